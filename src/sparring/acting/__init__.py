@@ -1,0 +1,1 @@
+"""Plays matches and turns them into chunks."""

@@ -1,0 +1,1 @@
+"""Parses, calls and prints; one file a command."""

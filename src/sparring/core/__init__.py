@@ -1,0 +1,1 @@
+"""The game interface, spaces, chunks and errors. NumPy only."""

@@ -1,0 +1,70 @@
+"""The batched, ready-first interface between the trainer and a game.
+
+Shapes: M matches, S seats (`GameSpec.seats`; a smaller mode leaves the last ones unused), R reward terms.
+"""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Protocol
+
+import numpy as np
+
+from sparring.core.spec import GameSpec
+
+Arrays = dict[str, np.ndarray]
+NO_BOT = -1
+
+
+class Status(IntEnum):
+    RUNNING = 0
+    TERMINATED = 1  # the rules ended it: nothing follows
+    TRUNCATED = 2  # a limit cut it short: the observations are its true last ones
+    ABORTED = 3  # it failed: the rest of its row means nothing, and it is not rated
+
+
+@dataclass(frozen=True)
+class Setups:
+    """How to start some matches."""
+
+    mode: np.ndarray  # [M] index into `GameSpec.modes`
+    seed: np.ndarray  # [M] from 0 to 2**31 - 1
+    bots: np.ndarray  # [M, S] index into `GameSpec.bots` for seats that the game plays itself, else NO_BOT
+    rated: np.ndarray  # [M] bool: play by the rules of a real match, not by those of training
+
+
+@dataclass(frozen=True)
+class Step:
+    """News of the matches that are ready. The arrays need to stay valid only until the next `poll`."""
+
+    matches: np.ndarray  # [M] slots
+    observations: dict[str, Arrays]  # view, name: [M, S, ...]; read only where a seat acts or is truncated
+    masks: dict[str, Arrays]  # view, masked head: [M, S, choices] bool, true if legal
+    acting: np.ndarray  # [M, S] bool: who must move now; never a bot, an unused seat or a match that has ended
+    rewards: np.ndarray  # [M, S, R] float32, unweighted, earned since the match's previous step
+    status: np.ndarray  # [M] Status
+    ranks: np.ndarray  # [M, GameSpec.teams] lower is better, equal is a draw; read only at the end
+    stats: Arrays = field(default_factory=dict)  # name: [M], read only at the end; NaN where there is no figure
+    left: np.ndarray | None = None  # [M, S] bool: seats that are out for good, so a truncation is their true end
+
+
+class Game(Protocol):
+    """Holds a fixed number of slots, each idle or playing one match.
+
+    After `start` or `send`, a match comes back in exactly one later `poll`. If it is running it then waits for
+    `send`, even when nobody acts. If it has ended, its slot is idle until the next `start`.
+    """
+
+    spec: GameSpec
+
+    def start(self, matches: np.ndarray, setups: Setups) -> None: ...
+
+    def send(self, matches: np.ndarray, actions: dict[str, Arrays]) -> None:
+        """`actions` holds view, head: [M, S, ...]. Entries of seats that were not acting mean nothing."""
+
+    def poll(self, timeout: float) -> Step:
+        """Whichever matches are ready, waiting at most `timeout` seconds for the first. There may be none."""
+
+    def abort(self, matches: np.ndarray) -> None:
+        """Drop these matches without a further step, and leave their slots idle."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,86 @@
+"""Turns a game's name and its `[game]` table into a game."""
+
+import importlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+from sparring.core.errors import SparringError
+from sparring.core.game import Game
+from sparring.core.spec import GameSpec
+from sparring.games.extras import require_extra
+from sparring.settings import Settings, parse_settings, suggest
+
+
+@dataclass(frozen=True)
+class _Family:
+    """`module` has `GameSettings`, and `make(target, settings, slots) -> Game`. `target` follows the prefix."""
+
+    module: str
+    extra: str | None = None
+    imports_target: bool = False  # the target begins with the name of a Python module
+
+
+_BUILT_IN = {"rocket": _Family("sparring.games.rocket.game", "rocket")}
+_ADAPTERS = {
+    "openspiel": _Family("sparring.games.adapters.openspiel", "openspiel"),
+    "pettingzoo": _Family("sparring.games.adapters.pettingzoo", "pettingzoo", imports_target=True),
+    "rlgym": _Family("sparring.games.adapters.rlgym", "rocket", imports_target=True),
+}
+_OWN = _Family("sparring.games.adapters.own", imports_target=True)
+
+ADAPTER_FORMS = {
+    "openspiel:NAME": "any OpenSpiel game, such as openspiel:kuhn_poker",
+    "pettingzoo:MODULE[:FACTORY]": "a PettingZoo environment, parallel or turn-based",
+    "rlgym:MODULE:FACTORY": "an RLGym 2 environment with your own components",
+    "MODULE:FACTORY": "your own game",
+}
+
+
+def make_game(table: Mapping[str, Any], slots: int) -> Game:
+    """`table` is the config's `[game]`: `name`, and that game's settings."""
+    module, target, settings = _load(table)
+    return module.make(target, settings, slots)
+
+
+def game_spec(table: Mapping[str, Any]) -> GameSpec:
+    game = make_game(table, 1)
+    game.close()
+    return game.spec
+
+
+def complete_game_table(table: Mapping[str, Any]) -> dict[str, Any]:
+    """`table`, checked, with every default filled in."""
+    return {"name": table["name"], **_load(table)[2].model_dump(mode="json", exclude_none=True)}
+
+
+def module_to_import(name: str) -> str | None:
+    """The Python module that loading this game would import by name, if any."""
+    family, target = _family(name)
+    return target.partition(":")[0] if family.imports_target else None
+
+
+def extra_for(name: str) -> str | None:
+    return _family(name)[0].extra
+
+
+def _family(name: str) -> tuple[_Family, str]:
+    prefix, colon, target = name.partition(":")
+    if not colon:
+        if name not in _BUILT_IN:
+            raise SparringError(f"unknown game {name!r}; {suggest(name, [*_BUILT_IN, *ADAPTER_FORMS])}")
+        return _BUILT_IN[name], ""
+    return (_ADAPTERS[prefix], target) if prefix in _ADAPTERS else (_OWN, name)
+
+
+def _load(table: Mapping[str, Any]) -> tuple[ModuleType, str, Settings]:
+    name = table.get("name")
+    if not isinstance(name, str):
+        raise SparringError('game.name is missing; give one such as name = "rocket" under [game]')
+    family, target = _family(name)
+    if family.extra:
+        require_extra(family.extra, name)
+    module = importlib.import_module(family.module)
+    options = {key: value for key, value in table.items() if key != "name"}
+    return module, target, parse_settings(module.GameSettings, options, "game.")

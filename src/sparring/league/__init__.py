@@ -1,0 +1,1 @@
+"""Versions, results, ratings and matchmaking."""

@@ -1,0 +1,1 @@
+"""The config, the run folder, checkpoints and metrics."""

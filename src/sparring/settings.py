@@ -1,0 +1,85 @@
+"""Typed, frozen settings whose errors name the key."""
+
+import difflib
+import re
+import typing
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from sparring.core.errors import SparringError
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it must be a number")
+    return value
+
+
+# Pydantic would read `true` as 1. A count may be written 1e6.
+Count = Annotated[int, BeforeValidator(_not_a_flag)]
+Number = Annotated[float, BeforeValidator(_not_a_flag)]
+
+SettingsT = TypeVar("SettingsT", bound=BaseModel)
+
+
+def parse_settings(model: type[SettingsT], table: Mapping[str, Any], prefix: str = "") -> SettingsT:
+    """Check `table` against `model`. `prefix`, such as "game.", goes before each key in an error."""
+    try:
+        return model.model_validate(table)
+    except ValidationError as error:
+        raise SparringError(_explain(error.errors()[0], model, prefix)) from None
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown `word`: the nearest known one, or else all of them."""
+    choices = list(known)
+    nearest = difflib.get_close_matches(word, choices, n=1)
+    if nearest:
+        return f"did you mean {nearest[0]}?"
+    return f"choose from {', '.join(choices)}" if choices else "there are none"
+
+
+def keys_of(model: type[BaseModel], prefix: str = "") -> list[str]:
+    """Every dotted key of `model`, tables included."""
+    keys = []
+    for name, info in model.model_fields.items():
+        keys.append(prefix + name)
+        kind = info.annotation
+        if typing.get_origin(kind) is None and isinstance(kind, type) and issubclass(kind, BaseModel):
+            keys += keys_of(kind, f"{prefix}{name}.")
+    return keys
+
+
+def _explain(problem: Any, model: type[BaseModel], prefix: str) -> str:
+    key = (prefix + ".".join(str(part) for part in problem["loc"])).rstrip(".")
+    if problem["type"] == "extra_forbidden":
+        value = problem["input"]
+        if isinstance(value, dict) and len(value) == 1:  # a misspelt table: judge the whole key that was typed
+            key += f".{next(iter(value))}"
+        return f"unknown key {key}; {_nearest_key(key, keys_of(model, prefix))}"
+    if problem["type"] == "missing":
+        return f"{key} is missing"
+    if problem["type"] in ("model_type", "dict_type"):
+        return f"{key} is {problem['input']!r}; it must be a table, set as {key}.KEY=VALUE"
+    reason = re.sub(r"^\w+ should", "it must", problem["msg"].removeprefix("Value error, "))
+    if isinstance(problem["input"], dict):  # a check across several keys names them itself
+        return f"{key}: {reason}" if key else reason
+    return f"{key} is {problem['input']!r}; {reason}"
+
+
+def _nearest_key(key: str, known: list[str]) -> str:
+    table, _, name = key.rpartition(".")
+    elsewhere = [other for other in known if other.rpartition(".")[2] == name]
+    if elsewhere:
+        return f"did you mean {elsewhere[0]}?"
+    siblings = {other.rpartition(".")[2]: other for other in known if other.rpartition(".")[0] == table}
+    nearest = difflib.get_close_matches(name, list(siblings), n=1)
+    if nearest:
+        return f"did you mean {siblings[nearest[0]]}?"
+    return suggest(key, known if difflib.get_close_matches(key, known) or not siblings else siblings.values())

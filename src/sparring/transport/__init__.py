@@ -1,0 +1,1 @@
+"""Moves chunks, weights and results between processes and machines."""
