@@ -1,0 +1,70 @@
+"""Finds the module and the factory that a game's name points to."""
+
+import importlib
+import inspect
+import os
+import sys
+from collections.abc import Callable, Mapping
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+from sparring.core.errors import SparringError
+from sparring.settings import suggest
+
+
+def load_module(name: str) -> ModuleType:
+    if name.endswith(".py") or not all(part.isidentifier() for part in name.split(".")):
+        raise SparringError(f"{name!r} is not a module's name; write games/duel.py as games.duel")
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())  # last, so that a stray file cannot hide an installed package
+    importlib.invalidate_caches()
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        if missing and f"{name}.".startswith(f"{missing}."):
+            raise SparringError(
+                f"there is no module {name!r}; check the name, install it, or run from the folder that holds it"
+            ) from None
+        fix = f"install the package that provides {missing}" if missing else "fix that import"
+        raise SparringError(f"module {name!r} was found, but an import in it failed: {error}; {fix}") from error
+
+
+def find_factory(module: ModuleType, name: str) -> Callable[..., Any]:
+    factory = getattr(module, name, None)
+    if not callable(factory):
+        known = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
+        raise SparringError(f"module {module.__name__!r} has no function or class {name!r}; {suggest(name, known)}")
+    return factory
+
+
+def load_factory(target: str) -> Callable[..., Any]:
+    """`target` is MODULE:FACTORY."""
+    module, _, name = target.partition(":")
+    if not name:
+        raise SparringError(f"{target!r} names no factory; write MODULE:FACTORY, such as my_game:make_game")
+    return find_factory(load_module(module), name)
+
+
+def with_args(factory: Callable[..., Any], args: Mapping[str, Any]) -> Callable[[], Any]:
+    """`factory` bound to `game.args`, with a message in place of a traceback if they do not fit."""
+    name = getattr(factory, "__name__", "the factory")
+    try:
+        inspect.signature(factory).bind(**args)
+    except TypeError as error:
+        raise SparringError(f"game.args does not fit {name}: {error}; set each as game.args.KEY=VALUE") from None
+    except ValueError:  # compiled code may have no signature
+        pass
+    return partial(_call, factory, name, args)
+
+
+def _call(factory: Callable[..., Any], name: str, args: Mapping[str, Any]) -> Any:
+    try:
+        return factory(**args)
+    except TypeError as error:  # a factory that passes **kwargs on fails only here
+        if any(f"keyword argument {key!r}" in str(error) for key in args):
+            raise SparringError(f"game.args does not fit {name}: {error}") from None
+        raise
+    except ImportError as error:
+        raise SparringError(f"{name} needs a package that is missing: {error}") from error

@@ -1,0 +1,141 @@
+"""Loads an OpenSpiel game, and decides what its seats see."""
+
+import contextlib
+import os
+import random
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyspiel
+from pydantic import Field
+
+from sparring.core.errors import SparringError
+from sparring.core.spec import Categorical, Vector
+from sparring.games.adapters.teams import teams_from_lists
+from sparring.games.plain import simple_spec
+from sparring.settings import Settings, suggest
+
+OBSERVATION, ACTION = "observation", "action"
+CHANCE, SIMULTANEOUS = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.SIMULTANEOUS)
+TERMINAL = int(pyspiel.PlayerId.TERMINAL)
+_TYPE = pyspiel.GameType
+_SAMPLED_STEPS, _SAMPLED_NUMBERS = 300, 300_000
+
+
+class GameSettings(Settings):
+    args: dict[str, Any] = Field(default_factory=dict)
+    """The game's parameters. They override those given as NAME(key=value)."""
+    teams: list[list[int]] | None = None
+    """The players of each team, such as [[0, 2], [1, 3]]. By default each plays alone."""
+
+
+class Rules:
+    """A loaded game. A seat sees the game's tensor and then its own number, one-hot: many tensors leave that out."""
+
+    def __init__(self, target: str, settings: GameSettings) -> None:
+        self.game, self._parameters = _load(target, settings.args)
+        kind = self.game.get_type()
+        if kind.dynamics == _TYPE.Dynamics.MEAN_FIELD:
+            raise SparringError(f"openspiel:{target} is a mean-field game; choose a sequential or simultaneous one")
+        if not (kind.provides_information_state_tensor or kind.provides_observation_tensor):
+            raise SparringError(f"openspiel:{target} has no tensor for a network to read; choose a game that has one")
+        self.players: int = self.game.num_players()
+        self.choices: int = self.game.num_distinct_actions()
+        self.simultaneous = kind.dynamics == _TYPE.Dynamics.SIMULTANEOUS
+        self.rolls_own_dice = kind.chance_mode == _TYPE.ChanceMode.SAMPLED_STOCHASTIC
+        self.pays_midway = kind.reward_model == _TYPE.RewardModel.REWARDS
+        self._seed_keys = [key for key in ("rng_seed", "seed") if key in kind.parameter_specification]
+        hidden = kind.information != _TYPE.Information.PERFECT_INFORMATION
+        recall = kind.provides_information_state_tensor and (hidden or not kind.provides_observation_tensor)
+        self.tensor = pyspiel.State.information_state_tensor if recall else pyspiel.State.observation_tensor
+        try:
+            with _quiet():
+                sample = self._sample_tensors()
+        except (pyspiel.SpielError, RuntimeError) as error:
+            raise SparringError(f"OpenSpiel cannot play {target}: {error}; check its parameters") from None
+        self.tensor_size: int = sample.shape[1]
+        self.size = self.tensor_size + self.players
+        seats = range(self.players)
+        self.teams = tuple(seats) if settings.teams is None else teams_from_lists(settings.teams, seats)
+        self.spec = simple_spec(
+            players=self.players,
+            teams=self.teams,
+            observation=Vector(self.size, normalise=bool(np.abs(sample).max() > 1)),
+            action=Categorical(self.choices),
+            hidden_information=hidden or self.simultaneous,
+        )
+
+    def new_state(self, seed: int) -> Any:
+        if self.rolls_own_dice and self._seed_keys:  # such a game takes its seed only when it is loaded
+            seeds = dict.fromkeys(self._seed_keys, seed)
+            return pyspiel.load_game(self.game.get_type().short_name, self._parameters | seeds).new_initial_state()
+        return self.game.new_initial_state()
+
+    def legal_actions(self, state: Any) -> dict[int, list[int]]:
+        """Of each seat that must move in `state`, which is neither chance nor the end."""
+        player = state.current_player()
+        seats = range(self.players) if player == SIMULTANEOUS else [player]
+        return {seat: legal for seat in seats if (legal := state.legal_actions(seat))}
+
+    def apply(self, state: Any, moves: dict[int, int]) -> None:
+        if state.is_simultaneous_node():
+            state.apply_actions([moves.get(seat, pyspiel.INVALID_ACTION) for seat in range(self.players)])
+        else:
+            state.apply_action(*moves.values())
+
+    def observe(self, state: Any, seat: int) -> np.ndarray:  # [size]
+        observation = np.zeros(self.size, np.float32)
+        observation[: self.tensor_size] = self.tensor(state, seat)
+        observation[self.tensor_size + seat] = 1
+        return observation
+
+    def _sample_tensors(self) -> np.ndarray:  # [N, tensor_size]
+        """Tensors from random play, which is the same every time so that the spec is too."""
+        rng, tensors, state = random.Random(0), [], self.new_state(1)
+        while len(tensors) < _SAMPLED_STEPS and len(tensors) * len(tensors[0] if tensors else ()) < _SAMPLED_NUMBERS:
+            if state.is_terminal():
+                if not tensors:
+                    raise RuntimeError("a match ended before anyone moved")
+                state = self.new_state(1 + len(tensors))
+            elif state.is_chance_node():
+                state.apply_action(rng.choice(state.chance_outcomes())[0])
+            else:
+                legal = self.legal_actions(state)
+                tensors += [self.tensor(state, seat) for seat in legal]
+                self.apply(state, {seat: rng.choice(actions) for seat, actions in legal.items()})
+        return np.array(tensors, np.float32)
+
+
+def _load(target: str, args: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    name = target.partition("(")[0]
+    if name not in pyspiel.registered_names():
+        import open_spiel.python.games  # noqa: F401  (slow; it registers the games that are written in Python)
+    known = {kind.short_name: kind.parameter_specification for kind in pyspiel.registered_games()}
+    if name not in known:
+        raise SparringError(f"OpenSpiel has no game {name!r}; {suggest(name, known)}")
+    try:
+        with _quiet():
+            parameters = pyspiel.game_parameters_from_string(target) | args
+            parameters.pop("name", None)
+            for key, value in parameters.items():
+                if key not in known[name]:
+                    raise SparringError(f"openspiel:{name} has no parameter {key!r}; {suggest(key, known[name])}")
+                if isinstance(known[name][key], float) and type(value) is int:
+                    parameters[key] = float(value)
+            return pyspiel.load_game(name, parameters), parameters
+    except (pyspiel.SpielError, RuntimeError, TypeError, LookupError, ValueError) as error:
+        raise SparringError(f"OpenSpiel cannot load {target}: {error}; check its parameters") from None
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """OpenSpiel prints each error before it raises it, and the user should read it once."""
+    stderr = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)

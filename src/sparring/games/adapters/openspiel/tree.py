@@ -1,0 +1,136 @@
+"""Plays a small OpenSpiel game from its whole tree, laid out in arrays, with no call to the engine for a move.
+
+Shapes: N nodes in breadth-first order, so that a node's children are neighbours; S seats; A actions.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparring.core.errors import GameError
+from sparring.core.game import Arrays, Setups, Status, Step
+from sparring.core.spec import DEFAULT
+from sparring.games.adapters.openspiel.dice import roll, seed_dice
+from sparring.games.adapters.openspiel.rules import ACTION, OBSERVATION, Rules
+from sparring.games.adapters.slots import rank_teams
+
+_MOST_NODES = 20_000  # Leduc poker has 9,457
+_MOST_NUMBERS = 4_000_000
+_ILLEGAL = -(2**20)  # keeps any sum of offsets below 0
+
+
+@dataclass(frozen=True)
+class Tree:
+    first_child: np.ndarray  # [N]
+    offsets: np.ndarray  # [N, S, A]; a joint action leads to the first child plus the sum of its seats' offsets
+    is_chance: np.ndarray  # [N]
+    bounds: np.ndarray  # [N] rising: the parent's index, plus the chance of this child or an earlier one
+    observations: np.ndarray  # [N, S, size]
+    masks: np.ndarray  # [N, S, A]
+    acting: np.ndarray  # [N, S]
+    returns: np.ndarray  # [N, S]
+    status: np.ndarray  # [N]
+    ranks: np.ndarray  # [N, teams]
+
+
+def build_tree(rules: Rules) -> Tree | None:
+    """None if the game is too large, or hides its chance."""
+    if rules.rolls_own_dice:
+        return None
+    limit = min(_MOST_NODES, _MOST_NUMBERS // (rules.players * (rules.size + rules.choices)))
+    states, bounds, first_child, decisions = [rules.new_state(0)], [0.0], [], {}
+    for node, state in enumerate(states):  # the list grows as it is read
+        first_child.append(len(states))
+        if state.is_chance_node():
+            outcomes, probabilities = zip(*state.chance_outcomes(), strict=True)
+            if len(states) + len(outcomes) > limit:
+                return None
+            states += [state.child(outcome) for outcome in outcomes]
+            bounds += [node + min(total, 1) for total in itertools.accumulate(probabilities[:-1])] + [node + 1]
+        elif not state.is_terminal():
+            legal = decisions[node] = rules.legal_actions(state)
+            if len(states) + math.prod(map(len, legal.values())) > limit:
+                return None
+            for joint in itertools.product(*legal.values()):
+                states.append(state.clone())
+                rules.apply(states[-1], dict(zip(legal, joint, strict=True)))
+                bounds.append(node + 1)
+
+    shape = (len(states), rules.players)
+    observations = np.zeros((*shape, rules.size), np.float32)
+    offsets = np.full((*shape, rules.choices), _ILLEGAL, np.int32)
+    for node, legal in decisions.items():
+        stride = 1
+        for seat, actions in reversed(legal.items()):
+            observations[node, seat] = rules.observe(states[node], seat)
+            offsets[node, seat, actions] = range(0, stride * len(actions), stride)
+            stride *= len(actions)
+    ended = np.array([state.is_terminal() for state in states])
+    returns = np.zeros(shape)
+    for node in [*np.flatnonzero(ended), *(decisions if rules.pays_midway else ())]:
+        returns[node] = states[node].returns()
+    return Tree(
+        first_child=np.array(first_child),
+        offsets=offsets,
+        is_chance=np.array([state.is_chance_node() for state in states]),
+        bounds=np.array(bounds),
+        observations=observations,
+        masks=offsets >= 0,
+        acting=(offsets >= 0).any(-1),
+        returns=returns.astype(np.float32),
+        status=np.where(ended, Status.TERMINATED, Status.RUNNING).astype(np.int8),
+        ranks=rank_teams(returns, rules.teams),
+    )
+
+
+class TreeGame:
+    def __init__(self, rules: Rules, tree: Tree, slots: int) -> None:
+        self.spec = rules.spec
+        self._tree = tree
+        self._nodes = np.zeros(slots, np.intp)
+        self._previous = np.zeros(slots, np.intp)
+        self._dice = np.zeros(slots, np.uint64)
+        self._ready = np.zeros(slots, bool)
+        self._seats = np.arange(rules.players)
+
+    def start(self, matches: np.ndarray, setups: Setups) -> None:
+        self._nodes[matches] = self._previous[matches] = 0
+        self._dice[matches] = seed_dice(setups.seed)
+        self._ready[matches] = True
+
+    def send(self, matches: np.ndarray, actions: dict[str, Arrays]) -> None:
+        tree, nodes = self._tree, self._nodes[matches]
+        acting = tree.acting.take(nodes, 0)
+        chosen = actions[DEFAULT][ACTION] * acting  # [M, S]
+        offsets = (tree.offsets[nodes[:, None], self._seats, chosen] * acting).sum(1)
+        if (offsets < 0).any():
+            raise GameError(f"a masked action was sent to match {matches[offsets.argmin()]}")
+        self._previous[matches] = nodes
+        self._nodes[matches] = tree.first_child[nodes] + offsets
+        self._ready[matches] = True
+
+    def poll(self, timeout: float) -> Step:
+        tree, matches = self._tree, np.flatnonzero(self._ready)
+        self._ready[:] = False
+        rolling = matches
+        while len(rolling := rolling[tree.is_chance[self._nodes[rolling]]]):
+            self._dice[rolling], uniform = roll(self._dice[rolling])
+            self._nodes[rolling] = tree.bounds.searchsorted(self._nodes[rolling] + uniform, side="right")
+        nodes = self._nodes[matches]
+        return Step(
+            matches=matches,
+            observations={DEFAULT: {OBSERVATION: tree.observations.take(nodes, 0)}},
+            masks={DEFAULT: {ACTION: tree.masks.take(nodes, 0)}},
+            acting=tree.acting.take(nodes, 0),
+            rewards=(tree.returns.take(nodes, 0) - tree.returns.take(self._previous[matches], 0))[..., None],
+            status=tree.status[nodes],
+            ranks=tree.ranks.take(nodes, 0),
+        )
+
+    def abort(self, matches: np.ndarray) -> None:
+        self._ready[matches] = False
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,71 @@
+"""What the games that step in this process share: a row of arrays for each slot, and ranks from scores."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sparring.core.game import Arrays, Status, Step
+from sparring.core.spec import GameSpec, dtype_of
+
+
+def rank_teams(scores: np.ndarray, teams: Sequence[int]) -> np.ndarray:
+    """Ranks `[..., teams]` from seats' scores `[..., seats]`. Teams may differ in size, so each gets its mean."""
+    members = np.equal.outer(teams, np.arange(max(teams) + 1))  # [seats, teams]
+    means = scores[..., : len(teams)] @ members / members.sum(0)
+    ahead = means[..., None, :] - means[..., :, None]  # [..., team, rival]
+    return (ahead > 1e-9).sum(-1).astype(np.int32)  # the order of a sum must not break a draw
+
+
+class SlotGame:
+    """A subclass's `start` and `send` write each slot's row and mark it `ready`. `poll` copies those rows out."""
+
+    def __init__(self, spec: GameSpec, slots: int) -> None:
+        self.spec = spec
+        lead = (slots, spec.seats)
+        self.observations = {
+            key: {name: np.zeros(lead + space.shape, dtype_of(space)) for name, space in view.observations.items()}
+            for key, view in spec.views.items()
+        }
+        self.masks = {
+            key: {name: np.ones((*lead, size), bool) for name, size in view.masks.items()}
+            for key, view in spec.views.items()
+        }
+        self.acting = np.zeros(lead, bool)
+        self.left = np.zeros(lead, bool)
+        self.rewards = np.zeros((*lead, len(spec.rewards)), np.float32)
+        self.status = np.zeros(slots, np.int8)
+        self.ranks = np.zeros((slots, spec.teams), np.int32)
+        self.stats: Arrays = {}
+        self.ready = np.zeros(slots, bool)
+
+    def clear(self, matches: np.ndarray) -> None:
+        """Blank these rows for a new step, so that only what happens needs writing."""
+        self.acting[matches] = False
+        self.rewards[matches] = 0
+        self.status[matches] = Status.RUNNING
+        self.ready[matches] = True
+
+    def poll(self, timeout: float) -> Step:
+        matches = np.flatnonzero(self.ready)
+        self.ready[:] = False
+
+        def rows(arrays: Arrays) -> Arrays:
+            return {name: array.take(matches, 0) for name, array in arrays.items()}
+
+        return Step(
+            matches=matches,
+            observations={view: rows(arrays) for view, arrays in self.observations.items()},
+            masks={view: rows(arrays) for view, arrays in self.masks.items()},
+            acting=self.acting.take(matches, 0),
+            rewards=self.rewards.take(matches, 0),
+            status=self.status[matches],
+            ranks=self.ranks.take(matches, 0),
+            stats=rows(self.stats),
+            left=self.left.take(matches, 0),
+        )
+
+    def abort(self, matches: np.ndarray) -> None:
+        self.ready[matches] = False
+
+    def close(self) -> None:
+        pass
