@@ -1,0 +1,1 @@
+"""Rocket League on RocketSim, batched over many arenas."""

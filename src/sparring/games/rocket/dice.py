@@ -1,0 +1,34 @@
+"""Random numbers for many matches at once, each match's depending on its own seed alone."""
+
+import math
+
+import numpy as np
+
+_STEP = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Dice:
+    """SplitMix64 with one state a match. Each `stream` of a seed is unrelated to the others."""
+
+    def __init__(self, seeds: np.ndarray, stream: int = 0) -> None:  # [M] below 2**32
+        self.matches = len(seeds)
+        self._origins = _mix(seeds.astype(np.uint64) + np.uint64(stream << 32))[:, None]
+        self._drawn = 0
+
+    def uniform(self, low: float | np.ndarray, high: float | np.ndarray, *shape: int) -> np.ndarray:  # [M, *shape]
+        first, self._drawn = self._drawn, self._drawn + math.prod(shape)
+        bits = _mix(self._origins + np.arange(first + 1, self._drawn + 1, dtype=np.uint64) * _STEP)
+        fractions = (bits >> np.uint64(11)).reshape(self.matches, *shape) * 2.0**-53
+        return low + (high - low) * fractions
+
+    def directions(self, *shape: int) -> np.ndarray:  # [M, *shape, 3]
+        """Unit vectors, uniform on the sphere."""
+        z, angle = self.uniform(-1, 1, *shape), self.uniform(-np.pi, np.pi, *shape)
+        radius = np.sqrt(1 - z * z)
+        return np.stack([radius * np.cos(angle), radius * np.sin(angle), z], axis=-1)
+
+
+def _mix(bits: np.ndarray) -> np.ndarray:
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))

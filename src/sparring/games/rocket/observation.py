@@ -1,0 +1,84 @@
+"""RLGym's `DefaultObs` for every car of many matches at once. NumPy only.
+
+Each number of an observation is one number of the scene times a constant. So a match is laid out as one row (ball,
+pads, cars, a zero for padding), and all its cars' observations are one gather from that row and one product.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from sparring.games.rocket.state import CAR_MAX_SPEED, PADS, Ball, Car, Scene
+
+_FLIP_TORQUE_S = 0.65
+_FLIP_WINDOW_S = 1.25
+
+_LENGTH = 1 / CAR_MAX_SPEED
+_BALL_SCALES = (_LENGTH, _LENGTH, 1 / np.pi)  # position, velocity, spin
+_CAR_SCALES = (_LENGTH, 1.0, 1.0, _LENGTH, 1 / np.pi)  # position, forward, up, velocity, spin
+_SEEN = 20  # the first columns of a car, which everyone sees
+
+# Columns that are worked out here and follow a car's own.
+_IS_FLIPPING, _CAN_FLIP = Car.COLUMNS, Car.COLUMNS + 1
+_WIDTH = Car.COLUMNS + 2
+_PRIVATE = (
+    Car.HOLDING_JUMP,
+    Car.HANDBRAKE,
+    Car.HAS_JUMPED,
+    Car.IS_JUMPING,
+    Car.HAS_FLIPPED,
+    _IS_FLIPPING,
+    Car.HAS_DOUBLE_JUMPED,
+    _CAN_FLIP,
+    Car.SINCE_JUMP_S,
+)
+
+
+def observation_size(padding: int) -> int:
+    """`padding` is the number of cars a team that the observation has room for."""
+    return Ball.COLUMNS + PADS + len(_PRIVATE) + 2 * padding * _SEEN
+
+
+def observe(scene: Scene, padding: int) -> np.ndarray:  # [M, C, observation_size(padding)] float32
+    matches, count, _ = scene.cars.shape
+    raw = scene.cars
+    cars = np.empty((matches, count, _WIDTH), np.float32)
+    cars[..., : Car.COLUMNS] = raw
+    cars[..., Car.BOOSTING_S] = raw[..., Car.BOOSTING_S] > 0
+    cars[..., Car.SUPERSONIC_S] = raw[..., Car.SUPERSONIC_S] > 0
+    flipped = raw[..., Car.HAS_FLIPPED]
+    cars[..., _IS_FLIPPING] = flipped * (raw[..., Car.FLIP_S].astype(np.float64) < _FLIP_TORQUE_S)
+    obstacles = flipped + raw[..., Car.ON_GROUND] + raw[..., Car.HOLDING_JUMP] + raw[..., Car.HAS_DOUBLE_JUMPED]
+    cars[..., _CAN_FLIP] = (obstacles == 0) & (raw[..., Car.SINCE_JUMP_S] < _FLIP_WINDOW_S)
+
+    zero = np.zeros((matches, 1), np.float32)
+    row = np.concatenate([scene.ball, scene.pads, cars.reshape(matches, count * _WIDTH), zero], axis=1)
+    columns, scales = _layout(count, padding)
+    observations = row.take(columns, axis=1)
+    observations *= scales
+    return observations
+
+
+@cache
+def _layout(cars: int, padding: int) -> tuple[np.ndarray, np.ndarray]:  # [C, size] twice
+    """Where in a match's row each number of each car's observation is, and what multiplies it."""
+    team_size = cars // 2
+    first_car = Ball.COLUMNS + PADS
+    blanks = [first_car + cars * _WIDTH] * (_SEEN * (padding - team_size))
+    columns, scales = [], []
+    for seat in range(cars):
+        team = seat // team_size
+        side = -1 if team else 1  # orange sees the field turned half round
+        mates = [seat] + [other for other in range(cars) if other != seat and other // team_size == team]
+        opponents = [other for other in range(cars) if other // team_size != team]
+
+        where = [*range(Ball.COLUMNS), *range(Ball.COLUMNS, first_car)[::side]]
+        where += [first_car + seat * _WIDTH + column for column in _PRIVATE]
+        for group in (mates, opponents):
+            where += [first_car + other * _WIDTH + column for other in group for column in range(_SEEN)] + blanks
+        columns.append(where)
+
+        turn = (side, side, 1)
+        car = [*np.outer(_CAR_SCALES, turn).flat, 1 / 100, 1, 1, 1, 1]
+        scales.append([*np.outer(_BALL_SCALES, turn).flat, *[1 / 10] * PADS, *[1] * len(_PRIVATE), *car * 2 * padding])
+    return np.array(columns), np.array(scales, np.float32)

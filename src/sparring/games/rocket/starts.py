@@ -1,0 +1,126 @@
+"""Where the ball and the cars begin. A setter draws M scenes of C cars; those that are not legal are drawn again."""
+
+from collections.abc import Callable, Mapping
+from itertools import count
+
+import numpy as np
+
+from sparring.games.rocket.dice import Dice
+from sparring.games.rocket.state import (
+    BACK_WALL_Y,
+    BALL_REST_Z,
+    CAR_MAX_SPEED,
+    CAR_REST_Z,
+    CEILING_Z,
+    CORNER_SUM,
+    SIDE_WALL_X,
+    Ball,
+    Car,
+    Scene,
+)
+
+# Blue's kickoff spots: x, y, yaw.
+_SPOTS = np.array(
+    [
+        (-2048, -2560, np.pi / 4),
+        (2048, -2560, 3 * np.pi / 4),
+        (-256, -3840, np.pi / 2),
+        (256, -3840, np.pi / 2),
+        (0, -4608, np.pi / 2),
+    ]
+)
+_WALL_MARGIN = 350.0  # clears the ramps at the foot and the top of the walls
+_EXTENT = np.array([SIDE_WALL_X, BACK_WALL_Y]) - _WALL_MARGIN
+_CORNER_EXTENT = CORNER_SUM - _WALL_MARGIN * np.sqrt(2)
+_SPACING = 250.0  # between centres: no two bodies overlap, however they are turned
+_AIR_Z = (150.0, CEILING_Z - 200)
+_MAX_SPIN = 5.0
+
+
+def kickoff(dice: Dice, cars: int) -> Scene:
+    scene = Scene.zeros(dice.matches, cars)
+    scene.ball[:, 2] = BALL_REST_Z
+    blue = _SPOTS[dice.uniform(0, 1, len(_SPOTS)).argsort(axis=1)[:, : cars // 2]]  # [M, C / 2, 3]
+    spots = np.concatenate([blue, blue * (-1, -1, 1) - (0, 0, np.pi)], axis=1)
+    _park(scene, spots[..., :2], yaw=spots[..., 2], speed=np.zeros(1))
+    scene.cars[..., Car.BOOST] = 100 / 3
+    return scene
+
+
+def random(dice: Dice, cars: int) -> Scene:
+    """Everything anywhere at any speed. Half the cars are on their wheels, and the others tumble in the air."""
+    scene = Scene.zeros(dice.matches, cars)
+    scene.ball[:, :2] = dice.uniform(-_EXTENT, _EXTENT, 2)
+    scene.ball[:, 2] = dice.uniform(BALL_REST_Z, _AIR_Z[1])
+    scene.ball[:, Ball.VELOCITY] = dice.directions() * dice.uniform(0, CAR_MAX_SPEED, 1)
+    scene.ball[:, Ball.SPIN] = dice.directions() * dice.uniform(0, _MAX_SPIN, 1)
+
+    place = dice.uniform(-_EXTENT, _EXTENT, cars, 2)
+    _park(scene, place, yaw=dice.uniform(-np.pi, np.pi, cars), speed=dice.uniform(0, CAR_MAX_SPEED, cars))
+    scene.cars[..., Car.BOOST] = dice.uniform(0, 100, cars)
+
+    flying = scene.cars.copy()
+    forward = dice.directions(cars)
+    up = np.cross(forward, dice.directions(cars))
+    flying[..., 2] = dice.uniform(*_AIR_Z, cars)
+    flying[..., Car.FORWARD] = forward
+    flying[..., Car.UP] = up / np.linalg.norm(up, axis=-1, keepdims=True)
+    flying[..., Car.VELOCITY] = dice.directions(cars) * dice.uniform(0, CAR_MAX_SPEED, cars, 1)
+    flying[..., Car.SPIN] = dice.directions(cars) * dice.uniform(0, _MAX_SPIN, cars, 1)
+    flying[..., Car.ON_GROUND] = 0
+    np.copyto(scene.cars, flying, where=dice.uniform(0, 1, cars, 1) < 0.5)
+    return scene
+
+
+def near_ball(dice: Dice, cars: int) -> Scene:
+    """A drill: a resting ball anywhere, and each car a short drive away, roughly facing it."""
+    scene = Scene.zeros(dice.matches, cars)
+    scene.ball[:, :2] = dice.uniform(-_EXTENT, _EXTENT, 2)
+    scene.ball[:, 2] = BALL_REST_Z
+    ball = scene.ball[:, None, :2]
+    shot = np.arctan2(scene.attack * BACK_WALL_Y - ball[..., 1], -ball[..., 0])  # [M, C]
+    # Most cars are lined up for a shot, within 45 degrees. The others come from any side.
+    spread = np.where(dice.uniform(0, 1, cars) < 0.7, np.pi / 4, np.pi)
+    bearing = shot + spread * dice.uniform(-1, 1, cars)
+    place = ball - np.stack([np.cos(bearing), np.sin(bearing)], axis=-1) * dice.uniform(400, 1500, cars, 1)
+    _park(scene, place, yaw=bearing + dice.uniform(-0.5, 0.5, cars), speed=dice.uniform(0, 1000, cars))
+    scene.cars[..., Car.BOOST] = dice.uniform(0, 100, cars)
+    return scene
+
+
+SETTERS: dict[str, Callable[[Dice, int], Scene]] = {"kickoff": kickoff, "random": random, "near_ball": near_ball}
+
+
+def draw_starts(weights: Mapping[str, float], seeds: np.ndarray, rated: np.ndarray, cars: int) -> Scene:
+    """One scene for each of `seeds` [M], from a setter picked by weight. Where `rated` [M], it is a kickoff."""
+    bounds = np.cumsum([weights.get(name, 0.0) for name in SETTERS])
+    picks = np.searchsorted(bounds / bounds[-1], Dice(seeds).uniform(0, 1), side="right")
+    picks[rated] = list(SETTERS).index("kickoff")
+    scene = Scene.zeros(len(seeds), cars)
+    for pick, setter in enumerate(SETTERS.values()):
+        rows = np.flatnonzero(picks == pick)
+        attempts = count(1)
+        while len(rows):
+            scene[rows] = drawn = setter(Dice(seeds[rows], stream=next(attempts)), cars)
+            rows = rows[~_is_legal(drawn)]
+    return scene
+
+
+def _park(scene: Scene, place: np.ndarray, yaw: np.ndarray, speed: np.ndarray) -> None:  # [M, C, 2], [M, C], [M, C]
+    """Put every car on its wheels, rolling forwards."""
+    cars = scene.cars
+    cars[..., :2] = place
+    cars[..., 2] = CAR_REST_Z
+    forward = cars[..., Car.FORWARD]
+    forward[..., 0], forward[..., 1] = np.cos(yaw), np.sin(yaw)
+    cars[..., Car.UP] = (0, 0, 1)
+    cars[..., Car.VELOCITY] = forward * speed[..., None]
+    cars[..., Car.ON_GROUND] = 1
+
+
+def _is_legal(scene: Scene) -> np.ndarray:  # [M]
+    bodies = np.concatenate([scene.ball[:, None, Ball.POSITION], scene.cars[..., Car.POSITION]], axis=1)
+    flat = np.abs(bodies[..., :2])
+    inside = (flat <= _EXTENT).all(axis=(1, 2)) & (flat.sum(axis=2) <= _CORNER_EXTENT).all(axis=1)
+    close = np.square(bodies[:, :, None] - bodies[:, None]).sum(axis=3) < _SPACING**2
+    return inside & (close.sum(axis=(1, 2)) == bodies.shape[1])  # each body is close to itself only
