@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import os
+import pkgutil
 import sys
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -24,11 +25,17 @@ def load_module(name: str) -> ModuleType:
     except ImportError as error:
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
         if missing and f"{name}.".startswith(f"{missing}."):
-            raise SparringError(
-                f"there is no module {name!r}; check the name, install it, or run from the folder that holds it"
-            ) from None
+            raise SparringError(f"there is no module {name!r}; {_cure_for_missing(missing)}") from None
         fix = f"install the package that provides {missing}" if missing else "fix that import"
         raise SparringError(f"module {name!r} was found, but an import in it failed: {error}; {fix}") from error
+
+
+def _cure_for_missing(name: str) -> str:
+    package, _, leaf = name.rpartition(".")
+    folders = getattr(sys.modules.get(package), "__path__", None)
+    if folders is None:
+        return "check the name, install it, or run from the folder that holds it"
+    return suggest(leaf, [module.name for module in pkgutil.iter_modules(folders)])
 
 
 def find_factory(module: ModuleType, name: str) -> Callable[..., Any]:

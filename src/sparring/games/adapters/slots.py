@@ -8,6 +8,7 @@ from sparring.core.game import Arrays, Status, Step
 from sparring.core.spec import GameSpec, dtype_of
 
 
+@np.errstate(invalid="ignore")  # a reward that is not finite is reported by whoever reads the step
 def rank_teams(scores: np.ndarray, teams: Sequence[int]) -> np.ndarray:
     """Ranks `[..., teams]` from seats' scores `[..., seats]`. Teams may differ in size, so each gets its mean."""
     members = np.equal.outer(teams, np.arange(max(teams) + 1))  # [seats, teams]

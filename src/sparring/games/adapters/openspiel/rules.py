@@ -20,7 +20,7 @@ OBSERVATION, ACTION = "observation", "action"
 CHANCE, SIMULTANEOUS = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.SIMULTANEOUS)
 TERMINAL = int(pyspiel.PlayerId.TERMINAL)
 _TYPE = pyspiel.GameType
-_SAMPLED_STEPS, _SAMPLED_NUMBERS = 300, 300_000
+_SAMPLED_MATCHES, _SAMPLED_MOVES = 3, 50  # few, since some games take a second to score a match
 
 
 class GameSettings(Settings):
@@ -92,18 +92,20 @@ class Rules:
 
     def _sample_tensors(self) -> np.ndarray:  # [N, tensor_size]
         """Tensors from random play, which is the same every time so that the spec is too."""
-        rng, tensors, state = random.Random(0), [], self.new_state(1)
-        while len(tensors) < _SAMPLED_STEPS and len(tensors) * len(tensors[0] if tensors else ()) < _SAMPLED_NUMBERS:
-            if state.is_terminal():
-                if not tensors:
-                    raise RuntimeError("a match ended before anyone moved")
-                state = self.new_state(1 + len(tensors))
-            elif state.is_chance_node():
-                state.apply_action(rng.choice(state.chance_outcomes())[0])
-            else:
+        rng = random.Random(0)
+        tensors: list[list[float]] = []
+        for seed in range(1, 1 + _SAMPLED_MATCHES):
+            state, moves = self.new_state(seed), 0
+            while not state.is_terminal() and moves < _SAMPLED_MOVES:
+                if state.is_chance_node():
+                    state.apply_action(rng.choice(state.chance_outcomes())[0])
+                    continue
                 legal = self.legal_actions(state)
                 tensors += [self.tensor(state, seat) for seat in legal]
                 self.apply(state, {seat: rng.choice(actions) for seat, actions in legal.items()})
+                moves += 1
+        if not tensors:
+            raise RuntimeError("its matches end before anyone moves")
         return np.array(tensors, np.float32)
 
 

@@ -1,0 +1,82 @@
+"""`pettingzoo:MODULE[:FACTORY]`: a PettingZoo environment, parallel or turn-based."""
+
+import os
+import warnings
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo.utils import conversions, wrappers
+
+from sparring.core.errors import SparringError
+from sparring.core.game import Game
+from sparring.games.adapters.loading import find_factory, load_module, with_args
+from sparring.games.adapters.pettingzoo.matches import ParallelMatch, TurnBasedMatch
+from sparring.games.adapters.pettingzoo.seating import GameSettings, Seating
+from sparring.games.plain import BatchedGame
+
+__all__ = ["GameSettings", "adapt", "make"]
+
+os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # pygame would greet on stdout, which is kept for results
+os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # and it would swallow the signal that stops an actor
+
+# These guard against moves that the adapter never makes, and they can cost more than the game does.
+_CHECKS = (
+    wrappers.AssertOutOfBoundsWrapper,
+    wrappers.ClipOutOfBoundsWrapper,
+    wrappers.OrderEnforcingWrapper,
+    wrappers.TerminateIllegalWrapper,
+)
+
+
+def make(target: str, settings: GameSettings, slots: int) -> Game:
+    module_name, _, factory = target.partition(":")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # PettingZoo would like its own modules not to be imported
+        module = load_module(module_name)
+    if factory:
+        build = with_args(find_factory(module, factory), settings.args)
+        return adapt(build(), build, settings, slots)
+    first, build = _native_form(module, settings.args)
+    return adapt(first, build, settings, slots)
+
+
+def adapt(first: Any, build: Callable[[], Any], settings: GameSettings, slots: int) -> Game:
+    """`first` is an environment, and `build` makes more like it."""
+    if not isinstance(first, AECEnv | ParallelEnv):
+        raise SparringError(f"the factory returned a {type(first).__name__}; it must return an AECEnv or a ParallelEnv")
+    first = _without_checks(first)
+    seating = Seating(first, settings)
+    kind = ParallelMatch if isinstance(first, ParallelEnv) else TurnBasedMatch
+    return BatchedGame(kind(first, seating), lambda: kind(_without_checks(build()), seating), slots)
+
+
+def _native_form(module: ModuleType, args: dict[str, Any]) -> tuple[Any, Callable[[], Any]]:
+    """An environment in the form that it was written in, since a conversion costs time, and how to make more."""
+    names = [name for name in ("parallel_env", "env", "raw_env") if callable(getattr(module, name, None))]
+    if not names:
+        name = module.__name__
+        raise SparringError(f"module {name!r} has no parallel_env, env or raw_env; write pettingzoo:{name}:FACTORY")
+    factory = with_args(getattr(module, names[0]), args)
+    try:
+        first = factory()
+    except AssertionError as error:
+        if "is_parallelizable" not in str(error) or len(names) == 1:
+            raise
+        factory = with_args(getattr(module, names[1]), args)
+        first = factory()
+    return _unconverted(first), lambda: _unconverted(factory())
+
+
+def _unconverted(env: Any) -> Any:
+    env = _without_checks(env)
+    if type(env) is conversions.aec_to_parallel_wrapper:
+        return _unconverted(env.aec_env)
+    return _unconverted(env.env) if type(env) is conversions.parallel_to_aec_wrapper else env
+
+
+def _without_checks(env: Any) -> Any:
+    while type(env) in _CHECKS:
+        env = env.env
+    return env
