@@ -20,7 +20,7 @@ from sparring.games.rocket.state import PADS, TICKS_PER_S, Ball, Car, Events, Sc
 
 Broadphase = Literal["tree", "grid"]
 
-# The package's type stub is not valid Python and leaves out much of the API.
+# The package's type stub does not match its constructors.
 rs: Any = RocketSim
 
 _BIG_PADS = (3, 4, 15, 18, 29, 30)
@@ -88,8 +88,8 @@ def load_meshes() -> None:
 class Arenas:
     """A slot for each match of one mode.
 
-    Every match gets a new arena. That takes microseconds, and a used arena keeps contacts from its last match that
-    would make the next one depend on more than its seed.
+    A grid takes a millisecond to build and remembers no contacts, so its arena serves again with new cars. A tree is
+    quick to build and would carry contacts into the next match, so each match gets a new one.
     """
 
     def __init__(
@@ -101,15 +101,18 @@ class Arenas:
             rs.CarControls(**{name: bool(x) if name in BUTTONS else x for name, x in zip(CONTROLS, row, strict=True)})
             for row in actions.tolist()
         ]
-        # The grid is swept on every tick. Coarse cells give the same results as the default ones, much sooner.
+        # Coarse grid cells give the same results as the default ones, in half the time or less.
         self._config = rs.ArenaConfig(
             memory_weight_mode=rs.MemoryWeightMode.LIGHT,
             max_aabb_len=1000.0,
             use_custom_broadphase=broadphase == "grid",
         )
+        self._reuse = broadphase == "grid"
+        self._spares: list[Any] = []
         self._arenas: list[Any] = [None] * slots
         self._balls: list[Any] = [None] * slots
         self._cars: list[list[Any]] = [[] for _ in range(slots)]
+        self._origins = [(0, 0)] * slots  # the arena's tick and its first car's id as each match began
         self._seeds = np.zeros(slots, np.int64)
         self._taken_at = np.zeros((slots, PADS), np.int64)  # the tick at whose end each pad was last taken
         self._events = np.zeros((3, slots, cars), np.float32)
@@ -118,9 +121,9 @@ class Arenas:
 
     def start(self, slots: np.ndarray, scene: Scene, seeds: np.ndarray) -> None:
         """Takes motion, boost and `ON_GROUND` from `scene`. Jumps and pads begin fresh."""
-        load_meshes()
+        self.drop(slots.tolist())
         for slot, ball, cars in zip(slots.tolist(), scene.ball.tolist(), scene.cars.tolist(), strict=True):
-            arena = rs.Arena(rs.GameMode.SOCCAR, config=self._config)
+            arena = self._empty_arena()
             arena.set_ball_touch_callback(self._on_touch, slot)
             arena.set_boost_pickup_callback(self._on_pickup, slot)
             arena.set_car_demo_callback(self._on_demo, slot)
@@ -129,6 +132,7 @@ class Arenas:
             for car, columns in zip(self._cars[slot], cars, strict=True):
                 car.set_state(_car_state(columns))
             self._arenas[slot], self._balls[slot] = arena, arena.ball
+            self._origins[slot] = arena.tick_count, self._cars[slot][0].id
         self._seeds[slots] = seeds
         self._taken_at[slots] = -_COOLDOWN_TICKS
         self.ticks[slots] = 0
@@ -154,7 +158,29 @@ class Arenas:
 
     def drop(self, slots: Iterable[int]) -> None:
         for slot in slots:
+            if self._reuse and self._arenas[slot] is not None:
+                self._spares.append(self._arenas[slot])
             self._arenas[slot], self._balls[slot], self._cars[slot] = None, None, []
+
+    def close(self) -> None:
+        self.drop(range(len(self._arenas)))
+        self._spares.clear()
+
+    def _empty_arena(self) -> Any:
+        if not self._spares:
+            load_meshes()
+            return rs.Arena(rs.GameMode.SOCCAR, config=self._config)
+        arena = self._spares.pop()
+        for car in arena.get_cars():
+            arena.remove_car(car)
+        arena.reset_kickoff(0)  # for the pads
+        return arena
+
+    def _tick(self, slot: int) -> int:
+        return self._arenas[slot].tick_count - self._origins[slot][0]
+
+    def _seat(self, slot: int, car: Any) -> int:
+        return car.id - self._origins[slot][1]
 
     def _read(self, slots: np.ndarray) -> Scene:
         order = slots.tolist()
@@ -174,23 +200,23 @@ class Arenas:
             for _ in range(ticks):
                 for car in self._cars[slot]:
                     if 0 < car.get_state().demo_respawn_timer <= _TICK_S:
-                        rng = np.random.default_rng([self._seeds[slot], arena.tick_count, car.id])
+                        rng = np.random.default_rng([self._seeds[slot], self._tick(slot), self._seat(slot, car)])
                         car.respawn(int(rng.integers(2**31)))
                 arena.step(1)
 
         return advance
 
-    # The engine calls these with keywords. `data` is the slot, and car ids count from 1.
+    # The engine calls these with keywords. `data` is the slot.
 
     def _on_touch(self, arena: Any, car: Any, data: int) -> None:
-        self._events[_TOUCHES, data, car.id - 1] += 1
+        self._events[_TOUCHES, data, self._seat(data, car)] += 1
 
     def _on_demo(self, arena: Any, bumper: Any, victim: Any, data: int) -> None:
-        self._events[_DEMOS, data, bumper.id - 1] += 1
-        self._events[_DEMOED, data, victim.id - 1] += 1
+        self._events[_DEMOS, data, self._seat(data, bumper)] += 1
+        self._events[_DEMOED, data, self._seat(data, victim)] += 1
 
     def _on_pickup(self, arena: Any, car: Any, boost_pad: Any, data: int) -> None:
-        self._taken_at[data, arena.get_boost_pads().index(boost_pad)] = arena.tick_count + 1
+        self._taken_at[data, arena.get_boost_pads().index(boost_pad)] = self._tick(data) + 1
 
 
 def _ball_state(columns: list[float]) -> Any:

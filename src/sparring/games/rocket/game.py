@@ -122,7 +122,9 @@ class RocketLeague:
             arenas.drop(matches.tolist())
 
     def close(self) -> None:
-        self.abort(np.arange(len(self._phase)))
+        self._phase[:] = _IDLE
+        for arenas in self._arenas:
+            arenas.close()
 
     def _play(self, mode: int, rows: np.ndarray, step: Step) -> None:
         """Advance these rows of `step`, which share a mode, and fill in their rewards and endings."""
