@@ -1,0 +1,61 @@
+"""Fast, trustworthy self-play training for multiplayer games.
+
+The names in `__all__` are the public API. All else is private, and may change in any release.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sparring.core.errors import SparringError
+    from sparring.core.game import Game, Setups, Status, Step
+    from sparring.core.spec import Categorical, Continuous, Entities, GameSpec, Image, Mode, Vector, View
+    from sparring.games.plain import Turn, simple_spec
+    from sparring.training.matches import match
+    from sparring.training.runs import resume, train
+    from sparring.training.status import status
+
+__all__ = [
+    "Categorical",
+    "Continuous",
+    "Entities",
+    "Game",
+    "GameSpec",
+    "Image",
+    "Mode",
+    "Setups",
+    "SparringError",
+    "Status",
+    "Step",
+    "Turn",
+    "Vector",
+    "View",
+    "match",
+    "resume",
+    "simple_spec",
+    "status",
+    "train",
+]
+
+# Lightest first, and loaded on first use: `--help` and a user's game need no torch.
+_MODULES = (
+    "core.errors",
+    "core.spec",
+    "core.game",
+    "games.plain",
+    "training.status",
+    "training.runs",
+    "training.matches",
+)
+
+
+def __getattr__(name: str) -> Any:
+    for module in _MODULES if name in __all__ else ():
+        found = getattr(importlib.import_module(f"{__name__}.{module}"), name, None)
+        if found is not None:
+            return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,10 +1,13 @@
 """Turns a game's name and its `[game]` table into a game."""
 
 import importlib
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 from sparring.core.errors import SparringError
 from sparring.core.game import Game
@@ -56,9 +59,17 @@ def complete_game_table(table: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def module_to_import(name: str) -> str | None:
-    """The Python module that loading this game would import by name, if any."""
+    """The module whose code this game would run, unless it is one of ours or one of PettingZoo's own games."""
     family, target = _family(name)
-    return target.partition(":")[0] if family.imports_target else None
+    if not family.imports_target or re.fullmatch(r"pettingzoo:pettingzoo\.[a-z]+\.[a-z_]+_v\d+", name):
+        return None
+    return target.partition(":")[0]
+
+
+def exact_exploitability(table: Mapping[str, Any], probabilities: Callable[..., np.ndarray]) -> float | None:
+    """None unless the game can work it out. `probabilities(seat, observations, masks)` gives [N, choices]."""
+    measure = getattr(_load(table)[0], "exact_exploitability", None)
+    return measure(table, probabilities) if measure else None
 
 
 def extra_for(name: str) -> str | None:

@@ -1,0 +1,82 @@
+"""An actor plays matches with the newest weights and plan that it was given, and hands over reports."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from sparring.acting.matchmaker import Matchmaker
+from sparring.acting.roster import Roster
+from sparring.acting.runner import MatchRunner
+from sparring.core.game import Arrays, Game
+from sparring.core.report import Report
+from sparring.core.spec import GameSpec
+from sparring.league.plan import Plan
+from sparring.policy.agent import Agent
+from sparring.run.config import Config
+
+REPORTS_A_BATCH = 4  # of each actor: often enough that weights are fresh, seldom enough that it costs nothing
+
+
+def matches_at_once(config: Config, spec: GameSpec, actors: int) -> int:
+    """By default few enough that a seat plays some 8 steps of each batch, so that its segments are not cut short."""
+    return config.acting.matches or int(np.clip(config.ppo.batch_steps // (8 * actors * spec.seats), 4, 256))
+
+
+class Actor:
+    def __init__(
+        self,
+        game: Game,
+        slots: int,
+        config: Config,
+        load: Callable[[str], Agent],
+        rng: np.random.Generator,
+        *,
+        session: str,
+        actors: int,
+    ) -> None:
+        """`load` gives a league player by name. `actors` is how many share the work, this one included."""
+        self._runner = MatchRunner(game, slots, rng)
+        self._roster = Roster(self._runner, config, load, rng)
+        self._matchmaker = Matchmaker(self._runner, self._roster, config.league, rng)
+        self._session = session
+        self._report_steps = math.ceil(config.ppo.batch_steps / (REPORTS_A_BATCH * actors))
+        self._plan: Plan | None = None
+
+    def set_plan(self, plan: Plan) -> None:
+        self._plan = plan
+        self._runner.reward_weights[:] = [plan.reward_weights[name] for name in self._runner.spec.rewards]
+        for name in plan.trainees:
+            self._roster.add_trainee(name)
+
+    def set_weights(self, learner: str, version: int, weights: Arrays) -> None:
+        controller = self._roster.learners[learner]
+        for name, tensor in controller.policy.acting_state().items():
+            tensor.copy_(torch.from_numpy(weights[name]))
+        controller.version = version
+
+    def step(self) -> bool:
+        """False if there is nothing to play."""
+        if self._plan is not None:
+            self._matchmaker.fill(self._plan)
+        if not self._runner.running.any():
+            return False
+        endings = self._runner.step()
+        if len(endings.slots):
+            self._matchmaker.note(endings)
+        return True
+
+    @property
+    def ready_steps(self) -> int:
+        return sum(learner.lanes.ready_steps for learner in self._roster.learners.values() if learner.lanes)
+
+    @property
+    def report_is_due(self) -> bool:
+        return self.ready_steps >= self._report_steps
+
+    def report(self) -> Report:
+        collected = {name: learner.lanes.collect() for name, learner in self._roster.learners.items() if learner.lanes}
+        results, sparred = self._matchmaker.take_outcomes()
+        chunks = {name: chunk for name, chunk in collected.items() if chunk}
+        return Report(self._session, chunks, results, sparred, self._runner.take_tally())

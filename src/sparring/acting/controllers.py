@@ -1,0 +1,99 @@
+"""A controller decides for all the seats that one policy plays, in one batch. Shapes: n seats, H numbers of memory."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+
+from sparring.acting.lanes import Lanes
+from sparring.core.game import NO_BOT, Arrays
+from sparring.core.spec import Continuous, GameSpec, View
+from sparring.policy.agent import Agent
+from sparring.policy.architecture import policy_key
+from sparring.policy.policy import Policy, as_tensors
+
+
+class RandomController:
+    lanes = None
+
+    def __init__(self, view: View, rng: np.random.Generator) -> None:
+        self._view = view
+        self._rng = rng
+
+    def begin(self, lanes: np.ndarray) -> None:
+        pass
+
+    def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
+        actions = {}
+        for name, head in self._view.actions.items():
+            if isinstance(head, Continuous):
+                actions[name] = self._rng.uniform(-1, 1, (len(lanes), head.size))
+            elif head.masked:
+                actions[name] = (self._rng.random(masks[name].shape) + masks[name]).argmax(1)
+            else:
+                actions[name] = self._rng.integers(head.size, size=len(lanes))
+        return actions
+
+
+class PolicyController:
+    """Learns if it is given `lanes`."""
+
+    def __init__(
+        self, policy: Policy, lane_count: int, rng: np.random.Generator, *, greedy: bool, lanes: Lanes | None = None
+    ) -> None:
+        self.policy = policy
+        self.lanes = lanes
+        self.version = 0
+        self._greedy = greedy
+        self._generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
+        self._memory = np.zeros((lane_count, policy.memory_size), np.float32)
+
+    def begin(self, lanes: np.ndarray) -> None:
+        self._memory[lanes] = 0
+
+    def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
+        memory = self._memory[lanes]
+        with torch.inference_mode():
+            distribution, after = self.policy(as_tensors(observations), as_tensors(masks), torch.from_numpy(memory))
+            chosen = distribution.likeliest() if self._greedy else distribution.sample(self._generator)
+            actions = {name: tensor.numpy() for name, tensor in chosen.items()}
+            if self.lanes is not None:
+                log_probs = distribution.log_prob(chosen).numpy()
+                self.lanes.record(lanes, earned, observations, masks, memory, actions, log_probs, self.version)
+        if self.policy.memory_size:
+            self._memory[lanes] = after.numpy()
+        return actions
+
+
+Controller = RandomController | PolicyController
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A player that is ready to take any seat. One of the game's bots has no controllers."""
+
+    name: str
+    controllers: dict[str, Controller] = field(default_factory=dict)  # by policy key
+    sharing: str = "shared"
+    bot: int = NO_BOT
+
+    @staticmethod
+    def random(name: str, spec: GameSpec, rng: np.random.Generator) -> "Entrant":
+        return Entrant(name, {key: RandomController(view, rng) for key, view in spec.views.items()})
+
+    @staticmethod
+    def frozen(name: str, agent: Agent, lane_count: int, rng: np.random.Generator, *, greedy: bool) -> "Entrant":
+        controllers: dict[str, Controller] = {
+            key: PolicyController(policy, lane_count, rng, greedy=greedy) for key, policy in agent.policies.items()
+        }
+        return Entrant(name, controllers, agent.settings.sharing)
+
+    def seat_keys(self, spec: GameSpec) -> dict[tuple[int, int], str]:
+        """The controller for each mode and seat."""
+        if self.bot != NO_BOT:
+            return {}
+        return {
+            (index, seat): policy_key(spec, self.sharing, mode, seat)
+            for index, mode in enumerate(spec.modes.values())
+            for seat in range(mode.seats)
+        }

@@ -1,0 +1,100 @@
+"""Collects the steps of learning seats into segments.
+
+A lane is one seat of one slot. Its last step stays open, gathering reward, until the seat acts again or its match
+ends. Shapes: L lanes, T steps a segment at most, n lanes in a call.
+"""
+
+import numpy as np
+
+from sparring.core.chunk import Chunk, positions, take
+from sparring.core.game import Arrays
+from sparring.core.spec import View, dtype_of
+
+
+class Lanes:
+    def __init__(self, view: View, memory_size: int, lanes: int, segment_steps: int, max_age: int) -> None:
+        """A segment is cut once it began `max_age` versions ago, so that a slow lane's steps do not go stale."""
+        size = lanes * segment_steps  # every array of steps is [L * T, ...]
+        self._segment_steps = segment_steps
+        self._max_age = max_age
+        self._lengths = np.zeros(lanes, np.int32)
+        self._memory = np.zeros((lanes, memory_size), np.float32)
+        self._observations = {name: np.zeros((size, *s.shape), dtype_of(s)) for name, s in view.observations.items()}
+        self._masks = {name: np.zeros((size, choices), bool) for name, choices in view.masks.items()}
+        self._actions = {name: np.zeros((size, *head.shape), dtype_of(head)) for name, head in view.actions.items()}
+        self._log_probs = np.zeros(size, np.float32)
+        self._rewards = np.zeros(size, np.float32)
+        self._versions = np.zeros(size, np.int32)
+        self._closed: list[Chunk] = []
+        self.ready_steps = 0
+
+    def record(
+        self,
+        lanes: np.ndarray,  # [n]
+        earned: np.ndarray,  # [n] since each lane's previous action
+        observations: Arrays,
+        masks: Arrays,
+        memory: np.ndarray,  # [n, H] before this step
+        actions: Arrays,
+        log_probs: np.ndarray,
+        version: int,
+    ) -> None:
+        lengths, firsts = self._settle(lanes, earned), lanes * self._segment_steps
+        aged = (lengths > 0) & (self._versions[firsts] <= version - self._max_age)
+        cut = np.flatnonzero((lengths == self._segment_steps) | aged)
+        if len(cut):
+            self._close(lanes[cut], take(observations, cut))
+            lengths[cut] = 0
+        if memory.shape[1]:
+            self._memory[lanes[lengths == 0]] = memory[lengths == 0]
+        places = firsts + lengths
+        for stored, new in ((self._observations, observations), (self._masks, masks), (self._actions, actions)):
+            for name, array in stored.items():
+                array[places] = new[name]
+        self._log_probs[places] = log_probs
+        self._versions[places] = version
+        self._lengths[lanes] = lengths + 1
+
+    def finish(self, lanes: np.ndarray, earned: np.ndarray, last_observations: Arrays | None) -> None:
+        """The match has ended: truncated if `last_observations` [n, ...] are given, else terminated."""
+        begun = np.flatnonzero(self._settle(lanes, earned))
+        self._close(lanes[begun], None if last_observations is None else take(last_observations, begun))
+
+    def abort(self, lanes: np.ndarray) -> None:
+        """What the open step earned is unknown, so it is dropped, and the steps before it lead to its observation."""
+        self._lengths[lanes] = np.maximum(self._lengths[lanes] - 1, 0)
+        lanes = lanes[self._lengths[lanes] > 0]
+        self._close(lanes, take(self._observations, lanes * self._segment_steps + self._lengths[lanes]))
+
+    def collect(self) -> Chunk | None:
+        """The segments that were closed since the last call."""
+        closed, self._closed, self.ready_steps = self._closed, [], 0
+        return Chunk.join(closed) if closed else None
+
+    def _settle(self, lanes: np.ndarray, earned: np.ndarray) -> np.ndarray:
+        lengths = self._lengths[lanes]
+        # An empty lane writes to its first place, which its first step overwrites when that is settled.
+        self._rewards[lanes * self._segment_steps + np.maximum(lengths - 1, 0)] = earned
+        return lengths
+
+    def _close(self, lanes: np.ndarray, next_observations: Arrays | None) -> None:
+        if not len(lanes):
+            return
+        lengths = self._lengths[lanes]
+        places = np.repeat(lanes * self._segment_steps, lengths) + positions(lengths)
+        self._closed.append(
+            Chunk(
+                lengths=lengths,
+                continues=np.full(len(lanes), next_observations is not None),
+                memory=self._memory[lanes],
+                next_observations=next_observations or take(self._observations, places[:0]),
+                observations=take(self._observations, places),
+                masks=take(self._masks, places),
+                actions=take(self._actions, places),
+                log_probs=self._log_probs[places],
+                rewards=self._rewards[places],
+                versions=self._versions[places],
+            )
+        )
+        self.ready_steps += len(places)
+        self._lengths[lanes] = 0

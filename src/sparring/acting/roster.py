@@ -1,0 +1,75 @@
+"""The players that an actor has at hand: live ones that learn, and a few frozen ones."""
+
+import logging
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+
+import numpy as np
+
+from sparring.acting.controllers import Entrant, PolicyController
+from sparring.acting.lanes import Lanes
+from sparring.acting.runner import MatchRunner
+from sparring.league.plan import RANDOM, bot_names, learner_name
+from sparring.policy.agent import Agent
+from sparring.run.config import Config
+
+log = logging.getLogger(__name__)
+_CACHED_AGENTS = 8
+
+
+class Roster:
+    def __init__(
+        self, runner: MatchRunner, config: Config, load: Callable[[str], Agent], rng: np.random.Generator
+    ) -> None:
+        self.learners: dict[str, PolicyController] = {}
+        self.names: dict[int, str] = {}
+        self._runner = runner
+        self._config = config
+        self._load = lru_cache(_CACHED_AGENTS)(load)
+        self._rng = rng
+        self._live: dict[str, int] = {}
+        self._frozen: dict[tuple[str, bool], int] = {}
+
+    def add_trainee(self, name: str) -> None:
+        if name in self._live:
+            return
+        config, lane_count = self._config, self._runner.lane_count
+        max_age = max(1, config.ppo.max_lag // 2)
+        entrant = Entrant(name, {}, config.policy.sharing)
+        for key, policy in Agent(config.game, self._runner.spec, config.policy).policies.items():
+            lanes = Lanes(policy.view, policy.memory_size, lane_count, config.acting.segment_steps, max_age)
+            controller = PolicyController(policy, lane_count, self._rng, greedy=False, lanes=lanes)
+            entrant.controllers[key] = self.learners[learner_name(name, key)] = controller
+        self._live[name] = self._admit(entrant)
+
+    def entrant(self, name: str, *, greedy: bool = False) -> int | None:
+        """None if the player has been retired since the plan was made."""
+        if name in self._live:
+            return self._live[name]
+        if (name, greedy) not in self._frozen:
+            try:
+                self._frozen[name, greedy] = self._admit(self._make_frozen(name, greedy))
+            except FileNotFoundError:
+                log.info("%s has no file any more", name)
+                return None
+        return self._frozen[name, greedy]
+
+    def keep_only(self, entrants: Iterable[int]) -> None:
+        needed = set(entrants)
+        for key, number in list(self._frozen.items()):
+            if number not in needed:
+                self._runner.dismiss(number)
+                del self._frozen[key], self.names[number]
+
+    def _admit(self, entrant: Entrant) -> int:
+        number = self._runner.admit(entrant)
+        self.names[number] = entrant.name
+        return number
+
+    def _make_frozen(self, name: str, greedy: bool) -> Entrant:
+        spec = self._runner.spec
+        if name == RANDOM:
+            return Entrant.random(name, spec, self._rng)
+        if name in bot_names(spec.bots):
+            return Entrant(name, bot=bot_names(spec.bots).index(name))
+        return Entrant.frozen(name, self._load(name), self._runner.lane_count, self._rng, greedy=greedy)

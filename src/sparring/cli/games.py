@@ -1,0 +1,33 @@
+"""List the presets and adapters, and what each needs."""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from sparring.cli import text
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    pass
+
+
+def run(arguments: Namespace) -> dict[str, Any]:
+    from sparring.games.extras import install_command, is_installed
+    from sparring.games.registry import ADAPTER_FORMS, extra_for
+    from sparring.run.loading import game_source, presets
+
+    def entry(name: str, description: str) -> dict[str, Any]:
+        extra = extra_for(game_source(name)["game"]["name"])
+        install = install_command(extra) if extra and not is_installed(extra) else None
+        return {"name": name, "description": description, "installed": install is None, "install": install}
+
+    return {
+        "games": [entry(*preset) for preset in presets().items()],
+        "adapters": [entry(*form) for form in ADAPTER_FORMS.items()],
+    }
+
+
+def describe(result: dict[str, Any]) -> str:
+    entries = result["games"] + result["adapters"]
+    rows = [[e["name"], e["description"] + ("" if e["installed"] else " (not installed)")] for e in entries]
+    commands = dict.fromkeys(entry["install"] for entry in entries if entry["install"])
+    return "\n".join([text.table(rows, left=2), *(["", "To install the rest:", *commands] if commands else [])])

@@ -1,0 +1,37 @@
+"""Show a run's ratings, who beats whom, and where results are cyclic."""
+
+from argparse import ArgumentParser, Namespace
+from contextlib import closing
+from typing import Any
+
+from sparring.cli import text
+from sparring.core.errors import SparringError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help="the run's folder, or its URL")
+    parser.add_argument("--mode", help="which mode's table (default: the one with the most rated matches)")
+
+
+def run(arguments: Namespace) -> dict[str, Any]:
+    from sparring.league.plan import RANDOM
+    from sparring.league.standings import standings
+    from sparring.league.store import LeagueStore
+    from sparring.run.storage import Location
+    from sparring.settings import suggest
+
+    with closing(LeagueStore.of_run(Location(arguments.run))) as store:
+        modes = store.modes()
+        mode = arguments.mode or next(iter(modes), "")
+        if arguments.mode and mode not in modes:
+            raise SparringError(f"the run has no rated matches in mode {mode!r}; {suggest(mode, modes)}")
+        names = [member.name for member in store.members() if not member.retired]
+        return {"mode": mode, "modes": modes, **vars(standings(store.records(mode), names, RANDOM))}
+
+
+def describe(result: dict[str, Any]) -> str:
+    from sparring.league.standings import Standings
+
+    table = text.standings_text(Standings(**{key: result[key] for key in Standings.__dataclass_fields__}))
+    others = [mode for mode in result["modes"] if mode != result["mode"]]
+    return f"Mode {result['mode']} (--mode shows {', '.join(others)})\n{table}" if others else table

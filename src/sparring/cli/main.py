@@ -1,0 +1,85 @@
+"""The `sparring` command. Each command's file has `add_arguments`, `run` and `describe`, and imports late."""
+
+import argparse
+import dataclasses
+import json
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NoReturn
+
+from sparring.cli import check, exploitability, games, league, match, resume, status, tournament, train
+from sparring.core.errors import DivergedError, SparringError
+
+COMMANDS = (train, resume, status, match, tournament, league, exploitability, games, check)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise SparringError(f"{message}; see `{self.prog} --help`")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"sparring {version('sparring')}")
+        parser.exit()
+
+
+def build_parser() -> argparse.ArgumentParser:
+    # No abbreviations: each would have to keep working when a later flag begins the same way.
+    parser = _Parser(prog="sparring", description="Self-play training for multiplayer games.", allow_abbrev=False)
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in COMMANDS:
+        name, summary = module.__name__.rpartition(".")[2], str(module.__doc__).splitlines()[0]
+        command = commands.add_parser(name, help=summary, description=module.__doc__, allow_abbrev=False)
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print the result as one JSON object")
+        command.set_defaults(command=module)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads would spin on the actors' cores
+    try:
+        arguments = build_parser().parse_args(argv)
+        with _stdout_to_stderr():
+            result = arguments.command.run(arguments)
+        if arguments.json:
+            print(json.dumps(result, default=dataclasses.asdict, allow_nan=False))
+        else:
+            print(arguments.command.describe(result))
+        sys.stdout.flush()
+        return 2 if getattr(result, "problems", None) else 0
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (SparringError, OSError) as error:
+        print(f"sparring: {error}", file=sys.stderr)
+        return 1 if isinstance(error, DivergedError) else 2
+    except KeyboardInterrupt:
+        print("sparring: interrupted", file=sys.stderr)
+        return 130
+
+
+@contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """Games and engines print, some from C. Stdout is for the result alone."""
+    stdout, saved = sys.stdout, os.dup(1)
+    stdout.flush()
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    try:
+        yield
+    finally:
+        stdout.flush()
+        if os.name == "posix":
+            import ctypes
+
+            ctypes.CDLL(None).fflush(None)
+        sys.stdout = stdout
+        os.dup2(saved, 1)
+        os.close(saved)

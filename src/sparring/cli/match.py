@@ -1,0 +1,28 @@
+"""Play two players against each other, alternating sides."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from typing import Any
+
+from sparring.cli import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("first", metavar="PLAYER", help=options.PLAYER_HELP)
+    parser.add_argument("second", metavar="PLAYER")
+    options.add_match_options(parser)
+
+
+def run(arguments: Namespace) -> dict[str, Any]:
+    from sparring.run.storage import without_secrets
+    from sparring.training.matches import match
+
+    result = match(arguments.first, arguments.second, **options.match_options_of(arguments))
+    return {"first": without_secrets(arguments.first), "second": without_secrets(arguments.second), **asdict(result)}
+
+
+def describe(result: dict[str, Any]) -> str:
+    return (
+        "{first} against {second}: {wins} won, {draws} drawn, {losses} lost; "
+        "score {score:.3f} (95% interval {low:.3f} to {high:.3f})"
+    ).format(**result)

@@ -1,0 +1,20 @@
+"""Go on training from a run's last checkpoint."""
+
+from argparse import ArgumentParser, Namespace
+
+from sparring.cli import options, text
+
+describe = text.run_summary
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help="the run's folder")
+    options.add_limits(parser, "more ")
+    options.add_set(parser, "ppo.epochs=2")
+
+
+def run(arguments: Namespace) -> object:
+    from sparring.training.runs import resume
+
+    named = {name: getattr(arguments, name) for name in ("minutes", "steps")}
+    return resume(arguments.run, settings=options.settings_of(arguments), **named)

@@ -1,0 +1,60 @@
+"""Results as text for people."""
+
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sparring.league.standings import Standings
+    from sparring.training.status import RunStatus
+
+MATRIX_PLAYERS = 12
+
+
+def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """The first `left` columns are aligned left, and the others right."""
+    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
+    lines = [
+        "  ".join(cell.ljust(widths[n]) if n < left else cell.rjust(widths[n]) for n, cell in enumerate(row))
+        for row in rows
+    ]
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def run_summary(status: "RunStatus") -> str:
+    return (
+        f"{status.run}: {status.steps:,} steps and {status.updates:,} updates in {status.seconds / 60:.1f} minutes, "
+        f"at {status.steps_per_s:,.0f} steps/s"
+    )
+
+
+def workers_table(status: "RunStatus") -> str:
+    rows = [["worker", "steps", "steps/s", "lag", "rejected", "last seen"]]
+    for w in status.workers:
+        seen = f"{max(0, time.time() - w.last_seen):,.0f} s ago"
+        rows.append([w.name, f"{w.steps:,}", f"{w.steps_per_s:,.0f}", f"{w.lag:.1f}", f"{w.rejected:,}", seen])
+    errors = [f"{w.name} was last refused because {w.last_error}" for w in status.workers if w.last_error]
+    return "\n".join([table(rows), *errors])
+
+
+def standings_text(standings: "Standings") -> str:
+    players = standings.players
+    rows = [["", "player", "Elo", "95% interval", "matches"]]
+    for place, p in enumerate(players, 1):
+        rows.append([str(place), p.name, f"{p.rating:.0f}", f"{p.low:.0f} to {p.high:.0f}", f"{p.matches:,}"])
+    parts = [table(rows, left=2)]
+    if standings.unrated:
+        parts.append(f"Not rated yet: {', '.join(standings.unrated)}")
+    if len(players) > 1:
+        count = min(len(players), MATRIX_PLAYERS)
+        places = [round(n * (len(players) - 1) / (count - 1)) for n in range(count)]
+        matrix = [["", "", *(str(place + 1) for place in places)]]
+        for place in places:
+            scores = [standings.scores[players[place].name].get(players[other].name) for other in places]
+            matrix.append([str(place + 1), players[place].name, *("." if s is None else f"{s:.2f}" for s in scores)])
+        some = f", for {count} players across the table" if count < len(players) else ""
+        parts.append(f"Score of each row against each column{some}:\n{table(matrix, left=2)}")
+    if standings.cycles:
+        circles = "".join(f"\n  {a} beats {b}, {b} beats {c}, and {c} beats {a}" for a, b, c in standings.cycles)
+        parts.append(f"Warning: results are cyclic, so a higher rating does not mean a win against all below:{circles}")
+    return "\n\n".join(parts)

@@ -1,0 +1,23 @@
+"""Train an agent by self-play."""
+
+from argparse import ArgumentParser, Namespace
+
+from sparring.cli import options, text
+
+describe = text.run_summary
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("game", metavar="GAME", help=options.GAME_HELP)
+    parser.add_argument("--run", metavar="DIR", help="a new folder for the run (default: one under runs/)")
+    options.add_limits(parser)
+    parser.add_argument("--seed", type=options.count, metavar="S", help="(default: 0)")
+    options.add_set(parser, "ppo.epochs=2")
+    parser.add_argument("--init", metavar="PLAYER", help="start from this player's network and weights")
+
+
+def run(arguments: Namespace) -> object:
+    from sparring.training.runs import train
+
+    named = {name: getattr(arguments, name) for name in ("run", "minutes", "steps", "seed", "init")}
+    return train(arguments.game, settings=options.settings_of(arguments), **named)

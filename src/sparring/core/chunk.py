@@ -1,0 +1,166 @@
+"""Experience as flat arrays, the same in memory and on the wire.
+
+A chunk is a list of segments, laid end to end with no padding. A segment is consecutive steps of one seat in one
+match. Shapes: B segments, N steps in all, K segments that continue, H numbers of memory.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from sparring.core.errors import BadMessageError
+from sparring.core.game import Arrays
+from sparring.core.spec import Categorical, View, dtype_of
+
+# Far beyond any real input or reward, and small enough that a square summed over a batch is finite in float32.
+LARGEST_VALUE = 1e12
+
+
+@dataclass(frozen=True)
+class Chunk:
+    lengths: np.ndarray  # [B] int32
+    continues: np.ndarray  # [B] bool: false only where the seat's match terminated, so that nothing follows
+    memory: np.ndarray  # [B, H] the recurrent state before the first step
+    next_observations: Arrays  # [K, ...] what followed the last step
+    observations: Arrays  # [N, ...]
+    masks: Arrays  # [N, choices]
+    actions: Arrays  # [N, ...]
+    log_probs: np.ndarray  # [N] under the policy that acted
+    rewards: np.ndarray  # [N] all that was earned between this action and the seat's next
+    versions: np.ndarray  # [N] int32: how many updates that policy had had
+
+    @property
+    def steps(self) -> int:
+        return len(self.rewards)
+
+    @property
+    def segments(self) -> int:
+        return len(self.lengths)
+
+    @property
+    def starts(self) -> np.ndarray:
+        """[B] the index of each segment's first step."""
+        return np.cumsum(self.lengths) - self.lengths
+
+    def select(self, segments: np.ndarray) -> "Chunk":
+        lengths, continues = self.lengths[segments], self.continues[segments]
+        steps = np.repeat(self.starts[segments], lengths) + positions(lengths)
+        nexts = (np.cumsum(self.continues) - 1)[segments[continues]]
+        return Chunk(
+            lengths=lengths,
+            continues=continues,
+            memory=self.memory[segments],
+            next_observations=take(self.next_observations, nexts),
+            observations=take(self.observations, steps),
+            masks=take(self.masks, steps),
+            actions=take(self.actions, steps),
+            log_probs=self.log_probs[steps],
+            rewards=self.rewards[steps],
+            versions=self.versions[steps],
+        )
+
+    @staticmethod
+    def join(chunks: Sequence["Chunk"]) -> "Chunk":
+        if len(chunks) == 1:
+            return chunks[0]
+        joined: dict[str, Any] = {}
+        for field in fields(Chunk):
+            parts = [getattr(chunk, field.name) for chunk in chunks]
+            if isinstance(parts[0], dict):
+                joined[field.name] = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            else:
+                joined[field.name] = np.concatenate(parts)
+        return Chunk(**joined)
+
+    def to_arrays(self) -> Arrays:
+        arrays = {}
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, dict):
+                arrays.update({f"{field.name}/{name}": array for name, array in value.items()})
+            else:
+                arrays[field.name] = value
+        return arrays
+
+    @staticmethod
+    def from_arrays(arrays: Arrays, view: View, memory_size: int, longest: int) -> "Chunk":
+        """The inverse of `to_arrays`, for arrays from anyone: all that the learner relies on is checked."""
+        _check_layout(arrays, view, memory_size, longest)
+        parts: dict[str, Any] = {"next_observations": {}, "observations": {}, "masks": {}, "actions": {}}
+        for key, array in arrays.items():
+            if array.dtype == np.float32 and array.size and not max(array.max(), -array.min()) <= LARGEST_VALUE:
+                raise BadMessageError(f"{key} holds a value that is not finite, or is beyond {LARGEST_VALUE:g}")
+            group, slash, name = key.partition("/")
+            if slash:
+                parts[group][name] = array
+            else:
+                parts[key] = array
+        chunk = Chunk(**parts)
+        for name, head in view.actions.items():
+            chosen = chunk.actions[name]
+            if isinstance(head, Categorical) and (chosen.min() < 0 or chosen.max() >= head.size):
+                raise BadMessageError(f"actions/{name} holds a choice outside 0 to {head.size - 1}")
+        illegal = find_illegal(view, chunk.masks, chunk.actions)
+        if illegal:
+            raise BadMessageError(f"actions/{illegal[0]} holds a choice that its mask forbids")
+        if chunk.versions.min() < 0:
+            raise BadMessageError("versions holds a negative number")
+        return chunk
+
+
+def take(arrays: Arrays, rows: np.ndarray) -> Arrays:
+    return {name: array.take(rows, axis=0) for name, array in arrays.items()}
+
+
+def positions(lengths: np.ndarray) -> np.ndarray:
+    """Each step's place in its segment: lengths 2, 3 give 0, 1, 0, 1, 2."""
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+
+
+def find_illegal(view: View, masks: Arrays, actions: Arrays) -> tuple[str, int] | None:
+    """The first head and row where a head that is in use chose what its mask forbids."""
+    used: dict[str, np.ndarray | bool] = {}
+    for name, head in view.actions.items():
+        used[name] = used[head.when[0]] & np.isin(actions[head.when[0]], head.when[1]) if head.when else True
+        if name in masks:
+            illegal = ~masks[name][np.arange(len(actions[name])), actions[name]] & used[name]
+            if illegal.any():
+                return name, int(illegal.argmax())
+    return None
+
+
+def check_array(arrays: Arrays, key: str, shape: tuple[int, ...], dtype: Any) -> None:
+    array = arrays.get(key)
+    if array is None:
+        raise BadMessageError(f"{key} is missing")
+    if array.shape != shape or array.dtype != dtype:
+        raise BadMessageError(f"{key} is {array.dtype}{list(array.shape)}, not {np.dtype(dtype)}{list(shape)}")
+    if array.dtype == bool and array.size and array.view(np.uint8).max() > 1:
+        raise BadMessageError(f"{key} holds a byte that is neither true nor false")
+
+
+def _check_layout(arrays: Arrays, view: View, memory_size: int, longest: int) -> None:
+    segments = arrays["lengths"].size if "lengths" in arrays else 0
+    check_array(arrays, "lengths", (segments,), np.int32)
+    check_array(arrays, "continues", (segments,), bool)
+    lengths = arrays["lengths"]
+    if not segments or lengths.min() < 1 or lengths.max() > longest:
+        raise BadMessageError(f"a chunk needs segments of 1 to {longest} steps")
+    steps, nexts = int(lengths.sum(dtype=np.int64)), int(arrays["continues"].sum())
+    expected: dict[str, tuple[tuple[int, ...], Any]] = {
+        "memory": ((segments, memory_size), np.float32),
+        "log_probs": ((steps,), np.float32),
+        "rewards": ((steps,), np.float32),
+        "versions": ((steps,), np.int32),
+    }
+    for name, space in view.observations.items():
+        expected[f"observations/{name}"] = ((steps, *space.shape), dtype_of(space))
+        expected[f"next_observations/{name}"] = ((nexts, *space.shape), dtype_of(space))
+    expected.update({f"actions/{name}": ((steps, *head.shape), dtype_of(head)) for name, head in view.actions.items()})
+    expected.update({f"masks/{name}": ((steps, size), bool) for name, size in view.masks.items()})
+    for key, (shape, dtype) in expected.items():
+        check_array(arrays, key, shape, dtype)
+    if len(arrays) != len(expected) + 2:
+        raise BadMessageError("a chunk holds an array that this game does not have")

@@ -1,0 +1,57 @@
+"""What an actor tells the trainer: experience, results and counts since its last report."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from sparring.core.chunk import Chunk
+
+
+@dataclass(frozen=True)
+class Result:
+    """An evaluation match. `first` played team `side`, and `second` every other team."""
+
+    match_id: str
+    mode: str
+    first: str
+    second: str
+    side: int
+    score: float  # for `first`: 1, 0.5 or 0
+
+
+@dataclass(frozen=True)
+class Sparred:
+    """Training matches of one learning agent against one frozen opponent. They steer matchmaking, not ratings."""
+
+    trainee: str
+    opponent: str
+    matches: int
+    score: float  # summed
+
+
+@dataclass
+class Tally:
+    decisions: int = 0  # of every seat that the trainer plays, frozen ones included
+    matches: int = 0
+    aborted: int = 0
+    mode_steps: dict[str, int] = field(default_factory=dict)  # steps of learning seats
+    reward_sums: dict[str, float] = field(default_factory=dict)  # weighted, over learning seats
+    stat_sums: dict[str, float] = field(default_factory=dict)
+    stat_counts: dict[str, int] = field(default_factory=dict)
+
+    def add(self, other: "Tally") -> None:
+        self.decisions += other.decisions
+        self.matches += other.matches
+        self.aborted += other.aborted
+        for name in ("mode_steps", "reward_sums", "stat_sums", "stat_counts"):
+            total = Counter(getattr(self, name))
+            total.update(getattr(other, name))
+            setattr(self, name, dict(total))
+
+
+@dataclass(frozen=True)
+class Report:
+    session: str  # the start of the trainer whose weights and config the actor had
+    chunks: dict[str, Chunk] = field(default_factory=dict)  # by learner
+    results: list[Result] = field(default_factory=list)
+    sparred: list[Sparred] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)

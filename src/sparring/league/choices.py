@@ -1,0 +1,70 @@
+"""Which past opponents to train against, which pairs to rate next, and which snapshot to retire."""
+
+import numpy as np
+
+from sparring.league.plan import Contest
+from sparring.league.ratings import ELO_PER_NAT, Ratings, gap_variance
+from sparring.league.store import Member
+
+RECENT_HALF_LIFE = 3  # snapshots
+_REMEMBERED_MATCHES = 200
+_WIDEST = 3  # players whose intervals are worked on at a time
+_MATCHES_A_CONTEST = 20
+_MOST_RIVALS = 200  # bounds the search for the best pair
+
+
+class Form:
+    """A learning agent's recent score against each frozen opponent."""
+
+    def __init__(self, records: dict[str, list[float]] | None = None) -> None:
+        self.records = records or {}  # opponent: matches, summed score
+
+    def add(self, opponent: str, matches: int, score: float) -> None:
+        old_matches, old_score = self.records.get(opponent, (0.0, 0.0))
+        kept = (1 - 1 / _REMEMBERED_MATCHES) ** matches
+        self.records[opponent] = [old_matches * kept + matches, old_score * kept + score]
+
+    def loss_rate(self, opponent: str) -> float:
+        matches, score = self.records.get(opponent, (0.0, 0.0))
+        return 1 - (score + 1) / (matches + 2)
+
+
+def past_weights(names: list[str], choice: str, form: Form) -> dict[str, float]:
+    """`names` are oldest first. Prioritised weights are those of AlphaStar's hard-opponent sampling, with a floor."""
+    if choice == "recent":
+        return {name: 0.5 ** (age / RECENT_HALF_LIFE) for age, name in enumerate(reversed(names))}
+    if choice == "prioritised":
+        return {name: form.loss_rate(name) ** 2 + 1e-3 for name in names}
+    return dict.fromkeys(names, 1.0)
+
+
+def rating_contests(mode: str, ratings: Ratings, active: list[str], target_width: float) -> list[Contest]:
+    """Pairs that would narrow the widest intervals most. `active` is oldest first, and holds the anchor."""
+    index = {name: place for place, name in enumerate(ratings.names)}
+    rated = [name for name in active if name in index]
+    # The newest rated player is the best guess at an even match for a newcomer.
+    contests = [Contest(mode=mode, first=name, second=rated[-1]) for name in active if name not in index][-_WIDEST:]
+    players = np.array([index[name] for name in rated])
+    margins = ratings.margins[players]
+    widest = [players[place] for place in np.argsort(-margins)[:_WIDEST] if 2 * margins[place] >= target_width]
+    rivals = np.union1d(players[:: 1 + len(players) // _MOST_RIVALS], widest).astype(int)
+    first, second = (rivals[side] for side in np.triu_indices(len(rivals), 1))
+    chance = 1 / (1 + np.exp(np.clip((ratings.elo[second] - ratings.elo[first]) / ELO_PER_NAT, -25, 25)))
+    noise = ELO_PER_NAT**2 / (_MATCHES_A_CONTEST * chance * (1 - chance))
+    doubt = noise + gap_variance(ratings.covariance, first, second)
+    for player in widest:
+        # How much of this player's variance a contest of each pair would remove. The best may be a weak link
+        # between it and the anchor, and not a match of its own.
+        best = ((ratings.covariance[player, first] - ratings.covariance[player, second]) ** 2 / doubt).argmax()
+        contests.append(Contest(mode=mode, first=ratings.names[first[best]], second=ratings.names[second[best]]))
+    return contests
+
+
+def most_redundant(members: list[Member], protected: set[str]) -> str | None:
+    """The one whose neighbours are closest together, so that the rest stay spread over the run."""
+    gaps = {
+        member.name: after.steps - before.steps
+        for before, member, after in zip(members, members[1:], members[2:], strict=False)
+        if member.name not in protected
+    }
+    return min(gaps, key=gaps.__getitem__, default=None)

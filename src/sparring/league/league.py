@@ -1,0 +1,160 @@
+"""A run's league while it trains: who is in it, how they rate, and whom actors should play."""
+
+from sparring.core.files import write_atomically
+from sparring.core.report import Result
+from sparring.core.spec import GameSpec
+from sparring.league.choices import Form, most_redundant, past_weights, rating_contests
+from sparring.league.plan import MAIN, RANDOM, SCRIPTED, Contest, Plan, Pool, bot_names
+from sparring.league.ratings import Ratings, fit_ratings
+from sparring.league.standings import ENOUGH_FOR_BEST
+from sparring.league.store import Kind, LeagueStore
+from sparring.league.validation import Validation
+from sparring.policy.agent import Agent, Extras
+from sparring.run.config import Config, scheduled
+from sparring.run.folder import RunFolder, player_file
+
+_PREFIXES = {Kind.SNAPSHOT: "v", Kind.EXPLOITER: "x"}
+
+
+class League:
+    def __init__(self, folder: RunFolder, store: LeagueStore, config: Config, spec: GameSpec, form: Form) -> None:
+        self.form = form  # of the main agent
+        self.ratings: dict[str, Ratings] = {}  # by mode
+        self._folder = folder
+        self._store = store
+        self._config = config
+        settings = self._settings = config.league
+        self._mode_shares = settings.modes or dict.fromkeys(spec.modes, 1.0)
+        played = sorted(
+            (mode for mode, share in self._mode_shares.items() if share), key=lambda m: -self._mode_shares[m]
+        )
+        self._rated_modes = [mode for mode in played if spec.modes[mode].team_count > 1]
+        self._fixed = [RANDOM, *bot_names(spec.bots), *settings.imports]
+        self._unfitted = set(self._rated_modes)
+        self._validated_at = 0
+        self.validation: Validation | None = None
+        if self._rated_modes:
+            mode = self._rated_modes[0]
+            named = dict.fromkeys(SCRIPTED if (name,) == spec.bots[:1] else name for name in settings.validation)
+            opponents = [name for name in named if name in self._fixed]
+            self.validation = Validation(mode, spec.modes[mode].team_count, opponents, settings.validation_matches)
+        for name in self._fixed:
+            store.add_player(name, Kind.IMPORTED if name in settings.imports else Kind.BUILT_IN, 0)
+        self._members = store.members()
+
+    @property
+    def snapshots(self) -> list[str]:
+        return self._active(Kind.SNAPSHOT)
+
+    @property
+    def stored_players(self) -> list[str]:
+        """Those with a policy file."""
+        return [*self._settings.imports, *self._active(Kind.SNAPSHOT, Kind.EXPLOITER)]
+
+    def enrol(self, agent: Agent, kind: Kind, steps: int) -> str:
+        """The file is written first, so that no entry is ever without one."""
+        number = sum(member.kind == kind for member in self._members) + (kind != Kind.SNAPSHOT)
+        name = f"{_PREFIXES[kind]}{number}"
+        write_atomically(player_file(self._folder.league, name), agent.to_bytes(Extras({"steps": steps}, {})))
+        self._store.add_player(name, kind, steps)
+        self._members = self._store.members()
+        self._thin(kind)
+        return name
+
+    def record(self, results: list[Result]) -> None:
+        known = {member.name for member in self._members}
+        new = self._store.add_results(r for r in results if r.first in known and r.second in known)
+        self._unfitted |= {result.mode for result in new} & set(self._rated_modes)
+        if self.validation:
+            self.validation.note(new)
+
+    def refit(self) -> None:
+        for mode in sorted(self._unfitted):
+            self.ratings[mode] = fit_ratings(self._store.records(mode), RANDOM)
+        self._unfitted.clear()
+
+    def plan(self, exploiters: list[str], progress: float) -> Plan:
+        settings = self._settings
+        past = past_weights(self._active(Kind.SNAPSHOT, Kind.EXPLOITER), settings.past_choice, self.form)
+        offers = {
+            "latest": (settings.latest, MAIN, {MAIN: 1.0}),
+            "past": (settings.past, MAIN, {name: weight for name, weight in past.items() if weight}),
+            "scripted": (settings.scripted, MAIN, {SCRIPTED: 1.0}),
+            "random": (settings.random, MAIN, {RANDOM: 1.0}),
+            "imported": (settings.imported, MAIN, dict.fromkeys(settings.imports, 1.0)),
+        }
+        offers |= {name: (settings.exploiter / len(exploiters), name, {self.snapshots[-1]: 1.0}) for name in exploiters}
+        return Plan(
+            trainees=(MAIN, *exploiters),
+            pools={
+                key: Pool(share=share, trainee=trainee, opponents=opponents)
+                for key, (share, trainee, opponents) in offers.items()
+                if share
+            },
+            contests=tuple(self._contests()),
+            mode_shares=self._mode_shares,
+            reward_weights={name: scheduled(points, progress) for name, points in self._config.rewards.items()},
+        )
+
+    def closing_contests(self) -> list[Contest]:
+        """What the last snapshot still needs, to be validated and to stand for `@best`."""
+        newest, contests = self.snapshots[-1], []
+        if self.validation:
+            if self.validation.subject != newest:
+                self.validation.begin(newest)
+            contests += self.validation.contests()
+        for mode, ratings in self.ratings.items():
+            matches = dict(zip(ratings.names, ratings.matches, strict=True))
+            if matches.get(newest, 0) < 4 * ENOUGH_FOR_BEST:
+                rivals = [name for name in self.snapshots[:-1] if name in matches] or [RANDOM]
+                contests.append(Contest(mode=mode, first=newest, second=rivals[-1]))
+        return contests
+
+    def figures(self) -> dict[str, float]:
+        """The rating of the newest snapshot that has one, and new validation scores."""
+        figures = self.validation.take_figures() if self.validation else {}
+        for mode, ratings in self.ratings.items():
+            places = {name: place for place, name in enumerate(ratings.names)}
+            rated = [places[name] for name in self.snapshots if name in places]
+            if rated:
+                elo, margin = float(ratings.elo[rated[-1]]), float(ratings.margins[rated[-1]])
+                figures |= {
+                    f"rating/{mode}/{k}": v for k, v in (("elo", elo), ("low", elo - margin), ("high", elo + margin))
+                }
+        return figures
+
+    def _contests(self) -> list[Contest]:
+        self.refit()
+        active = [*self._fixed, *self._active(Kind.SNAPSHOT, Kind.EXPLOITER)]
+        rating = [
+            contest
+            for mode in self._rated_modes
+            for contest in rating_contests(mode, self.ratings[mode], active, self._settings.target_width)
+        ]
+        validating = []
+        if self.validation:
+            taken = sum(member.kind == Kind.SNAPSHOT for member in self._members)
+            if self.validation.is_idle and taken >= self._validated_at + self._settings.validate_every:
+                self._validated_at = taken
+                self.validation.begin(self.snapshots[-1])
+            validating = self.validation.contests()
+        # Each purpose gets half of the rated matches, so that neither can starve the other.
+        return [c.model_copy(update={"weight": 1 / len(group)}) for group in (validating, rating) for c in group]
+
+    def _thin(self, kind: Kind) -> None:
+        while len(self._active(kind)) > self._settings.capacity:
+            members = [member for member in self._members if member.kind == kind and not member.retired]
+            protected = {str(self.validation.subject)} if self.validation else set()
+            for ratings in list(self.ratings.values())[:1]:
+                elo = dict(zip(ratings.names, ratings.elo, strict=True))
+                protected.add(max(members, key=lambda member: elo.get(member.name, -1e9)).name)
+            name = most_redundant(members, protected)
+            if name is None:
+                return
+            self._store.retire(name)
+            player_file(self._folder.league, name).unlink(missing_ok=True)
+            self.form.records.pop(name, None)
+            self._members = self._store.members()
+
+    def _active(self, *kinds: Kind) -> list[str]:
+        return [member.name for member in self._members if member.kind in kinds and not member.retired]

@@ -1,0 +1,49 @@
+"""Plays one snapshot at a time against fixed opponents, on every side."""
+
+from collections import defaultdict
+
+from sparring.core.report import Result
+from sparring.core.scores import score_interval
+from sparring.league.plan import Contest
+
+
+class Validation:
+    def __init__(self, mode: str, sides: int, opponents: list[str], matches_a_side: int) -> None:
+        self.subject: str | None = None
+        self._mode = mode
+        self._sides = sides
+        self._opponents = opponents
+        self._matches = matches_a_side
+        self._scores: dict[tuple[str, int], list[float]] = defaultdict(list)
+        self._waiting: list[str] = []
+        self._figures: dict[str, float] = {}
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._waiting
+
+    def begin(self, subject: str) -> None:
+        self.subject, self._waiting = subject, list(self._opponents)
+        self._scores.clear()
+
+    def contests(self) -> list[Contest]:
+        return [Contest(mode=self._mode, first=str(self.subject), second=opponent) for opponent in self._waiting]
+
+    def note(self, results: list[Result]) -> None:
+        for result in results:
+            if result.first == self.subject and result.second in self._waiting and result.mode == self._mode:
+                self._scores[result.second, result.side].append(result.score)
+        for opponent in list(self._waiting):
+            sides = [self._scores[opponent, side] for side in range(self._sides)]
+            if min(len(scores) for scores in sides) >= self._matches:
+                self._waiting.remove(opponent)
+                means = [sum(scores) / len(scores) for scores in sides]
+                score = sum(means) / len(means)
+                low, high = score_interval(score, sum(len(scores) for scores in sides))
+                figures = {"score": score, "low": low, "high": high} | {f"side{n}": m for n, m in enumerate(means)}
+                self._figures |= {f"validation/{opponent}/{name}": value for name, value in figures.items()}
+
+    def take_figures(self) -> dict[str, float]:
+        """Of the opponents that were finished since the last call."""
+        figures, self._figures = self._figures, {}
+        return figures

@@ -1,0 +1,59 @@
+"""A chunk as tensors on the learner's device. Shapes are those of `Chunk`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.core.chunk import Chunk, positions
+from sparring.policy.encoders import Tensors
+from sparring.policy.policy import Sequences
+
+
+@dataclass(frozen=True)
+class Batch:
+    observations: Tensors  # [N + K, ...]
+    masks: Tensors
+    actions: Tensors
+    log_probs: Tensor
+    rewards: Tensor
+    valid: Tensor  # [N] 1 where the step is fresh enough to learn from, else 0
+    layout: Sequences
+
+    @staticmethod
+    def of(chunk: Chunk, oldest_version: int, device: torch.device) -> "Batch":
+        def moved(array: np.ndarray) -> Tensor:
+            return torch.from_numpy(array).to(device)
+
+        continuing = np.flatnonzero(chunk.continues)
+        return Batch(
+            observations={
+                name: moved(np.concatenate([array, chunk.next_observations[name]]))
+                for name, array in chunk.observations.items()
+            },
+            masks={name: moved(array) for name, array in chunk.masks.items()},
+            actions={name: moved(array) for name, array in chunk.actions.items()},
+            log_probs=moved(chunk.log_probs),
+            rewards=moved(chunk.rewards),
+            valid=moved((chunk.versions >= oldest_version).astype(np.float32)),
+            layout=Sequences(
+                time=moved(np.concatenate([positions(chunk.lengths), chunk.lengths[continuing]])),
+                segment=moved(np.concatenate([np.repeat(np.arange(chunk.segments), chunk.lengths), continuing])),
+                memory=moved(chunk.memory),
+                steps=chunk.steps,
+                longest=int(chunk.lengths.max()),
+            ),
+        )
+
+    def by_time(self, flat: Tensor) -> Tensor:
+        """[N] or [N + K] as [T + 1, B], with 0 where there is nothing."""
+        layout = self.layout
+        padded = flat.new_zeros(layout.longest + 1, len(layout.memory))
+        padded[layout.time[: len(flat)], layout.segment[: len(flat)]] = flat
+        return padded
+
+    def by_step(self, padded: Tensor) -> Tensor:
+        """[T, B] as [N]."""
+        layout = self.layout
+        return padded[layout.time[: layout.steps], layout.segment[: layout.steps]]

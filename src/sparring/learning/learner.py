@@ -1,0 +1,190 @@
+"""Turns batches of experience into updates of one policy."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.core.chunk import Chunk
+from sparring.core.errors import DivergedError, SparringError
+from sparring.core.game import Arrays
+from sparring.learning.batch import Batch
+from sparring.learning.ppo import Coefficients, Sum, ppo_loss
+from sparring.policy.policy import Policy, as_arrays
+from sparring.run.config import PPOSettings
+
+ADVANTAGE_MEMORY = 0.9  # kept of the running moments at each optimiser step
+TARGET_MEMORY = 0.95  # kept of the running moments at each update
+NORMALISER_SAMPLE = 2048  # steps of each batch that are plenty for a mean and a deviation
+_ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
+
+
+@dataclass(frozen=True)
+class UpdateStats:
+    policy_loss: float
+    value_loss: float
+    entropy: float
+    kl: float  # from the policy that acted
+    clip_fraction: float
+    reference_kl: float
+    explained_variance: float
+    grad_norm: float
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise SparringError(f"device is {name!r}, but torch finds {torch.cuda.device_count()} GPUs; set device=cpu")
+    return device
+
+
+class Learner:
+    def __init__(
+        self,
+        policy: Policy,
+        settings: PPOSettings,
+        device: torch.device,
+        *,
+        reference: Policy | None = None,
+        sum_across: Callable[[list[Tensor]], None] = lambda tensors: None,
+        before_pass: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`sum_across` adds tensors up, in place, over the processes that share each batch."""
+        self.policy = policy.to(device)
+        self.version = 0  # updates so far
+        self._settings = settings
+        self._device = device
+        self._reference = reference.to(device) if reference else None
+        self._sum_across = sum_across
+        self._before_pass = before_pass
+        self._parameters = list(policy.parameters())
+        self._gradient = torch.zeros(sum(parameter.numel() for parameter in self._parameters), device=device)
+        parts = self._gradient.split([parameter.numel() for parameter in self._parameters])
+        for parameter, part in zip(self._parameters, parts, strict=True):
+            parameter.grad = part.view_as(parameter)  # one flat gradient: one call to zero, sum, measure or scale
+        self.forget()
+
+    def forget(self) -> None:
+        """Drop all that was gathered about earlier weights."""
+        self._optimiser = torch.optim.Adam(self._parameters, eps=1e-5, fused=True)
+        # For advantages, then targets: the weight of what was seen, its sum, and its sum of squares.
+        self._moments = torch.zeros(2, 3, dtype=torch.float64, device=self._device)
+
+    @property
+    def oldest_version(self) -> int:
+        return self.version - self._settings.max_lag
+
+    def update(self, chunk: Chunk, coefficients: Coefficients, rng: np.random.Generator) -> UpdateStats:
+        settings = self._settings
+        self._optimiser.param_groups[0]["lr"] = coefficients.learning_rate
+        if self._moments[0, 0] == 0:
+            with torch.no_grad():
+                first = self._run_passes(chunk, np.arange(chunk.segments), coefficients)
+            self._sum_across([first])
+            self._track_advantages(first)
+            self._track_targets(first)
+        totals = torch.zeros(len(Sum), dtype=torch.float64, device=self._device)
+        norms = []
+        for _ in range(settings.epochs):
+            for segments in np.array_split(rng.permutation(chunk.segments), settings.minibatches):
+                self._gradient.zero_()
+                sums = self._run_passes(chunk, segments, coefficients)
+                self._sum_across([sums, self._gradient])
+                if sums[Sum.STEPS] > 0:
+                    norms.append(self._step(sums))
+                    totals += sums
+        self._track_targets(totals)
+        # Only now, so that the batch was judged by the very function that played it.
+        self._track_inputs(chunk, rng)
+        if not torch.stack([value.isfinite().all() for value in self.policy.state_dict().values()]).all():
+            raise self._diverged("a weight")
+        self.version += 1
+        return _summarise(totals.cpu().numpy(), norms)
+
+    def state(self) -> Arrays:
+        """All that `restore` needs, beside the policy."""
+        tensors = {"moments": self._moments, "version": torch.tensor(self.version)}
+        for name, parameter in self.policy.named_parameters():
+            tensors |= {f"{kind}/{name}": value for kind, value in self._optimiser.state.get(parameter, {}).items()}
+        return as_arrays(tensors)
+
+    def restore(self, state: Arrays) -> None:
+        self.version = int(state["version"])
+        self._moments.copy_(torch.tensor(state["moments"]))
+        for name, parameter in self.policy.named_parameters():
+            if f"step/{name}" in state:
+                saved = {kind: torch.tensor(state[f"{kind}/{name}"], device=self._device) for kind in _ADAM_STATE}
+                self._optimiser.state[parameter] = saved
+
+    def _run_passes(self, chunk: Chunk, segments: np.ndarray, coefficients: Coefficients) -> Tensor:
+        sums = torch.zeros(len(Sum), dtype=torch.float64, device=self._device)
+        passes = min(len(segments), math.ceil(chunk.lengths[segments].sum() / self._settings.pass_steps))
+        scale = _mean_and_deviation(self._moments[0], smallest=1e-6)
+        for part in np.array_split(segments, passes) if passes else ():
+            self._before_pass()
+            batch = Batch.of(chunk.select(part), self.oldest_version, self._device)
+            loss, part_sums = ppo_loss(self.policy, batch, self._settings, coefficients, scale, self._reference)
+            if loss.requires_grad:
+                loss.backward()
+            sums += part_sums
+        return sums
+
+    def _step(self, sums: Tensor) -> float:
+        self._gradient /= sums[Sum.STEPS]
+        norm = float(torch.linalg.vector_norm(self._gradient))
+        if not math.isfinite(norm + float(sums.sum())):
+            raise self._diverged("the loss or its gradient")
+        if norm > self._settings.max_grad_norm:
+            self._gradient *= self._settings.max_grad_norm / norm
+        self._optimiser.step()
+        self._track_advantages(sums)
+        return norm
+
+    def _track_advantages(self, sums: Tensor) -> None:
+        self._moments[0] = ADVANTAGE_MEMORY * self._moments[0] + sums[[Sum.STEPS, Sum.ADVANTAGE, Sum.ADVANTAGE_SQUARED]]
+
+    def _track_targets(self, sums: Tensor) -> None:
+        self._moments[1] = TARGET_MEMORY * self._moments[1] + sums[[Sum.STEPS, Sum.TARGET, Sum.TARGET_SQUARED]]
+        self.policy.rescale_values(*_mean_and_deviation(self._moments[1], smallest=1e-3))
+
+    def _track_inputs(self, chunk: Chunk, rng: np.random.Generator) -> None:
+        if not self.policy.normalisers:
+            return
+        rows = rng.permutation(chunk.steps)[:NORMALISER_SAMPLE]
+        floats = {name: array[rows] for name, array in chunk.observations.items() if array.dtype == np.float32}
+        moments = self.policy.input_moments({name: torch.from_numpy(a).to(self._device) for name, a in floats.items()})
+        self._sum_across(moments)
+        self.policy.absorb_input_moments(moments)
+
+    def _diverged(self, what: str) -> DivergedError:
+        return DivergedError(
+            f"training stopped in update {self.version + 1}: {what} is not finite. The last checkpoint is sound; "
+            "resume from it with a lower ppo.learning_rate or smaller reward weights"
+        )
+
+
+def _mean_and_deviation(moments: Tensor, *, smallest: float) -> tuple[Tensor, Tensor]:
+    weight = moments[0].clamp(min=1e-12)
+    mean = moments[1] / weight
+    return mean.float(), (moments[2] / weight - mean.square()).clamp(min=smallest**2).sqrt().float()
+
+
+def _summarise(totals: np.ndarray, norms: list[float]) -> UpdateStats:
+    means = (totals / max(totals[Sum.STEPS], 1)).tolist()
+    target_variance = means[Sum.TARGET_SQUARED] - means[Sum.TARGET] ** 2
+    error_variance = means[Sum.ADVANTAGE_SQUARED] - means[Sum.ADVANTAGE] ** 2
+    return UpdateStats(
+        policy_loss=means[Sum.POLICY_LOSS],
+        value_loss=means[Sum.VALUE_LOSS],
+        entropy=means[Sum.ENTROPY],
+        kl=means[Sum.KL],
+        clip_fraction=means[Sum.CLIPPED],
+        reference_kl=means[Sum.REFERENCE_KL],
+        explained_variance=1 - error_variance / target_variance if target_variance > 0 else math.nan,
+        grad_norm=sum(norms) / max(len(norms), 1),
+    )

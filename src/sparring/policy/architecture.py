@@ -1,0 +1,48 @@
+"""The shape of an agent, known without torch: its networks, and which seat uses which."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sparring.core.spec import GameSpec, Mode, View
+from sparring.settings import Count, Settings
+
+Width = Annotated[Count, Field(ge=1, le=16384)]
+
+
+class PolicySettings(Settings):
+    layers: Annotated[tuple[Width, ...], Field(min_length=1, max_length=32)] = (128, 128)
+    """Widths of the dense layers that follow the encoders."""
+    activation: Literal["relu", "elu", "tanh"] = "relu"
+    """The function after each layer."""
+    memory: Annotated[Count, Field(ge=0, le=16384)] = 0
+    """Width of a GRU after the dense layers; 0 for none."""
+    separate_critic: bool = True
+    """Give the value estimate its own encoders and layers."""
+    normalise: bool = True
+    """Scale inputs by their running mean and deviation, where the game allows it."""
+    entity_width: Annotated[Width, Field(multiple_of=4)] = 64
+    """Width of each entity's embedding, shared by four attention heads."""
+    convolutions: tuple[tuple[Width, Width, Width], ...] = ((16, 8, 4), (32, 4, 2), (32, 3, 2))
+    """Channels, kernel and stride of each layer of the image encoder."""
+    sharing: Literal["shared", "team", "role"] = "shared"
+    """One policy for all seats with the same view, one for each team, or one for each role."""
+
+
+def policy_key(spec: GameSpec, sharing: str, mode: Mode, seat: int) -> str:
+    """The name of the policy that plays this seat."""
+    view = spec.view_of(mode, seat)
+    if sharing == "shared":
+        return view
+    role = mode.roles[seat] if mode.roles else f"seat{seat}"
+    group = f"team{mode.teams[seat]}" if sharing == "team" else role
+    return group if len(spec.views) == 1 else f"{group}.{view}"
+
+
+def policy_views(spec: GameSpec, sharing: str) -> dict[str, View]:
+    """Every policy that an agent needs for this game, with its view."""
+    return {
+        policy_key(spec, sharing, mode, seat): spec.views[spec.view_of(mode, seat)]
+        for mode in spec.modes.values()
+        for seat in range(mode.seats)
+    }

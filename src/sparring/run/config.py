@@ -1,0 +1,190 @@
+"""Everything that can be set for a run. Each default lives here."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, model_validator
+
+from sparring.policy.architecture import PolicySettings
+from sparring.settings import Count, Number, Settings
+
+CONFIG_FORMAT = 1
+
+
+def _as_points(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else (value,)
+
+
+def _not_negative(points: tuple[float, ...]) -> tuple[float, ...]:
+    if min(points) < 0:
+        raise ValueError("it must not be negative")
+    return points
+
+
+def _import_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,39}", name):
+        raise ValueError("a name is a letter, then up to 39 letters, digits, _ or -")
+    if re.fullmatch(r"[vx]\d+|random|scripted|latest|best|exploiter\d+", name, re.IGNORECASE):
+        raise ValueError("the league uses that name itself")
+    return name
+
+
+# One number, or several that are spread evenly from the run's start to its end.
+Schedule = Annotated[
+    tuple[Number, ...],
+    Field(min_length=1),
+    BeforeValidator(_as_points),
+    PlainSerializer(lambda points: points[0] if len(points) == 1 else list(points)),
+]
+PositiveSchedule = Annotated[Schedule, AfterValidator(_not_negative)]
+Positive = Annotated[Count, Field(ge=1)]
+Weight = Annotated[Number, Field(ge=0)]
+Fraction = Annotated[Number, Field(ge=0, le=1)]
+
+
+def scheduled(points: tuple[float, ...], progress: float) -> float:
+    """The schedule's value when `progress`, from 0 to 1, of the run is done."""
+    return float(np.interp(progress, np.linspace(0, 1, len(points)), points))
+
+
+class PPOSettings(Settings):
+    batch_steps: Positive = 4096
+    """Steps collected for each update."""
+    epochs: Positive = 2
+    """Times that an update goes over its batch."""
+    minibatches: Positive = 4
+    """Optimiser steps in each epoch."""
+    pass_steps: Positive = 4096
+    """Most steps in one forward pass. A larger minibatch adds up the gradients of several; the result is the same."""
+    learning_rate: PositiveSchedule = (1e-3, 1e-4)
+    """Adam's step size: a schedule."""
+    entropy: PositiveSchedule = (0.03, 0.005)
+    """Weight of the entropy bonus: a schedule."""
+    gamma: Fraction = 0.99
+    """Discount for each of a seat's own decisions."""
+    gae_lambda: Fraction = 0.95
+    """How far targets trust rewards over value estimates."""
+    clip: Annotated[Number, Field(gt=0)] = 0.2
+    """How far from 1 the probability ratio may go and still gain."""
+    value_weight: Weight = 0.5
+    """Weight of the value loss."""
+    max_grad_norm: Annotated[Number, Field(gt=0)] = 1.0
+    """Longer gradients are cut to this length."""
+    max_lag: Annotated[Count, Field(ge=0)] = 8
+    """Steps played by a policy more than this many updates old are dropped and counted."""
+    reference: str = ""
+    """The name of a player in `league.imports` to stay close to."""
+    reference_kl: PositiveSchedule = (0.1,)
+    """Weight of the KL divergence from that player: a schedule."""
+
+
+class ActingSettings(Settings):
+    matches: Annotated[Count, Field(ge=0, le=65536)] = 0
+    """Matches that each actor plays at once; 0 picks a number that suits the batch."""
+    segment_steps: Annotated[Positive, Field(le=4096)] = 32
+    """Longest run of one seat's steps that is learned from as a sequence."""
+    timeout_s: Annotated[Number, Field(gt=0)] = 60
+    """An actor that is silent for this long is replaced. Starting may take two minutes more."""
+
+
+class LeagueSettings(Settings):
+    latest: Weight = 0.8
+    """Share of training matches against the policy itself. The six shares are relative to their sum."""
+    past: Weight = 0.2
+    """Share against snapshots, and exploiters that have joined the league."""
+    scripted: Weight = 0
+    """Share against the game's strongest bot."""
+    random: Weight = 0
+    """Share against uniformly random play."""
+    imported: Weight = 0
+    """Share against the players in `imports`."""
+    exploiter: Weight = 0
+    """Share in which exploiters train against the newest snapshot."""
+    past_choice: Literal["uniform", "recent", "prioritised"] = "prioritised"
+    """How to pick a past opponent: evenly, favouring the newest, or by how often it beats the policy."""
+    imports: dict[Annotated[str, AfterValidator(_import_name)], str] = Field(default_factory=dict)
+    """Players from elsewhere, as `NAME = "PLAYER"`. Each is copied into the league once."""
+    exploiters: Annotated[Positive, Field(le=16)] = 1
+    """Exploiters that train at once, if their share is above 0."""
+    exploiter_score: Annotated[Number, Field(gt=0.5, le=1)] = 0.65
+    """An exploiter joins the league, and starts afresh, when it scores this over 200 matches."""
+    exploiter_updates: Positive = 500
+    """An exploiter that has not managed it after this many updates starts afresh."""
+    greedy: Fraction = 0
+    """Chance that a frozen training opponent takes its likeliest actions."""
+    mixed_teams: Fraction = 0
+    """Chance that a match with a frozen opponent deals the two players out seat by seat, not team by team."""
+    modes: dict[str, Weight] = Field(default_factory=dict)
+    """Each mode's share of the experience. A mode that is left out is not played; if all are, shares are equal."""
+    snapshot_every: Positive = 50
+    """Updates between snapshots. In a long run the gap grows to the number of updates over `capacity`."""
+    capacity: Annotated[Count, Field(ge=4, le=2000)] = 100
+    """Most snapshots kept. Beyond it, the one closest to its neighbours is retired."""
+    evaluation: Annotated[Number, Field(ge=0, lt=1)] = 0.1
+    """Share of all matches that are rated, while there is something to find out."""
+    target_width: Annotated[Number, Field(gt=0)] = 100
+    """A player needs no more rated matches once its 95% interval is narrower than this, in Elo."""
+    validation: tuple[str, ...] = ("scripted", "random")
+    """Fixed opponents: bots of the game, `random` or imports. `scripted` is skipped in a game with no bot."""
+    validate_every: Positive = 1
+    """Snapshots between validations."""
+    validation_matches: Positive = 10
+    """Matches on each side against each validation opponent."""
+
+    @model_validator(mode="after")
+    def _check_shares(self) -> Self:
+        if self.latest + self.past + self.scripted + self.random + self.imported <= 0:
+            raise ValueError("one of latest, past, scripted, random and imported must be above 0")
+        if self.imported and not self.imports:
+            raise ValueError("imported is above 0, but there are no imports; set league.imports.NAME=PLAYER")
+        if self.modes and not any(self.modes.values()):
+            raise ValueError("one of the modes must have a share above 0")
+        return self
+
+
+class Config(Settings):
+    format: Annotated[Count, Field(ge=1, le=CONFIG_FORMAT)] = CONFIG_FORMAT
+    """The version of the run folder's layout."""
+    seed: Annotated[Count, Field(ge=0, lt=2**63)] = 0
+    """Seeds the first weights, and gives each actor a stream of its own."""
+    actors: Annotated[Count, Field(ge=-1, le=1024)] = -1
+    """Local actor processes; -1 is one for each core."""
+    single_process: bool = False
+    """Play and learn in turn in one process. It is slower, but with `--steps` it repeats exactly."""
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+    """Where the learner runs: `auto`, `cpu`, `cuda` or `cuda:N`. Actors use the CPU."""
+    checkpoint_every_s: Annotated[Number, Field(gt=0)] = 30
+    """Seconds between checkpoints."""
+    keep_checkpoints: Annotated[Count, Field(ge=2)] = 3
+    """Older checkpoints are deleted."""
+    metrics_every_s: Annotated[Number, Field(gt=0)] = 2
+    """Seconds between rows of metrics."""
+    mirror: str = ""
+    """An fsspec URL that gets a copy of the run after each checkpoint."""
+    game: dict[str, Any] = Field(default_factory=dict)
+    """`name`, and that game's own settings."""
+    rewards: dict[str, Schedule] = Field(default_factory=dict)
+    """The weight of each of the game's reward terms: a schedule."""
+    policy: PolicySettings = PolicySettings()
+    ppo: PPOSettings = PPOSettings()
+    acting: ActingSettings = ActingSettings()
+    league: LeagueSettings = LeagueSettings()
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        if self.ppo.reference and self.ppo.reference not in self.league.imports:
+            raise ValueError(f"ppo.reference is {self.ppo.reference!r}; it must be a name in league.imports")
+        if self.ppo.minibatches > self.ppo.batch_steps:
+            raise ValueError("ppo.minibatches must not be above ppo.batch_steps")
+        for key, url in {
+            "mirror": self.mirror,
+            **{f"league.imports.{n}": p for n, p in self.league.imports.items()},
+        }.items():
+            if holds_secret(url):
+                raise ValueError(f"{key} holds a password or a query, and the config is stored; use the environment")
+        return self
+
+
+def holds_secret(url: str) -> bool:
+    return bool(re.search(r"://[^/]*:[^/]*@|://.*\?", url))

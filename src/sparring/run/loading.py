@@ -1,0 +1,133 @@
+"""Builds a config from layers: defaults, the kind of game, a preset, a TOML file, then `--set`."""
+
+import codecs
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from sparring.core.errors import SparringError
+from sparring.core.spec import GameSpec, Image
+from sparring.games.registry import ADAPTER_FORMS, complete_game_table, game_spec
+from sparring.run.config import Config
+from sparring.settings import parse_settings, suggest
+
+Table = dict[str, Any]
+LARGEST_CONFIG_BYTES = 1 << 20
+_PRESETS = resources.files("sparring.presets")
+
+
+def presets() -> dict[str, str]:
+    """Each preset's name, and the comment on its first line."""
+    files = [file for file in _PRESETS.iterdir() if file.name.endswith(".toml")]
+    found = {file.name.removesuffix(".toml"): file.read_text("utf-8").splitlines()[0].lstrip("# ") for file in files}
+    return dict(sorted(found.items()))
+
+
+def game_source(game: str) -> Table:
+    """What a GAME argument says: a preset, a TOML file, or only a game's name."""
+    if game in presets():
+        return tomllib.loads((_PRESETS / f"{game}.toml").read_text("utf-8"))
+    if game.lower().endswith(".toml") or (":" not in game and Path(game).is_file()):
+        table = read_toml(Path(game))
+        if not isinstance(table.get("game", {}), dict):
+            raise SparringError(f'{game}: game must be a table; write preset = "NAME", or name = "NAME" under [game]')
+        if "preset" not in table:
+            return table
+        preset = table.pop("preset")
+        if not isinstance(preset, str) or preset not in presets():
+            raise SparringError(f"{game}: unknown preset {preset!r}; {suggest(str(preset), presets())}")
+        return merge(game_source(preset), table)
+    if ":" not in game:
+        raise SparringError(f"unknown game {game!r}; {suggest(game, [*presets(), *ADAPTER_FORMS])}")
+    return {"game": {"name": game}}
+
+
+def resolve_config(table: Table) -> tuple[Config, GameSpec]:
+    """Check `table` against its game, and fill in every default."""
+    game = complete_game_table(parse_settings(Config, table).game)
+    spec = game_spec(game)
+    defaults: Table = {"rewards": dict(spec.rewards)}
+    for kind in _kinds_of(spec):
+        defaults = merge(defaults, tomllib.loads((_PRESETS / "defaults" / f"{kind}.toml").read_text("utf-8")))
+    config = parse_settings(Config, merge(defaults, table) | {"game": game})
+    league = config.league
+    _require_known("rewards", config.rewards, spec.rewards)
+    _require_known("league.modes", league.modes, spec.modes)
+    for name in league.validation:
+        known = ["random", "scripted", *spec.bots, *league.imports]
+        if name not in known:
+            raise SparringError(f"league.validation names {name!r}; {suggest(name, known)}")
+    if league.scripted and not spec.bots:
+        raise SparringError(
+            f"league.scripted is {league.scripted}, but {game['name']} has no scripted bot; set it to 0"
+        )
+    return config, spec
+
+
+def read_toml(path: Path) -> Table:
+    try:
+        with path.open("rb") as file:
+            data = file.read(LARGEST_CONFIG_BYTES + 1)
+    except OSError as error:
+        raise SparringError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > LARGEST_CONFIG_BYTES:
+        raise SparringError(f"{path} is over 1 MiB, too large for a config")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except UnicodeDecodeError:
+        raise SparringError(f"{path} is neither UTF-8 nor UTF-16; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SparringError(f"{path} is not valid TOML: {error}") from None
+
+
+def parse_assignments(assignments: Iterable[str]) -> Table:
+    """`KEY=VALUE` texts as dotted keys and their values. A value is TOML, or else plain text."""
+    values = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals or not all(key.split(".")):
+            raise SparringError(f"--set {assignment!r} is not KEY=VALUE, as in ppo.epochs=2")
+        values[key] = _parse_value(text)
+    return values
+
+
+def apply_overrides(table: Table, overrides: Mapping[str, Any]) -> Table:
+    for key, value in overrides.items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        table = merge(table, value)
+    return table
+
+
+def merge(base: Table, top: Table) -> Table:
+    merged = dict(base)
+    for key, value in top.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = merge(base[key], value) if both_tables else value
+    return merged
+
+
+def _parse_value(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text.lower() if text in ('True', 'False') else text}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        if re.fullmatch(r"\[[^][]*\]", text):  # the shell has eaten the quotes of ["1v1", "2v2"]
+            return [_parse_value(item.strip()) for item in text[1:-1].split(",")]
+        return text
+
+
+def _kinds_of(spec: GameSpec) -> list[str]:
+    pixels = any(isinstance(space, Image) for view in spec.views.values() for space in view.observations.values())
+    return [kind for kind, applies in (("hidden-information", spec.hidden_information), ("pixels", pixels)) if applies]
+
+
+def _require_known(table: str, names: Iterable[str], known: Iterable[str]) -> None:
+    for name in names:
+        if name not in known:
+            key = f"{table}.{name}"
+            raise SparringError(f"unknown key {key}; {suggest(key, [f'{table}.{other}' for other in known])}")

@@ -1,0 +1,55 @@
+"""All that an actor needs to know, wherever it runs."""
+
+from pathlib import Path
+
+import numpy as np
+
+from sparring.acting.actor import Actor, matches_at_once
+from sparring.core.errors import SparringError
+from sparring.core.game import Game
+from sparring.core.spec import GameSpec
+from sparring.games.registry import make_game
+from sparring.league.plan import Plan, is_file_name
+from sparring.policy.agent import Agent
+from sparring.run.config import Config
+from sparring.run.folder import player_file
+from sparring.settings import Settings
+from sparring.transport.board import PLAN
+from sparring.transport.wire import WeightsHeader, parse, unpack
+
+
+class Assignment(Settings):
+    session: str
+    config: Config
+    spec: GameSpec
+    players: Path  # the folder with the league's policy files
+    actors: int  # on this machine
+    seed: tuple[int, ...]
+
+    def with_seed(self, *more: int) -> "Assignment":
+        return self.model_copy(update={"seed": (*self.seed, *more)})
+
+
+def build_actor(assignment: Assignment) -> tuple[Game, Actor]:
+    """The caller closes the game."""
+    config = assignment.config
+
+    def load(name: str) -> Agent:
+        if not is_file_name(name):
+            raise SparringError(f"the plan names a player {name!r}, which cannot be one of the league's")
+        return Agent.from_bytes(player_file(assignment.players, name).read_bytes(), name)[0]
+
+    slots = matches_at_once(config, assignment.spec, assignment.actors)
+    game = make_game(config.game, slots)
+    # The length goes in too, because NumPy gives (1, 2) and (1, 2, 0) the same stream.
+    rng = np.random.default_rng([len(assignment.seed), *assignment.seed])
+    return game, Actor(game, slots, config, load, rng, session=assignment.session, actors=assignment.actors)
+
+
+def apply_news(actor: Actor, news: dict[str, bytes]) -> None:
+    for topic, message in news.items():
+        if topic == PLAN:
+            actor.set_plan(parse(message, Plan))
+        else:
+            header, weights = unpack(message, WeightsHeader)
+            actor.set_weights(header.learner, header.version, weights)

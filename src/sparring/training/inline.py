@@ -1,0 +1,35 @@
+"""One actor inside the trainer's own process. Nothing that it does depends on the time, so a seed repeats exactly."""
+
+from sparring.training.assignment import Assignment, apply_news, build_actor
+from sparring.training.pool import LOCAL
+from sparring.transport.board import Board, Seen
+from sparring.transport.inbox import Inbox
+from sparring.transport.wire import encode_report
+
+_MOST_POLLS = 200  # between reports
+
+
+class InlineActor:
+    replaced = 0
+
+    def __init__(self, assignment: Assignment, inbox: Inbox, board: Board) -> None:
+        self._game, self._actor = build_actor(assignment)
+        self._inbox = inbox
+        self._board = board
+        self._seen: Seen = {}
+
+    def __enter__(self) -> "InlineActor":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._game.close()
+
+    def supervise(self) -> None:
+        """Plays for one report."""
+        if self._inbox.is_full:
+            return
+        apply_news(self._actor, self._board.news(self._seen))
+        for _ in range(_MOST_POLLS):
+            if not self._actor.step() or self._actor.report_is_due:
+                break
+        self._inbox.deliver(LOCAL, encode_report(self._actor.report()))

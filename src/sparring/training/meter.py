@@ -1,0 +1,58 @@
+"""Gathers what happens between two rows of metrics."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+
+from sparring.core.report import Tally
+
+
+class Meter:
+    def __init__(self) -> None:
+        self.decisions = 0  # ever
+        self._reset()
+
+    @property
+    def age_s(self) -> float:
+        return time.monotonic() - self._began
+
+    @property
+    def has_update(self) -> bool:
+        return bool(self._means)
+
+    def add_play(self, tally: Tally, stale_steps: int) -> None:
+        self._tally.add(tally)
+        self._stale_steps += stale_steps
+        self.decisions += tally.decisions
+
+    def add_update(self, prefix: str, figures: Mapping[str, float], steps: int, seconds: float) -> None:
+        self._steps += steps
+        self._learning_s += seconds
+        for name, value in figures.items():
+            self._means[f"{prefix}/{name}"].append(value)
+
+    def take(self) -> dict[str, float]:
+        tally, seconds = self._tally, max(self.age_s, 1e-9)
+        played = sum(tally.mode_steps.values())
+        figures = {
+            "speed/steps_per_s": self._steps / seconds,
+            "speed/decisions_per_s": tally.decisions / seconds,
+            "speed/learner_busy": self._learning_s / seconds,
+            "play/decisions": tally.decisions,
+            "play/matches": tally.matches,
+            "play/aborted": tally.aborted,
+            "play/stale_steps": self._stale_steps,
+        }
+        figures |= {f"mode_steps/{mode}": steps for mode, steps in tally.mode_steps.items()}
+        figures |= {f"reward/{term}": total / played for term, total in tally.reward_sums.items() if played}
+        figures |= {f"game/{name}": tally.stat_sums[name] / count for name, count in tally.stat_counts.items() if count}
+        figures |= {name: sum(values) / len(values) for name, values in self._means.items()}
+        self._reset()
+        return figures
+
+    def _reset(self) -> None:
+        self._began = time.monotonic()
+        self._tally = Tally()
+        self._steps = self._stale_steps = 0
+        self._learning_s = 0.0
+        self._means: dict[str, list[float]] = defaultdict(list)

@@ -1,0 +1,192 @@
+"""Starting and resuming runs. All that can be wrong with the request is found before anything is written."""
+
+import logging
+import os
+import signal
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from sparring.core.errors import SparringError
+from sparring.core.files import write_atomically
+from sparring.core.spec import GameSpec
+from sparring.league.players import load_player
+from sparring.learning.learner import choose_device
+from sparring.policy.agent import Agent, Extras
+from sparring.policy.architecture import PolicySettings
+from sparring.run.checkpoints import load_newest, newest_first
+from sparring.run.config import Config
+from sparring.run.folder import RunFolder, player_file
+from sparring.run.loading import apply_overrides, game_source, merge, resolve_config
+from sparring.run.storage import Mirror
+from sparring.training.display import Display
+from sparring.training.state import Limits
+from sparring.training.status import RunStatus, status
+from sparring.training.trainer import Trainer
+
+log = logging.getLogger(__name__)
+Where = str | os.PathLike[str]
+
+
+def train(
+    game: Where,
+    *,
+    run: Where | None = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    init: Where | None = None,
+    quiet: bool = False,
+) -> RunStatus:
+    """Train by self-play in a new folder, until a limit or Ctrl-C. `settings` has dotted keys, as `--set` does."""
+    limits = Limits(minutes, steps)
+    table = game_source(os.fspath(game))
+    folder = RunFolder.unused(None if run is None else os.fspath(run), os.fspath(game))
+    earlier = None if init is None else _stored_agent(os.fspath(init), "--init")
+    if earlier:
+        table = merge(table, {"policy": earlier.settings.model_dump()})
+    config, spec = resolve_config(
+        apply_overrides(table, {**(settings or {}), **({} if seed is None else {"seed": seed})})
+    )
+    agent = _agent_for(config, spec, earlier, os.fspath(init or ""))
+    imports = _check_request(config, spec, folder)
+    mirror = Mirror(config.mirror, folder, must_be_unused=True) if config.mirror else None
+    with folder.locked():
+        folder.require_unused()  # again, now that no other trainer can slip in
+        _run(folder, config, agent, Extras({}, {}), limits, imports, mirror, quiet)
+    return status(folder.path)
+
+
+def resume(
+    run: Where,
+    *,
+    minutes: float | None = None,
+    steps: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    quiet: bool = False,
+) -> RunStatus:
+    """Go on from a run's last checkpoint. The limits are additional, and `settings` are stored with the run."""
+    limits = Limits(minutes, steps)
+    folder = RunFolder.existing(os.fspath(run))
+    with folder.locked():
+        stored = folder.read_config()
+        config, spec = resolve_config(apply_overrides(stored, settings or {}))
+        for name, player in stored.get("league", {}).get("imports", {}).items():
+            if config.league.imports[name] != player:
+                raise SparringError(f"league.imports.{name} is in the league already; give the new player a new name")
+        names = newest_first(path.name for path in folder.checkpoints.glob("*"))
+        earlier, saved = None, Extras({}, {})
+        if names or folder.read_status():
+            earlier, saved = load_newest(names, lambda name: (folder.checkpoints / name).read_bytes(), str(folder.path))
+            if earlier.game["name"] != config.game["name"]:
+                raise SparringError("game.name cannot change on resume; start a new run with --init")
+        else:
+            log.warning("%s stopped before its first checkpoint, so it starts with fresh weights", folder.path)
+        agent = _agent_for(config, spec, earlier, str(folder.path))
+        imports = _check_request(config, spec, folder)
+        moved = config.mirror != stored.get("mirror")
+        mirror = Mirror(config.mirror, folder, must_be_unused=moved) if config.mirror else None
+        _run(folder, config, agent, saved, limits, imports, mirror, quiet)
+    return status(folder.path)
+
+
+def _run(
+    folder: RunFolder,
+    config: Config,
+    agent: Agent,
+    saved: Extras,
+    limits: Limits,
+    imports: dict[str, Agent],
+    mirror: Mirror | None,
+    quiet: bool,
+) -> None:
+    with ExitStack() as stack:
+        stop = stack.enter_context(stop_on_signal())
+        folder.prepare(config)
+        for name, imported in imports.items():
+            write_atomically(player_file(folder.league, name), imported.to_bytes())
+        stack.enter_context(_logging_to(logging.FileHandler(folder.logs / "trainer.log", encoding="utf-8")))
+        display = None if quiet else stack.enter_context(Display(f"Training {config.game['name']} in {folder.path}"))
+        if display:
+            stack.enter_context(_logging_to(display))
+        Trainer(folder, config, agent, saved, limits, stack, mirror=mirror, display=display).run(stop)
+
+
+def _stored_agent(player: str, purpose: str) -> Agent:
+    agent = load_player(player).agent
+    if agent is None:
+        raise SparringError(
+            f"{purpose} needs a player with weights, and {player} has none; give a run or a policy file"
+        )
+    return agent
+
+
+def _agent_for(config: Config, spec: GameSpec, earlier: Agent | None, label: str) -> Agent:
+    agent = Agent(config.game, spec, config.policy)
+    if earlier is None:
+        agent.initialise(config.seed)
+        return agent
+    for key in PolicySettings.model_fields:
+        wanted, has = getattr(config.policy, key), getattr(earlier.settings, key)
+        if wanted != has:
+            raise SparringError(f"policy.{key} is {wanted}, but the weights of {label} have {has}; leave it unset")
+    earlier.require_fit(spec, label)
+    for key, policy in agent.policies.items():
+        policy.load_state_dict(earlier.policies[key].state_dict())
+    return agent
+
+
+def _check_request(config: Config, spec: GameSpec, folder: RunFolder) -> dict[str, Agent]:
+    """Returns the imported players that the league does not have yet."""
+    choose_device(config.device)
+    if config.actors == 0 and not config.single_process:
+        raise SparringError("actors is 0, so nobody would play; to play in this process, set single_process=true")
+    imports = {}
+    for name, player in config.league.imports.items():
+        if not player_file(folder.league, name).exists():
+            imports[name] = _stored_agent(player, f"league.imports.{name}")
+            imports[name].require_fit(spec, player)
+    return imports
+
+
+@contextmanager
+def stop_on_signal() -> Iterator[threading.Event]:
+    """The first Ctrl-C or SIGTERM sets the event, so that work ends at a safe point. The second does as it would."""
+    stop = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield stop
+        return
+    previous = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def restore() -> None:
+        for number, handler in previous.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+    def on_signal(*_: object) -> None:
+        restore()
+        # From another thread, because the code that was interrupted may hold the event's lock.
+        threading.Thread(target=stop.set).start()
+
+    for number in previous:
+        signal.signal(number, on_signal)
+    try:
+        yield stop
+    finally:
+        restore()
+
+
+@contextmanager
+def _logging_to(handler: logging.Handler) -> Iterator[None]:
+    logger = logging.getLogger("sparring")
+    level = logger.level
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    logger.addHandler(handler)
+    logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+        logger.removeHandler(handler)
+        handler.close()

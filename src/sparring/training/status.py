@@ -1,0 +1,52 @@
+"""How a run stands, whether or not it is training."""
+
+import os
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from sparring.run.folder import RunFolder
+from sparring.training.state import RunState
+
+
+@dataclass(frozen=True)
+class Worker:
+    name: str
+    steps: int
+    steps_per_s: float  # of late
+    lag: float  # updates
+    rejected: int  # reports
+    last_seen: float  # seconds since 1970
+    last_error: str
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    """It stands for its folder wherever a path or a player is asked for."""
+
+    run: str
+    steps: int = 0
+    updates: int = 0
+    seconds: float = 0
+    steps_per_s: float = 0
+    training: bool = False
+    workers: list[Worker] = field(default_factory=list)
+
+    def __fspath__(self) -> str:
+        return self.run
+
+
+def status(run: str | os.PathLike[str]) -> RunStatus:
+    """The figures of a run folder. They are a few seconds old at most."""
+    folder = RunFolder.existing(os.fspath(run))
+    stored = folder.read_status()
+    figures = {name: stored[name] for name in ("steps", "updates", "seconds", "steps_per_s") if name in stored}
+    workers = [Worker(**worker) for worker in stored.get("workers", [])]
+    return RunStatus(str(folder.path), **figures, training=folder.is_training(), workers=workers)
+
+
+def status_of(state: RunState) -> dict[str, Any]:
+    workers = [
+        asdict(Worker(name, c.steps, c.steps_per_s(), c.lag, c.rejected, c.last_seen, c.last_error))
+        for name, c in sorted(state.contributions.items(), key=lambda entry: -entry[1].steps)
+    ]
+    return state.model_dump(include={"steps", "updates", "seconds", "steps_per_s"}) | {"workers": workers}

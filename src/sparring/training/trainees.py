@@ -1,0 +1,85 @@
+"""The agents that learn in a run, with a learner for each of their policies."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sparring.core.errors import DivergedError
+from sparring.core.game import Arrays
+from sparring.league.plan import MAIN, learner_name
+from sparring.learning.learner import Learner
+from sparring.learning.ppo import Coefficients
+from sparring.policy.agent import Agent, under
+from sparring.policy.policy import Policy, as_arrays, as_tensors
+from sparring.run.config import Config, scheduled
+from sparring.transport.board import WEIGHTS
+from sparring.transport.wire import WeightsHeader, pack
+
+MakeLearner = Callable[[str, Policy], Learner]  # given the policy's key
+
+
+def exploiter_names(config: Config) -> list[str]:
+    league = config.league
+    return [f"exploiter{number + 1}" for number in range(league.exploiters)] if league.exploiter else []
+
+
+class Trainees:
+    def __init__(self, main: Agent, config: Config, make_learner: MakeLearner, rng: np.random.Generator) -> None:
+        self.main = main
+        self.agents = {MAIN: main}
+        self._config = config
+        self._rng = rng
+        for name in exploiter_names(config):
+            self.agents[name] = Agent(main.game, main.spec, main.settings)
+            self.agents[name].initialise(int(rng.integers(2**63)))
+        self.learners = {
+            learner_name(name, key): make_learner(key, policy)
+            for name, agent in self.agents.items()
+            for key, policy in agent.policies.items()
+        }
+
+    def learners_of(self, trainee: str) -> list[str]:
+        return [learner_name(trainee, key) for key in self.agents[trainee].policies]
+
+    def updates_of(self, trainee: str) -> int:
+        return max(self.learners[name].version for name in self.learners_of(trainee))
+
+    def coefficients(self, learner: str, progress: float) -> Coefficients:
+        ppo = self._config.ppo
+        is_main = learner in self.learners_of(MAIN)
+        return Coefficients(
+            # An exploiter keeps starting afresh, so the run's annealing is not for it.
+            learning_rate=scheduled(ppo.learning_rate, progress if is_main else 0),
+            entropy=scheduled(ppo.entropy, progress if is_main else 1),
+            reference_kl=scheduled(ppo.reference_kl, progress) if is_main else 0,
+        )
+
+    def start_afresh(self, trainee: str) -> None:
+        self.agents[trainee].initialise(int(self._rng.integers(2**63)))
+        for name in self.learners_of(trainee):
+            self.learners[name].forget()
+            self.learners[name].version += self._config.ppo.max_lag + 1  # all that the old weights played is stale
+
+    def weights_message(self, learner: str) -> dict[str, bytes]:
+        source = self.learners[learner]
+        header = WeightsHeader(learner=learner, version=source.version)
+        return {WEIGHTS + learner: pack(header, as_arrays(source.policy.acting_state()))}
+
+    def state(self) -> Arrays:
+        """All but the main agent's weights, which are the checkpoint's own."""
+        arrays = {}
+        for name, learner in self.learners.items():
+            arrays |= {f"{name}/learner/{key}": array for key, array in learner.state().items()}
+            if name not in self.learners_of(MAIN):
+                weights = as_arrays(learner.policy.state_dict())
+                arrays |= {f"{name}/weights/{key}": array for key, array in weights.items()}
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise DivergedError("the optimiser's state is not finite; resume with a lower ppo.learning_rate")
+        return arrays
+
+    def restore(self, arrays: Arrays) -> None:
+        for name, learner in self.learners.items():
+            if weights := under(arrays, f"{name}/weights/"):
+                learner.policy.load_state_dict(as_tensors(weights))
+            if state := under(arrays, f"{name}/learner/"):
+                learner.restore(state)

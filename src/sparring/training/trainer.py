@@ -1,0 +1,237 @@
+"""The loop of a run: take a batch, learn from it, post the weights, and keep the books."""
+
+import secrets
+import threading
+import time
+from contextlib import ExitStack, closing
+from dataclasses import asdict
+
+import numpy as np
+import torch
+
+from sparring.core.chunk import Chunk
+from sparring.core.errors import DivergedError, SparringError
+from sparring.league.choices import Form
+from sparring.league.league import League
+from sparring.league.plan import MAIN, Plan
+from sparring.league.store import LeagueStore
+from sparring.learning.learner import Learner, choose_device
+from sparring.policy.agent import Agent, Extras
+from sparring.policy.policy import Policy
+from sparring.run.checkpoints import save_checkpoint
+from sparring.run.config import Config
+from sparring.run.folder import RunFolder, player_file
+from sparring.run.metrics import MetricsLog
+from sparring.run.storage import Mirror
+from sparring.training.assignment import Assignment
+from sparring.training.coach import Coach
+from sparring.training.display import Display
+from sparring.training.inline import InlineActor
+from sparring.training.meter import Meter
+from sparring.training.pool import ActorPool, usable_cores
+from sparring.training.state import Limits, Pace, RunState
+from sparring.training.status import status_of
+from sparring.training.trainees import Trainees
+from sparring.transport.board import PLAN, Board
+from sparring.transport.inbox import Inbox
+from sparring.transport.wire import ReportRules
+
+CLOSING_SHARE = 0.05  # of a session's time and decisions, at most, for rating its final weights
+CLOSING_S = 10
+_WAIT_S = 0.1
+_IDLE_PLAN_S = 2  # results that arrive while no update does still get into the plan
+_MOST_THREADS = 8
+
+
+class Trainer:
+    def __init__(
+        self,
+        folder: RunFolder,
+        config: Config,
+        agent: Agent,
+        saved: Extras,
+        limits: Limits,
+        stack: ExitStack,
+        *,
+        mirror: Mirror | None,
+        display: Display | None,
+    ) -> None:
+        """`stack` ends all that the trainer starts."""
+        self._folder, self._config, self._mirror, self._display = folder, config, mirror, display
+        self._state = state = RunState.model_validate(saved.notes.get("run", {}))
+        state.sessions += 1
+        self._pace = Pace(state, limits)
+        self._pace.tick()
+        self._rng = np.random.default_rng([config.seed, state.sessions])
+        self._cores = usable_cores()
+        self._actor_count = 1 if config.single_process else self._cores if config.actors < 0 else config.actors
+        self._device = choose_device(config.device)
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(1)
+
+        self._trainees = Trainees(agent, config, self._make_learner, self._rng)
+        self._trainees.restore(saved.arrays)
+        self._store = stack.enter_context(closing(LeagueStore.open(folder.database)))
+        self._store.create_tables()
+        self._league = League(folder, self._store, config, agent.spec, Form(state.form))
+        self._coach = Coach(self._league, self._trainees, config, state)
+        self._meter = Meter()
+        self._metrics = stack.enter_context(closing(MetricsLog(folder, state.steps)))
+
+        learners, session = self._trainees.learners, secrets.token_hex(8)
+        views = {name: learner.policy.view for name, learner in learners.items()}
+        rules = ReportRules(session, agent.spec, views, config.policy.memory, config.acting.segment_steps)
+        versions = {name: learner.version for name, learner in learners.items()}
+        self._inbox = Inbox(rules, versions, config.ppo.batch_steps, config.ppo.max_lag)
+        self._inbox.restore_contributions(state.contributions)
+        self._board = Board()
+        for name in learners:
+            self._board.post(self._trainees.weights_message(name))
+        self._post_plan(self._coach.plan())
+        self._checkpoint()  # it holds the new count of sessions, so no later one can repeat this one's seeds
+
+        assignment = Assignment(
+            session=session,
+            config=config,
+            spec=agent.spec,
+            players=folder.league.absolute(),
+            actors=self._actor_count,
+            seed=(config.seed, state.sessions),
+        )
+        self._actors: InlineActor | ActorPool = (
+            stack.enter_context(InlineActor(assignment, self._inbox, self._board))
+            if config.single_process
+            else stack.enter_context(ActorPool(assignment, self._inbox, self._board, folder.logs))
+        )
+
+    def run(self, stop: threading.Event) -> None:
+        try:
+            while not stop.is_set() and self._pace.fraction != 1:
+                self._turn()
+        except DivergedError:
+            raise  # these weights must not be saved
+        except SparringError:
+            self._checkpoint()
+            raise
+        self._coach.snapshot_if_changed()
+        if self._config.league.evaluation and not stop.is_set():
+            self._checkpoint()
+            self._rate_final_weights(stop)
+        self._take_delivery()
+        self._coach.store_results()
+        self._league.refit()
+        self._write_metrics()
+        if self._mirror:
+            self._mirror.wait()
+        self._checkpoint()
+        if self._mirror:
+            self._mirror.wait()
+
+    def _turn(self) -> None:
+        config = self._config
+        self._actors.supervise()
+        batch = self._inbox.take_batch(0 if config.single_process else _WAIT_S)
+        self._take_delivery()
+        self._pace.tick()
+        if batch:
+            self._learn(*batch)
+        elif not config.single_process and self._coach.waiting_results and _since(self._planned_at) > _IDLE_PLAN_S:
+            self._post_plan(self._coach.plan())
+        # A row ends with an update, so that its speed is not that of half a batch.
+        if self._meter.age_s >= config.metrics_every_s * (1 if batch else 5):
+            self._write_metrics()
+        if _since(self._saved_at) >= config.checkpoint_every_s:
+            self._checkpoint()
+
+    def _learn(self, name: str, chunk: Chunk) -> None:
+        trainees, began = self._trainees, time.monotonic()
+        learner, (trainee, _, key) = trainees.learners[name], name.partition("/")
+        coefficients = trainees.coefficients(name, self._state.progress)
+        fresh = chunk.versions[chunk.versions >= learner.oldest_version]
+        figures = {"lag": learner.version - float(fresh.mean()), "learning_rate": coefficients.learning_rate}
+        figures |= asdict(learner.update(chunk, coefficients, self._rng))
+        self._pace.count_update(len(fresh))
+        self._publish(name)
+        prefix = "learner" if trainee == MAIN else trainee
+        prefix += f"/{key}" if len(trainees.main.policies) > 1 else ""
+        self._meter.add_update(prefix, figures, len(fresh), _since(began))
+        version = learner.version
+        plan_is_due = self._coach.after_update(trainee)
+        if learner.version != version:  # it was started afresh
+            for sibling in trainees.learners_of(trainee):
+                self._publish(sibling)
+        if plan_is_due:
+            self._post_plan(self._coach.plan())
+
+    def _rate_final_weights(self, stop: threading.Event) -> None:
+        self._inbox.stop_taking_steps()
+        deadline = time.monotonic() + min(CLOSING_S, max(1, CLOSING_SHARE * self._pace.session_s))
+        decisions = self._meter.decisions * (1 + CLOSING_SHARE)
+        single = self._config.single_process
+        while not stop.is_set() and (self._meter.decisions < decisions if single else time.monotonic() < deadline):
+            plan = self._coach.closing_plan()
+            if not plan.contests:
+                return
+            self._post_plan(plan)
+            self._actors.supervise()
+            stop.wait(0 if single else _WAIT_S)
+            self._take_delivery()
+
+    def _make_learner(self, key: str, policy: Policy) -> Learner:
+        reference, name = None, self._config.ppo.reference
+        if name:
+            policies = Agent.from_bytes(player_file(self._folder.league, name).read_bytes(), name)[0].policies
+            if key not in policies:
+                raise SparringError(f"ppo.reference {name} has no policy {key}; it needs this run's policy.sharing")
+            reference = policies[key]
+        return Learner(policy, self._config.ppo, self._device, reference=reference, before_pass=self._share_cores)
+
+    def _share_cores(self) -> None:
+        """Actors stop once the next batch is waiting. Their cores then help the learner."""
+        if self._config.single_process:
+            return
+        free = self._cores if self._inbox.is_full else self._cores - self._actor_count
+        threads = max(1, min(free, _MOST_THREADS))
+        if threads != torch.get_num_threads():
+            torch.set_num_threads(threads)
+
+    def _publish(self, learner: str) -> None:
+        self._inbox.advance(learner, self._trainees.learners[learner].version)
+        self._board.post(self._trainees.weights_message(learner))
+
+    def _post_plan(self, plan: Plan) -> None:
+        self._planned_at = time.monotonic()
+        self._board.post({PLAN: plan.model_dump_json().encode()})
+
+    def _take_delivery(self) -> None:
+        delivery = self._inbox.take_delivery()
+        self._meter.add_play(delivery.tally, delivery.stale_steps)
+        self._coach.note(delivery.results, delivery.sparred)
+
+    def _write_metrics(self) -> None:
+        state = self._state
+        figures = {"seconds": state.seconds, "updates": state.updates, "play/actors_replaced": self._actors.replaced}
+        figures |= self._meter.take() | self._league.figures()
+        self._metrics.write(state.steps, figures)
+        self._write_status()
+        if self._display:
+            self._display.show(state, self._pace.fraction, self._pace.session_s, figures)
+
+    def _write_status(self) -> None:
+        self._state.contributions = self._inbox.contributions()
+        self._folder.write_status(status_of(self._state))
+
+    def _checkpoint(self) -> None:
+        self._coach.store_results()
+        self._state.form = self._league.form.records
+        self._state.contributions = self._inbox.contributions()
+        extras = Extras({"steps": self._state.steps, "run": self._state.model_dump()}, self._trainees.state())
+        save_checkpoint(self._folder, self._trainees.main.to_bytes(extras), self._config.keep_checkpoints)
+        self._write_status()
+        self._saved_at = time.monotonic()
+        if self._mirror:
+            self._mirror.copy(self._store.image)
+
+
+def _since(moment: float) -> float:
+    return time.monotonic() - moment

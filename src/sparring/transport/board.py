@@ -1,0 +1,32 @@
+"""The newest plan and weights, for any number of readers to catch up on."""
+
+import threading
+from collections.abc import Mapping
+
+PLAN = "plan"
+WEIGHTS = "weights/"
+
+Seen = dict[str, int]  # topic: the serial of the last message that one reader had
+
+
+class Board:
+    def __init__(self) -> None:
+        self._messages: dict[str, tuple[int, bytes]] = {}
+        self._serial = 0
+        self._changed = threading.Condition()
+
+    def post(self, messages: Mapping[str, bytes]) -> None:
+        """Readers get all of these or none."""
+        with self._changed:
+            for topic, message in messages.items():
+                self._serial += 1
+                self._messages[topic] = (self._serial, message)
+            self._changed.notify_all()
+
+    def news(self, seen: Seen, timeout_s: float = 0) -> dict[str, bytes]:
+        """What has changed since `seen`, which is brought up to date. The plan comes first."""
+        with self._changed:
+            self._changed.wait_for(lambda: max(seen.values(), default=0) < self._serial, timeout_s)
+            fresh = {topic: entry for topic, entry in sorted(self._messages.items()) if seen.get(topic) != entry[0]}
+        seen.update({topic: serial for topic, (serial, _) in fresh.items()})
+        return {topic: message for topic, (_, message) in fresh.items()}

@@ -1,0 +1,139 @@
+"""Messages as bytes: a JSON header, then arrays in the safetensors layout. Nothing is ever unpickled."""
+
+import math
+import struct
+from dataclasses import dataclass
+from typing import TypeVar
+
+import safetensors
+import safetensors.numpy
+from pydantic import BaseModel, ValidationError
+
+from sparring.core.chunk import LARGEST_VALUE, Chunk
+from sparring.core.errors import BadMessageError
+from sparring.core.game import Arrays
+from sparring.core.report import Report, Result, Sparred, Tally
+from sparring.core.spec import GameSpec, View
+from sparring.settings import Settings
+
+LARGEST_HEADER_BYTES = 4 << 20
+LONGEST_NAME = 100
+MOST_STATS = 100
+_LENGTH = struct.Struct("<I")
+
+HeaderT = TypeVar("HeaderT", bound=BaseModel)
+
+
+class WeightsHeader(Settings):
+    learner: str
+    version: int
+
+
+class _ReportHeader(Settings):
+    session: str
+    learners: list[str]
+    results: list[Result]
+    sparred: list[Sparred]
+    tally: Tally
+
+
+@dataclass(frozen=True)
+class ReportRules:
+    """What a report to this trainer must fit."""
+
+    session: str
+    spec: GameSpec
+    views: dict[str, View]  # by learner
+    memory_size: int
+    segment_steps: int
+
+
+def pack(header: BaseModel, arrays: Arrays) -> bytes:
+    text = header.model_dump_json().encode()
+    return b"".join([_LENGTH.pack(len(text)), text, safetensors.numpy.save(arrays)])
+
+
+def unpack(data: bytes, kind: type[HeaderT]) -> tuple[HeaderT, Arrays]:
+    if len(data) < _LENGTH.size:
+        raise BadMessageError("the message is cut off")
+    end = _LENGTH.size + _LENGTH.unpack_from(data)[0]
+    if end > min(len(data), LARGEST_HEADER_BYTES):
+        raise BadMessageError("the message is cut off, or is not one of sparring's")
+    header = parse(data[_LENGTH.size : end], kind)
+    try:
+        return header, safetensors.numpy.load(data[end:])
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError, AttributeError):
+        raise BadMessageError("the message's arrays are cut off or damaged") from None
+
+
+def parse(text: bytes, kind: type[HeaderT]) -> HeaderT:
+    try:
+        return kind.model_validate_json(text)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(str(part) for part in problem["loc"])[:LONGEST_NAME]
+        raise BadMessageError(f"the message's header is wrong at {place!r}: {problem['type']}") from None
+
+
+def encode_report(report: Report) -> bytes:
+    for name, total in report.tally.reward_sums.items():
+        if not math.isfinite(total):  # JSON cannot carry it, and the game's author needs the name
+            raise BadMessageError(f"the game's reward term {name!r} is not finite")
+    header = _ReportHeader.model_construct(
+        session=report.session,
+        learners=list(report.chunks),
+        results=report.results,
+        sparred=report.sparred,
+        tally=report.tally,
+    )
+    chunks = enumerate(report.chunks.values())
+    return pack(header, {f"{n}/{name}": array for n, chunk in chunks for name, array in chunk.to_arrays().items()})
+
+
+def decode_report(data: bytes, rules: ReportRules) -> Report:
+    """Raises `BadMessageError` for whatever does not fit. Of a report to an earlier session, the results are kept."""
+    header, arrays = unpack(data, _ReportHeader)
+    if header.session != rules.session:
+        return Report(header.session, results=[result for result in header.results if _is_sound(result, rules.spec)])
+    if not all(_is_sound(result, rules.spec) for result in header.results):
+        raise BadMessageError("a result has an unknown mode, side or score")
+    if not all(0 <= record.score <= record.matches <= LARGEST_VALUE for record in header.sparred):
+        raise BadMessageError("a score is larger than its number of matches")
+    _check_tally(header.tally, rules.spec)
+    if not set(header.learners) <= set(rules.views) or len(set(header.learners)) < len(header.learners):
+        raise BadMessageError("a chunk is for a learner that this run does not have")
+    grouped: dict[str, Arrays] = {str(number): {} for number in range(len(header.learners))}
+    for key, array in arrays.items():
+        number, _, name = key.partition("/")
+        if number not in grouped:
+            raise BadMessageError("an array belongs to no chunk")
+        grouped[number][name] = array
+    chunks = {
+        learner: Chunk.from_arrays(own, rules.views[learner], rules.memory_size, rules.segment_steps)
+        for learner, own in zip(header.learners, grouped.values(), strict=True)
+    }
+    return Report(header.session, chunks, header.results, header.sparred, header.tally)
+
+
+def _is_sound(result: Result, spec: GameSpec) -> bool:
+    mode = spec.modes.get(result.mode)
+    return (
+        mode is not None
+        and 0 <= result.side < mode.team_count
+        and result.score in (0, 0.5, 1)
+        and result.first != result.second
+        and len(result.match_id) <= LONGEST_NAME
+    )
+
+
+def _check_tally(tally: Tally, spec: GameSpec) -> None:
+    counts = [tally.decisions, tally.matches, tally.aborted, *tally.mode_steps.values(), *tally.stat_counts.values()]
+    sums = [*tally.reward_sums.values(), *tally.stat_sums.values()]
+    if min(counts) < 0 or not all(abs(figure) <= LARGEST_VALUE**2 for figure in counts + sums):
+        raise BadMessageError("a count is negative, or a figure is not finite")
+    if not (set(tally.mode_steps) <= set(spec.modes) and set(tally.reward_sums) <= set(spec.rewards)):
+        raise BadMessageError("a count is for a mode or a reward term that this game does not have")
+    if set(tally.stat_sums) != set(tally.stat_counts) or len(tally.stat_sums) > MOST_STATS:
+        raise BadMessageError(f"there are more than {MOST_STATS} stats, or one has no count")
+    if not all(len(name) <= LONGEST_NAME and name.isprintable() for name in tally.stat_sums):
+        raise BadMessageError(f"a stat's name is not printable, or is longer than {LONGEST_NAME}")
