@@ -12,6 +12,7 @@ from contextlib import closing
 from typing import IO
 
 from sparring.core.errors import SparringError
+from sparring.training.memory import keep_freed_memory
 from sparring.transport.frames import read_frames, write_frames
 
 REPORT = b"report"
@@ -55,6 +56,7 @@ def _serve(inward: IO[bytes], outward: IO[bytes]) -> None:
     from sparring.transport.wire import encode_report
 
     torch.set_num_threads(1)
+    keep_freed_memory()
     (text,) = _exchange(inward, outward, [])
     game, actor = build_actor(Assignment.model_validate_json(text))
     if hasattr(os, "nice"):

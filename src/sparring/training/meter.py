@@ -16,10 +16,6 @@ class Meter:
     def age_s(self) -> float:
         return time.monotonic() - self._began
 
-    @property
-    def has_update(self) -> bool:
-        return bool(self._means)
-
     def add_play(self, tally: Tally, stale_steps: int) -> None:
         self._tally.add(tally)
         self._stale_steps += stale_steps
@@ -31,13 +27,16 @@ class Meter:
         for name, value in figures.items():
             self._means[f"{prefix}/{name}"].append(value)
 
-    def take(self) -> dict[str, float]:
+    def take(self, *, timed: bool) -> dict[str, float]:
+        """Speeds are left out unless `timed`: the scrap of time at a run's end says nothing about them."""
         tally, seconds = self._tally, max(self.age_s, 1e-9)
         played = sum(tally.mode_steps.values())
-        figures = {
+        speeds = {
             "speed/steps_per_s": self._steps / seconds,
             "speed/decisions_per_s": tally.decisions / seconds,
             "speed/learner_busy": self._learning_s / seconds,
+        }
+        figures = (speeds if timed else {}) | {
             "play/decisions": tally.decisions,
             "play/matches": tally.matches,
             "play/aborted": tally.aborted,

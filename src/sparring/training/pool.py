@@ -58,7 +58,8 @@ class _Child:
                 stderr=output,
                 env=os.environ | _ONE_THREAD | {"PYTHONPATH": paths, "CUDA_VISIBLE_DEVICES": ""},
                 # Ctrl-C reaches the owner alone, and the actor's group can be ended with all that its game started.
-                start_new_session=True,
+                # Not a session of its own: Linux shares time evenly between sessions, whatever their niceness.
+                process_group=None if sys.platform == "win32" else 0,
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
         self.thread = threading.Thread(target=self._serve, args=(assignment, destination, board), daemon=True)

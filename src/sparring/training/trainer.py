@@ -27,6 +27,7 @@ from sparring.training.assignment import Assignment
 from sparring.training.coach import Coach
 from sparring.training.display import Display
 from sparring.training.inline import InlineActor
+from sparring.training.memory import keep_freed_memory
 from sparring.training.meter import Meter
 from sparring.training.pool import ActorPool, usable_cores
 from sparring.training.state import Limits, Pace, RunState
@@ -68,6 +69,7 @@ class Trainer:
         self._device = choose_device(config.device)
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)
+        keep_freed_memory()
 
         self._trainees = Trainees(agent, config, self._make_learner, self._rng)
         self._trainees.restore(saved.arrays)
@@ -113,6 +115,7 @@ class Trainer:
         except SparringError:
             self._checkpoint()
             raise
+        self._pace.tick()
         self._coach.snapshot_if_changed()
         if self._config.league.evaluation and not stop.is_set():
             self._checkpoint()
@@ -120,7 +123,7 @@ class Trainer:
         self._take_delivery()
         self._coach.store_results()
         self._league.refit()
-        self._write_metrics()
+        self._write_metrics(timed=False)
         if self._mirror:
             self._mirror.wait()
         self._checkpoint()
@@ -208,10 +211,10 @@ class Trainer:
         self._meter.add_play(delivery.tally, delivery.stale_steps)
         self._coach.note(delivery.results, delivery.sparred)
 
-    def _write_metrics(self) -> None:
+    def _write_metrics(self, *, timed: bool = True) -> None:
         state = self._state
         figures = {"seconds": state.seconds, "updates": state.updates, "play/actors_replaced": self._actors.replaced}
-        figures |= self._meter.take() | self._league.figures()
+        figures |= self._meter.take(timed=timed) | self._league.figures()
         self._metrics.write(state.steps, figures)
         self._write_status()
         if self._display:

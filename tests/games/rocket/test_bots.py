@@ -6,11 +6,9 @@ from tests.games.rocket.driving import advance, rocket, start
 
 
 @pytest.mark.parametrize("team", [0, 1])
-@pytest.mark.parametrize(
-    ("size", "broadphase", "matches", "least"), [(1, "grid", 100, 0.93), (2, "tree", 24, 0.75), (3, "tree", 24, 0.75)]
-)
-def test_scripted_beats_random_play(size, broadphase, matches, least, team):
-    game = rocket(matches, modes=[f"{size}v{size}"], broadphase=broadphase)
+@pytest.mark.parametrize(("size", "matches", "least"), [(1, 100, 0.93), (2, 24, 0.75), (3, 24, 0.75)])
+def test_scripted_beats_random_play(size, matches, least, team):
+    game = rocket(matches, modes=[f"{size}v{size}"])
     rng = np.random.default_rng(team)
     bots = np.where(np.arange(2 * size) // size == team, 0, NO_BOT)
     start(game, rng.integers(2**31, size=matches), bots=bots, rated=True)

@@ -144,9 +144,8 @@ def test_a_match_depends_on_its_seed_and_actions_alone():
         assert history([seed], [0], 0) == history([11, 12, seed, 13], [1, 0, 0, 0], 2) != history([99], [0], 0)
 
 
-@pytest.mark.parametrize("broadphase", ["grid", "tree"])
-def test_earlier_matches_leave_no_trace(broadphase):
-    game = rocket(16, starts=ALL_STARTS, broadphase=broadphase)
+def test_earlier_matches_leave_no_trace():
+    game = rocket(16, starts=ALL_STARTS)
 
     def history(seeds):
         start(game, seeds, bots=[0, NO_BOT])

@@ -8,7 +8,7 @@ from functools import cache
 from itertools import chain, starmap
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import RocketSim
@@ -17,8 +17,6 @@ from sparring.core.errors import SparringError
 from sparring.games.extras import install_command
 from sparring.games.rocket.actions import BUTTONS, CONTROLS
 from sparring.games.rocket.state import PADS, TICKS_PER_S, Ball, Car, Events, Scene
-
-Broadphase = Literal["tree", "grid"]
 
 # The package's type stub does not match its constructors.
 rs: Any = RocketSim
@@ -88,26 +86,20 @@ def load_meshes() -> None:
 class Arenas:
     """A slot for each match of one mode.
 
-    A grid takes a millisecond to build and remembers no contacts, so its arena serves again with new cars. A tree is
-    quick to build and would carry contacts into the next match, so each match gets a new one.
+    An arena lays out its collision grid on its first tick, which takes as long as 150 steps. It remembers no contacts,
+    so it serves again with new cars.
     """
 
-    def __init__(
-        self, slots: int, cars: int, actions: np.ndarray, *, tick_skip: int, action_delay: int, broadphase: Broadphase
-    ) -> None:
+    def __init__(self, slots: int, cars: int, actions: np.ndarray, *, tick_skip: int, action_delay: int) -> None:
         self._count = cars
         self._tick_skip, self._delay = tick_skip, action_delay
         self._controls = [
             rs.CarControls(**{name: bool(x) if name in BUTTONS else x for name, x in zip(CONTROLS, row, strict=True)})
             for row in actions.tolist()
         ]
-        # Coarse grid cells give the same results as the default ones, in half the time or less.
-        self._config = rs.ArenaConfig(
-            memory_weight_mode=rs.MemoryWeightMode.LIGHT,
-            max_aabb_len=1000.0,
-            use_custom_broadphase=broadphase == "grid",
-        )
-        self._reuse = broadphase == "grid"
+        # Cells of this size give the same results as the default ones. They step a little faster, and are laid out in
+        # a quarter of the time. Much coarser ones slow every tick.
+        self._config = rs.ArenaConfig(max_aabb_len=750.0)
         self._spares: list[Any] = []
         self._arenas: list[Any] = [None] * slots
         self._balls: list[Any] = [None] * slots
@@ -158,7 +150,7 @@ class Arenas:
 
     def drop(self, slots: Iterable[int]) -> None:
         for slot in slots:
-            if self._reuse and self._arenas[slot] is not None:
+            if self._arenas[slot] is not None:
                 self._spares.append(self._arenas[slot])
             self._arenas[slot], self._balls[slot], self._cars[slot] = None, None, []
 

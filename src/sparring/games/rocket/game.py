@@ -45,7 +45,6 @@ class RocketLeague:
                 LOOKUP_TABLE,
                 tick_skip=settings.tick_skip,
                 action_delay=settings.action_delay,
-                broadphase=settings.broadphase,
             )
             for cars in self._cars
         ]

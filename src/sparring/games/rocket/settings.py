@@ -43,8 +43,6 @@ class GameSettings(Settings):
     """A training match is cut short after this long. 0 means no limit."""
     match_s: Number = Field(default=60.0, ge=0)
     """A rated match with no goal is a draw after this long. 0 means no limit."""
-    broadphase: Literal["grid", "tree"] = "grid"
-    """How the engine finds bodies that may collide. "grid" is RLGym's; "tree" is faster but alters some contacts."""
 
     @property
     def largest_team(self) -> int:

@@ -1,0 +1,52 @@
+import json
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+import torch
+from hypothesis import settings
+
+from sparring.cli.main import main
+from tests.driving import DOORS, start_cli, train_inline
+
+torch.set_num_threads(1)
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def doors_run(tmp_path_factory):
+    """A finished run that tests may read, but not change."""
+    return train_inline(DOORS, tmp_path_factory.mktemp("doors") / "run", 10_000).run
+
+
+@pytest.fixture
+def cli(capfd):
+    """Runs a command in this process. It returns the JSON if there is some, and else the text."""
+
+    def run(*arguments, code=0):
+        capfd.readouterr()
+        status = main([str(argument) for argument in arguments])
+        out, err = capfd.readouterr()
+        assert status == code, err
+        if code and not out:
+            return err
+        return json.loads(out) if "--json" in arguments else out
+
+    return run
+
+
+@pytest.fixture
+def launch():
+    """Starts a command in a process of its own, and ends it with the test."""
+    started = []
+
+    def start(*arguments, **more):
+        started.append(start_cli(*arguments, **more))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()

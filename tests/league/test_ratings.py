@@ -1,0 +1,130 @@
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from sparring.core.report import Result
+from sparring.league.choices import Form, most_redundant, past_weights, rating_contests
+from sparring.league.ratings import Record, fit_ratings
+from sparring.league.standings import standings
+from sparring.league.store import Kind, LeagueStore, Member
+
+
+@pytest.fixture
+def store(tmp_path):
+    store = LeagueStore.open(tmp_path / "league.sqlite")
+    store.create_tables()
+    yield store
+    store.close()
+
+
+def elo_of(ratings):
+    return dict(zip(ratings.names, ratings.elo, strict=True))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_order_of_results_does_not_matter(store, seed):
+    wins = [("a", "random", 1)] * 20 + [("random", "a", 0)] * 10
+    outcomes = wins + [("a", "random", 0)] * 4 + [("random", "a", 1)] * 6
+    for n in np.random.default_rng(seed).permutation(40):
+        first, second, score = outcomes[n]
+        store.add_results([Result(f"m{n}", "duel", first, second, 0, score)])
+    ratings = fit_ratings(store.records("duel"), "random", prior=False)
+    assert elo_of(ratings) == pytest.approx({"random": 0, "a": 190.85}, abs=0.01)  # 400 * log10(30 / 10)
+    assert ratings.margins[1] == pytest.approx(1.96 * 400 / math.log(10) / math.sqrt(40 * 0.75 * 0.25), abs=0.01)
+
+
+def test_a_result_counts_once_and_for_its_own_mode(store):
+    result, other = Result("m", "1v1", "b", "a", 0, 0.5), Result("n", "2v2", "'; DROP TABLE pairs; --", "a", 1, 1)
+    assert store.add_results([result, result, other]) == [result, other]
+    assert store.add_results([result]) == []
+    assert store.records("1v1") == [Record("a", "b", 0, 1, 0)]
+    assert store.records("2v2") == [Record(other.first, "a", 1, 0, 0)]
+
+
+def test_an_unbeaten_player_has_a_finite_rating():
+    ratings = fit_ratings([Record("a", "random", 100, 0, 0)], "random")
+    assert ratings.elo[1] == pytest.approx(400 * math.log10(100.5 / 0.5), abs=0.1)  # Jeffreys: half a game each way
+    assert np.isfinite(ratings.margins).all()
+
+
+def test_the_fit_is_scipys_maximum_likelihood():
+    from scipy.optimize import minimize
+
+    records = [Record("a", "z", 9, 2, 3), Record("b", "a", 7, 0, 5), Record("z", "b", 1, 4, 8), Record("c", "b", 3, 1, 3)]
+
+    def surprise(values):
+        elo = dict(zip("abcz", [*values, 0], strict=True))
+        chances = [1 / (1 + 10 ** ((elo[r.second] - elo[r.first]) / 400)) for r in records]
+        return -sum(r.matches * (r.score * math.log(p) + (1 - r.score) * math.log(1 - p)) for r, p in zip(records, chances, strict=True))
+
+    expected = minimize(surprise, [100, 100, 100], method="Nelder-Mead").x
+    assert fit_ratings(records, "z", prior=False).elo[1:] == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.parametrize("draws", [0, 0.6])
+def test_about_95_percent_of_intervals_cover_the_truth(draws):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(300):
+        truth = np.concatenate([[0], np.cumsum(rng.normal(80, 80, 11))])
+        counts = Counter()
+        first = rng.integers(1, 12, 600)
+        second = np.maximum(first - rng.integers(1, 4, 600), 0)
+        chance = 1 / (1 + 10 ** ((truth[second] - truth[first]) / 400))
+        drawn, luck = draws * np.minimum(chance, 1 - chance), rng.random(600)
+        outcome = (luck > chance - drawn / 2).astype(int) + (luck > chance + drawn / 2)
+        counts.update(zip(first.tolist(), second.tolist(), outcome.tolist(), strict=True))
+        records = [Record(str(a), str(b), *(counts[a, b, n] for n in range(3))) for a, b in {key[:2] for key in counts}]
+        ratings = fit_ratings(records, "0")
+        errors = np.abs(ratings.elo - truth[[int(name) for name in ratings.names]])
+        covered += (errors <= ratings.margins)[1:].tolist()
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.02)
+
+
+def test_players_that_no_result_links_to_the_anchor_are_unrated():
+    table = standings([Record("a", "random", 3, 0, 1), Record("b", "c", 5, 0, 0)], ["random", "a", "b", "c"], "random")
+    assert [player.name for player in table.players] == ["a", "random"]
+    assert (table.unrated, table.scores["random"]) == (["b", "c"], {"a": 0.25})
+
+
+@pytest.mark.parametrize(("wins", "cycles"), [(40, 1), (28, 0)])
+def test_clear_circles_are_found_and_noise_is_not(wins, cycles):
+    records = [Record(a, b, wins, 0, 50 - wins) for a, b in ("pr", "sp", "rs")]
+    assert len(standings(records, list("rps"), "r").cycles) == cycles
+
+
+def test_a_lucky_few_matches_do_not_make_the_best():
+    records = [Record("v1", "random", 80, 0, 20), Record("v2", "random", 6, 0, 0), Record("bot", "random", 99, 0, 1)]
+    assert standings(records, ["random", "bot", "v1", "v2"], "random").best_of(["v1", "v2"]) == "v1"
+
+
+def test_rated_matches_go_where_intervals_are_widest_until_all_are_narrow():
+    records = [Record("v1", "random", 500, 0, 500), Record("v2", "v1", 5, 0, 5)]
+    contests = rating_contests("m", fit_ratings(records, "random"), ["random", "v1", "v2", "v3"], 100)
+    assert [{contest.first, contest.second} for contest in contests] == [{"v3", "v2"}, {"v2", "random"}]
+    records[1] = Record("v2", "v1", 500, 0, 500)
+    assert rating_contests("m", fit_ratings(records, "random"), ["random", "v1", "v2"], 100) == []
+
+
+def test_a_weak_link_to_the_anchor_is_played_when_it_is_what_keeps_an_interval_wide():
+    records = [Record("v1", "random", 4, 0, 1), Record("v2", "v1", 9000, 0, 1000)]
+    contests = rating_contests("m", fit_ratings(records, "random"), ["random", "v1", "v2"], 100)
+    assert {frozenset((contest.first, contest.second)) for contest in contests} == {frozenset(("random", "v1"))}
+
+
+def test_past_opponents_are_weighted_as_chosen():
+    form, names = Form(), ["v0", "v1", "v2", "v3"]
+    form.add("v0", 98, 98)  # never loses: 1 - 99 / 100
+    form.add("v1", 98, 19)  # mostly loses: 1 - 20 / 100
+    assert past_weights(names, "uniform", form) == dict.fromkeys(names, 1)
+    recent = past_weights(names, "recent", form)
+    assert (recent["v3"], recent["v0"]) == (1, 0.5)
+    expected = {"v0": 0.01**2, "v1": 0.8**2, "v2": 0.25, "v3": 0.25}
+    assert past_weights(names, "prioritised", form) == pytest.approx(expected, abs=0.0011)
+
+
+def test_thinning_takes_the_most_crowded_snapshot_and_spares_the_ends():
+    members = [Member(f"v{n}", Kind.SNAPSHOT, steps, False) for n, steps in enumerate([0, 100, 110, 120, 300, 301])]
+    assert most_redundant(members, set()) == "v2"
+    assert most_redundant(members, {"v2"}) == "v1"
