@@ -18,7 +18,7 @@ class Doors:
         shown = 100 + np.eye(self.doors)[self.right]
         if self.fault == "crash":
             raise RuntimeError("the doors are stuck")
-        if self.fault == "nan":
+        if self.fault == "blind":
             shown[1, 0] = np.nan
         masks = {0: np.ones(self.doors, bool), 1: np.full(self.doors, self.fault != "mask")}
         return Turn(dict(enumerate(shown)), masks=masks)

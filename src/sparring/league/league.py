@@ -31,7 +31,7 @@ class League:
         self._rated_modes = [mode for mode in played if spec.modes[mode].team_count > 1]
         self._fixed = [RANDOM, *bot_names(spec.bots), *settings.imports]
         self._unfitted = set(self._rated_modes)
-        self._validated_at = 0
+        self._validated_at = 1  # snapshots so far; the first has learned nothing, and is not worth validating
         self.validation: Validation | None = None
         if self._rated_modes:
             mode = self._rated_modes[0]

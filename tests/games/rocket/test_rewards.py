@@ -99,3 +99,10 @@ def test_a_real_demolition_counts_once(stage):
         step = advance(game, step, STRAIGHT_BOOST)
         demos, demoed = demos + term(game, step, "demo")[0], demoed + term(game, step, "demoed")[0]
     assert (demos.tolist(), demoed.tolist()) == ([1, 0, 0, 0], [0, 0, 1, 0])
+
+
+def test_touch_to_goal():
+    before = staged(ball_velocity=(0, -650, 0))
+    after = staged(ball=(2500, 0, 321), ball_velocity=(0, 650, 0))  # to the nets: (-5, ±12) / 13
+    assert rewards(after, before, touches=(1, 1))["touch_to_goal"] == [0.2, -0.2]  # 1300 * 12 / 13 of 6000
+    assert rewards(after, before)["touch_to_goal"] == [0, 0]

@@ -9,10 +9,10 @@ import numpy as np
 from sparring.core.errors import GameError
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step
 from sparring.core.spec import DEFAULT, Categorical, GameSpec, Mode, Vector, View
+from sparring.games.rocket import observation, relative
 from sparring.games.rocket.actions import LOOKUP_TABLE
 from sparring.games.rocket.bots import scripted
 from sparring.games.rocket.engine import Arenas
-from sparring.games.rocket.observation import observation_size, observe
 from sparring.games.rocket.rewards import DEFAULT_WEIGHTS, reward_terms
 from sparring.games.rocket.settings import TEAM_SIZES, GameSettings
 from sparring.games.rocket.starts import draw_starts
@@ -20,6 +20,8 @@ from sparring.games.rocket.state import TICKS_PER_S, Events, Scene
 from sparring.games.rocket.stats import STATS, Tally
 
 __all__ = ["GameSettings", "make"]
+
+_OBSERVATIONS = {"rlgym": observation, "relative": relative}
 
 # What a slot is doing.
 _IDLE, _STARTED, _WAITING, _SENT = range(4)
@@ -32,7 +34,8 @@ def make(target: str, settings: GameSettings, slots: int) -> Game:
 class RocketLeague:
     def __init__(self, settings: GameSettings, slots: int) -> None:
         self._settings = settings
-        self._size = observation_size(settings.observed_team)
+        builder = _OBSERVATIONS[settings.observation]
+        self._observe, self._size = builder.observe, builder.observation_size(settings.observed_team)
         view = View({"state": Vector(self._size)}, {"controls": Categorical(len(LOOKUP_TABLE), masked=False)})
         modes = {str(name): Mode((0,) * TEAM_SIZES[name] + (1,) * TEAM_SIZES[name]) for name in settings.modes}
         self.spec = GameSpec({DEFAULT: view}, modes, dict(DEFAULT_WEIGHTS), bots=("scripted",), symmetric=True)
@@ -112,7 +115,7 @@ class RocketLeague:
             if len(moving):
                 self._play(mode, moving, step)
             if len(rows):
-                observations[rows, :cars] = observe(arenas.scene[matches[rows]], self._settings.observed_team)
+                observations[rows, :cars] = self._observe(arenas.scene[matches[rows]], self._settings.observed_team)
         return step
 
     def abort(self, matches: np.ndarray) -> None:

@@ -51,6 +51,11 @@ def touch_strength(step: Transition) -> np.ndarray:
     return step.touched * (_length(change) / BALL_MAX_SPEED)
 
 
+def touch_to_goal(step: Transition) -> np.ndarray:
+    change = step.after.ball[:, None, Ball.VELOCITY] - step.before.ball[:, None, Ball.VELOCITY]
+    return step.touched * (_dot(change, step.to_net) / BALL_MAX_SPEED)
+
+
 def air_touch(step: Transition) -> np.ndarray:
     height = np.maximum(step.after.ball[:, 2:3] - _AIR_TOUCH_FLOOR_Z, 0) / _AIR_TOUCH_RANGE_Z
     return (step.touched & (step.after.cars[..., Car.ON_GROUND] == 0)) * height
@@ -100,6 +105,7 @@ TERMS: dict[str, Callable[[Transition], np.ndarray]] = {
         goal,
         touch,
         touch_strength,
+        touch_to_goal,
         air_touch,
         speed_to_ball,
         face_ball,

@@ -29,6 +29,8 @@ class Starts(Settings):
 class GameSettings(Settings):
     modes: tuple[Literal["1v1", "2v2", "3v3"], ...] = ("1v1",)
     """The modes that are played."""
+    observation: Literal["rlgym", "relative"] = "rlgym"
+    """RLGym's `DefaultObs`, or one in each car's own frame, which is much quicker to learn from."""
     padding: Count = Field(default=0, ge=0, le=4)
     """Cars a team that the observation has room for. 0 means those of the largest mode."""
     tick_skip: Count = Field(default=8, ge=1, le=120)

@@ -1,0 +1,52 @@
+# Rocket League's meshes come in a package that needs NumPy 1, which has no build for Python 3.13.
+PYTHON ?= $(shell for p in python3.11 python3.12 python3; do \
+	$$p -c 'import sys; sys.exit(sys.version_info[:2] not in ((3, 11), (3, 12)))' 2>/dev/null && echo $$p && break; done)
+TORCH := torch==2.13.0
+MINUTES ?= 5
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet
+SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
+
+.PHONY: demo setup test lint system-packages
+
+demo: .venv/.rocket
+	@run=runs/demo-$$(date +%Y%m%d-%H%M%S) && \
+	$(BIN)/sparring train rocket --minutes $(MINUTES) --run $$run && \
+	$(BIN)/sparring match $$run random --matches 200 && \
+	$(BIN)/sparring match $$run scripted --matches 200
+
+setup: .venv/.everything system-packages
+
+test: setup
+	$(BIN)/python -m pytest -n 2
+
+lint: .venv/.everything
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+system-packages:
+	@missing=$$(for pair in redis-server:redis-server ip:iproute2 openssl:openssl git:git; do \
+		PATH=$$PATH:/usr/sbin command -v $${pair%:*} >/dev/null || echo $${pair#*:}; done); \
+	if [ -z "$$missing" ]; then :; \
+	elif command -v apt-get >/dev/null; then $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq $$missing; \
+	else echo "The tests that need these will be skipped until you install them:" $$missing; fi
+
+# On Linux the plain torch brings gigabytes of CUDA, so without a GPU take the CPU build: from pip's own sources if
+# they have it, and else from PyTorch's.
+.venv/.torch:
+	@[ -n "$(PYTHON)" ] || { echo "Rocket League needs Python 3.11 or 3.12; install one, or set PYTHON."; exit 2; }
+	$(PYTHON) -m venv .venv
+	@echo "Installing torch"
+	@if [ "$$(uname)" != Linux ] || nvidia-smi -L >/dev/null 2>&1; then $(PIP) $(TORCH); \
+	else $(PIP) $(TORCH)+cpu 2>/dev/null || $(PIP) $(TORCH) --index-url https://download.pytorch.org/whl/cpu; fi
+	@touch $@
+
+.venv/.rocket: .venv/.torch pyproject.toml
+	$(PIP) -e ".[rocket]"
+	@touch $@
+
+.venv/.everything: .venv/.torch pyproject.toml
+	$(PIP) -e ".[rocket,openspiel,pettingzoo,redis,ray,dev]"
+	@touch $@ .venv/.rocket

@@ -1,0 +1,77 @@
+"""The field as each driver sees it: mostly in the car's own frame (ahead, right, up). NumPy only.
+
+From world coordinates a network must first learn to turn every vector by the car's heading, which takes it many
+millions of steps. Here "the ball is to my left" is one input. Shapes: M matches, C cars, V vectors.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from sparring.games.rocket.state import CAR_MAX_SPEED, NET_Y, NET_Z, Ball, Car, Scene
+
+_LENGTH = np.float32(1 / CAR_MAX_SPEED)
+_NEAR = 300.0  # the distance at which the ball's nearness has fallen to a half
+_FLAGS = [Car.ON_GROUND, Car.HOLDING_JUMP, Car.HANDBRAKE, Car.HAS_JUMPED, Car.HAS_FLIPPED, Car.HAS_DOUBLE_JUMPED]
+_OWN = 5 * 3 + 8 * 3 + 7 + len(_FLAGS)
+_OTHER = 3 * 3 + 3
+
+
+def observation_size(padding: int) -> int:
+    return _OWN + (2 * padding - 1) * _OTHER
+
+
+def observe(scene: Scene, padding: int) -> np.ndarray:  # [M, C, observation_size(padding)] float32
+    cars = scene.cars
+    matches, count, _ = cars.shape
+    place, forward, up, velocity = (cars[..., part] for part in (Car.POSITION, Car.FORWARD, Car.UP, Car.VELOCITY))
+    frame = np.stack([forward, _cross(up, forward), up], axis=-1)  # [M, C, 3, 3]: a row times it is in the car's frame
+    turn = np.stack([scene.attack, scene.attack, np.ones(count, np.float32)], axis=-1)  # orange's is half a turn
+    ball = np.broadcast_to(scene.ball[:, None, Ball.POSITION], place.shape)
+    ball_velocity = np.broadcast_to(scene.ball[:, None, Ball.VELOCITY], place.shape) * _LENGTH
+    to_ball, distance = _unit(ball - place)
+    shot, _ = _unit(turn * np.float32((0, NET_Y, NET_Z)) - ball)
+    home, _ = _unit(turn * np.float32((0, -NET_Y, NET_Z)) - place)
+    nearness = _NEAR / (_NEAR + distance)
+    boost, alive = cars[..., Car.BOOST] / 100, cars[..., Car.RESPAWN_S] == 0
+
+    field = np.stack([place * _LENGTH, forward, up, ball * _LENGTH, ball_velocity], axis=2) * turn[:, None]
+    own = [velocity * _LENGTH, cars[..., Car.SPIN] / np.pi, to_ball, (ball - place) * _LENGTH, ball_velocity, shot, home]
+    local = np.stack([*own, to_ball * nearness[..., None]], axis=2) @ frame
+    numbers = [
+        distance * _LENGTH,
+        nearness,
+        (to_ball * shot).sum(-1),  # how well the car is lined up for a shot
+        to_ball[..., 0] * shot[..., 1] - to_ball[..., 1] * shot[..., 0],  # and on which side of that line it is
+        (to_ball * (velocity * _LENGTH - ball_velocity)).sum(-1),  # closing speed
+        boost,
+        alive,
+    ]
+    observations = np.zeros((matches, count, observation_size(padding)), np.float32)
+    parts = [field.reshape(matches, count, -1), local.reshape(matches, count, -1), np.stack(numbers, -1), cars[..., _FLAGS]]
+    observations[..., :_OWN] = np.concatenate(parts, axis=-1)
+
+    others, rows = _others(count, padding)
+    vectors = np.stack([(place[:, others] - place[:, :, None]) * _LENGTH, velocity[:, others] * _LENGTH, forward[:, others]], 3)
+    seen = (vectors.reshape(matches, count, -1, 3) @ frame).reshape(matches, count, count - 1, -1)
+    figures = np.stack([distance * _LENGTH, boost, alive], axis=-1)[:, others]
+    observations[..., _OWN + (rows[:, None] * _OTHER + np.arange(_OTHER))] = np.concatenate([seen, figures], axis=-1)
+    return observations
+
+
+@cache
+def _others(cars: int, padding: int) -> tuple[np.ndarray, np.ndarray]:
+    """[C, C - 1] each car's mates, then its opponents; and [C - 1] their rows among the padded ones."""
+    size = cars // 2
+    others = [sorted(set(range(cars)) - {seat}, key=lambda o: (o // size != seat // size, o)) for seat in range(cars)]
+    return np.array(others), np.concatenate([np.arange(size - 1), padding - 1 + np.arange(size)])
+
+
+def _unit(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    length = np.sqrt(np.einsum("...i,...i", vectors, vectors) + np.float32(1e-6))
+    return vectors / length[..., None], length
+
+
+def _cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    # np.cross takes several times as long on arrays this small.
+    return a[..., [1, 2, 0]] * b[..., [2, 0, 1]] - a[..., [2, 0, 1]] * b[..., [1, 2, 0]]

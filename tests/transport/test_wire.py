@@ -1,0 +1,140 @@
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sparring.core.errors import BadMessageError
+from sparring.core.report import Report, Result, Sparred, Tally
+from sparring.transport.board import Board
+from sparring.transport.inbox import Inbox
+from sparring.transport.wire import ReportRules, decode_report, encode_report
+from tests.driving import played_chunk
+
+CONFIG, AGENT, CHUNK = played_chunk("tests.toys:Everything", {"policy.memory": 2, "acting.segment_steps": 4}, polls=12)
+MODE, LEARNER = next(iter(AGENT.spec.modes)), "latest/default"
+RULES = ReportRules("s", AGENT.spec, {LEARNER: AGENT.spec.views["default"]}, memory_size=2, segment_steps=4)
+RESULT = Result("m", MODE, "v1", "random", 1, 0.5)
+REPORT = Report("s", {LEARNER: CHUNK}, [RESULT], [Sparred("latest", "v1", 4, 2.5)], Tally(5, 1, 0, {MODE: 3}))
+DATA = encode_report(REPORT)
+
+
+def with_chunk(**changes):
+    return replace(REPORT, chunks={LEARNER: replace(CHUNK, **changes)})
+
+
+def at_version(version):
+    return encode_report(with_chunk(versions=np.full(CHUNK.steps, version, np.int32)))
+
+
+def test_a_report_arrives_as_it_was_sent():
+    arrived = decode_report(DATA, RULES)
+    assert (arrived.results, arrived.sparred, arrived.tally) == (REPORT.results, REPORT.sparred, REPORT.tally)
+    np.testing.assert_equal(arrived.chunks[LEARNER].to_arrays(), CHUNK.to_arrays())
+
+
+@pytest.mark.parametrize(
+    ("report", "message"),
+    [
+        (with_chunk(rewards=CHUNK.rewards * np.nan), "rewards holds a value that is not finite"),
+        (with_chunk(memory=CHUNK.memory + np.float32(3e38)), "memory holds a value"),
+        (with_chunk(rewards=CHUNK.rewards[:-1]), "rewards is float32"),
+        (with_chunk(rewards=CHUNK.rewards.astype(np.float64)), "rewards is float64"),
+        (with_chunk(lengths=CHUNK.lengths + 4), "segments of 1 to 4 steps"),
+        (with_chunk(lengths=CHUNK.lengths * 0), "segments of 1 to 4 steps"),
+        (with_chunk(continues=np.full(CHUNK.segments, 2, np.uint8).view(bool)), "neither true nor false"),
+        (with_chunk(observations={}), "observations/numbers is missing"),
+        (with_chunk(masks=CHUNK.masks | {"more": CHUNK.rewards}), "an array that this game does not have"),
+        (with_chunk(masks=CHUNK.masks | {"kind": ~CHUNK.masks["kind"]}), "its mask forbids"),
+        (with_chunk(actions=CHUNK.actions | {"spell": CHUNK.actions["spell"] + 2}), "outside 0 to 1"),
+        (with_chunk(versions=CHUNK.versions - 1), "negative"),
+        (replace(REPORT, chunks={"other": CHUNK}), "a learner that this run does not have"),
+        (replace(REPORT, results=[replace(RESULT, score=7)]), "unknown mode, side or score"),
+        (replace(REPORT, sparred=[Sparred("latest", "v1", 1, 5)]), "larger than its number of matches"),
+        (replace(REPORT, tally=Tally(decisions=-1)), "negative"),
+        (replace(REPORT, tally=Tally(stat_sums={"\x1b[2J": 1}, stat_counts={"\x1b[2J": 1})), "not printable"),
+    ],
+)
+def test_what_does_not_fit_is_refused_with_the_reason(report, message):
+    with pytest.raises(BadMessageError, match=message):
+        decode_report(encode_report(report), RULES)
+
+
+@given(st.integers(0, len(DATA) - 1))
+def test_a_report_cut_off_anywhere_is_refused(length):
+    with pytest.raises(BadMessageError):
+        decode_report(DATA[:length], RULES)
+
+
+@settings(max_examples=400)
+@given(st.lists(st.tuples(st.integers(0, 2500) | st.integers(0, len(DATA) - 1), st.integers(0, 255)), min_size=1, max_size=4))
+def test_damage_is_refused_or_leaves_a_chunk_that_is_fit_to_learn_from(changes):
+    data = bytearray(DATA)
+    for place, byte in changes:
+        data[place] = byte
+    try:
+        report = decode_report(bytes(data), RULES)
+    except BadMessageError:
+        return
+    for chunk in report.chunks.values():
+        assert chunk.lengths.sum() == chunk.steps
+        assert all(np.isfinite(array).all() for array in chunk.to_arrays().values())
+
+
+def test_a_pickle_is_not_run(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return open, (str(tmp_path / "sprung"), "w")
+
+    with pytest.raises(BadMessageError):
+        decode_report(pickle.dumps(Trap()), RULES)
+    assert not list(tmp_path.iterdir())
+
+
+def test_of_a_report_to_an_earlier_trainer_only_the_results_count():
+    arrived = decode_report(encode_report(replace(REPORT, session="earlier")), RULES)
+    assert (arrived.chunks, arrived.results) == ({}, [RESULT])
+
+
+def test_steps_beyond_the_lag_are_dropped_and_counted():
+    inbox = Inbox(RULES, {LEARNER: 10}, batch_steps=2 * CHUNK.steps, max_lag=2)
+    for version in (7, 8):
+        inbox.deliver("a", at_version(version))
+    inbox.advance(LEARNER, 11)  # now 8 is too old as well
+    for version in (9, 11):
+        assert inbox.take_batch(0) is None
+        inbox.deliver("a", at_version(version))
+    assert set(inbox.take_batch(0)[1].versions.tolist()) == {9, 11}
+    assert inbox.take_delivery().stale_steps == 2 * CHUNK.steps
+
+
+def test_a_version_from_the_future_is_counted_against_its_sender():
+    inbox = Inbox(RULES, {LEARNER: 10}, batch_steps=1, max_lag=2)
+    with pytest.raises(BadMessageError, match="does not exist yet"):
+        inbox.deliver("a", at_version(11))
+    assert (inbox.contributions()["a"].rejected, inbox.take_batch(0)) == (1, None)
+
+
+def test_senders_wait_while_a_batch_does_and_no_step_is_lost():
+    inbox = Inbox(RULES, {LEARNER: 0}, batch_steps=CHUNK.steps + 1, max_lag=2)
+    inbox.deliver("a", DATA)
+    assert inbox.wait_for_room(0)
+    inbox.deliver("a", DATA)
+    assert not inbox.wait_for_room(0)
+    first = inbox.take_batch(0)[1]
+    assert inbox.wait_for_room(0)
+    inbox.deliver("a", DATA)
+    rewards = np.concatenate([first.rewards, inbox.take_batch(0)[1].rewards])
+    assert first.steps == CHUNK.steps + CHUNK.lengths[0]
+    assert rewards.tolist() == np.tile(CHUNK.rewards, 3)[: len(rewards)].tolist()
+
+
+def test_each_reader_of_the_board_gets_each_newest_message_once():
+    board, first, second = Board(), {}, {}
+    board.post({"weights/a": b"1", "plan": b"2"})
+    assert list(board.news(first).items()) == [("plan", b"2"), ("weights/a", b"1")]
+    board.post({"weights/a": b"3"})
+    assert (board.news(first), board.news(first)) == ({"weights/a": b"3"}, {})
+    assert board.news(second) == {"plan": b"2", "weights/a": b"3"}
