@@ -1,6 +1,6 @@
 """Trains with no settings but a time and a seed, then measures the result.
 
-    python -m benchmarks.learning [NAME...] [--seeds 0 1 2] [--keep DIR]
+python -m benchmarks.learning [NAME...] [--seeds 0 1 2] [--keep DIR]
 """
 
 import argparse

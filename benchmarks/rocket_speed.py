@@ -48,7 +48,9 @@ def speed_through_redis(minutes):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         url = stack.enter_context(RedisServer(folder)).url()
-        worker = stack.enter_context(subprocess.Popen(command("worker", url, "--cache", folder), stderr=subprocess.DEVNULL))
+        worker = stack.enter_context(
+            subprocess.Popen(command("worker", url, "--cache", folder), stderr=subprocess.DEVNULL)
+        )
         stack.callback(worker.terminate)
         return own_speed(minutes, "--redis", url, "--set=actors=0")[0]
 

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -9,6 +10,7 @@ from hypothesis import settings
 
 from sparring.cli.main import main
 from tests.driving import DOORS, start_cli, train_inline
+from tests.servers import Network, RedisServer
 
 torch.set_num_threads(1)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
@@ -19,6 +21,28 @@ settings.load_profile("seeded")
 def doors_run(tmp_path_factory):
     """A finished run that tests may read, but not change."""
     return train_inline(DOORS, tmp_path_factory.mktemp("doors") / "run", 10_000).run
+
+
+def require(available, what):
+    """In CI nothing may be skipped for want of a tool."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture
+def needs_redis():
+    require(shutil.which("redis-server"), "redis-server; run `make setup`")
+
+
+@pytest.fixture
+def needs_namespaces():
+    require(Network.can_be_made(), "network namespaces: Linux, iproute2 and root")
+
+
+@pytest.fixture
+def server(needs_redis, tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("redis")) as started:
+        yield started
 
 
 @pytest.fixture

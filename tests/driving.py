@@ -46,7 +46,12 @@ def fixed_agent(config, spec, action):
 
 def plan_of(spec, opponents=None, **more):
     pools = {"pool": Pool(share=1, trainee="latest", opponents=opponents or {"latest": 1})}
-    whole = {"pools": pools, "contests": (), "mode_shares": dict.fromkeys(spec.modes, 1), "reward_weights": spec.rewards}
+    whole = {
+        "pools": pools,
+        "contests": (),
+        "mode_shares": dict.fromkeys(spec.modes, 1),
+        "reward_weights": spec.rewards,
+    }
     return Plan(trainees=("latest",), **(whole | more))
 
 
@@ -110,9 +115,11 @@ def same_weights(first, second):
     return all(torch.equal(one[name], other[name]) for one, other in pairs for name in one)
 
 
-def start_cli(*arguments, **more):
-    command = [sys.executable, "-m", "sparring", *map(str, arguments)]
-    return subprocess.Popen(command, **({"cwd": ROOT, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | more))
+def start_cli(*arguments, prefix=(), **more):
+    command = [*prefix, sys.executable, "-m", "sparring", *map(str, arguments)]
+    return subprocess.Popen(
+        command, **({"cwd": ROOT, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | more)
+    )
 
 
 def wait_until(condition, timeout_s=90):

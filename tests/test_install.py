@@ -29,7 +29,11 @@ def test_an_installed_copy_trains(tmp_path, source):
         run(sys.executable, "-m", "build", "--wheel", "--no-isolation", cwd=project)
         (target,) = (project / "dist").iterdir()
     else:
-        for command in (["init"], ["add", "."], ["-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-m", "t"]):
+        for command in (
+            ["init"],
+            ["add", "."],
+            ["-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-m", "t"],
+        ):
             run("git", *command, cwd=project)
         target = f"git+{project.as_uri()}"
     venv.create(place)

@@ -65,7 +65,12 @@ def test_reward_earned_on_the_opponents_turn_goes_to_the_last_own_step():
 
 
 def test_a_truncated_match_ends_with_its_true_last_observation_and_not_the_next_matchs_first():
-    rows = [(1, A, (0, 0)), (10, NOBODY, (1, 0), Status.TRUNCATED), (100, A, (0, 0)), (7, NOBODY, (5, 0), Status.TERMINATED)]
+    rows = [
+        (1, A, (0, 0)),
+        (10, NOBODY, (1, 0), Status.TRUNCATED),
+        (100, A, (0, 0)),
+        (7, NOBODY, (5, 0), Status.TERMINATED),
+    ]
     assert segments_of(rows) == [([1], [1], 10), ([100], [5])]
 
 

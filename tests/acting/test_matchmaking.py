@@ -32,7 +32,9 @@ def fixed_table(settings, slots, **plan):
     config, spec = configure(MARCHING, settings)
     league = {f"v{n}": fixed_agent(config, spec, n) for n in range(1, 7)}
     game = Watched(make_game(config.game, slots))
-    actor = new_actor(config, spec, fixed_agent(config, spec, 0), slots=slots, plan=plan_of(spec, **plan), league=league, game=game)
+    actor = new_actor(
+        config, spec, fixed_agent(config, spec, 0), slots=slots, plan=plan_of(spec, **plan), league=league, game=game
+    )
     return actor, game, config, spec
 
 
@@ -97,9 +99,14 @@ def test_a_frozen_seat_keeps_one_version_and_that_version_gets_the_result(monkey
 
 
 def test_shares_of_matches_follow_the_plan_and_rated_matches_give_no_steps():
-    pools = {"a": Pool(share=3, trainee="latest", opponents={"latest": 1}), "b": Pool(share=1, trainee="latest", opponents={"v1": 1})}
+    pools = {
+        "a": Pool(share=3, trainee="latest", opponents={"latest": 1}),
+        "b": Pool(share=1, trainee="latest", opponents={"v1": 1}),
+    }
     contests = (Contest(mode="1v1", first="v3", second="v2"),)
-    actor, game, *_ = fixed_table({"game.args.lengths": [1], "league.evaluation": 0.2}, 4000, pools=pools, contests=contests)
+    actor, game, *_ = fixed_table(
+        {"game.args.lengths": [1], "league.evaluation": 0.2}, 4000, pools=pools, contests=contests
+    )
     report = play(actor, 2)
     pairs = [sorted(match["moves"][0]) for match in game.matches]
     assert [pairs.count(pair) / 4000 for pair in ([0, 0], [0, 1], [2, 3])] == pytest.approx([0.6, 0.2, 0.2], abs=0.025)
@@ -122,6 +129,8 @@ def test_teams_may_mix_versions():
 def test_frozen_opponents_may_play_greedily(greedy, moves):
     config, spec = configure(MARCHING, {"league.greedy": greedy})
     league, game = {"v1": new_agent(config, spec)}, Watched(make_game(config.game, 300))
-    new_actor(config, spec, fixed_agent(config, spec, 0), slots=300, plan=plan_of(spec, {"v1": 1}), league=league, game=game).step()
+    new_actor(
+        config, spec, fixed_agent(config, spec, 0), slots=300, plan=plan_of(spec, {"v1": 1}), league=league, game=game
+    ).step()
     second_seat = np.array([match["moves"][0][1] for match in game.matches if match["moves"][0][0] == 0])
     assert len(set(second_seat.tolist()) | {0}) in (moves, moves + 1)

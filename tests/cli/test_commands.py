@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 
@@ -103,10 +102,12 @@ def test_a_mistake_exits_with_2_and_one_line(cli, tmp_path, monkeypatch, argumen
 
 
 def test_a_policy_for_another_game_is_refused(doors_run, cli):
-    assert "was trained for tests.toys:Doors and does not fit" in cli("match", doors_run, "random", "--game", "rocket", code=2)
+    assert "was trained for tests.toys:Doors and does not fit" in cli(
+        "match", doors_run, "random", "--game", "rocket", code=2
+    )
 
 
 def test_help_needs_no_heavy_import():
-    script = "import sys, json; from sparring.cli.main import build_parser; build_parser(); print(json.dumps(list(sys.modules)))"
-    loaded = json.loads(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
+    script = "import sys, sparring.cli.main as cli; cli.build_parser(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"torch", "numpy", "pydantic"} & set(loaded)

@@ -52,12 +52,20 @@ def test_an_unbeaten_player_has_a_finite_rating():
 def test_the_fit_is_scipys_maximum_likelihood():
     from scipy.optimize import minimize
 
-    records = [Record("a", "z", 9, 2, 3), Record("b", "a", 7, 0, 5), Record("z", "b", 1, 4, 8), Record("c", "b", 3, 1, 3)]
+    records = [
+        Record("a", "z", 9, 2, 3),
+        Record("b", "a", 7, 0, 5),
+        Record("z", "b", 1, 4, 8),
+        Record("c", "b", 3, 1, 3),
+    ]
 
     def surprise(values):
         elo = dict(zip("abcz", [*values, 0], strict=True))
         chances = [1 / (1 + 10 ** ((elo[r.second] - elo[r.first]) / 400)) for r in records]
-        return -sum(r.matches * (r.score * math.log(p) + (1 - r.score) * math.log(1 - p)) for r, p in zip(records, chances, strict=True))
+        return -sum(
+            r.matches * (r.score * math.log(p) + (1 - r.score) * math.log(1 - p))
+            for r, p in zip(records, chances, strict=True)
+        )
 
     expected = minimize(surprise, [100, 100, 100], method="Nelder-Mead").x
     assert fit_ratings(records, "z", prior=False).elo[1:] == pytest.approx(expected, abs=0.1)

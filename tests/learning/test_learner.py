@@ -84,7 +84,7 @@ def test_without_lag_the_learner_has_the_actors_log_probabilities(memory, separa
     settings = {"policy.memory": memory, "policy.separate_critic": separate_critic, "acting.segment_steps": 4}
     config, agent, first = played_chunk(EVERYTHING, settings)
     policy = agent.policies["default"]
-    Learner(policy, config.ppo, CPU).update(first, COEFFICIENTS, np.random.default_rng(0))  # moves the normaliser too
+    Learner(policy, config.ppo, CPU).update(first, COEFFICIENTS, 0)  # moves the normaliser too
     actor = new_actor(config, agent.spec, agent)
     give_weights(actor, agent, 1)
     play(actor, 20)
@@ -104,7 +104,7 @@ def test_an_update_is_the_same_in_one_pass_or_many():
     for pass_steps in (10_000, 7):
         policy = copy.deepcopy(agent.policies["default"])
         learner = Learner(policy, config.ppo.model_copy(update={"pass_steps": pass_steps, "epochs": 1}), CPU)
-        learner.update(chunk, COEFFICIENTS, np.random.default_rng(0))
+        learner.update(chunk, COEFFICIENTS, 0)
         after.append(flat_weights(policy))
     assert (after[0] - before).abs().median() > 1e-4
     torch.testing.assert_close(*after, atol=1e-4, rtol=1e-4)
@@ -113,11 +113,11 @@ def test_an_update_is_the_same_in_one_pass_or_many():
 def test_a_restored_learner_goes_on_exactly_as_the_first_would():
     config, agent, chunk = played_chunk(EVERYTHING)
     first = Learner(agent.policies["default"], config.ppo, CPU)
-    first.update(chunk, COEFFICIENTS, np.random.default_rng(0))
+    first.update(chunk, COEFFICIENTS, 0)
     second = Learner(copy.deepcopy(first.policy), config.ppo, CPU)
     second.restore(first.state())
     for learner in (first, second):
-        learner.update(chunk, COEFFICIENTS, np.random.default_rng(1))
+        learner.update(chunk, COEFFICIENTS, 1)
     assert second.version == 2
     assert torch.equal(flat_weights(first.policy), flat_weights(second.policy))
 
@@ -125,7 +125,7 @@ def test_a_restored_learner_goes_on_exactly_as_the_first_would():
 def test_a_long_gradient_is_cut_to_length():
     policy = mirror_policy()
     learner = Learner(policy, PPOSettings(epochs=1, minibatches=1, max_grad_norm=0.001), CPU)
-    stats = learner.update(hand_chunk([([5], [1], None), ([9], [3], None)]), COEFFICIENTS, np.random.default_rng(0))
+    stats = learner.update(hand_chunk([([5], [1], None), ([9], [3], None)]), COEFFICIENTS, 0)
     assert stats.grad_norm > 1
     assert torch.cat([parameter.grad.flatten() for parameter in policy.parameters()]).norm() == pytest.approx(0.001)
 
@@ -133,10 +133,10 @@ def test_a_long_gradient_is_cut_to_length():
 def test_a_value_that_is_not_finite_stops_the_update_before_the_weights_move():
     policy = mirror_policy()
     learner = Learner(policy, PPOSettings(minibatches=1), CPU)
-    learner.update(hand_chunk([([1], [1], None), ([2], [0], None)]), COEFFICIENTS, np.random.default_rng(0))
+    learner.update(hand_chunk([([1], [1], None), ([2], [0], None)]), COEFFICIENTS, 0)
     before = flat_weights(policy)
     with pytest.raises(DivergedError, match="update 2"):
-        learner.update(hand_chunk([([1], [math.inf], None)]), COEFFICIENTS, np.random.default_rng(0))
+        learner.update(hand_chunk([([1], [math.inf], None)]), COEFFICIENTS, 0)
     assert torch.equal(flat_weights(policy), before)
 
 
@@ -144,5 +144,5 @@ def test_a_value_that_is_not_finite_stops_the_update_before_the_weights_move():
 def test_a_gpu_makes_the_update_that_the_cpu_does():
     config, agent, chunk = played_chunk(EVERYTHING, {"policy.memory": 8})
     learners = [Learner(copy.deepcopy(agent.policies["default"]), config.ppo, torch.device(d)) for d in ("cpu", "cuda")]
-    on_cpu, on_gpu = (learner.update(chunk, COEFFICIENTS, np.random.default_rng(0)) for learner in learners)
+    on_cpu, on_gpu = (learner.update(chunk, COEFFICIENTS, 0) for learner in learners)
     assert (on_gpu.entropy, on_gpu.value_loss) == pytest.approx((on_cpu.entropy, on_cpu.value_loss), rel=0.05)

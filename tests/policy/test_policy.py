@@ -41,7 +41,11 @@ def test_not_even_the_extreme_random_numbers_reach_a_masked_action(monkeypatch, 
 
 
 def test_a_head_that_is_not_used_adds_nothing():
-    heads = {"kind": Categorical(2), "spell": Categorical(4, when=("kind", (1,))), "aim": Categorical(8, when=("spell", (0,)))}
+    heads = {
+        "kind": Categorical(2),
+        "spell": Categorical(4, when=("kind", (1,))),
+        "aim": Categorical(8, when=("spell", (0,))),
+    }
     masks = {name: torch.ones(3, head.size, dtype=torch.bool) for name, head in heads.items()}
     distribution = with_logits(View({"x": Vector(1)}, heads), [0.0] * 14, masks)
     actions = {"kind": torch.tensor([0, 1, 1]), "spell": torch.tensor([0, 3, 0]), "aim": torch.tensor([5, 5, 5])}
@@ -69,7 +73,9 @@ def test_the_distributions_agree_with_torchs():
 
 def test_rows_with_nothing_in_them_keep_the_loss_and_gradients_finite():
     policy = Policy(View({"units": Entities(3, 2)}, {"a": Categorical(3, points_at="units")}), PolicySettings())
-    distribution, _ = policy({"units": torch.zeros(2, 3, 2)}, {"a": torch.zeros(2, 3, dtype=torch.bool)}, torch.zeros(2, 0))
+    distribution, _ = policy(
+        {"units": torch.zeros(2, 3, 2)}, {"a": torch.zeros(2, 3, dtype=torch.bool)}, torch.zeros(2, 0)
+    )
     actions = {"a": torch.zeros(2, dtype=torch.int32)}
     loss = (distribution.log_prob(actions) + distribution.entropy(actions)).sum()
     loss.backward()

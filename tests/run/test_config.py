@@ -81,7 +81,10 @@ def test_set_reads_what_people_type():
     assert parse_assignments(typed) == expected
 
 
-@given(st.sampled_from(["ppo", "ppo.entropy", "policy.layers", "league.modes", "seed", "game", "rewards.reward", "x.y"]), st.text("[]{}\"'=,.-_ e1a\n", max_size=12))
+@given(
+    st.sampled_from(["ppo", "ppo.entropy", "policy.layers", "league.modes", "seed", "game", "rewards.reward", "x.y"]),
+    st.text("[]{}\"'=,.-_ e1a\n", max_size=12),
+)
 def test_any_text_gives_a_config_or_a_clear_error(key, text):
     try:
         config, _ = configure(DOORS, parse_assignments([f"{key}={text}"]))

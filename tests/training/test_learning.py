@@ -30,7 +30,11 @@ def test_a_game_that_needs_memory_is_solved_with_it_and_not_without(tmp_path, me
 
 @pytest.mark.parametrize("kind", ["aim", "look", "point"])
 def test_it_learns_continuous_actions_pictures_and_pointers(tmp_path, kind):
-    settings = {"game.args.kind": kind, "policy.entity_width": 16, "ppo.learning_rate": 0.01 if kind == "aim" else 0.003}
+    settings = {
+        "game.args.kind": kind,
+        "policy.entity_width": 16,
+        "ppo.learning_rate": 0.01 if kind == "aim" else 0.003,
+    }
     assert accuracy(train_inline("tests.toys:Skill", tmp_path, 10_000, QUICK | settings)) > 0.9
 
 
@@ -57,19 +61,31 @@ def test_init_starts_from_earlier_weights(tmp_path, doors_run):
 
 
 def test_the_kl_term_alone_teaches_a_policy_to_play_like_its_reference(tmp_path, doors_run):
-    settings = {"rewards.reward": 0, "league.imports.teacher": doors_run, "ppo.reference": "teacher", "ppo.reference_kl": 3}
+    settings = {
+        "rewards.reward": 0,
+        "league.imports.teacher": doors_run,
+        "ppo.reference": "teacher",
+        "ppo.reference_kl": 3,
+    }
     assert sparring.match(train_inline(DOORS, tmp_path, 6000, QUICK | settings), "random", matches=500).low > 0.8
 
 
 def test_the_guides_example_beats_random(tmp_path):
-    run = train_inline("examples.nim:Nim", tmp_path, 60_000, {"policy.layers": [64, 64], "ppo.batch_steps": 1024, "ppo.learning_rate": 0.005})
+    run = train_inline(
+        "examples.nim:Nim",
+        tmp_path,
+        60_000,
+        {"policy.layers": [64, 64], "ppo.batch_steps": 1024, "ppo.learning_rate": 0.005},
+    )
     assert sparring.match(run, "random", matches=500).low > 0.8
 
 
 def test_kuhn_poker_nears_its_equilibrium(tmp_path, cli):
     settings = {"ppo.learning_rate": [0.003, 0], "ppo.batch_steps": 2048, "league.evaluation": 0}
     run = train_inline("openspiel:kuhn_poker", tmp_path, 400_000, settings)
-    assert cli("exploitability", "random", "--game", "openspiel:kuhn_poker", "--json")["exploitability"] == pytest.approx(0.4583, abs=1e-4)
+    assert cli("exploitability", "random", "--game", "openspiel:kuhn_poker", "--json")[
+        "exploitability"
+    ] == pytest.approx(0.4583, abs=1e-4)
     measured = cli("exploitability", run.run, "--json")
     assert measured["exact"]
     assert measured["exploitability"] < 0.12

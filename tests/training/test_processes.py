@@ -12,12 +12,24 @@ import pytest
 
 import sparring
 from sparring import SparringError
+from sparring.policy.policy import as_arrays
 from sparring.training.assignment import Assignment
 from sparring.training.pool import ActorPool
 from sparring.transport.board import Board
 from sparring.transport.wire import ReportRules, WeightsHeader, decode_report, pack
-from sparring.policy.policy import as_arrays
-from tests.driving import DOORS, SMALL, SMALL_FLAGS, children_of, configure, has_ended, metrics_of, new_agent, plan_of, steps_of, wait_until
+from tests.driving import (
+    DOORS,
+    SMALL,
+    SMALL_FLAGS,
+    children_of,
+    configure,
+    has_ended,
+    metrics_of,
+    new_agent,
+    plan_of,
+    steps_of,
+    wait_until,
+)
 
 BUSY = [*SMALL_FLAGS, "--set=actors=2", "--set=metrics_every_s=0.1", "--set=checkpoint_every_s=0.2"]
 
@@ -53,7 +65,12 @@ class Threads:
 def test_actors_have_seeds_of_their_own_which_the_runs_seed_repeats(tmp_path):
     config, spec = configure("tests.toys:Marching", {"acting.matches": 4})
     board, weights = Board(), as_arrays(new_agent(config, spec).policies["default"].acting_state())
-    board.post({"plan": plan_of(spec).model_dump_json().encode(), "weights/x": pack(WeightsHeader(learner="latest/default", version=0), weights)})
+    board.post(
+        {
+            "plan": plan_of(spec).model_dump_json().encode(),
+            "weights/x": pack(WeightsHeader(learner="latest/default", version=0), weights),
+        }
+    )
     assignment = Assignment(session="s", config=config, spec=spec, players=tmp_path, actors=4, seed=(7, 1))
 
     def sequences():
@@ -68,12 +85,24 @@ def test_actors_have_seeds_of_their_own_which_the_runs_seed_repeats(tmp_path):
 
 
 def test_an_actor_has_one_torch_thread(tmp_path):
-    run = sparring.train("tests.training.test_processes:Threads", run=tmp_path, steps=300, settings=SMALL | {"actors": 1}, quiet=True)
+    run = sparring.train(
+        "tests.training.test_processes:Threads", run=tmp_path, steps=300, settings=SMALL | {"actors": 1}, quiet=True
+    )
     assert {row["game/threads"] for row in metrics_of(run) if "game/threads" in row} == {1}
 
 
 def test_dead_and_hung_actors_are_replaced_and_ctrl_c_saves(tmp_path, launch):
-    process = launch("train", DOORS, "--run", tmp_path, "--json", *BUSY, "--set=acting.timeout_s=2", "--set=game.args.fault=chatty", start_new_session=True)
+    process = launch(
+        "train",
+        DOORS,
+        "--run",
+        tmp_path,
+        "--json",
+        *BUSY,
+        "--set=acting.timeout_s=2",
+        "--set=game.args.fault=chatty",
+        start_new_session=True,
+    )
     wait_until(lambda: steps_of(tmp_path) > 3000)
     assert sparring.status(tmp_path).training
     killed, frozen = children_of(process)
@@ -92,12 +121,21 @@ def test_dead_and_hung_actors_are_replaced_and_ctrl_c_saves(tmp_path, launch):
     assert all(map(has_ended, children))
     assert not sparring.status(tmp_path).training
     assert sparring.match(tmp_path, "random", matches=300).low > 0.75
-    assert 0 < sparring.resume(tmp_path, steps=1, settings={"single_process": True}, quiet=True).steps - json.loads(out)["steps"] < 300
+    assert (
+        0
+        < sparring.resume(tmp_path, steps=1, settings={"single_process": True}, quiet=True).steps
+        - json.loads(out)["steps"]
+        < 300
+    )
 
 
 def test_after_kill_9_no_child_is_left_and_the_run_resumes(tmp_path, launch):
     rng, saved = np.random.default_rng(0), 0
-    for command in (["train", DOORS, "--run", tmp_path, *BUSY], ["resume", tmp_path, "--set=checkpoint_every_s=1e-9"], ["resume", tmp_path]):
+    for command in (
+        ["train", DOORS, "--run", tmp_path, *BUSY],
+        ["resume", tmp_path, "--set=checkpoint_every_s=1e-9"],
+        ["resume", tmp_path],
+    ):
         process = launch(*command)
         wait_until(lambda least=saved + 5000: steps_of(tmp_path) > least)
         children = children_of(process)
@@ -112,7 +150,9 @@ def test_after_kill_9_no_child_is_left_and_the_run_resumes(tmp_path, launch):
     assert sparring.match(tmp_path, "random", matches=300).low > 0.75
 
 
-@pytest.mark.parametrize(("fault", "message"), [("crash", "the doors are stuck"), ("blind", "observations/observation .* not finite")])
+@pytest.mark.parametrize(
+    ("fault", "message"), [("crash", "the doors are stuck"), ("blind", "observations/observation .* not finite")]
+)
 def test_a_game_that_keeps_failing_stops_the_run_with_its_reason(tmp_path, monkeypatch, fault, message):
     monkeypatch.setattr("sparring.training.pool.STRIKES", 2)
     with pytest.raises(SparringError, match=f"failed 2 times in a row: .*{message}"):
@@ -122,7 +162,9 @@ def test_a_game_that_keeps_failing_stops_the_run_with_its_reason(tmp_path, monke
 def test_a_terminal_gets_a_live_panel(tmp_path, launch):
     screen, terminal = pty.openpty()
     flags = [*SMALL_FLAGS, "--set=single_process=true", "--set=metrics_every_s=0.1", "--steps=8000"]
-    launch("train", DOORS, "--run", tmp_path, *flags, stderr=terminal, env=os.environ | {"TERM": "xterm", "COLUMNS": "120"})
+    launch(
+        "train", DOORS, "--run", tmp_path, *flags, stderr=terminal, env=os.environ | {"TERM": "xterm", "COLUMNS": "120"}
+    )
     os.close(terminal)
     shown = b""
     with open(screen, "rb", buffering=0) as file, pytest.raises(OSError):  # the end of a terminal's output

@@ -69,7 +69,11 @@ def test_a_report_cut_off_anywhere_is_refused(length):
 
 
 @settings(max_examples=400)
-@given(st.lists(st.tuples(st.integers(0, 2500) | st.integers(0, len(DATA) - 1), st.integers(0, 255)), min_size=1, max_size=4))
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 2500) | st.integers(0, len(DATA) - 1), st.integers(0, 255)), min_size=1, max_size=4
+    )
+)
 def test_damage_is_refused_or_leaves_a_chunk_that_is_fit_to_learn_from(changes):
     data = bytearray(DATA)
     for place, byte in changes:

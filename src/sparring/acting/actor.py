@@ -1,6 +1,5 @@
 """An actor plays matches with the newest weights and plan that it was given, and hands over reports."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -36,16 +35,18 @@ class Actor:
         session: str,
         actors: int,
     ) -> None:
-        """`load` gives a league player by name. `actors` is how many share the work, this one included."""
+        """`load` gives a league player by its file's name. `actors` is how many this machine has, this one included."""
         self._runner = MatchRunner(game, slots, rng)
-        self._roster = Roster(self._runner, config, load, rng)
+        self._roster = Roster(self._runner, config, lambda name: load(self._files.get(name, name)), rng)
         self._matchmaker = Matchmaker(self._runner, self._roster, config.league, rng)
         self._session = session
-        self._report_steps = math.ceil(config.ppo.batch_steps / (REPORTS_A_BATCH * actors))
+        self._steps_a_machine = self._report_steps = config.ppo.batch_steps / (REPORTS_A_BATCH * actors)
+        self._files: dict[str, str] = {}
         self._plan: Plan | None = None
 
     def set_plan(self, plan: Plan) -> None:
-        self._plan = plan
+        self._plan, self._files = plan, plan.files
+        self._report_steps = self._steps_a_machine / plan.senders
         self._runner.reward_weights[:] = [plan.reward_weights[name] for name in self._runner.spec.rewards]
         for name in plan.trainees:
             self._roster.add_trainee(name)

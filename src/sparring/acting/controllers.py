@@ -24,7 +24,7 @@ class RandomController:
         pass
 
     def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
-        actions = {}
+        actions: Arrays = {}
         for name, head in self._view.actions.items():
             if isinstance(head, Continuous):
                 actions[name] = self._rng.uniform(-1, 1, (len(lanes), head.size))

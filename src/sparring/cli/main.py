@@ -4,19 +4,47 @@ import argparse
 import dataclasses
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn
 
-from sparring.cli import check, exploitability, games, league, match, resume, status, tournament, train
-from sparring.core.errors import DivergedError, SparringError
+from sparring.cli import (
+    check,
+    cluster,
+    contributor,
+    exploitability,
+    games,
+    league,
+    match,
+    resume,
+    status,
+    tournament,
+    train,
+    worker,
+)
+from sparring.core.errors import BrokenUpdateError, SparringError
 
-COMMANDS = (train, resume, status, match, tournament, league, exploitability, games, check)
+COMMANDS = (
+    train,
+    resume,
+    status,
+    match,
+    tournament,
+    league,
+    exploitability,
+    games,
+    check,
+    worker,
+    contributor,
+    cluster,
+)
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        message = re.sub(r"://[^\s']*", "://...", message)  # a URL in the wrong place may hold a password
         raise SparringError(f"{message}; see `{self.prog} --help`")
 
 
@@ -59,7 +87,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except (SparringError, OSError) as error:
         print(f"sparring: {error}", file=sys.stderr)
-        return 1 if isinstance(error, DivergedError) else 2
+        return 1 if isinstance(error, BrokenUpdateError) else 2
     except KeyboardInterrupt:
         print("sparring: interrupted", file=sys.stderr)
         return 130

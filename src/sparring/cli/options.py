@@ -1,9 +1,13 @@
 """Arguments that several commands share."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sparring.training.worker import WorkerOptions
 
 GAME_HELP = "a preset or an adapter (see `sparring games`), or a TOML file"
+REDIS_HELP = "the run's Redis, as redis://[USER:PASSWORD@]HOST:PORT/DATABASE, or rediss:// for TLS"
 PLAYER_HELP = "a run folder or its URL, RUN@VERSION, RUN@best, a policy file, random or scripted"
 
 
@@ -24,6 +28,36 @@ def count(text: str) -> int:
 def add_limits(parser: ArgumentParser, more: str = "") -> None:
     parser.add_argument("--minutes", type=float, metavar="M", help=f"stop after M {more}minutes (default: at Ctrl-C)")
     parser.add_argument("--steps", type=count, metavar="N", help=f"stop after N {more}steps")
+
+
+def add_redis(parser: ArgumentParser) -> None:
+    parser.add_argument("--redis", metavar="URL", help=f"let workers join through {REDIS_HELP}")
+
+
+def add_worker_options(parser: ArgumentParser, default_actors: str) -> None:
+    parser.add_argument("url", metavar="URL", help=REDIS_HELP)
+    parser.add_argument("--name", help="to be credited by (default: the contributor's, or this machine's)")
+    parser.add_argument("--actors", type=count, metavar="N", help=f"processes of a worker (default: {default_actors})")
+    text = "a module, package or whole game name that the run may have this machine import; may be repeated"
+    parser.add_argument("--allow", action="append", default=[], metavar="MODULE", help=text)
+    parser.add_argument("--evaluate-only", action="store_true", help="play rated matches, and no training ones")
+    parser.add_argument("--cache", metavar="DIR", help="for opponents and logs (default: ~/.cache/sparring)")
+
+
+def worker_options_of(arguments: Namespace) -> "WorkerOptions":
+    """Also sends the worker's log to stderr."""
+    import logging
+
+    from sparring.games.extras import require_extra
+
+    require_extra("redis", "a worker")
+
+    from sparring.training.worker import WorkerOptions
+
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("sparring").setLevel(logging.INFO)
+    named = {name: getattr(arguments, name) for name in ("url", "name", "actors", "evaluate_only", "cache")}
+    return WorkerOptions(allow=tuple(arguments.allow), **named)
 
 
 def add_set(parser: ArgumentParser, example: str) -> None:

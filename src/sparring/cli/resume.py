@@ -11,10 +11,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="the run's folder")
     options.add_limits(parser, "more ")
     options.add_set(parser, "ppo.epochs=2")
+    options.add_redis(parser)
 
 
 def run(arguments: Namespace) -> object:
     from sparring.training.runs import resume
 
-    named = {name: getattr(arguments, name) for name in ("minutes", "steps")}
+    named = {name: getattr(arguments, name) for name in ("minutes", "steps", "redis")}
     return resume(arguments.run, settings=options.settings_of(arguments), **named)

@@ -14,10 +14,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=options.count, metavar="S", help="(default: 0)")
     options.add_set(parser, "ppo.epochs=2")
     parser.add_argument("--init", metavar="PLAYER", help="start from this player's network and weights")
+    options.add_redis(parser)
 
 
 def run(arguments: Namespace) -> object:
     from sparring.training.runs import train
 
-    named = {name: getattr(arguments, name) for name in ("run", "minutes", "steps", "seed", "init")}
+    named = {name: getattr(arguments, name) for name in ("run", "minutes", "steps", "seed", "init", "redis")}
     return train(arguments.game, settings=options.settings_of(arguments), **named)

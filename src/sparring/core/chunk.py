@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sparring.core.errors import BadMessageError
-from sparring.core.game import Arrays
+from sparring.core.game import Arrays, under
 from sparring.core.spec import Categorical, View, dtype_of
 
 # Far beyond any real input or reward, and small enough that a square summed over a batch is finite in float32.
@@ -44,9 +44,13 @@ class Chunk:
         """[B] the index of each segment's first step."""
         return np.cumsum(self.lengths) - self.lengths
 
+    def steps_of(self, segments: np.ndarray) -> np.ndarray:
+        lengths = self.lengths[segments]
+        return np.repeat(self.starts[segments], lengths) + positions(lengths)
+
     def select(self, segments: np.ndarray) -> "Chunk":
         lengths, continues = self.lengths[segments], self.continues[segments]
-        steps = np.repeat(self.starts[segments], lengths) + positions(lengths)
+        steps = self.steps_of(segments)
         nexts = (np.cumsum(self.continues) - 1)[segments[continues]]
         return Chunk(
             lengths=lengths,
@@ -85,19 +89,19 @@ class Chunk:
         return arrays
 
     @staticmethod
+    def from_own_arrays(arrays: Arrays) -> "Chunk":
+        """The inverse of `to_arrays`."""
+        parts: dict[str, Any] = {f.name: arrays.get(f.name, under(arrays, f"{f.name}/")) for f in fields(Chunk)}
+        return Chunk(**parts)
+
+    @staticmethod
     def from_arrays(arrays: Arrays, view: View, memory_size: int, longest: int) -> "Chunk":
-        """The inverse of `to_arrays`, for arrays from anyone: all that the learner relies on is checked."""
+        """The same for arrays from anyone: all that the learner relies on is checked."""
         _check_layout(arrays, view, memory_size, longest)
-        parts: dict[str, Any] = {"next_observations": {}, "observations": {}, "masks": {}, "actions": {}}
         for key, array in arrays.items():
             if array.dtype == np.float32 and array.size and not max(array.max(), -array.min()) <= LARGEST_VALUE:
                 raise BadMessageError(f"{key} holds a value that is not finite, or is beyond {LARGEST_VALUE:g}")
-            group, slash, name = key.partition("/")
-            if slash:
-                parts[group][name] = array
-            else:
-                parts[key] = array
-        chunk = Chunk(**parts)
+        chunk = Chunk.from_own_arrays(arrays)
         for name, head in view.actions.items():
             chosen = chunk.actions[name]
             if isinstance(head, Categorical) and (chosen.min() < 0 or chosen.max() >= head.size):

@@ -9,8 +9,16 @@ class GameError(SparringError):
     """A game broke the interface: a wrong shape, an empty mask, a value that is not finite."""
 
 
-class DivergedError(SparringError):
-    """Training produced a value that is not finite. The last checkpoint is from before that."""
+class BrokenUpdateError(SparringError):
+    """An update failed half way, so its weights must not be saved. The last checkpoint is from before it."""
+
+
+class DivergedError(BrokenUpdateError):
+    """Training produced a value that is not finite."""
+
+
+class LostPeerError(BrokenUpdateError):
+    """Another learner process has ended."""
 
 
 class BadMessageError(SparringError):

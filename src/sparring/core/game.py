@@ -15,6 +15,11 @@ Arrays = dict[str, np.ndarray]
 NO_BOT = -1
 
 
+def under(arrays: Arrays, prefix: str) -> Arrays:
+    """The arrays whose names begin with `prefix`, without it."""
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
 class Status(IntEnum):
     RUNNING = 0
     TERMINATED = 1  # the rules ended it: nothing follows

@@ -13,6 +13,8 @@ _MODULES = {
     "rocket": ("RocketSim", "rlgym"),
     "openspiel": ("pyspiel",),
     "pettingzoo": ("pettingzoo",),
+    "redis": ("redis", "zstandard"),
+    "ray": ("ray", "redis", "zstandard"),
 }
 
 

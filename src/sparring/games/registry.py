@@ -58,12 +58,15 @@ def complete_game_table(table: Mapping[str, Any]) -> dict[str, Any]:
     return {"name": table["name"], **_load(table)[2].model_dump(mode="json", exclude_none=True)}
 
 
-def module_to_import(name: str) -> str | None:
-    """The module whose code this game would run, unless it is one of ours or one of PettingZoo's own games."""
+def named_module(name: str) -> str | None:
+    """The module that loading this game would import by name, if any."""
     family, target = _family(name)
-    if not family.imports_target or re.fullmatch(r"pettingzoo:pettingzoo\.[a-z]+\.[a-z_]+_v\d+", name):
-        return None
-    return target.partition(":")[0]
+    return target.partition(":")[0] if family.imports_target else None
+
+
+def is_stock_game(name: str) -> bool:
+    """Whether it runs no code but ours, OpenSpiel's or that of one of PettingZoo's own games."""
+    return named_module(name) is None or bool(re.fullmatch(r"pettingzoo:pettingzoo\.[a-z]+\.[a-z_]+_v\d+", name))
 
 
 def exact_exploitability(table: Mapping[str, Any], probabilities: Callable[..., np.ndarray]) -> float | None:

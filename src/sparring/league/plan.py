@@ -38,12 +38,24 @@ class Plan(Settings):
     contests: tuple[Contest, ...]
     mode_shares: dict[str, _Share]
     reward_weights: dict[str, float]
+    senders: Annotated[int, Field(ge=1)] = 1  # machines that play; the more, the smaller each one's reports
+    files: dict[str, str] = Field(default_factory=dict)  # where a player's file is not named after the player
 
     def players(self) -> Iterator[str]:
+        """The most wanted first."""
         for contest in self.contests:
             yield from (contest.first, contest.second)
         for pool in self.pools.values():
-            yield from pool.opponents
+            yield from sorted(pool.opponents, key=lambda name: -pool.opponents[name])
+
+    def without(self, absent: set[str]) -> "Plan":
+        """A pool that is left with no opponent gives way to the others."""
+        pools = {}
+        for key, pool in self.pools.items():
+            if opponents := {name: weight for name, weight in pool.opponents.items() if name not in absent}:
+                pools[key] = pool.model_copy(update={"opponents": opponents})
+        contests = tuple(contest for contest in self.contests if not {contest.first, contest.second} & absent)
+        return self.model_copy(update={"pools": pools, "contests": contests})
 
 
 def bot_names(bots: tuple[str, ...]) -> list[str]:

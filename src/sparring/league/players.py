@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sparring.core.errors import SparringError
-from sparring.games.registry import module_to_import
+from sparring.games.registry import is_stock_game, named_module
 from sparring.league.plan import RANDOM, SCRIPTED
 from sparring.league.standings import standings
 from sparring.league.store import Kind, LeagueStore
@@ -29,10 +29,9 @@ class Player:
         if self.agent is None:
             return None
         name = str(self.agent.game.get("name"))
-        module = module_to_import(name)
-        if module and not self.from_local_run:
+        if not self.from_local_run and not is_stock_game(name):
             raise SparringError(
-                f"{self.name} was trained for {name}, and playing that imports {module}; "
+                f"{self.name} was trained for {name}, and playing that imports {named_module(name)}; "
                 "if you trust it, name the game with --game"
             )
         return self.agent.game

@@ -18,7 +18,7 @@ from sparring.run.config import PPOSettings
 
 ADVANTAGE_MEMORY = 0.9  # kept of the running moments at each optimiser step
 TARGET_MEMORY = 0.95  # kept of the running moments at each update
-NORMALISER_SAMPLE = 2048  # steps of each batch that are plenty for a mean and a deviation
+NORMALISER_SAMPLE = 256  # segments of each batch that are plenty for a mean and a deviation
 _ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
 
 
@@ -32,6 +32,22 @@ class UpdateStats:
     reference_kl: float
     explained_variance: float
     grad_norm: float
+
+
+@dataclass(frozen=True)
+class Share:
+    """One process's part of a batch of `segments`, which are dealt out in turn to `processes`."""
+
+    segments: int
+    rank: int = 0
+    processes: int = 1
+
+    def of(self, batch: Chunk) -> Chunk:
+        return batch.select(np.arange(self.rank, self.segments, self.processes))
+
+    def among(self, segments: np.ndarray) -> np.ndarray:
+        """Where those of the batch's `segments` that are this process's stand in its part."""
+        return segments[segments % self.processes == self.rank] // self.processes
 
 
 def choose_device(name: str) -> torch.device:
@@ -51,16 +67,13 @@ class Learner:
         device: torch.device,
         *,
         reference: Policy | None = None,
-        sum_across: Callable[[list[Tensor]], None] = lambda tensors: None,
         before_pass: Callable[[], None] = lambda: None,
     ) -> None:
-        """`sum_across` adds tensors up, in place, over the processes that share each batch."""
         self.policy = policy.to(device)
         self.version = 0  # updates so far
-        self._settings = settings
-        self._device = device
-        self._reference = reference.to(device) if reference else None
-        self._sum_across = sum_across
+        self.settings = settings
+        self.device = device
+        self.reference = reference.to(device) if reference else None
         self._before_pass = before_pass
         self._parameters = list(policy.parameters())
         self._gradient = torch.zeros(sum(parameter.numel() for parameter in self._parameters), device=device)
@@ -73,34 +86,42 @@ class Learner:
         """Drop all that was gathered about earlier weights."""
         self._optimiser = torch.optim.Adam(self._parameters, eps=1e-5, fused=True)
         # For advantages, then targets: the weight of what was seen, its sum, and its sum of squares.
-        self._moments = torch.zeros(2, 3, dtype=torch.float64, device=self._device)
+        self._moments = torch.zeros(2, 3, dtype=torch.float64, device=self.device)
 
     @property
     def oldest_version(self) -> int:
-        return self.version - self._settings.max_lag
+        return self.version - self.settings.max_lag
 
-    def update(self, chunk: Chunk, coefficients: Coefficients, rng: np.random.Generator) -> UpdateStats:
-        settings = self._settings
+    def update(
+        self,
+        chunk: Chunk,
+        coefficients: Coefficients,
+        seed: int,
+        share: Share | None = None,
+        sum_across: Callable[[list[Tensor]], None] = lambda tensors: None,
+    ) -> UpdateStats:
+        """Where processes share a batch, `chunk` is this one's part, and `sum_across` adds up tensors in place."""
+        settings, rng, share = self.settings, np.random.default_rng(seed), share or Share(chunk.segments)
         self._optimiser.param_groups[0]["lr"] = coefficients.learning_rate
         if self._moments[0, 0] == 0:
             with torch.no_grad():
                 first = self._run_passes(chunk, np.arange(chunk.segments), coefficients)
-            self._sum_across([first])
+            sum_across([first])
             self._track_advantages(first)
             self._track_targets(first)
-        totals = torch.zeros(len(Sum), dtype=torch.float64, device=self._device)
+        totals = torch.zeros(len(Sum), dtype=torch.float64, device=self.device)
         norms = []
         for _ in range(settings.epochs):
-            for segments in np.array_split(rng.permutation(chunk.segments), settings.minibatches):
+            for segments in np.array_split(rng.permutation(share.segments), settings.minibatches):
                 self._gradient.zero_()
-                sums = self._run_passes(chunk, segments, coefficients)
-                self._sum_across([sums, self._gradient])
+                sums = self._run_passes(chunk, share.among(segments), coefficients)
+                sum_across([sums, self._gradient])
                 if sums[Sum.STEPS] > 0:
                     norms.append(self._step(sums))
                     totals += sums
         self._track_targets(totals)
         # Only now, so that the batch was judged by the very function that played it.
-        self._track_inputs(chunk, rng)
+        self._track_inputs(chunk, share.among(rng.permutation(share.segments)[:NORMALISER_SAMPLE]), sum_across)
         if not torch.stack([value.isfinite().all() for value in self.policy.state_dict().values()]).all():
             raise self._diverged("a weight")
         self.version += 1
@@ -118,17 +139,17 @@ class Learner:
         self._moments.copy_(torch.tensor(state["moments"]))
         for name, parameter in self.policy.named_parameters():
             if f"step/{name}" in state:
-                saved = {kind: torch.tensor(state[f"{kind}/{name}"], device=self._device) for kind in _ADAM_STATE}
+                saved = {kind: torch.tensor(state[f"{kind}/{name}"], device=self.device) for kind in _ADAM_STATE}
                 self._optimiser.state[parameter] = saved
 
     def _run_passes(self, chunk: Chunk, segments: np.ndarray, coefficients: Coefficients) -> Tensor:
-        sums = torch.zeros(len(Sum), dtype=torch.float64, device=self._device)
-        passes = min(len(segments), math.ceil(chunk.lengths[segments].sum() / self._settings.pass_steps))
+        sums = torch.zeros(len(Sum), dtype=torch.float64, device=self.device)
+        passes = min(len(segments), math.ceil(chunk.lengths[segments].sum() / self.settings.pass_steps))
         scale = _mean_and_deviation(self._moments[0], smallest=1e-6)
         for part in np.array_split(segments, passes) if passes else ():
             self._before_pass()
-            batch = Batch.of(chunk.select(part), self.oldest_version, self._device)
-            loss, part_sums = ppo_loss(self.policy, batch, self._settings, coefficients, scale, self._reference)
+            batch = Batch.of(chunk.select(part), self.oldest_version, self.device)
+            loss, part_sums = ppo_loss(self.policy, batch, self.settings, coefficients, scale, self.reference)
             if loss.requires_grad:
                 loss.backward()
             sums += part_sums
@@ -139,8 +160,8 @@ class Learner:
         norm = float(torch.linalg.vector_norm(self._gradient))
         if not math.isfinite(norm + float(sums.sum())):
             raise self._diverged("the loss or its gradient")
-        if norm > self._settings.max_grad_norm:
-            self._gradient *= self._settings.max_grad_norm / norm
+        if norm > self.settings.max_grad_norm:
+            self._gradient *= self.settings.max_grad_norm / norm
         self._optimiser.step()
         self._track_advantages(sums)
         return norm
@@ -152,13 +173,13 @@ class Learner:
         self._moments[1] = TARGET_MEMORY * self._moments[1] + sums[[Sum.STEPS, Sum.TARGET, Sum.TARGET_SQUARED]]
         self.policy.rescale_values(*_mean_and_deviation(self._moments[1], smallest=1e-3))
 
-    def _track_inputs(self, chunk: Chunk, rng: np.random.Generator) -> None:
+    def _track_inputs(self, chunk: Chunk, segments: np.ndarray, sum_across: Callable[[list[Tensor]], None]) -> None:
         if not self.policy.normalisers:
             return
-        rows = rng.permutation(chunk.steps)[:NORMALISER_SAMPLE]
+        rows = chunk.steps_of(segments)
         floats = {name: array[rows] for name, array in chunk.observations.items() if array.dtype == np.float32}
-        moments = self.policy.input_moments({name: torch.from_numpy(a).to(self._device) for name, a in floats.items()})
-        self._sum_across(moments)
+        moments = self.policy.input_moments({name: torch.from_numpy(a).to(self.device) for name, a in floats.items()})
+        sum_across(moments)
         self.policy.absorb_input_moments(moments)
 
     def _diverged(self, what: str) -> DivergedError:

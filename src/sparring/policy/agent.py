@@ -11,7 +11,7 @@ import torch
 from pydantic import BaseModel
 
 from sparring.core.errors import SparringError
-from sparring.core.game import Arrays
+from sparring.core.game import Arrays, under
 from sparring.core.spec import GameSpec, View
 from sparring.policy.architecture import PolicySettings, policy_views
 from sparring.policy.policy import Policy, as_arrays, as_tensors
@@ -93,11 +93,6 @@ class Agent:
             reason = str(error).splitlines()[0]
             raise DamagedFileError(f"{label} is cut off, damaged or not a sparring policy file ({reason})") from None
         return agent, Extras(description.notes, under(arrays, "extra/"))
-
-
-def under(arrays: Arrays, prefix: str) -> Arrays:
-    """The arrays whose names begin with `prefix`, without it."""
-    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
 def describe_view(view: View) -> str:

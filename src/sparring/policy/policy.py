@@ -35,6 +35,7 @@ class Policy(nn.Module):
     def __init__(self, view: View, settings: PolicySettings) -> None:
         super().__init__()
         self.view = view
+        self.settings = settings
         self.memory_size = settings.memory
         self._entities = [name for name, space in view.observations.items() if isinstance(space, Entities)]
         self._normalised = [
@@ -58,7 +59,7 @@ class Policy(nn.Module):
         gains: dict[nn.Module, float] = {self.heads.output: 0.01, self.value: 0.1}
         for module in self.modules():
             if isinstance(module, nn.Linear | nn.Conv2d):
-                nn.init.orthogonal_(module.weight, gains.get(module, math.sqrt(2)))  # type: ignore[arg-type]
+                nn.init.orthogonal_(module.weight, gains.get(module, math.sqrt(2)))
                 assert module.bias is not None
                 nn.init.zeros_(module.bias)
 

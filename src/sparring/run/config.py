@@ -143,13 +143,24 @@ class LeagueSettings(Settings):
         return self
 
 
+class RemoteSettings(Settings):
+    stream_cap: Annotated[Positive, Field(le=1000)] = 4
+    """Uploads of one worker that may wait in Redis. Beyond that the worker pauses."""
+    largest_upload_mb: Annotated[Number, Field(gt=0, le=500)] = 64
+    """Larger uploads are refused, measured after decompression."""
+
+    @property
+    def largest_upload_bytes(self) -> int:
+        return int(self.largest_upload_mb * 1e6)
+
+
 class Config(Settings):
     format: Annotated[Count, Field(ge=1, le=CONFIG_FORMAT)] = CONFIG_FORMAT
     """The version of the run folder's layout."""
     seed: Annotated[Count, Field(ge=0, lt=2**63)] = 0
     """Seeds the first weights, and gives each actor a stream of its own."""
     actors: Annotated[Count, Field(ge=-1, le=1024)] = -1
-    """Local actor processes; -1 is one for each core."""
+    """Local actor processes; -1 is one for each core, and 0 leaves all play to workers."""
     single_process: bool = False
     """Play and learn in turn in one process. It is slower, but with `--steps` it repeats exactly."""
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
@@ -170,6 +181,7 @@ class Config(Settings):
     ppo: PPOSettings = PPOSettings()
     acting: ActingSettings = ActingSettings()
     league: LeagueSettings = LeagueSettings()
+    remote: RemoteSettings = RemoteSettings()
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:

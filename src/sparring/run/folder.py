@@ -55,6 +55,10 @@ class RunFolder:
         return self.path / "status.json"
 
     @property
+    def contributors(self) -> Path:
+        return self.path / "contributors.json"
+
+    @property
     def tensorboard(self) -> Path:
         return self.path / "tensorboard"
 

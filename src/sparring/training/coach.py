@@ -32,10 +32,6 @@ class Coach:
         if not league.snapshots:
             self._snapshot()
 
-    @property
-    def waiting_results(self) -> int:
-        return len(self._results)
-
     def note(self, results: list[Result], sparred: list[Sparred]) -> None:
         self._results += results
         stored = self._league.stored_players if sparred else []

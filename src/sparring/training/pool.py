@@ -50,13 +50,14 @@ class _Child:
         self.deadline = time.monotonic() + START_UP_S + assignment.config.acting.timeout_s
         self.leaving = False
         paths = os.pathsep.join(path or os.getcwd() for path in sys.path)
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("SPARRING_REDIS_")}
         with log_path.open("ab") as output:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "sparring.training.actor_process", str(os.getpid())],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=output,
-                env=os.environ | _ONE_THREAD | {"PYTHONPATH": paths, "CUDA_VISIBLE_DEVICES": ""},
+                env=inherited | _ONE_THREAD | {"PYTHONPATH": paths, "CUDA_VISIBLE_DEVICES": ""},
                 # Ctrl-C reaches the owner alone, and the actor's group can be ended with all that its game started.
                 # Not a session of its own: Linux shares time evenly between sessions, whatever their niceness.
                 process_group=None if sys.platform == "win32" else 0,

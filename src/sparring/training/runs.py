@@ -2,8 +2,6 @@
 
 import logging
 import os
-import signal
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -11,18 +9,22 @@ from typing import Any
 from sparring.core.errors import SparringError
 from sparring.core.files import write_atomically
 from sparring.core.spec import GameSpec
+from sparring.games.extras import require_extra
 from sparring.league.players import load_player
 from sparring.learning.learner import choose_device
+from sparring.learning.peers import joined
 from sparring.policy.agent import Agent, Extras
 from sparring.policy.architecture import PolicySettings
 from sparring.run.checkpoints import load_newest, newest_first
 from sparring.run.config import Config
 from sparring.run.folder import RunFolder, player_file
 from sparring.run.loading import apply_overrides, game_source, merge, resolve_config
-from sparring.run.storage import Mirror
+from sparring.run.storage import Mirror, without_secrets
 from sparring.training.display import Display
-from sparring.training.state import Limits
+from sparring.training.launch import Launch
+from sparring.training.state import Limits, RunState
 from sparring.training.status import RunStatus, status
+from sparring.training.stopping import stop_on_signal
 from sparring.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -38,24 +40,25 @@ def train(
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     init: Where | None = None,
+    redis: str | None = None,
     quiet: bool = False,
 ) -> RunStatus:
     """Train by self-play in a new folder, until a limit or Ctrl-C. `settings` has dotted keys, as `--set` does."""
-    limits = Limits(minutes, steps)
-    table = game_source(os.fspath(game))
-    folder = RunFolder.unused(None if run is None else os.fspath(run), os.fspath(game))
-    earlier = None if init is None else _stored_agent(os.fspath(init), "--init")
-    if earlier:
-        table = merge(table, {"policy": earlier.settings.model_dump()})
-    config, spec = resolve_config(
-        apply_overrides(table, {**(settings or {}), **({} if seed is None else {"seed": seed})})
-    )
-    agent = _agent_for(config, spec, earlier, os.fspath(init or ""))
-    imports = _check_request(config, spec, folder)
-    mirror = Mirror(config.mirror, folder, must_be_unused=True) if config.mirror else None
-    with folder.locked():
-        folder.require_unused()  # again, now that no other trainer can slip in
-        _run(folder, config, agent, Extras({}, {}), limits, imports, mirror, quiet)
+    with joined() as leader:
+        limits, table = Limits(minutes, steps), game_source(os.fspath(game))
+        folder = RunFolder.unused(None if run is None else os.fspath(run), os.fspath(game))
+        earlier = None if init is None else _stored_agent(os.fspath(init), "--init")
+        if earlier:
+            table = merge(table, {"policy": earlier.settings.model_dump()})
+        overrides = {**(settings or {}), **({} if seed is None else {"seed": seed})}
+        config, spec = resolve_config(apply_overrides(table, overrides))
+        agent, state = _agent_for(config, spec, earlier, without_secrets(os.fspath(init or ""))), RunState()
+        _check_means(config, redis, state)
+        imports = _new_imports(config, spec, folder)
+        mirror = Mirror(config.mirror, folder, must_be_unused=True) if config.mirror else None
+        with folder.locked():
+            folder.require_unused()  # again, now that no other trainer can slip in
+            _run(Launch(folder, config, agent, state, {}, imports, limits, mirror, redis, leader), quiet)
     return status(folder.path)
 
 
@@ -65,53 +68,50 @@ def resume(
     minutes: float | None = None,
     steps: int | None = None,
     settings: Mapping[str, Any] | None = None,
+    redis: str | None = None,
     quiet: bool = False,
 ) -> RunStatus:
     """Go on from a run's last checkpoint. The limits are additional, and `settings` are stored with the run."""
-    limits = Limits(minutes, steps)
-    folder = RunFolder.existing(os.fspath(run))
-    with folder.locked():
-        stored = folder.read_config()
+    with joined() as leader, (folder := RunFolder.existing(os.fspath(run))).locked():
+        limits, stored = Limits(minutes, steps), folder.read_config()
         config, spec = resolve_config(apply_overrides(stored, settings or {}))
         for name, player in stored.get("league", {}).get("imports", {}).items():
             if config.league.imports[name] != player:
                 raise SparringError(f"league.imports.{name} is in the league already; give the new player a new name")
-        names = newest_first(path.name for path in folder.checkpoints.glob("*"))
-        earlier, saved = None, Extras({}, {})
-        if names or folder.read_status():
-            earlier, saved = load_newest(names, lambda name: (folder.checkpoints / name).read_bytes(), str(folder.path))
-            if earlier.game["name"] != config.game["name"]:
-                raise SparringError("game.name cannot change on resume; start a new run with --init")
-        else:
-            log.warning("%s stopped before its first checkpoint, so it starts with fresh weights", folder.path)
+        earlier, saved = _last_checkpoint(folder)
+        if earlier and earlier.game["name"] != config.game["name"]:
+            raise SparringError("game.name cannot change on resume; start a new run with --init")
         agent = _agent_for(config, spec, earlier, str(folder.path))
-        imports = _check_request(config, spec, folder)
+        state = RunState.model_validate(saved.notes.get("run", {}))
+        _check_means(config, redis, state)
+        imports = _new_imports(config, spec, folder)
         moved = config.mirror != stored.get("mirror")
         mirror = Mirror(config.mirror, folder, must_be_unused=moved) if config.mirror else None
-        _run(folder, config, agent, saved, limits, imports, mirror, quiet)
+        _run(Launch(folder, config, agent, state, saved.arrays, imports, limits, mirror, redis, leader), quiet)
     return status(folder.path)
 
 
-def _run(
-    folder: RunFolder,
-    config: Config,
-    agent: Agent,
-    saved: Extras,
-    limits: Limits,
-    imports: dict[str, Agent],
-    mirror: Mirror | None,
-    quiet: bool,
-) -> None:
+def _run(launch: Launch, quiet: bool) -> None:
+    folder = launch.folder
     with ExitStack() as stack:
         stop = stack.enter_context(stop_on_signal())
-        folder.prepare(config)
-        for name, imported in imports.items():
+        folder.prepare(launch.config)
+        for name, imported in launch.imports.items():
             write_atomically(player_file(folder.league, name), imported.to_bytes())
         stack.enter_context(_logging_to(logging.FileHandler(folder.logs / "trainer.log", encoding="utf-8")))
-        display = None if quiet else stack.enter_context(Display(f"Training {config.game['name']} in {folder.path}"))
-        if display:
+        display = None
+        if not quiet:
+            display = stack.enter_context(Display(f"Training {launch.config.game['name']} in {folder.path}"))
             stack.enter_context(_logging_to(display))
-        Trainer(folder, config, agent, saved, limits, stack, mirror=mirror, display=display).run(stop)
+        Trainer(launch, display, stack).run(stop)
+
+
+def _last_checkpoint(folder: RunFolder) -> tuple[Agent | None, Extras]:
+    names = newest_first(path.name for path in folder.checkpoints.glob("*"))
+    if names or folder.read_status():
+        return load_newest(names, lambda name: (folder.checkpoints / name).read_bytes(), str(folder.path))
+    log.warning("%s stopped before its first checkpoint, so it starts with fresh weights", folder.path)
+    return None, Extras({}, {})
 
 
 def _stored_agent(player: str, purpose: str) -> Agent:
@@ -138,43 +138,27 @@ def _agent_for(config: Config, spec: GameSpec, earlier: Agent | None, label: str
     return agent
 
 
-def _check_request(config: Config, spec: GameSpec, folder: RunFolder) -> dict[str, Agent]:
-    """Returns the imported players that the league does not have yet."""
+def _check_means(config: Config, redis: str | None, state: RunState) -> None:
+    """The device, the players and the server are there."""
     choose_device(config.device)
-    if config.actors == 0 and not config.single_process:
-        raise SparringError("actors is 0, so nobody would play; to play in this process, set single_process=true")
+    if redis is not None:
+        require_extra("redis", "--redis")
+        from sparring.training.hosting import check_redis
+
+        check_redis(redis, state.run_id)
+    elif config.actors == 0 and not config.single_process:
+        raise SparringError(
+            "actors is 0, so nobody would play; let workers join with --redis URL, or set single_process=true"
+        )
+
+
+def _new_imports(config: Config, spec: GameSpec, folder: RunFolder) -> dict[str, Agent]:
     imports = {}
     for name, player in config.league.imports.items():
         if not player_file(folder.league, name).exists():
             imports[name] = _stored_agent(player, f"league.imports.{name}")
             imports[name].require_fit(spec, player)
     return imports
-
-
-@contextmanager
-def stop_on_signal() -> Iterator[threading.Event]:
-    """The first Ctrl-C or SIGTERM sets the event, so that work ends at a safe point. The second does as it would."""
-    stop = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield stop
-        return
-    previous = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-
-    def restore() -> None:
-        for number, handler in previous.items():
-            signal.signal(number, signal.SIG_DFL if handler is None else handler)
-
-    def on_signal(*_: object) -> None:
-        restore()
-        # From another thread, because the code that was interrupted may hold the event's lock.
-        threading.Thread(target=stop.set).start()
-
-    for number in previous:
-        signal.signal(number, on_signal)
-    try:
-        yield stop
-    finally:
-        restore()
 
 
 @contextmanager

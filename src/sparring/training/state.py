@@ -1,5 +1,6 @@
 """What a checkpoint remembers beside weights, and how far a run has got."""
 
+import secrets
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from sparring.transport.inbox import Contribution
 
 
 class RunState(BaseModel):
+    run_id: str = Field(default_factory=lambda: secrets.token_hex(8))
     steps: int = 0
     updates: int = 0
     seconds: float = 0

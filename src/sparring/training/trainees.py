@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from sparring.core.errors import DivergedError
-from sparring.core.game import Arrays
+from sparring.core.game import Arrays, under
 from sparring.league.plan import MAIN, learner_name
 from sparring.learning.learner import Learner
 from sparring.learning.ppo import Coefficients
-from sparring.policy.agent import Agent, under
+from sparring.policy.agent import Agent
 from sparring.policy.policy import Policy, as_arrays, as_tensors
 from sparring.run.config import Config, scheduled
 from sparring.transport.board import WEIGHTS
@@ -67,7 +67,7 @@ class Trainees:
 
     def state(self) -> Arrays:
         """All but the main agent's weights, which are the checkpoint's own."""
-        arrays = {}
+        arrays: Arrays = {}
         for name, learner in self.learners.items():
             arrays |= {f"{name}/learner/{key}": array for key, array in learner.state().items()}
             if name not in self.learners_of(MAIN):

@@ -5,32 +5,33 @@ import threading
 import time
 from contextlib import ExitStack, closing
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 import torch
 
 from sparring.core.chunk import Chunk
-from sparring.core.errors import DivergedError, SparringError
+from sparring.core.errors import BrokenUpdateError, SparringError
 from sparring.league.choices import Form
 from sparring.league.league import League
 from sparring.league.plan import MAIN, Plan
 from sparring.league.store import LeagueStore
 from sparring.learning.learner import Learner, choose_device
+from sparring.learning.peers import own_device
 from sparring.policy.agent import Agent, Extras
 from sparring.policy.policy import Policy
 from sparring.run.checkpoints import save_checkpoint
-from sparring.run.config import Config
-from sparring.run.folder import RunFolder, player_file
+from sparring.run.folder import player_file
 from sparring.run.metrics import MetricsLog
-from sparring.run.storage import Mirror
 from sparring.training.assignment import Assignment
 from sparring.training.coach import Coach
 from sparring.training.display import Display
 from sparring.training.inline import InlineActor
+from sparring.training.launch import Launch
 from sparring.training.memory import keep_freed_memory
 from sparring.training.meter import Meter
 from sparring.training.pool import ActorPool, usable_cores
-from sparring.training.state import Limits, Pace, RunState
+from sparring.training.state import Pace
 from sparring.training.status import status_of
 from sparring.training.trainees import Trainees
 from sparring.transport.board import PLAN, Board
@@ -45,34 +46,24 @@ _MOST_THREADS = 8
 
 
 class Trainer:
-    def __init__(
-        self,
-        folder: RunFolder,
-        config: Config,
-        agent: Agent,
-        saved: Extras,
-        limits: Limits,
-        stack: ExitStack,
-        *,
-        mirror: Mirror | None,
-        display: Display | None,
-    ) -> None:
+    def __init__(self, launch: Launch, display: Display | None, stack: ExitStack) -> None:
         """`stack` ends all that the trainer starts."""
-        self._folder, self._config, self._mirror, self._display = folder, config, mirror, display
-        self._state = state = RunState.model_validate(saved.notes.get("run", {}))
+        folder, config, agent, state = launch.folder, launch.config, launch.agent, launch.state
+        self._folder, self._config, self._state = folder, config, state
+        self._mirror, self._leader, self._display = launch.mirror, launch.leader, display
         state.sessions += 1
-        self._pace = Pace(state, limits)
+        self._pace = Pace(state, launch.limits)
         self._pace.tick()
         self._rng = np.random.default_rng([config.seed, state.sessions])
         self._cores = usable_cores()
         self._actor_count = 1 if config.single_process else self._cores if config.actors < 0 else config.actors
-        self._device = choose_device(config.device)
+        self._device = (own_device if self._leader else choose_device)(config.device)
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)
         keep_freed_memory()
 
         self._trainees = Trainees(agent, config, self._make_learner, self._rng)
-        self._trainees.restore(saved.arrays)
+        self._trainees.restore(launch.saved)
         self._store = stack.enter_context(closing(LeagueStore.open(folder.database)))
         self._store.create_tables()
         self._league = League(folder, self._store, config, agent.spec, Form(state.form))
@@ -105,12 +96,18 @@ class Trainer:
             if config.single_process
             else stack.enter_context(ActorPool(assignment, self._inbox, self._board, folder.logs))
         )
+        self._duties = [self._actors.supervise]
+        if launch.redis is not None:
+            from sparring.training.hosting import Host
+
+            host = Host(launch.redis, state.run_id, assignment, folder, self._inbox, self._board)
+            self._duties.append(stack.enter_context(host).supervise)
 
     def run(self, stop: threading.Event) -> None:
         try:
             while not stop.is_set() and self._pace.fraction != 1:
                 self._turn()
-        except DivergedError:
+        except BrokenUpdateError:
             raise  # these weights must not be saved
         except SparringError:
             self._checkpoint()
@@ -132,13 +129,13 @@ class Trainer:
 
     def _turn(self) -> None:
         config = self._config
-        self._actors.supervise()
+        self._supervise()
         batch = self._inbox.take_batch(0 if config.single_process else _WAIT_S)
         self._take_delivery()
         self._pace.tick()
         if batch:
             self._learn(*batch)
-        elif not config.single_process and self._coach.waiting_results and _since(self._planned_at) > _IDLE_PLAN_S:
+        elif not config.single_process and _since(self._planned_at) > _IDLE_PLAN_S:
             self._post_plan(self._coach.plan())
         # A row ends with an update, so that its speed is not that of half a batch.
         if self._meter.age_s >= config.metrics_every_s * (1 if batch else 5):
@@ -152,7 +149,8 @@ class Trainer:
         coefficients = trainees.coefficients(name, self._state.progress)
         fresh = chunk.versions[chunk.versions >= learner.oldest_version]
         figures = {"lag": learner.version - float(fresh.mean()), "learning_rate": coefficients.learning_rate}
-        figures |= asdict(learner.update(chunk, coefficients, self._rng))
+        update = partial(self._leader.update, name, learner) if self._leader else learner.update
+        figures |= asdict(update(chunk, coefficients, int(self._rng.integers(2**63))))
         self._pace.count_update(len(fresh))
         self._publish(name)
         prefix = "learner" if trainee == MAIN else trainee
@@ -176,9 +174,13 @@ class Trainer:
             if not plan.contests:
                 return
             self._post_plan(plan)
-            self._actors.supervise()
+            self._supervise()
             stop.wait(0 if single else _WAIT_S)
             self._take_delivery()
+
+    def _supervise(self) -> None:
+        for duty in self._duties:
+            duty()
 
     def _make_learner(self, key: str, policy: Policy) -> Learner:
         reference, name = None, self._config.ppo.reference
@@ -191,7 +193,7 @@ class Trainer:
 
     def _share_cores(self) -> None:
         """Actors stop once the next batch is waiting. Their cores then help the learner."""
-        if self._config.single_process:
+        if self._config.single_process or self._leader:
             return
         free = self._cores if self._inbox.is_full else self._cores - self._actor_count
         threads = max(1, min(free, _MOST_THREADS))
@@ -204,6 +206,7 @@ class Trainer:
 
     def _post_plan(self, plan: Plan) -> None:
         self._planned_at = time.monotonic()
+        plan = plan.model_copy(update={"senders": max(1, self._inbox.active_senders())})
         self._board.post({PLAN: plan.model_dump_json().encode()})
 
     def _take_delivery(self) -> None:

@@ -144,6 +144,10 @@ class Inbox:
         with self._changed:
             return {name: replace(contribution) for name, contribution in self._contributions.items()}
 
+    def active_senders(self) -> int:
+        with self._changed:
+            return sum(contribution.steps_per_s() >= 1 for contribution in self._contributions.values())
+
     def restore_contributions(self, contributions: dict[str, Contribution]) -> None:
         self._contributions = contributions
 

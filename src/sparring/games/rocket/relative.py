@@ -11,6 +11,7 @@ import numpy as np
 from sparring.games.rocket.state import CAR_MAX_SPEED, NET_Y, NET_Z, Ball, Car, Scene
 
 _LENGTH = np.float32(1 / CAR_MAX_SPEED)
+_NET, _OWN_NET = np.array([[0, NET_Y, NET_Z], [0, -NET_Y, NET_Z]], np.float32)  # blue's
 _NEAR = 300.0  # the distance at which the ball's nearness has fallen to a half
 _FLAGS = [Car.ON_GROUND, Car.HOLDING_JUMP, Car.HANDBRAKE, Car.HAS_JUMPED, Car.HAS_FLIPPED, Car.HAS_DOUBLE_JUMPED]
 _OWN = 5 * 3 + 8 * 3 + 7 + len(_FLAGS)
@@ -30,13 +31,21 @@ def observe(scene: Scene, padding: int) -> np.ndarray:  # [M, C, observation_siz
     ball = np.broadcast_to(scene.ball[:, None, Ball.POSITION], place.shape)
     ball_velocity = np.broadcast_to(scene.ball[:, None, Ball.VELOCITY], place.shape) * _LENGTH
     to_ball, distance = _unit(ball - place)
-    shot, _ = _unit(turn * np.float32((0, NET_Y, NET_Z)) - ball)
-    home, _ = _unit(turn * np.float32((0, -NET_Y, NET_Z)) - place)
+    shot, _ = _unit(turn * _NET - ball)
+    home, _ = _unit(turn * _OWN_NET - place)
     nearness = _NEAR / (_NEAR + distance)
     boost, alive = cars[..., Car.BOOST] / 100, cars[..., Car.RESPAWN_S] == 0
 
     field = np.stack([place * _LENGTH, forward, up, ball * _LENGTH, ball_velocity], axis=2) * turn[:, None]
-    own = [velocity * _LENGTH, cars[..., Car.SPIN] / np.pi, to_ball, (ball - place) * _LENGTH, ball_velocity, shot, home]
+    own = [
+        velocity * _LENGTH,
+        cars[..., Car.SPIN] / np.pi,
+        to_ball,
+        (ball - place) * _LENGTH,
+        ball_velocity,
+        shot,
+        home,
+    ]
     local = np.stack([*own, to_ball * nearness[..., None]], axis=2) @ frame
     numbers = [
         distance * _LENGTH,
@@ -48,11 +57,18 @@ def observe(scene: Scene, padding: int) -> np.ndarray:  # [M, C, observation_siz
         alive,
     ]
     observations = np.zeros((matches, count, observation_size(padding)), np.float32)
-    parts = [field.reshape(matches, count, -1), local.reshape(matches, count, -1), np.stack(numbers, -1), cars[..., _FLAGS]]
+    parts = [
+        field.reshape(matches, count, -1),
+        local.reshape(matches, count, -1),
+        np.stack(numbers, -1),
+        cars[..., _FLAGS],
+    ]
     observations[..., :_OWN] = np.concatenate(parts, axis=-1)
 
     others, rows = _others(count, padding)
-    vectors = np.stack([(place[:, others] - place[:, :, None]) * _LENGTH, velocity[:, others] * _LENGTH, forward[:, others]], 3)
+    vectors = np.stack(
+        [(place[:, others] - place[:, :, None]) * _LENGTH, velocity[:, others] * _LENGTH, forward[:, others]], 3
+    )
     seen = (vectors.reshape(matches, count, -1, 3) @ frame).reshape(matches, count, count - 1, -1)
     figures = np.stack([distance * _LENGTH, boost, alive], axis=-1)[:, others]
     observations[..., _OWN + (rows[:, None] * _OTHER + np.arange(_OTHER))] = np.concatenate([seen, figures], axis=-1)

@@ -1,0 +1,54 @@
+"""Opens a run to workers through Redis."""
+
+import dataclasses
+from contextlib import suppress
+
+import redis
+
+from sparring.core.errors import SparringError
+from sparring.run.folder import RunFolder
+from sparring.training.assignment import Assignment
+from sparring.transport.board import Board
+from sparring.transport.inbox import Inbox
+from sparring.transport.remote.connection import Connection, Loop, connected
+from sparring.transport.remote.intake import Intake
+from sparring.transport.remote.layout import RunDescription
+from sparring.transport.remote.publisher import Publisher, require_free
+
+
+def check_redis(url: str, run_id: str) -> None:
+    with connected(url) as connection:
+        require_free(connection, run_id)
+        connection.redis.memory_usage(connection.keys.board)  # which a contributor's login may not do
+
+
+class Host:
+    def __init__(
+        self, url: str, run_id: str, assignment: Assignment, folder: RunFolder, inbox: Inbox, board: Board
+    ) -> None:
+        self._connection = connection = Connection(url)
+        config = assignment.config.model_dump(mode="json")
+        # Where the owner keeps things is none of a worker's business.
+        config["mirror"], config["league"]["imports"] = "", dict.fromkeys(config["league"]["imports"], "")
+        run = RunDescription(session=assignment.session, config=config, spec=dataclasses.asdict(assignment.spec))
+        self._publisher = Publisher(connection, run_id, run, board, folder.league, folder.contributors)
+        self._loops = (
+            Loop(self._publisher.turn, connection, "sending weights"),
+            Loop(Intake(connection, inbox, assignment.config.remote).turn, connection, "receiving experience"),
+        )
+
+    def __enter__(self) -> "Host":
+        for loop in self._loops:
+            loop.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for loop in self._loops:
+            loop.stop()
+        with suppress(redis.RedisError, SparringError):
+            self._publisher.withdraw()
+        self._connection.close()
+
+    def supervise(self) -> None:
+        for loop in self._loops:
+            loop.raise_failure()

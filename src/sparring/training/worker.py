@@ -1,0 +1,170 @@
+"""A worker: the same actors as a trainer's own, fed through Redis. It stays until it is stopped."""
+
+import dataclasses
+import logging
+import re
+import secrets
+import socket
+import threading
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import redis
+from pydantic import TypeAdapter, ValidationError
+
+from sparring.core.errors import SparringError
+from sparring.core.spec import GameSpec
+from sparring.games.registry import game_spec, named_module
+from sparring.run.config import Config
+from sparring.settings import parse_settings
+from sparring.training.assignment import Assignment
+from sparring.training.pool import ActorPool, usable_cores
+from sparring.transport.remote.cache import PlayerCache, default_cache
+from sparring.transport.remote.connection import LONGEST_RETRY_S, Connection, Loop, Reminder, UnreachableError
+from sparring.transport.remote.downlink import Downlink, Session
+from sparring.transport.remote.layout import RunDescription, require_worker_name
+from sparring.transport.remote.uplink import Uplink
+
+log = logging.getLogger(__name__)
+_WAIT_S = 0.1
+_PATIENCE_TURNS = 20  # before saying that no trainer is there
+
+
+@dataclass(frozen=True)
+class WorkerOptions:
+    url: str = dataclasses.field(repr=False)
+    name: str | None = None
+    actors: int | None = None
+    allow: tuple[str, ...] = ()
+    evaluate_only: bool = False
+    cache: str | None = None
+
+
+@dataclass
+class WorkerSummary:
+    name: str
+    sent_bytes: int = 0
+    waits: int = 0
+
+
+def work(options: WorkerOptions, stop: threading.Event) -> WorkerSummary:
+    if options.actors is not None and not 1 <= options.actors <= 1024:
+        raise SparringError(f"actors is {options.actors}; it must be from 1 to 1024")
+    with closing(Connection(options.url)) as connection:
+        summary = WorkerSummary(worker_name(options.name, connection))
+        log_in(connection, summary.name, stop)
+        cache = Path(options.cache or default_cache()).absolute()
+        downlink = Downlink(connection, PlayerCache(cache / "players"), evaluate_only=options.evaluate_only)
+        receiving, reminder = Loop(downlink.turn, connection, "receiving weights"), Reminder()
+
+        def watch() -> None:
+            receiving.raise_failure()
+            if downlink.trainer_is_there():
+                reminder.relieve("the trainer is there")
+            else:
+                reminder.complain(f"no run is training in {connection.label}; waiting for one")
+
+        receiving.start()
+        try:
+            for _ in range(_PATIENCE_TURNS):
+                stop.wait(0 if downlink.trainer_is_there() else _WAIT_S)
+            while not stop.is_set():
+                session = downlink.session
+                with ExitStack() as stack:
+                    supervised = _join(session, options, connection, downlink, cache, summary, stack) if session else ()
+                    while downlink.session is session and not stop.wait(_WAIT_S):
+                        watch()
+                        for supervise in supervised:
+                            supervise()
+        finally:
+            receiving.stop()
+    return summary
+
+
+def worker_name(given: str | None, connection: Connection) -> str:
+    """By default a contributor's own name, and anyone else's host name."""
+    prefix, login = connection.keys.user(""), connection.username or ""
+    own = login.removeprefix(prefix) if login.startswith(prefix) else None
+    if own and given not in (None, own):
+        raise SparringError(f"this login may add experience only as {own}; leave out --name {given}")
+    name = given if given is not None else own or re.sub(r"[^A-Za-z0-9.-]", "", socket.gethostname())[:40]
+    require_worker_name(name)
+    return name
+
+
+def log_in(connection: Connection, name: str, stop: threading.Event) -> None:
+    """Waits for a Redis that is down. One that refuses the first login is a mistake, and ends the worker."""
+    reminder = Reminder()
+    while not stop.is_set():
+        try:
+            connection.redis.xlen(connection.keys.reports(name))
+            return
+        except redis.RedisError as error:
+            problem = connection.explain(error)
+            if not isinstance(problem, UnreachableError):
+                raise problem from None
+            reminder.complain(f"{problem} (trying again)")
+            stop.wait(LONGEST_RETRY_S / 5)
+
+
+def accept(run: RunDescription, allowed: tuple[str, ...]) -> tuple[Config, GameSpec]:
+    """The run's config, if this machine may play its game, and plays the same one."""
+    try:
+        config = parse_settings(Config, run.config)
+        theirs = TypeAdapter(GameSpec).validate_python(run.spec)
+    except (SparringError, ValidationError) as error:
+        reason = str(error).splitlines()[0]
+        raise SparringError(
+            f"the run's config is not for this version of sparring ({reason}); install its owner's"
+        ) from None
+    name = str(config.game.get("name"))
+    module = named_module(name)
+    if module is not None and not any(name == entry or f"{module}.".startswith(f"{entry}.") for entry in allowed):
+        raise SparringError(
+            f"the run's game is {name!r}, which imports {module!r}; if you trust it, add --allow {module}"
+        )
+    ours = game_spec(config.game)
+    for field in dataclasses.fields(GameSpec):
+        # As text, so that the order of modes, terms and heads counts too.
+        here, there = repr(getattr(ours, field.name)), repr(getattr(theirs, field.name))
+        if here != there:
+            raise SparringError(
+                f"{name} is not the same game here as in the run: its {field.name} are {here} here and {there} there; "
+                "install the version that the run's owner has"
+            )
+    return config, ours
+
+
+def _join(
+    session: Session,
+    options: WorkerOptions,
+    connection: Connection,
+    downlink: Downlink,
+    cache: Path,
+    summary: WorkerSummary,
+    stack: ExitStack,
+) -> tuple:
+    """Start playing for this session. Returns what to call while it lasts."""
+    config, spec = accept(session.run, options.allow)
+    actors = options.actors or usable_cores()
+    uplink = Uplink(connection, summary.name, config.remote, actors, downlink.trainer_is_there)
+    sending = Loop(uplink.turn, connection, "sending experience")
+
+    def leave() -> None:
+        sending.stop()
+        summary.sent_bytes += uplink.sent_bytes
+        summary.waits += uplink.waits
+
+    sending.start()
+    stack.callback(leave)
+    logs = cache / "logs" / summary.name
+    logs.mkdir(parents=True, exist_ok=True)
+    # Workers do not know of each other, so only chance can keep their seeds apart.
+    seed = (config.seed, secrets.randbits(63))
+    assignment = Assignment(
+        session=session.run.session, config=config, spec=spec, players=cache / "players", actors=actors, seed=seed
+    )
+    pool = stack.enter_context(ActorPool(assignment, uplink, session.board, logs))
+    log.info("playing %s as %s, with %d actors", config.game["name"], summary.name, actors)
+    return pool.supervise, sending.raise_failure

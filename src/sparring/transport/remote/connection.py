@@ -1,0 +1,150 @@
+"""A connection to Redis that never shows its password, and retries that are never silent."""
+
+import logging
+import os
+import random
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from sparring.core.errors import SparringError
+from sparring.transport.remote.layout import Keys
+
+log = logging.getLogger(__name__)
+
+USERNAME_VARIABLE, PASSWORD_VARIABLE = "SPARRING_REDIS_USERNAME", "SPARRING_REDIS_PASSWORD"
+FIRST_RETRY_S, LONGEST_RETRY_S = 0.1, 5.0
+_REMIND_EVERY_S = 30
+_SOCKET_TIMEOUT_S = 60
+_EXAMPLE = "redis://[USER:PASSWORD@]HOST:PORT/DATABASE, or rediss:// for TLS"
+_TLS_OPTIONS = {"ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_password", "ssl_cert_reqs", "ssl_check_hostname"}
+
+
+class UnreachableError(SparringError):
+    """Redis did not answer. Unlike a refusal, that may pass."""
+
+
+class Connection:
+    def __init__(self, url: str) -> None:
+        try:
+            parts = urlsplit(url)
+            options: dict[str, Any] = dict(redis.connection.parse_url(url))
+            sound = parts.scheme in ("redis", "rediss") and parts.hostname and re.fullmatch(r"/?\d*", parts.path)
+        except ValueError:
+            sound = False
+        if not sound or parts.fragment:  # the URL is not repeated: a password that breaks it could be anywhere in it
+            raise SparringError(f"the Redis URL is not like {_EXAMPLE}; percent-encode any / ? # in the password")
+        known = {"host", "port", "db", "username", "password", "connection_class"}
+        if set(options) - known - (_TLS_OPTIONS if parts.scheme == "rediss" else set()):
+            raise SparringError(
+                f"the Redis URL has an unknown option; rediss:// takes {', '.join(sorted(_TLS_OPTIONS))}"
+            )
+        self.username: str | None = options.setdefault("username", os.environ.get(USERNAME_VARIABLE))
+        options.setdefault("password", os.environ.get(PASSWORD_VARIABLE))
+        self.keys = Keys(options.get("db", 0))
+        self.is_loopback = parts.hostname in ("localhost", "127.0.0.1", "::1")
+        self._scheme, self._place = parts.scheme, f"{parts.netloc.rpartition('@')[2]}/{self.keys.database}"
+        self.label = f"{self._scheme}://{self._place}"
+        pool = redis.ConnectionPool(
+            **options,
+            protocol=2,
+            socket_timeout=_SOCKET_TIMEOUT_S,
+            socket_connect_timeout=5,
+            socket_keepalive=True,
+            socket_read_size=1 << 20,  # each read must win the interpreter's lock again
+            retry=Retry(NoBackoff(), 0),
+        )
+        self.redis: Any = redis.Redis.from_pool(pool)
+
+    def url_for(self, username: str, password: str) -> str:
+        return f"{self._scheme}://{quote(username)}:{quote(password)}@{self._place}"
+
+    def explain(self, error: redis.RedisError) -> SparringError:
+        """Redis's own words about a login are not repeated, in case they hold a part of it."""
+        text = str(error)
+        if isinstance(error, redis.AuthenticationError) or text.startswith(("WRONGPASS", "NOAUTH", "AUTH ")):
+            return SparringError(
+                f"{self.label} refused the login: the user name or password is wrong, missing or revoked; "
+                f"give them in the URL, or in {USERNAME_VARIABLE} and {PASSWORD_VARIABLE}"
+            )
+        if isinstance(error, redis.ConnectionError | redis.TimeoutError) and "CERTIFICATE_VERIFY_FAILED" not in text:
+            return UnreachableError(f"cannot reach {self.label}: {text}")
+        hint = "; name its authority with ?ssl_ca_certs=FILE" if "CERTIFICATE_VERIFY_FAILED" in text else ""
+        return SparringError(f"cannot use {self.label}: {text}{hint}")
+
+    def close(self) -> None:
+        self.redis.close()
+
+
+@contextmanager
+def connected(url: str) -> Iterator[Connection]:
+    """Turns Redis's errors into the user's."""
+    with closing(Connection(url)) as connection:
+        try:
+            yield connection
+        except redis.RedisError as error:
+            raise connection.explain(error) from None
+
+
+class Reminder:
+    """Says that something is wrong at once, again now and then, and when it has passed."""
+
+    def __init__(self) -> None:
+        self._said_at: float | None = None
+
+    def complain(self, message: str) -> None:
+        if self._said_at is None or time.monotonic() > self._said_at + _REMIND_EVERY_S:
+            self._said_at = time.monotonic()
+            log.warning("%s", message)
+
+    def relieve(self, message: str) -> None:
+        if self._said_at is not None:
+            self._said_at = None
+            log.warning("%s", message)
+
+
+class Loop:
+    """Calls `turn` over and over in a thread. It outlasts Redis's errors; any other is kept for `raise_failure`."""
+
+    def __init__(self, turn: Callable[[], None], connection: Connection, purpose: str) -> None:
+        self._turn = turn
+        self._connection = connection
+        self._purpose = purpose
+        self._failure: Exception | None = None
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def raise_failure(self) -> None:
+        if self._failure:
+            raise self._failure
+
+    def stop(self) -> None:
+        self._stop.set()
+        self._thread.join(2)
+
+    def _run(self) -> None:
+        pause_s, reminder = FIRST_RETRY_S, Reminder()
+        while not self._stop.is_set():
+            try:
+                self._turn()
+            except redis.RedisError as error:
+                reminder.complain(f"{self._purpose}: {self._connection.explain(error)} (trying again)")
+                self._stop.wait(pause_s * random.uniform(0.5, 1))  # so that workers do not all come back at once
+                pause_s = min(2 * pause_s, LONGEST_RETRY_S)
+            except Exception as error:
+                self._failure = error
+                return
+            else:
+                pause_s = FIRST_RETRY_S
+                reminder.relieve(f"{self._purpose}: connected again")

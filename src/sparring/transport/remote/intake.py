@@ -1,0 +1,117 @@
+"""The trainer's way in: moves reports from each worker's stream to the inbox, while that has room.
+
+An entry of a stream is a header, and one or more packed reports.
+"""
+
+import logging
+import time
+from collections import OrderedDict
+from typing import Annotated
+
+from pydantic import Field
+
+from sparring.core.errors import BadMessageError
+from sparring.run.config import RemoteSettings
+from sparring.transport.inbox import Inbox
+from sparring.transport.remote.connection import Connection
+from sparring.transport.remote.layout import PROTOCOL, Version, is_worker_name
+from sparring.transport.remote.packing import expand
+from sparring.transport.wire import parse
+
+log = logging.getLogger(__name__)
+
+HEADER = b"header"
+MOST_REPORTS = 256  # in one entry
+MOST_WORKERS = 1000
+_WAIT_S = 0.2
+_SURVEY_EVERY_S = 0.5
+_REMEMBERED_TOKENS = 10_000
+_LOGGED_REFUSALS = 3  # of each sender; `status` counts the rest
+
+
+class EntryHeader(Version):
+    token: Annotated[str, Field(max_length=64)]  # an entry that is sent again after a lost reply has the same one
+
+
+class Intake:
+    def __init__(self, connection: Connection, inbox: Inbox, settings: RemoteSettings) -> None:
+        self._redis, self._keys = connection.redis, connection.keys
+        self._inbox = inbox
+        self._settings = settings
+        self._streams: dict[bytes, str] = {}  # key: sender
+        self._surveyed_at = 0.0
+        self._tokens: OrderedDict[tuple[str, str], None] = OrderedDict()
+        self._refusals: dict[str, int] = {}
+
+    def turn(self) -> None:
+        if time.monotonic() > self._surveyed_at + _SURVEY_EVERY_S:
+            self._survey()
+        if not self._streams:
+            time.sleep(_WAIT_S)
+        elif self._inbox.wait_for_room(_WAIT_S):
+            # One entry of each stream, so that no worker can crowd the others out. What is read is deleted, so reading
+            # always begins at 0, and nothing needs to be remembered across a restart of Redis.
+            found = self._redis.xread(dict.fromkeys(self._streams, 0), count=1, block=int(1000 * _WAIT_S))
+            deletions = self._redis.pipeline(transaction=False)
+            for key, ((entry_id, _),) in found:
+                deletions.xdel(key, entry_id)
+            deletions.execute()
+            for key, ((_, fields),) in found:
+                self.take(self._streams[key], fields)
+
+    def take(self, sender: str, fields: dict[bytes, bytes]) -> None:
+        try:
+            reports = self._unpack(sender, fields)
+        except BadMessageError as error:
+            self._inbox.reject(sender, str(error))
+            self._mention(sender, str(error))
+            return
+        for report in reports:
+            try:
+                self._inbox.deliver(sender, report)
+            except BadMessageError as error:
+                self._mention(sender, str(error))
+
+    def _unpack(self, sender: str, fields: dict[bytes, bytes]) -> list[bytes]:
+        if HEADER not in fields or len(fields[HEADER]) > 1000 or len(fields) > MOST_REPORTS + 1:
+            raise BadMessageError("the entry is not one of sparring's")
+        protocol = parse(fields[HEADER], Version).protocol
+        if protocol != PROTOCOL:
+            raise BadMessageError(f"it speaks protocol {protocol}, and this trainer speaks {PROTOCOL}")
+        token = (sender, parse(fields[HEADER], EntryHeader).token)
+        if token in self._tokens:
+            return []
+        self._tokens[token] = None
+        if len(self._tokens) > _REMEMBERED_TOKENS:
+            self._tokens.popitem(last=False)
+        reports, room = [], self._settings.largest_upload_bytes
+        for name, packed in fields.items():
+            if name != HEADER:
+                reports.append(expand(packed, room))
+                room -= len(reports[-1])
+        return reports
+
+    def _survey(self) -> None:
+        """Find the streams, and empty any that is fuller than a worker would make it."""
+        prefix = self._keys.reports("")
+        keys = sorted(set(self._redis.scan_iter(prefix + "*", count=1000, _type="stream")))
+        named = {key: key[len(prefix) :].decode(errors="replace") for key in keys}
+        self._streams = dict([(key, name) for key, name in named.items() if is_worker_name(name)][:MOST_WORKERS])
+        queries = self._redis.pipeline(transaction=False)
+        for key in self._streams:
+            queries.xlen(key)
+            queries.memory_usage(key, samples=0)
+        answers, cap = queries.execute(), self._settings.stream_cap
+        for (key, name), length, size in zip(self._streams.items(), answers[::2], answers[1::2], strict=True):
+            # Twice, because the allocator rounds up.
+            if length > cap or (size or 0) > 2 * max(1, length) * self._settings.largest_upload_bytes:
+                self._redis.delete(key)
+                reason = f"its stream held {length:,} entries and {size:,} bytes, which is over the limit"
+                self._inbox.reject(name, reason)
+                self._mention(name, reason)
+        self._surveyed_at = time.monotonic()
+
+    def _mention(self, sender: str, reason: str) -> None:
+        self._refusals[sender] = self._refusals.get(sender, 0) + 1
+        if self._refusals[sender] <= _LOGGED_REFUSALS:
+            log.warning("refused a report from %s: %s", sender, reason)
