@@ -1,0 +1,54 @@
+"""Stores and rates a million simulated results among 1,000 versions, and checks the intervals against the truth.
+
+python -m benchmarks.ratings
+"""
+
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from sparring.core.report import Result
+from sparring.league.ratings import Record, fit_ratings
+from sparring.league.standings import standings
+from sparring.league.store import LeagueStore
+
+
+def simulate(rng, players, results):
+    """Versions improve unevenly, and mostly meet their neighbours. Player 0 is the anchor."""
+    truth = np.concatenate([[0], np.cumsum(rng.normal(2000 / players, 20, players - 1))])
+    first = rng.integers(1, players, results)
+    second = np.maximum(first - rng.geometric(20 / max(players, 50), results), 0)
+    return truth, first, second, rng.random(results) < 1 / (1 + 10 ** ((truth[second] - truth[first]) / 400))
+
+
+def coverage(rng, players, results):
+    truth, first, second, won = simulate(rng, players, results)
+    pairs, which = np.unique(first * players + second, return_inverse=True)
+    counts = zip(pairs, np.bincount(which, won).astype(int), np.bincount(which, ~won).astype(int), strict=True)
+    ratings = fit_ratings([Record(str(p // players), str(p % players), w, 0, n) for p, w, n in counts], "0")
+    return (np.abs(ratings.elo - truth[[int(name) for name in ratings.names]]) <= ratings.margins)[1:].mean()
+
+
+def main():
+    rng = np.random.default_rng(0)
+    _, first, second, won = simulate(rng, 1000, 1_000_000)
+    rows = enumerate(zip(first.tolist(), second.tolist(), won.tolist(), strict=True))
+    results = [Result(f"m{n}", "duel", str(a), str(b), 0, float(w)) for n, (a, b, w) in rows]
+    with tempfile.TemporaryDirectory() as folder:
+        store = LeagueStore.open(Path(folder) / "league.sqlite")
+        store.create_tables()
+        began = time.perf_counter()
+        store.add_results(results)
+        stored = time.perf_counter()
+        table = standings(store.records("duel"), [str(n) for n in range(1000)], "0")
+        print(f"stored in {stored - began:.1f} s; {len(table.players)} rated in {time.perf_counter() - stored:.1f} s")
+        store.close()
+    for players, count, leagues in ((10, 300, 1000), (100, 10_000, 200)):
+        covered = np.mean([coverage(rng, players, count) for _ in range(leagues)])
+        print(f"{leagues} leagues of {players} players and {count:,} results: {covered:.1%} of intervals hold the truth")
+
+
+if __name__ == "__main__":
+    main()
