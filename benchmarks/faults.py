@@ -30,8 +30,8 @@ def main():
         result = ordeal.end()
         print(f"survived {dict(Counter(faults))}")
         print(
-            f"{sparring.status(ordeal.run).steps:,} steps, {len(ordeal.members)} snapshots, {ordeal.results:,} results; "
-            f"Redis held at most {ordeal.most_redis_bytes / 1e6:.1f} MB; score against random {result.score:.3f}"
+            f"{sparring.status(ordeal.run).steps:,} steps, {len(ordeal.members)} snapshots, "
+            f"{ordeal.results:,} results; Redis held at most {ordeal.most_redis_bytes / 1e6:.1f} MB; score against random {result.score:.3f}"
         )
 
 

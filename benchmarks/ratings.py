@@ -47,7 +47,9 @@ def main():
         store.close()
     for players, count, leagues in ((10, 300, 1000), (100, 10_000, 200)):
         covered = np.mean([coverage(rng, players, count) for _ in range(leagues)])
-        print(f"{leagues} leagues of {players} players and {count:,} results: {covered:.1%} of intervals hold the truth")
+        print(
+            f"{leagues} leagues of {players} players and {count:,} results: {covered:.1%} of intervals hold the truth"
+        )
 
 
 if __name__ == "__main__":

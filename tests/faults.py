@@ -12,6 +12,7 @@ import psutil
 
 import sparring
 from sparring.league.players import load_player
+from sparring.league.store import KEPT_RESULTS
 from sparring.run.checkpoints import newest_first
 from tests.driving import DOORS, SMALL_FLAGS, children_of, has_ended, start_cli, wait_until
 from tests.servers import RedisServer
@@ -129,10 +130,11 @@ class Ordeal:
             for name in (name for name, retired in members.items() if not retired):
                 digest = hashlib.sha256((self.run / "league" / f"{name}.safetensors").read_bytes()).digest()
                 assert self.files.setdefault(name, digest) == digest
-        assert results == distinct == counted >= self.results
+        assert results == distinct == min(counted, KEPT_RESULTS)
+        assert counted >= self.results
         assert self.members <= set(members)
         assert 0 < self.most_redis_bytes < LARGEST_REDIS_BYTES
-        self.results, self.members = results, set(members)
+        self.results, self.members = counted, set(members)
 
     def end(self):
         for process in (self.learner, *self.workers.values()):

@@ -1,5 +1,7 @@
 """Tiny games whose best play is known."""
 
+import os
+
 import numpy as np
 
 from sparring import Categorical, Continuous, Entities, GameSpec, Image, Mode, Turn, Vector, View, simple_spec
@@ -18,6 +20,8 @@ class Doors:
         shown = 100 + np.eye(self.doors)[self.right]
         if self.fault == "crash":
             raise RuntimeError("the doors are stuck")
+        if self.fault == "exit":
+            os._exit(9)
         if self.fault == "blind":
             shown[1, 0] = np.nan
         masks = {0: np.ones(self.doors, bool), 1: np.full(self.doors, self.fault != "mask")}

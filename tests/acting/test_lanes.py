@@ -109,6 +109,20 @@ def test_a_slow_lane_is_flushed_before_it_goes_stale():
     assert report.chunks["latest/default"].versions.tolist() == [0, 1]
 
 
+def test_seats_that_wait_or_have_left_hand_their_steps_over_before_they_go_stale():
+    rows = [
+        (1, BOTH, (0, 0)),
+        (2, BOTH, (1, 1)),
+        (3, NOBODY, (2, -9), Status.RUNNING, B),
+        (4, NOBODY, (5, 0), Status.TERMINATED),
+    ]
+    actor, agent = actor_for(rows, {"ppo.max_lag": 4})
+    assert not play(actor, 3).chunks
+    give_weights(actor, agent, 2)
+    assert segments_in(actor.report()) == [([1, 2], [1, -9]), ([1], [1], 2)]
+    assert segments_in(play(actor, 1)) == [([2], [7])]
+
+
 def test_the_plans_weights_scale_the_rewards():
     rows = [(1, A, (0, 0)), (2, NOBODY, (3, 0), Status.TERMINATED)]
     assert segments_of(rows, plan=plan_of(SPEC, reward_weights={"reward": -2})) == [([1], [-6])]

@@ -43,6 +43,14 @@ def test_a_result_counts_once_and_for_its_own_mode(store):
     assert store.records("2v2") == [Record(other.first, "a", 1, 0, 0)]
 
 
+def test_old_rows_go_and_their_counts_stay(store, monkeypatch):
+    monkeypatch.setattr("sparring.league.store.KEPT_RESULTS", 3)
+    results = [Result(f"m{n}", "duel", "a", "b", 0, 1) for n in range(10)]
+    store.add_results(results)
+    assert store.records("duel") == [Record("a", "b", 10, 0, 0)]
+    assert store.add_results(results[6:]) == [results[6]]  # only the newest three are still known
+
+
 def test_an_unbeaten_player_has_a_finite_rating():
     ratings = fit_ratings([Record("a", "random", 100, 0, 0)], "random")
     assert ratings.elo[1] == pytest.approx(400 * math.log10(100.5 / 0.5), abs=0.1)  # Jeffreys: half a game each way

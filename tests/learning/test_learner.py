@@ -86,9 +86,12 @@ def test_without_lag_the_learner_has_the_actors_log_probabilities(memory, separa
     policy = agent.policies["default"]
     Learner(policy, config.ppo, CPU).update(first, COEFFICIENTS, 0)  # moves the normaliser too
     actor = new_actor(config, agent.spec, agent)
-    give_weights(actor, agent, 1)
     play(actor, 20)
-    chunk = play(actor, 60).chunks["latest/default"]
+    for version in range(1, 200, 10):  # the same weights, but lanes are cut and flushed as if they were new
+        give_weights(actor, agent, version)
+        for _ in range(3):
+            actor.step()
+    chunk = actor.report().chunks["latest/default"]
     assert 0 < chunk.continues.sum() < chunk.segments
     if memory:
         assert 0 < chunk.memory.any(axis=1).sum() < chunk.segments  # some begin in mid-match, and some after an ending

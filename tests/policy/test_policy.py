@@ -104,6 +104,13 @@ def test_the_normaliser_has_numpys_mean_and_deviation():
     np.testing.assert_allclose(normaliser(torch.from_numpy(values)), expected, atol=0.02)
 
 
+def test_one_absurd_value_does_not_flatten_an_input():
+    normaliser, values = Normaliser(1), torch.tensor([[-1.0], [1.0]]).repeat(50_000, 1)
+    for batch in (values, torch.tensor([[9e11]])):
+        normaliser.absorb(normaliser.moments(batch))
+    assert normaliser(torch.ones(1)).item() == pytest.approx(1.1**-0.5, abs=0.01)  # it counts as 100: 1 + 100**2 / 1e5
+
+
 def test_changing_the_values_units_keeps_the_values():
     policy = Policy(View({"x": Vector(1)}, {"a": Categorical(2)}), PolicySettings(layers=(1,)))
     policy.value.weight.data.fill_(2)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from sparring import SparringError
 from sparring.run.config import scheduled
 from sparring.run.loading import apply_overrides, game_source, parse_assignments, presets, resolve_config
+from sparring.run.urls import without_secrets
 from sparring.training.state import Limits, Pace, RunState
 from tests.driving import DOORS, configure
 
@@ -73,6 +74,20 @@ def test_a_url_with_a_password_is_refused_without_repeating_it():
     with pytest.raises(SparringError, match="mirror holds a password") as caught:
         configure(DOORS, {"mirror": "sftp://me:hunter2@localhost/runs"})
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("https://TOKEN@host/run@best", "https://host/run@best"),
+        ("s3://KEY:ab/cd@bucket/run", "s3://bucket/run"),
+        ("https://host/run?signature=SECRET", "https://host/run"),
+        ("http://host:8000/run@best", "http://host:8000/run@best"),
+        ("abfs://container@account/run", "abfs://container@account/run"),
+    ],
+)
+def test_a_url_is_shown_without_its_secrets_and_with_all_else(url, shown):
+    assert without_secrets(url) == shown
 
 
 def test_set_reads_what_people_type():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import signal
 import subprocess
 import sys
@@ -107,6 +108,7 @@ def test_two_learner_processes_make_the_updates_that_one_does(needs_namespaces, 
             *net.on("host"),
             *torchrun,
             "-m",
+            "--",
             "sparring",
             "train",
             game,
@@ -131,7 +133,12 @@ def test_two_learner_processes_make_the_updates_that_one_does(needs_namespaces, 
 
 def test_ray_places_a_worker_and_restarts_it(needs_redis, needs_namespaces, tmp_path, launch):
     run, ray = tmp_path / "run", Path(sys.executable).with_name("ray")
-    env = os.environ | {"RAY_USAGE_STATS_ENABLED": "0", "PYTHONPATH": str(ROOT)}
+    env = os.environ | {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "PYTHONPATH": str(ROOT),
+    }
     with (
         Network("host") as net,
         RedisServer(tmp_path, prefix=net.on("host")) as server,

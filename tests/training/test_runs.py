@@ -48,7 +48,7 @@ def query(run, sql):
 
 
 def test_a_seed_repeats_exactly_in_one_process(tmp_path):
-    settings = {"policy.memory": 4, "policy.entity_width": 8, "league.exploiter": 0.3}
+    settings = {"policy.memory": 4, "policy.entity_width": 8, "league.exploiters": 0.3}
     runs = [
         train_inline("tests.toys:Everything", tmp_path / name, 2500, settings, seed=seed)
         for name, seed in zip("abc", (5, 5, 6), strict=True)
@@ -212,7 +212,7 @@ def test_an_exploiter_that_beats_the_main_agent_joins_the_league(tmp_path):
     settings = {
         "league.latest": 0.01,
         "league.past": 0,
-        "league.exploiter": 1,
+        "league.exploiters": 1,
         "league.exploiter_score": 0.7,
         "league.evaluation": 0,
     }

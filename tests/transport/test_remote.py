@@ -145,7 +145,10 @@ def test_an_upload_that_is_sent_again_counts_once(server):
     for _ in range(2):
         server.client().xadd(STREAM, entry(shrink(report_of(results=[result]))))
         intake.turn()
-    assert (inbox.contributions()["ana"].steps, inbox.take_delivery().results) == (CHUNK.steps, [result])
+    assert (inbox.contributions()["ana"].steps, inbox.take_delivery().results) == (
+        CHUNK.steps,
+        [replace(result, sender="ana")],
+    )
 
 
 def test_redis_never_holds_more_than_the_cap_and_nothing_is_dropped(server):
@@ -279,6 +282,13 @@ def test_a_contributor_can_read_weights_and_add_experience_and_nothing_else(serv
         ana.xlen(keys.reports("ana"))
 
 
+def test_the_contributors_of_an_earlier_run_get_no_access_to_the_next(server, tmp_path):
+    for database in (1, 11):
+        access.grant(tmp_path / f"earlier{database}.json", "ana", Connection(server.url(database)))
+    publisher_of(server, tmp_path, 1)[0].turn()
+    assert server.client().acl_users() == ["default", "sparring-11-ana"]
+
+
 def test_the_contributor_command_adds_lists_and_revokes(server, tmp_path, cli):
     (tmp_path / "config.toml").touch()
     added = cli("contributor", "add", tmp_path, "ana", "--redis", server.url(), "--json")
@@ -343,8 +353,10 @@ def test_a_worker_imports_only_what_its_owner_allowed(tmp_path, monkeypatch):
     config, spec = configure(DOORS)
     for name in ("stranger:make", "pettingzoo:stranger", "rlgym:stranger:make"):
         for allowed in ((), ("strange",), ("stranger.games",), ("stranger:other",)):
-            with pytest.raises(SparringError, match="add --allow stranger"):
+            with pytest.raises(SparringError, match=f"add --allow {name}"):
                 accept(described(config.model_copy(update={"game": {"name": name}}), spec), allowed)
     assert not (tmp_path / "stranger.py.ran").exists()
+    with pytest.raises(SparringError, match="not allowed"):  # the module has it, but only by importing it
+        accept(described(config.model_copy(update={"game": {"name": "tests.toys:simple_spec"}}), spec), ("tests",))
     for allowed in ("tests", "tests.toys", DOORS):
         assert accept(described(config, spec), (allowed,)) == (config, spec)

@@ -54,6 +54,7 @@ def test_a_report_arrives_as_it_was_sent():
         (replace(REPORT, results=[replace(RESULT, score=7)]), "unknown mode, side or score"),
         (replace(REPORT, sparred=[Sparred("latest", "v1", 1, 5)]), "larger than its number of matches"),
         (replace(REPORT, tally=Tally(decisions=-1)), "negative"),
+        (replace(REPORT, tally=Tally(decisions=10**20)), "absurd"),
         (replace(REPORT, tally=Tally(stat_sums={"\x1b[2J": 1}, stat_counts={"\x1b[2J": 1})), "not printable"),
     ],
 )
@@ -98,8 +99,9 @@ def test_a_pickle_is_not_run(tmp_path):
 
 
 def test_of_a_report_to_an_earlier_trainer_only_the_results_count():
-    arrived = decode_report(encode_report(replace(REPORT, session="earlier")), RULES)
+    arrived = decode_report(encode_report(replace(REPORT, session="s-earlier")), RULES)
     assert (arrived.chunks, arrived.results) == ({}, [RESULT])
+    assert decode_report(encode_report(replace(REPORT, session="another-run")), RULES).results == []
 
 
 def test_steps_beyond_the_lag_are_dropped_and_counted():

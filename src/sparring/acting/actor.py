@@ -56,6 +56,8 @@ class Actor:
         for name, tensor in controller.policy.acting_state().items():
             tensor.copy_(torch.from_numpy(weights[name]))
         controller.version = version
+        if controller.lanes:
+            self._runner.flush_waiting(controller.lanes, version)
 
     def step(self) -> bool:
         """False if there is nothing to play."""

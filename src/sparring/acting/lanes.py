@@ -18,7 +18,8 @@ class Lanes:
         self._segment_steps = segment_steps
         self._max_age = max_age
         self._lengths = np.zeros(lanes, np.int32)
-        self._memory = np.zeros((lanes, memory_size), np.float32)
+        self._memory = np.zeros((lanes, memory_size), np.float32)  # before the first step
+        self._open_memory = self._memory.copy()  # before the last
         self._observations = {name: np.zeros((size, *s.shape), dtype_of(s)) for name, s in view.observations.items()}
         self._masks = {name: np.zeros((size, choices), bool) for name, choices in view.masks.items()}
         self._actions = {name: np.zeros((size, *head.shape), dtype_of(head)) for name, head in view.actions.items()}
@@ -46,7 +47,7 @@ class Lanes:
             self._close(lanes[cut], take(observations, cut))
             lengths[cut] = 0
         if memory.shape[1]:
-            self._memory[lanes[lengths == 0]] = memory[lengths == 0]
+            self._memory[lanes[lengths == 0]], self._open_memory[lanes] = memory[lengths == 0], memory
         places = firsts + lengths
         for stored, new in ((self._observations, observations), (self._masks, masks), (self._actions, actions)):
             for name, array in stored.items():
@@ -65,6 +66,22 @@ class Lanes:
         self._lengths[lanes] = np.maximum(self._lengths[lanes] - 1, 0)
         lanes = lanes[self._lengths[lanes] > 0]
         self._close(lanes, take(self._observations, lanes * self._segment_steps + self._lengths[lanes]))
+
+    def flush_waiting(self, version: int, earned: np.ndarray, left: np.ndarray) -> None:  # [L], [L]
+        """Close what lanes that have long not acted hold, while it is still fresh enough to learn from."""
+        lanes = np.flatnonzero(self._lengths)
+        lasts = lanes * self._segment_steps + self._lengths[lanes] - 1
+        aged = self._versions[lasts] <= version - self._max_age
+        gone = lanes[aged & left[lanes]]
+        self.finish(gone, earned[gone], None)
+        # The others will act again. Their open step stays, as the first of a new segment.
+        waiting = aged & (self._lengths[lanes] > 1)
+        lanes, lasts = lanes[waiting], lasts[waiting]
+        self.abort(lanes)
+        steps = (*self._observations.values(), *self._masks.values(), *self._actions.values())
+        for array in (*steps, self._log_probs, self._versions):
+            array[lanes * self._segment_steps] = array[lasts]
+        self._memory[lanes], self._lengths[lanes] = self._open_memory[lanes], 1
 
     def collect(self) -> Chunk | None:
         """The segments that were closed since the last call."""

@@ -10,6 +10,7 @@ from itertools import count
 import numpy as np
 
 from sparring.acting.controllers import Controller, Entrant
+from sparring.acting.lanes import Lanes
 from sparring.core.chunk import find_illegal
 from sparring.core.errors import GameError
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step
@@ -60,6 +61,7 @@ class MatchRunner:
         self._entrant_bots = np.full(0, NO_BOT)
         self._lane_controller = np.full(self.lane_count, NOBODY)
         self._lane_learns = np.zeros(self.lane_count, bool)
+        self._left = np.zeros(self.lane_count, bool)
         self._earned = np.zeros(self.lane_count, np.float32)
         self._reported_steps = self.mode_steps.copy()
         self._reward_sums = np.zeros(len(spec.rewards))
@@ -111,6 +113,7 @@ class MatchRunner:
         terms = terms.reshape(len(lanes), -1)
         self._earned[lanes] += terms @ self.reward_weights
         self._reward_sums += (self._lane_learns[lanes] @ terms) * self.reward_weights
+        self._left[lanes] = False if step.left is None else step.left.ravel()
         running = step.status == Status.RUNNING
         ended = np.flatnonzero(~running)
         slots = step.matches[ended]
@@ -121,6 +124,9 @@ class MatchRunner:
         if running.any():
             self._act(step, lanes, running)
         return Endings(slots, aborted[ended], scores)
+
+    def flush_waiting(self, lanes: Lanes, version: int) -> None:
+        lanes.flush_waiting(version, self._earned, self._left)
 
     def take_tally(self) -> Tally:
         tally, self._tally = self._tally, Tally()
@@ -159,8 +165,7 @@ class MatchRunner:
     def _end(self, step: Step, lanes: np.ndarray, ended: np.ndarray) -> None:
         self.running[step.matches[ended]] = False
         status = np.repeat(step.status, self.spec.seats)
-        if step.left is not None:
-            status[step.left.ravel() & (status == Status.TRUNCATED)] = Status.TERMINATED
+        status[self._left[lanes] & (status == Status.TRUNCATED)] = Status.TERMINATED
         for ending in (Status.TERMINATED, Status.TRUNCATED, Status.ABORTED):
             places = np.flatnonzero((status == ending) & self._lane_learns[lanes])
             for controller, view, own in self._by_controller(lanes[places]):

@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
-    from sparring.run.storage import without_secrets
+    from sparring.run.urls import without_secrets
     from sparring.training.matches import match
 
     result = match(arguments.first, arguments.second, **options.match_options_of(arguments))

@@ -38,8 +38,8 @@ def add_worker_options(parser: ArgumentParser, default_actors: str) -> None:
     parser.add_argument("url", metavar="URL", help=REDIS_HELP)
     parser.add_argument("--name", help="to be credited by (default: the contributor's, or this machine's)")
     parser.add_argument("--actors", type=count, metavar="N", help=f"processes of a worker (default: {default_actors})")
-    text = "a module, package or whole game name that the run may have this machine import; may be repeated"
-    parser.add_argument("--allow", action="append", default=[], metavar="MODULE", help=text)
+    text = "a game, or a module or package of games, whose code the run may have this machine run; may be repeated"
+    parser.add_argument("--allow", action="append", default=[], metavar="GAME", help=text)
     parser.add_argument("--evaluate-only", action="store_true", help="play rated matches, and no training ones")
     parser.add_argument("--cache", metavar="DIR", help="for opponents and logs (default: ~/.cache/sparring)")
 

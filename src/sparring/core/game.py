@@ -49,7 +49,7 @@ class Step:
     status: np.ndarray  # [M] Status
     ranks: np.ndarray  # [M, GameSpec.teams] lower is better, equal is a draw; read only at the end
     stats: Arrays = field(default_factory=dict)  # name: [M], read only at the end; NaN where there is no figure
-    left: np.ndarray | None = None  # [M, S] bool: seats that are out for good, so a truncation is their true end
+    left: np.ndarray | None = None  # [M, S] bool: seats that are out, so that nothing follows their last step
 
 
 class Game(Protocol):

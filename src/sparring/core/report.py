@@ -16,6 +16,7 @@ class Result:
     second: str
     side: int
     score: float  # for `first`: 1, 0.5 or 0
+    sender: str = ""  # filled in by the trainer, whatever the sender says
 
 
 @dataclass(frozen=True)

@@ -170,6 +170,7 @@ class BatchedGame(SlotGame):
             view = views.get(seat)
             if view is None:
                 raise _no_such_seat("observations", seat, views)
+            self.left[slot, seat] = False
             _store(self.observations[view], slot, seat, observation, "observation")
             mask = masks.get(seat)
             if mask is None:

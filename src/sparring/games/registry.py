@@ -12,6 +12,7 @@ import numpy as np
 from sparring.core.errors import SparringError
 from sparring.core.game import Game
 from sparring.core.spec import GameSpec
+from sparring.games.adapters.loading import load_factory
 from sparring.games.extras import require_extra
 from sparring.settings import Settings, parse_settings, suggest
 
@@ -62,6 +63,12 @@ def named_module(name: str) -> str | None:
     """The module that loading this game would import by name, if any."""
     family, target = _family(name)
     return target.partition(":")[0] if family.imports_target else None
+
+
+def factory_home(name: str) -> str | None:
+    """The module that defines the factory in a game's name, which need not be the one that the name gives."""
+    target = _family(name)[1]
+    return str(getattr(load_factory(target), "__module__", "")) if ":" in target else named_module(name)
 
 
 def is_stock_game(name: str) -> bool:

@@ -1,5 +1,7 @@
 """Which past opponents to train against, which pairs to rate next, and which snapshot to retire."""
 
+from collections.abc import Container
+
 import numpy as np
 
 from sparring.league.plan import Contest
@@ -60,7 +62,7 @@ def rating_contests(mode: str, ratings: Ratings, active: list[str], target_width
     return contests
 
 
-def most_redundant(members: list[Member], protected: set[str]) -> str | None:
+def most_redundant(members: list[Member], protected: Container[str]) -> str | None:
     """The one whose neighbours are closest together, so that the rest stay spread over the run."""
     gaps = {
         member.name: after.steps - before.steps

@@ -5,6 +5,7 @@ from sparring.core.report import Result
 from sparring.core.spec import GameSpec
 from sparring.league.choices import Form, most_redundant, past_weights, rating_contests
 from sparring.league.plan import MAIN, RANDOM, SCRIPTED, Contest, Plan, Pool, bot_names
+from sparring.league.players import best_snapshot
 from sparring.league.ratings import Ratings, fit_ratings
 from sparring.league.standings import ENOUGH_FOR_BEST
 from sparring.league.store import Kind, LeagueStore
@@ -83,7 +84,9 @@ class League:
             "random": (settings.random, MAIN, {RANDOM: 1.0}),
             "imported": (settings.imported, MAIN, dict.fromkeys(settings.imports, 1.0)),
         }
-        offers |= {name: (settings.exploiter / len(exploiters), name, {self.snapshots[-1]: 1.0}) for name in exploiters}
+        offers |= {
+            name: (settings.exploiters / len(exploiters), name, {self.snapshots[-1]: 1.0}) for name in exploiters
+        }
         return Plan(
             trainees=(MAIN, *exploiters),
             pools={
@@ -144,10 +147,7 @@ class League:
     def _thin(self, kind: Kind) -> None:
         while len(self._active(kind)) > self._settings.capacity:
             members = [member for member in self._members if member.kind == kind and not member.retired]
-            protected = {str(self.validation.subject)} if self.validation else set()
-            for ratings in list(self.ratings.values())[:1]:
-                elo = dict(zip(ratings.names, ratings.elo, strict=True))
-                protected.add(max(members, key=lambda member: elo.get(member.name, -1e9)).name)
+            protected = {best_snapshot(self._store), self.validation.subject if self.validation else None}
             name = most_redundant(members, protected)
             if name is None:
                 return

@@ -55,21 +55,22 @@ def load_player(text: str) -> Player:
     return Player(name, _load_version(location, version), location.is_local)
 
 
+def best_snapshot(store: LeagueStore) -> str | None:
+    records = next((store.records(mode) for mode in store.modes()), [])
+    snapshots = [member.name for member in store.members() if member.kind == Kind.SNAPSHOT and not member.retired]
+    return standings(records, snapshots, RANDOM).best_of(snapshots)
+
+
 def _load_version(location: Location, version: str) -> Agent:
     if version == "latest":
         names = location.names_in("checkpoints")
         return load_newest(names, lambda name: location.read(f"checkpoints/{name}"), location.label)[0]
     with closing(LeagueStore.of_run(location)) as store:
-        members = [member for member in store.members() if member.kind != Kind.BUILT_IN and not member.retired]
-        stored = [member.name for member in members]
-        if version == "best":
-            records = next((store.records(mode) for mode in store.modes()), [])
-            snapshots = [member.name for member in members if member.kind == Kind.SNAPSHOT]
-            best = standings(records, snapshots, RANDOM).best_of(snapshots)
-            if best is None:
-                raise SparringError(f"no snapshot of {location.label} is rated yet; leave out @best for the latest")
-            version = best
-    name = f"v{int(version)}" if version.isdecimal() else version
+        stored = [member.name for member in store.members() if member.kind != Kind.BUILT_IN and not member.retired]
+        chosen = best_snapshot(store) if version == "best" else version
+    if chosen is None:
+        raise SparringError(f"no snapshot of {location.label} is rated yet; leave out @best for the latest")
+    name = f"v{int(chosen)}" if chosen.isdecimal() else chosen
     if name not in stored:
         raise SparringError(f"{location.label} has no version {name}; {suggest(name, [*stored, 'best', 'latest'])}")
     file = f"league/{name}{POLICY_SUFFIX}"

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
+from operator import attrgetter
 from pathlib import Path
 
 from sparring.core.errors import SparringError
@@ -14,6 +15,7 @@ from sparring.run.folder import DATABASE
 from sparring.run.storage import Location
 
 LEAGUE_FORMAT = 1
+KEPT_RESULTS = 250_000  # rows, to know a repeat by and to look into; `pairs` counts every result for ever
 
 # `pairs` sums up `results`, so that rating a league takes no longer as its results pile up.
 _SCHEMA = f"""
@@ -22,9 +24,9 @@ CREATE TABLE players (
     name TEXT PRIMARY KEY, kind TEXT NOT NULL, steps INTEGER NOT NULL, retired INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE results (
-    match_id TEXT PRIMARY KEY, mode TEXT NOT NULL, first TEXT NOT NULL, second TEXT NOT NULL,
-    side INTEGER NOT NULL, score REAL NOT NULL
-) WITHOUT ROWID;
+    number INTEGER PRIMARY KEY, match_id TEXT NOT NULL UNIQUE, mode TEXT NOT NULL, first TEXT NOT NULL,
+    second TEXT NOT NULL, side INTEGER NOT NULL, score REAL NOT NULL, sender TEXT NOT NULL
+);
 CREATE TABLE pairs (
     mode TEXT, first TEXT, second TEXT, wins INTEGER, draws INTEGER, losses INTEGER, PRIMARY KEY (mode, first, second)
 ) WITHOUT ROWID;
@@ -38,6 +40,9 @@ END;
 PRAGMA user_version = {LEAGUE_FORMAT};
 COMMIT;
 """
+
+
+_COLUMNS = attrgetter("match_id", "mode", "first", "second", "side", "score", "sender")
 
 
 class Kind(StrEnum):
@@ -104,13 +109,13 @@ class LeagueStore:
 
     def add_results(self, results: Iterable[Result]) -> list[Result]:
         """Stores each match once, however often it arrives, and returns those that were new."""
-        insert = "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (match_id) DO NOTHING"
+        insert = "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (match_id) DO NOTHING"
         with self._errors(), self._connection as database:
-            return [
-                r
-                for r in results
-                if database.execute(insert, (r.match_id, r.mode, r.first, r.second, r.side, r.score)).rowcount
-            ]
+            new = [result for result in results if database.execute(insert, _COLUMNS(result)).rowcount]
+            database.execute(
+                "DELETE FROM results WHERE number <= (SELECT max(number) FROM results) - ?", [KEPT_RESULTS]
+            )
+        return new
 
     def records(self, mode: str) -> list[Record]:
         rows = self._select("SELECT first, second, wins, draws, losses FROM pairs WHERE mode = ?", mode)

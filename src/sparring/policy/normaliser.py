@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 CLIP = 10.0
+OUTLIER = 100.0  # deviations
 SMALLEST_VARIANCE = 1e-4  # keeps an input that has hardly varied yet from being blown up
 
 
@@ -28,6 +29,9 @@ class Normaliser(nn.Module):
     def moments(self, values: Tensor) -> Tensor:
         """[3, size] count, sum and sum of squares about the current mean. Moments of several batches add up."""
         centred = values.double() - self.mean  # [N, size]
+        if self.count > 0:  # nothing is ever forgotten, so one absurd value would flatten an input for good
+            reach = OUTLIER / self.scale.double()
+            centred.clamp_(-reach, reach)
         return torch.stack([torch.full_like(self.mean, len(values)), centred.sum(0), centred.square_().sum(0)])
 
     def absorb(self, moments: Tensor) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, model_validator
 
 from sparring.policy.architecture import PolicySettings
+from sparring.run.urls import holds_secret
 from sparring.settings import Count, Number, Settings
 
 CONFIG_FORMAT = 1
@@ -38,6 +39,8 @@ Schedule = Annotated[
     PlainSerializer(lambda points: points[0] if len(points) == 1 else list(points)),
 ]
 PositiveSchedule = Annotated[Schedule, AfterValidator(_not_negative)]
+_READS_AUTO = BeforeValidator(lambda value: None if value == "auto" else value)
+_WRITES_AUTO = PlainSerializer(lambda value: "auto" if value is None else value)
 Positive = Annotated[Count, Field(ge=1)]
 Weight = Annotated[Number, Field(ge=0)]
 Fraction = Annotated[Number, Field(ge=0, le=1)]
@@ -80,8 +83,8 @@ class PPOSettings(Settings):
 
 
 class ActingSettings(Settings):
-    matches: Annotated[Count, Field(ge=0, le=65536)] = 0
-    """Matches that each actor plays at once; 0 picks a number that suits the batch."""
+    matches: Annotated[Annotated[Positive, Field(le=65536)] | None, _READS_AUTO, _WRITES_AUTO] = None
+    """Matches that each actor plays at once; `auto` picks a number that suits the batch."""
     segment_steps: Annotated[Positive, Field(le=4096)] = 32
     """Longest run of one seat's steps that is learned from as a sequence."""
     timeout_s: Annotated[Number, Field(gt=0)] = 60
@@ -99,13 +102,13 @@ class LeagueSettings(Settings):
     """Share against uniformly random play."""
     imported: Weight = 0
     """Share against the players in `imports`."""
-    exploiter: Weight = 0
+    exploiters: Weight = 0
     """Share in which exploiters train against the newest snapshot."""
     past_choice: Literal["uniform", "recent", "prioritised"] = "prioritised"
     """How to pick a past opponent: evenly, favouring the newest, or by how often it beats the policy."""
     imports: dict[Annotated[str, AfterValidator(_import_name)], str] = Field(default_factory=dict)
     """Players from elsewhere, as `NAME = "PLAYER"`. Each is copied into the league once."""
-    exploiters: Annotated[Positive, Field(le=16)] = 1
+    exploiter_count: Annotated[Positive, Field(le=16)] = 1
     """Exploiters that train at once, if their share is above 0."""
     exploiter_score: Annotated[Number, Field(gt=0.5, le=1)] = 0.65
     """An exploiter joins the league, and starts afresh, when it scores this over 200 matches."""
@@ -159,8 +162,8 @@ class Config(Settings):
     """The version of the run folder's layout."""
     seed: Annotated[Count, Field(ge=0, lt=2**63)] = 0
     """Seeds the first weights, and gives each actor a stream of its own."""
-    actors: Annotated[Count, Field(ge=-1, le=1024)] = -1
-    """Local actor processes; -1 is one for each core, and 0 leaves all play to workers."""
+    actors: Annotated[Annotated[Count, Field(ge=0, le=1024)] | None, _READS_AUTO, _WRITES_AUTO] = None
+    """Local actor processes; `auto` is one for each core, and 0 leaves all play to workers."""
     single_process: bool = False
     """Play and learn in turn in one process. It is slower, but with `--steps` it repeats exactly."""
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
@@ -196,7 +199,3 @@ class Config(Settings):
             if holds_secret(url):
                 raise ValueError(f"{key} holds a password or a query, and the config is stored; use the environment")
         return self
-
-
-def holds_secret(url: str) -> bool:
-    return bool(re.search(r"://[^/]*:[^/]*@|://.*\?", url))

@@ -129,9 +129,7 @@ class RunFolder:
 
     def read_config(self) -> Table:
         table = read_toml(self.config)
-        stored = table.get("format")
-        if isinstance(stored, int) and stored > CONFIG_FORMAT:
-            raise SparringError(f"{self.path} has run format {stored}; upgrade sparring to open it")
+        self._require_known_format(table)
         return table
 
     def write_status(self, status: dict[str, Any]) -> None:
@@ -140,6 +138,13 @@ class RunFolder:
     def read_status(self) -> dict[str, Any]:
         """Empty before the first is written, and where a power cut spoiled it."""
         try:
-            return json.loads(self.status.read_bytes())
+            status = json.loads(self.status.read_bytes())
         except (FileNotFoundError, ValueError):
             return {}
+        self._require_known_format(status)
+        return status
+
+    def _require_known_format(self, table: Table) -> None:
+        stored = table.get("format")
+        if isinstance(stored, int) and stored > CONFIG_FORMAT:
+            raise SparringError(f"{self.path} has run format {stored}; upgrade sparring to open it")

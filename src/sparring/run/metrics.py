@@ -30,7 +30,7 @@ class MetricsLog:
         except OSError as error:
             raise SparringError(f"cannot write {self._path}: {error.strerror}") from None
         for name, value in finite.items():
-            self._board.add_scalar(name, value, steps)
+            self._board.add_scalar(name, float(value), steps)
 
     def close(self) -> None:
         self._board.close()

@@ -1,7 +1,6 @@
 """Run folders and policy files at any fsspec URL: reading them, and mirroring a run there."""
 
 import logging
-import re
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -11,15 +10,11 @@ import fsspec
 
 from sparring.core.errors import SparringError
 from sparring.run.folder import POLICY_SUFFIX, RunFolder
+from sparring.run.urls import without_secrets
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 LAST_UPLOAD_TIMEOUT_S = 300
-
-
-def without_secrets(text: str) -> str:
-    """`text` with the password and the query of any URL in it removed."""
-    return re.sub(r"(://\S*?)\?\S*", r"\1", re.sub(r"://\S*:\S*@", "://", text))
 
 
 class Location:

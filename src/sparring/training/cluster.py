@@ -4,6 +4,7 @@ import dataclasses
 import logging
 import os
 import threading
+import time
 from typing import Any
 
 from sparring.core.errors import SparringError
@@ -11,6 +12,7 @@ from sparring.training.worker import WorkerOptions, work, worker_name
 from sparring.transport.remote.connection import PASSWORD_VARIABLE, USERNAME_VARIABLE, connected
 
 log = logging.getLogger(__name__)
+RETRY_S = 60
 
 
 class _Placed:
@@ -49,14 +51,32 @@ def run_cluster(options: WorkerOptions, workers: int, address: str, stop: thread
         actors = options.actors or 1
         placed: Any = ray.remote(num_cpus=actors, max_restarts=-1, max_task_retries=-1)(_Placed)
         handles = [placed.remote() for _ in names]
-        calls = [
-            handle.work.remote(dataclasses.replace(options, name=name, actors=actors), login)
+        orders = [
+            (handle, dataclasses.replace(options, name=name, actors=actors))
             for handle, name in zip(handles, names, strict=True)
         ]
         log.info("asked Ray for %d workers of %d cores; they start as cores become free", workers, actors)
-        while not stop.is_set():
-            for call in ray.wait(calls, timeout=0.5)[0]:
-                raise SparringError(f"worker {names[calls.index(call)]} gave up: {ray.get(call)}")
+        _keep_working(orders, login, stop)
     finally:
         ray.shutdown()
     return names
+
+
+def _keep_working(orders: list[tuple[Any, WorkerOptions]], login: dict[str, str], stop: threading.Event) -> None:
+    """One bad node must not stop the rest, so a worker that gives up is tried again, unless all have at once."""
+    import ray
+
+    calls: dict[Any, int] = {}
+    due = dict.fromkeys(range(len(orders)), 0.0)
+    while not stop.wait(0.5):
+        for number in [number for number, moment in due.items() if moment <= time.monotonic()]:
+            handle, options = orders[number]
+            calls[handle.work.remote(options, login)] = number
+            del due[number]
+        for call in ray.wait(list(calls), num_returns=len(calls), timeout=0)[0]:
+            number = calls.pop(call)
+            message = f"worker {orders[number][1].name} gave up: {ray.get(call)}"
+            if not calls:
+                raise SparringError(message)
+            log.warning("%s (trying again in %d s)", message, RETRY_S)
+            due[number] = time.monotonic() + RETRY_S

@@ -19,7 +19,7 @@ from sparring.transport.remote.publisher import Publisher, require_free
 def check_redis(url: str, run_id: str) -> None:
     with connected(url) as connection:
         require_free(connection, run_id)
-        connection.redis.memory_usage(connection.keys.board)  # which a contributor's login may not do
+        connection.redis.acl_users()  # only the owner's login may
 
 
 class Host:

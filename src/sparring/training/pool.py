@@ -46,6 +46,7 @@ class _Child:
 
     def __init__(self, assignment: Assignment, destination: Destination, board: Board, log_path: Path) -> None:
         self.failure = ""
+        self.reports = 0  # the first comes before it has played
         self.playing_since: float | None = None
         self.deadline = time.monotonic() + START_UP_S + assignment.config.acting.timeout_s
         self.leaving = False
@@ -95,6 +96,7 @@ class _Child:
                         return
                     self.deadline = float("inf")  # waiting for room is no fault of the actor's
                     self.playing_since = self.playing_since or time.monotonic()
+                    self.reports += 1
                     destination.deliver(LOCAL, data)
                     while not self.leaving and not destination.wait_for_room(0.1):
                         pass
@@ -147,7 +149,7 @@ class ActorPool:
             child.end(0 if hung else 0.5)
             timeout_s = self._assignment.config.acting.timeout_s
             reason = f"it was silent for {timeout_s:g} s" if hung else f"it ended with code {child.process.returncode}"
-            early = child.playing_since is None or (bool(child.failure) and now < child.playing_since + _EARLY_S)
+            early = child.reports < 2 or (bool(child.failure) and now < (child.playing_since or 0) + _EARLY_S)
             self._strikes[index] = self._strikes[index] + 1 if early else 0
             reason = f"{child.failure or reason} (its log is {self._log_path(index)})"
             if self._strikes[index] >= STRIKES:

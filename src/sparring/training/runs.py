@@ -19,7 +19,8 @@ from sparring.run.checkpoints import load_newest, newest_first
 from sparring.run.config import Config
 from sparring.run.folder import RunFolder, player_file
 from sparring.run.loading import apply_overrides, game_source, merge, resolve_config
-from sparring.run.storage import Mirror, without_secrets
+from sparring.run.storage import Mirror
+from sparring.run.urls import without_secrets
 from sparring.training.display import Display
 from sparring.training.launch import Launch
 from sparring.training.state import Limits, RunState

@@ -20,7 +20,7 @@ MakeLearner = Callable[[str, Policy], Learner]  # given the policy's key
 
 def exploiter_names(config: Config) -> list[str]:
     league = config.league
-    return [f"exploiter{number + 1}" for number in range(league.exploiters)] if league.exploiter else []
+    return [f"exploiter{number + 1}" for number in range(league.exploiter_count)] if league.exploiters else []
 
 
 class Trainees:

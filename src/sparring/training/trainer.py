@@ -56,7 +56,7 @@ class Trainer:
         self._pace.tick()
         self._rng = np.random.default_rng([config.seed, state.sessions])
         self._cores = usable_cores()
-        self._actor_count = 1 if config.single_process else self._cores if config.actors < 0 else config.actors
+        self._actor_count = 1 if config.single_process else self._cores if config.actors is None else config.actors
         self._device = (own_device if self._leader else choose_device)(config.device)
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)
@@ -71,7 +71,7 @@ class Trainer:
         self._meter = Meter()
         self._metrics = stack.enter_context(closing(MetricsLog(folder, state.steps)))
 
-        learners, session = self._trainees.learners, secrets.token_hex(8)
+        learners, session = self._trainees.learners, f"{state.run_id}-{secrets.token_hex(8)}"
         views = {name: learner.policy.view for name, learner in learners.items()}
         rules = ReportRules(session, agent.spec, views, config.policy.memory, config.acting.segment_steps)
         versions = {name: learner.version for name, learner in learners.items()}

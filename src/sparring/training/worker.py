@@ -4,6 +4,7 @@ import dataclasses
 import logging
 import re
 import secrets
+import shlex
 import socket
 import threading
 from contextlib import ExitStack, closing
@@ -15,7 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from sparring.core.errors import SparringError
 from sparring.core.spec import GameSpec
-from sparring.games.registry import game_spec, named_module
+from sparring.games.registry import factory_home, game_spec, named_module
 from sparring.run.config import Config
 from sparring.settings import parse_settings
 from sparring.training.assignment import Assignment
@@ -120,9 +121,15 @@ def accept(run: RunDescription, allowed: tuple[str, ...]) -> tuple[Config, GameS
         ) from None
     name = str(config.game.get("name"))
     module = named_module(name)
-    if module is not None and not any(name == entry or f"{module}.".startswith(f"{entry}.") for entry in allowed):
+
+    def is_allowed(module: str | None) -> bool:
+        return any(f"{module}.".startswith(f"{entry}.") for entry in allowed)
+
+    # A module also holds whatever it has imported, and allowing the module does not allow that.
+    if module is not None and name not in allowed and not (is_allowed(module) and is_allowed(factory_home(name))):
         raise SparringError(
-            f"the run's game is {name!r}, which imports {module!r}; if you trust it, add --allow {module}"
+            f"the run's game is {name!r}, which is code that you have not allowed; "
+            f"if you trust it, add --allow {shlex.quote(name)}"
         )
     ours = game_spec(config.game)
     for field in dataclasses.fields(GameSpec):

@@ -76,7 +76,7 @@ class Inbox:
                 contribution.recent_steps += chunk.steps
                 contribution.lag = self._versions[learner] - float(chunk.versions.mean())
                 self._queue(learner, chunk)
-            self._delivery.results += report.results
+            self._delivery.results += [replace(result, sender=sender) for result in report.results]
             self._delivery.sparred += report.sparred
             self._delivery.tally.add(self._with_bounded_stats(report.tally))
             if self.is_full:

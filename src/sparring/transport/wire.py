@@ -41,7 +41,7 @@ class _ReportHeader(Settings):
 class ReportRules:
     """What a report to this trainer must fit."""
 
-    session: str
+    session: str  # the run's id, a hyphen, and this start's
     spec: GameSpec
     views: dict[str, View]  # by learner
     memory_size: int
@@ -94,7 +94,8 @@ def decode_report(data: bytes, rules: ReportRules) -> Report:
     """Raises `BadMessageError` for whatever does not fit. Of a report to an earlier session, the results are kept."""
     header, arrays = unpack(data, _ReportHeader)
     if header.session != rules.session:
-        return Report(header.session, results=[result for result in header.results if _is_sound(result, rules.spec)])
+        same_run = header.session.partition("-")[0] == rules.session.partition("-")[0]
+        return Report(header.session, results=[r for r in header.results if same_run and _is_sound(r, rules.spec)])
     if not all(_is_sound(result, rules.spec) for result in header.results):
         raise BadMessageError("a result has an unknown mode, side or score")
     if not all(0 <= record.score <= record.matches <= LARGEST_VALUE for record in header.sparred):
@@ -129,8 +130,8 @@ def _is_sound(result: Result, spec: GameSpec) -> bool:
 def _check_tally(tally: Tally, spec: GameSpec) -> None:
     counts = [tally.decisions, tally.matches, tally.aborted, *tally.mode_steps.values(), *tally.stat_counts.values()]
     sums = [*tally.reward_sums.values(), *tally.stat_sums.values()]
-    if min(counts) < 0 or not all(abs(figure) <= LARGEST_VALUE**2 for figure in counts + sums):
-        raise BadMessageError("a count is negative, or a figure is not finite")
+    if not 0 <= min(counts) <= max(counts) <= LARGEST_VALUE or not all(abs(s) <= LARGEST_VALUE**2 for s in sums):
+        raise BadMessageError("a count is negative or absurd, or a figure is not finite")
     if not (set(tally.mode_steps) <= set(spec.modes) and set(tally.reward_sums) <= set(spec.rewards)):
         raise BadMessageError("a count is for a mode or a reward term that this game does not have")
     if set(tally.stat_sums) != set(tally.stat_counts) or len(tally.stat_sums) > MOST_STATS:

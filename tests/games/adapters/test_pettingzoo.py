@@ -88,7 +88,8 @@ def test_agents_leave_and_join():
     first = start(game)
     assert first.acting.tolist() == [[True, False, True]]
     assert first.masks["chaser"]["action"][0, 2].tolist() == [True, False, True]
-    assert move(game, [2, 0, 0]).acting.tolist() == [[False, True, True]]
+    second = move(game, [2, 0, 0])
+    assert (second.acting.tolist(), second.left.tolist()) == ([[False, True, True]], [[True, False, False]])
     move(game, 0)
     end = move(game, 0)
     assert (end.status[0], end.left.tolist()) == (Status.TRUNCATED, [[True, False, False]])

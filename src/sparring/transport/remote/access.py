@@ -33,6 +33,14 @@ class Contributors(BaseModel):
             raise SparringError(f"{path} has format {stored.format}; upgrade sparring to read it")
         return stored
 
+    def remove_others(self, connection: Connection) -> None:
+        """Those who worked for an earlier run in this database get no access to this one."""
+        keys = connection.keys
+        others = {user for user in connection.redis.acl_users() if user.startswith(keys.user(""))}
+        others -= {keys.user(name) for name in self.digests}
+        if others:
+            connection.redis.acl_deluser(*others)
+
     def apply(self, connection: Connection) -> None:
         """Make Redis's users agree with this list. Deleting a user also closes their connections."""
         keys, commands = connection.keys, connection.redis.pipeline(transaction=False)

@@ -67,6 +67,7 @@ class Publisher:
         messages = {}
         if not was_in_step:
             self.withdraw()
+            Contributors.read(self._contributors).remove_others(self._connection)
             self._seen, self._serials, self._digests = {}, {}, {}
             messages[RUN] = self._run.model_dump_json().encode()
         messages |= self._board.news(self._seen, BEAT_S)

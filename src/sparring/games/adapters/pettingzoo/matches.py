@@ -24,6 +24,7 @@ class _Match:
 
     def _begin(self) -> None:
         self._steps = 0
+        self._out: set[int] = set()  # seats that the rules have ended; some environments bring them back
         self._scores: dict[int, float] = {}  # of the seats that are done, if total reward does not rank them
         self._last_observations: dict[int, Any] = {}  # of the seats that a limit stopped
 
@@ -38,6 +39,7 @@ class _Match:
 
     def _read(self, seat: int, observation: Any, info: Any) -> tuple[Any, Any]:
         """The seat's observation and mask, as a `Turn` holds them."""
+        self._out.discard(seat)
         mask = observation.get(MASK_KEY) if isinstance(observation, dict) else None
         if mask is None and info:
             mask = info.get(MASK_KEY)
@@ -47,7 +49,9 @@ class _Match:
     def _retire(self, agent: Any, reward: float, info: Any, last_observation: Any) -> None:
         """Note an agent's end. `last_observation` is None if the rules ended it."""
         seat, rank_by = self._seat(agent), self._seating.settings.rank_by
-        if last_observation is not None:
+        if last_observation is None:
+            self._out.add(seat)
+        else:
             self._last_observations[seat] = self._seating.observers[seat].encode(last_observation)
         if rank_by == "last_reward":
             self._scores[seat] = reward
@@ -67,7 +71,6 @@ class _Match:
             ranks = rank_teams(np.array([self._scores.get(seat, lowest) for seat in seats]), self._seating.teams)
         if not truncated:
             return Turn(rewards=rewards, terminated=True, ranks=ranks)
-        # Only now is it certain who is out for good, because some environments bring an agent back.
         left = [seat for seat in seats if seat not in self._last_observations]
         return Turn(self._last_observations, rewards=rewards, truncated=True, ranks=ranks, left=left)
 
@@ -95,7 +98,7 @@ class TurnBasedMatch(_Match):
         agent = env.agent_selection
         seat = self._seat(agent)
         observation, mask = self._read(seat, env.observe(agent), env.infos.get(agent))
-        return Turn({seat: observation}, masks={seat: mask}, rewards=rewards or None)
+        return Turn({seat: observation}, masks={seat: mask}, rewards=rewards or None, left=self._out)
 
     def _retire_the_done(self, out_of_time: bool) -> tuple[bool, bool]:
         """Whether anyone plays on, and whether a limit stopped anyone just now."""
@@ -164,7 +167,7 @@ class ParallelMatch(_Match):
             seen[seat], masks[seat] = self._read(seat, observations[agent], infos.get(agent))
         # A turn-based game in parallel form gives an empty mask to those who wait. All empty is a fault, so it shows.
         movers = {seat: seen[seat] for seat, mask in masks.items() if _allows_a_move(mask)}
-        return Turn(movers or seen, masks=masks, rewards=rewards or None)
+        return Turn(movers or seen, masks=masks, rewards=rewards or None, left=self._out)
 
 
 def _allows_a_move(mask: Any) -> bool:
