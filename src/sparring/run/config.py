@@ -62,8 +62,8 @@ class PPOSettings(Settings):
     """Most steps in one forward pass. A larger minibatch adds up the gradients of several; the result is the same."""
     learning_rate: PositiveSchedule = (1e-3, 1e-4)
     """Adam's step size: a schedule."""
-    entropy: PositiveSchedule = (0.03, 0.005)
-    """Weight of the entropy bonus: a schedule."""
+    entropy: PositiveSchedule = (0.15, 0.01)
+    """Weight of the entropy bonus: a schedule. It starts high, or self-play would settle on a few lines of play."""
     gamma: Fraction = 0.99
     """Discount for each of a seat's own decisions."""
     gae_lambda: Fraction = 0.95
@@ -76,6 +76,8 @@ class PPOSettings(Settings):
     """Longer gradients are cut to this length."""
     max_lag: Annotated[Count, Field(ge=0)] = 8
     """Steps played by a policy more than this many updates old are dropped and counted."""
+    averaging: Fraction = 0
+    """Store, rate and play as past opponents a running mean of the weights, over about this share of the updates."""
     reference: str = ""
     """The name of a player in `league.imports` to stay close to."""
     reference_kl: PositiveSchedule = (0.1,)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sparring.core.errors import SparringError
-from sparring.core.spec import GameSpec, Image
+from sparring.core.spec import Continuous, GameSpec, Image
 from sparring.games.registry import ADAPTER_FORMS, complete_game_table, game_spec
 from sparring.run.config import Config
 from sparring.settings import parse_settings, suggest
@@ -123,7 +123,9 @@ def _parse_value(text: str) -> Any:
 
 def _kinds_of(spec: GameSpec) -> list[str]:
     pixels = any(isinstance(space, Image) for view in spec.views.values() for space in view.observations.values())
-    return [kind for kind, applies in (("hidden-information", spec.hidden_information), ("pixels", pixels)) if applies]
+    continuous = any(isinstance(head, Continuous) for view in spec.views.values() for head in view.actions.values())
+    kinds = {"pixels": pixels, "hidden-information": spec.hidden_information, "continuous": continuous}
+    return [kind for kind, applies in kinds.items() if applies]
 
 
 def _require_known(table: str, names: Iterable[str], known: Iterable[str]) -> None:

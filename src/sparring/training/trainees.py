@@ -1,8 +1,10 @@
 """The agents that learn in a run, with a learner for each of their policies."""
 
+import copy
 from collections.abc import Callable
 
 import numpy as np
+import torch
 
 from sparring.core.errors import DivergedError
 from sparring.core.game import Arrays, under
@@ -25,8 +27,8 @@ def exploiter_names(config: Config) -> list[str]:
 
 class Trainees:
     def __init__(self, main: Agent, config: Config, make_learner: MakeLearner, rng: np.random.Generator) -> None:
-        self.main = main
-        self.agents = {MAIN: main}
+        self.main = main  # as it is stored: the weights that learn, or their running mean
+        self.agents = {MAIN: copy.deepcopy(main) if config.ppo.averaging else main}
         self._config = config
         self._rng = rng
         for name in exploiter_names(config):
@@ -54,6 +56,16 @@ class Trainees:
             reference_kl=scheduled(ppo.reference_kl, progress) if is_main else 0,
         )
 
+    def average(self, learner: str) -> None:
+        """Self-play circles around an equilibrium, and the mean of its weights lies nearer to it than any one set."""
+        trainee, _, key = learner.partition("/")
+        if trainee == MAIN and self.agents[MAIN] is not self.main:
+            source = self.learners[learner]
+            newest, weight = source.policy.state_dict(), 1 / (1 + self._config.ppo.averaging * source.version)
+            with torch.no_grad():
+                for name, mean in self.main.policies[key].state_dict().items():
+                    mean.lerp_(newest[name].cpu(), weight)
+
     def start_afresh(self, trainee: str) -> None:
         self.agents[trainee].initialise(int(self._rng.integers(2**63)))
         for name in self.learners_of(trainee):
@@ -66,11 +78,11 @@ class Trainees:
         return {WEIGHTS + learner: pack(header, as_arrays(source.policy.acting_state()))}
 
     def state(self) -> Arrays:
-        """All but the main agent's weights, which are the checkpoint's own."""
+        """All but the weights of `main`, which are the checkpoint's own."""
         arrays: Arrays = {}
         for name, learner in self.learners.items():
             arrays |= {f"{name}/learner/{key}": array for key, array in learner.state().items()}
-            if name not in self.learners_of(MAIN):
+            if learner.policy not in self.main.policies.values():
                 weights = as_arrays(learner.policy.state_dict())
                 arrays |= {f"{name}/weights/{key}": array for key, array in weights.items()}
         if not all(np.isfinite(array).all() for array in arrays.values()):

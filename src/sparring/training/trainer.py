@@ -151,6 +151,7 @@ class Trainer:
         figures = {"lag": learner.version - float(fresh.mean()), "learning_rate": coefficients.learning_rate}
         update = partial(self._leader.update, name, learner) if self._leader else learner.update
         figures |= asdict(update(chunk, coefficients, int(self._rng.integers(2**63))))
+        trainees.average(name)
         self._pace.count_update(len(fresh))
         self._publish(name)
         prefix = "learner" if trainee == MAIN else trainee
