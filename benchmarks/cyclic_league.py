@@ -16,13 +16,14 @@ from sparring.training.exploitability import exploitability
 
 # Rock, paper, scissors with unequal stakes, so that the uniform policy that training starts from is not the answer.
 GAME = "openspiel:matrix_brps"
-# The entropy bonus is a second remedy for circling. It is held low and the step size high, in both arms alike.
+# Entropy and weight averaging are other remedies for circling. They are turned down, in both arms alike.
 COMMON = {
     "single_process": True,
     "policy.layers": [32],
     "ppo.batch_steps": 1024,
     "ppo.learning_rate": 0.003,
     "ppo.entropy": 0.03,
+    "ppo.averaging": 0,
     "league.snapshot_every": 5,
     "league.evaluation": 0,
 }

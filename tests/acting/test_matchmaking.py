@@ -78,7 +78,7 @@ def test_mode_shares_are_shares_of_experience_not_of_matches():
 
 
 def test_a_frozen_seat_keeps_one_version_and_that_version_gets_the_result(monkeypatch):
-    monkeypatch.setattr("sparring.acting.matchmaker.HOLD_POLLS", 1)
+    monkeypatch.setattr("sparring.acting.matchmaker.RATED_HOLD_POLLS", 1)
     actor, game, config, spec = fixed_table({"game.args": {"uneven": True}, "league.evaluation": 0.5}, 16)
     sparred, results = [], []
     for turn in range(120):

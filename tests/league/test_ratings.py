@@ -133,11 +133,13 @@ def test_past_opponents_are_weighted_as_chosen():
     form, names = Form(), ["v0", "v1", "v2", "v3"]
     form.add("v0", 98, 98)  # never loses: 1 - 99 / 100
     form.add("v1", 98, 19)  # mostly loses: 1 - 20 / 100
-    assert past_weights(names, "uniform", form) == dict.fromkeys(names, 1)
-    recent = past_weights(names, "recent", form)
+    assert past_weights(names, "uniform", form, 2) == dict.fromkeys(names, 1)
+    recent = past_weights(names, "recent", form, 2)
     assert (recent["v3"], recent["v0"]) == (1, 0.5)
-    expected = {"v0": 0.01**2, "v1": 0.8**2, "v2": 0.25, "v3": 0.25}
-    assert past_weights(names, "prioritised", form) == pytest.approx(expected, abs=0.0011)
+    expected = {"v0": 0.02**3, "v1": 1.6**3, "v2": 1, "v3": 1}
+    assert past_weights(names, "prioritised", form, 3) == pytest.approx(expected, abs=0.005)
+    form.fade()
+    assert form.loss_rate("v0") == pytest.approx(1 / (98 * 0.7 + 2))
 
 
 def test_thinning_takes_the_most_crowded_snapshot_and_spares_the_ends():

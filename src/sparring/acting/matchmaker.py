@@ -16,7 +16,8 @@ from sparring.core.report import Result, Sparred
 from sparring.league.plan import Plan
 from sparring.run.config import LeagueSettings
 
-HOLD_POLLS = 100  # the least that a pairing is held for
+# The least that a pairing is held for. A batch must meet many opponents, or the policy chases each in turn.
+HOLD_POLLS, RATED_HOLD_POLLS = 2, 100
 _RATED = ""  # the key of the rated pairing, beside the pools' names
 _ANY_MODE = -1
 _REMEMBERED_MATCHES = 5000
@@ -111,7 +112,10 @@ class Matchmaker:
     def _hold(self, key: str, plan: Plan) -> bool:
         """Draws a new pairing for `key` if one is due. False if it has none."""
         old, running = self._held.get(key), self._runner.running
-        if old and (self._polls < old.drawn_at + HOLD_POLLS or (self._pairing[running] == old.previous).any()):
+        least = RATED_HOLD_POLLS if key == _RATED else HOLD_POLLS
+        if old and (self._polls < old.drawn_at + least or (self._pairing[running] == old.previous).any()):
+            return True
+        if old and key != _RATED and old.first == old.second and len(plan.pools[key].opponents) == 1:  # self-play
             return True
         if key == _RATED:
             contest = plan.contests[self._draw([contest.weight for contest in plan.contests], 1)[0]]

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 
 import numpy as np
 
@@ -14,7 +13,8 @@ from sparring.policy.agent import Agent
 from sparring.run.config import Config
 
 log = logging.getLogger(__name__)
-_CACHED_AGENTS = 8
+_CACHE_BYTES = 128 << 20
+_OBJECT_BYTES = 200_000  # a generous guess at an agent's size beside its weights
 
 
 class Roster:
@@ -25,7 +25,8 @@ class Roster:
         self.names: dict[int, str] = {}
         self._runner = runner
         self._config = config
-        self._load = lru_cache(_CACHED_AGENTS)(load)
+        self._read = load
+        self._agents: dict[str, tuple[Agent, int]] = {}  # each with its bytes, the last used last
         self._rng = rng
         self._live: dict[str, int] = {}
         self._frozen: dict[tuple[str, bool], int] = {}
@@ -73,3 +74,14 @@ class Roster:
         if name in bot_names(spec.bots):
             return Entrant(name, bot=bot_names(spec.bots).index(name))
         return Entrant.frozen(name, self._load(name), self._runner.lane_count, self._rng, greedy=greedy)
+
+    def _load(self, name: str) -> Agent:
+        entry = self._agents.pop(name, None)
+        if entry is None:
+            agent = self._read(name)
+            weights = [tensor for policy in agent.policies.values() for tensor in policy.parameters()]
+            entry = (agent, _OBJECT_BYTES + sum(tensor.nbytes for tensor in weights))
+            while self._agents and entry[1] + sum(size for _, size in self._agents.values()) > _CACHE_BYTES:
+                del self._agents[next(iter(self._agents))]
+        self._agents[name] = entry
+        return entry[0]

@@ -10,6 +10,8 @@ from sparring.league.store import Member
 
 RECENT_HALF_LIFE = 3  # snapshots
 _REMEMBERED_MATCHES = 200
+_FLOOR = 0.004  # of an even opponent's weight
+_FADE = 0.7  # of a record, kept at each snapshot
 _WIDEST = 3  # players whose intervals are worked on at a time
 _MATCHES_A_CONTEST = 20
 _MOST_RIVALS = 200  # bounds the search for the best pair
@@ -26,17 +28,21 @@ class Form:
         kept = (1 - 1 / _REMEMBERED_MATCHES) ** matches
         self.records[opponent] = [old_matches * kept + matches, old_score * kept + score]
 
+    def fade(self) -> None:
+        """The agent has changed. Without this, an opponent that it once always beat would hardly be tried again."""
+        self.records = {name: [_FADE * matches, _FADE * score] for name, (matches, score) in self.records.items()}
+
     def loss_rate(self, opponent: str) -> float:
         matches, score = self.records.get(opponent, (0.0, 0.0))
         return 1 - (score + 1) / (matches + 2)
 
 
-def past_weights(names: list[str], choice: str, form: Form) -> dict[str, float]:
+def past_weights(names: list[str], choice: str, form: Form, priority: float) -> dict[str, float]:
     """`names` are oldest first. Prioritised weights are those of AlphaStar's hard-opponent sampling, with a floor."""
     if choice == "recent":
         return {name: 0.5 ** (age / RECENT_HALF_LIFE) for age, name in enumerate(reversed(names))}
     if choice == "prioritised":
-        return {name: form.loss_rate(name) ** 2 + 1e-3 for name in names}
+        return {name: (2 * form.loss_rate(name)) ** priority + _FLOOR for name in names}
     return dict.fromkeys(names, 1.0)
 
 

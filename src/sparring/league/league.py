@@ -60,6 +60,8 @@ class League:
         self._store.add_player(name, kind, steps)
         self._members = self._store.members()
         self._thin(kind)
+        if kind == Kind.SNAPSHOT:
+            self.form.fade()
         return name
 
     def record(self, results: list[Result]) -> None:
@@ -76,7 +78,9 @@ class League:
 
     def plan(self, exploiters: list[str], progress: float) -> Plan:
         settings = self._settings
-        past = past_weights(self._active(Kind.SNAPSHOT, Kind.EXPLOITER), settings.past_choice, self.form)
+        past = past_weights(
+            self._active(Kind.SNAPSHOT, Kind.EXPLOITER), settings.past_choice, self.form, settings.priority
+        )
         offers = {
             "latest": (settings.latest, MAIN, {MAIN: 1.0}),
             "past": (settings.past, MAIN, {name: weight for name, weight in past.items() if weight}),

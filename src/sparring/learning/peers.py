@@ -25,7 +25,7 @@ from sparring.learning.learner import Learner, Share, UpdateStats, choose_device
 from sparring.learning.ppo import Coefficients
 from sparring.policy.architecture import PolicySettings
 from sparring.policy.policy import Policy, as_arrays, as_tensors
-from sparring.run.config import PPOSettings
+from sparring.run.config import AVERAGE, PPOSettings
 
 
 class _SetUp(BaseModel):
@@ -87,7 +87,7 @@ class Leader:
     def update(self, name: str, learner: Learner, chunk: Chunk, coefficients: Coefficients, seed: int) -> UpdateStats:
         """The update that `learner` would make alone, but for rounding."""
         set_up, state = None, {}
-        if self._versions.get(name) != learner.version:
+        if self._versions.get(name) != learner.version or learner.settings.reference == AVERAGE:  # that one moves
             policy, reference = learner.policy, learner.reference
             set_up = _SetUp(
                 view=policy.view,

@@ -11,6 +11,7 @@ from sparring.run.urls import holds_secret
 from sparring.settings import Count, Number, Settings
 
 CONFIG_FORMAT = 1
+AVERAGE = "average"
 
 
 def _as_points(value: Any) -> Any:
@@ -26,7 +27,7 @@ def _not_negative(points: tuple[float, ...]) -> tuple[float, ...]:
 def _import_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,39}", name):
         raise ValueError("a name is a letter, then up to 39 letters, digits, _ or -")
-    if re.fullmatch(r"[vx]\d+|random|scripted|latest|best|exploiter\d+", name, re.IGNORECASE):
+    if re.fullmatch(r"[vx]\d+|random|scripted|latest|best|average|exploiter\d+", name, re.IGNORECASE):
         raise ValueError("the league uses that name itself")
     return name
 
@@ -79,7 +80,7 @@ class PPOSettings(Settings):
     averaging: Fraction = 0
     """Store, rate and play as past opponents a running mean of the weights, over about this share of the updates."""
     reference: str = ""
-    """The name of a player in `league.imports` to stay close to."""
+    """Whom to stay close to: a name in `league.imports`, or `average` for the running mean of its own weights."""
     reference_kl: PositiveSchedule = (0.1,)
     """Weight of the KL divergence from that player: a schedule."""
 
@@ -108,6 +109,8 @@ class LeagueSettings(Settings):
     """Share in which exploiters train against the newest snapshot."""
     past_choice: Literal["uniform", "recent", "prioritised"] = "prioritised"
     """How to pick a past opponent: evenly, favouring the newest, or by how often it beats the policy."""
+    priority: Annotated[Number, Field(gt=0, le=50)] = 8
+    """The power of the loss rate by which `prioritised` weights opponents. At 2 it is too mild to damp a cycle."""
     imports: dict[Annotated[str, AfterValidator(_import_name)], str] = Field(default_factory=dict)
     """Players from elsewhere, as `NAME = "PLAYER"`. Each is copied into the league once."""
     exploiter_count: Annotated[Positive, Field(le=16)] = 1
@@ -190,8 +193,10 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
-        if self.ppo.reference and self.ppo.reference not in self.league.imports:
-            raise ValueError(f"ppo.reference is {self.ppo.reference!r}; it must be a name in league.imports")
+        if self.ppo.reference == AVERAGE and not self.ppo.averaging:
+            raise ValueError('ppo.reference is "average"; raise ppo.averaging above 0, or set ppo.reference to ""')
+        if self.ppo.reference not in ("", AVERAGE, *self.league.imports):
+            raise ValueError(f"ppo.reference is {self.ppo.reference!r}; it must be average or one of league.imports")
         if self.ppo.minibatches > self.ppo.batch_steps:
             raise ValueError("ppo.minibatches must not be above ppo.batch_steps")
         for key, url in {

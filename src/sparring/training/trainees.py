@@ -64,7 +64,7 @@ class Trainees:
             newest, weight = source.policy.state_dict(), 1 / (1 + self._config.ppo.averaging * source.version)
             with torch.no_grad():
                 for name, mean in self.main.policies[key].state_dict().items():
-                    mean.lerp_(newest[name].cpu(), weight)
+                    mean.lerp_(newest[name].to(mean.device), weight)
 
     def start_afresh(self, trainee: str) -> None:
         self.agents[trainee].initialise(int(self._rng.integers(2**63)))

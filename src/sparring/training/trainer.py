@@ -21,6 +21,7 @@ from sparring.learning.peers import own_device
 from sparring.policy.agent import Agent, Extras
 from sparring.policy.policy import Policy
 from sparring.run.checkpoints import save_checkpoint
+from sparring.run.config import AVERAGE
 from sparring.run.folder import player_file
 from sparring.run.metrics import MetricsLog
 from sparring.training.assignment import Assignment
@@ -62,6 +63,7 @@ class Trainer:
         torch.set_num_threads(1)
         keep_freed_memory()
 
+        self._average = agent
         self._trainees = Trainees(agent, config, self._make_learner, self._rng)
         self._trainees.restore(launch.saved)
         self._store = stack.enter_context(closing(LeagueStore.open(folder.database)))
@@ -185,7 +187,9 @@ class Trainer:
 
     def _make_learner(self, key: str, policy: Policy) -> Learner:
         reference, name = None, self._config.ppo.reference
-        if name:
+        if name == AVERAGE:
+            reference = self._average.policies[key]
+        elif name:
             policies = Agent.from_bytes(player_file(self._folder.league, name).read_bytes(), name)[0].policies
             if key not in policies:
                 raise SparringError(f"ppo.reference {name} has no policy {key}; it needs this run's policy.sharing")
