@@ -14,22 +14,23 @@ from statistics import mean
 import sparring
 from sparring.training.exploitability import exploitability
 
-# Rock, paper, scissors with unequal stakes, so that the uniform policy that training starts from is not the answer.
-GAME = "openspiel:matrix_brps"
-# Entropy and weight averaging are other remedies for circling. They are turned down, in both arms alike.
+GAME = "openspiel:matrix_rps"
+# Entropy and the pull to the mean weights are other remedies for circling. They are turned down, in both arms alike.
 COMMON = {
     "single_process": True,
     "policy.layers": [32],
     "ppo.batch_steps": 1024,
-    "ppo.learning_rate": 0.003,
-    "ppo.entropy": 0.03,
+    "ppo.minibatches": 1,
+    "ppo.learning_rate": 0.004,
+    "ppo.entropy": 0.01,
     "ppo.averaging": 0,
+    "ppo.reference": "",
     "league.snapshot_every": 5,
     "league.evaluation": 0,
 }
 ARMS = {
     "latest only": {"league.latest": 1, "league.past": 0},
-    "league": {"league.latest": 0.2, "league.past": 0.8, "league.past_choice": "prioritised"},
+    "league": {"league.latest": 0.3, "league.past": 0.7},
 }
 
 
@@ -39,7 +40,7 @@ def measure(player):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--steps", type=int, default=500_000)
+    parser.add_argument("--steps", type=int, default=600_000)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     arguments = parser.parse_args()
     for arm, settings in ARMS.items():

@@ -6,7 +6,7 @@ import sparring
 from sparring.league.players import load_player
 from tests.driving import DOORS, metrics_of, train_inline
 
-QUICK = {"league.evaluation": 0, "league.past": 0}
+QUICK = {"league.evaluation": 0, "league.past": 0, "league.random": 0}
 
 
 def accuracy(run, steps_a_match=1):

@@ -212,6 +212,7 @@ def test_an_exploiter_that_beats_the_main_agent_joins_the_league(tmp_path):
     settings = {
         "league.latest": 0.01,
         "league.past": 0,
+        "league.random": 0,
         "league.exploiters": 1,
         "league.exploiter_score": 0.7,
         "league.evaluation": 0,
