@@ -29,10 +29,9 @@ def main():
             print(f"{number}: {fault}, at {time.monotonic() - began:.0f} s", flush=True)
         result = ordeal.end()
         print(f"survived {dict(Counter(faults))}")
-        print(
-            f"{sparring.status(ordeal.run).steps:,} steps, {len(ordeal.members)} snapshots, "
-            f"{ordeal.results:,} results; Redis held at most {ordeal.most_redis_bytes / 1e6:.1f} MB; score against random {result.score:.3f}"
-        )
+        steps = sparring.status(ordeal.run).steps
+        print(f"{steps:,} steps, {len(ordeal.members)} snapshots, {ordeal.results:,} results")
+        print(f"Redis held at most {ordeal.most_redis_bytes / 1e6:.1f} MB; score against random {result.score:.3f}")
 
 
 if __name__ == "__main__":

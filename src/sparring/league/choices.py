@@ -68,7 +68,7 @@ def rating_contests(mode: str, ratings: Ratings, active: list[str], target_width
     return contests
 
 
-def most_redundant(members: list[Member], protected: Container[str]) -> str | None:
+def most_redundant(members: list[Member], protected: Container[str | None]) -> str | None:
     """The one whose neighbours are closest together, so that the rest stay spread over the run."""
     gaps = {
         member.name: after.steps - before.steps

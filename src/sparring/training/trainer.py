@@ -63,8 +63,7 @@ class Trainer:
         torch.set_num_threads(1)
         keep_freed_memory()
 
-        self._average = agent
-        self._trainees = Trainees(agent, config, self._make_learner, self._rng)
+        self._trainees = Trainees(agent, config, partial(self._make_learner, agent), self._rng)
         self._trainees.restore(launch.saved)
         self._store = stack.enter_context(closing(LeagueStore.open(folder.database)))
         self._store.create_tables()
@@ -185,10 +184,10 @@ class Trainer:
         for duty in self._duties:
             duty()
 
-    def _make_learner(self, key: str, policy: Policy) -> Learner:
+    def _make_learner(self, stored: Agent, key: str, policy: Policy) -> Learner:
         reference, name = None, self._config.ppo.reference
         if name == AVERAGE:
-            reference = self._average.policies[key]
+            reference = stored.policies[key]
         elif name:
             policies = Agent.from_bytes(player_file(self._folder.league, name).read_bytes(), name)[0].policies
             if key not in policies:
