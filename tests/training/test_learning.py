@@ -80,6 +80,20 @@ def test_the_guides_example_beats_random(tmp_path):
     assert sparring.match(run, "random", matches=500).low > 0.8
 
 
+@pytest.mark.parametrize(
+    "game",
+    [
+        "pettingzoo:pettingzoo.classic.rps_v2",
+        "pettingzoo:pettingzoo.classic.tictactoe_v3",
+        "openspiel:goofspiel(num_cards=4)",
+    ],
+)
+def test_an_adapters_game_trains_and_plays(tmp_path, game):
+    run = train_inline(game, tmp_path, 500)
+    result = sparring.match(run, "random", matches=20)
+    assert (run.updates, result.wins + result.draws + result.losses) == (2, 20)
+
+
 def test_kuhn_poker_nears_its_equilibrium(tmp_path, cli):
     settings = {"ppo.learning_rate": [0.003, 0], "ppo.batch_steps": 2048, "league.evaluation": 0}
     run = train_inline("openspiel:kuhn_poker", tmp_path, 400_000, settings)

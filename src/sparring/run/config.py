@@ -61,13 +61,13 @@ class PPOSettings(Settings):
     """Optimiser steps in each epoch."""
     pass_steps: Positive = 4096
     """Most steps in one forward pass. A larger minibatch adds up the gradients of several; the result is the same."""
-    learning_rate: PositiveSchedule = (1e-3, 1e-4)
+    learning_rate: PositiveSchedule = (2.5e-3, 1e-4)
     """Adam's step size: a schedule."""
     entropy: PositiveSchedule = (0.15, 0.01)
     """Weight of the entropy bonus: a schedule. It starts high, or self-play would settle on a few lines of play."""
     gamma: Fraction = 0.99
     """Discount for each of a seat's own decisions."""
-    gae_lambda: Fraction = 0.95
+    gae_lambda: Fraction = 0.8
     """How far targets trust rewards over value estimates."""
     clip: Annotated[Number, Field(gt=0)] = 0.2
     """How far from 1 the probability ratio may go and still gain."""
