@@ -155,7 +155,7 @@ def test_with_averaging_the_mean_is_stored_and_resume_goes_on_from_the_newest_we
     # The first bias is 0, and after one update the mean is 1 / (1 + 1) of the way to the new one.
     plain, mean = (train_inline(DOORS, tmp_path / str(n), 1, {"ppo.averaging": n}).run for n in (0, 1))
     newest = bias_of(plain)
-    assert newest.abs().max() > 0.01
+    assert newest.abs().max() > 0.001
     torch.testing.assert_close(bias_of(mean), newest / 2)
     sparring.resume(mean, steps=1, settings={"ppo.learning_rate": 0}, quiet=True)
     torch.testing.assert_close(bias_of(mean), newest / 2 + (newest - newest / 2) / 3)

@@ -98,7 +98,8 @@ class Chunk:
     def from_arrays(arrays: Arrays, view: View, memory_size: int, longest: int) -> "Chunk":
         """The same for arrays from anyone: all that the learner relies on is checked."""
         _check_layout(arrays, view, memory_size, longest)
-        for key, array in arrays.items():
+        # Observations first: one that is not finite spoils the log-probability too, and is the cause to name.
+        for key, array in sorted(arrays.items(), key=lambda item: (not item[0].startswith("observations/"), item[0])):
             if array.dtype == np.float32 and array.size and not max(array.max(), -array.min()) <= LARGEST_VALUE:
                 raise BadMessageError(f"{key} holds a value that is not finite, or is beyond {LARGEST_VALUE:g}")
         chunk = Chunk.from_own_arrays(arrays)
