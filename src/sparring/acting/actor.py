@@ -47,7 +47,7 @@ class Actor:
     def set_plan(self, plan: Plan) -> None:
         self._plan, self._files = plan, plan.files
         self._report_steps = self._steps_a_machine / plan.senders
-        self._runner.reward_weights[:] = [plan.reward_weights[name] for name in self._runner.spec.rewards]
+        self._runner.weigh_rewards(plan.reward_weights)
         for name in plan.trainees:
             self._roster.add_trainee(name)
 

@@ -1,20 +1,30 @@
 """A controller decides for all the seats that one policy plays, in one batch. Shapes: n seats, H numbers of memory."""
 
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 import torch
 
 from sparring.acting.lanes import Lanes
-from sparring.core.game import NO_BOT, Arrays
+from sparring.core.game import NO_BOT, OWN_VIEW, Arrays
 from sparring.core.spec import Continuous, GameSpec, View
 from sparring.policy.agent import Agent
 from sparring.policy.architecture import policy_key
 from sparring.policy.policy import Policy, as_tensors
 
 
+class Controller(Protocol):
+    lanes: Lanes | None  # if it learns
+
+    def begin(self, lanes: np.ndarray) -> None:
+        """These lanes start a new match."""
+
+    def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays: ...
+
+
 class RandomController:
-    lanes = None
+    lanes: Lanes | None = None
 
     def __init__(self, view: View, rng: np.random.Generator) -> None:
         self._view = view
@@ -65,9 +75,6 @@ class PolicyController:
         return actions
 
 
-Controller = RandomController | PolicyController
-
-
 @dataclass(frozen=True)
 class Entrant:
     """A player that is ready to take any seat. One of the game's bots has no controllers."""
@@ -76,6 +83,7 @@ class Entrant:
     controllers: dict[str, Controller] = field(default_factory=dict)  # by policy key
     sharing: str = "shared"
     bot: int = NO_BOT
+    view: int = OWN_VIEW  # a guest's, from `MatchRunner.add_view`; its one controller then takes every seat
 
     @staticmethod
     def random(name: str, spec: GameSpec, rng: np.random.Generator) -> "Entrant":
@@ -92,8 +100,9 @@ class Entrant:
         """The controller for each mode and seat."""
         if self.bot != NO_BOT:
             return {}
+        only = next(iter(self.controllers)) if self.view != OWN_VIEW else None
         return {
-            (index, seat): policy_key(spec, self.sharing, mode, seat)
+            (index, seat): only or policy_key(spec, self.sharing, mode, seat)
             for index, mode in enumerate(spec.modes.values())
             for seat in range(mode.seats)
         }

@@ -3,9 +3,10 @@
 Shapes: M matches, S seats. A seat's lane is `slot * S + seat`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +14,21 @@ from sparring.acting.controllers import Controller, Entrant
 from sparring.acting.lanes import Lanes
 from sparring.core.chunk import find_illegal
 from sparring.core.errors import GameError
-from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step
+from sparring.core.game import (
+    NO_BOT,
+    OWN_VIEW,
+    Arrays,
+    Game,
+    Setups,
+    SkipsRewards,
+    Status,
+    Step,
+    TakesGuests,
+    guest_view,
+)
 from sparring.core.report import Tally
 from sparring.core.scores import team_scores
-from sparring.core.spec import Continuous, dtype_of
+from sparring.core.spec import Continuous, View, dtype_of
 
 NOBODY = -1
 POLL_TIMEOUT_S = 0.05
@@ -45,7 +57,7 @@ class MatchRunner:
     def __init__(self, game: Game, slots: int, rng: np.random.Generator) -> None:
         spec = self.spec = game.spec
         self.lane_count = slots * spec.seats
-        self.reward_weights = np.array(list(spec.rewards.values()), np.float32)
+        self._reward_weights = np.array(list(spec.rewards.values()), np.float32)
         self.team_counts = np.array([mode.team_count for mode in spec.modes.values()])
         self.seat_teams = np.full((len(spec.modes), spec.seats), NOBODY)
         for teams, mode in zip(self.seat_teams, spec.modes.values(), strict=True):
@@ -55,10 +67,11 @@ class MatchRunner:
         self.mode_steps = np.zeros(len(spec.modes), int)  # of learning seats, ever
         self._game = game
         self._rng = rng
+        self._views = dict(spec.views)  # and those of guests
         self._controllers: dict[int, tuple[Controller, str]] = {}  # each with its view
         self._admitted: set[int] = set()
         self._entrant_controllers = np.full((0, len(spec.modes), spec.seats), NOBODY)
-        self._entrant_bots = np.full(0, NO_BOT)
+        self._entrant_bots, self._entrant_views = np.full(0, NO_BOT), np.full(0, OWN_VIEW)
         self._lane_controller = np.full(self.lane_count, NOBODY)
         self._lane_learns = np.zeros(self.lane_count, bool)
         self._left = np.zeros(self.lane_count, bool)
@@ -67,18 +80,35 @@ class MatchRunner:
         self._reward_sums = np.zeros(len(spec.rewards))
         self._tally = Tally()
 
+    def weigh_rewards(self, weights: Mapping[str, float]) -> None:
+        self._reward_weights[:] = [weights[name] for name in self.spec.rewards]
+        if isinstance(self._game, SkipsRewards):
+            self._game.need_rewards(self._reward_weights != 0)
+
+    def add_view(self, table: Mapping[str, Any]) -> tuple[int, View] | None:
+        """As `TakesGuests.add_view`, or None if the game takes no guests."""
+        if not isinstance(self._game, TakesGuests):
+            return None
+        number, view = self._game.add_view(table)
+        if number != OWN_VIEW:
+            self._views[guest_view(number)] = view
+        return number, view
+
     def admit(self, entrant: Entrant) -> int:
         number = next(free for free in count() if free not in self._admitted)
         self._admitted.add(number)
         if number == len(self._entrant_bots):
             self._entrant_bots = np.append(self._entrant_bots, NO_BOT)
+            self._entrant_views = np.append(self._entrant_views, OWN_VIEW)
             self._entrant_controllers = np.pad(self._entrant_controllers, ((0, 1), (0, 0), (0, 0)))
         self._entrant_bots[number], self._entrant_controllers[number] = entrant.bot, NOBODY
+        self._entrant_views[number] = entrant.view
         modes, numbers = list(self.spec.modes.values()), {}
         for (mode, seat), key in entrant.seat_keys(self.spec).items():
             if key not in numbers:
                 numbers[key] = next(free for free in count() if free not in self._controllers)
-                self._controllers[numbers[key]] = (entrant.controllers[key], self.spec.view_of(modes[mode], seat))
+                view = self.spec.view_of(modes[mode], seat) if entrant.view == OWN_VIEW else guest_view(entrant.view)
+                self._controllers[numbers[key]] = (entrant.controllers[key], view)
             self._entrant_controllers[number, mode, seat] = numbers[key]
         return number
 
@@ -100,7 +130,9 @@ class MatchRunner:
             self._lane_learns[lanes[own]] = controller.lanes is not None
         self.running[slots], self.mode[slots], self.side[slots] = True, seatings.mode, seatings.side
         bots = np.where(teams == NOBODY, NO_BOT, self._entrant_bots[entrants])
-        self._game.start(slots, Setups(seatings.mode, self._rng.integers(2**31, size=len(slots)), bots, seatings.rated))
+        views = np.where(teams == NOBODY, OWN_VIEW, self._entrant_views[entrants])
+        seeds, has_guests = self._rng.integers(2**31, size=len(slots)), (views != OWN_VIEW).any()
+        self._game.start(slots, Setups(seatings.mode, seeds, bots, seatings.rated, views if has_guests else None))
 
     def step(self) -> Endings:
         """Take the matches that are ready: end those that are over, and act in the others."""
@@ -111,8 +143,8 @@ class MatchRunner:
         aborted = step.status == Status.ABORTED
         terms = np.where(aborted[:, None, None], 0, step.rewards) if aborted.any() else step.rewards
         terms = terms.reshape(len(lanes), -1)
-        self._earned[lanes] += terms @ self.reward_weights
-        self._reward_sums += (self._lane_learns[lanes] @ terms) * self.reward_weights
+        self._earned[lanes] += terms @ self._reward_weights
+        self._reward_sums += (self._lane_learns[lanes] @ terms) * self._reward_weights
         self._left[lanes] = False if step.left is None else step.left.ravel()
         running = step.status == Status.RUNNING
         ended = np.flatnonzero(~running)
@@ -139,12 +171,12 @@ class MatchRunner:
         shape = step.acting.shape
         actions = {
             name: {key: np.zeros((*shape, *head.shape), dtype_of(head)) for key, head in view.actions.items()}
-            for name, view in self.spec.views.items()
+            for name, view in self._views.items()
         }
         acting = np.flatnonzero(step.acting & running[:, None])
         acting_lanes = lanes[acting]
         for controller, name, own in self._by_controller(acting_lanes):
-            view, places, own_lanes = self.spec.views[name], acting[own], acting_lanes[own]
+            view, places, own_lanes = self._views[name], acting[own], acting_lanes[own]
             observations = self._observations(step, name, places)
             masks = {key: _rows(step.masks[name][key], places, np.dtype(bool)) for key in view.masks}
             chosen = controller.decide(own_lanes, self._earned[own_lanes], observations, masks)
@@ -196,7 +228,7 @@ class MatchRunner:
         return slots[:, None] * self.spec.seats + np.arange(self.spec.seats)
 
     def _observations(self, step: Step, view: str, places: np.ndarray) -> Arrays:
-        spaces = self.spec.views[view].observations
+        spaces = self._views[view].observations
         return {name: _rows(step.observations[view][name], places, dtype_of(space)) for name, space in spaces.items()}
 
     def _unplayable(self, observations: Arrays, head: str, row: int, lanes: np.ndarray) -> GameError:

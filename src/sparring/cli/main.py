@@ -4,11 +4,9 @@ import argparse
 import dataclasses
 import json
 import os
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NoReturn
 
 from sparring.cli import (
     check,
@@ -19,11 +17,14 @@ from sparring.cli import (
     league,
     match,
     resume,
+    sim,
     status,
+    tool,
     tournament,
     train,
     worker,
 )
+from sparring.cli.options import Parser
 from sparring.core.errors import BrokenUpdateError, SparringError
 
 COMMANDS = (
@@ -36,16 +37,12 @@ COMMANDS = (
     exploitability,
     games,
     check,
+    sim,
+    tool,
     worker,
     contributor,
     cluster,
 )
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        message = re.sub(r"://[^\s']*", "://...", message)  # a URL in the wrong place may hold a password
-        raise SparringError(f"{message}; see `{self.prog} --help`")
 
 
 class _Version(argparse.Action):
@@ -58,7 +55,7 @@ class _Version(argparse.Action):
 
 def build_parser() -> argparse.ArgumentParser:
     # No abbreviations: each would have to keep working when a later flag begins the same way.
-    parser = _Parser(prog="sparring", description="Self-play training for multiplayer games.", allow_abbrev=False)
+    parser = Parser(prog="sparring", description="Self-play training for multiplayer games.", allow_abbrev=False)
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in COMMANDS:

@@ -1,7 +1,10 @@
 """Arguments that several commands share."""
 
+import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from sparring.core.errors import SparringError
 
 if TYPE_CHECKING:
     from sparring.training.worker import WorkerOptions
@@ -9,6 +12,12 @@ if TYPE_CHECKING:
 GAME_HELP = "a preset or an adapter (see `sparring games`), or a TOML file"
 REDIS_HELP = "the run's Redis, as redis://[USER:PASSWORD@]HOST:PORT/DATABASE, or rediss:// for TLS"
 PLAYER_HELP = "a run folder or its URL, RUN@VERSION, RUN@best, a policy file, random or scripted"
+
+
+class Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        message = re.sub(r"://[^\s']*", "://...", message)  # a URL in the wrong place may hold a password
+        raise SparringError(f"{message}; see `{self.prog} --help`")
 
 
 def count(text: str) -> int:

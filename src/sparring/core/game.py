@@ -3,16 +3,18 @@
 Shapes: M matches, S seats (`GameSpec.seats`; a smaller mode leaves the last ones unused), R reward terms.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from sparring.core.spec import GameSpec
+from sparring.core.spec import GameSpec, View
 
 Arrays = dict[str, np.ndarray]
 NO_BOT = -1
+OWN_VIEW = -1
 
 
 def under(arrays: Arrays, prefix: str) -> Arrays:
@@ -35,6 +37,7 @@ class Setups:
     seed: np.ndarray  # [M] from 0 to 2**31 - 1
     bots: np.ndarray  # [M, S] index into `GameSpec.bots` for seats that the game plays itself, else NO_BOT
     rated: np.ndarray  # [M] bool: play by the rules of a real match, not by those of training
+    views: np.ndarray | None = None  # [M, S] a number from `TakesGuests.add_view`, else OWN_VIEW; None if all are
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class Step:
     ranks: np.ndarray  # [M, GameSpec.teams] lower is better, equal is a draw; read only at the end
     stats: Arrays = field(default_factory=dict)  # name: [M], read only at the end; NaN where there is no figure
     left: np.ndarray | None = None  # [M, S] bool: seats that are out, so that nothing follows their last step
+    state: np.ndarray | None = None  # [M, GameSpec.teams, size] as each team would see it, if the spec has one
+    pictures: Arrays = field(default_factory=dict)  # name: [height, width, 3] uint8, of a match that has just ended
 
 
 class Game(Protocol):
@@ -73,3 +78,27 @@ class Game(Protocol):
         """Drop these matches without a further step, and leave their slots idle."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class TakesGuests(Protocol):
+    """A game that can seat a player who was trained under other settings, such as another observation."""
+
+    def add_view(self, table: Mapping[str, Any]) -> tuple[int, View]:
+        """The number and the view for a player of this `[game]` table; OWN_VIEW if it sees and acts as all do.
+
+        A guest's observations, masks and actions stand under `guest_view(number)`, and may be left out of a step or
+        of `send` where no such seat acts. It acts at its own pace. Raises `GameError` if it cannot be seated.
+        """
+
+
+def guest_view(number: int) -> str:
+    return f"guest{number}"
+
+
+@runtime_checkable
+class SkipsRewards(Protocol):
+    """A game that saves time by not working out reward terms that have no weight."""
+
+    def need_rewards(self, needed: np.ndarray) -> None:
+        """[R] bool. From now on the others may be 0. Until it is called, all are needed."""

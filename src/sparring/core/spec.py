@@ -151,6 +151,7 @@ class GameSpec:
     bots: tuple[str, ...] = ()  # those that the game plays itself, strongest first
     symmetric: bool = False  # the same scene, mirrored, gives the other side the same observation
     hidden_information: bool = False  # best play is a mixed strategy, so training defaults to more entropy
+    state: Vector | None = None  # what a central critic sees of the whole match; no policy does
 
     def __post_init__(self) -> None:
         if not self.views or not self.modes or not self.rewards:

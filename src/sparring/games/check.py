@@ -14,7 +14,7 @@ from sparring.core.errors import GameError, SparringError
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step
 from sparring.core.spec import Continuous, dtype_of
 from sparring.games.adapters.contract import check_layout, check_values
-from sparring.games.registry import make_game
+from sparring.games.registry import make_game, slots_for
 
 _SLOTS = 64
 _ENDLESS_STEPS = 10_000
@@ -59,11 +59,12 @@ def check_game(table: Mapping[str, Any], matches: int = 1000, seconds: float = 1
     if matches < 1 or not seconds > 0:
         raise SparringError(f"a check needs at least 1 match and some time, not {matches} matches and {seconds} s")
     report, rng = CheckReport(str(table.get("name"))), np.random.default_rng(seed)
-    game = make_game(table, _SLOTS)
+    slots = slots_for(table, _SLOTS)
+    game = make_game(table, slots)
     began, game_s = time.monotonic(), 0.0
     try:
         for index, name in enumerate(game.spec.modes):
-            trial = _Trial(game, index, rng)
+            trial = _Trial(game, slots, index, rng)
             prefix = f"in mode {name}, " if len(game.spec.modes) > 1 else ""
             now = time.monotonic()
             try:
@@ -103,16 +104,16 @@ def _wilson(score: float, count: int, deviations: float) -> tuple[float, float]:
 class _Trial:
     """Random play in one mode."""
 
-    def __init__(self, game: Game, mode_index: int, rng: np.random.Generator) -> None:
+    def __init__(self, game: Game, slots: int, mode_index: int, rng: np.random.Generator) -> None:
         self._game, self._spec, self._rng = game, game.spec, rng
         self._mode_index = mode_index
         self._mode = mode = list(game.spec.modes.values())[mode_index]
         self._seated = {view: np.zeros(game.spec.seats, bool) for view in game.spec.views}
         for seat in range(mode.seats):
             self._seated[game.spec.view_of(mode, seat)][seat] = True
-        self._playing = np.zeros(_SLOTS, bool)
-        self._steps = np.zeros(_SLOTS, int)
-        self._bots = np.full((_SLOTS, game.spec.seats), NO_BOT)
+        self._playing = np.zeros(slots, bool)
+        self._steps = np.zeros(slots, int)
+        self._bots = np.full((slots, game.spec.seats), NO_BOT)
         self._lengths: list[int] = []
         self._ranks: list[np.ndarray] = []  # [teams] of each match with no bot
         self._truncated = self._aborted = self._started = 0
@@ -123,7 +124,7 @@ class _Trial:
     def play(self, matches: int, deadline: float) -> None:
         while self._started < matches or self._playing.any():
             # Few matches at first, so that a slow game finishes some.
-            room = min(_SLOTS, 1 + len(self._lengths) + self._aborted) - int(self._playing.sum())
+            room = min(len(self._playing), 1 + len(self._lengths) + self._aborted) - int(self._playing.sum())
             if (count := min(room, matches - self._started)) > 0:
                 self._start(np.flatnonzero(~self._playing)[:count])
             step = self._timed(self._game.poll, 0.1)

@@ -11,6 +11,10 @@ from sparring.core.errors import SparringError
 
 _MODULES = {
     "rocket": ("RocketSim", "rlgym"),
+    "doom": ("vizdoom", "av"),
+    "dota": ("grpc", "numba", "PIL"),
+    "starcraft": ("zmq", "flatbuffers", "zstandard", "numba"),
+    "onnx": ("onnx", "onnxruntime", "onnxscript"),
     "openspiel": ("pyspiel",),
     "pettingzoo": ("pettingzoo",),
     "redis": ("redis", "zstandard"),

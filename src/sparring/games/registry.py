@@ -1,8 +1,10 @@
 """Turns a game's name and its `[game]` table into a game."""
 
 import importlib
+import importlib.util
 import re
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -14,6 +16,8 @@ from sparring.core.game import Game
 from sparring.core.spec import GameSpec
 from sparring.games.adapters.loading import load_factory
 from sparring.games.extras import require_extra
+from sparring.games.options import GameOptions
+from sparring.games.tools import Tool
 from sparring.settings import Settings, parse_settings, suggest
 
 
@@ -26,7 +30,7 @@ class _Family:
     imports_target: bool = False  # the target begins with the name of a Python module
 
 
-_BUILT_IN = {"rocket": _Family("sparring.games.rocket.game", "rocket")}
+_BUILT_IN = {name: _Family(f"sparring.games.{name}.game", name) for name in ("rocket", "doom", "dota", "starcraft")}
 _ADAPTERS = {
     "openspiel": _Family("sparring.games.adapters.openspiel", "openspiel"),
     "pettingzoo": _Family("sparring.games.adapters.pettingzoo", "pettingzoo", imports_target=True),
@@ -43,9 +47,42 @@ ADAPTER_FORMS = {
 
 
 def make_game(table: Mapping[str, Any], slots: int) -> Game:
-    """`table` is the config's `[game]`: `name`, and that game's settings."""
+    """`table` is the config's `[game]`: `name`, and that game's settings. Nothing starts before the first match."""
     module, target, settings = _load(table)
     return module.make(target, settings, slots)
+
+
+def options_of(table: Mapping[str, Any]) -> GameOptions:
+    settings = _load(table)[2]
+    return settings if isinstance(settings, GameOptions) else GameOptions()
+
+
+def slots_for(table: Mapping[str, Any], wanted: int) -> int:
+    return min(wanted, options_of(table).most_matches() or wanted)
+
+
+def actors_for(table: Mapping[str, Any], wanted: int) -> int:
+    return min(wanted, options_of(table).most_actors() or wanted)
+
+
+def actor_share(table: Mapping[str, Any], actor: int, actors: int) -> dict[str, Any]:
+    return {**table, **options_of(table).share(actor, actors).model_dump(mode="json", exclude_none=True)}
+
+
+def serve_simulator(table: Mapping[str, Any], host: str, port: int | None) -> AbstractContextManager[list[str]]:
+    """Serves the game's own protocol from other threads while it is entered, and gives the addresses."""
+    module, _, settings = _load(table)
+    if not hasattr(module, "serve_simulator"):
+        raise SparringError(f"{table['name']} has no simulator to serve; `sparring train` runs it directly")
+    return module.serve_simulator(settings, host, port)
+
+
+def tools_of(name: str) -> dict[str, Tool]:
+    having = [game for game in _BUILT_IN if importlib.util.find_spec(f"sparring.games.{game}.tools")]
+    if name not in having:
+        raise SparringError(f"{name!r} has no tools; {suggest(name, having)}")
+    require_extra(name, name)
+    return importlib.import_module(f"sparring.games.{name}.tools").TOOLS
 
 
 def game_spec(table: Mapping[str, Any]) -> GameSpec:

@@ -8,7 +8,7 @@ from sparring.acting.actor import Actor, matches_at_once
 from sparring.core.errors import SparringError
 from sparring.core.game import Game
 from sparring.core.spec import GameSpec
-from sparring.games.registry import make_game
+from sparring.games.registry import actor_share, make_game, slots_for
 from sparring.league.plan import Plan, is_file_name
 from sparring.policy.agent import Agent
 from sparring.run.config import Config
@@ -25,9 +25,10 @@ class Assignment(Settings):
     players: Path  # the folder with the league's policy files
     actors: int  # on this machine
     seed: tuple[int, ...]
+    index: int = 0  # among this machine's actors
 
-    def with_seed(self, *more: int) -> "Assignment":
-        return self.model_copy(update={"seed": (*self.seed, *more)})
+    def for_actor(self, index: int, life: int) -> "Assignment":
+        return self.model_copy(update={"seed": (*self.seed, index, life), "index": index})
 
 
 def build_actor(assignment: Assignment) -> tuple[Game, Actor]:
@@ -39,8 +40,9 @@ def build_actor(assignment: Assignment) -> tuple[Game, Actor]:
             raise SparringError(f"the plan names a player {name!r}, which cannot be one of the league's")
         return Agent.from_bytes(player_file(assignment.players, name).read_bytes(), name)[0]
 
-    slots = matches_at_once(config, assignment.spec, assignment.actors)
-    game = make_game(config.game, slots)
+    table = actor_share(config.game, assignment.index, assignment.actors)
+    slots = slots_for(table, matches_at_once(config, assignment.spec, assignment.actors))
+    game = make_game(table, slots)
     # The length goes in too, because NumPy gives (1, 2) and (1, 2, 0) the same stream.
     rng = np.random.default_rng([len(assignment.seed), *assignment.seed])
     return game, Actor(game, slots, config, load, rng, session=assignment.session, actors=assignment.actors)

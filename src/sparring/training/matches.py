@@ -15,7 +15,7 @@ from sparring.acting.runner import MatchRunner
 from sparring.acting.series import play_series
 from sparring.core.errors import SparringError
 from sparring.core.scores import score_interval
-from sparring.games.registry import make_game
+from sparring.games.registry import make_game, slots_for
 from sparring.league.plan import RANDOM
 from sparring.league.players import Player, load_player
 from sparring.league.ratings import Record
@@ -99,7 +99,7 @@ def play_pairs(
         raise SparringError(f"matches is {matches}; it must be from 1 to {MOST_MATCHES:,}")
     if seed < 0:
         raise SparringError(f"seed is {seed}; it must not be negative")
-    rng, slots = np.random.default_rng(seed), min(matches, _SLOTS)
+    rng, slots = np.random.default_rng(seed), slots_for(table, min(matches, _SLOTS))
     with closing(make_game(table, slots)) as game, _one_thread():
         modes = list(game.spec.modes)
         mode = modes[0] if mode is None else mode
@@ -108,6 +108,7 @@ def play_pairs(
         if game.spec.modes[mode].team_count < 2:
             raise SparringError(f"mode {mode!r} of {table['name']} has one team, so there is nobody to play against")
         runner = MatchRunner(game, slots, rng)
+        runner.weigh_rewards(dict.fromkeys(game.spec.rewards, 0.0))
         entrants = [_entrant(player, runner, table["name"], rng, greedy) for player in players]
         records = []
         for first, second in itertools.combinations(entrants, 2):

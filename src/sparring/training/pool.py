@@ -162,7 +162,7 @@ class ActorPool:
         path = self._log_path(index)
         if path.exists() and path.stat().st_size > _LARGEST_LOG_BYTES:
             path.replace(path.with_suffix(".old"))
-        return _Child(self._assignment.with_seed(index, self.replaced), self._destination, self._board, path)
+        return _Child(self._assignment.for_actor(index, self.replaced), self._destination, self._board, path)
 
     def _log_path(self, index: int) -> Path:
         return self._logs / f"actor-{index}.log"

@@ -12,6 +12,7 @@ import torch
 
 from sparring.core.chunk import Chunk
 from sparring.core.errors import BrokenUpdateError, SparringError
+from sparring.games.registry import actors_for
 from sparring.league.choices import Form
 from sparring.league.league import League
 from sparring.league.plan import MAIN, Plan
@@ -57,7 +58,8 @@ class Trainer:
         self._pace.tick()
         self._rng = np.random.default_rng([config.seed, state.sessions])
         self._cores = usable_cores()
-        self._actor_count = 1 if config.single_process else self._cores if config.actors is None else config.actors
+        wanted = 1 if config.single_process else self._cores if config.actors is None else config.actors
+        self._actor_count = actors_for(config.game, wanted)
         self._device = (own_device if self._leader else choose_device)(config.device)
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)

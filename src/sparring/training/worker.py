@@ -16,7 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from sparring.core.errors import SparringError
 from sparring.core.spec import GameSpec
-from sparring.games.registry import factory_home, game_spec, named_module
+from sparring.games.registry import actors_for, factory_home, game_spec, named_module
 from sparring.run.config import Config
 from sparring.settings import parse_settings
 from sparring.training.assignment import Assignment
@@ -154,7 +154,7 @@ def _join(
 ) -> tuple:
     """Start playing for this session. Returns what to call while it lasts."""
     config, spec = accept(session.run, options.allow)
-    actors = options.actors or usable_cores()
+    actors = actors_for(config.game, options.actors or usable_cores())
     uplink = Uplink(connection, summary.name, config.remote, actors, downlink.trainer_is_there)
     sending = Loop(uplink.turn, connection, "sending experience")
 

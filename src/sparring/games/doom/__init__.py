@@ -1,0 +1,1 @@
+"""Multiplayer Doom on ViZDoom."""

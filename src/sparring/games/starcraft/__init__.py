@@ -1,0 +1,1 @@
+"""StarCraft: Brood War micro battles."""
