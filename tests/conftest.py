@@ -9,7 +9,7 @@ import torch
 from hypothesis import settings
 
 from sparring.cli.main import main
-from tests.driving import DOORS, start_cli, train_inline
+from tests.driving import DOORS, ROOT, start_cli, train_inline
 from tests.servers import Network, RedisServer
 
 torch.set_num_threads(1)
@@ -27,6 +27,14 @@ def require(available, what):
     """In CI nothing may be skipped for want of a tool."""
     if not available:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """The folder of outside samples, which is kept beside the project."""
+    folder = ROOT.parent / "shared" / "data"
+    require(folder.is_dir(), "the outside samples in ../shared/data")
+    return folder
 
 
 @pytest.fixture

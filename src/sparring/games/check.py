@@ -196,7 +196,7 @@ class _Trial:
         if (
             len(set(slots.tolist())) < len(slots)
             or slots.min() < 0
-            or slots.max() >= _SLOTS
+            or slots.max() >= len(self._playing)
             or not self._playing[slots].all()
         ):
             raise GameError(f"poll returned the slots {slots.tolist()}; each must be in play, and come back once")
