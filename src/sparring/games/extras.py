@@ -14,7 +14,7 @@ _MODULES = {
     "doom": ("vizdoom", "av"),
     "dota": ("grpc", "numba", "PIL"),
     "starcraft": ("zmq", "flatbuffers", "zstandard", "numba"),
-    "onnx": ("onnx", "onnxruntime", "onnxscript"),
+    "onnx": ("onnx", "onnxruntime"),
     "openspiel": ("pyspiel",),
     "pettingzoo": ("pettingzoo",),
     "redis": ("redis", "zstandard"),

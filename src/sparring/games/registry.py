@@ -57,6 +57,13 @@ def options_of(table: Mapping[str, Any]) -> GameOptions:
     return settings if isinstance(settings, GameOptions) else GameOptions()
 
 
+def without_local_keys(table: Mapping[str, Any]) -> dict[str, Any]:
+    """`table` less what concerns only the machine that it was written on. It imports nothing that `table` names."""
+    name = str(table.get("name"))
+    local = getattr(_module(name).GameSettings, "local_keys", ()) if name in _BUILT_IN else ()
+    return {key: value for key, value in table.items() if key not in local}
+
+
 def slots_for(table: Mapping[str, Any], wanted: int) -> int:
     return min(wanted, options_of(table).most_matches() or wanted)
 
@@ -132,13 +139,17 @@ def _family(name: str) -> tuple[_Family, str]:
     return (_ADAPTERS[prefix], target) if prefix in _ADAPTERS else (_OWN, name)
 
 
+def _module(name: str) -> ModuleType:
+    family = _family(name)[0]
+    if family.extra:
+        require_extra(family.extra, name)
+    return importlib.import_module(family.module)
+
+
 def _load(table: Mapping[str, Any]) -> tuple[ModuleType, str, Settings]:
     name = table.get("name")
     if not isinstance(name, str):
         raise SparringError('game.name is missing; give one such as name = "rocket" under [game]')
-    family, target = _family(name)
-    if family.extra:
-        require_extra(family.extra, name)
-    module = importlib.import_module(family.module)
+    module, target = _module(name), _family(name)[1]
     options = {key: value for key, value in table.items() if key != "name"}
     return module, target, parse_settings(module.GameSettings, options, "game.")

@@ -24,6 +24,13 @@ class Player:
     agent: Agent | None = None  # None for `random` and a game's bots
     from_local_run: bool = False
 
+    def require_agent(self, purpose: str) -> Agent:
+        if self.agent is None:
+            raise SparringError(
+                f"{purpose} needs a player with weights, and {self.name} has none; give a run or a policy file"
+            )
+        return self.agent
+
     def game(self) -> dict[str, Any] | None:
         """The game that it was trained for. A file from elsewhere does not get to choose which module is imported."""
         if self.agent is None:

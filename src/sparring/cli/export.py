@@ -1,0 +1,47 @@
+"""Write a trained player as an ONNX model, or as a bot for RLBot."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from sparring.core.errors import SparringError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "player", metavar="PLAYER", help="a run folder or its URL, RUN@VERSION, RUN@best or a policy file"
+    )
+    parser.add_argument("--format", choices=("onnx", "rlbot"), required=True)
+    parser.add_argument("--out", required=True, metavar="PATH", help="the ONNX file, or the bot's folder")
+    parser.add_argument("--policy", metavar="NAME", help="ONNX: only this one of several policies, such as team0")
+
+
+def run(arguments: Namespace) -> dict[str, str]:
+    from sparring.games.extras import require_extra
+
+    require_extra("onnx", "sparring export")
+    if arguments.policy is not None and arguments.format != "onnx":
+        raise SparringError("--policy goes with --format onnx only")
+    out = Path(arguments.out).expanduser()
+    if arguments.format == "onnx" and out.is_dir():
+        raise SparringError(f"--out is the folder {out}; name the file, such as {out / 'policy.onnx'}")
+
+    from sparring.core.files import write_atomically
+    from sparring.league.players import load_player
+
+    player = load_player(arguments.player)
+    agent = player.require_agent("an export")
+    if arguments.format == "onnx":
+        from sparring.export.onnx import onnx_bytes
+
+        model = onnx_bytes(agent, arguments.policy)
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(out, model)
+    else:
+        from sparring.export.rlbot import export_rlbot
+
+        export_rlbot(agent, out)
+    return {"player": player.name, "format": arguments.format, "out": str(out)}
+
+
+def describe(result: dict[str, str]) -> str:
+    return "wrote {player} to {out}".format(**result)

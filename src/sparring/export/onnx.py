@@ -1,0 +1,99 @@
+"""An agent as one ONNX model: raw observations, masks and memory in, action probabilities and memory out."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sparring.core.errors import SparringError
+from sparring.core.game import under
+from sparring.core.spec import Continuous, dtype_of
+from sparring.games.extras import require_extra
+from sparring.games.registry import without_local_keys
+from sparring.policy.agent import Agent
+from sparring.policy.heads import Choice
+from sparring.policy.outside import onnx_layout as layout
+from sparring.policy.policy import Policy
+from sparring.settings import suggest
+
+_LARGEST_BYTES = 2_000_000_000  # protobuf's limit
+_EXAMPLE_ROWS = 2
+
+
+def onnx_bytes(agent: Agent, only: str | None = None) -> bytes:
+    """All of the agent's policies, or `only` one. If there are several, each one's tensors begin with its name."""
+    require_extra("onnx", "an ONNX export")
+    if only is not None and only not in agent.policies:
+        raise SparringError(f"the player has no policy {only!r}; {suggest(only, agent.policies)}")
+    policies = agent.policies if only is None else {only: agent.policies[only]}
+    size = sum(tensor.nbytes for policy in policies.values() for tensor in policy.acting_state().values())
+    if size > _LARGEST_BYTES:
+        raise SparringError(f"the weights take {size / 1e9:.1f} GB, and an ONNX file holds 2; export one with --policy")
+
+    steps = [_Step(policy, f"{key}/" if len(policies) > 1 else "") for key, policy in policies.items()]
+    examples = {name: example for step in steps for name, example in step.examples.items()}
+    free_axes = {name: {0: f"{step.prefix}batch"} for step in steps for name in (*step.examples, *step.outputs)}
+    model = layout.traced(_Steps(steps), examples, [name for step in steps for name in step.outputs], free_axes)
+
+    shapes = {name: shape for step in steps for name, shape in step.outputs.items()}
+    for output in model.graph.output:  # the tracer loses track of sizes
+        output.type.tensor_type.shape.dim[1].dim_value = shapes[output.name]
+    description = layout.ExportDescription(
+        format=layout.ONNX_FORMAT,
+        game=without_local_keys(agent.game),
+        sharing=agent.settings.sharing,
+        policies={
+            key: layout.ExportedPolicy(prefix=step.prefix, view=step.policy.view, memory=step.policy.memory_size)
+            for key, step in zip(policies, steps, strict=True)
+        },
+    )
+    model.metadata_props.add(key=layout.METADATA_KEY, value=description.model_dump_json())
+    return model.SerializeToString()
+
+
+class _Step(nn.Module):
+    """One policy's forward pass over plain tensors, in the order of `examples` and `outputs`."""
+
+    def __init__(self, policy: Policy, prefix: str) -> None:
+        super().__init__()
+        self.policy, self.prefix = policy, prefix
+        view, memory = policy.view, policy.memory_size
+        inputs = {
+            layout.OBSERVATION + name: np.ones((_EXAMPLE_ROWS, *space.shape), dtype_of(space))
+            for name, space in view.observations.items()
+        }
+        inputs |= {layout.MASK + name: np.ones((_EXAMPLE_ROWS, size), bool) for name, size in view.masks.items()}
+        widths = {
+            kind + name: head.size
+            for name, head in view.actions.items()
+            for kind in ((layout.MEAN, layout.STD) if isinstance(head, Continuous) else (layout.PROBABILITIES,))
+        }
+        if memory:
+            inputs[layout.MEMORY], widths[layout.NEXT_MEMORY] = np.zeros((_EXAMPLE_ROWS, memory), np.float32), memory
+        self.examples = {prefix + name: torch.from_numpy(array) for name, array in inputs.items()}
+        self.outputs = {prefix + name: width for name, width in widths.items()}
+
+    def forward(self, *tensors: Tensor) -> list[Tensor]:
+        inputs: dict = under(dict(zip(self.examples, tensors, strict=True)), self.prefix)  # type: ignore[arg-type]
+        observations, masks = under(inputs, layout.OBSERVATION), under(inputs, layout.MASK)
+        distribution, memory = self.policy(observations, masks, inputs.get(layout.MEMORY))
+        outputs: list[Tensor] = []
+        for part in distribution.parts.values():
+            if isinstance(part, Choice):
+                outputs.append(part.log_probs.exp())
+            else:
+                outputs += [part.mean, part.log_std.exp().expand_as(part.mean)]
+        return [*outputs, memory] if self.policy.memory_size else outputs
+
+
+class _Steps(nn.Module):
+    def __init__(self, steps: list[_Step]) -> None:
+        super().__init__()
+        self.steps = nn.ModuleList(steps)
+        self._counts = [len(step.examples) for step in steps]
+
+    def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
+        outputs: list[Tensor] = []
+        for step, count in zip(self.steps, self._counts, strict=True):
+            outputs += step(*tensors[:count])
+            tensors = tensors[count:]
+        return tuple(outputs)
