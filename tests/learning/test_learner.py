@@ -10,7 +10,8 @@ from sparring import Categorical, Vector, View
 from sparring.core.errors import DivergedError
 from sparring.learning.batch import Batch
 from sparring.learning.learner import Learner
-from sparring.learning.ppo import Coefficients, Sum, clipped_policy_loss, ppo_loss
+from sparring.learning.losses import Coefficients, Sum
+from sparring.learning.ppo import clipped_policy_loss, ppo_loss
 from sparring.policy.architecture import PolicySettings
 from sparring.policy.policy import Policy
 from sparring.run.config import PPOSettings

@@ -1,5 +1,6 @@
 """An actor plays matches with the newest weights and plan that it was given, and hands over reports."""
 
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from sparring.acting.matchmaker import Matchmaker
 from sparring.acting.roster import Roster
 from sparring.acting.runner import MatchRunner
+from sparring.acting.teamwork import Teamwork
 from sparring.core.game import Arrays, Game
 from sparring.core.report import Report
 from sparring.core.spec import GameSpec
@@ -15,6 +17,7 @@ from sparring.league.plan import Plan
 from sparring.policy.agent import Agent
 from sparring.run.config import Config
 
+PICTURES_EVERY_S = 5
 REPORTS_A_BATCH = 4  # of each actor: often enough that weights are fresh, seldom enough that it costs nothing
 
 
@@ -36,13 +39,17 @@ class Actor:
         actors: int,
     ) -> None:
         """`load` gives a league player by its file's name. `actors` is how many this machine has, this one included."""
-        self._runner = MatchRunner(game, slots, rng)
+        teamwork = None
+        if config.algorithm != "ppo":
+            teamwork = Teamwork(game.spec, slots, config.ppo.gamma, shows_actions=config.algorithm == "coma")
+        self._runner = MatchRunner(game, slots, rng, teamwork)
         self._roster = Roster(self._runner, config, lambda name: load(self._files.get(name, name)), rng)
         self._matchmaker = Matchmaker(self._runner, self._roster, config.league, rng)
         self._session = session
         self._steps_a_machine = self._report_steps = config.ppo.batch_steps / (REPORTS_A_BATCH * actors)
         self._files: dict[str, str] = {}
         self._plan: Plan | None = None
+        self._pictures_due = 0.0
 
     def set_plan(self, plan: Plan) -> None:
         self._plan, self._files = plan, plan.files
@@ -82,4 +89,7 @@ class Actor:
         collected = {name: learner.lanes.collect() for name, learner in self._roster.learners.items() if learner.lanes}
         results, sparred = self._matchmaker.take_outcomes()
         chunks = {name: chunk for name, chunk in collected.items() if chunk}
-        return Report(self._session, chunks, results, sparred, self._runner.take_tally())
+        pictures = self._runner.take_pictures() if time.monotonic() >= self._pictures_due else {}
+        if pictures:
+            self._pictures_due = time.monotonic() + PICTURES_EVERY_S
+        return Report(self._session, chunks, results, sparred, self._runner.take_tally(), pictures)

@@ -56,6 +56,11 @@ class Lanes:
         self._versions[places] = version
         self._lengths[lanes] = lengths + 1
 
+    def amend(self, lanes: np.ndarray, observations: Arrays) -> None:
+        """Replace these inputs of the step that each lane has just recorded."""
+        for name, array in observations.items():
+            self._observations[name][lanes * self._segment_steps + self._lengths[lanes] - 1] = array
+
     def finish(self, lanes: np.ndarray, earned: np.ndarray, last_observations: Arrays | None) -> None:
         """The match has ended: truncated if `last_observations` [n, ...] are given, else terminated."""
         begun = np.flatnonzero(self._settle(lanes, earned))

@@ -29,6 +29,7 @@ class _Pairing:
     first: int
     second: int
     mode: int
+    greedy: bool  # for `first`
     drawn_at: int
     previous: int  # the serial of the pairing that it replaced
     started: int = 0
@@ -46,7 +47,7 @@ class Matchmaker:
         self._polls = 0
         slots = len(runner.running)
         self._pairing, self._first, self._second = (np.full(slots, NOBODY) for _ in range(3))
-        self._rated, self._mixed = np.zeros(slots, bool), np.zeros(slots, bool)
+        self._rated, self._mixed, self._greedy = (np.zeros(slots, bool) for _ in range(3))
         self._mode_matches = np.zeros(len(self._modes))
         self._forgotten_steps = np.zeros(len(self._modes))
         self._match_ids = (f"{prefix}-{n}" for prefix in [secrets.token_hex(8)] for n in count())
@@ -64,9 +65,8 @@ class Matchmaker:
             return
         held = [self._held[key] for key in keys]
         picks = self._draw([shares[key] for key in keys], len(idle))
-        self._pairing[idle], first, second, mode = np.array([(p.serial, p.first, p.second, p.mode) for p in held]).T[
-            :, picks
-        ]
+        columns = np.array([(p.serial, p.first, p.second, p.mode, p.greedy) for p in held]).T
+        self._pairing[idle], first, second, mode, self._greedy[idle] = columns[:, picks]
         rated = np.array([key == _RATED for key in keys])[picks]
         mode[~rated] = self._draw_modes(plan, int((~rated).sum()))
         turn = self._rng.integers(2**31, size=len(idle))
@@ -87,10 +87,17 @@ class Matchmaker:
         if not counted.any():
             return
         rated = counted & self._rated[slots]
-        columns = (self._runner.mode[slots], first, second, self._runner.side[slots], endings.scores)
+        columns = (
+            self._runner.mode[slots],
+            first,
+            second,
+            self._runner.side[slots],
+            endings.scores,
+            self._greedy[slots],
+        )
         self._results += [
-            Result(next(self._match_ids), self._modes[mode], names[a], names[b], side, score)
-            for mode, a, b, side, score in zip(*(column[rated].tolist() for column in columns), strict=True)
+            Result(next(self._match_ids), self._modes[mode], names[a], names[b], side, score, greedy=greedy)
+            for mode, a, b, side, score, greedy in zip(*(column[rated].tolist() for column in columns), strict=True)
         ]
         sparred = counted & ~rated
         for serial in np.unique(self._pairing[slots][sparred]):
@@ -119,17 +126,18 @@ class Matchmaker:
             return True
         if key == _RATED:
             contest = plan.contests[self._draw([contest.weight for contest in plan.contests], 1)[0]]
-            first, second = self._roster.entrant(contest.first), self._roster.entrant(contest.second)
+            first = self._roster.entrant(contest.first, greedy=contest.greedy)
+            second, tested = self._roster.entrant(contest.second), contest.greedy
             mode = self._modes.index(contest.mode)
         else:
             pool = plan.pools[key]
             opponent = list(pool.opponents)[self._draw(list(pool.opponents.values()), 1)[0]]
             greedy = bool(self._rng.random() < self._settings.greedy)
             first, second = self._roster.entrant(pool.trainee), self._roster.entrant(opponent, greedy=greedy)
-            mode = _ANY_MODE
+            mode, tested = _ANY_MODE, False
         if first is not None and second is not None:
             previous, started = (old.serial, old.started) if old else (NOBODY, 0)
-            self._held[key] = _Pairing(next(self._serials), first, second, mode, self._polls, previous, started)
+            self._held[key] = _Pairing(next(self._serials), first, second, mode, tested, self._polls, previous, started)
         held = [entrant for pairing in self._held.values() for entrant in (pairing.first, pairing.second)]
         self._roster.keep_only([*held, *self._first[running].tolist(), *self._second[running].tolist()])
         return key in self._held

@@ -8,6 +8,7 @@ import numpy as np
 from sparring.acting.controllers import Entrant, PolicyController
 from sparring.acting.lanes import Lanes
 from sparring.acting.runner import MatchRunner
+from sparring.core.teams import learning_view
 from sparring.league.plan import RANDOM, bot_names, learner_name
 from sparring.policy.agent import Agent
 from sparring.run.config import Config
@@ -38,7 +39,8 @@ class Roster:
         max_age = max(1, config.ppo.max_lag // 2)
         entrant = Entrant(name, {}, config.policy.sharing)
         for key, policy in Agent(config.game, self._runner.spec, config.policy).policies.items():
-            lanes = Lanes(policy.view, policy.memory_size, lane_count, config.acting.segment_steps, max_age)
+            view = learning_view(self._runner.spec, policy.view, config.algorithm)
+            lanes = Lanes(view, policy.memory_size, lane_count, config.acting.segment_steps, max_age)
             controller = PolicyController(policy, lane_count, self._rng, greedy=False, lanes=lanes)
             entrant.controllers[key] = self.learners[learner_name(name, key)] = controller
         self._live[name] = self._admit(entrant)

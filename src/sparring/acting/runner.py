@@ -12,6 +12,7 @@ import numpy as np
 
 from sparring.acting.controllers import Controller, Entrant
 from sparring.acting.lanes import Lanes
+from sparring.acting.teamwork import Teamwork
 from sparring.core.chunk import find_illegal
 from sparring.core.errors import GameError
 from sparring.core.game import (
@@ -54,7 +55,7 @@ class Endings:
 
 
 class MatchRunner:
-    def __init__(self, game: Game, slots: int, rng: np.random.Generator) -> None:
+    def __init__(self, game: Game, slots: int, rng: np.random.Generator, teamwork: Teamwork | None = None) -> None:
         spec = self.spec = game.spec
         self.lane_count = slots * spec.seats
         self._reward_weights = np.array(list(spec.rewards.values()), np.float32)
@@ -67,6 +68,8 @@ class MatchRunner:
         self.mode_steps = np.zeros(len(spec.modes), int)  # of learning seats, ever
         self._game = game
         self._rng = rng
+        self._teamwork = teamwork
+        self._pictures: Arrays = {}
         self._views = dict(spec.views)  # and those of guests
         self._controllers: dict[int, tuple[Controller, str]] = {}  # each with its view
         self._admitted: set[int] = set()
@@ -131,6 +134,8 @@ class MatchRunner:
         self.running[slots], self.mode[slots], self.side[slots] = True, seatings.mode, seatings.side
         bots = np.where(teams == NOBODY, NO_BOT, self._entrant_bots[entrants])
         views = np.where(teams == NOBODY, OWN_VIEW, self._entrant_views[entrants])
+        if self._teamwork:
+            self._teamwork.begin(slots, (bots == NO_BOT) & (views == OWN_VIEW))
         seeds, has_guests = self._rng.integers(2**31, size=len(slots)), (views != OWN_VIEW).any()
         self._game.start(slots, Setups(seatings.mode, seeds, bots, seatings.rated, views if has_guests else None))
 
@@ -143,7 +148,9 @@ class MatchRunner:
         aborted = step.status == Status.ABORTED
         terms = np.where(aborted[:, None, None], 0, step.rewards) if aborted.any() else step.rewards
         terms = terms.reshape(len(lanes), -1)
-        self._earned[lanes] += terms @ self._reward_weights
+        earned = terms @ self._reward_weights
+        self._earned[lanes] += self._teamwork.share(step, self.mode[step.matches], earned) if self._teamwork else earned
+        self._pictures |= {name: picture.copy() for name, picture in step.pictures.items()}
         self._reward_sums += (self._lane_learns[lanes] @ terms) * self._reward_weights
         self._left[lanes] = False if step.left is None else step.left.ravel()
         running = step.status == Status.RUNNING
@@ -158,7 +165,12 @@ class MatchRunner:
         return Endings(slots, aborted[ended], scores)
 
     def flush_waiting(self, lanes: Lanes, version: int) -> None:
-        lanes.flush_waiting(version, self._earned, self._left)
+        # A seat that has left still earns what its team does.
+        lanes.flush_waiting(version, self._earned, np.zeros_like(self._left) if self._teamwork else self._left)
+
+    def take_pictures(self) -> Arrays:
+        pictures, self._pictures = self._pictures, {}
+        return pictures
 
     def take_tally(self) -> Tally:
         tally, self._tally = self._tally, Tally()
@@ -175,9 +187,10 @@ class MatchRunner:
         }
         acting = np.flatnonzero(step.acting & running[:, None])
         acting_lanes = lanes[acting]
-        for controller, name, own in self._by_controller(acting_lanes):
+        groups = list(self._by_controller(acting_lanes))
+        for controller, name, own in groups:
             view, places, own_lanes = self._views[name], acting[own], acting_lanes[own]
-            observations = self._observations(step, name, places)
+            observations = self._observations(step, name, places, learns=controller.lanes is not None)
             masks = {key: _rows(step.masks[name][key], places, np.dtype(bool)) for key in view.masks}
             chosen = controller.decide(own_lanes, self._earned[own_lanes], observations, masks)
             empty = find_illegal(view, masks, chosen) if masks else None
@@ -186,6 +199,10 @@ class MatchRunner:
             for key, head in view.actions.items():
                 value = np.clip(chosen[key], -1, 1) if isinstance(head, Continuous) else chosen[key]
                 actions[name][key].reshape(-1, *head.shape)[places] = value
+        for controller, name, own in groups if self._teamwork and self._teamwork.shows_actions else ():
+            if self._teamwork and controller.lanes:
+                shown = self._teamwork.actions(step, self.mode[step.matches], actions[name], acting[own])
+                controller.lanes.amend(acting_lanes[own], shown)
         self._earned[acting_lanes] = 0
         self._tally.decisions += len(acting)
         learning_slots = acting_lanes[self._lane_learns[acting_lanes]] // self.spec.seats
@@ -206,7 +223,8 @@ class MatchRunner:
                 if ending == Status.ABORTED:
                     controller.lanes.abort(own_lanes)
                 else:
-                    last = self._observations(step, view, places[own]) if ending == Status.TRUNCATED else None
+                    cut = ending == Status.TRUNCATED
+                    last = self._observations(step, view, places[own], learns=True) if cut else None
                     controller.lanes.finish(own_lanes, self._earned[own_lanes], last)
         whole = ended[step.status[ended] != Status.ABORTED]
         tally = self._tally
@@ -227,9 +245,12 @@ class MatchRunner:
     def _lanes_of(self, slots: np.ndarray) -> np.ndarray:
         return slots[:, None] * self.spec.seats + np.arange(self.spec.seats)
 
-    def _observations(self, step: Step, view: str, places: np.ndarray) -> Arrays:
+    def _observations(self, step: Step, view: str, places: np.ndarray, *, learns: bool) -> Arrays:
         spaces = self._views[view].observations
-        return {name: _rows(step.observations[view][name], places, dtype_of(space)) for name, space in spaces.items()}
+        own = {name: _rows(step.observations[view][name], places, dtype_of(space)) for name, space in spaces.items()}
+        if learns and self._teamwork:
+            own |= self._teamwork.inputs(step, self.mode[step.matches], view, places)
+        return own
 
     def _unplayable(self, observations: Arrays, head: str, row: int, lanes: np.ndarray) -> GameError:
         slot, seat = divmod(int(lanes[row]), self.spec.seats)

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from sparring.core.chunk import Chunk
+from sparring.core.game import Arrays
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Result:
     side: int
     score: float  # for `first`: 1, 0.5 or 0
     sender: str = ""  # filled in by the trainer, whatever the sender says
+    greedy: bool = False  # `first` took its likeliest actions, so the match says nothing about its rating
 
 
 @dataclass(frozen=True)
@@ -56,3 +58,4 @@ class Report:
     results: list[Result] = field(default_factory=list)
     sparred: list[Sparred] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
+    pictures: Arrays = field(default_factory=dict)

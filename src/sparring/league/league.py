@@ -38,7 +38,8 @@ class League:
             mode = self._rated_modes[0]
             named = dict.fromkeys(SCRIPTED if (name,) == spec.bots[:1] else name for name in settings.validation)
             opponents = [name for name in named if name in self._fixed]
-            self.validation = Validation(mode, spec.modes[mode].team_count, opponents, settings.validation_matches)
+            sides, matches = spec.modes[mode].team_count, settings.validation_matches
+            self.validation = Validation(mode, sides, opponents, matches, greedy=settings.validation_greedy)
         for name in self._fixed:
             store.add_player(name, Kind.IMPORTED if name in settings.imports else Kind.BUILT_IN, 0)
         self._members = store.members()
@@ -66,10 +67,10 @@ class League:
 
     def record(self, results: list[Result]) -> None:
         known = {member.name for member in self._members}
-        new = self._store.add_results(r for r in results if r.first in known and r.second in known)
+        new = self._store.add_results(r for r in results if r.first in known and r.second in known and not r.greedy)
         self._unfitted |= {result.mode for result in new} & set(self._rated_modes)
         if self.validation:
-            self.validation.note(new)
+            self.validation.note([*new, *(result for result in results if result.greedy)])
 
     def refit(self) -> None:
         for mode in sorted(self._unfitted):

@@ -30,6 +30,7 @@ class Contest(Settings):
     first: str
     second: str
     weight: Annotated[float, Field(gt=0)] = 1
+    greedy: bool = False  # for `first`
 
 
 class Plan(Settings):

@@ -8,9 +8,10 @@ from sparring.league.plan import Contest
 
 
 class Validation:
-    def __init__(self, mode: str, sides: int, opponents: list[str], matches_a_side: int) -> None:
+    def __init__(self, mode: str, sides: int, opponents: list[str], matches_a_side: int, *, greedy: bool) -> None:
         self.subject: str | None = None
         self._mode = mode
+        self._greedy = greedy
         self._sides = sides
         self._opponents = opponents
         self._matches = matches_a_side
@@ -27,11 +28,13 @@ class Validation:
         self._scores.clear()
 
     def contests(self) -> list[Contest]:
-        return [Contest(mode=self._mode, first=str(self.subject), second=opponent) for opponent in self._waiting]
+        first = str(self.subject)
+        return [Contest(mode=self._mode, first=first, second=other, greedy=self._greedy) for other in self._waiting]
 
     def note(self, results: list[Result]) -> None:
         for result in results:
-            if result.first == self.subject and result.second in self._waiting and result.mode == self._mode:
+            is_own = (result.first, result.mode, result.greedy) == (self.subject, self._mode, self._greedy)
+            if is_own and result.second in self._waiting:
                 self._scores[result.second, result.side].append(result.score)
         for opponent in list(self._waiting):
             sides = [self._scores[opponent, side] for side in range(self._sides)]

@@ -1,5 +1,6 @@
 """Turns batches of experience into updates of one policy."""
 
+import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,11 +11,16 @@ from torch import Tensor
 
 from sparring.core.chunk import Chunk
 from sparring.core.errors import DivergedError, SparringError
-from sparring.core.game import Arrays
+from sparring.core.game import Arrays, under
 from sparring.learning.batch import Batch
-from sparring.learning.ppo import Coefficients, Sum, ppo_loss
-from sparring.policy.policy import Policy, as_arrays
+from sparring.learning.coma import coma_loss
+from sparring.learning.critics import CentralCritic, CounterfactualCritic
+from sparring.learning.losses import Coefficients, Sum
+from sparring.learning.ppo import ppo_loss
+from sparring.policy.policy import Policy, as_arrays, as_tensors
 from sparring.run.config import PPOSettings
+
+log = logging.getLogger(__name__)
 
 ADVANTAGE_MEMORY = 0.9  # kept of the running moments at each optimiser step
 TARGET_MEMORY = 0.95  # kept of the running moments at each update
@@ -66,16 +72,21 @@ class Learner:
         settings: PPOSettings,
         device: torch.device,
         *,
+        critic: CentralCritic | None = None,
         reference: Policy | None = None,
         before_pass: Callable[[], None] = lambda: None,
     ) -> None:
         self.policy = policy.to(device)
+        self.critic = critic.to(device) if critic else None
         self.version = 0  # updates so far
         self.settings = settings
         self.device = device
         self.reference = reference.to(device) if reference else None
         self._before_pass = before_pass
-        self._parameters = list(policy.parameters())
+        self._networks = [policy, *([critic] if critic else [])]
+        named = [*policy.named_parameters(), *(critic.named_parameters("central") if critic else ())]
+        self._named_parameters = {name: parameter for name, parameter in named if parameter.requires_grad}
+        self._parameters = list(self._named_parameters.values())
         self._gradient = torch.zeros(sum(parameter.numel() for parameter in self._parameters), device=device)
         parts = self._gradient.split([parameter.numel() for parameter in self._parameters])
         for parameter, part in zip(self._parameters, parts, strict=True):
@@ -122,22 +133,33 @@ class Learner:
         self._track_targets(totals)
         # Only now, so that the batch was judged by the very function that played it.
         self._track_inputs(chunk, share.among(rng.permutation(share.segments)[:NORMALISER_SAMPLE]), sum_across)
-        if not torch.stack([value.isfinite().all() for value in self.policy.state_dict().values()]).all():
+        weights = [value for network in self._networks for value in network.state_dict().values()]
+        if not torch.stack([value.isfinite().all() for value in weights]).all():
             raise self._diverged("a weight")
         self.version += 1
+        if self.critic:
+            self.critic.after_update(self.version)
         return _summarise(totals.cpu().numpy(), norms)
 
     def state(self) -> Arrays:
         """All that `restore` needs, beside the policy."""
         tensors = {"moments": self._moments, "version": torch.tensor(self.version)}
-        for name, parameter in self.policy.named_parameters():
+        for name, parameter in self._named_parameters.items():
             tensors |= {f"{kind}/{name}": value for kind, value in self._optimiser.state.get(parameter, {}).items()}
+        if self.critic:
+            tensors |= {f"central/{name}": value for name, value in self.critic.state_dict().items()}
         return as_arrays(tensors)
 
     def restore(self, state: Arrays) -> None:
         self.version = int(state["version"])
+        saved_critic, own_critic = under(state, "central/"), self.critic.state_dict() if self.critic else {}
+        if {name: a.shape for name, a in saved_critic.items()} != {name: t.shape for name, t in own_critic.items()}:
+            log.info("the algorithm or the teams have changed, so the critic and the optimiser start afresh")
+            return
+        if self.critic:
+            self.critic.load_state_dict(as_tensors(saved_critic))
         self._moments.copy_(torch.tensor(state["moments"]))
-        for name, parameter in self.policy.named_parameters():
+        for name, parameter in self._named_parameters.items():
             if f"step/{name}" in state:
                 saved = {kind: torch.tensor(state[f"{kind}/{name}"], device=self.device) for kind in _ADAM_STATE}
                 self._optimiser.state[parameter] = saved
@@ -149,7 +171,11 @@ class Learner:
         for part in np.array_split(segments, passes) if passes else ():
             self._before_pass()
             batch = Batch.of(chunk.select(part), self.oldest_version, self.device)
-            loss, part_sums = ppo_loss(self.policy, batch, self.settings, coefficients, scale, self.reference)
+            given = (self.policy, batch, self.settings, coefficients, scale, self.reference)
+            if isinstance(self.critic, CounterfactualCritic):
+                loss, part_sums = coma_loss(*given, self.critic)
+            else:
+                loss, part_sums = ppo_loss(*given, self.critic)
             if loss.requires_grad:
                 loss.backward()
             sums += part_sums
@@ -171,16 +197,18 @@ class Learner:
 
     def _track_targets(self, sums: Tensor) -> None:
         self._moments[1] = TARGET_MEMORY * self._moments[1] + sums[[Sum.STEPS, Sum.TARGET, Sum.TARGET_SQUARED]]
-        self.policy.rescale_values(*_mean_and_deviation(self._moments[1], smallest=1e-3))
+        (self.critic or self.policy).rescale_values(*_mean_and_deviation(self._moments[1], smallest=1e-3))
 
     def _track_inputs(self, chunk: Chunk, segments: np.ndarray, sum_across: Callable[[list[Tensor]], None]) -> None:
-        if not self.policy.normalisers:
+        if not any(network.normalisers for network in self._networks):
             return
         rows = chunk.steps_of(segments)
         floats = {name: array[rows] for name, array in chunk.observations.items() if array.dtype == np.float32}
-        moments = self.policy.input_moments({name: torch.from_numpy(a).to(self.device) for name, a in floats.items()})
-        sum_across(moments)
-        self.policy.absorb_input_moments(moments)
+        observations = {name: torch.from_numpy(array).to(self.device) for name, array in floats.items()}
+        for network in self._networks:
+            moments = network.input_moments(observations)
+            sum_across(moments)
+            network.absorb_input_moments(moments)
 
     def _diverged(self, what: str) -> DivergedError:
         return DivergedError(
@@ -198,7 +226,7 @@ def _mean_and_deviation(moments: Tensor, *, smallest: float) -> tuple[Tensor, Te
 def _summarise(totals: np.ndarray, norms: list[float]) -> UpdateStats:
     means = (totals / max(totals[Sum.STEPS], 1)).tolist()
     target_variance = means[Sum.TARGET_SQUARED] - means[Sum.TARGET] ** 2
-    error_variance = means[Sum.ADVANTAGE_SQUARED] - means[Sum.ADVANTAGE] ** 2
+    error_variance = means[Sum.ERROR_SQUARED] - means[Sum.ERROR] ** 2
     return UpdateStats(
         policy_loss=means[Sum.POLICY_LOSS],
         value_loss=means[Sum.VALUE_LOSS],

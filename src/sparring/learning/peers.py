@@ -21,8 +21,9 @@ from sparring.core.chunk import Chunk
 from sparring.core.errors import DivergedError, LostPeerError
 from sparring.core.game import Arrays, under
 from sparring.core.spec import View
+from sparring.learning.critics import CriticDesign
 from sparring.learning.learner import Learner, Share, UpdateStats, choose_device
-from sparring.learning.ppo import Coefficients
+from sparring.learning.losses import Coefficients
 from sparring.policy.architecture import PolicySettings
 from sparring.policy.policy import Policy, as_arrays, as_tensors
 from sparring.run.config import AVERAGE, PPOSettings
@@ -32,6 +33,7 @@ class _SetUp(BaseModel):
     view: View
     policy: PolicySettings
     reference: PolicySettings | None
+    critic: CriticDesign | None
     ppo: PPOSettings
     device: str
 
@@ -93,6 +95,7 @@ class Leader:
                 view=policy.view,
                 policy=policy.settings,
                 reference=reference.settings if reference else None,
+                critic=learner.critic.design if learner.critic else None,
                 ppo=learner.settings,
                 device=learner.device.type,
             )
@@ -134,7 +137,8 @@ def _build(set_up: _SetUp, arrays: Arrays) -> Learner:
         return policy
 
     reference = loaded(set_up.reference, "reference/") if set_up.reference else None
-    learner = Learner(loaded(set_up.policy, "policy/"), set_up.ppo, own_device(set_up.device), reference=reference)
+    policy, critic = loaded(set_up.policy, "policy/"), set_up.critic.build(0) if set_up.critic else None
+    learner = Learner(policy, set_up.ppo, own_device(set_up.device), critic=critic, reference=reference)
     learner.restore(under(arrays, "learner/"))
     return learner
 

@@ -74,16 +74,16 @@ class ActionDistribution:
         return {name: part.likeliest() for name, part in self.parts.items()}
 
     def log_prob(self, actions: Tensors) -> Tensor:
-        return self._sum_used({name: part.log_prob(actions[name]) for name, part in self.parts.items()}, actions)
+        return self.sum_used({name: part.log_prob(actions[name]) for name, part in self.parts.items()}, actions)
 
     def entropy(self, actions: Tensors) -> Tensor:
-        return self._sum_used({name: part.entropy() for name, part in self.parts.items()}, actions)
+        return self.sum_used({name: part.entropy() for name, part in self.parts.items()}, actions)
 
     def kl(self, other: "ActionDistribution", actions: Tensors) -> Tensor:
         terms = {name: part.kl(other.parts[name]) for name, part in self.parts.items()}  # type: ignore[arg-type]
-        return self._sum_used(terms, actions)
+        return self.sum_used(terms, actions)
 
-    def _sum_used(self, terms: Tensors, actions: Tensors) -> Tensor:
+    def sum_used(self, terms: Tensors, actions: Tensors) -> Tensor:
         used: Tensors = {}
         for name, head in self.heads.items():
             if head.when:

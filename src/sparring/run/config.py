@@ -85,6 +85,11 @@ class PPOSettings(Settings):
     """Weight of the KL divergence from that player: a schedule."""
 
 
+class COMASettings(Settings):
+    target_every: Positive = 1
+    """Updates between copies of the critic to its target network."""
+
+
 class ActingSettings(Settings):
     matches: Annotated[Annotated[Positive, Field(le=65536)] | None, _READS_AUTO, _WRITES_AUTO] = None
     """Matches that each actor plays at once; `auto` picks a number that suits the batch."""
@@ -139,6 +144,8 @@ class LeagueSettings(Settings):
     """Snapshots between validations."""
     validation_matches: Positive = 10
     """Matches on each side against each validation opponent."""
+    validation_greedy: bool = False
+    """The snapshot takes its likeliest actions in validation. Those matches then do not count for its rating."""
 
     @model_validator(mode="after")
     def _check_shares(self) -> Self:
@@ -181,12 +188,15 @@ class Config(Settings):
     """Seconds between rows of metrics."""
     mirror: str = ""
     """An fsspec URL that gets a copy of the run after each checkpoint."""
+    algorithm: Literal["ppo", "mappo", "coma"] = "ppo"
+    """`mappo` and `coma` learn from the team's reward with a central critic. All three use the `ppo` table."""
     game: dict[str, Any] = Field(default_factory=dict)
     """`name`, and that game's own settings."""
     rewards: dict[str, Schedule] = Field(default_factory=dict)
     """The weight of each of the game's reward terms: a schedule."""
     policy: PolicySettings = PolicySettings()
     ppo: PPOSettings = PPOSettings()
+    coma: COMASettings = COMASettings()
     acting: ActingSettings = ActingSettings()
     league: LeagueSettings = LeagueSettings()
     remote: RemoteSettings = RemoteSettings()

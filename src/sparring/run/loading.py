@@ -29,7 +29,8 @@ def presets() -> dict[str, str]:
 def game_source(game: str) -> Table:
     """What a GAME argument says: a preset, a TOML file, or only a game's name."""
     if game in presets():
-        return tomllib.loads((_PRESETS / f"{game}.toml").read_text("utf-8"))
+        table = tomllib.loads((_PRESETS / f"{game}.toml").read_text("utf-8"))
+        return merge(game_source(table.pop("preset")), table) if "preset" in table else table
     if game.lower().endswith(".toml") or (":" not in game and Path(game).is_file()):
         table = read_toml(Path(game))
         if not isinstance(table.get("game", {}), dict):
@@ -64,6 +65,8 @@ def resolve_config(table: Table) -> tuple[Config, GameSpec]:
         raise SparringError(
             f"league.scripted is {league.scripted}, but {game['name']} has no scripted bot; set it to 0"
         )
+    if config.algorithm == "coma" and "continuous" in _kinds_of(spec):
+        raise SparringError(f"coma needs a list of choices, and {game['name']} has continuous actions; use mappo")
     return config, spec
 
 

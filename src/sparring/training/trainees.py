@@ -10,7 +10,7 @@ from sparring.core.errors import DivergedError
 from sparring.core.game import Arrays, under
 from sparring.league.plan import MAIN, learner_name
 from sparring.learning.learner import Learner
-from sparring.learning.ppo import Coefficients
+from sparring.learning.losses import Coefficients
 from sparring.policy.agent import Agent
 from sparring.policy.policy import Policy, as_arrays, as_tensors
 from sparring.run.config import Config, scheduled

@@ -12,11 +12,13 @@ import torch
 
 from sparring.core.chunk import Chunk
 from sparring.core.errors import BrokenUpdateError, SparringError
+from sparring.core.teams import learning_view
 from sparring.games.registry import actors_for
 from sparring.league.choices import Form
 from sparring.league.league import League
 from sparring.league.plan import MAIN, Plan
 from sparring.league.store import LeagueStore
+from sparring.learning.critics import CriticDesign
 from sparring.learning.learner import Learner, choose_device
 from sparring.learning.peers import own_device
 from sparring.policy.agent import Agent, Extras
@@ -75,7 +77,7 @@ class Trainer:
         self._metrics = stack.enter_context(closing(MetricsLog(folder, state.steps)))
 
         learners, session = self._trainees.learners, f"{state.run_id}-{secrets.token_hex(8)}"
-        views = {name: learner.policy.view for name, learner in learners.items()}
+        views = {name: learning_view(agent.spec, own.policy.view, config.algorithm) for name, own in learners.items()}
         rules = ReportRules(session, agent.spec, views, config.policy.memory, config.acting.segment_steps)
         versions = {name: learner.version for name, learner in learners.items()}
         self._inbox = Inbox(rules, versions, config.ppo.batch_steps, config.ppo.max_lag)
@@ -195,7 +197,13 @@ class Trainer:
             if key not in policies:
                 raise SparringError(f"ppo.reference {name} has no policy {key}; it needs this run's policy.sharing")
             reference = policies[key]
-        return Learner(policy, self._config.ppo, self._device, reference=reference, before_pass=self._share_cores)
+        config, critic = self._config, None
+        if config.algorithm != "ppo":
+            view = learning_view(stored.spec, policy.view, config.algorithm)
+            critic = CriticDesign(view, config.policy, config.coma.target_every).build(config.seed)
+        return Learner(
+            policy, config.ppo, self._device, critic=critic, reference=reference, before_pass=self._share_cores
+        )
 
     def _share_cores(self) -> None:
         """Actors stop once the next batch is waiting. Their cores then help the learner."""
@@ -218,6 +226,7 @@ class Trainer:
     def _take_delivery(self) -> None:
         delivery = self._inbox.take_delivery()
         self._meter.add_play(delivery.tally, delivery.stale_steps)
+        self._metrics.show(self._state.steps, delivery.pictures)
         self._coach.note(delivery.results, delivery.sparred)
 
     def _write_metrics(self, *, timed: bool = True) -> None:

@@ -9,8 +9,9 @@ import numpy as np
 
 from sparring.core.chunk import Chunk
 from sparring.core.errors import BadMessageError
+from sparring.core.game import Arrays
 from sparring.core.report import Result, Sparred, Tally
-from sparring.transport.wire import MOST_STATS, ReportRules, decode_report
+from sparring.transport.wire import MOST_PICTURES, MOST_STATS, ReportRules, decode_report
 
 _MOST_OUTCOMES = 100_000
 _SPEED_WINDOW_S = 5
@@ -44,6 +45,7 @@ class Delivery:
     sparred: list[Sparred] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
     stale_steps: int = 0
+    pictures: Arrays = field(default_factory=dict)
 
 
 class Inbox:
@@ -57,6 +59,7 @@ class Inbox:
         self._delivery = Delivery()
         self._contributions: dict[str, Contribution] = {}
         self._stat_names: set[str] = set()
+        self._picture_names: set[str] = set()
         self._wants_steps = True
         self._changed = threading.Condition()
 
@@ -79,6 +82,10 @@ class Inbox:
             self._delivery.results += [replace(result, sender=sender) for result in report.results]
             self._delivery.sparred += report.sparred
             self._delivery.tally.add(self._with_bounded_stats(report.tally))
+            for name, picture in report.pictures.items():
+                if name in self._picture_names or len(self._picture_names) < MOST_PICTURES:
+                    self._picture_names.add(name)
+                    self._delivery.pictures[name] = picture
             if self.is_full:
                 self._changed.notify_all()
 

@@ -5,13 +5,14 @@ import struct
 from dataclasses import dataclass
 from typing import TypeVar
 
+import numpy as np
 import safetensors
 import safetensors.numpy
 from pydantic import BaseModel, ValidationError
 
 from sparring.core.chunk import LARGEST_VALUE, Chunk
 from sparring.core.errors import BadMessageError
-from sparring.core.game import Arrays
+from sparring.core.game import Arrays, under
 from sparring.core.report import Report, Result, Sparred, Tally
 from sparring.core.spec import GameSpec, View
 from sparring.settings import Settings
@@ -19,6 +20,9 @@ from sparring.settings import Settings
 LARGEST_HEADER_BYTES = 4 << 20
 LONGEST_NAME = 100
 MOST_STATS = 100
+MOST_PICTURES = 4
+LARGEST_PICTURE = 512  # pixels a side
+_PICTURE = "picture/"
 _LENGTH = struct.Struct("<I")
 
 HeaderT = TypeVar("HeaderT", bound=BaseModel)
@@ -87,7 +91,8 @@ def encode_report(report: Report) -> bytes:
         tally=report.tally,
     )
     chunks = enumerate(report.chunks.values())
-    return pack(header, {f"{n}/{name}": array for n, chunk in chunks for name, array in chunk.to_arrays().items()})
+    arrays = {f"{n}/{name}": array for n, chunk in chunks for name, array in chunk.to_arrays().items()}
+    return pack(header, arrays | {_PICTURE + name: picture for name, picture in report.pictures.items()})
 
 
 def decode_report(data: bytes, rules: ReportRules) -> Report:
@@ -106,14 +111,26 @@ def decode_report(data: bytes, rules: ReportRules) -> Report:
     grouped: dict[str, Arrays] = {str(number): {} for number in range(len(header.learners))}
     for key, array in arrays.items():
         number, _, name = key.partition("/")
-        if number not in grouped:
+        if number in grouped:
+            grouped[number][name] = array
+        elif not key.startswith(_PICTURE):
             raise BadMessageError("an array belongs to no chunk")
-        grouped[number][name] = array
+    pictures = under(arrays, _PICTURE)
+    _check_pictures(pictures)
     chunks = {
         learner: Chunk.from_arrays(own, rules.views[learner], rules.memory_size, rules.segment_steps)
         for learner, own in zip(header.learners, grouped.values(), strict=True)
     }
-    return Report(header.session, chunks, header.results, header.sparred, header.tally)
+    return Report(header.session, chunks, header.results, header.sparred, header.tally, pictures)
+
+
+def _check_pictures(pictures: Arrays) -> None:
+    if len(pictures) > MOST_PICTURES or not all(len(name) <= LONGEST_NAME and name.isprintable() for name in pictures):
+        raise BadMessageError(f"there are more than {MOST_PICTURES} pictures, or one has a long or unprintable name")
+    for picture in pictures.values():
+        fits = picture.shape[2:] == (3,) and 1 <= min(picture.shape) <= max(picture.shape) <= LARGEST_PICTURE
+        if picture.dtype != np.uint8 or not fits:
+            raise BadMessageError(f"a picture is not uint8 [height, width, 3] of at most {LARGEST_PICTURE} a side")
 
 
 def _is_sound(result: Result, spec: GameSpec) -> bool:

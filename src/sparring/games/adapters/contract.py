@@ -24,6 +24,8 @@ def check_layout(spec: GameSpec, step: Step) -> None:
     _check_array("ranks", step.ranks, (count, spec.teams), np.number)
     if step.left is not None:
         _check_array("left", step.left, lead, np.bool_)
+    if spec.state:
+        _check_array("state", step.state, (count, spec.teams, spec.state.size), np.float32)
     for name, column in step.stats.items():
         _check_array(f"stat {name!r}", column, (count,), np.generic)
     for key, view in spec.views.items():
@@ -48,6 +50,8 @@ def check_values(spec: GameSpec, step: Step, seated: Mapping[str, np.ndarray], b
     _refuse(acting & bots, "is acting, but a bot plays it")
     _refuse(acting & (step.status != Status.RUNNING)[:, None], "is acting in a match that has ended")
     _refuse(sound & used & ~np.isfinite(step.rewards).all(-1), "has a reward that is NaN or infinite")
+    if spec.state and step.state is not None and not np.isfinite(step.state[sound[:, 0]]).all():
+        raise GameError("the state has NaN or infinity")
     last = (step.status == Status.TRUNCATED)[:, None] & ~bots
     if step.left is not None:
         _refuse(acting & step.left, "is acting, but it has left for good")

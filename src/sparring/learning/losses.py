@@ -1,0 +1,86 @@
+"""What the losses of all algorithms share: the entropy bonus, the KL term, and the sums that are reported."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import torch
+from torch import Tensor
+
+from sparring.learning.batch import Batch
+from sparring.policy.heads import ActionDistribution
+from sparring.policy.policy import Policy
+from sparring.run.config import PPOSettings
+
+_LARGEST_LOG_RATIO = 20.0
+
+
+class Sum(IntEnum):
+    """What `total_loss` adds up over valid steps."""
+
+    STEPS = 0
+    ADVANTAGE = 1
+    ADVANTAGE_SQUARED = 2
+    TARGET = 3
+    TARGET_SQUARED = 4
+    POLICY_LOSS = 5
+    VALUE_LOSS = 6
+    ENTROPY = 7
+    KL = 8
+    CLIPPED = 9
+    REFERENCE_KL = 10
+    ERROR = 11
+    ERROR_SQUARED = 12
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """The scheduled settings, as they stand for one update."""
+
+    learning_rate: float
+    entropy: float
+    reference_kl: float
+
+
+@dataclass(frozen=True)
+class Terms:
+    """An algorithm's own figures, one for each of N steps."""
+
+    policy_loss: Tensor
+    value_loss: Tensor
+    advantages: Tensor
+    targets: Tensor
+    errors: Tensor  # of the critic
+    log_ratios: Tensor
+
+
+def log_ratios_of(distribution: ActionDistribution, batch: Batch) -> Tensor:
+    """[N] of the learner's probability over the actor's."""
+    return (distribution.log_prob(batch.actions) - batch.log_probs).clamp(-_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO)
+
+
+def total_loss(
+    terms: Terms,
+    distribution: ActionDistribution,
+    batch: Batch,
+    settings: PPOSettings,
+    coefficients: Coefficients,
+    reference: Policy | None,
+) -> tuple[Tensor, Tensor]:
+    """The loss summed over valid steps, and the `Sum`s in float64."""
+    entropy = distribution.entropy(batch.actions)
+    loss = terms.policy_loss + settings.value_weight * terms.value_loss - coefficients.entropy * entropy
+    reference_kl = torch.zeros_like(entropy)
+    if reference is not None:
+        with torch.no_grad():  # actors do not run the reference, so its memory begins empty in each segment
+            blank = batch.layout.memory.new_zeros(len(batch.layout.memory), reference.memory_size)
+            wanted = reference.replay_choices(batch.observations, batch.masks, replace(batch.layout, memory=blank))
+        reference_kl = distribution.kl(wanted, batch.actions)
+        loss = loss + coefficients.reference_kl * reference_kl
+    with torch.no_grad():
+        advantages, targets, errors = terms.advantages.double(), terms.targets.double(), terms.errors.double()
+        ratios = terms.log_ratios.exp()
+        kl, clipped = ratios - 1 - terms.log_ratios, ((ratios - 1).abs() > settings.clip).float()
+        moments = [batch.valid, advantages, advantages.square(), targets, targets.square()]
+        means = [terms.policy_loss, terms.value_loss, entropy, kl, clipped, reference_kl]
+        sums = (torch.stack([*moments, *means, errors, errors.square()]) * batch.valid).sum(1)
+    return loss @ batch.valid, sums
