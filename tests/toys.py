@@ -4,7 +4,20 @@ import os
 
 import numpy as np
 
-from sparring import Categorical, Continuous, Entities, GameSpec, Image, Mode, Turn, Vector, View, simple_spec
+from sparring import (
+    Categorical,
+    Continuous,
+    Entities,
+    GameSpec,
+    Image,
+    Mode,
+    Status,
+    Step,
+    Turn,
+    Vector,
+    View,
+    simple_spec,
+)
 
 
 class Doors:
@@ -177,3 +190,61 @@ class Opposites:
 
     def step(self, actions):
         return Turn(rewards=[float(actions[seat] == seat) for seat in (0, 1)], terminated=True)
+
+
+class Relay:
+    """Doors for teams of two, where a right answer pays the team-mate alone: the best play is unselfish."""
+
+    spec = simple_spec(observation=Vector(3), action=Categorical(3), players=4, teams=(0, 0, 1, 1))
+
+    def reset(self, seed):
+        self.rng, self.time = np.random.default_rng(seed), 0
+        return self.turn()
+
+    def step(self, actions):
+        self.time += 1
+        rewards = [float(actions[seat ^ 1] == self.right[seat ^ 1]) for seat in range(4)]
+        return self.turn(rewards=rewards) if self.time < 3 else Turn(rewards=rewards, terminated=True)
+
+    def turn(self, **more):
+        self.right = self.rng.integers(3, size=4)
+        return Turn(dict(enumerate(np.eye(3)[self.right])), **more)
+
+
+class Lottery:
+    """In the batched form. The reward is a draw that only the state shows, and each match paints a picture."""
+
+    spec = GameSpec(
+        {"default": View({"x": Vector(1)}, {"a": Categorical(2, False)})}, {"duel": Mode((0, 1))}, state=Vector(1)
+    )
+
+    def __init__(self, slots):
+        self.draws, self.phase = np.zeros((slots, 2, 1), np.float32), np.zeros(slots, int)
+
+    def start(self, matches, setups):
+        self.draws[matches], self.phase[matches] = (setups.seed[:, None, None] >> np.array([[0], [4]])) % 16, 1
+
+    def send(self, matches, actions):
+        self.phase[matches] = 2
+
+    def poll(self, timeout):
+        matches = np.flatnonzero(self.phase)
+        over, draws = self.phase[matches] == 2, self.draws[matches]
+        self.phase[matches] = 0
+        return Step(
+            matches=matches,
+            observations={"default": {"x": np.ones_like(draws)}},
+            masks={"default": {}},
+            acting=np.stack([~over, ~over], 1),
+            rewards=draws * over[:, None, None],
+            status=over * Status.TERMINATED,
+            ranks=-draws[..., 0],
+            state=draws,
+            pictures={"flag": np.full((2, 3, 3), (255, 0, 9), np.uint8)} if over.any() else {},
+        )
+
+    def abort(self, matches):
+        self.phase[matches] = 0
+
+    def close(self):
+        pass

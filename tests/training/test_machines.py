@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import pytest
 import torch
 
 import sparring
@@ -91,9 +92,11 @@ def test_training_goes_on_through_every_kind_of_fault(needs_redis, tmp_path):
         assert ordeal.end().low > 0.8
 
 
-def test_two_learner_processes_make_the_updates_that_one_does(needs_namespaces, tmp_path):
+@pytest.mark.parametrize("algorithm", ["ppo", "mappo"])
+def test_two_learner_processes_make_the_updates_that_one_does(needs_namespaces, tmp_path, algorithm):
     game = "tests.toys:Everything"
     settings = {
+        "algorithm": algorithm,
         "policy.memory": 4,
         "policy.entity_width": 8,
         "ppo.learning_rate": 0.001,

@@ -56,6 +56,9 @@ def test_a_report_arrives_as_it_was_sent():
         (replace(REPORT, tally=Tally(decisions=-1)), "negative"),
         (replace(REPORT, tally=Tally(decisions=10**20)), "absurd"),
         (replace(REPORT, tally=Tally(stat_sums={"\x1b[2J": 1}, stat_counts={"\x1b[2J": 1})), "not printable"),
+        (replace(REPORT, pictures={"map": np.zeros((513, 1, 3), np.uint8)}), "at most 512 a side"),
+        (replace(REPORT, pictures={"map": np.zeros((4, 4), np.uint8)}), "a picture is not uint8"),
+        (replace(REPORT, pictures=dict.fromkeys("abcde", np.zeros((1, 1, 3), np.uint8))), "more than 4 pictures"),
     ],
 )
 def test_what_does_not_fit_is_refused_with_the_reason(report, message):
