@@ -240,6 +240,8 @@ class Lottery:
             status=over * Status.TERMINATED,
             ranks=-draws[..., 0],
             state=draws,
+            stats={"draw": draws[:, 0, 0]},
+            stat_weights={"draw": draws[:, 0, 0] == 7},
             pictures={"flag": np.full((2, 3, 3), (255, 0, 9), np.uint8)} if over.any() else {},
         )
 

@@ -126,6 +126,13 @@ def test_a_restored_learner_goes_on_exactly_as_the_first_would():
     assert torch.equal(flat_weights(first.policy), flat_weights(second.policy))
 
 
+def test_each_head_reports_its_part_of_the_entropy():
+    config, agent, chunk = played_chunk(EVERYTHING, {"ppo.epochs": 1}, sharpness=0)
+    figures = Learner(agent.policies["default"], config.ppo, CPU).update(chunk, Coefficients(0, 0, 0), 0).figures()
+    assert figures["entropy_of/spell"] == pytest.approx(math.log(2) * (chunk.actions["kind"] == 2).mean())
+    assert figures["entropy_of/kind"] == pytest.approx(np.log(chunk.masks["kind"].sum(1)).mean())
+
+
 def test_a_long_gradient_is_cut_to_length():
     policy = mirror_policy()
     learner = Learner(policy, PPOSettings(epochs=1, minibatches=1, max_grad_norm=0.001), CPU)

@@ -66,6 +66,10 @@ def test_greedy_validation_is_reported_and_left_out_of_the_ratings(tmp_path):
     assert all(abs(record.score - 0.5) < 0.2 for record in records if record.wins + record.draws + record.losses > 50)
 
 
+def test_a_stat_is_averaged_with_its_weights(tmp_path):
+    assert {row["game/draw"] for row in metrics_of(train_inline(LOTTERY, tmp_path, 1000)) if "game/draw" in row} == {7}
+
+
 def test_a_games_picture_reaches_tensorboard(tmp_path):
     train_inline(LOTTERY, tmp_path, 1000)
     (shown,) = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Images("game/flag")[:1]

@@ -20,6 +20,7 @@ from sparring.core.game import (
     OWN_VIEW,
     Arrays,
     Game,
+    ReadsWeights,
     Setups,
     SkipsRewards,
     Status,
@@ -87,6 +88,8 @@ class MatchRunner:
         self._reward_weights[:] = [weights[name] for name in self.spec.rewards]
         if isinstance(self._game, SkipsRewards):
             self._game.need_rewards(self._reward_weights != 0)
+        if isinstance(self._game, ReadsWeights):
+            self._game.read_weights(self._reward_weights.copy())
 
     def add_view(self, table: Mapping[str, Any]) -> tuple[int, View] | None:
         """As `TakesGuests.add_view`, or None if the game takes no guests."""
@@ -231,9 +234,10 @@ class MatchRunner:
         tally.matches += len(whole)
         tally.aborted += len(ended) - len(whole)
         for name, figures in step.stats.items():
-            known = figures[whole][np.isfinite(figures[whole])]
-            tally.stat_sums[name] = tally.stat_sums.get(name, 0) + float(known.sum())
-            tally.stat_counts[name] = tally.stat_counts.get(name, 0) + len(known)
+            known = whole[np.isfinite(figures[whole])]
+            weights = step.stat_weights[name][known].astype(int) if name in step.stat_weights else np.ones_like(known)
+            tally.stat_sums[name] = tally.stat_sums.get(name, 0) + float(figures[known] @ weights)
+            tally.stat_counts[name] = tally.stat_counts.get(name, 0) + int(weights.sum())
 
     def _by_controller(self, lanes: np.ndarray) -> Iterator[tuple[Controller, str, np.ndarray]]:
         """Each controller of these lanes, its view, and where in `lanes` its own are."""

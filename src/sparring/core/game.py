@@ -55,6 +55,7 @@ class Step:
     left: np.ndarray | None = None  # [M, S] bool: seats that are out, so that nothing follows their last step
     state: np.ndarray | None = None  # [M, GameSpec.teams, size] as each team would see it, if the spec has one
     pictures: Arrays = field(default_factory=dict)  # name: [height, width, 3] uint8, of a match that has just ended
+    stat_weights: Arrays = field(default_factory=dict)  # name: [M] whole numbers: how much a match counts; else 1
 
 
 class Game(Protocol):
@@ -102,3 +103,11 @@ class SkipsRewards(Protocol):
 
     def need_rewards(self, needed: np.ndarray) -> None:
         """[R] bool. From now on the others may be 0. Until it is called, all are needed."""
+
+
+@runtime_checkable
+class ReadsWeights(Protocol):
+    """A game with a reward term that is made of others, as they are weighted."""
+
+    def read_weights(self, weights: np.ndarray) -> None:  # [R]
+        ...

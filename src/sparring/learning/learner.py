@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import torch
@@ -38,6 +38,12 @@ class UpdateStats:
     reference_kl: float
     explained_variance: float
     grad_norm: float
+    head_entropies: dict[str, float]  # they add up to `entropy`
+
+    def figures(self) -> dict[str, float]:
+        figures = asdict(self)
+        heads = figures.pop("head_entropies")
+        return figures | {f"entropy_of/{name}": value for name, value in heads.items() if len(heads) > 1}
 
 
 @dataclass(frozen=True)
@@ -120,7 +126,7 @@ class Learner:
             sum_across([first])
             self._track_advantages(first)
             self._track_targets(first)
-        totals = torch.zeros(len(Sum), dtype=torch.float64, device=self.device)
+        totals = self._no_sums()
         norms = []
         for _ in range(settings.epochs):
             for segments in np.array_split(rng.permutation(share.segments), settings.minibatches):
@@ -139,7 +145,7 @@ class Learner:
         self.version += 1
         if self.critic:
             self.critic.after_update(self.version)
-        return _summarise(totals.cpu().numpy(), norms)
+        return _summarise(totals.cpu().numpy(), norms, list(self.policy.view.actions))
 
     def state(self) -> Arrays:
         """All that `restore` needs, beside the policy."""
@@ -164,8 +170,11 @@ class Learner:
                 saved = {kind: torch.tensor(state[f"{kind}/{name}"], device=self.device) for kind in _ADAM_STATE}
                 self._optimiser.state[parameter] = saved
 
+    def _no_sums(self) -> Tensor:
+        return torch.zeros(len(Sum) + len(self.policy.view.actions), dtype=torch.float64, device=self.device)
+
     def _run_passes(self, chunk: Chunk, segments: np.ndarray, coefficients: Coefficients) -> Tensor:
-        sums = torch.zeros(len(Sum), dtype=torch.float64, device=self.device)
+        sums = self._no_sums()
         passes = min(len(segments), math.ceil(chunk.lengths[segments].sum() / self.settings.pass_steps))
         scale = _mean_and_deviation(self._moments[0], smallest=1e-6)
         for part in np.array_split(segments, passes) if passes else ():
@@ -223,7 +232,7 @@ def _mean_and_deviation(moments: Tensor, *, smallest: float) -> tuple[Tensor, Te
     return mean.float(), (moments[2] / weight - mean.square()).clamp(min=smallest**2).sqrt().float()
 
 
-def _summarise(totals: np.ndarray, norms: list[float]) -> UpdateStats:
+def _summarise(totals: np.ndarray, norms: list[float], heads: list[str]) -> UpdateStats:
     means = (totals / max(totals[Sum.STEPS], 1)).tolist()
     target_variance = means[Sum.TARGET_SQUARED] - means[Sum.TARGET] ** 2
     error_variance = means[Sum.ERROR_SQUARED] - means[Sum.ERROR] ** 2
@@ -236,4 +245,5 @@ def _summarise(totals: np.ndarray, norms: list[float]) -> UpdateStats:
         reference_kl=means[Sum.REFERENCE_KL],
         explained_variance=1 - error_variance / target_variance if target_variance > 0 else math.nan,
         grad_norm=sum(norms) / max(len(norms), 1),
+        head_entropies=dict(zip(heads, means[len(Sum) :], strict=True)),
     )

@@ -15,7 +15,7 @@ _LARGEST_LOG_RATIO = 20.0
 
 
 class Sum(IntEnum):
-    """What `total_loss` adds up over valid steps."""
+    """What `total_loss` adds up over valid steps. Each head's part of the entropy follows."""
 
     STEPS = 0
     ADVANTAGE = 1
@@ -67,7 +67,8 @@ def total_loss(
     reference: Policy | None,
 ) -> tuple[Tensor, Tensor]:
     """The loss summed over valid steps, and the `Sum`s in float64."""
-    entropy = distribution.entropy(batch.actions)
+    entropies = distribution.where_used({name: p.entropy() for name, p in distribution.parts.items()}, batch.actions)
+    entropy = sum(entropies[1:], entropies[0])
     loss = terms.policy_loss + settings.value_weight * terms.value_loss - coefficients.entropy * entropy
     reference_kl = torch.zeros_like(entropy)
     if reference is not None:
@@ -82,5 +83,5 @@ def total_loss(
         kl, clipped = ratios - 1 - terms.log_ratios, ((ratios - 1).abs() > settings.clip).float()
         moments = [batch.valid, advantages, advantages.square(), targets, targets.square()]
         means = [terms.policy_loss, terms.value_loss, entropy, kl, clipped, reference_kl]
-        sums = (torch.stack([*moments, *means, errors, errors.square()]) * batch.valid).sum(1)
+        sums = (torch.stack([*moments, *means, errors, errors.square(), *entropies]) * batch.valid).sum(1)
     return loss @ batch.valid, sums

@@ -84,14 +84,18 @@ class ActionDistribution:
         return self.sum_used(terms, actions)
 
     def sum_used(self, terms: Tensors, actions: Tensors) -> Tensor:
+        first, *rest = self.where_used(terms, actions)
+        return sum(rest, first)
+
+    def where_used(self, terms: Tensors, actions: Tensors) -> list[Tensor]:
+        """Each head's term [N], or 0 where the head is not used."""
         used: Tensors = {}
         for name, head in self.heads.items():
             if head.when:
                 parent, choices = head.when
                 chosen = torch.isin(actions[parent], actions[parent].new_tensor(choices))
                 used[name] = chosen & used[parent] if parent in used else chosen
-        first, *rest = (torch.where(used[name], term, 0.0) if name in used else term for name, term in terms.items())
-        return sum(rest, first)
+        return [torch.where(used[name], term, 0.0) if name in used else term for name, term in terms.items()]
 
 
 class Heads(nn.Module):

@@ -4,7 +4,6 @@ import secrets
 import threading
 import time
 from contextlib import ExitStack, closing
-from dataclasses import asdict
 from functools import partial
 
 import numpy as np
@@ -155,7 +154,7 @@ class Trainer:
         fresh = chunk.versions[chunk.versions >= learner.oldest_version]
         figures = {"lag": learner.version - float(fresh.mean()), "learning_rate": coefficients.learning_rate}
         update = partial(self._leader.update, name, learner) if self._leader else learner.update
-        figures |= asdict(update(chunk, coefficients, int(self._rng.integers(2**63))))
+        figures |= update(chunk, coefficients, int(self._rng.integers(2**63))).figures()
         trainees.average(name)
         self._pace.count_update(len(fresh))
         self._publish(name)
