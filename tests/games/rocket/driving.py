@@ -14,13 +14,14 @@ def rocket(slots=1, **settings):
     return make_game({"name": "rocket", **settings}, slots)
 
 
-def start(game, seeds, *, slots=None, mode=0, bots=NO_BOT, rated=False):
+def start(game, seeds, *, slots=None, mode=0, bots=NO_BOT, rated=False, views=None):
     count = len(seeds)
     setups = Setups(
         mode=np.broadcast_to(mode, count),
         seed=np.array(seeds),
         bots=np.broadcast_to(bots, (count, game.spec.seats)),
         rated=np.broadcast_to(rated, count),
+        views=None if views is None else np.broadcast_to(views, (count, game.spec.seats)),
     )
     game.start(np.arange(count) if slots is None else np.array(slots), setups)
 

@@ -8,7 +8,7 @@ from sparring.core.errors import SparringError
 from sparring.core.game import NO_BOT, Status
 from sparring.core.spec import DEFAULT
 from sparring.games.registry import complete_game_table
-from sparring.games.rocket.observation import observe
+from sparring.games.rocket.observations.rlgym_v2 import observe
 from sparring.games.rocket.state import Scene
 from tests.games.rocket.driving import STRAIGHT_BOOST, advance, demolition, play_out, rocket, seen, staged, start, term
 
@@ -50,9 +50,13 @@ def test_settings_round_trip_through_toml():
 @pytest.mark.parametrize("cars", [2, 4, 6])
 def test_a_mirrored_scene_gives_the_other_side_the_same_observation(cars):
     rng = np.random.default_rng(0)
-    scene = Scene(*(rng.normal(size=shape).astype(np.float32) for shape in [(5, 9), (5, cars, 28), (5, 34)]))
+    scene = Scene(
+        *(rng.normal(size=shape).astype(np.float32) for shape in [(5, 9), (5, cars, 28), (5, 34), (5, cars, 8)])
+    )
     turn = np.array([-1, -1, 1] * 5 + [1] * 13, np.float32)
-    mirrored = Scene(scene.ball * turn[:9], np.roll(scene.cars * turn, cars // 2, axis=1), scene.pads[:, ::-1])
+    mirrored = Scene(
+        scene.ball * turn[:9], np.roll(scene.cars * turn, cars // 2, axis=1), scene.pads[:, ::-1], scene.controls
+    )
     np.testing.assert_array_equal(np.roll(observe(mirrored, 3), cars // 2, axis=1), observe(scene, 3))
 
 

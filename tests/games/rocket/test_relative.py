@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sparring.games.rocket.relative import observation_size, observe
+from sparring.games.rocket.observations.relative import observation_size, observe
 from sparring.games.rocket.state import Car, Scene
 from tests.games.rocket.driving import staged
 
@@ -22,9 +22,11 @@ def test_vectors_are_in_the_cars_own_frame():
 @pytest.mark.parametrize("cars", [2, 4, 6])
 def test_a_mirrored_scene_gives_the_other_side_the_same_observation(cars):
     rng = np.random.default_rng(0)
-    scene = Scene(*(rng.normal(size=shape).astype(np.float32) for shape in [(5, 9), (5, cars, 28), (5, 34)]))
+    scene = Scene(
+        *(rng.normal(size=shape).astype(np.float32) for shape in [(5, 9), (5, cars, 28), (5, 34), (5, cars, 8)])
+    )
     turn = np.array([-1, -1, 1] * 5 + [1] * 13, np.float32)
-    mirrored = Scene(scene.ball * turn[:9], np.roll(scene.cars * turn, cars // 2, axis=1), scene.pads)
+    mirrored = Scene(scene.ball * turn[:9], np.roll(scene.cars * turn, cars // 2, axis=1), scene.pads, scene.controls)
     np.testing.assert_allclose(np.roll(observe(mirrored, 3), cars // 2, axis=1), observe(scene, 3), atol=1e-6)
 
 

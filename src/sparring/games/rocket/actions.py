@@ -4,7 +4,8 @@ from itertools import product
 
 import numpy as np
 
-CONTROLS = ("throttle", "steer", "pitch", "yaw", "roll", "jump", "boost", "handbrake")
+from sparring.games.rocket.state import CONTROLS
+
 BUTTONS = CONTROLS[5:]
 
 _AXIS = (-1, 0, 1)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from itertools import chain, starmap
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +15,12 @@ import RocketSim
 
 from sparring.core.errors import SparringError
 from sparring.games.extras import install_command
-from sparring.games.rocket.actions import BUTTONS, CONTROLS
-from sparring.games.rocket.state import PADS, TICKS_PER_S, Ball, Car, Events, Scene
+from sparring.games.rocket.actions import BUTTONS
+from sparring.games.rocket.state import BIG_PADS, CONTROLS, PADS, TICKS_PER_S, Ball, Car, Events, Scene
 
 # The package's type stub does not match its constructors.
 rs: Any = RocketSim
 
-_BIG_PADS = (3, 4, 15, 18, 29, 30)
 _TICK_S = np.float32(1 / TICKS_PER_S)
 _COOLDOWN_TICKS = 10 * TICKS_PER_S + 2  # by now any pad is back
 _TOUCHES, _DEMOS, _DEMOED = range(3)
@@ -67,7 +66,7 @@ def _countdown(seconds: float) -> np.ndarray:  # [_COOLDOWN_TICKS + 1]
 
 
 _COUNTDOWNS = np.concatenate([_countdown(4), _countdown(10)])
-_COUNTDOWN_STARTS = np.isin(np.arange(PADS), _BIG_PADS) * (_COOLDOWN_TICKS + 1)  # [PADS] into _COUNTDOWNS
+_COUNTDOWN_STARTS = np.isin(np.arange(PADS), BIG_PADS) * (_COOLDOWN_TICKS + 1)  # [PADS] into _COUNTDOWNS
 
 
 @cache
@@ -83,6 +82,26 @@ def load_meshes() -> None:
     raise SparringError(f"the arena's collision meshes are missing; install them with: {install_command('rocket')}")
 
 
+class Gearbox:
+    """Every table of actions that is in use, end to end. The engine copies controls, so each row is built once."""
+
+    RELEASED = 0  # no control is touched
+
+    def __init__(self) -> None:
+        self.table = np.zeros((0, len(CONTROLS)), np.float32)
+        self.controls: list[Any] = []
+        self.add(np.zeros((1, len(CONTROLS)), np.float32))
+
+    def add(self, table: np.ndarray) -> int:
+        """The number of its first row."""
+        self.table = np.concatenate([self.table, table])
+        self.controls += [
+            rs.CarControls(**{name: bool(x) if name in BUTTONS else x for name, x in zip(CONTROLS, row, strict=True)})
+            for row in table.tolist()
+        ]
+        return len(self.table) - len(table)
+
+
 class Arenas:
     """A slot for each match of one mode.
 
@@ -90,13 +109,10 @@ class Arenas:
     so it serves again with new cars.
     """
 
-    def __init__(self, slots: int, cars: int, actions: np.ndarray, *, tick_skip: int, action_delay: int) -> None:
+    def __init__(self, slots: int, cars: int, gearbox: Gearbox, *, tick_skip: int, action_delay: int) -> None:
         self._count = cars
         self._tick_skip, self._delay = tick_skip, action_delay
-        self._controls = [
-            rs.CarControls(**{name: bool(x) if name in BUTTONS else x for name, x in zip(CONTROLS, row, strict=True)})
-            for row in actions.tolist()
-        ]
+        self._gearbox = gearbox
         # Cells of this size give the same results as the default ones. They step a little faster, and are laid out in
         # a quarter of the time. Much coarser ones slow every tick.
         self._config = rs.ArenaConfig(max_aabb_len=750.0)
@@ -109,6 +125,7 @@ class Arenas:
         self._taken_at = np.zeros((slots, PADS), np.int64)  # the tick at whose end each pad was last taken
         self._events = np.zeros((3, slots, cars), np.float32)
         self.ticks = np.zeros(slots, np.int64)  # since each match began
+        self.held = np.zeros((slots, cars), np.intp)  # each car's row of the gearbox
         self.scene = Scene.zeros(slots, cars)  # the latest of each slot
 
     def start(self, slots: np.ndarray, scene: Scene, seeds: np.ndarray) -> None:
@@ -128,24 +145,34 @@ class Arenas:
         self._seeds[slots] = seeds
         self._taken_at[slots] = -_COOLDOWN_TICKS
         self.ticks[slots] = 0
+        self.held[slots] = Gearbox.RELEASED
         self._read(slots)
 
-    def step(self, slots: np.ndarray, actions: np.ndarray) -> tuple[Scene, Events]:  # [M], [M, C]
+    def step(self, slots: np.ndarray, actions: np.ndarray, delays: np.ndarray | None = None) -> tuple[Scene, Events]:
+        """`actions` [M, C] are rows of the gearbox. `delays` [M, C] gives cars their own, in place of the game's."""
         self._events.fill(0)
         timers = self.scene.cars[slots, :, Car.RESPAWN_S]
         due = (timers > 0) & (timers < (self._tick_skip + 1) * _TICK_S)
         respawning = set(slots[due.any(axis=1)].tolist())
 
         arenas, cars, delay, rest = self._arenas, self._cars, self._delay, self._tick_skip - self._delay
-        controls = map(self._controls.__getitem__, actions.ravel().tolist())
+        controls = map(self._gearbox.controls.__getitem__, actions.ravel().tolist())
+        staggered = {}
+        if delays is not None:
+            rows = (delays != delay).any(axis=1)
+            staggered = dict(zip(slots[rows].tolist(), delays[rows].tolist(), strict=True))
         for slot in slots.tolist():
             advance = self._respawning_stepper(slot) if slot in respawning else arenas[slot].step
+            if slot in staggered:
+                self._stagger(advance, zip(staggered[slot], cars[slot], controls, strict=False))
+                continue
             advance(delay)
             for car in cars[slot]:
                 car.set_controls(next(controls))
             advance(rest)
 
         self.ticks[slots] += self._tick_skip
+        self.held[slots] = actions
         return self._read(slots), Events(*self._events.take(slots, axis=1))
 
     def drop(self, slots: Iterable[int]) -> None:
@@ -180,9 +207,19 @@ class Arenas:
         cars = _read_cars(map(rs.Car.get_state, chain.from_iterable(map(self._cars.__getitem__, order))))
         waited = np.minimum(self.ticks[slots, None] - self._taken_at[slots], _COOLDOWN_TICKS)
         pads = _COUNTDOWNS.take(waited + _COUNTDOWN_STARTS)
-        scene = Scene(balls.reshape(-1, Ball.COLUMNS), cars.reshape(-1, self._count, Car.COLUMNS), pads)
+        controls = self._gearbox.table.take(self.held[slots], axis=0)
+        scene = Scene(balls.reshape(-1, Ball.COLUMNS), cars.reshape(-1, self._count, Car.COLUMNS), pads, controls)
         self.scene[slots] = scene
         return scene
+
+    def _stagger(self, advance: Callable[[int], None], changes: Iterable[tuple[int, Any, Any]]) -> None:
+        """One step in which each car gets its controls at a tick of its own."""
+        now = 0
+        for tick, car, controls in sorted(changes, key=itemgetter(0)):
+            advance(tick - now)
+            car.set_controls(controls)
+            now = tick
+        advance(self._tick_skip - now)
 
     def _respawning_stepper(self, slot: int) -> Callable[[int], None]:
         """Like `arena.step`, but respawn spots come from the match's seed. The engine's own choice is unseeded."""

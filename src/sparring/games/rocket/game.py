@@ -4,24 +4,26 @@
 Shapes: M matches, S seats, C cars of one mode.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from sparring.core.errors import GameError
-from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step
-from sparring.core.spec import DEFAULT, Categorical, GameSpec, Mode, Vector, View
-from sparring.games.rocket import observation, relative
+from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, Game, Setups, Status, Step, guest_view
+from sparring.core.spec import DEFAULT, GameSpec, Mode, View
 from sparring.games.rocket.actions import LOOKUP_TABLE
 from sparring.games.rocket.bots import scripted
-from sparring.games.rocket.engine import Arenas
+from sparring.games.rocket.engine import Arenas, Gearbox
+from sparring.games.rocket.guests import Guests
 from sparring.games.rocket.rewards import DEFAULT_WEIGHTS, reward_terms
-from sparring.games.rocket.settings import TEAM_SIZES, GameSettings
+from sparring.games.rocket.settings import CARS, GameSettings
 from sparring.games.rocket.starts import draw_starts
-from sparring.games.rocket.state import TICKS_PER_S, Events, Scene
+from sparring.games.rocket.state import TICKS_PER_S, Events, Scene, attack_signs
 from sparring.games.rocket.stats import STATS, Tally
+from sparring.games.rocket.views import HEAD, Viewpoint, outside_table
 
-__all__ = ["GameSettings", "make"]
-
-_OBSERVATIONS = {"rlgym": observation, "relative": relative}
+__all__ = ["GameSettings", "make", "outside_table"]
 
 # What a slot is doing.
 _IDLE, _STARTED, _WAITING, _SENT = range(4)
@@ -34,21 +36,17 @@ def make(target: str, settings: GameSettings, slots: int) -> Game:
 class RocketLeague:
     def __init__(self, settings: GameSettings, slots: int) -> None:
         self._settings = settings
-        builder = _OBSERVATIONS[settings.observation]
-        self._observe, self._size = builder.observe, builder.observation_size(settings.observed_team)
-        view = View({"state": Vector(self._size)}, {"controls": Categorical(len(LOOKUP_TABLE), masked=False)})
-        modes = {str(name): Mode((0,) * TEAM_SIZES[name] + (1,) * TEAM_SIZES[name]) for name in settings.modes}
-        self.spec = GameSpec({DEFAULT: view}, modes, dict(DEFAULT_WEIGHTS), bots=("scripted",), symmetric=True)
+        self._cars = [CARS[name] for name in settings.modes]
+        self._viewpoint = Viewpoint(settings, self._cars)
+        modes = {str(name): Mode(tuple(int(sign < 0) for sign in attack_signs(CARS[name]))) for name in settings.modes}
+        views = {DEFAULT: self._viewpoint.view}
+        self.spec = GameSpec(views, modes, dict(DEFAULT_WEIGHTS), bots=("scripted",), symmetric=True)
         self._seats = self.spec.seats
-        self._cars = [mode.seats for mode in modes.values()]
+        gearbox = Gearbox()
+        self._first_control, self._first_bot_control = gearbox.add(self._viewpoint.table), gearbox.add(LOOKUP_TABLE)
+        self._guests = Guests(settings, gearbox, slots, self._seats)
         self._arenas = [
-            Arenas(
-                slots,
-                cars,
-                LOOKUP_TABLE,
-                tick_skip=settings.tick_skip,
-                action_delay=settings.action_delay,
-            )
+            Arenas(slots, cars, gearbox, tick_skip=settings.tick_skip, action_delay=settings.action_delay)
             for cars in self._cars
         ]
         self._tallies = [Tally(slots, cars) for cars in self._cars]
@@ -57,10 +55,14 @@ class RocketLeague:
         self._mode = np.zeros(slots, np.intp)
         self._bots = np.zeros((slots, self._seats), bool)
         self._players = np.zeros((slots, self._seats), bool)  # seats whose actions come from `send`
-        self._actions = np.zeros((slots, self._seats), np.intp)
+        self._acting = np.zeros((slots, self._seats), bool)  # as of each match's latest step
+        self._actions = np.zeros((slots, self._seats), np.intp)  # each seat's latest choice, as a row of the gearbox
         self._limit_s = np.zeros(slots)
         self._no_touch_s = np.zeros(slots)
         self._touched_at = np.zeros(slots, np.int64)  # a tick
+
+    def add_view(self, table: Mapping[str, Any]) -> tuple[int, View]:
+        return self._guests.add(table) or (OWN_VIEW, self._viewpoint.view)
 
     def start(self, matches: np.ndarray, setups: Setups) -> None:
         settings = self._settings
@@ -76,6 +78,10 @@ class RocketLeague:
         seated = np.arange(self._seats) < np.take(self._cars, setups.mode)[:, None]
         self._bots[matches] = seated & (setups.bots != NO_BOT)
         self._players[matches] = seated & (setups.bots == NO_BOT)
+        if setups.views is None:
+            self._guests.views[matches] = OWN_VIEW
+        else:
+            self._guests.seat(matches, np.where(self._players[matches], setups.views, OWN_VIEW))
         self._limit_s[matches] = np.where(rated, settings.match_s or np.inf, settings.time_limit_s or np.inf)
         self._no_touch_s[matches] = np.where(rated, np.inf, settings.no_touch_s or np.inf)
         self._touched_at[matches] = 0
@@ -87,24 +93,29 @@ class RocketLeague:
             return
         if (self._phase[matches] != _WAITING).any():
             raise GameError("actions came for a match that is not waiting for them; send once after each poll")
-        chosen = np.where(self._players[matches], actions[DEFAULT]["controls"], 0)
-        if chosen.min() < 0 or chosen.max() >= len(LOOKUP_TABLE):
-            raise GameError(f"an action is outside the table; controls must be from 0 to {len(LOOKUP_TABLE) - 1}")
+        acting, chosen = self._acting[matches], self._actions[matches]
+        if self._guests.are_in(matches):
+            views = self._guests.views[matches]
+            for number, guest in enumerate(self._guests.admitted):
+                seats = acting & (views == number)
+                _choose(chosen, seats, actions.get(guest_view(number)), guest.viewpoint, guest.first_control)
+            acting &= views == OWN_VIEW
+        _choose(chosen, acting, actions.get(DEFAULT), self._viewpoint, self._first_control)
         self._actions[matches] = chosen
         self._phase[matches] = _SENT
 
     def poll(self, timeout: float) -> Step:
         matches = np.flatnonzero((self._phase == _STARTED) | (self._phase == _SENT))
         count = len(matches)
-        observations = np.zeros((count, self._seats, self._size), np.float32)
+        observations = self._viewpoint.blank(count, self._seats)
         step = Step(
             matches=matches,
-            observations={DEFAULT: {"state": observations}},
+            observations={DEFAULT: observations},
             masks={DEFAULT: {}},
             acting=self._players[matches],
             rewards=np.zeros((count, self._seats, len(self.spec.rewards)), np.float32),
             status=np.zeros(count, np.int8),
-            ranks=np.zeros((count, 2), np.int32),
+            ranks=np.zeros((count, self.spec.teams), np.int32),
             stats=dict(zip(STATS, np.full((len(STATS), count), np.nan), strict=True)),
         )
         modes, sent = self._mode[matches], self._phase[matches] == _SENT
@@ -115,7 +126,13 @@ class RocketLeague:
             if len(moving):
                 self._play(mode, moving, step)
             if len(rows):
-                observations[rows, :cars] = self._observe(arenas.scene[matches[rows]], self._settings.observed_team)
+                slots = matches[rows]
+                scene = arenas.scene[slots]
+                if self._guests.are_in(slots):
+                    self._guests.observe(step, rows, scene, arenas.ticks[slots] // self._settings.tick_skip)
+                for name, array in self._viewpoint.observe(scene).items():
+                    observations[name][rows, :cars] = array
+        self._acting[matches] = step.acting
         return step
 
     def abort(self, matches: np.ndarray) -> None:
@@ -134,8 +151,12 @@ class RocketLeague:
         before = arenas.scene[slots]
         actions, bots = self._actions[slots, :cars], self._bots[slots, :cars]
         if bots.any():
-            actions = np.where(bots, scripted(before), actions)
-        after, events = arenas.step(slots, actions)
+            actions = np.where(bots, scripted(before) + self._first_bot_control, actions)
+        delays = None
+        if self._guests.are_in(slots):
+            due, delays = self._guests.timing(slots, arenas.ticks[slots] // self._settings.tick_skip, cars)
+            actions = np.where(due, actions, arenas.held[slots])
+        after, events = arenas.step(slots, actions, delays)
         step.rewards[rows, :cars] = reward_terms(before, after, events)
         self._tallies[mode].add(slots, events)
         ended = np.flatnonzero((after.goal != 0) | self._is_out_of_time(slots, arenas.ticks[slots], events))
@@ -151,9 +172,21 @@ class RocketLeague:
     def _finish(self, mode: int, rows: np.ndarray, last: Scene, step: Step) -> None:
         slots, goal = step.matches[rows], last.goal
         step.status[rows] = np.where(goal != 0, Status.TERMINATED, Status.TRUNCATED)
-        step.ranks[rows, 0], step.ranks[rows, 1] = goal < 0, goal > 0
+        step.ranks[rows] = np.column_stack([goal < 0, goal > 0])[:, : self.spec.teams]
         step.acting[rows] = False
         seconds = self._arenas[mode].ticks[slots] / TICKS_PER_S
         for name, values in self._tallies[mode].report(slots, last, seconds).items():
             step.stats[name][rows] = values
         self.abort(slots)
+
+
+def _choose(chosen: np.ndarray, seats: np.ndarray, sent: Arrays | None, viewpoint: Viewpoint, first: int) -> None:
+    """Write into `chosen` [M, S] the gearbox's rows for what these `seats` [M, S] have sent."""
+    if not seats.any():
+        return
+    if sent is None:
+        raise GameError("a seat had to act, but no actions came for its view")
+    picks = sent[HEAD][seats]
+    if picks.min() < 0 or picks.max() >= len(viewpoint.table):
+        raise GameError(f"an action is outside the table; controls must be from 0 to {len(viewpoint.table) - 1}")
+    chosen[seats] = picks + first

@@ -34,8 +34,7 @@ class Transition:
         self.to_ball = offset * (self.alive / _length(offset))[..., None]  # [M, C, 3] unit; 0 while demolished
         offset = _NETS - after.ball[:, None, Ball.POSITION]
         self.net_distances = _length(offset)  # [M, 2] from the ball
-        team_size = after.cars.shape[1] // 2
-        self.to_net = (offset / self.net_distances[..., None]).repeat(team_size, axis=1)  # [M, C, 3] unit
+        self.to_net = (offset / self.net_distances[..., None])[:, (after.attack < 0).astype(np.intp)]  # [M, C, 3] unit
 
 
 def goal(step: Transition) -> np.ndarray:

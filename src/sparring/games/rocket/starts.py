@@ -17,6 +17,7 @@ from sparring.games.rocket.state import (
     Ball,
     Car,
     Scene,
+    team_size,
 )
 
 # Blue's kickoff spots: x, y, yaw.
@@ -40,8 +41,8 @@ _MAX_SPIN = 5.0
 def kickoff(dice: Dice, cars: int) -> Scene:
     scene = Scene.zeros(dice.matches, cars)
     scene.ball[:, 2] = BALL_REST_Z
-    blue = _SPOTS[dice.uniform(0, 1, len(_SPOTS)).argsort(axis=1)[:, : cars // 2]]  # [M, C / 2, 3]
-    spots = np.concatenate([blue, blue * (-1, -1, 1) - (0, 0, np.pi)], axis=1)
+    blue = _SPOTS[dice.uniform(0, 1, len(_SPOTS)).argsort(axis=1)[:, : team_size(cars)]]  # [M, C / 2, 3]
+    spots = np.concatenate([blue, blue * (-1, -1, 1) - (0, 0, np.pi)], axis=1)[:, :cars]
     _park(scene, spots[..., :2], yaw=spots[..., 2], speed=np.zeros(1))
     scene.cars[..., Car.BOOST] = 100 / 3
     return scene

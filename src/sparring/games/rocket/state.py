@@ -1,10 +1,12 @@
 """The field, and the state of many matches as arrays. NumPy only.
 
-Shapes: M matches of one mode, C cars (blue first, then orange). Blue attacks +y. Lengths are in Unreal units.
+Shapes: M matches of one mode, C cars (blue first, then as many orange; a lone car is blue). Blue attacks +y. Lengths
+are in Unreal units.
 """
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +16,37 @@ BACK_WALL_Y = 5120.0
 CEILING_Z = 2044.0
 CORNER_SUM = 8064.0  # |x| + |y| on a corner wall
 GOAL_LINE_Y = 5215.5  # the whole ball is in
+GOAL_POST_X = 892.755
+CROSSBAR_Z = 642.775
 NET_Y = 6000.0
 NET_Z = 321.0
+BALL_RADIUS = 91.25
 BALL_REST_Z = 93.15
 CAR_REST_Z = 17.0
 BALL_MAX_SPEED = 6000.0
 CAR_MAX_SPEED = 2300.0
+CAR_MAX_SPIN = 5.5
+FLIP_WINDOW_S = 1.25
+ENDLESS_BOOST = 200.0  # what a tank reads in a match with infinite boost
+CONTROLS = ("throttle", "steer", "pitch", "yaw", "roll", "jump", "boost", "handbrake")
+
 PADS = 34
+BIG_PADS = (3, 4, 15, 18, 29, 30)
+
+
+def _pad_places() -> np.ndarray:
+    pairs = {1: (1792, -4184), 3: (3072, -4096), 5: (940, -3308), 8: (3584, -2484), 10: (1788, -2300)}
+    half = {0: (0, -4240), 7: (0, -2816), 12: (-2048, -1036), 13: (0, -1024), 14: (2048, -1036)}
+    half |= {15: (-3584, 0), 16: (-1024, 0)}
+    for pad, (x, y) in pairs.items():
+        half |= {pad: (-x, y), pad + 1: (x, y)}
+    near = np.array([half[pad] for pad in range(PADS // 2)])
+    far = -near[::-1]
+    places = np.concatenate([near, far])
+    return np.column_stack([places, np.where(np.isin(np.arange(PADS), BIG_PADS), 73, 70)]).astype(np.float32)
+
+
+PAD_PLACES = _pad_places()  # [PADS, 3] in RLGym's order, which reversed is the field turned half round
 
 
 class Ball:
@@ -40,7 +66,7 @@ class Car:
     UP = slice(6, 9)
     VELOCITY = slice(9, 12)
     SPIN = slice(12, 15)
-    BOOST = 15  # 0 to 100
+    BOOST = 15  # 0 to 100, or ENDLESS_BOOST
     RESPAWN_S = 16  # above 0 while demolished
     ON_GROUND = 17
     BOOSTING_S = 18
@@ -56,24 +82,43 @@ class Car:
     COLUMNS = 28
 
 
+def _columns(array: str, columns: slice | int) -> Any:
+    """A view, so that a setter can write through it."""
+    return property(lambda scene: getattr(scene, array)[..., columns])
+
+
 @dataclass(frozen=True)
 class Scene:
-    """One moment of M matches, in float32."""
+    """One moment of M matches, in float32. Users' own code receives it, so the names that the docs list stay."""
 
     ball: np.ndarray  # [M, Ball.COLUMNS]
     cars: np.ndarray  # [M, C, Car.COLUMNS]
-    pads: np.ndarray  # [M, PADS] seconds until each is back, in RLGym's order
+    pads: np.ndarray  # [M, PADS] seconds until each is back
+    controls: np.ndarray  # [M, C, CONTROLS] each car's previous action; zeros before its first
+
+    ball_position = _columns("ball", Ball.POSITION)  # [M, 3]
+    ball_velocity = _columns("ball", Ball.VELOCITY)
+    ball_spin = _columns("ball", Ball.SPIN)
+    position = _columns("cars", Car.POSITION)  # [M, C, 3]
+    forward = _columns("cars", Car.FORWARD)
+    up = _columns("cars", Car.UP)
+    velocity = _columns("cars", Car.VELOCITY)
+    spin = _columns("cars", Car.SPIN)
+    boost = _columns("cars", Car.BOOST)  # [M, C]
+    on_ground = _columns("cars", Car.ON_GROUND)
 
     @classmethod
     def zeros(cls, matches: int, cars: int) -> "Scene":
-        shapes = (matches, Ball.COLUMNS), (matches, cars, Car.COLUMNS), (matches, PADS)
-        return cls(*(np.zeros(shape, np.float32) for shape in shapes))
+        shapes = (Ball.COLUMNS,), (cars, Car.COLUMNS), (PADS,), (cars, len(CONTROLS))
+        return cls(*(np.zeros((matches, *shape), np.float32) for shape in shapes))
 
     def __getitem__(self, rows: np.ndarray) -> "Scene":
-        return Scene(self.ball[rows], self.cars[rows], self.pads[rows])
+        """A copy of some matches, by index."""
+        return Scene(*(array.take(rows, axis=0) for array in (self.ball, self.cars, self.pads, self.controls)))
 
     def __setitem__(self, rows: np.ndarray, other: "Scene") -> None:
         self.ball[rows], self.cars[rows], self.pads[rows] = other.ball, other.cars, other.pads
+        self.controls[rows] = other.controls
 
     @property
     def attack(self) -> np.ndarray:  # [C]
@@ -86,6 +131,15 @@ class Scene:
         y = self.ball[:, 1]
         return np.sign(y) * (np.abs(y) > GOAL_LINE_Y)
 
+    @property
+    def demolished(self) -> np.ndarray:  # [M, C] bool
+        return self.cars[..., Car.RESPAWN_S] > 0
+
+    @property
+    def has_flip(self) -> np.ndarray:  # [M, C] bool
+        spent = self.cars[..., Car.HAS_FLIPPED] + self.cars[..., Car.HAS_DOUBLE_JUMPED]
+        return (spent == 0) & (self.cars[..., Car.SINCE_JUMP_S] < FLIP_WINDOW_S)
+
 
 @dataclass(frozen=True)
 class Events:
@@ -96,6 +150,27 @@ class Events:
     demoed: np.ndarray  # [M, C]
 
 
+def team_size(cars: int) -> int:
+    """Blue's cars. Orange has the rest."""
+    return (cars + 1) // 2
+
+
 @cache
 def attack_signs(cars: int) -> np.ndarray:  # [C]
-    return np.repeat(np.array([1, -1], np.float32), cars // 2)
+    signs = np.where(np.arange(cars) < team_size(cars), np.float32(1), np.float32(-1))
+    signs.flags.writeable = False
+    return signs
+
+
+@cache
+def half_turns(cars: int) -> np.ndarray:  # [C, 3]
+    """Times a vector, it gives what each car's team sees: orange has the field turned half round."""
+    return np.stack([attack_signs(cars), attack_signs(cars), np.ones(cars, np.float32)], axis=-1)
+
+
+@cache
+def other_cars(cars: int, padding: int) -> tuple[np.ndarray, np.ndarray]:
+    """[C, C - 1] each car's mates, then its opponents; and [C - 1] their rows among `2 * padding - 1` padded ones."""
+    size = team_size(cars)
+    others = [sorted(set(range(cars)) - {seat}, key=lambda o: (o // size != seat // size, o)) for seat in range(cars)]
+    return np.array(others, np.intp), np.concatenate([np.arange(size - 1), padding - 1 + np.arange(cars - size)])

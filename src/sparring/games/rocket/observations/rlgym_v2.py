@@ -1,4 +1,4 @@
-"""RLGym's `DefaultObs` for every car of many matches at once. NumPy only.
+"""RLGym 2's `DefaultObs` for every car of many matches at once.
 
 Each number of an observation is one number of the scene times a constant. So a match is laid out as one row (ball,
 pads, cars, a zero for padding), and all its cars' observations are one gather from that row and one product.
@@ -8,10 +8,9 @@ from functools import cache
 
 import numpy as np
 
-from sparring.games.rocket.state import CAR_MAX_SPEED, PADS, Ball, Car, Scene
+from sparring.games.rocket.state import CAR_MAX_SPEED, FLIP_WINDOW_S, PADS, Ball, Car, Scene, team_size
 
 _FLIP_TORQUE_S = 0.65
-_FLIP_WINDOW_S = 1.25
 
 _LENGTH = 1 / CAR_MAX_SPEED
 _BALL_SCALES = (_LENGTH, _LENGTH, 1 / np.pi)  # position, velocity, spin
@@ -34,12 +33,7 @@ _PRIVATE = (
 )
 
 
-def observation_size(padding: int) -> int:
-    """`padding` is the number of cars a team that the observation has room for."""
-    return Ball.COLUMNS + PADS + len(_PRIVATE) + 2 * padding * _SEEN
-
-
-def observe(scene: Scene, padding: int) -> np.ndarray:  # [M, C, observation_size(padding)] float32
+def observe(scene: Scene, padding: int) -> np.ndarray:  # [M, C, 52 + 40 * padding] float32
     matches, count, _ = scene.cars.shape
     raw = scene.cars
     cars = np.empty((matches, count, _WIDTH), np.float32)
@@ -49,7 +43,7 @@ def observe(scene: Scene, padding: int) -> np.ndarray:  # [M, C, observation_siz
     flipped = raw[..., Car.HAS_FLIPPED]
     cars[..., _IS_FLIPPING] = flipped * (raw[..., Car.FLIP_S].astype(np.float64) < _FLIP_TORQUE_S)
     obstacles = flipped + raw[..., Car.ON_GROUND] + raw[..., Car.HOLDING_JUMP] + raw[..., Car.HAS_DOUBLE_JUMPED]
-    cars[..., _CAN_FLIP] = (obstacles == 0) & (raw[..., Car.SINCE_JUMP_S] < _FLIP_WINDOW_S)
+    cars[..., _CAN_FLIP] = (obstacles == 0) & (raw[..., Car.SINCE_JUMP_S] < FLIP_WINDOW_S)
 
     zero = np.zeros((matches, 1), np.float32)
     row = np.concatenate([scene.ball, scene.pads, cars.reshape(matches, count * _WIDTH), zero], axis=1)
@@ -62,20 +56,21 @@ def observe(scene: Scene, padding: int) -> np.ndarray:  # [M, C, observation_siz
 @cache
 def _layout(cars: int, padding: int) -> tuple[np.ndarray, np.ndarray]:  # [C, size] twice
     """Where in a match's row each number of each car's observation is, and what multiplies it."""
-    team_size = cars // 2
+    size = team_size(cars)
     first_car = Ball.COLUMNS + PADS
-    blanks = [first_car + cars * _WIDTH] * (_SEEN * (padding - team_size))
+    blank = [first_car + cars * _WIDTH] * _SEEN
     columns, scales = [], []
     for seat in range(cars):
-        team = seat // team_size
+        team = seat // size
         side = -1 if team else 1  # orange sees the field turned half round
-        mates = [seat] + [other for other in range(cars) if other != seat and other // team_size == team]
-        opponents = [other for other in range(cars) if other // team_size != team]
+        mates = [seat] + [other for other in range(cars) if other != seat and other // size == team]
+        opponents = [other for other in range(cars) if other // size != team]
 
         where = [*range(Ball.COLUMNS), *range(Ball.COLUMNS, first_car)[::side]]
         where += [first_car + seat * _WIDTH + column for column in _PRIVATE]
         for group in (mates, opponents):
-            where += [first_car + other * _WIDTH + column for other in group for column in range(_SEEN)] + blanks
+            where += [first_car + other * _WIDTH + column for other in group for column in range(_SEEN)]
+            where += blank * (padding - len(group))
         columns.append(where)
 
         turn = (side, side, 1)

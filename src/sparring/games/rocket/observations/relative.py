@@ -1,14 +1,12 @@
-"""The field as each driver sees it: mostly in the car's own frame (ahead, right, up). NumPy only.
+"""The field as each driver sees it: mostly in the car's own frame (ahead, right, up).
 
 From world coordinates a network must first learn to turn every vector by the car's heading, which takes it many
 millions of steps. Here "the ball is to my left" is one input. Shapes: M matches, C cars, V vectors.
 """
 
-from functools import cache
-
 import numpy as np
 
-from sparring.games.rocket.state import CAR_MAX_SPEED, NET_Y, NET_Z, Ball, Car, Scene
+from sparring.games.rocket.state import CAR_MAX_SPEED, NET_Y, NET_Z, Ball, Car, Scene, half_turns, other_cars
 
 _LENGTH = np.float32(1 / CAR_MAX_SPEED)
 _NET, _OWN_NET = np.array([[0, NET_Y, NET_Z], [0, -NET_Y, NET_Z]], np.float32)  # blue's
@@ -27,7 +25,7 @@ def observe(scene: Scene, padding: int) -> np.ndarray:  # [M, C, observation_siz
     matches, count, _ = cars.shape
     place, forward, up, velocity = (cars[..., part] for part in (Car.POSITION, Car.FORWARD, Car.UP, Car.VELOCITY))
     frame = np.stack([forward, _cross(up, forward), up], axis=-1)  # [M, C, 3, 3]: a row times it is in the car's frame
-    turn = np.stack([scene.attack, scene.attack, np.ones(count, np.float32)], axis=-1)  # orange's is half a turn
+    turn = half_turns(count)
     ball = np.broadcast_to(scene.ball[:, None, Ball.POSITION], place.shape)
     ball_velocity = np.broadcast_to(scene.ball[:, None, Ball.VELOCITY], place.shape) * _LENGTH
     to_ball, distance = _unit(ball - place)
@@ -65,22 +63,14 @@ def observe(scene: Scene, padding: int) -> np.ndarray:  # [M, C, observation_siz
     ]
     observations[..., :_OWN] = np.concatenate(parts, axis=-1)
 
-    others, rows = _others(count, padding)
+    others, rows = other_cars(count, padding)
     vectors = np.stack(
         [(place[:, others] - place[:, :, None]) * _LENGTH, velocity[:, others] * _LENGTH, forward[:, others]], 3
     )
-    seen = (vectors.reshape(matches, count, -1, 3) @ frame).reshape(matches, count, count - 1, -1)
+    seen = (vectors.reshape(matches, count, 3 * (count - 1), 3) @ frame).reshape(matches, count, count - 1, 9)
     figures = np.stack([distance * _LENGTH, boost, alive], axis=-1)[:, others]
     observations[..., _OWN + (rows[:, None] * _OTHER + np.arange(_OTHER))] = np.concatenate([seen, figures], axis=-1)
     return observations
-
-
-@cache
-def _others(cars: int, padding: int) -> tuple[np.ndarray, np.ndarray]:
-    """[C, C - 1] each car's mates, then its opponents; and [C - 1] their rows among the padded ones."""
-    size = cars // 2
-    others = [sorted(set(range(cars)) - {seat}, key=lambda o: (o // size != seat // size, o)) for seat in range(cars)]
-    return np.array(others), np.concatenate([np.arange(size - 1), padding - 1 + np.arange(size)])
 
 
 def _unit(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

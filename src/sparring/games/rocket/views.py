@@ -1,0 +1,111 @@
+"""How one kind of player sees and acts: the game's own, or a guest."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from sparring.core.errors import SparringError
+from sparring.core.game import Arrays
+from sparring.core.spec import Categorical, Entities, Input, Vector, View
+from sparring.games.rocket.actions import BUTTONS, LOOKUP_TABLE
+from sparring.games.rocket.dice import Dice
+from sparring.games.rocket.observations import BUILDERS, by_name
+from sparring.games.rocket.own_code import OwnFunction
+from sparring.games.rocket.settings import LARGEST_PADDING, RLGYM, ViewSettings
+from sparring.games.rocket.starts import random
+from sparring.games.rocket.state import CONTROLS, Scene
+
+HEAD = "controls"
+_MOST_ACTIONS = 4096
+_MOST_INPUTS = 65536
+_TRIAL_MATCHES = 5  # unlike any number of cars, so that swapped axes show
+_OTHER_KEYS = "game.padding, game.tick_skip and game.action_delay"
+_RLGYM_DELAYS = {"rlgym": 1, "rlgym-v1": 7, "rlgym-v1-advanced": 7}
+
+
+class Viewpoint:
+    def __init__(self, settings: ViewSettings, cars: Iterable[int]) -> None:
+        """`cars` holds the number of cars in each mode that it will see."""
+        self.settings = settings
+        self.padding = settings.observed_team
+        self.table = LOOKUP_TABLE if settings.actions == RLGYM else _own_table(OwnFunction("actions", settings.actions))
+        self._own = None if settings.observation in BUILDERS else OwnFunction("observation", settings.observation)
+        self._shapes: dict[str, tuple[int, ...]] = {}
+        for count in cars:
+            self._shapes = _shapes_of(self.observe(random(Dice(np.arange(_TRIAL_MATCHES)), count)))
+        normalise = settings.observation != "nexto"
+        inputs: dict[str, Input] = {
+            name: Vector(shape[0], normalise) if len(shape) == 1 else Entities(shape[0], shape[1], normalise)
+            for name, shape in self._shapes.items()
+        }
+        self.view = View(inputs, {HEAD: Categorical(len(self.table), masked=False)})
+
+    def blank(self, matches: int, seats: int) -> Arrays:
+        return {name: np.zeros((matches, seats, *shape), np.float32) for name, shape in self._shapes.items()}
+
+    def observe(self, scene: Scene) -> Arrays:  # name: [M, C, ...]
+        if self._own is None:
+            return by_name(BUILDERS[self.settings.observation](scene, self.padding))
+        built = {name: self._own.numbers(part) for name, part in by_name(self._own(scene, self.padding)).items()}
+        lead = scene.cars.shape[:2]
+        if not built or not all(isinstance(name, str) and name.isidentifier() for name in built):
+            raise self._own.fault("must return an array, or a dict of arrays whose keys are plain names")
+        for array in built.values():
+            if array.shape[:2] != lead or array.ndim not in (3, 4) or not 0 < array[0, 0].size <= _MOST_INPUTS:
+                raise self._own.fault(
+                    f"gave the shape {list(array.shape)} for {lead[0]} matches of {lead[1]} cars; it must be [matches, "
+                    f"cars, size] or [matches, cars, rows, features], with 1 to {_MOST_INPUTS} numbers a car"
+                )
+        if self._shapes and _shapes_of(built) != self._shapes:
+            raise self._own.fault(
+                f"gave each of {lead[1]} cars {_shapes_of(built)}, but earlier {self._shapes}; "
+                "fill the places of absent cars with zeros, so that every mode has the same size"
+            )
+        return built
+
+
+def outside_table(kind: str, inputs: int | None, actions: int | None) -> dict[str, Any]:
+    """The view's keys of a `[game]` table for a model of this `kind`, "nexto" or "rlgym", and these sizes."""
+    if kind == "nexto":
+        return {"observation": "nexto", "padding": 3, "actions": RLGYM, "tick_skip": 8, "action_delay": 1}
+    if kind != "rlgym":
+        raise SparringError(f"Rocket League knows no outside model of the kind {kind!r}; choose from nexto, rlgym")
+    if actions not in (None, len(LOOKUP_TABLE)):
+        raise SparringError(
+            f"the model has {actions} actions, and RLGym's lookup table has {len(LOOKUP_TABLE)}; "
+            f"set game.actions to the MODULE:NAME of its table, with its game.observation, {_OTHER_KEYS}"
+        )
+    known = {
+        by_name(BUILDERS[name](Scene.zeros(1, 2), padding))["state"].shape[-1]: (name, padding)
+        for name in _RLGYM_DELAYS
+        for padding in range(1, LARGEST_PADDING + 1)
+    }
+    if inputs not in known:
+        has = "an unknown number of" if inputs is None else inputs
+        raise SparringError(
+            f"the model has {has} inputs, and RLGym's stock observations have {', '.join(map(str, sorted(known)))}; "
+            f"set game.observation to the MODULE:NAME of its own, with its {_OTHER_KEYS}"
+        )
+    name, padding = known[inputs]
+    pace = {"tick_skip": 8, "action_delay": _RLGYM_DELAYS[name]}
+    return {"observation": name, "padding": padding, "actions": RLGYM, **pace}
+
+
+def _shapes_of(observations: Arrays) -> dict[str, tuple[int, ...]]:
+    return {name: array.shape[2:] for name, array in observations.items()}
+
+
+def _own_table(function: OwnFunction) -> np.ndarray:
+    table = function.numbers(function())
+    if table.ndim != 2 or table.shape[1] != len(CONTROLS) or not 1 <= len(table) <= _MOST_ACTIONS:
+        raise function.fault(
+            f"gave the shape {list(table.shape)}; it must have 1 to {_MOST_ACTIONS} rows of {', '.join(CONTROLS)}"
+        )
+    wrong = (np.abs(table) > 1).any(axis=1) | ~np.isin(table[:, -len(BUTTONS) :], (0, 1)).all(axis=1)
+    if wrong.any():
+        raise function.fault(
+            f"has {table[wrong.argmax()].tolist()} in row {wrong.argmax()}; axes must be from -1 to 1, "
+            f"and {', '.join(BUTTONS)} 0 or 1"
+        )
+    return table

@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+
+from sparring.core.errors import GameError, SparringError
+from sparring.core.game import OWN_VIEW, TakesGuests
+from sparring.core.spec import DEFAULT, Entities, Vector
+from sparring.games.rocket.game import outside_table
+from tests.games.rocket.driving import IDLE, STRAIGHT_BOOST, advance, rocket, seen, staged, start
+
+FAR_APART = [(-2500, -3000), (2500, -3000)]
+
+
+def test_a_player_who_sees_and_acts_alike_is_no_guest():
+    game = rocket(modes=["1v1", "2v2"])
+    assert isinstance(game, TakesGuests)
+    table = {"name": "rocket", "modes": ["1v1"], "padding": 2, "time_limit_s": 3, "record": {"folder": "/"}, "new": 1}
+    assert game.add_view(table) == (OWN_VIEW, game.spec.views[DEFAULT])
+
+
+def test_guests_with_one_view_share_a_number():
+    game = rocket(tick_skip=4)
+    nexto = outside_table("nexto", None, None)
+    number, view = game.add_view(nexto)
+    assert view.observations == {"query": Vector(32, normalise=False), "entities": Entities(41, 24, normalise=False)}
+    assert [number, game.add_view({})[0], game.add_view(nexto | {"match_s": 5})[0]] == [0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ({"tick_skip": 12}, "not a multiple of this game's 8; set game.tick_skip"),
+        ({"tick_skip": 4}, "every 4 ticks"),
+        ({"observation": "nexta"}, "did you mean nexto"),
+    ],
+)
+def test_a_guest_that_cannot_be_seated_is_told_why(table, message):
+    with pytest.raises(GameError, match=message):
+        rocket().add_view(table)
+
+
+@pytest.mark.parametrize(("tick_skip", "delay"), [(8, 7), (8, 1), (8, 0), (8, 4), (8, 8), (4, 3), (12, 5)])
+def test_a_guest_drives_exactly_as_in_its_own_game(stage, tick_skip, delay):
+    table = {"observation": "rlgym-v1", "tick_skip": tick_skip, "action_delay": delay}
+    choices = np.random.default_rng(0).integers(90, size=25)
+    stage(staged(cars=FAR_APART))
+
+    home = rocket(**table)
+    start(home, [0])
+    step, at_home = home.poll(0), []
+    for choice in choices:
+        at_home.append(seen(step)[0, 1])
+        step = advance(home, step, [IDLE, choice])
+
+    host = rocket(observation="relative", tick_skip=4)
+    start(host, [0], views=[OWN_VIEW, host.add_view(table)[0]])
+    step, away = host.poll(0), []
+    for count in range(len(choices) * tick_skip // 4):
+        assert step.acting[0].tolist() == [True, count * 4 % tick_skip == 0]
+        actions = {DEFAULT: {"controls": np.array([[IDLE, -1]])}}
+        if step.acting[0, 1]:
+            actions["guest0"] = {"controls": np.array([[-1, choices[len(away)]]])}
+            away.append(step.observations["guest0"]["state"][0, 1])
+        host.send(step.matches, actions)
+        step = host.poll(0)
+    np.testing.assert_array_equal(away, at_home)
+
+
+def test_a_guests_delay_does_not_change_the_hosts(stage):
+    stage(staged(cars=FAR_APART))
+    speeds = []
+    for guest in (False, True):
+        game = rocket()
+        start(game, [0], views=[OWN_VIEW, game.add_view({"action_delay": 7})[0] if guest else OWN_VIEW])
+        sent = {"controls": np.full((1, 2), STRAIGHT_BOOST)}
+        game.send(game.poll(0).matches, {DEFAULT: sent, "guest0": sent})
+        speeds.append(seen(game.poll(0))[0, 0, [62, 82]])
+    assert speeds[0][0] == speeds[1][0] == pytest.approx(speeds[0][1])
+    assert speeds[1][1] < speeds[1][0] / 4  # one tick of throttle, not seven
+
+
+def test_a_guest_with_room_for_fewer_cars_sees_the_nearest(stage):
+    places = [(0, -3000), (2000, 2000), (2300, 2300), (0, 3000)]
+    game = rocket(modes=["2v2"])
+    number, view = game.add_view({"modes": ["1v1"]})
+    stage(staged(cars=places))
+    start(game, [0], views=[OWN_VIEW, OWN_VIEW, number, number])
+    guest = game.poll(0).observations["guest0"]["state"][0]
+    assert view.observations["state"].size == 92
+    assert guest[2, [52, 53, 72, 73]] * -2300 == pytest.approx([2300, 2300, 2000, 2000])
+    assert guest[3, [52, 53, 72, 73]] * -2300 == pytest.approx([0, 3000, 2000, 2000], abs=1e-3)
+
+
+def test_a_slot_forgets_its_guest():
+    game = rocket()
+    start(game, [0], views=game.add_view({"tick_skip": 16})[0])
+    assert "guest0" in game.poll(0).observations
+    start(game, [0])
+    step = advance(game, game.poll(0))
+    assert (list(step.observations), step.acting.all()) == ([DEFAULT], True)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "expected"),
+    [
+        (92, ("rlgym", 1, 1)),
+        (172, ("rlgym", 3, 1)),
+        (89, ("rlgym-v1", 1, 7)),
+        (165, ("rlgym-v1", 3, 7)),
+        (107, ("rlgym-v1-advanced", 1, 7)),
+        (231, ("rlgym-v1-advanced", 3, 7)),
+    ],
+)
+def test_the_size_of_an_outside_model_gives_its_view(inputs, expected):
+    table = outside_table("rlgym", inputs, 90)
+    assert (table["observation"], table["padding"], table["action_delay"]) == expected
+    assert rocket(**table).spec.views[DEFAULT].observations["state"].size == inputs
+
+
+@pytest.mark.parametrize(
+    ("inputs", "actions", "key"),
+    [(222, 90, "game.observation"), (None, 90, "game.observation"), (92, 373, "game.actions")],
+)
+def test_other_sizes_name_the_keys_to_set(inputs, actions, key):
+    with pytest.raises(SparringError, match=f"set {key} to"):
+        outside_table("rlgym", inputs, actions)
