@@ -1,1 +1,36 @@
-"""StarCraft: Brood War micro battles."""
+"""StarCraft: Brood War through TorchCraft. The names in `__all__` are public, for scripting games and replays."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sparring.games.starcraft import commands
+    from sparring.games.starcraft.client import Client, ServerError
+    from sparring.games.starcraft.protocol.frames import Flag, Frame, Unit
+    from sparring.games.starcraft.replays import Replay, ReplayWriter, Terrain, read_replay
+    from sparring.games.starcraft.state import State
+
+__all__ = [
+    "Client",
+    "Flag",
+    "Frame",
+    "Replay",
+    "ReplayWriter",
+    "ServerError",
+    "State",
+    "Terrain",
+    "Unit",
+    "commands",
+    "read_replay",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Loaded on first use, so that the package can be looked at without its extra."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    importlib.import_module("sparring.games.extras").require_extra("starcraft", "the TorchCraft client")
+    if name == "commands":
+        return importlib.import_module(f"{__name__}.commands")
+    homes = (importlib.import_module(f"{__name__}.{home}") for home in ("protocol.frames", "client", "replays"))
+    return next(getattr(home, name) for home in homes if hasattr(home, name))

@@ -1,0 +1,42 @@
+"""Scripted players. They see the whole field, and give every unit a protected attack at every step.
+
+Shapes: M battles, S units.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sparring.games.starcraft.commands import UnitCommandType
+from sparring.games.starcraft.scene import ORDER
+from sparring.games.starcraft.units import CAN_HIT
+
+_BEYOND_ANY_DISTANCE = 1e5
+
+
+def attack_closest(scene: np.ndarray) -> np.ndarray:
+    return _attack_least(scene, _distances(scene))
+
+
+def attack_weakest(scene: np.ndarray) -> np.ndarray:
+    """The enemy with the least health and shield, and of those the closest."""
+    strength = (scene["health"] + scene["shield"]).astype(np.float64)
+    return _attack_least(scene, strength[:, None, :] * _BEYOND_ANY_DISTANCE + _distances(scene))
+
+
+# Each gives orders [M, S] to both sides of a scene [M, S].
+BOTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {"scripted": attack_closest, "focus_fire": attack_weakest}
+
+
+def _distances(scene: np.ndarray) -> np.ndarray:  # [M, S, S]
+    across, down = (scene[axis][:, :, None] - scene[axis][:, None, :] for axis in "xy")
+    return np.sqrt(across * across + down * down)
+
+
+def _attack_least(scene: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    alive, team, kind = scene["health"] > 0, scene["team"], scene["kind"]
+    allowed = alive[:, None, :] & (team[:, :, None] != team[:, None, :]) & CAN_HIT[kind[:, :, None], kind[:, None, :]]
+    orders = np.zeros(scene.shape, ORDER)
+    orders["target"] = np.where(allowed, costs, np.inf).argmin(2)
+    orders["type"] = np.where(alive & allowed.any(2), UnitCommandType.ATTACK_UNIT, UnitCommandType.NONE)
+    return orders

@@ -1,0 +1,1 @@
+"""TorchCraft's protocol 30, between bytes and plain data."""

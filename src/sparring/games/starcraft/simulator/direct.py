@@ -1,0 +1,35 @@
+"""The simulator as training steps it: no socket and no encoding."""
+
+import numpy as np
+
+from sparring.games.starcraft.scenario import Scenario
+from sparring.games.starcraft.scene import ORDER, News
+from sparring.games.starcraft.simulator.world import World
+
+
+class DirectBattles:
+    def __init__(self, scenario: Scenario, slots: int, frames_per_step: int) -> None:
+        self._scenario, self._frames = scenario, frames_per_step
+        self._world = World(slots, len(scenario.kinds))
+        self._ready = np.zeros(slots, bool)
+
+    def start(self, matches: np.ndarray, seeds: np.ndarray, bots: np.ndarray) -> None:
+        if len(matches):
+            self._world.deploy(matches, seeds, self._scenario)
+            # A client of a server also sees its units first one update after it has spawned them.
+            self.send(matches, np.zeros((len(matches), 0), ORDER))
+
+    def send(self, matches: np.ndarray, orders: np.ndarray) -> None:
+        self._world.play(matches, orders, self._frames)
+        self._ready[matches] = True
+
+    def poll(self, timeout: float) -> News:
+        matches = np.flatnonzero(self._ready)
+        self._ready[:] = False
+        return News(matches, self._world.scene(matches, len(self._scenario.kinds)), np.zeros(len(matches), bool))
+
+    def release(self, matches: np.ndarray) -> None:
+        self._ready[matches] = False
+
+    def close(self) -> None:
+        self._ready[:] = False

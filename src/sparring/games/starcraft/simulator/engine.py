@@ -1,0 +1,246 @@
+"""The rules, compiled. They stay in one file because Numba's cache notices changes only to a function's own file.
+
+All units choose from the same positions and all shots of a frame land together, so neither side is ever first.
+`units` is [U] `UNIT`, `battle` a `BATTLE`, and `queue` [LAG_FRAMES + 1, U] holds `ORDER`s by the frame they are due.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+from sparring.games.starcraft.commands import Result, UnitCommandType
+from sparring.games.starcraft.protocol.frames import WALKTILE, OrderType
+from sparring.games.starcraft.scenario import MAP_PIXELS
+from sparring.games.starcraft.scene import NOBODY
+from sparring.games.starcraft.simulator.records import LAG_FRAMES
+from sparring.games.starcraft.units import CONCUSSIVE, EXPLOSIVE, LARGE, SMALL, ZERG
+
+Record = Any
+DICE_SIDES = 2**31 - 1
+UNABLE_TO_HIT = Result.BWAPI_ERROR + 22
+_SHIELD_REGAIN, _ZERG_REGAIN = 7 / 256, 4 / 256
+_LEAST_GUARD_RANGE = 96
+_DETOUR_FRAMES, _TURN = 8, math.pi / 6
+_CROWDED = 32  # a unit that is blocked this near its goal has arrived
+
+# Plain numbers compile faster than members of an enum.
+_DONE, _PROTECTED = int(Result.DONE), int(Result.PROTECTED)
+_NO_COMMAND, _ATTACK_COMMAND = int(UnitCommandType.NONE), int(UnitCommandType.ATTACK_UNIT)
+_IDLE, _MOVE, _ATTACK = int(OrderType.PLAYER_GUARD), int(OrderType.MOVE), int(OrderType.ATTACK_UNIT)
+_ATTACK_MOVE, _PATROL, _HOLD = int(OrderType.ATTACK_MOVE), int(OrderType.PATROL), int(OrderType.HOLD_POSITION)
+ORDER_OF_COMMAND = {
+    UnitCommandType.ATTACK_MOVE: _ATTACK_MOVE,
+    UnitCommandType.ATTACK_UNIT: _ATTACK,
+    UnitCommandType.MOVE: _MOVE,
+    UnitCommandType.PATROL: _PATROL,
+    UnitCommandType.HOLD_POSITION: _HOLD,
+    UnitCommandType.STOP: _IDLE,
+}
+_ORDERS = np.array([ORDER_OF_COMMAND.get(command, _IDLE) for command in UnitCommandType])
+
+
+def _compiled(function: Callable[..., Any]) -> Any:
+    try:
+        return numba.njit(cache=True)(function)
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written to
+        return numba.njit(function)
+
+
+@_compiled
+def play(
+    units: np.ndarray, queues: np.ndarray, battles: np.ndarray, matches: np.ndarray, orders: np.ndarray, frames: int
+) -> None:
+    """Give each of these battles its `orders` [M, S], and play `frames`."""
+    for row, match in enumerate(matches):
+        for slot in range(orders.shape[1]):
+            order = orders[row, slot]
+            if order.type != _NO_COMMAND and units[match, slot].health > 0:
+                issue(
+                    units[match], queues[match], battles[match], slot, order, order.type == _ATTACK_COMMAND, LAG_FRAMES
+                )
+        for _ in range(frames):
+            play_frame(units[match], queues[match], battles[match])
+
+
+@_compiled
+def issue(
+    units: np.ndarray, queue: np.ndarray, battle: Record, slot: int, order: Record, protected: bool, delay: int
+) -> int:
+    """Queue a command for a living unit, and return its `Result`."""
+    unit, is_attack = units[slot], order.type == _ATTACK_COMMAND
+    if protected:
+        is_fresh = unit.order == _ATTACK and battle.frame - unit.command_frame <= LAG_FRAMES + unit.extra_guard
+        if (is_attack and unit.target == order.target) or unit.rooted > 0 or is_fresh:
+            return _PROTECTED
+    if is_attack and (order.target == slot or not _can_hit(unit, units[order.target])):
+        return UNABLE_TO_HIT
+    due = queue[(battle.frame + delay) % len(queue), slot]
+    due.type, due.target, due.x, due.y = order.type, order.target, order.x, order.y
+    unit.command_frame = battle.frame
+    return _DONE
+
+
+@_compiled
+def play_frame(units: np.ndarray, queue: np.ndarray, battle: Record) -> None:
+    units, due = units[: battle.used], queue[battle.frame % len(queue)]
+    battle.frame += 1
+    for slot, unit in enumerate(units):
+        if unit.health > 0:
+            _recover(unit)
+            if due[slot].type != _NO_COMMAND:
+                _obey(unit, due[slot], battle.frame)
+            _aim(units, unit, battle.frame)
+        due[slot].type = _NO_COMMAND
+    # Whoever moves first gets a gap, so the order of moving is left to chance.
+    first, way = _roll(battle, max(len(units), 1)), 2 * _roll(battle, 2) - 1
+    for number in range(len(units)):
+        _move(units, (first + way * number) % len(units), battle)
+    for unit in units:
+        if unit.fires:
+            _fire(unit, units[unit.target], battle)
+    for unit in units:
+        if unit.target != NOBODY and units[unit.target].health <= 0:
+            unit.target = NOBODY
+            if unit.order == _ATTACK:
+                unit.order, unit.order_frame = _IDLE, battle.frame
+
+
+@_compiled
+def is_free(units: np.ndarray, slot: int, x: float, y: float) -> bool:
+    """Whether the unit in `slot` could stand there. Those that fly overlap anything."""
+    unit = units[slot]
+    if min(x, MAP_PIXELS - x) < unit.width / 2 or min(y, MAP_PIXELS - y) < unit.height / 2:
+        return False
+    for number in range(0 if unit.flies else len(units)):
+        other = units[number]
+        overlaps = 2 * abs(other.x - x) < other.width + unit.width and 2 * abs(other.y - y) < other.height + unit.height
+        if overlaps and number != slot and other.health > 0 and not other.flies:
+            return False
+    return True
+
+
+@_compiled
+def _roll(battle: Record, sides: int) -> int:
+    battle.dice = battle.dice * 48271 % DICE_SIDES  # Park and Miller's generator
+    return battle.dice * sides // DICE_SIDES
+
+
+@_compiled
+def _can_hit(unit: Record, target: Record) -> bool:
+    return target.health > 0 and (unit.air_damage if target.flies else unit.ground_damage) > 0
+
+
+@_compiled
+def _gap(unit: Record, other: Record) -> float:
+    across = max(abs(other.x - unit.x) - (other.width + unit.width) / 2, 0.0)
+    down = max(abs(other.y - unit.y) - (other.height + unit.height) / 2, 0.0)
+    return math.sqrt(across * across + down * down)
+
+
+@_compiled
+def _recover(unit: Record) -> None:
+    unit.cooldown, unit.rooted, unit.detour = (
+        max(unit.cooldown - 1, 0),
+        max(unit.rooted - 1, 0),
+        max(unit.detour - 1, 0),
+    )
+    unit.shield = min(unit.shield + _SHIELD_REGAIN, unit.max_shield)
+    if unit.race == ZERG:
+        unit.health = min(unit.health + _ZERG_REGAIN, unit.max_health)
+
+
+@_compiled
+def _obey(unit: Record, command: Record, frame: int) -> None:
+    unit.order, unit.order_frame = _ORDERS[command.type], frame
+    unit.target = command.target if unit.order == _ATTACK else NOBODY
+    unit.goal_x, unit.goal_y, unit.home_x, unit.home_y = command.x * WALKTILE, command.y * WALKTILE, unit.x, unit.y
+
+
+@_compiled
+def _aim(units: np.ndarray, unit: Record, frame: int) -> None:
+    """Find a target if it has none, and settle whether it fires."""
+    if unit.target != NOBODY:
+        target = units[unit.target]
+        if target.health <= 0 or (unit.order == _HOLD and _gap(unit, target) > unit.reach):
+            unit.target = NOBODY
+    if unit.target == NOBODY and unit.order != _MOVE:
+        least = float(unit.reach if unit.order == _HOLD else max(unit.reach, _LEAST_GUARD_RANGE))
+        for slot, other in enumerate(units):
+            if other.player != unit.player and _can_hit(unit, other) and _gap(unit, other) <= least:
+                unit.target, least = slot, _gap(unit, other)
+        if unit.order in (_IDLE, _ATTACK) and (unit.order == _ATTACK) != (unit.target != NOBODY):
+            unit.order, unit.order_frame = _IDLE if unit.target == NOBODY else _ATTACK, frame
+    in_reach = unit.target != NOBODY and _gap(unit, units[unit.target]) <= unit.reach
+    unit.fires = in_reach and unit.cooldown == 0
+    if unit.target != NOBODY:
+        unit.aim_x, unit.aim_y = units[unit.target].x, units[unit.target].y
+        unit.walks = not in_reach
+    else:
+        unit.aim_x, unit.aim_y = unit.goal_x, unit.goal_y
+        unit.walks = unit.order != _IDLE and unit.order != _HOLD
+
+
+@_compiled
+def _move(units: np.ndarray, slot: int, battle: Record) -> None:
+    unit = units[slot]
+    unit.velocity_x = unit.velocity_y = 0.0
+    if unit.health <= 0 or unit.rooted > 0 or not unit.walks:
+        return
+    across, down = unit.aim_x - unit.x, unit.aim_y - unit.y
+    distance = math.sqrt(across * across + down * down)
+    scale = unit.speed / max(distance, unit.speed)
+    is_clear = _step(units, slot, across * scale, down * scale)
+    if unit.target == NOBODY and distance <= (unit.speed if is_clear else _CROWDED):
+        if unit.order == _PATROL:
+            unit.goal_x, unit.goal_y, unit.home_x, unit.home_y = unit.home_x, unit.home_y, unit.goal_x, unit.goal_y
+        else:
+            unit.order, unit.order_frame = _IDLE, battle.frame
+    elif not is_clear:
+        _go_round(units, slot, across * scale, down * scale, battle)
+
+
+@_compiled
+def _go_round(units: np.ndarray, slot: int, across: float, down: float, battle: Record) -> None:
+    """Take the least turn that is free, and then keep to that side, so as not to dither in front of a wall."""
+    unit = units[slot]
+    is_settled = unit.detour > 0
+    if not is_settled:
+        unit.turn = 2 * _roll(battle, 2) - 1
+    unit.detour = _DETOUR_FRAMES
+    for turns in range(1, 6):
+        for side in range(1 if is_settled else 2):
+            turn = unit.turn * (1 - 2 * side)
+            cos, sin = math.cos(turns * _TURN), turn * math.sin(turns * _TURN)
+            if _step(units, slot, across * cos - down * sin, across * sin + down * cos):
+                unit.turn = turn
+                return
+    unit.turn = -unit.turn
+
+
+@_compiled
+def _step(units: np.ndarray, slot: int, across: float, down: float) -> bool:
+    unit = units[slot]
+    if not is_free(units, slot, unit.x + across, unit.y + down):
+        return False
+    unit.x, unit.y, unit.velocity_x, unit.velocity_y = unit.x + across, unit.y + down, across, down
+    return True
+
+
+@_compiled
+def _fire(unit: Record, target: Record, battle: Record) -> None:
+    unit.fires, unit.rooted, target.hurt_frame = 0, unit.attack_frames, battle.frame
+    unit.cooldown = (unit.air_cooldown if target.flies else unit.ground_cooldown) + _roll(battle, 4) - 1
+    damage_type = unit.air_damage_type if target.flies else unit.ground_damage_type
+    for _ in range(unit.hits):
+        damage = float(unit.air_damage if target.flies else unit.ground_damage)
+        absorbed = min(damage, target.shield) if target.shield >= 1 else 0.0
+        damage = max(damage - absorbed - target.armour, 0.0)
+        if damage_type == EXPLOSIVE:
+            damage *= 1 - (LARGE - target.bulk) / 4
+        elif damage_type == CONCUSSIVE:
+            damage /= 1 << (target.bulk - SMALL)
+        target.shield -= absorbed
+        target.health -= damage if absorbed else max(damage, 0.5)
