@@ -48,5 +48,5 @@ system-packages:
 	@touch $@
 
 .venv/.everything: .venv/.torch pyproject.toml
-	$(PIP) -e ".[rocket,doom,dota,starcraft,onnx,openspiel,pettingzoo,redis,ray,dev]"
+	$(PIP) -e ".[rocket,doom,dota,starcraft,moba,onnx,openspiel,pettingzoo,redis,ray,dev]"
 	@touch $@ .venv/.rocket

@@ -5,7 +5,7 @@ Shapes: M matches, S seats (`GameSpec.seats`; a smaller mode leaves the last one
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import Enum, IntEnum
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -40,6 +40,22 @@ class Setups:
     views: np.ndarray | None = None  # [M, S] a number from `TakesGuests.add_view`, else OWN_VIEW; None if all are
 
 
+class Request(Enum):
+    """What a game that takes orders from outside may ask of the trainer."""
+
+    CHECKPOINT = "checkpoint"
+    GUIDANCE_ON = "guidance_on"
+    GUIDANCE_OFF = "guidance_off"
+
+
+@dataclass(frozen=True)
+class Taken:
+    """Acting seats for which somebody else, such as a person, has already chosen. The game ignores what is sent."""
+
+    seats: np.ndarray  # [M, S] bool
+    actions: dict[str, Arrays]  # view, head: [M, S, ...]; legal under the step's masks
+
+
 @dataclass(frozen=True)
 class Step:
     """News of the matches that are ready. The arrays need to stay valid only until the next `poll`."""
@@ -56,6 +72,9 @@ class Step:
     state: np.ndarray | None = None  # [M, GameSpec.teams, size] as each team would see it, if the spec has one
     pictures: Arrays = field(default_factory=dict)  # name: [height, width, 3] uint8, of a match that has just ended
     stat_weights: Arrays = field(default_factory=dict)  # name: [M] whole numbers: how much a match counts; else 1
+    reward_ages: np.ndarray | None = None  # [M, S, R] each reward is for the seat's last action (0), or so many before
+    taken: Taken | None = None
+    requests: tuple[Request, ...] = ()  # also in a step with no matches
 
 
 class Game(Protocol):
@@ -111,3 +130,11 @@ class ReadsWeights(Protocol):
 
     def read_weights(self, weights: np.ndarray) -> None:  # [R]
         ...
+
+
+@runtime_checkable
+class Advises(Protocol):
+    """A game that can say what its strongest bot would do in a seat that the bot does not play."""
+
+    def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
+        """View, head: [M, S, ...], legal where `seats` [M, S] is true. The matches are waiting for `send`."""

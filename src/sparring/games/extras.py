@@ -14,6 +14,8 @@ _MODULES = {
     "doom": ("vizdoom", "av"),
     "dota": ("grpc", "numba", "PIL"),
     "starcraft": ("zmq", "flatbuffers", "zstandard", "numba"),
+    "moba": ("aiohttp", "numba"),
+    "http": ("aiohttp",),
     "onnx": ("onnx", "onnxruntime"),
     "openspiel": ("pyspiel",),
     "pettingzoo": ("pettingzoo",),

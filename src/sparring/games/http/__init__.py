@@ -1,0 +1,1 @@
+"""Games that call the trainer over HTTP."""

@@ -1,0 +1,1 @@
+"""The MOBA that calls the trainer over HTTP."""

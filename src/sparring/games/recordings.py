@@ -1,0 +1,122 @@
+"""Recorded play, to clone a policy from: each seat's observations, actions and rewards. Shapes: T steps of a track."""
+
+import json
+import struct
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel
+
+from sparring.core.chunk import Chunk, take
+from sparring.core.errors import BadMessageError, SparringError
+from sparring.core.files import write_atomically
+from sparring.core.game import Arrays, under
+from sparring.core.spec import GameSpec, View, dtype_of
+
+RECORDING_FORMAT = 1
+LARGEST_RECORDING_BYTES = 4 << 30
+SEGMENT_STEPS = 64
+Seat = tuple[str, int]  # a mode's name, and a seat of it
+
+
+@dataclass(frozen=True)
+class Track:
+    """Consecutive decisions of one seat in one match."""
+
+    mode: str
+    seat: int
+    observations: Arrays  # [T, ...]
+    masks: Arrays
+    actions: Arrays
+    rewards: np.ndarray  # [T] weighted: all that was earned between this action and the next
+    terminated: bool  # if not, the last step serves only as what followed the one before
+
+
+@dataclass(frozen=True)
+class Recording:
+    game: dict[str, Any]  # the `[game]` table
+    spec: GameSpec
+    chunks: dict[Seat, Chunk]
+
+    @property
+    def steps(self) -> int:
+        return sum(chunk.steps for chunk in self.chunks.values())
+
+    def view_of(self, seat: Seat) -> View:
+        return self.spec.views[self.spec.view_of(self.spec.modes[seat[0]], seat[1])]
+
+    @staticmethod
+    def of_tracks(game: Mapping[str, Any], spec: GameSpec, tracks: Iterable[Track]) -> "Recording":
+        recording, parts = Recording(dict(game), spec, {}), dict[Seat, list[Chunk]]()
+        for track in tracks:
+            if len(track.rewards) > (not track.terminated):
+                seat = (track.mode, track.seat)
+                parts.setdefault(seat, []).append(_as_chunk(track, recording.view_of(seat)))
+        recording.chunks.update({seat: Chunk.join(chunks) for seat, chunks in parts.items()})
+        return recording
+
+    def write(self, path: Path) -> None:
+        if not self.steps:
+            raise SparringError(f"there is no step to record, so {path} was not written")
+        description = _Description(format=RECORDING_FORMAT, game=self.game, spec=self.spec, seats=list(self.chunks))
+        numbered = enumerate(self.chunks.values())
+        arrays = {f"{n}/{name}": array for n, chunk in numbered for name, array in chunk.to_arrays().items()}
+        if sum(array.nbytes for array in arrays.values()) > LARGEST_RECORDING_BYTES:
+            raise SparringError(f"{path} would be over 4 GiB; record fewer matches in each file")
+        write_atomically(path, safetensors.numpy.save(arrays, {"sparring.recording": description.model_dump_json()}))
+
+    @staticmethod
+    def read(path: Path) -> "Recording":
+        try:
+            if path.stat().st_size > LARGEST_RECORDING_BYTES + (1 << 24):
+                raise SparringError(f"{path} is over 4 GiB, too large for a recording")
+            data = path.read_bytes()
+        except OSError as error:
+            raise SparringError(f"cannot read {path}: {error.strerror}") from None
+        try:
+            arrays = safetensors.numpy.load(data)
+            (size,) = struct.unpack_from("<Q", data)
+            stored = json.loads(json.loads(data[8 : 8 + size])["__metadata__"]["sparring.recording"])
+            if stored["format"] > RECORDING_FORMAT:
+                raise SparringError(f"{path} has recording format {stored['format']}; upgrade sparring to read it")
+            description = _Description.model_validate(stored)
+            recording = Recording(description.game, description.spec, {})
+            for n, seat in enumerate(description.seats):
+                recording.chunks[seat] = Chunk.from_arrays(
+                    under(arrays, f"{n}/"), recording.view_of(seat), 0, SEGMENT_STEPS
+                )
+        except (safetensors.SafetensorError, BadMessageError, LookupError, TypeError, ValueError) as error:
+            reason = str(error).splitlines()[0]
+            raise SparringError(f"{path} is cut off, damaged or not a sparring recording ({reason})") from None
+        return recording
+
+
+class _Description(BaseModel):
+    format: int
+    game: dict[str, Any]
+    spec: GameSpec
+    seats: list[Seat]
+
+
+def _as_chunk(track: Track, view: View) -> Chunk:
+    steps = len(track.rewards) - (not track.terminated)
+    ends = np.append(np.arange(SEGMENT_STEPS, steps, SEGMENT_STEPS), steps)
+    continues = ends < len(track.rewards)
+    observations = {name: track.observations[name].astype(dtype_of(space)) for name, space in view.observations.items()}
+    return Chunk(
+        lengths=np.diff(ends, prepend=0).astype(np.int32),
+        continues=continues,
+        memory=np.zeros((len(ends), 0), np.float32),
+        next_observations=take(observations, ends[continues]),
+        observations={name: array[:steps] for name, array in observations.items()},
+        masks={name: track.masks[name][:steps].astype(bool) for name in view.masks},
+        actions={name: track.actions[name][:steps].astype(dtype_of(head)) for name, head in view.actions.items()},
+        log_probs=np.zeros(steps, np.float32),
+        rewards=track.rewards[:steps].astype(np.float32),
+        versions=np.zeros(steps, np.int32),
+        shown=np.ones(steps, bool),
+    )
