@@ -8,4 +8,4 @@ collect_ignore_glob = [] if importlib.util.find_spec("RocketSim") else ["test_*.
 @pytest.fixture
 def stage(monkeypatch):
     """Makes the next matches begin from a given scene."""
-    return lambda scene: monkeypatch.setattr("sparring.games.rocket.game.draw_starts", lambda *_: scene)
+    return lambda scene: monkeypatch.setattr("sparring.games.rocket.starts.mix.StartMix.draw", lambda *_: scene)

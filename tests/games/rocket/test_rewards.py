@@ -1,15 +1,17 @@
 import numpy as np
 import pytest
 
-from sparring.games.rocket.rewards import TERMS, reward_terms
+from sparring.games.rocket.rewards import Rewards
 from sparring.games.rocket.state import Ball, Car, Events
+from sparring.games.rocket.terms import TERMS
+from sparring.games.rocket.transition import Transition
 from tests.games.rocket.driving import STRAIGHT_BOOST, advance, demolition, rocket, staged, start, term
 
 
-def rewards(after, before=None, touches=(0, 0)):
-    """Each term's [blue, orange]."""
-    events = Events(np.array([touches]), np.zeros((1, 2)), np.zeros((1, 2)))
-    values = reward_terms(before or after, after, events)[0]
+def rewards(after, before=None, touches=0, since_touch_s=np.inf, tick_skip=8):
+    """Each term's value for each car."""
+    events = Events(*(np.broadcast_to(values, after.boost.shape) for values in (touches, 0, 0, since_touch_s)))
+    values = Rewards({}).earn(Transition(before or after, after, events, tick_skip / 120))[0]
     return {name: pytest.approx(column.tolist(), abs=1e-6) for name, column in zip(TERMS, values.T, strict=True)}
 
 

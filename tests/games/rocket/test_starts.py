@@ -3,13 +3,14 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from sparring.games.rocket.starts import draw_starts
+from sparring.games.rocket.settings import GameSettings
+from sparring.games.rocket.starts.mix import StartMix
 from sparring.games.rocket.state import Car
 from tests.games.rocket.driving import advance, rocket, seen, start
 
 
 def draw(cars=2, count=2000, **weights):
-    return draw_starts(weights, np.arange(count), np.zeros(count, bool), cars)
+    return StartMix(GameSettings(starts={"kickoff": 0} | weights)).draw(np.arange(count), np.zeros(count, bool), cars)
 
 
 @pytest.mark.parametrize("cars", [2, 4, 6])

@@ -1,10 +1,20 @@
 """Random numbers for many matches at once, each match's depending on its own seed alone."""
 
 import math
+from enum import IntEnum
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Stream(IntEnum):
+    """Streams with a use of their own. 0 picks the setter, and those from 1 are its attempts."""
+
+    MIRROR = 1000
+    BOOST = 1001
+    RECORD = 1002
 
 
 class Dice:
@@ -15,11 +25,11 @@ class Dice:
         self._origins = _mix(seeds.astype(np.uint64) + np.uint64(stream << 32))[:, None]
         self._drawn = 0
 
-    def uniform(self, low: float | np.ndarray, high: float | np.ndarray, *shape: int) -> np.ndarray:  # [M, *shape]
+    def uniform(self, low: ArrayLike, high: ArrayLike, *shape: int) -> np.ndarray:  # [M, *shape]
         first, self._drawn = self._drawn, self._drawn + math.prod(shape)
         bits = _mix(self._origins + np.arange(first + 1, self._drawn + 1, dtype=np.uint64) * _STEP)
         fractions = (bits >> np.uint64(11)).reshape(self.matches, *shape) * 2.0**-53
-        return low + (high - low) * fractions
+        return np.add(low, np.subtract(high, low) * fractions)
 
     def directions(self, *shape: int) -> np.ndarray:  # [M, *shape, 3]
         """Unit vectors, uniform on the sphere."""

@@ -1,61 +1,28 @@
 """RocketSim arenas behind arrays. These are the only loops over arenas and cars, so each is kept lean."""
 
-import importlib.util
-import struct
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from functools import cache
-from itertools import chain, starmap
-from operator import attrgetter, itemgetter
-from pathlib import Path
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
-import RocketSim
 
-from sparring.core.errors import SparringError
-from sparring.games.extras import install_command
-from sparring.games.rocket.actions import BUTTONS
-from sparring.games.rocket.state import BIG_PADS, CONTROLS, PADS, TICKS_PER_S, Ball, Car, Events, Scene
-
-# The package's type stub does not match its constructors.
-rs: Any = RocketSim
+from sparring.games.rocket.bindings import (
+    Gearbox,
+    ball_state,
+    car_state,
+    load_meshes,
+    read_balls,
+    read_cars,
+    rs,
+    set_boost_use,
+)
+from sparring.games.rocket.state import BIG_PADS, ENDLESS_BOOST, PADS, TICKS_PER_S, Ball, Car, Events, Scene
 
 _TICK_S = np.float32(1 / TICKS_PER_S)
 _COOLDOWN_TICKS = 10 * TICKS_PER_S + 2  # by now any pad is back
+_BOOST_USED_PER_S = 100 / 3
 _TOUCHES, _DEMOS, _DEMOED = range(3)
-
-
-def _xyz(*vectors: str) -> list[str]:
-    return [f"{vector}.{axis}" for vector in vectors for axis in "xyz"]
-
-
-def _reader(fields: list[str]) -> Callable[[Iterable[Any]], np.ndarray]:
-    """Reads `fields` from engine states into a flat float32 array, with no Python code run for each state."""
-    get, pack = attrgetter(*fields), struct.Struct(f"{len(fields)}f").pack
-    return lambda states: np.frombuffer(b"".join(starmap(pack, map(get, states))), np.float32)
-
-
-# In the order of the columns of `Ball` and `Car`.
-_read_balls = _reader(_xyz("pos", "vel", "ang_vel"))
-_read_cars = _reader(
-    [
-        *_xyz("pos", "rot_mat.forward", "rot_mat.up", "vel", "ang_vel"),
-        "boost",
-        "demo_respawn_timer",
-        "is_on_ground",
-        "time_spent_boosting",
-        "supersonic_time",
-        "last_controls.jump",
-        "handbrake_val",
-        "has_jumped",
-        "is_jumping",
-        "has_flipped",
-        "flip_time",
-        "has_double_jumped",
-        "air_time_since_jump",
-    ]
-)
 
 
 def _countdown(seconds: float) -> np.ndarray:  # [_COOLDOWN_TICKS + 1]
@@ -67,39 +34,6 @@ def _countdown(seconds: float) -> np.ndarray:  # [_COOLDOWN_TICKS + 1]
 
 _COUNTDOWNS = np.concatenate([_countdown(4), _countdown(10)])
 _COUNTDOWN_STARTS = np.isin(np.arange(PADS), BIG_PADS) * (_COOLDOWN_TICKS + 1)  # [PADS] into _COUNTDOWNS
-
-
-@cache
-def load_meshes() -> None:
-    package = importlib.util.find_spec("rlgym")
-    roots = (package.submodule_search_locations or []) if package else []
-    for root in roots:
-        folder = Path(root, "rocket_league", "sim", "collision_meshes")
-        if folder.is_dir():
-            with suppress(RuntimeError):  # RLGym has loaded them already
-                rs.init(str(folder))
-            return
-    raise SparringError(f"the arena's collision meshes are missing; install them with: {install_command('rocket')}")
-
-
-class Gearbox:
-    """Every table of actions that is in use, end to end. The engine copies controls, so each row is built once."""
-
-    RELEASED = 0  # no control is touched
-
-    def __init__(self) -> None:
-        self.table = np.zeros((0, len(CONTROLS)), np.float32)
-        self.controls: list[Any] = []
-        self.add(np.zeros((1, len(CONTROLS)), np.float32))
-
-    def add(self, table: np.ndarray) -> int:
-        """The number of its first row."""
-        self.table = np.concatenate([self.table, table])
-        self.controls += [
-            rs.CarControls(**{name: bool(x) if name in BUTTONS else x for name, x in zip(CONTROLS, row, strict=True)})
-            for row in table.tolist()
-        ]
-        return len(self.table) - len(table)
 
 
 class Arenas:
@@ -124,6 +58,9 @@ class Arenas:
         self._seeds = np.zeros(slots, np.int64)
         self._taken_at = np.zeros((slots, PADS), np.int64)  # the tick at whose end each pad was last taken
         self._events = np.zeros((3, slots, cars), np.float32)
+        self._touched_at = np.zeros((slots, cars))  # a tick, or minus infinity
+        self._endless = np.zeros(slots, bool)  # boost is free
+        self.shots, self.saves = np.zeros((2, slots, cars))  # since each match began, as the engine judges them
         self.ticks = np.zeros(slots, np.int64)  # since each match began
         self.held = np.zeros((slots, cars), np.intp)  # each car's row of the gearbox
         self.scene = Scene.zeros(slots, cars)  # the latest of each slot
@@ -131,20 +68,25 @@ class Arenas:
     def start(self, slots: np.ndarray, scene: Scene, seeds: np.ndarray) -> None:
         """Takes motion, boost and `ON_GROUND` from `scene`. Jumps and pads begin fresh."""
         self.drop(slots.tolist())
+        self._endless[slots] = scene.boost[:, 0] == ENDLESS_BOOST
         for slot, ball, cars in zip(slots.tolist(), scene.ball.tolist(), scene.cars.tolist(), strict=True):
             arena = self._empty_arena()
             arena.set_ball_touch_callback(self._on_touch, slot)
             arena.set_boost_pickup_callback(self._on_pickup, slot)
             arena.set_car_demo_callback(self._on_demo, slot)
-            arena.ball.set_state(_ball_state(ball))
+            arena.set_shot_event_callback(self._on_shot, slot)
+            arena.set_save_event_callback(self._on_save, slot)
+            set_boost_use(arena, 0 if self._endless[slot] else _BOOST_USED_PER_S)
+            arena.ball.set_state(ball_state(ball))
             self._cars[slot] = [arena.add_car(2 * seat // self._count) for seat in range(self._count)]
             for car, columns in zip(self._cars[slot], cars, strict=True):
-                car.set_state(_car_state(columns))
+                car.set_state(car_state(columns))
             self._arenas[slot], self._balls[slot] = arena, arena.ball
             self._origins[slot] = arena.tick_count, self._cars[slot][0].id
         self._seeds[slots] = seeds
         self._taken_at[slots] = -_COOLDOWN_TICKS
-        self.ticks[slots] = 0
+        self._touched_at[slots] = -np.inf
+        self.ticks[slots] = self.shots[slots] = self.saves[slots] = 0
         self.held[slots] = Gearbox.RELEASED
         self._read(slots)
 
@@ -173,7 +115,9 @@ class Arenas:
 
         self.ticks[slots] += self._tick_skip
         self.held[slots] = actions
-        return self._read(slots), Events(*self._events.take(slots, axis=1))
+        touches, demos, demoed = self._events.take(slots, axis=1)
+        since_touch_s = (self.ticks[slots, None] - self._touched_at[slots]) / TICKS_PER_S
+        return self._read(slots), Events(touches, demos, demoed, since_touch_s)
 
     def drop(self, slots: Iterable[int]) -> None:
         for slot in slots:
@@ -203,10 +147,13 @@ class Arenas:
 
     def _read(self, slots: np.ndarray) -> Scene:
         order = slots.tolist()
-        balls = _read_balls(map(rs.Ball.get_state, map(self._balls.__getitem__, order)))
-        cars = _read_cars(map(rs.Car.get_state, chain.from_iterable(map(self._cars.__getitem__, order))))
+        balls = read_balls(map(rs.Ball.get_state, map(self._balls.__getitem__, order)))
+        cars = read_cars(map(rs.Car.get_state, chain.from_iterable(map(self._cars.__getitem__, order))))
         waited = np.minimum(self.ticks[slots, None] - self._taken_at[slots], _COOLDOWN_TICKS)
         pads = _COUNTDOWNS.take(waited + _COUNTDOWN_STARTS)
+        if self._endless.any():
+            cars = cars.reshape(len(slots), self._count, -1).copy()
+            cars[self._endless[slots], :, Car.BOOST] = ENDLESS_BOOST
         controls = self._gearbox.table.take(self.held[slots], axis=0)
         scene = Scene(balls.reshape(-1, Ball.COLUMNS), cars.reshape(-1, self._count, Car.COLUMNS), pads, controls)
         self.scene[slots] = scene
@@ -238,7 +185,15 @@ class Arenas:
     # The engine calls these with keywords. `data` is the slot.
 
     def _on_touch(self, arena: Any, car: Any, data: int) -> None:
-        self._events[_TOUCHES, data, self._seat(data, car)] += 1
+        seat = self._seat(data, car)
+        self._events[_TOUCHES, data, seat] += 1
+        self._touched_at[data, seat] = self._tick(data) + 1
+
+    def _on_shot(self, arena: Any, shooter: Any, passer: Any, data: int) -> None:
+        self.shots[data, self._seat(data, shooter)] += 1
+
+    def _on_save(self, arena: Any, saver: Any, data: int) -> None:
+        self.saves[data, self._seat(data, saver)] += 1
 
     def _on_demo(self, arena: Any, bumper: Any, victim: Any, data: int) -> None:
         self._events[_DEMOS, data, self._seat(data, bumper)] += 1
@@ -246,23 +201,3 @@ class Arenas:
 
     def _on_pickup(self, arena: Any, car: Any, boost_pad: Any, data: int) -> None:
         self._taken_at[data, arena.get_boost_pads().index(boost_pad)] = self._tick(data) + 1
-
-
-def _ball_state(columns: list[float]) -> Any:
-    state = rs.BallState()
-    state.pos = rs.Vec(*columns[Ball.POSITION])
-    state.vel = rs.Vec(*columns[Ball.VELOCITY])
-    state.ang_vel = rs.Vec(*columns[Ball.SPIN])
-    return state
-
-
-def _car_state(columns: list[float]) -> Any:
-    (fx, fy, fz), (ux, uy, uz) = columns[Car.FORWARD], columns[Car.UP]
-    state = rs.CarState()
-    state.pos = rs.Vec(*columns[Car.POSITION])
-    state.rot_mat = rs.RotMat(fx, fy, fz, uy * fz - uz * fy, uz * fx - ux * fz, ux * fy - uy * fx, ux, uy, uz)
-    state.vel = rs.Vec(*columns[Car.VELOCITY])
-    state.ang_vel = rs.Vec(*columns[Car.SPIN])
-    state.boost = columns[Car.BOOST]
-    state.is_on_ground = bool(columns[Car.ON_GROUND])
-    return state

@@ -13,14 +13,18 @@ from sparring.core.errors import GameError
 from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, Game, Setups, Status, Step, guest_view
 from sparring.core.spec import DEFAULT, GameSpec, Mode, View
 from sparring.games.rocket.actions import LOOKUP_TABLE
+from sparring.games.rocket.bindings import Gearbox
 from sparring.games.rocket.bots import scripted
-from sparring.games.rocket.engine import Arenas, Gearbox
+from sparring.games.rocket.engine import Arenas
 from sparring.games.rocket.guests import Guests
-from sparring.games.rocket.rewards import DEFAULT_WEIGHTS, reward_terms
+from sparring.games.rocket.recording import Recorder
+from sparring.games.rocket.rewards import Rewards, sharing_matrix
 from sparring.games.rocket.settings import CARS, GameSettings
-from sparring.games.rocket.starts import draw_starts
+from sparring.games.rocket.starts.mix import StartMix
 from sparring.games.rocket.state import TICKS_PER_S, Events, Scene, attack_signs
 from sparring.games.rocket.stats import STATS, Tally
+from sparring.games.rocket.trackers import Trackers
+from sparring.games.rocket.transition import Transition
 from sparring.games.rocket.views import HEAD, Viewpoint, outside_table
 
 __all__ = ["GameSettings", "make", "outside_table"]
@@ -40,7 +44,8 @@ class RocketLeague:
         self._viewpoint = Viewpoint(settings, self._cars)
         modes = {str(name): Mode(tuple(int(sign < 0) for sign in attack_signs(CARS[name]))) for name in settings.modes}
         views = {DEFAULT: self._viewpoint.view}
-        self.spec = GameSpec(views, modes, dict(DEFAULT_WEIGHTS), bots=("scripted",), symmetric=True)
+        self._rewards, self._starts = Rewards(settings.terms), StartMix(settings)
+        self.spec = GameSpec(views, modes, self._rewards.default_weights, bots=("scripted",), symmetric=True)
         self._seats = self.spec.seats
         gearbox = Gearbox()
         self._first_control, self._first_bot_control = gearbox.add(self._viewpoint.table), gearbox.add(LOOKUP_TABLE)
@@ -50,11 +55,14 @@ class RocketLeague:
             for cars in self._cars
         ]
         self._tallies = [Tally(slots, cars) for cars in self._cars]
+        self._trackers = Trackers()
+        self._recorder = Recorder(settings) if settings.record.folder else None
 
         self._phase = np.full(slots, _IDLE)
         self._mode = np.zeros(slots, np.intp)
         self._bots = np.zeros((slots, self._seats), bool)
         self._players = np.zeros((slots, self._seats), bool)  # seats whose actions come from `send`
+        self._tracked = np.zeros((slots, self._seats), bool)  # those of them that are no guests, in training
         self._acting = np.zeros((slots, self._seats), bool)  # as of each match's latest step
         self._actions = np.zeros((slots, self._seats), np.intp)  # each seat's latest choice, as a row of the gearbox
         self._limit_s = np.zeros(slots)
@@ -64,17 +72,21 @@ class RocketLeague:
     def add_view(self, table: Mapping[str, Any]) -> tuple[int, View]:
         return self._guests.add(table) or (OWN_VIEW, self._viewpoint.view)
 
+    def need_rewards(self, needed: np.ndarray) -> None:
+        self._rewards.needed = np.flatnonzero(needed).tolist()
+
     def start(self, matches: np.ndarray, setups: Setups) -> None:
         settings = self._settings
         rated = setups.rated.astype(bool)
-        for mode in np.unique(setups.mode).tolist():
+        for mode in sorted(set(setups.mode.tolist())):
             if not 0 <= mode < len(self._cars):
                 raise GameError(f"there is no mode {mode}; give an index into {', '.join(self.spec.modes)}")
             rows = np.flatnonzero(setups.mode == mode)
             slots, seeds = matches[rows], setups.seed[rows]
-            scene = draw_starts(dict(settings.starts), seeds, rated[rows], self._cars[mode])
-            self._arenas[mode].start(slots, scene, seeds)
+            self._arenas[mode].start(slots, self._starts.draw(seeds, rated[rows], self._cars[mode]), seeds)
             self._tallies[mode].start(slots)
+            if self._recorder:
+                self._recorder.start(slots, settings.modes[mode], seeds, rated[rows], self._arenas[mode].scene[slots])
         seated = np.arange(self._seats) < np.take(self._cars, setups.mode)[:, None]
         self._bots[matches] = seated & (setups.bots != NO_BOT)
         self._players[matches] = seated & (setups.bots == NO_BOT)
@@ -82,6 +94,7 @@ class RocketLeague:
             self._guests.views[matches] = OWN_VIEW
         else:
             self._guests.seat(matches, np.where(self._players[matches], setups.views, OWN_VIEW))
+        self._tracked[matches] = self._players[matches] & (self._guests.views[matches] == OWN_VIEW) & ~rated[:, None]
         self._limit_s[matches] = np.where(rated, settings.match_s or np.inf, settings.time_limit_s or np.inf)
         self._no_touch_s[matches] = np.where(rated, np.inf, settings.no_touch_s or np.inf)
         self._touched_at[matches] = 0
@@ -133,12 +146,16 @@ class RocketLeague:
                 for name, array in self._viewpoint.observe(scene).items():
                     observations[name][rows, :cars] = array
         self._acting[matches] = step.acting
+        if step.status.any() and (self._trackers.is_due or not self._phase.any()):
+            self._trackers.hand_over(step, int(step.status.argmax()))
         return step
 
     def abort(self, matches: np.ndarray) -> None:
         self._phase[matches] = _IDLE
         for arenas in self._arenas:
             arenas.drop(matches.tolist())
+        if self._recorder:
+            self._recorder.drop(matches)
 
     def close(self) -> None:
         self._phase[:] = _IDLE
@@ -157,11 +174,23 @@ class RocketLeague:
             due, delays = self._guests.timing(slots, arenas.ticks[slots] // self._settings.tick_skip, cars)
             actions = np.where(due, actions, arenas.held[slots])
         after, events = arenas.step(slots, actions, delays)
-        step.rewards[rows, :cars] = reward_terms(before, after, events)
+        transition = Transition(before, after, events, self._settings.tick_skip / TICKS_PER_S)
+        tracked = self._tracked[slots, :cars]
+        step.rewards[rows, :cars] = self._share(self._rewards.earn(transition), tracked)
+        self._trackers.add_step(transition, tracked)
+        if self._recorder:
+            self._recorder.add(slots, arenas.ticks[slots], after, events)
         self._tallies[mode].add(slots, events)
         ended = np.flatnonzero((after.goal != 0) | self._is_out_of_time(slots, arenas.ticks[slots], events))
         if len(ended):
             self._finish(mode, rows[ended], after[ended], step)
+
+    def _share(self, rewards: np.ndarray, tracked: np.ndarray) -> np.ndarray:  # [M, C, R], [M, C]
+        spirit, zero_sum = self._settings.team_spirit, self._settings.zero_sum
+        if zero_sum:  # in self-play the trainer's own log of each term would then show 0
+            names, needed = list(self.spec.rewards), self._rewards.needed
+            self._trackers.add_terms([names[column] for column in needed], rewards[tracked][:, needed])
+        return sharing_matrix(tracked.shape[1], spirit, zero_sum) @ rewards if spirit or zero_sum else rewards
 
     def _is_out_of_time(self, slots: np.ndarray, ticks: np.ndarray, events: Events) -> np.ndarray:  # [M]
         touched = events.touches.any(axis=1)
@@ -170,13 +199,18 @@ class RocketLeague:
         return (ticks / TICKS_PER_S >= self._limit_s[slots]) | (untouched_s >= self._no_touch_s[slots])
 
     def _finish(self, mode: int, rows: np.ndarray, last: Scene, step: Step) -> None:
-        slots, goal = step.matches[rows], last.goal
+        arenas, slots, goal = self._arenas[mode], step.matches[rows], last.goal
         step.status[rows] = np.where(goal != 0, Status.TERMINATED, Status.TRUNCATED)
         step.ranks[rows] = np.column_stack([goal < 0, goal > 0])[:, : self.spec.teams]
         step.acting[rows] = False
-        seconds = self._arenas[mode].ticks[slots] / TICKS_PER_S
+        seconds = arenas.ticks[slots] / TICKS_PER_S
         for name, values in self._tallies[mode].report(slots, last, seconds).items():
             step.stats[name][rows] = values
+        self._trackers.add_endings(
+            last, self._tracked[slots, : self._cars[mode]], arenas.shots[slots], arenas.saves[slots]
+        )
+        if self._recorder:
+            self._recorder.finish(slots, goal)
         self.abort(slots)
 
 

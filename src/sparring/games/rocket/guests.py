@@ -13,7 +13,7 @@ import numpy as np
 from sparring.core.errors import GameError, SparringError
 from sparring.core.game import OWN_VIEW, Step, guest_view
 from sparring.core.spec import View
-from sparring.games.rocket.engine import Gearbox
+from sparring.games.rocket.bindings import Gearbox
 from sparring.games.rocket.observations.cropping import nearest_cars
 from sparring.games.rocket.settings import CARS, GameSettings, ViewSettings
 from sparring.games.rocket.state import Scene

@@ -1,13 +1,14 @@
 """The `[game]` table of Rocket League."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from sparring.games.options import GameOptions
 from sparring.games.rocket.observations import BUILDERS
 from sparring.games.rocket.state import team_size
+from sparring.games.rocket.terms import TERMS
 from sparring.settings import Count, Number, Settings, suggest
 
 CARS = {"1v0": 1, "1v1": 2, "2v2": 4, "3v3": 6}
@@ -25,21 +26,61 @@ def _built_in_or_code(*built_in: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,39}", name):
+        raise ValueError("a name is a letter, then up to 39 letters, digits, _ or -")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_plain_name)]
+Code = Annotated[str, _built_in_or_code()]
+Weight = Annotated[Number, Field(ge=0, le=1e9)]
+Fraction = Annotated[Number, Field(ge=0, le=1)]
+
+
 class Starts(Settings):
     """The weight of each way to start a training match. Only their ratios matter."""
 
-    kickoff: Number = Field(default=1.0, ge=0)
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Weight] = Field(init=False)  # for the names in `setters` and `replays`
+
+    kickoff: Weight = 1.0
     """The game's own kickoff."""
-    random: Number = Field(default=0.0, ge=0)
+    random: Weight = 0.0
     """The ball and the cars anywhere, at any speed."""
-    near_ball: Number = Field(default=0.0, ge=0)
+    near_ball: Weight = 0.0
     """A drill: a resting ball anywhere, and each car a short drive away, usually lined up for a shot."""
+    goalie: Weight = 0.0
+    """A shot is on its way, and a defender is near the goal line."""
+    wall: Weight = 0.0
+    """The ball rolls at a side wall, or crosses the backboard."""
+    wall_carry: Weight = 0.0
+    """A car climbs a side wall with the ball just above it."""
+    pop_up: Weight = 0.0
+    """A car meets a ball that rolls back at it."""
+    hoops: Weight = 0.0
+    """A still ball high up, and a car of each team below it."""
 
     @model_validator(mode="after")
     def _has_a_start(self) -> Self:
         if not any(self.model_dump().values()):
             raise ValueError(f"every weight is 0; raise one of {', '.join(type(self).model_fields)}")
         return self
+
+
+class Record(Settings):
+    """Which matches have all their states saved."""
+
+    folder: str = ""
+    """Where to save them. Empty for nowhere."""
+    matches: Literal["rated", "training", "all"] = "rated"
+    """The kind of match to choose from."""
+    share: Fraction = 1.0
+    """The chance that such a match is chosen."""
+    goals_only: bool = False
+    """Keep only those that end in a goal."""
+    most_mb: Number = Field(default=1000.0, gt=0)
+    """Beyond this size in all, the oldest are deleted."""
 
 
 class ViewSettings(Settings):
@@ -86,17 +127,59 @@ class ViewSettings(Settings):
 
 
 class GameSettings(ViewSettings, GameOptions):
+    local_keys: ClassVar[tuple[str, ...]] = ("record",)
+
     starts: Starts = Starts()
     """How training matches begin. Rated matches always begin at kickoff."""
+    setters: dict[Name, Code] = Field(default_factory=dict)
+    """Your own setters, as `NAME = "MODULE:NAME"`. Each needs a weight in `starts`."""
+    replays: dict[Name, tuple[str, ...]] = Field(default_factory=dict)
+    """Sets of .npy files of states, as `NAME = ["FILE", ...]`. Each needs a weight in `starts`."""
+    mirror: bool = False
+    """Mirror each training start at random, and shuffle its teams."""
+    infinite_boost: Fraction = 0.0
+    """The chance that boost is free throughout a training match."""
+    terms: dict[Name, Code] = Field(default_factory=dict, max_length=64)
+    """Your own reward terms, as `NAME = "MODULE:NAME"`. Each takes its weight from `[rewards]`."""
+    team_spirit: Fraction = 0.0
+    """How far each car's reward is replaced by its team's mean."""
+    zero_sum: Fraction = 0.0
+    """How much of the opponents' mean reward each car is charged. At 1 every term adds up to 0."""
     no_touch_s: Number = Field(default=30.0, ge=0)
     """A training match is cut short after this long without a touch. 0 means no limit."""
     time_limit_s: Number = Field(default=300.0, ge=0)
     """A training match is cut short after this long. 0 means no limit."""
     match_s: Number = Field(default=60.0, ge=0)
     """A rated match with no goal is a draw after this long. 0 means no limit."""
+    record: Record = Record()
+    """Saves the states of chosen matches."""
 
     def user_code(self) -> tuple[str, ...]:
-        return tuple(name for name in (self.observation, self.actions) if ":" in name)
+        names = (self.observation, self.actions, *self.terms.values(), *self.setters.values())
+        return tuple(dict.fromkeys(name for name in names if ":" in name))
+
+    @field_validator("replays", mode="before")
+    @classmethod
+    def _takes_one_file(cls, sets: object) -> object:
+        if not isinstance(sets, dict):
+            return sets
+        return {name: [files] if isinstance(files, str) else files for name, files in sets.items()}
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        for table, taken in (("terms", TERMS), ("setters", Starts.model_fields), ("replays", Starts.model_fields)):
+            for name in getattr(self, table):
+                if name in taken or (table == "replays" and name in self.setters):
+                    raise ValueError(f"{table}.{name} has a name that is taken; choose another")
+        own = [*self.setters, *self.replays]
+        for name in self.starts.model_extra or ():
+            if name not in own:
+                known = [f"game.starts.{other}" for other in (*Starts.model_fields, *own)]
+                raise ValueError(f"unknown key game.starts.{name}; {suggest(f'game.starts.{name}', known)}")
+        for name in own:
+            if name not in dict(self.starts):
+                raise ValueError(f"the start {name} has no weight; set game.starts.{name}")
+        return self
 
     @model_validator(mode="after")
     def _padding_fits(self) -> Self:

@@ -27,6 +27,7 @@ BALL_MAX_SPEED = 6000.0
 CAR_MAX_SPEED = 2300.0
 CAR_MAX_SPIN = 5.5
 FLIP_WINDOW_S = 1.25
+UNITS_PER_KPH = 1000 / 36
 ENDLESS_BOOST = 200.0  # what a tank reads in a match with infinite boost
 CONTROLS = ("throttle", "steer", "pitch", "yaw", "roll", "jump", "boost", "handbrake")
 
@@ -143,11 +144,19 @@ class Scene:
 
 @dataclass(frozen=True)
 class Events:
-    """How often each thing happened to each car during one step."""
+    """How often each thing happened to each car during one step, and when it last touched the ball."""
 
     touches: np.ndarray  # [M, C]
     demos: np.ndarray  # [M, C]
     demoed: np.ndarray  # [M, C]
+    since_touch_s: np.ndarray  # [M, C] as the step ends; infinite if it never has
+
+
+def axes_of(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:  # [..., 3] thrice
+    """A car's forward and up, from its pitch, yaw and roll."""
+    (cp, cy, cr), (sp, sy, sr) = np.moveaxis(np.cos(angles), -1, 0), np.moveaxis(np.sin(angles), -1, 0)
+    forward = np.stack([cp * cy, cp * sy, sp], axis=-1)
+    return forward, np.stack([-cr * cy * sp - sr * sy, -cr * sy * sp + sr * cy, cp * cr], axis=-1)
 
 
 def team_size(cars: int) -> int:

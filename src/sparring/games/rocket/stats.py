@@ -3,10 +3,9 @@
 import numpy as np
 
 from sparring.core.game import Arrays
-from sparring.games.rocket.state import Ball, Events, Scene
+from sparring.games.rocket.state import UNITS_PER_KPH, Ball, Events, Scene
 
 STATS = ("seconds", "goal", "goal_speed_kph", "touches", "demos")
-_UNITS_PER_KPH = 1000 / 36
 
 
 class Tally:
@@ -25,7 +24,7 @@ class Tally:
 
     def report(self, slots: np.ndarray, last: Scene, seconds: np.ndarray) -> Arrays:  # STATS: [M]
         scored = last.goal != 0
-        ball_kph = np.linalg.norm(last.ball[:, Ball.VELOCITY], axis=1) / _UNITS_PER_KPH
+        ball_kph = np.linalg.norm(last.ball[:, Ball.VELOCITY], axis=1) / UNITS_PER_KPH
         return {
             "seconds": seconds,
             "goal": scored,

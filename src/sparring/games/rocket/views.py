@@ -13,7 +13,7 @@ from sparring.games.rocket.dice import Dice
 from sparring.games.rocket.observations import BUILDERS, by_name
 from sparring.games.rocket.own_code import OwnFunction
 from sparring.games.rocket.settings import LARGEST_PADDING, RLGYM, ViewSettings
-from sparring.games.rocket.starts import random
+from sparring.games.rocket.starts.basic import random
 from sparring.games.rocket.state import CONTROLS, Scene
 
 HEAD = "controls"
@@ -66,11 +66,9 @@ class Viewpoint:
 
 
 def outside_table(kind: str, inputs: int | None, actions: int | None) -> dict[str, Any]:
-    """The view's keys of a `[game]` table for a model of this `kind`, "nexto" or "rlgym", and these sizes."""
+    """The view's keys of a `[game]` table for a model of these sizes. Any `kind` but "nexto" is RLGym's."""
     if kind == "nexto":
         return {"observation": "nexto", "padding": 3, "actions": RLGYM, "tick_skip": 8, "action_delay": 1}
-    if kind != "rlgym":
-        raise SparringError(f"Rocket League knows no outside model of the kind {kind!r}; choose from nexto, rlgym")
     if actions not in (None, len(LOOKUP_TABLE)):
         raise SparringError(
             f"the model has {actions} actions, and RLGym's lookup table has {len(LOOKUP_TABLE)}; "

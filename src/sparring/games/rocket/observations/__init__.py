@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sparring.games.rocket.observations import nexto, relative, rlgym_v1, rlgym_v2
+from sparring.games.rocket.observations import nexto, relative, rlgym_v1, rlgym_v2, unordered
 from sparring.games.rocket.state import Scene
 
 Builder = Callable[[Scene, int], np.ndarray | dict[str, np.ndarray]]
@@ -18,6 +18,8 @@ BUILDERS: dict[str, Builder] = {
     "rlgym-v1": rlgym_v1.observe,
     "rlgym-v1-advanced": rlgym_v1.observe_advanced,
     "relative": relative.observe,
+    "sorted": unordered.observe_sorted,
+    "entities": unordered.observe_entities,
     "nexto": nexto.observe,
 }
 

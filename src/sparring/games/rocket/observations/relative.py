@@ -8,9 +8,9 @@ import numpy as np
 
 from sparring.games.rocket.state import CAR_MAX_SPEED, NET_Y, NET_Z, Ball, Car, Scene, half_turns, other_cars
 
-_LENGTH = np.float32(1 / CAR_MAX_SPEED)
+LENGTH = np.float32(1 / CAR_MAX_SPEED)
 _NET, _OWN_NET = np.array([[0, NET_Y, NET_Z], [0, -NET_Y, NET_Z]], np.float32)  # blue's
-_NEAR = 300.0  # the distance at which the ball's nearness has fallen to a half
+NEAR = 300.0  # the distance at which the ball's nearness has fallen to a half
 _FLAGS = [Car.ON_GROUND, Car.HOLDING_JUMP, Car.HANDBRAKE, Car.HAS_JUMPED, Car.HAS_FLIPPED, Car.HAS_DOUBLE_JUMPED]
 _OWN = 5 * 3 + 8 * 3 + 7 + len(_FLAGS)
 _OTHER = 3 * 3 + 3
@@ -21,59 +21,61 @@ def observation_size(padding: int) -> int:
 
 
 def observe(scene: Scene, padding: int) -> np.ndarray:  # [M, C, observation_size(padding)] float32
+    matches, count, _ = scene.cars.shape
+    place, velocity, forward = scene.position, scene.velocity, scene.forward
+    observations = np.zeros((matches, count, observation_size(padding)), np.float32)
+    observations[..., :_OWN], frame, distance = own_view(scene)
+
+    others, rows = other_cars(count, padding)
+    vectors = np.stack(
+        [(place[:, others] - place[:, :, None]) * LENGTH, velocity[:, others] * LENGTH, forward[:, others]], 3
+    )
+    seen = (vectors.reshape(matches, count, 3 * (count - 1), 3) @ frame).reshape(matches, count, count - 1, 9)
+    figures = np.stack([distance * LENGTH, scene.boost / 100, ~scene.demolished], axis=-1)[:, others]
+    observations[..., _OWN + (rows[:, None] * _OTHER + np.arange(_OTHER))] = np.concatenate([seen, figures], axis=-1)
+    return observations
+
+
+def own_view(scene: Scene) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # [M, C, 52], [M, C, 3, 3], [M, C]
+    """What each car sees of itself and the ball; its frame; and its distance to the ball."""
     cars = scene.cars
     matches, count, _ = cars.shape
     place, forward, up, velocity = (cars[..., part] for part in (Car.POSITION, Car.FORWARD, Car.UP, Car.VELOCITY))
     frame = np.stack([forward, _cross(up, forward), up], axis=-1)  # [M, C, 3, 3]: a row times it is in the car's frame
     turn = half_turns(count)
     ball = np.broadcast_to(scene.ball[:, None, Ball.POSITION], place.shape)
-    ball_velocity = np.broadcast_to(scene.ball[:, None, Ball.VELOCITY], place.shape) * _LENGTH
-    to_ball, distance = _unit(ball - place)
-    shot, _ = _unit(turn * _NET - ball)
-    home, _ = _unit(turn * _OWN_NET - place)
-    nearness = _NEAR / (_NEAR + distance)
+    ball_velocity = np.broadcast_to(scene.ball[:, None, Ball.VELOCITY], place.shape) * LENGTH
+    to_ball, distance = unit(ball - place)
+    shot, _ = unit(turn * _NET - ball)
+    home, _ = unit(turn * _OWN_NET - place)
+    nearness = NEAR / (NEAR + distance)
     boost, alive = cars[..., Car.BOOST] / 100, cars[..., Car.RESPAWN_S] == 0
 
-    field = np.stack([place * _LENGTH, forward, up, ball * _LENGTH, ball_velocity], axis=2) * turn[:, None]
+    field = np.stack([place * LENGTH, forward, up, ball * LENGTH, ball_velocity], axis=2) * turn[:, None]
     own = [
-        velocity * _LENGTH,
+        velocity * LENGTH,
         cars[..., Car.SPIN] / np.pi,
         to_ball,
-        (ball - place) * _LENGTH,
+        (ball - place) * LENGTH,
         ball_velocity,
         shot,
         home,
     ]
     local = np.stack([*own, to_ball * nearness[..., None]], axis=2) @ frame
     numbers = [
-        distance * _LENGTH,
+        distance * LENGTH,
         nearness,
         (to_ball * shot).sum(-1),  # how well the car is lined up for a shot
         to_ball[..., 0] * shot[..., 1] - to_ball[..., 1] * shot[..., 0],  # and on which side of that line it is
-        (to_ball * (velocity * _LENGTH - ball_velocity)).sum(-1),  # closing speed
+        (to_ball * (velocity * LENGTH - ball_velocity)).sum(-1),  # closing speed
         boost,
         alive,
     ]
-    observations = np.zeros((matches, count, observation_size(padding)), np.float32)
-    parts = [
-        field.reshape(matches, count, -1),
-        local.reshape(matches, count, -1),
-        np.stack(numbers, -1),
-        cars[..., _FLAGS],
-    ]
-    observations[..., :_OWN] = np.concatenate(parts, axis=-1)
-
-    others, rows = other_cars(count, padding)
-    vectors = np.stack(
-        [(place[:, others] - place[:, :, None]) * _LENGTH, velocity[:, others] * _LENGTH, forward[:, others]], 3
-    )
-    seen = (vectors.reshape(matches, count, 3 * (count - 1), 3) @ frame).reshape(matches, count, count - 1, 9)
-    figures = np.stack([distance * _LENGTH, boost, alive], axis=-1)[:, others]
-    observations[..., _OWN + (rows[:, None] * _OTHER + np.arange(_OTHER))] = np.concatenate([seen, figures], axis=-1)
-    return observations
+    parts = [field.reshape(matches, count, -1), local.reshape(matches, count, -1), np.stack(numbers, -1)]
+    return np.concatenate([*parts, cars[..., _FLAGS]], axis=-1), frame, distance
 
 
-def _unit(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def unit(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     length = np.sqrt(np.einsum("...i,...i", vectors, vectors) + np.float32(1e-6))
     return vectors / length[..., None], length
 

@@ -1,7 +1,4 @@
-"""Where the ball and the cars begin. A setter draws M scenes of C cars; those that are not legal are drawn again."""
-
-from collections.abc import Callable, Mapping
-from itertools import count
+"""The kickoff, and two kinds of start in the open field. Shapes: M matches, C cars."""
 
 import numpy as np
 
@@ -43,7 +40,7 @@ def kickoff(dice: Dice, cars: int) -> Scene:
     scene.ball[:, 2] = BALL_REST_Z
     blue = _SPOTS[dice.uniform(0, 1, len(_SPOTS)).argsort(axis=1)[:, : team_size(cars)]]  # [M, C / 2, 3]
     spots = np.concatenate([blue, blue * (-1, -1, 1) - (0, 0, np.pi)], axis=1)[:, :cars]
-    _park(scene, spots[..., :2], yaw=spots[..., 2], speed=np.zeros(1))
+    park(scene, spots[..., :2], yaw=spots[..., 2], speed=np.zeros(1))
     scene.cars[..., Car.BOOST] = 100 / 3
     return scene
 
@@ -57,7 +54,7 @@ def random(dice: Dice, cars: int) -> Scene:
     scene.ball[:, Ball.SPIN] = dice.directions() * dice.uniform(0, _MAX_SPIN, 1)
 
     place = dice.uniform(-_EXTENT, _EXTENT, cars, 2)
-    _park(scene, place, yaw=dice.uniform(-np.pi, np.pi, cars), speed=dice.uniform(0, CAR_MAX_SPEED, cars))
+    park(scene, place, yaw=dice.uniform(-np.pi, np.pi, cars), speed=dice.uniform(0, CAR_MAX_SPEED, cars))
     scene.cars[..., Car.BOOST] = dice.uniform(0, 100, cars)
 
     flying = scene.cars.copy()
@@ -84,30 +81,12 @@ def near_ball(dice: Dice, cars: int) -> Scene:
     spread = np.where(dice.uniform(0, 1, cars) < 0.7, np.pi / 4, np.pi)
     bearing = shot + spread * dice.uniform(-1, 1, cars)
     place = ball - np.stack([np.cos(bearing), np.sin(bearing)], axis=-1) * dice.uniform(400, 1500, cars, 1)
-    _park(scene, place, yaw=bearing + dice.uniform(-0.5, 0.5, cars), speed=dice.uniform(0, 1000, cars))
+    park(scene, place, yaw=bearing + dice.uniform(-0.5, 0.5, cars), speed=dice.uniform(0, 1000, cars))
     scene.cars[..., Car.BOOST] = dice.uniform(0, 100, cars)
     return scene
 
 
-SETTERS: dict[str, Callable[[Dice, int], Scene]] = {"kickoff": kickoff, "random": random, "near_ball": near_ball}
-
-
-def draw_starts(weights: Mapping[str, float], seeds: np.ndarray, rated: np.ndarray, cars: int) -> Scene:
-    """One scene for each of `seeds` [M], from a setter picked by weight. Where `rated` [M], it is a kickoff."""
-    bounds = np.cumsum([weights.get(name, 0.0) for name in SETTERS])
-    picks = np.searchsorted(bounds / bounds[-1], Dice(seeds).uniform(0, 1), side="right")
-    picks[rated] = list(SETTERS).index("kickoff")
-    scene = Scene.zeros(len(seeds), cars)
-    for pick, setter in enumerate(SETTERS.values()):
-        rows = np.flatnonzero(picks == pick)
-        attempts = count(1)
-        while len(rows):
-            scene[rows] = drawn = setter(Dice(seeds[rows], stream=next(attempts)), cars)
-            rows = rows[~_is_legal(drawn)]
-    return scene
-
-
-def _park(scene: Scene, place: np.ndarray, yaw: np.ndarray, speed: np.ndarray) -> None:  # [M, C, 2], [M, C], [M, C]
+def park(scene: Scene, place: np.ndarray, yaw: np.ndarray, speed: np.ndarray) -> None:  # [M, C, 2], [M, C], [M, C]
     """Put every car on its wheels, rolling forwards."""
     cars = scene.cars
     cars[..., :2] = place
@@ -119,7 +98,8 @@ def _park(scene: Scene, place: np.ndarray, yaw: np.ndarray, speed: np.ndarray) -
     cars[..., Car.ON_GROUND] = 1
 
 
-def _is_legal(scene: Scene) -> np.ndarray:  # [M]
+def is_roomy(scene: Scene) -> np.ndarray:  # [M]
+    """A quick test of legality, which wants everything well clear of the walls and of each other."""
     bodies = np.concatenate([scene.ball[:, None, Ball.POSITION], scene.cars[..., Car.POSITION]], axis=1)
     flat = np.abs(bodies[..., :2])
     inside = (flat <= _EXTENT).all(axis=(1, 2)) & (flat.sum(axis=2) <= _CORNER_EXTENT).all(axis=1)

@@ -1,0 +1,114 @@
+"""Saves every state of chosen matches, one .npz a match. Shapes: T states, M matches, C cars."""
+
+import io
+import os
+import re
+import secrets
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sparring.core.errors import SparringError
+from sparring.core.files import write_atomically
+from sparring.games.rocket.dice import Dice, Stream
+from sparring.games.rocket.settings import GameSettings
+from sparring.games.rocket.state import CONTROLS, PADS, Ball, Car, Events, Scene
+
+STATES_FORMAT = 1
+MOST_STATES = 10_000  # of one match; a longer one keeps its end
+MOST_AT_ONCE = 64  # so memory stays below a gigabyte; further matches are passed over
+_FILE_NAME = re.compile(r"states-\d{8}-\d{6}-\d{6}-\dv\d-[0-9a-f]{8}\.npz")
+_CAR_COLUMNS = {name.lower(): place for name, place in vars(Car).items() if name.isupper() and name != "COLUMNS"}
+_SLACK = 0.05  # of the limit: what one game writes between two looks at the folder
+
+
+@dataclass
+class _Take:
+    notes: dict[str, Any]
+    states: deque[np.ndarray] = field(default_factory=lambda: deque(maxlen=MOST_STATES))
+
+
+class Recorder:
+    def __init__(self, settings: GameSettings) -> None:
+        self._settings = settings.record
+        self._pace = {"tick_skip": settings.tick_skip, "action_delay": settings.action_delay}
+        self._folder = Path(settings.record.folder).expanduser()
+        self._takes: dict[int, _Take] = {}
+        self._room = 0.0  # bytes until the next look at the folder
+
+    def start(self, slots: np.ndarray, mode: str, seeds: np.ndarray, rated: np.ndarray, scene: Scene) -> None:
+        self.drop(slots)
+        wanted = {"rated": rated, "training": ~rated, "all": True}[self._settings.matches]
+        chosen = np.flatnonzero(wanted & (Dice(seeds, Stream.RECORD).uniform(0, 1) < self._settings.share))
+        for row in chosen[: MOST_AT_ONCE - len(self._takes)].tolist():
+            self._takes[int(slots[row])] = _Take({"mode": mode, "seed": seeds[row], "rated": rated[row]})
+        nothing = np.zeros(scene.cars.shape[:2])
+        self.add(slots, np.zeros(len(slots)), scene, Events(nothing, nothing, nothing, nothing))
+
+    def add(self, slots: np.ndarray, ticks: np.ndarray, scene: Scene, events: Events) -> None:
+        rows = np.flatnonzero(np.isin(slots, list(self._takes)))
+        if len(rows):
+            happened = np.stack([events.touches > 0, events.demos, events.demoed], axis=-1)
+            cars = np.concatenate([scene.cars, scene.controls, happened], axis=-1).reshape(len(slots), -1)
+            states = np.column_stack([ticks, scene.ball, scene.pads, cars])
+            for row in rows.tolist():
+                self._takes[int(slots[row])].states.append(states[row].astype(np.float32))
+
+    def finish(self, slots: np.ndarray, goals: np.ndarray) -> None:
+        for slot, goal in zip(slots.tolist(), goals.tolist(), strict=True):
+            take = self._takes.pop(slot, None)
+            if take and (goal or not self._settings.goals_only):
+                self._save(take, int(goal))
+
+    def drop(self, slots: np.ndarray) -> None:
+        for slot in slots.tolist():
+            self._takes.pop(slot, None)
+
+    def _save(self, take: _Take, goal: int) -> None:
+        buffer = io.BytesIO()
+        notes = {"format": STATES_FORMAT, "goal": goal, **self._pace, **take.notes}
+        np.savez_compressed(buffer, **notes, **_by_name(np.array(take.states)))
+        name = f"states-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{take.notes['mode']}-{secrets.token_hex(4)}.npz"
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise SparringError(f"game.record.folder: cannot make {self._folder}: {error.strerror}") from None
+        write_atomically(self._folder / name, buffer.getvalue(), durable=False)
+        self._room -= buffer.tell()
+        if self._room < 0:
+            self._prune()
+
+    def _prune(self) -> None:
+        """Delete the oldest saved matches until there is room. Other files are left alone."""
+        limit, sizes = self._settings.most_mb * 1e6, {}
+        for entry in os.scandir(self._folder):
+            if _FILE_NAME.fullmatch(entry.name):
+                with suppress(FileNotFoundError):  # other actors prune too
+                    sizes[entry.name] = entry.stat().st_size
+        total = sum(sizes.values())
+        for name in sorted(sizes)[:-1]:
+            if total <= limit * (1 - _SLACK):
+                break
+            (self._folder / name).unlink(missing_ok=True)
+            total -= sizes[name]
+        self._room = limit * _SLACK
+
+
+def _by_name(states: np.ndarray) -> dict[str, Any]:  # [T, numbers]
+    ticks, ball, pads, cars = np.split(states, np.cumsum([1, Ball.COLUMNS, PADS]), axis=1)
+    cars = cars.reshape(len(states), -1, Car.COLUMNS + len(CONTROLS) + 3)
+    return {
+        "tick": ticks[:, 0].astype(np.int64),
+        "ball_position": ball[:, Ball.POSITION],
+        "ball_velocity": ball[:, Ball.VELOCITY],
+        "ball_spin": ball[:, Ball.SPIN],
+        "pads": pads,
+        **{name: cars[..., place] for name, place in _CAR_COLUMNS.items()},
+        "controls": cars[..., Car.COLUMNS : -3],
+        **{name: cars[..., place] for name, place in (("touched", -3), ("demos", -2), ("demoed", -1))},
+    }

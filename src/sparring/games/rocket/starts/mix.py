@@ -1,0 +1,85 @@
+"""Picks a setter for each match by weight. A match's start depends on its seed alone. Shapes: M matches, C cars."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from sparring.core.errors import GameError
+from sparring.games.rocket.dice import Dice, Stream
+from sparring.games.rocket.own_code import OwnFunction
+from sparring.games.rocket.settings import GameSettings
+from sparring.games.rocket.starts import basic, drills
+from sparring.games.rocket.starts.legality import faults, is_legal, settle
+from sparring.games.rocket.starts.mirror import mirror
+from sparring.games.rocket.starts.replays import Replays
+from sparring.games.rocket.state import ENDLESS_BOOST, Car, Scene
+
+_MOST_ATTEMPTS = 500  # below the first of `Stream`
+
+
+@dataclass(frozen=True)
+class _Setter:
+    draw: Callable[[Dice, int], Scene]
+    roomy: bool = False  # it keeps everything well clear of the walls and of each other
+
+
+_BUILT_IN = {draw.__name__: _Setter(draw, roomy=True) for draw in (basic.kickoff, basic.random, basic.near_ball)}
+_BUILT_IN |= {
+    draw.__name__: _Setter(draw)
+    for draw in (drills.goalie, drills.wall, drills.wall_carry, drills.pop_up, drills.hoops)
+}
+_KICKOFF = 0
+
+
+class StartMix:
+    def __init__(self, settings: GameSettings) -> None:
+        self._settings = settings
+        setters = dict(_BUILT_IN)
+        for name, files in settings.replays.items():
+            setters[name] = _Setter(Replays(name, files, settings.modes))
+        for name, target in settings.setters.items():
+            setters[name] = _Setter(partial(_draw_own, OwnFunction(f"setters.{name}", target)))
+        self._setters = list(setters.items())
+        bounds = np.cumsum([dict(settings.starts)[name] for name in setters])
+        self._bounds = bounds / bounds[-1]
+
+    def draw(self, seeds: np.ndarray, rated: np.ndarray, cars: int) -> Scene:
+        """One scene for each of `seeds` [M]. Where `rated` [M], it is a plain kickoff."""
+        picks = np.searchsorted(self._bounds, Dice(seeds).uniform(0, 1), side="right")
+        picks[rated] = _KICKOFF
+        scene = Scene.zeros(len(seeds), cars)
+        for pick in set(picks.tolist()):
+            self._fill(scene, np.flatnonzero(picks == pick), seeds, *self._setters[pick])
+        if self._settings.mirror and not rated.all():
+            rows = np.flatnonzero(~rated)
+            training = scene[rows]
+            mirror(training, Dice(seeds[rows], Stream.MIRROR))
+            scene[rows] = training
+        if self._settings.infinite_boost:
+            scene.boost[~rated & (Dice(seeds, Stream.BOOST).uniform(0, 1) < self._settings.infinite_boost)] = (
+                ENDLESS_BOOST
+            )
+        return scene
+
+    def _fill(self, scene: Scene, rows: np.ndarray, seeds: np.ndarray, name: str, setter: _Setter) -> None:
+        """Scenes that are not legal are drawn again."""
+        for attempt in range(1, _MOST_ATTEMPTS):
+            drawn = setter.draw(Dice(seeds[rows], stream=attempt), scene.cars.shape[1])
+            if not setter.roomy:
+                settle(drawn)
+            scene[rows] = drawn
+            rows = rows[~(basic.is_roomy(drawn) if setter.roomy else is_legal(drawn))]
+            if not len(rows):
+                return
+        fault = next(fault for fault, matches in faults(scene[rows]).items() if matches.any())
+        raise GameError(f"game.starts.{name} gave no legal start in {_MOST_ATTEMPTS} tries; in the last, {fault}")
+
+
+def _draw_own(function: OwnFunction, dice: Dice, cars: int) -> Scene:
+    scene = basic.kickoff(dice, cars)
+    if function(scene, dice) is not None:
+        raise function.fault("returned a value; it must change the scene in place, as in scene.ball_position[:] = ...")
+    scene.cars[..., Car.RESPAWN_S :] = 0
+    return scene
