@@ -1,17 +1,18 @@
 """The shape of an agent, known without torch: its networks, and which seat uses which."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sparring.core.spec import GameSpec, Mode, View
 from sparring.settings import Count, Settings
 
 Width = Annotated[Count, Field(ge=1, le=16384)]
+Layers = Annotated[tuple[Width, ...], Field(max_length=32)]
 
 
 class PolicySettings(Settings):
-    layers: Annotated[tuple[Width, ...], Field(min_length=1, max_length=32)] = (128, 128)
+    layers: Layers = (128, 128)
     """Widths of the dense layers that follow the encoders."""
     activation: Literal["relu", "elu", "tanh"] = "relu"
     """The function after each layer."""
@@ -25,8 +26,18 @@ class PolicySettings(Settings):
     """Width of each entity's embedding, shared by four attention heads."""
     convolutions: tuple[tuple[Width, Width, Width], ...] = ((16, 8, 4), (32, 4, 2), (32, 3, 2))
     """Channels, kernel and stride of each layer of the image encoder."""
+    image_layers: Layers = ()
+    """Widths of dense layers that end the image encoder, before it is joined with other inputs."""
+    vector_layers: Layers = ()
+    """Widths of dense layers for each vector input, before it is joined with other inputs."""
     sharing: Literal["shared", "team", "role"] = "shared"
     """One policy for all seats with the same view, one for each team, or one for each role."""
+
+    @model_validator(mode="after")
+    def _has_a_hidden_layer(self) -> Self:
+        if not self.layers and not self.memory:
+            raise ValueError("layers is empty; give at least one width, or set memory above 0")
+        return self
 
 
 def policy_key(spec: GameSpec, sharing: str, mode: Mode, seat: int) -> str:

@@ -18,6 +18,17 @@ def _activation(settings: PolicySettings) -> nn.Module:
     return nn.ReLU(inplace=True) if settings.activation == "relu" else nn.ELU(inplace=True)
 
 
+class Dense(nn.Sequential):
+    """With no widths it passes its input on."""
+
+    def __init__(self, size: int, widths: tuple[int, ...], settings: PolicySettings) -> None:
+        super().__init__()
+        for width in widths:
+            self.extend([nn.Linear(size, width), _activation(settings)])
+            size = width
+        self.size = size
+
+
 class EntityEncoder(nn.Module):
     """Self-attention over the rows that are present, then their mean and maximum. Order does not matter."""
 
@@ -52,11 +63,12 @@ class ImageEncoder(nn.Module):
             layers += [nn.Conv2d(channels, out_channels, kernel, stride), _activation(settings)]
             height, width, channels = (height - kernel) // stride + 1, (width - kernel) // stride + 1, out_channels
         self.layers = nn.Sequential(*layers)
-        self.size = height * width * channels
+        self.dense = Dense(height * width * channels, settings.image_layers, settings)
+        self.size = self.dense.size
 
     def forward(self, pixels: Tensor) -> Tensor:  # [N, height, width, channels] uint8
         # Permuting keeps the channels-last layout, for which convolutions are fastest.
-        return self.layers(pixels.permute(0, 3, 1, 2).float().div_(255)).permute(0, 2, 3, 1).flatten(1)
+        return self.dense(self.layers(pixels.permute(0, 3, 1, 2).float().div_(255)).permute(0, 2, 3, 1).flatten(1))
 
 
 class Trunk(nn.Module):
@@ -75,14 +87,11 @@ class Trunk(nn.Module):
                 self.encoders.append(encoder)
                 size += encoder.size
             else:
-                self.encoders.append(nn.Identity())
-                size += space.size
-        layers: list[nn.Module] = []
-        for width in settings.layers:
-            layers += [nn.Linear(size, width), _activation(settings)]
-            size = width
-        self.layers = nn.Sequential(*layers)
-        self.size = size
+                dense = Dense(space.size, settings.vector_layers, settings)
+                self.encoders.append(dense)
+                size += dense.size
+        self.layers = Dense(size, settings.layers, settings)
+        self.size = self.layers.size
 
     def forward(self, inputs: Tensors, present: Tensors) -> tuple[Tensor, Tensors]:
         """Features [N, size], and the embeddings [N, E, W] of each set of entities."""
