@@ -1,0 +1,43 @@
+"""The program that holds the engines of one match, or of one replay. A failing engine can take its holder with it."""
+
+import json
+import os
+import signal
+import traceback
+from contextlib import suppress
+from pathlib import Path
+
+from sparring.games.doom.children import FAILURE_FILE, UNFENCED_FILE
+from sparring.games.doom.janitor import note_engines
+
+
+def main() -> None:
+    # The engines inherit the standard streams, so the pipes move elsewhere.
+    orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    try:
+        if not orders.readline():
+            return
+        job = json.loads(Path("job.json").read_text())
+        from sparring.games.doom.fence import fence_in
+
+        if job["fence"] and not fence_in():  # before any import that starts threads
+            Path(UNFENCED_FILE).touch()
+        from sparring.games.doom import replay, table
+
+        if "demo" in job:
+            replay.render(job, answers)
+        else:
+            table.serve(job, orders, answers)
+    except Exception as error:
+        traceback.print_exc()
+        Path(FAILURE_FILE).write_text(str(error) or type(error).__name__)
+    finally:
+        with suppress(OSError):
+            note_engines(Path(), os.getpid())
+        os.killpg(0, signal.SIGKILL)  # closing an engine whose peer is gone never returns
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,98 @@
+"""Starts and ends the processes that hold engines.
+
+Each child leads a process group, which its engines join, and has a folder of its own. The janitor is in another group,
+so that it outlives an owner who is killed with all of its own.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from sparring.core.errors import SparringError
+from sparring.games.doom.janitor import GROUP_NOTE, kill, sweep
+
+FAILURE_FILE, UNFENCED_FILE = "failure.txt", "unfenced"
+_LOG_FILE = "log.txt"
+
+
+class Child:
+    def __init__(self, folder: Path, job: Mapping[str, Any], shared_files: tuple[int, ...]) -> None:
+        self.folder = folder
+        folder.mkdir()
+        (folder / "job.json").write_text(json.dumps(job))
+        with (folder / _LOG_FILE).open("wb") as log:
+            self._process = _start("child_process", folder, stdout=subprocess.PIPE, stderr=log, pass_fds=shared_files)
+        assert self._process.stdin and self._process.stdout
+        self._orders, self._answers = self._process.stdin, self._process.stdout
+        (folder / f"{GROUP_NOTE}{self._process.pid}").touch()
+        self.tell(b"\n")  # it starts no engine until the janitor could find it
+
+    def fileno(self) -> int:
+        return self._answers.fileno()
+
+    def tell(self, line: bytes) -> None:
+        with suppress(BrokenPipeError):  # `hear` will say so
+            self._orders.write(line)
+
+    def hear(self) -> bytes:
+        """One byte, or none if it has ended."""
+        return self._answers.read(1)
+
+    def end(self) -> str:
+        """Ends it and its engines. If it had ended already, this says why."""
+        kill(self.folder)
+        self._process.kill()
+        code = self._process.wait()
+        self._orders.close()
+        self._answers.close()
+        failure = self.folder / FAILURE_FILE
+        reason = failure.read_text(errors="replace") if failure.exists() else f"their process ended with code {code}"
+        sweep(self.folder)
+        return reason
+
+    def last_words(self) -> str:
+        """The end of what it and its engines printed."""
+        try:
+            return " ".join((self.folder / _LOG_FILE).read_text(errors="replace")[-300:].split())
+        except OSError:
+            return ""
+
+
+class Nursery:
+    def __init__(self) -> None:
+        if os.name != "posix":
+            raise SparringError("doom needs process groups, which Windows lacks; run it under WSL")
+        self._root = Path(tempfile.mkdtemp(prefix="sparring-doom-")).absolute()
+        self._janitor = _start("janitor", self._root, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        self._numbers = count()
+
+    def start(self, job: Mapping[str, Any], shared_files: tuple[int, ...] = ()) -> Child:
+        try:
+            return Child(self._root / str(next(self._numbers)), job, shared_files)
+        except OSError as error:
+            raise SparringError(f"cannot start a process for Doom: {error}; lower game.engines") from None
+
+    def close(self) -> None:
+        self._janitor.communicate()
+        shutil.rmtree(self._root, ignore_errors=True)
+
+
+def _start(program: str, folder: Path, **streams: Any) -> "subprocess.Popen[bytes]":
+    paths = os.pathsep.join(os.path.abspath(path) for path in sys.path)
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", f"sparring.games.doom.{program}", folder],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": paths, "OPENBLAS_NUM_THREADS": "1"},
+        process_group=0,
+        **streams,
+    )

@@ -1,0 +1,180 @@
+"""Doom deathmatch behind the `Game` interface.
+
+`start` and `send` set engines going in other processes, and `poll` gathers those that are done.
+Shapes: M matches, S seats, P players (the seats, then those beside them).
+"""
+
+import os
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from sparring.core.errors import GameError, SparringError
+from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step
+from sparring.core.spec import DEFAULT, Categorical, GameSpec, Image, Mode, Vector, View
+from sparring.games.doom.actions import head_tables
+from sparring.games.doom.choosing import choose_rules
+from sparring.games.doom.exchange import MAP_ENDED, RUNNING, TIME_UP, Exchange, Kind, Lineup
+from sparring.games.doom.hall import FAILED, Hall
+from sparring.games.doom.observation import SEEN, observe
+from sparring.games.doom.rewards import DEFAULT_WEIGHTS, TERM, ranks_of, reward_terms, wins_of
+from sparring.games.doom.rules import TICS_PER_S
+from sparring.games.doom.settings import GameSettings
+
+__all__ = ["GameSettings", "make"]
+
+_STATUS = {RUNNING: Status.RUNNING, TIME_UP: Status.TRUNCATED, MAP_ENDED: Status.TERMINATED, FAILED: Status.ABORTED}
+_STATS = {"frags": "frag", "deaths": "death", "hits": "hit", "damage": "damage", "ammo_spent": "ammo_spent"}
+
+# What a slot is doing.
+_IDLE, _STARTED, _WAITING, _SENT = range(4)
+
+
+def make(target: str, settings: GameSettings, slots: int) -> Game:
+    return Doom(settings, slots)
+
+
+def _mode_name(seats: int) -> str:
+    return {1: "solo", 2: "duel"}.get(seats, f"ffa{seats}")
+
+
+class Doom:
+    def __init__(self, settings: GameSettings, slots: int) -> None:
+        self._settings, self._slots = settings, slots
+        self._rules, added = choose_rules(settings)
+        self._added = [self._rules.variables.index(name) for name in added if name not in SEEN]
+        self._heads = head_tables(self._rules.buttons, settings.turns)
+        width, height = settings.resolution
+        view = View(
+            {"screen": Image(height, width, 3), "variables": Vector(len(SEEN) + 1 + len(self._added))},
+            {name: Categorical(len(table), masked=False) for name, table in self._heads.items()},
+        )
+        modes = {_mode_name(seats): Mode(tuple(range(seats))) for seats in settings.players}
+        self.spec = GameSpec({DEFAULT: view}, modes, dict(DEFAULT_WEIGHTS), bots=("scripted",))
+        self._seats = seats = self.spec.seats
+        self._exchange = Exchange(self._rules, slots, seats, height, width)
+        self._hall: Hall | None = None
+        self._is_closed = False
+        self._started = 0
+
+        self._phase = np.full(slots, _IDLE)
+        self._agents = np.zeros((slots, seats), bool)  # seats whose actions come from `send`
+        self._bots = np.zeros(self._exchange.frags.shape, bool)  # [slots, P]
+        self._variables, self._frags = self._exchange.variables.copy(), self._exchange.frags.copy()  # as last polled
+        self._sums = np.zeros((slots, len(TERM)))  # of the agents' terms in this match
+
+    def start(self, matches: np.ndarray, setups: Setups) -> None:
+        hall = self._hall or self._open_hall()
+        self.abort(matches)
+        for row, slot in enumerate(matches.tolist()):
+            lineup = self._lineup(slot, setups, row)
+            kinds = np.array(lineup.kinds + [""] * (self._bots.shape[1] - len(lineup.kinds)))
+            self._agents[slot], self._bots[slot] = kinds[: self._seats] == Kind.AGENT, kinds == Kind.BOT
+            hall.begin(lineup)
+        self._phase[matches], self._sums[matches] = _STARTED, 0
+
+    def send(self, matches: np.ndarray, actions: dict[str, Arrays]) -> None:
+        if not len(matches):
+            return
+        if self._hall is None or (self._phase[matches] != _WAITING).any():
+            raise GameError("actions came for a match that is not waiting for them; send once after each poll")
+        buttons = np.zeros((len(matches), *self._exchange.buttons.shape[1:]))
+        for name, table in self._heads.items():
+            chosen = np.where(self._agents[matches], actions[DEFAULT][name], 0)
+            if chosen.min() < 0 or chosen.max() >= len(table):
+                raise GameError(f"an action is outside its head; {name} must be from 0 to {len(table) - 1}")
+            buttons += table[chosen]
+        self._exchange.buttons[matches], self._phase[matches] = buttons, _SENT
+        for slot in matches.tolist():
+            self._hall.step(slot)
+
+    def poll(self, timeout: float) -> Step:
+        answers = self._hall.answers(timeout) if self._hall else {}
+        matches = np.array(list(answers), np.intp)
+        status = np.array([_STATUS[answer] for answer in answers.values()], np.int8)
+        exchange, seats = self._exchange, self._seats
+        variables, frags = exchange.variables[matches], exchange.frags[matches]
+        rewards = reward_terms(self._variables[matches], variables, (frags - self._frags[matches])[:, :seats])
+        rewards[(self._phase[matches] != _SENT) | (status == Status.ABORTED)] = 0
+        self._variables[matches], self._frags[matches], self._phase[matches] = variables, frags, _WAITING
+        self._sums[matches] += (rewards * self._agents[matches, :, None]).sum(1)
+        seen = {"screen": exchange.pixels[matches], "variables": observe(variables, frags, self._added)}
+        step = Step(
+            matches=matches,
+            observations={DEFAULT: seen},
+            masks={DEFAULT: {}},
+            acting=self._agents[matches] & (status == Status.RUNNING)[:, None],
+            rewards=rewards,
+            status=status,
+            ranks=ranks_of(frags)[:, :seats],
+        )
+        if (ended := status != Status.RUNNING).any():
+            whole = ended & (status != Status.ABORTED)
+            rewards[whole, :, TERM["win"]] = wins_of(frags[whole])[:, :seats]
+            step.stats.update(self._stats(matches, frags))
+            self.abort(matches[ended])
+        return step
+
+    def abort(self, matches: np.ndarray) -> None:
+        self._phase[matches] = _IDLE
+        if self._hall:
+            for slot in matches.tolist():
+                self._hall.release(slot)
+
+    def close(self) -> None:
+        if self._hall:
+            self._hall.close()
+        if not self._is_closed:
+            os.close(self._exchange.file)
+        self._hall, self._is_closed = None, True
+
+    def _open_hall(self) -> Hall:
+        settings = self._settings
+        if settings.person and sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+            raise SparringError("game.person needs a window, but DISPLAY is not set; run it on a desktop")
+        if settings.record:
+            _require_writable(Path(settings.record))
+        job = {
+            "rules": asdict(self._rules),
+            "exchange": self._exchange.arguments,
+            "fence": settings.fence,
+            "source": {"wad": settings.wad, "map": self._rules.map, "config": settings.config},
+        }
+        self._hall = Hall(job, self._exchange.file, self._slots, settings.timeout_s)
+        return self._hall
+
+    def _lineup(self, slot: int, setups: Setups, row: int) -> Lineup:
+        settings, mode, seed = self._settings, int(setups.mode[row]), int(setups.seed[row])
+        if not 0 <= mode < len(settings.players):
+            raise GameError(f"there is no mode {mode}; give an index into {', '.join(self.spec.modes)}")
+        seats = settings.players[mode]
+        kinds = [Kind.AGENT if bot == NO_BOT else Kind.BOT for bot in setups.bots[row, :seats]]
+        if settings.person and Kind.BOT in kinds:
+            kinds[kinds.index(Kind.BOT)] = Kind.PERSON
+        elif settings.person:
+            kinds.append(Kind.PERSON)
+        record = ""
+        if settings.record and self._started % settings.record_every == 0:
+            record = os.path.join(settings.record, f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}-{self._started}")
+        self._started += 1
+        tics = round((settings.match_s if setups.rated[row] else settings.time_limit_s) * TICS_PER_S)
+        return Lineup(slot, seed, tics, seats, kinds + [Kind.BOT] * settings.bots, record)
+
+    def _stats(self, matches: np.ndarray, frags: np.ndarray) -> Arrays:
+        agents, bots = self._agents[matches].sum(1), self._bots[matches]
+        with np.errstate(invalid="ignore"):  # NaN where there is no such player
+            stats = {name: self._sums[matches, TERM[term]] / agents for name, term in _STATS.items()}
+            stats["bot_frags"] = np.where(bots, frags, 0).sum(1) / bots.sum(1)
+        return stats | {"seconds": self._exchange.tics[matches] / TICS_PER_S}
+
+
+def _require_writable(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise SparringError(f"game.record is {folder}, which cannot be made a folder: {error.strerror}") from None
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise SparringError(f"game.record is {folder}, which cannot be written to; choose another folder")

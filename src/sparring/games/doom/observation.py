@@ -1,0 +1,39 @@
+"""What a seat sees. Shapes: M matches, S seats, P players, V of the engine's variables."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+SEEN = (
+    *("HEALTH", "ARMOR", "DEAD", "ON_GROUND", "ATTACK_READY", "SELECTED_WEAPON", "SELECTED_WEAPON_AMMO"),
+    "PLAYER_COUNT",
+    *(f"WEAPON{slot}" for slot in range(1, 8)),
+    *(f"AMMO{slot}" for slot in range(1, 8)),
+)
+VARIABLES = (*SEEN, "DEATHCOUNT", "HITCOUNT", "HITS_TAKEN", "DAMAGECOUNT", "DAMAGE_TAKEN", "ITEMCOUNT")
+COLUMN = {name: column for column, name in enumerate(VARIABLES)}
+
+
+class Sampler:
+    """Resizes a screen by taking the nearest pixels."""
+
+    def __init__(self, screen: Sequence[int], height: int, width: int) -> None:
+        rows, columns = np.arange(height) * screen[1] // height, np.arange(width) * screen[0] // width
+        self._places = (rows[:, None] * screen[0] + columns)[..., None] * 3 + np.arange(3)
+
+    def __call__(self, screen: np.ndarray, out: np.ndarray) -> None:
+        screen.take(self._places, out=out, mode="wrap")  # any other mode checks or buffers
+
+
+def observe(variables: np.ndarray, frags: np.ndarray, added: Sequence[int]) -> np.ndarray:
+    """[M, S, V] and [M, P] give `SEEN`, the lead in frags over the best other player, and the `added` columns.
+
+    An absent player's frags are NaN.
+    """
+    seats = variables.shape[1]
+    others = np.where(np.eye(seats, frags.shape[1], dtype=bool), np.nan, frags[:, None])  # [M, S, P]
+    lead = np.nan_to_num(frags[:, :seats] - np.fmax.reduce(others, axis=2))
+    seen = np.concatenate([variables[..., : len(SEEN)], lead[..., None], variables[..., added]], 2, dtype=np.float32)
+    health = seen[..., COLUMN["HEALTH"]]
+    np.maximum(health, 0, out=health)  # it reads -999900 after a telefrag
+    return seen

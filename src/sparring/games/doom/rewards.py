@@ -1,0 +1,69 @@
+"""Reward terms and ranks. Shapes: M matches, S seats, P players, V of the engine's variables, R terms."""
+
+import numpy as np
+
+from sparring.games.doom.observation import COLUMN
+
+DEFAULT_WEIGHTS = {
+    "frag": 1.0,
+    "win": 0.0,
+    "death": -0.5,
+    "hit": 0.0,
+    "hit_taken": 0.0,
+    "damage": 0.01,
+    "damage_taken": 0.0,
+    "item": 0.0,
+    "health": 0.0,
+    "armour": 0.0,
+    "weapon": 0.0,
+    "ammo": 0.0,
+    "ammo_spent": 0.0,
+}
+TERM = {name: index for index, name in enumerate(DEFAULT_WEIGHTS)}
+_COUNTED = {
+    "death": "DEATHCOUNT",
+    "hit": "HITCOUNT",
+    "hit_taken": "HITS_TAKEN",
+    "damage": "DAMAGECOUNT",
+    "damage_taken": "DAMAGE_TAKEN",
+    "item": "ITEMCOUNT",
+}
+_AMMO = tuple(f"AMMO{slot}" for slot in (2, 3, 5, 6))  # slot 4 shares its bullets with 2, and 7 its cells with 6
+_HELD = {
+    "health": ("HEALTH",),
+    "armour": ("ARMOR",),
+    "weapon": tuple(f"WEAPON{slot}" for slot in range(1, 8)),
+    "ammo": _AMMO,
+}
+
+
+def _adder(sources: dict[str, tuple[str, ...]]) -> np.ndarray:  # [V, R]
+    matrix = np.zeros((len(COLUMN), len(TERM)), np.float32)
+    for term, names in sources.items():
+        matrix[[COLUMN[name] for name in names], TERM[term]] = 1
+    return matrix
+
+
+_FROM_COUNTS = _adder({term: (name,) for term, name in _COUNTED.items()})
+_FROM_GAINS, _FROM_LOSSES = _adder(_HELD), _adder({"ammo_spent": _AMMO})
+
+
+def reward_terms(before: np.ndarray, after: np.ndarray, new_frags: np.ndarray) -> np.ndarray:
+    """[M, S, R] from variables [M, S, V] and `new_frags` [M, S]. `win` is left at 0."""
+    change = (after - before)[..., : len(COLUMN)]
+    gains, losses = np.maximum(change, 0), np.maximum(-change, 0)
+    # What is lost by dying, or given at a respawn, is no pickup and no shot.
+    same_life = before[..., COLUMN["DEAD"]] + after[..., COLUMN["DEAD"]] + gains[..., COLUMN["DEATHCOUNT"]] == 0
+    terms = gains @ _FROM_COUNTS + (gains @ _FROM_GAINS + losses @ _FROM_LOSSES) * same_life[..., None]
+    terms[..., TERM["frag"]] = np.nan_to_num(new_frags)
+    return terms
+
+
+def ranks_of(frags: np.ndarray) -> np.ndarray:
+    """[M, P] how many players have more frags. An absent player's frags are NaN."""
+    return (frags[:, None, :] > frags[:, :, None]).sum(2)
+
+
+def wins_of(frags: np.ndarray) -> np.ndarray:
+    """[M, P] the players beaten less those lost to, over all the others: from -1 to 1."""
+    return (ranks_of(-frags) - ranks_of(frags)) / (np.isfinite(frags).sum(1, keepdims=True) - 1)

@@ -1,0 +1,118 @@
+"""Reads a ViZDoom `.cfg` file.
+
+ViZDoom's own loader skips a bad line with a warning, and lets a file name the program to run and its arguments. This
+one takes only what describes the match, so a config may come from anyone.
+"""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import vizdoom
+
+from sparring.core.errors import SparringError
+from sparring.settings import suggest
+
+_LARGEST_BYTES = 1 << 20
+_SERVER_RULE = re.compile(r"\+(sv_\w+|dmflags2?) (-?\d+(?:\.\d+)?|true|false)(?: |$)", re.ASCII)
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
+_KEYS = ["game_args", *(name.removeprefix("set_") for name in dir(vizdoom.DoomGame) if name.startswith("set_"))]
+_SPELLINGS = {key.replace("_", ""): key for key in _KEYS}
+
+
+@dataclass
+class Scenario:
+    wad: str = ""
+    game_wad: str = ""
+    map: str = ""
+    skill: int = 3
+    buttons: list[str] = field(default_factory=list)
+    variables: list[str] = field(default_factory=list)
+    rendering: dict[str, bool] = field(default_factory=dict)  # such as "hud"
+    server_rules: dict[str, str] = field(default_factory=dict)  # such as "sv_infiniteammo"
+
+
+def read_scenario(path: Path) -> Scenario:
+    scenario = Scenario()
+    for number, key, appends, value in _statements(_text_of(path), path):
+        try:
+            _apply(scenario, key, appends, value)
+        except ValueError as error:
+            raise SparringError(f"{path}, line {number}: {error}") from None
+    return scenario
+
+
+def known_names(names: list[str], kind: type, what: str) -> list[str]:
+    """`names` as the engine spells them, without repeats."""
+    known = list(kind.__members__)  # type: ignore[attr-defined]
+    for name in names:
+        if name.upper() not in known:
+            raise ValueError(f"unknown {what} {name!r}; {suggest(name.upper(), known)}")
+    return list(dict.fromkeys(name.upper() for name in names))
+
+
+def _text_of(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_LARGEST_BYTES + 1)
+    except OSError as error:
+        raise SparringError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > _LARGEST_BYTES:
+        raise SparringError(f"{path} is over 1 MiB, too large for a config")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+
+
+def _statements(text: str, path: Path) -> Iterator[tuple[int, str, bool, str]]:
+    """Each one's line number, key, whether it is `+=`, and value. A list in braces may go on over several lines."""
+    stripped = ((number, line.strip()) for number, line in enumerate(re.split(r"\r\n?|\n", text), 1))
+    lines = ((number, line) for number, line in stripped if line and not line.startswith("#"))
+    for number, line in lines:
+        statement = re.fullmatch(r"(\w+)\s*(\+?)=\s*(.*)", line)
+        if not statement:
+            raise SparringError(f"{path}, line {number}: it is not KEY = VALUE")
+        written, plus, value = statement.groups()
+        key = _SPELLINGS.get(written.lower().replace("_", ""))
+        if key is None:
+            raise SparringError(f"{path}, line {number}: unknown key {written}; {suggest(written.lower(), _KEYS)}")
+        if key.startswith("available_"):
+            parts = [value.partition("#")[0]]
+            while "}" not in parts[-1] and (more := next(lines, None)):
+                parts.append(more[1].partition("#")[0])
+            value = " ".join(parts).strip()
+        yield number, key, bool(plus), value
+
+
+def _apply(scenario: Scenario, key: str, appends: bool, value: str) -> None:
+    if key == "doom_scenario_path":
+        scenario.wad = value
+    elif key == "doom_game_path":
+        scenario.game_wad = value
+    elif key == "doom_map":
+        scenario.map = value
+    elif key == "doom_skill":
+        if value not in ("1", "2", "3", "4", "5"):
+            raise ValueError(f"doom_skill is {value!r}; it must be from 1 to 5")
+        scenario.skill = int(value)
+    elif key == "available_buttons":
+        scenario.buttons = known_names(scenario.buttons * appends + _listed(value), vizdoom.Button, "button")
+    elif key == "available_game_variables":
+        names = scenario.variables * appends + _listed(value)
+        scenario.variables = known_names(names, vizdoom.GameVariable, "game variable")
+    elif key.startswith("render_") and key != "render_all_frames":
+        if value.lower() not in _FLAGS:
+            raise ValueError(f"{key} is {value!r}; it must be true or false")
+        scenario.rendering[key.removeprefix("render_")] = _FLAGS[value.lower()]
+    elif key == "game_args":
+        words = " ".join(value.lower().split())
+        if rest := _SERVER_RULE.sub("", words):
+            raise ValueError(f"game_args holds {rest.strip()!r}; it may only set rules, as in +sv_infiniteammo 1")
+        scenario.server_rules = (scenario.server_rules if appends else {}) | dict(_SERVER_RULE.findall(words))
+
+
+def _listed(value: str) -> list[str]:
+    if not re.fullmatch(r"\{[^{}]*\}", value):
+        raise ValueError("a list must stand in braces, as in { ATTACK USE }")
+    return value[1:-1].split()
