@@ -1,0 +1,107 @@
+"""Reads a world state as one player's `World`, and refuses one that makes no sense."""
+
+import math
+
+import numpy as np
+
+from sparring.games.dota.protocol import TEAM_IDS, Message, UnitType
+from sparring.games.dota.world import OWN, RAZES, SKILL_IDS, TOP_LEVEL, UNIT, Group, World, total_xp
+
+MOST_UNITS = 2000  # a 5v5 game has about 100
+_FARTHEST = 1e5  # the map ends near 8,300
+_LARGEST_FIGURE = 30_000
+
+
+class MatchFault(Exception):
+    """The match cannot go on. The message says why, for the log."""
+
+
+def read_world(state: Message, team: int, player_id: int) -> World:
+    """A dead hero or a fallen tower may be listed as not alive, or left out."""
+    if not abs(state.dota_time) < _FARTHEST:
+        raise MatchFault(f"a state is corrupt: its time is {state.dota_time}")
+    if len(state.units) > MOST_UNITS:
+        raise MatchFault(f"a state has {len(state.units):,} units, over the limit of {MOST_UNITS:,}")
+    player = next((player for player in state.players if player.player_id == player_id), None)
+    hero = next((u for u in state.units if u.unit_type == UnitType.HERO and u.player_id == player_id), None)
+    if player is None or (hero is None and player.is_alive):
+        raise MatchFault(f"the hero of player {player_id} is missing from the state at {state.dota_time:.1f} s")
+
+    shooters = _shooters_of(hero) if hero else []
+    hero_handle = hero.handle if hero else None
+    others = [(unit, group) for unit in state.units if unit.is_alive and (group := _group_of(unit, TEAM_IDS[team]))]
+    others.sort(key=lambda entry: entry[0].unit_type != UnitType.CREEP_HERO)
+    units = np.zeros(1 + len(others), UNIT)
+    if hero:
+        units[0] = _read_unit(hero, Group.SELF if hero.is_alive else Group.UNSEEN, hero_handle, shooters)
+    for row, (unit, group) in enumerate(others, start=1):
+        units[row] = _read_unit(unit, group, hero_handle, shooters)
+
+    own = np.zeros(1, OWN)
+    own["time"], own["team"] = state.dota_time, team
+    own["kills"], own["deaths"] = player.kills, player.deaths
+    own["enemy_deaths"] = sum(other.deaths for other in state.players if other.player_id != player_id)
+    own["tower_health"] = units["health"][units["group"] == Group.ALLIED_TOWER].max(initial=0)
+    if hero:
+        _read_hero(hero, own[0])
+    return World(own, units[None])
+
+
+def _group_of(unit: Message, team_id: int) -> Group:
+    allied = unit.team_id == team_id
+    if unit.unit_type == UnitType.HERO:
+        return Group.UNSEEN if allied else Group.ENEMY_HEROES
+    if unit.unit_type in (UnitType.CREEP_HERO, UnitType.LANE_CREEP):
+        return Group.ALLIED_CREEPS if allied else Group.ENEMY_CREEPS
+    # A name that is not UTF-8 arrives as bytes.
+    if unit.unit_type == UnitType.TOWER and isinstance(unit.name, str) and unit.name.endswith("1_mid"):
+        return Group.ALLIED_TOWER if allied else Group.ENEMY_TOWER
+    return Group.UNSEEN
+
+
+def _shooters_of(unit: Message) -> list[int]:
+    return [shot.caster_handle for shot in unit.incoming_tracking_projectiles if shot.is_attack]
+
+
+def _read_unit(unit: Message, group: Group, hero_handle: int | None, hero_shooters: list[int]) -> tuple:
+    """In the order of `UNIT`."""
+    place, shooters = unit.location, _shooters_of(unit)
+    figures = (unit.health, unit.health_max, unit.mana, unit.mana_max, unit.attack_damage, unit.attack_range)
+    small = (unit.anim_activity, unit.level, len(shooters))
+    if not math.hypot(place.x, place.y, place.z) < _FARTHEST:
+        raise MatchFault(f"a state is corrupt: unit {unit.handle} is at {place.x}, {place.y}, {place.z}")
+    if unit.health_max < 1 or unit.handle >= 2**31 or max(map(abs, figures + small)) > _LARGEST_FIGURE:
+        raise MatchFault(f"a state is corrupt: unit {unit.handle} has impossible figures")
+    return (
+        *(
+            unit.handle,
+            unit.attack_target_handle,
+            place.x,
+            place.y,
+            place.z,
+            *figures,
+            unit.facing % 360,
+            *small,
+            group,
+        ),
+        unit.is_invulnerable or unit.is_attack_immune,
+        any(ability.is_in_ability_phase or ability.is_channeling for ability in unit.abilities),
+        unit.handle in hero_shooters,
+        hero_handle in shooters,
+    )
+
+
+def _read_hero(hero: Message, own: np.void) -> None:
+    if not 1 <= hero.level <= TOP_LEVEL:
+        raise MatchFault(f"a state is corrupt: the hero is at level {hero.level}")
+    xp = total_xp(hero.level, hero.xp_needed_to_level)
+    if max(abs(xp), hero.last_hits, hero.denies) > _LARGEST_FIGURE:
+        raise MatchFault("a state is corrupt: the hero has impossible experience, last hits or denies")
+    own["alive"], own["placed"], own["xp"] = hero.is_alive, True, xp
+    own["last_hits"], own["denies"], own["points"] = hero.last_hits, hero.denies, min(hero.ability_points, TOP_LEVEL)
+    for ability in hero.abilities:
+        if ability.ability_id in SKILL_IDS:
+            own["skills"][SKILL_IDS.index(ability.ability_id)] = min(ability.level, 4)
+        if ability.slot < RAZES:
+            usable = ability.is_activated and ability.is_fully_castable
+            own["ready"][ability.slot] = usable and ability.level > 0 and ability.cooldown_remaining == 0

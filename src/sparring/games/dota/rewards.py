@@ -1,0 +1,67 @@
+"""Reward terms, unweighted, from the change in what each team knows of itself. Shapes: M matches, N views."""
+
+import numpy as np
+
+from sparring.games.dota.observation import share
+from sparring.games.dota.world import CENTRE_X, CENTRE_Y, World, record
+
+# All but `lane` are the terms and weights of dotaclient.
+DEFAULT_WEIGHTS = {
+    "xp": 0.001,
+    "hp": 0.3,
+    "mana": 0.3,
+    "kills": 0.4,
+    "death": -0.4,
+    "lh": 0.1,
+    "denies": 0.05,
+    "tower_hp": 1.0,
+    "lane": 0.0,
+    "enemy": 1.0,
+    "win": 1.0,
+}
+ENEMY, WIN = (list(DEFAULT_WEIGHTS).index(term) for term in ("enemy", "win"))
+OWN_TERMS = ENEMY  # those that come before it
+AT_TIME_LIMIT = -0.25
+_TOWER_SCALE = 1900
+_IN_LANE, _FAR = 1000, 8000  # distances from the middle of the lane; a hero starts beyond the second
+
+STANDING = record(alive="?", figures=f"{OWN_TERMS}f8")  # each figure is what one term measures the change in
+_BARS = slice(1, 3)  # hp and mana
+
+
+def standing_of(world: World) -> np.ndarray:  # [N] STANDING
+    own, hero = world.own, world.hero
+    away = np.where(own["alive"], np.hypot(hero["x"] - CENTRE_X, hero["y"] - CENTRE_Y), _FAR)
+    standing = np.empty(len(own), STANDING)
+    standing["alive"] = own["alive"]
+    standing["figures"].T[:] = [
+        np.where(own["placed"], own["xp"], np.nan),
+        share(hero, "health"),
+        share(hero, "mana"),
+        own["kills"],
+        own["deaths"],
+        np.where(own["placed"], own["last_hits"], np.nan),
+        np.where(own["placed"], own["denies"], np.nan),
+        own["tower_health"] / _TOWER_SCALE,
+        (_IN_LANE - np.clip(away, _IN_LANE, _FAR)) / (_FAR - _IN_LANE),
+    ]
+    return standing
+
+
+def carry_over(before: np.ndarray, after: np.ndarray) -> None:
+    """A dead hero that the game does not list keeps its last known figures."""
+    np.copyto(after["figures"], before["figures"], where=np.isnan(after["figures"]))
+
+
+def reward_terms(before: np.ndarray, after: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """[M, 2, terms] from each team's standings [M, 2]. `win` is left at 0.
+
+    `enemy` is minus what the other team's terms come to under `weights`, so that the weighted step is zero-sum.
+    """
+    changes = np.nan_to_num(after["figures"] - before["figures"], copy=False)
+    alive = (before["alive"] & after["alive"])[..., None]
+    changes[..., _BARS] *= alive * (1 + np.square(1 - after["figures"][..., _BARS]))  # the last drops count double
+    terms = np.zeros((*before.shape, len(DEFAULT_WEIGHTS)), np.float32)
+    terms[..., :OWN_TERMS] = changes
+    terms[..., ENEMY] = -(changes @ weights[:OWN_TERMS])[:, ::-1]
+    return terms
