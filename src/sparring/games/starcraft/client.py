@@ -70,7 +70,8 @@ class Client:
     def greet(self, handshake: HandshakeClient | None = None) -> None:
         """The first half of `connect`. It does not wait."""
         self.close()
-        socket = self.socket = zmq.Context.instance().socket(zmq.REQ)
+        socket: zmq.Socket = zmq.Context.instance().socket(zmq.REQ)
+        self.socket = socket
         socket.linger, socket.ipv6 = 0, self.address.startswith("[")
         socket.maxmsgsize = flat.LARGEST_BYTES  # a peer that announces more is cut off
         socket.connect(f"tcp://{self.address}")

@@ -98,10 +98,8 @@ class ReplayWriter:
         height, width = terrain.walkable.shape
         if not (1 <= height <= _LONGEST_SIDE and 1 <= width <= _LONGEST_SIDE and height * width <= _LARGEST_AREA):
             raise SparringError(f"a replay cannot hold a map of {width} by {height} walktiles")
-        tiles = np.zeros((height, width), np.uint8)
-        tiles |= (terrain.walkable.astype(np.uint8) & 1) << _WALKABLE
-        tiles |= (terrain.buildable.astype(np.uint8) & 1) << _BUILDABLE
-        tiles |= (terrain.ground_height.astype(np.uint8) & 7) << _HEIGHT
+        flags = (terrain.walkable != 0) << _WALKABLE | (terrain.buildable != 0) << _BUILDABLE
+        tiles = (flags | (terrain.ground_height & 7) << _HEIGHT).astype(np.uint8)
         for x, y in terrain.start_locations:
             if 0 <= x < width and 0 <= y < height:
                 tiles[y, x] |= 1 << _START
@@ -198,7 +196,7 @@ def _reading(path: Path) -> Iterator[_Stream]:
             if compressed:
                 unpacker = zstandard.ZstdDecompressor(max_window_size=_LARGEST_WINDOW_BYTES)
                 reader = unpacker.stream_reader(file, read_across_frames=True)
-                file = stack.enter_context(io.BufferedReader(reader))  # type: ignore[type-var, arg-type]
+                file = stack.enter_context(io.BufferedReader(reader))
             yield _Stream(file, compressed)
     except (BadMessageError, zstandard.ZstdError) as error:
         raise SparringError(f"{path} is damaged, or is no TorchCraft replay: {error}") from None

@@ -45,7 +45,7 @@ def inline(kind: type[T]) -> type[T]:
     return kind
 
 
-def decode(kind: type[T], data: bytes) -> T:
+def decode(kind: Callable[..., T], data: bytes) -> T:
     """Raises `BadMessageError` unless `data` holds such a table. Time and memory are bounded whatever it holds."""
     if len(data) > LARGEST_BYTES:
         raise BadMessageError(f"it has {len(data):,} bytes, and the limit is {LARGEST_BYTES:,}")
@@ -93,7 +93,7 @@ class _Field(NamedTuple):
     write: Callable[[flatbuffers.Builder, Any], int] | None = None  # gives an offset; None for a number
     letter: str = ""  # of a number
     is_struct: bool = False
-    members: tuple[type, ...] = ()  # of a union
+    members: tuple[Any, ...] = ()  # of a union
 
 
 def _number(letter: str) -> _Field:
