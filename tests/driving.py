@@ -98,6 +98,7 @@ def hand_chunk(segments):
         log_probs=np.zeros(len(rewards), np.float32),
         rewards=rewards,
         versions=np.zeros(len(rewards), np.int32),
+        shown=np.zeros(len(rewards), bool),
     )
 
 

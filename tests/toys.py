@@ -23,8 +23,8 @@ from sparring import (
 class Doors:
     """Each player is shown a door, as a number near 100, and scores by opening it. The bot is right half the time."""
 
-    def __init__(self, doors=4, fault=""):
-        self.doors, self.fault = doors, fault
+    def __init__(self, doors=4, fault="", sure_bot=False):
+        self.doors, self.fault, self.sure_bot = doors, fault, sure_bot
         self.spec = simple_spec(observation=Vector(doors), action=Categorical(doors), bots=("scripted",))
 
     def reset(self, seed):
@@ -46,7 +46,7 @@ class Doors:
         return Turn(rewards=[float(actions[seat] == self.right[seat]) for seat in (0, 1)], terminated=True)
 
     def bot(self, name, seat):
-        return int(self.right[seat] + self.rng.integers(2)) % self.doors
+        return int(self.right[seat] + (0 if self.sure_bot else self.rng.integers(2))) % self.doors
 
 
 class Recall:
@@ -250,3 +250,19 @@ class Lottery:
 
     def close(self):
         pass
+
+
+class Shop:
+    """Passing pays 0.5. Buying pays 1 for the item shown and -1 for the others, so it is best only if done well."""
+
+    spec = simple_spec(
+        observation=Vector(4), action={"buy": Categorical(2), "item": Categorical(4, when=("buy", (1,)))}
+    )
+
+    def reset(self, seed):
+        self.right = np.random.default_rng(seed).integers(4, size=2)
+        return Turn(dict(enumerate(np.eye(4)[self.right])))
+
+    def step(self, actions):
+        bought = [1.0 if actions[seat]["item"] == self.right[seat] else -1.0 for seat in (0, 1)]
+        return Turn(rewards=[bought[seat] if actions[seat]["buy"] else 0.5 for seat in (0, 1)], terminated=True)

@@ -1,11 +1,11 @@
 """An actor plays matches with the newest weights and plan that it was given, and hands over reports."""
 
-import time
 from collections.abc import Callable
 
 import numpy as np
 import torch
 
+from sparring.acting.guidance import Guidance
 from sparring.acting.matchmaker import Matchmaker
 from sparring.acting.roster import Roster
 from sparring.acting.runner import MatchRunner
@@ -13,11 +13,11 @@ from sparring.acting.teamwork import Teamwork
 from sparring.core.game import Arrays, Game
 from sparring.core.report import Report
 from sparring.core.spec import GameSpec
+from sparring.core.teams import TEAM_ALGORITHMS
 from sparring.league.plan import Plan
-from sparring.policy.agent import Agent
+from sparring.policy.outside.outsider import Contender
 from sparring.run.config import Config
 
-PICTURES_EVERY_S = 5
 REPORTS_A_BATCH = 4  # of each actor: often enough that weights are fresh, seldom enough that it costs nothing
 
 
@@ -32,7 +32,7 @@ class Actor:
         game: Game,
         slots: int,
         config: Config,
-        load: Callable[[str], Agent],
+        load: Callable[[str], Contender],
         rng: np.random.Generator,
         *,
         session: str,
@@ -40,16 +40,16 @@ class Actor:
     ) -> None:
         """`load` gives a league player by its file's name. `actors` is how many this machine has, this one included."""
         teamwork = None
-        if config.algorithm != "ppo":
+        if config.algorithm in TEAM_ALGORITHMS:
             teamwork = Teamwork(game.spec, slots, config.ppo.gamma, shows_actions=config.algorithm == "coma")
-        self._runner = MatchRunner(game, slots, rng, teamwork)
+        self._guidance = Guidance(slots * game.spec.seats, config.guidance.actions, rng)
+        self._runner = MatchRunner(game, slots, rng, teamwork, self._guidance)
         self._roster = Roster(self._runner, config, lambda name: load(self._files.get(name, name)), rng)
         self._matchmaker = Matchmaker(self._runner, self._roster, config.league, rng)
         self._session = session
         self._steps_a_machine = self._report_steps = config.ppo.batch_steps / (REPORTS_A_BATCH * actors)
         self._files: dict[str, str] = {}
         self._plan: Plan | None = None
-        self._pictures_due = 0.0
 
     def set_plan(self, plan: Plan) -> None:
         self._plan, self._files = plan, plan.files
@@ -57,6 +57,9 @@ class Actor:
         self._runner.weigh_rewards(plan.reward_weights)
         for name in plan.trainees:
             self._roster.add_trainee(name)
+        self._guidance.rate = plan.guidance
+        for learner in self._roster.learners.values():
+            learner.exploration = plan.exploration
 
     def set_weights(self, learner: str, version: int, weights: Arrays) -> None:
         controller = self._roster.learners[learner]
@@ -89,7 +92,5 @@ class Actor:
         collected = {name: learner.lanes.collect() for name, learner in self._roster.learners.items() if learner.lanes}
         results, sparred = self._matchmaker.take_outcomes()
         chunks = {name: chunk for name, chunk in collected.items() if chunk}
-        pictures = self._runner.take_pictures() if time.monotonic() >= self._pictures_due else {}
-        if pictures:
-            self._pictures_due = time.monotonic() + PICTURES_EVERY_S
-        return Report(self._session, chunks, results, sparred, self._runner.take_tally(), pictures)
+        scorekeeper = self._runner.scorekeeper
+        return Report(self._session, chunks, results, sparred, scorekeeper.take_tally(), scorekeeper.take_pictures())

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from sparring.acting.lanes import Lanes
+from sparring.core.chunk import take
 from sparring.core.game import NO_BOT, OWN_VIEW, Arrays
 from sparring.core.spec import Continuous, GameSpec, View
 from sparring.policy.agent import Agent
@@ -15,7 +16,9 @@ from sparring.policy.policy import Policy, as_tensors
 
 
 class Controller(Protocol):
-    lanes: Lanes | None  # if it learns
+    @property
+    def lanes(self) -> Lanes | None:
+        """Where its steps go, if they are kept."""
 
     def begin(self, lanes: np.ndarray) -> None:
         """These lanes start a new match."""
@@ -34,15 +37,7 @@ class RandomController:
         pass
 
     def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
-        actions: Arrays = {}
-        for name, head in self._view.actions.items():
-            if isinstance(head, Continuous):
-                actions[name] = self._rng.uniform(-1, 1, (len(lanes), head.size))
-            elif head.masked:
-                actions[name] = (self._rng.random(masks[name].shape) + masks[name]).argmax(1)
-            else:
-                actions[name] = self._rng.integers(head.size, size=len(lanes))
-        return actions
+        return _random_actions(self._view, masks, len(lanes), self._rng)
 
 
 class PolicyController:
@@ -54,6 +49,8 @@ class PolicyController:
         self.policy = policy
         self.lanes = lanes
         self.version = 0
+        self.exploration = 0.0  # the chance of a random action, for an algorithm that can learn from any
+        self._rng = rng
         self._greedy = greedy
         self._generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
         self._memory = np.zeros((lane_count, policy.memory_size), np.float32)
@@ -67,6 +64,10 @@ class PolicyController:
             distribution, after = self.policy(as_tensors(observations), as_tensors(masks), torch.from_numpy(memory))
             chosen = distribution.likeliest() if self._greedy else distribution.sample(self._generator)
             actions = {name: tensor.numpy() for name, tensor in chosen.items()}
+            if self.exploration:
+                rows = np.flatnonzero(self._rng.random(len(lanes)) < self.exploration)
+                for name, choices in _random_actions(self.policy.view, take(masks, rows), len(rows), self._rng).items():
+                    actions[name][rows] = choices
             if self.lanes is not None:
                 log_probs = distribution.log_prob(chosen).numpy()
                 self.lanes.record(lanes, earned, observations, masks, memory, actions, log_probs, self.version)
@@ -106,3 +107,15 @@ class Entrant:
             for index, mode in enumerate(spec.modes.values())
             for seat in range(mode.seats)
         }
+
+
+def _random_actions(view: View, masks: Arrays, count: int, rng: np.random.Generator) -> Arrays:
+    actions: Arrays = {}
+    for name, head in view.actions.items():
+        if isinstance(head, Continuous):
+            actions[name] = rng.uniform(-1, 1, (count, head.size))
+        elif head.masked:
+            actions[name] = (rng.random(masks[name].shape) + masks[name]).argmax(1)
+        else:
+            actions[name] = rng.integers(head.size, size=count)
+    return actions

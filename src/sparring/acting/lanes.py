@@ -26,6 +26,7 @@ class Lanes:
         self._log_probs = np.zeros(size, np.float32)
         self._rewards = np.zeros(size, np.float32)
         self._versions = np.zeros(size, np.int32)
+        self._shown = np.zeros(size, bool)
         self._closed: list[Chunk] = []
         self.ready_steps = 0
 
@@ -53,13 +54,29 @@ class Lanes:
             for name, array in stored.items():
                 array[places] = new[name]
         self._log_probs[places] = log_probs
-        self._versions[places] = version
+        self._versions[places], self._shown[places] = version, False
         self._lengths[lanes] = lengths + 1
 
     def amend(self, lanes: np.ndarray, observations: Arrays) -> None:
         """Replace these inputs of the step that each lane has just recorded."""
         for name, array in observations.items():
-            self._observations[name][lanes * self._segment_steps + self._lengths[lanes] - 1] = array
+            self._observations[name][self._open_places(lanes)] = array
+
+    def overrule(self, lanes: np.ndarray, actions: Arrays) -> None:
+        """Somebody else chose these actions, in place of those that were just recorded. So they were legal."""
+        places = self._open_places(lanes)
+        self._shown[places] = True
+        for name, array in self._actions.items():
+            array[places] = actions[name]
+        for name, array in self._masks.items():
+            array[places, actions[name]] = True
+
+    def credit(self, lanes: np.ndarray, age: int, amounts: np.ndarray) -> np.ndarray:
+        """Adds to the step `age` before the open one, or the oldest that is held. True [n] where there was one."""
+        held = self._lengths[lanes] > 1
+        places = np.maximum(self._open_places(lanes) - age, lanes * self._segment_steps)
+        self._rewards[places[held]] += amounts[held]
+        return held
 
     def finish(self, lanes: np.ndarray, earned: np.ndarray, last_observations: Arrays | None) -> None:
         """The match has ended: truncated if `last_observations` [n, ...] are given, else terminated."""
@@ -70,12 +87,12 @@ class Lanes:
         """What the open step earned is unknown, so it is dropped, and the steps before it lead to its observation."""
         self._lengths[lanes] = np.maximum(self._lengths[lanes] - 1, 0)
         lanes = lanes[self._lengths[lanes] > 0]
-        self._close(lanes, take(self._observations, lanes * self._segment_steps + self._lengths[lanes]))
+        self._close(lanes, take(self._observations, self._open_places(lanes) + 1))
 
     def flush_waiting(self, version: int, earned: np.ndarray, left: np.ndarray) -> None:  # [L], [L]
         """Close what lanes that have long not acted hold, while it is still fresh enough to learn from."""
         lanes = np.flatnonzero(self._lengths)
-        lasts = lanes * self._segment_steps + self._lengths[lanes] - 1
+        lasts = self._open_places(lanes)
         aged = self._versions[lasts] <= version - self._max_age
         gone = lanes[aged & left[lanes]]
         self.finish(gone, earned[gone], None)
@@ -84,7 +101,7 @@ class Lanes:
         lanes, lasts = lanes[waiting], lasts[waiting]
         self.abort(lanes)
         steps = (*self._observations.values(), *self._masks.values(), *self._actions.values())
-        for array in (*steps, self._log_probs, self._versions):
+        for array in (*steps, self._log_probs, self._versions, self._shown):
             array[lanes * self._segment_steps] = array[lasts]
         self._memory[lanes], self._lengths[lanes] = self._open_memory[lanes], 1
 
@@ -92,6 +109,9 @@ class Lanes:
         """The segments that were closed since the last call."""
         closed, self._closed, self.ready_steps = self._closed, [], 0
         return Chunk.join(closed) if closed else None
+
+    def _open_places(self, lanes: np.ndarray) -> np.ndarray:
+        return lanes * self._segment_steps + self._lengths[lanes] - 1
 
     def _settle(self, lanes: np.ndarray, earned: np.ndarray) -> np.ndarray:
         lengths = self._lengths[lanes]
@@ -116,6 +136,7 @@ class Lanes:
                 log_probs=self._log_probs[places],
                 rewards=self._rewards[places],
                 versions=self._versions[places],
+                shown=self._shown[places],
             )
         )
         self.ready_steps += len(places)

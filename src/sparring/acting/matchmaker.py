@@ -83,7 +83,7 @@ class Matchmaker:
         slots, names = endings.slots, self._roster.names
         first, second = self._first[slots], self._second[slots]
         contested = self._runner.team_counts[self._runner.mode[slots]] > 1
-        counted = ~endings.aborted & ~self._mixed[slots] & (first != second) & contested
+        counted = ~endings.aborted & ~endings.meddled & ~self._mixed[slots] & (first != second) & contested
         if not counted.any():
             return
         rated = counted & self._rated[slots]
@@ -146,7 +146,7 @@ class Matchmaker:
         """Shares are of experience, so a mode is drawn by its share over the steps that one of its matches gives."""
         if len(self._modes) == 1 or not matches:
             return np.zeros(matches, int)
-        steps = self._runner.mode_steps - self._forgotten_steps
+        steps = self._runner.scorekeeper.mode_steps - self._forgotten_steps
         if self._mode_matches.sum() > _REMEMBERED_MATCHES:  # matches change length as the policy learns
             self._forgotten_steps += steps / 2
             self._mode_matches /= 2

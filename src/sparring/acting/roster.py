@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from sparring.acting.controllers import Entrant, PolicyController
+from sparring.acting.guests import seat
 from sparring.acting.lanes import Lanes
 from sparring.acting.runner import MatchRunner
 from sparring.core.teams import learning_view
 from sparring.league.plan import RANDOM, bot_names, learner_name
 from sparring.policy.agent import Agent
+from sparring.policy.outside.outsider import Contender
 from sparring.run.config import Config
 
 log = logging.getLogger(__name__)
@@ -20,14 +22,14 @@ _OBJECT_BYTES = 200_000  # a generous guess at an agent's size beside its weight
 
 class Roster:
     def __init__(
-        self, runner: MatchRunner, config: Config, load: Callable[[str], Agent], rng: np.random.Generator
+        self, runner: MatchRunner, config: Config, load: Callable[[str], Contender], rng: np.random.Generator
     ) -> None:
         self.learners: dict[str, PolicyController] = {}
         self.names: dict[int, str] = {}
         self._runner = runner
         self._config = config
         self._read = load
-        self._agents: dict[str, tuple[Agent, int]] = {}  # each with its bytes, the last used last
+        self._agents: dict[str, tuple[Contender, int]] = {}  # each with its bytes, the last used last
         self._rng = rng
         self._live: dict[str, int] = {}
         self._frozen: dict[tuple[str, bool], int] = {}
@@ -75,15 +77,20 @@ class Roster:
             return Entrant.random(name, spec, self._rng)
         if name in bot_names(spec.bots):
             return Entrant(name, bot=bot_names(spec.bots).index(name))
-        return Entrant.frozen(name, self._load(name), self._runner.lane_count, self._rng, greedy=greedy)
+        return seat(name, self._load(name), self._runner, self._config.game, self._rng, greedy=greedy)
 
-    def _load(self, name: str) -> Agent:
+    def _load(self, name: str) -> Contender:
         entry = self._agents.pop(name, None)
         if entry is None:
-            agent = self._read(name)
-            weights = [tensor for policy in agent.policies.values() for tensor in policy.parameters()]
-            entry = (agent, _OBJECT_BYTES + sum(tensor.nbytes for tensor in weights))
+            contender = self._read(name)
+            entry = (contender, _OBJECT_BYTES + _weight_bytes(contender))
             while self._agents and entry[1] + sum(size for _, size in self._agents.values()) > _CACHE_BYTES:
                 del self._agents[next(iter(self._agents))]
         self._agents[name] = entry
         return entry[0]
+
+
+def _weight_bytes(contender: Contender) -> int:
+    if not isinstance(contender, Agent):
+        return 2 * len(contender.model)  # ONNX Runtime has a copy
+    return sum(tensor.nbytes for policy in contender.policies.values() for tensor in policy.parameters())

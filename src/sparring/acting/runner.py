@@ -6,21 +6,25 @@ Shapes: M matches, S seats. A seat's lane is `slot * S + seat`.
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from sparring.acting.controllers import Controller, Entrant
+from sparring.acting.guidance import Guidance
 from sparring.acting.lanes import Lanes
+from sparring.acting.scorekeeper import Scorekeeper
 from sparring.acting.teamwork import Teamwork
-from sparring.core.chunk import find_illegal
+from sparring.core.chunk import find_illegal, take
 from sparring.core.errors import GameError
 from sparring.core.game import (
     NO_BOT,
     OWN_VIEW,
+    Advises,
     Arrays,
     Game,
     ReadsWeights,
+    Request,
     Setups,
     SkipsRewards,
     Status,
@@ -28,7 +32,6 @@ from sparring.core.game import (
     TakesGuests,
     guest_view,
 )
-from sparring.core.report import Tally
 from sparring.core.scores import team_scores
 from sparring.core.spec import Continuous, View, dtype_of
 
@@ -53,10 +56,18 @@ class Endings:
     slots: np.ndarray  # [M]
     aborted: np.ndarray
     scores: np.ndarray  # of team `side`
+    meddled: np.ndarray  # a person or guidance took some seat's action, so the score is not the players' own
 
 
 class MatchRunner:
-    def __init__(self, game: Game, slots: int, rng: np.random.Generator, teamwork: Teamwork | None = None) -> None:
+    def __init__(
+        self,
+        game: Game,
+        slots: int,
+        rng: np.random.Generator,
+        teamwork: Teamwork | None = None,
+        guidance: Guidance | None = None,
+    ) -> None:
         spec = self.spec = game.spec
         self.lane_count = slots * spec.seats
         self._reward_weights = np.array(list(spec.rewards.values()), np.float32)
@@ -66,11 +77,11 @@ class MatchRunner:
             teams[: mode.seats] = mode.teams
         self.running = np.zeros(slots, bool)
         self.mode, self.side = np.zeros(slots, int), np.zeros(slots, int)  # of the match last started in each slot
-        self.mode_steps = np.zeros(len(spec.modes), int)  # of learning seats, ever
+        self.scorekeeper = Scorekeeper(spec)
         self._game = game
         self._rng = rng
         self._teamwork = teamwork
-        self._pictures: Arrays = {}
+        self.guidance = guidance if isinstance(game, Advises) and spec.bots else None
         self._views = dict(spec.views)  # and those of guests
         self._controllers: dict[int, tuple[Controller, str]] = {}  # each with its view
         self._admitted: set[int] = set()
@@ -80,9 +91,7 @@ class MatchRunner:
         self._lane_learns = np.zeros(self.lane_count, bool)
         self._left = np.zeros(self.lane_count, bool)
         self._earned = np.zeros(self.lane_count, np.float32)
-        self._reported_steps = self.mode_steps.copy()
-        self._reward_sums = np.zeros(len(spec.rewards))
-        self._tally = Tally()
+        self._meddled = np.zeros(slots, bool)
 
     def weigh_rewards(self, weights: Mapping[str, float]) -> None:
         self._reward_weights[:] = [weights[name] for name in self.spec.rewards]
@@ -139,22 +148,24 @@ class MatchRunner:
         views = np.where(teams == NOBODY, OWN_VIEW, self._entrant_views[entrants])
         if self._teamwork:
             self._teamwork.begin(slots, (bots == NO_BOT) & (views == OWN_VIEW))
+        if self.guidance:
+            self.guidance.begin(lanes)
+        self._meddled[slots] = False
         seeds, has_guests = self._rng.integers(2**31, size=len(slots)), (views != OWN_VIEW).any()
         self._game.start(slots, Setups(seatings.mode, seeds, bots, seatings.rated, views if has_guests else None))
 
     def step(self) -> Endings:
         """Take the matches that are ready: end those that are over, and act in the others."""
         step = self._game.poll(POLL_TIMEOUT_S)
+        for request in step.requests:
+            if request == Request.CHECKPOINT:
+                self.scorekeeper.ask_for_checkpoint()
+            elif self.guidance:
+                self.guidance.obey(request)
         if not len(step.matches):
-            return Endings(step.matches, np.zeros(0, bool), np.zeros(0))
+            return Endings(step.matches, np.zeros(0, bool), np.zeros(0), np.zeros(0, bool))
         lanes = self._lanes_of(step.matches).ravel()  # [M * S]
-        aborted = step.status == Status.ABORTED
-        terms = np.where(aborted[:, None, None], 0, step.rewards) if aborted.any() else step.rewards
-        terms = terms.reshape(len(lanes), -1)
-        earned = terms @ self._reward_weights
-        self._earned[lanes] += self._teamwork.share(step, self.mode[step.matches], earned) if self._teamwork else earned
-        self._pictures |= {name: picture.copy() for name, picture in step.pictures.items()}
-        self._reward_sums += (self._lane_learns[lanes] @ terms) * self._reward_weights
+        self._earn(step, lanes)
         self._left[lanes] = False if step.left is None else step.left.ravel()
         running = step.status == Status.RUNNING
         ended = np.flatnonzero(~running)
@@ -165,22 +176,30 @@ class MatchRunner:
             scores = team_scores(step.ranks[ended], self.team_counts[self.mode[slots]], self.side[slots])
         if running.any():
             self._act(step, lanes, running)
-        return Endings(slots, aborted[ended], scores)
+        return Endings(slots, step.status[ended] == Status.ABORTED, scores, self._meddled[slots])
 
     def flush_waiting(self, lanes: Lanes, version: int) -> None:
         # A seat that has left still earns what its team does.
         lanes.flush_waiting(version, self._earned, np.zeros_like(self._left) if self._teamwork else self._left)
 
-    def take_pictures(self) -> Arrays:
-        pictures, self._pictures = self._pictures, {}
-        return pictures
-
-    def take_tally(self) -> Tally:
-        tally, self._tally = self._tally, Tally()
-        tally.mode_steps = dict(zip(self.spec.modes, (self.mode_steps - self._reported_steps).tolist(), strict=True))
-        tally.reward_sums = dict(zip(self.spec.rewards, self._reward_sums.tolist(), strict=True))
-        self._reported_steps[:], self._reward_sums[:] = self.mode_steps, 0
-        return tally
+    def _earn(self, step: Step, lanes: np.ndarray) -> None:
+        aborted = step.status == Status.ABORTED
+        terms = np.where(aborted[:, None, None], 0, step.rewards) if aborted.any() else step.rewards
+        terms = terms.reshape(len(lanes), -1)  # [M * S, R]
+        self.scorekeeper.reward_sums += (self._lane_learns[lanes] @ terms) * self._reward_weights
+        earned = terms @ self._reward_weights
+        if self._teamwork:  # one seat's earlier action means nothing to its mates, so late rewards count as they come
+            earned = self._teamwork.share(step, self.mode[step.matches], earned)
+        elif step.reward_ages is not None:
+            ages = np.where(self._lane_learns[lanes, None] & (terms != 0), step.reward_ages.reshape(terms.shape), 0)
+            for age in np.unique(ages[ages > 0]).tolist():
+                amounts = np.where(ages == age, terms, 0) @ self._reward_weights
+                late = np.flatnonzero(amounts)
+                for controller, _, own in self._by_controller(lanes[late]):
+                    assert controller.lanes is not None
+                    credited = late[own][controller.lanes.credit(lanes[late[own]], age, amounts[late[own]])]
+                    earned[credited] -= amounts[credited]
+        self._earned[lanes] += earned
 
     def _act(self, step: Step, lanes: np.ndarray, running: np.ndarray) -> None:
         shape = step.acting.shape
@@ -202,17 +221,41 @@ class MatchRunner:
             for key, head in view.actions.items():
                 value = np.clip(chosen[key], -1, 1) if isinstance(head, Continuous) else chosen[key]
                 actions[name][key].reshape(-1, *head.shape)[places] = value
+        learning = acting[self._lane_learns[acting_lanes]]
+        self._take_over(step, lanes, learning, actions)
         for controller, name, own in groups if self._teamwork and self._teamwork.shows_actions else ():
             if self._teamwork and controller.lanes:
                 shown = self._teamwork.actions(step, self.mode[step.matches], actions[name], acting[own])
                 controller.lanes.amend(acting_lanes[own], shown)
         self._earned[acting_lanes] = 0
-        self._tally.decisions += len(acting)
-        learning_slots = acting_lanes[self._lane_learns[acting_lanes]] // self.spec.seats
-        self.mode_steps += np.bincount(self.mode[learning_slots], minlength=len(self.mode_steps))
+        self.scorekeeper.count_decisions(len(acting), self.mode[lanes[learning] // self.spec.seats])
         if not running.all():
             actions = {name: {key: array[running] for key, array in heads.items()} for name, heads in actions.items()}
         self._game.send(step.matches[running], actions)
+
+    def _take_over(self, step: Step, lanes: np.ndarray, learning: np.ndarray, actions: dict[str, Arrays]) -> None:
+        """Puts a person's or the guiding bot's actions in place of those of the `learning` places."""
+
+        def overrule(seats: np.ndarray, chosen: dict[str, Arrays]) -> None:  # [M, S]
+            self._meddled[step.matches] |= seats.any(axis=1)
+            places = learning[seats.ravel()[learning]]
+            for controller, name, own in self._by_controller(lanes[places]):
+                assert controller.lanes is not None
+                heads = self._views[name].actions
+                taken = {key: _rows(chosen[name][key], places[own], dtype_of(head)) for key, head in heads.items()}
+                controller.lanes.overrule(lanes[places[own]], taken)
+                for key, head in heads.items():
+                    actions[name][key].reshape(-1, *head.shape)[places[own]] = taken[key]
+
+        if self.guidance and (guided := self.guidance.guided(lanes[learning])).any():
+            seats = np.zeros_like(step.acting)
+            seats.flat[learning[guided]] = True
+            rows = np.flatnonzero(seats.any(axis=1))
+            advice = cast(Advises, self._game).advise(step.matches[rows], seats[rows])
+            spread = np.cumsum(seats.any(axis=1)) - 1  # any row will do for a match that was not asked about
+            overrule(seats, {name: take(heads, spread) for name, heads in advice.items()})
+        if step.taken is not None:
+            overrule(step.taken.seats & step.acting, step.taken.actions)
 
     def _end(self, step: Step, lanes: np.ndarray, ended: np.ndarray) -> None:
         self.running[step.matches[ended]] = False
@@ -229,15 +272,7 @@ class MatchRunner:
                     cut = ending == Status.TRUNCATED
                     last = self._observations(step, view, places[own], learns=True) if cut else None
                     controller.lanes.finish(own_lanes, self._earned[own_lanes], last)
-        whole = ended[step.status[ended] != Status.ABORTED]
-        tally = self._tally
-        tally.matches += len(whole)
-        tally.aborted += len(ended) - len(whole)
-        for name, figures in step.stats.items():
-            known = whole[np.isfinite(figures[whole])]
-            weights = step.stat_weights[name][known].astype(int) if name in step.stat_weights else np.ones_like(known)
-            tally.stat_sums[name] = tally.stat_sums.get(name, 0) + float(figures[known] @ weights)
-            tally.stat_counts[name] = tally.stat_counts.get(name, 0) + int(weights.sum())
+        self.scorekeeper.count_endings(step, ended)
 
     def _by_controller(self, lanes: np.ndarray) -> Iterator[tuple[Controller, str, np.ndarray]]:
         """Each controller of these lanes, its view, and where in `lanes` its own are."""

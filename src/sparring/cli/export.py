@@ -39,6 +39,7 @@ def run(arguments: Namespace) -> dict[str, str]:
     else:
         from sparring.export.rlbot import export_rlbot
 
+        player.game()  # refuses code that a stranger's file names, which the bot would carry
         export_rlbot(agent, out)
     return {"player": player.name, "format": arguments.format, "out": str(out)}
 

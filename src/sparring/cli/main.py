@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 from sparring.cli import (
     check,
+    clone,
     cluster,
     contributor,
     exploitability,
@@ -17,6 +18,7 @@ from sparring.cli import (
     games,
     league,
     match,
+    record,
     resume,
     sim,
     status,
@@ -37,6 +39,8 @@ COMMANDS = (
     league,
     exploitability,
     export,
+    record,
+    clone,
     games,
     check,
     sim,

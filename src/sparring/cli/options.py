@@ -11,7 +11,10 @@ if TYPE_CHECKING:
 
 GAME_HELP = "a preset or an adapter (see `sparring games`), or a TOML file"
 REDIS_HELP = "the run's Redis, as redis://[USER:PASSWORD@]HOST:PORT/DATABASE, or rediss:// for TLS"
-PLAYER_HELP = "a run folder or its URL, RUN@VERSION, RUN@best, a policy file, random or scripted"
+PLAYER_HELP = (
+    "a run folder or its URL, RUN@VERSION, RUN@best, a policy file, random, scripted, an ONNX file, "
+    "an rlgym checkpoint, Nexto's file, MODULE:CLASS or a player file"
+)
 
 
 class Parser(ArgumentParser):
@@ -47,10 +50,14 @@ def add_worker_options(parser: ArgumentParser, default_actors: str) -> None:
     parser.add_argument("url", metavar="URL", help=REDIS_HELP)
     parser.add_argument("--name", help="to be credited by (default: the contributor's, or this machine's)")
     parser.add_argument("--actors", type=count, metavar="N", help=f"processes of a worker (default: {default_actors})")
-    text = "a game, or a module or package of games, whose code the run may have this machine run; may be repeated"
+    text = (
+        "a game or other MODULE:NAME, or a module or package, that the run may have this machine run; may be repeated"
+    )
     parser.add_argument("--allow", action="append", default=[], metavar="GAME", help=text)
     parser.add_argument("--evaluate-only", action="store_true", help="play rated matches, and no training ones")
     parser.add_argument("--cache", metavar="DIR", help="for opponents and logs (default: ~/.cache/sparring)")
+    text = "set one of this machine's own keys, such as game.servers; may be repeated"
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=text)
 
 
 def worker_options_of(arguments: Namespace) -> "WorkerOptions":
@@ -66,7 +73,7 @@ def worker_options_of(arguments: Namespace) -> "WorkerOptions":
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("sparring").setLevel(logging.INFO)
     named = {name: getattr(arguments, name) for name in ("url", "name", "actors", "evaluate_only", "cache")}
-    return WorkerOptions(allow=tuple(arguments.allow), **named)
+    return WorkerOptions(allow=tuple(arguments.allow), settings=settings_of(arguments), **named)
 
 
 def add_set(parser: ArgumentParser, example: str) -> None:

@@ -30,6 +30,7 @@ class Chunk:
     log_probs: np.ndarray  # [N] under the policy that acted
     rewards: np.ndarray  # [N] all that was earned between this action and the seat's next
     versions: np.ndarray  # [N] int32: how many updates that policy had had
+    shown: np.ndarray  # [N] bool: a person or a script chose the action, so it may only be imitated
 
     @property
     def steps(self) -> int:
@@ -63,6 +64,7 @@ class Chunk:
             log_probs=self.log_probs[steps],
             rewards=self.rewards[steps],
             versions=self.versions[steps],
+            shown=self.shown[steps],
         )
 
     @staticmethod
@@ -159,6 +161,7 @@ def _check_layout(arrays: Arrays, view: View, memory_size: int, longest: int) ->
         "log_probs": ((steps,), np.float32),
         "rewards": ((steps,), np.float32),
         "versions": ((steps,), np.int32),
+        "shown": ((steps,), bool),
     }
     for name, space in view.observations.items():
         expected[f"observations/{name}"] = ((steps, *space.shape), dtype_of(space))

@@ -40,11 +40,13 @@ class Tally:
     reward_sums: dict[str, float] = field(default_factory=dict)  # weighted, over learning seats
     stat_sums: dict[str, float] = field(default_factory=dict)
     stat_counts: dict[str, int] = field(default_factory=dict)
+    checkpoint_requests: int = 0
 
     def add(self, other: "Tally") -> None:
         self.decisions += other.decisions
         self.matches += other.matches
         self.aborted += other.aborted
+        self.checkpoint_requests += other.checkpoint_requests
         for name in ("mode_steps", "reward_sums", "stat_sums", "stat_counts"):
             total = Counter(getattr(self, name))
             total.update(getattr(other, name))

@@ -8,6 +8,8 @@ from collections import Counter
 
 from sparring.core.spec import GameSpec, Image, Input, Vector, View
 
+TEAM_ALGORITHMS = ("mappo", "coma")
+
 PLACE = "team.place"  # [K] one-hot: which of its team the seat is
 STATE = "team.state"  # the game's own state, or else [K - 1, ...] the observations of the team-mates
 ACTIONS = "team.actions"  # [K, heads] each team-mate's choice plus 1; 0 for the seat itself and those not acting
@@ -24,7 +26,7 @@ def shared_inputs(view: View) -> list[str]:
 
 def learning_view(spec: GameSpec, view: View, algorithm: str) -> View:
     """What each step of a seat with this view holds."""
-    if algorithm == "ppo":
+    if algorithm not in TEAM_ALGORITHMS:
         return view
     team = largest_team(spec)
     inputs: dict[str, Input] = {PLACE: Vector(team, normalise=False)}

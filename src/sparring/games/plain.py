@@ -8,7 +8,7 @@ import numpy as np
 
 from sparring.core.errors import GameError
 from sparring.core.game import NO_BOT, Arrays, Setups, Status
-from sparring.core.spec import DEFAULT, GameSpec, Head, Input, Mode, View
+from sparring.core.spec import DEFAULT, GameSpec, Head, Input, Mode, View, dtype_of
 from sparring.games.adapters.slots import SlotGame, rank_teams
 
 _PIXELS = np.dtype(np.uint8)
@@ -143,6 +143,18 @@ class BatchedGame(SlotGame):
                     moves[seat] = {name: values[row][seat] for name, values in heads[view].items()}
             self._write(slot, match, match.game.step(moves))
         self._rank(matches)
+
+    def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
+        advice = {
+            key: {name: np.zeros((*seats.shape, *head.shape), dtype_of(head)) for name, head in view.actions.items()}
+            for key, view in self.spec.views.items()
+        }
+        for row, seat in np.argwhere(seats).tolist():
+            match = self._matches[int(matches[row])]
+            heads, action = advice[self._views[match.mode][seat]], match.game.bot(self.spec.bots[0], seat)
+            for name, value in (action if isinstance(action, dict) else dict.fromkeys(heads, action)).items():
+                heads[name][row, seat] = value
+        return advice
 
     def close(self) -> None:
         while self._matches:

@@ -3,7 +3,7 @@
 import importlib
 import importlib.util
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from types import ModuleType
@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from sparring.core.errors import SparringError
-from sparring.core.game import Game
+from sparring.core.game import Advises, Game
 from sparring.core.spec import GameSpec
-from sparring.games.adapters.loading import load_factory
+from sparring.games.adapters.loading import home_of
 from sparring.games.extras import require_extra
 from sparring.games.options import GameOptions
 from sparring.games.tools import Tool
@@ -30,7 +30,9 @@ class _Family:
     imports_target: bool = False  # the target begins with the name of a Python module
 
 
-_BUILT_IN = {name: _Family(f"sparring.games.{name}.game", name) for name in ("rocket", "doom", "dota", "starcraft")}
+_BUILT_IN = {
+    name: _Family(f"sparring.games.{name}.game", name) for name in ("rocket", "doom", "dota", "starcraft", "moba", "http")
+}
 _ADAPTERS = {
     "openspiel": _Family("sparring.games.adapters.openspiel", "openspiel"),
     "pettingzoo": _Family("sparring.games.adapters.pettingzoo", "pettingzoo", imports_target=True),
@@ -59,9 +61,29 @@ def options_of(table: Mapping[str, Any]) -> GameOptions:
 
 def without_local_keys(table: Mapping[str, Any]) -> dict[str, Any]:
     """`table` less what concerns only the machine that it was written on. It imports nothing that `table` names."""
-    name = str(table.get("name"))
-    local = getattr(_module(name).GameSettings, "local_keys", ()) if name in _BUILT_IN else ()
-    return {key: value for key, value in table.items() if key not in local}
+    return _without(table, local_keys_of(str(table.get("name"))))
+
+
+def local_keys_of(name: str) -> tuple[str, ...]:
+    return getattr(_module(name).GameSettings, "local_keys", ()) if name in _BUILT_IN else ()
+
+
+def user_code_of(table: Mapping[str, Any]) -> tuple[str, ...]:
+    """Each MODULE:NAME in a built-in game's settings. It imports none of them."""
+    return options_of(table).user_code() if str(table.get("name")) in _BUILT_IN else ()
+
+
+def home_of_outsiders() -> str:
+    """The game that Nexto and RLGym's policies play."""
+    return "rocket"
+
+
+def outside_table(name: str, kind: str, inputs: int | None, actions: int | None) -> dict[str, Any]:
+    """The `[game]` table that gives a model of this `kind`, "nexto" or "rlgym", and these sizes its view."""
+    find = getattr(_module(name), "outside_table", None)
+    if find is None:
+        raise SparringError(f"{name} has no view for a model of the kind {kind}")
+    return {"name": name, **find(kind, inputs, actions)}
 
 
 def slots_for(table: Mapping[str, Any], wanted: int) -> int:
@@ -98,6 +120,12 @@ def game_spec(table: Mapping[str, Any]) -> GameSpec:
     return game.spec
 
 
+def gives_advice(table: Mapping[str, Any]) -> bool:
+    game = make_game(table, 1)
+    game.close()
+    return isinstance(game, Advises) and bool(game.spec.bots)
+
+
 def complete_game_table(table: Mapping[str, Any]) -> dict[str, Any]:
     """`table`, checked, with every default filled in."""
     return {"name": table["name"], **_load(table)[2].model_dump(mode="json", exclude_none=True)}
@@ -112,7 +140,7 @@ def named_module(name: str) -> str | None:
 def factory_home(name: str) -> str | None:
     """The module that defines the factory in a game's name, which need not be the one that the name gives."""
     target = _family(name)[1]
-    return str(getattr(load_factory(target), "__module__", "")) if ":" in target else named_module(name)
+    return home_of(target) if ":" in target else named_module(name)
 
 
 def is_stock_game(name: str) -> bool:
@@ -128,6 +156,15 @@ def exact_exploitability(table: Mapping[str, Any], probabilities: Callable[..., 
 
 def extra_for(name: str) -> str | None:
     return _family(name)[0].extra
+
+
+def _without(table: Mapping[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+    """`keys` may be dotted."""
+    kept = {key: value for key, value in table.items() if key not in keys}
+    for outer, _, inner in (key.partition(".") for key in keys):
+        if isinstance(kept.get(outer), Mapping):
+            kept[outer] = _without(kept[outer], [inner])
+    return kept
 
 
 def _family(name: str) -> tuple[_Family, str]:

@@ -102,6 +102,8 @@ class League:
             contests=tuple(self._contests()),
             mode_shares=self._mode_shares,
             reward_weights={name: scheduled(points, progress) for name, points in self._config.rewards.items()},
+            guidance=scheduled(self._config.guidance.rate, progress),
+            exploration=scheduled(self._config.dqn.epsilon, progress) if self._config.algorithm == "dqn" else 0,
         )
 
     def closing_contests(self) -> list[Contest]:

@@ -39,6 +39,8 @@ class Plan(Settings):
     contests: tuple[Contest, ...]
     mode_shares: dict[str, _Share]
     reward_weights: dict[str, float]
+    guidance: Annotated[float, Field(ge=0, le=1)] = 0
+    exploration: Annotated[float, Field(ge=0, le=1)] = 0
     senders: Annotated[int, Field(ge=1)] = 1  # machines that play; the more, the smaller each one's reports
     files: dict[str, str] = Field(default_factory=dict)  # where a player's file is not named after the player
 

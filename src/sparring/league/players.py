@@ -1,65 +1,108 @@
 """Finds the player that a PLAYER argument names."""
 
+import os
 import re
+from collections.abc import Iterable, Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from sparring.core.errors import SparringError
-from sparring.games.registry import is_stock_game, named_module
+from sparring.games.registry import complete_game_table, is_stock_game, named_module, without_local_keys
+from sparring.league import importing, player_files
 from sparring.league.plan import RANDOM, SCRIPTED
 from sparring.league.standings import standings
 from sparring.league.store import Kind, LeagueStore
+from sparring.league.trust import code_named_in, code_of, first_unallowed
 from sparring.policy.agent import Agent
+from sparring.policy.outside.outsider import Contender, Outsider, read_contender
+from sparring.policy.outside.rlgym import find_policy_file
 from sparring.run.checkpoints import load_newest
 from sparring.run.folder import POLICY_SUFFIX
+from sparring.run.loading import merge
 from sparring.run.storage import Location
 from sparring.settings import suggest
+
+Table = dict[str, Any]
+_CLASS = r"[^\W\d][\w.]*:\w+"
 
 
 @dataclass(frozen=True)
 class Player:
     name: str
-    agent: Agent | None = None  # None for `random` and a game's bots
-    from_local_run: bool = False
+    contender: Contender | None = None  # None for `random` and a game's bots
+    trusted: bool = False  # its table is from a local run, or from its owner's own words
+    allowed: tuple[str, ...] = ()  # code that it may name even if it is not trusted
+    foreign: bool = False  # another tool made it, so its table holds a view and not the rules of a match
+
+    @property
+    def agent(self) -> Agent | None:
+        return self.contender if isinstance(self.contender, Agent) else None
 
     def require_agent(self, purpose: str) -> Agent:
         if self.agent is None:
+            has = "is an ONNX model, Nexto or a class" if self.contender else "has none"
             raise SparringError(
-                f"{purpose} needs a player with weights, and {self.name} has none; give a run or a policy file"
+                f"{purpose} needs a player with weights of sparring's kind, and {self.name} {has}; "
+                "give a run, a policy file or an rlgym checkpoint"
             )
         return self.agent
 
-    def game(self) -> dict[str, Any] | None:
-        """The game that it was trained for. A file from elsewhere does not get to choose which module is imported."""
-        if self.agent is None:
+    def game(self, named: Mapping[str, Any] | None = None) -> Table | None:
+        """The game that it was trained for. A file from elsewhere does not get to choose which module is imported.
+
+        `named` is the part of the table that the user has written.
+        """
+        if self.contender is None or "name" not in self.contender.game:
             return None
-        name = str(self.agent.game.get("name"))
-        if not self.from_local_run and not is_stock_game(name):
+        name = str(self.contender.game["name"])
+        if not (self.trusted or is_stock_game(name) or name in (*self.allowed, (named or {}).get("name"))):
             raise SparringError(
                 f"{self.name} was trained for {name}, and playing that imports {named_module(name)}; "
                 "if you trust it, name the game with --game"
             )
-        return self.agent.game
+        table = self._vetted(name, code_named_in(named)).game
+        # A table that cannot be read names no code, yet the user's keys may replace just what is wrong with it.
+        self._require_allowed(code_of(merge(table, dict(named or {}))), code_named_in(named))
+        return table
+
+    def vetted(self, host: Mapping[str, Any]) -> Contender:
+        """For the game `host`, without a stranger's local keys. Code that only a stranger named is refused."""
+        return self._vetted(host["name"], code_of(host))
+
+    def _vetted(self, game: str, named: Iterable[str]) -> Contender:
+        contender = self.contender
+        assert contender is not None
+        if not self.trusted:
+            contender.game = without_local_keys(contender.game)
+        bot = contender.code if isinstance(contender, Outsider) else None
+        self._require_allowed(code_of({"name": game, **contender.game}, bot), named)
+        return contender
+
+    def _require_allowed(self, targets: Iterable[str], named: Iterable[str]) -> None:
+        if not self.trusted and (code := first_unallowed(targets, (*self.allowed, *named))):
+            raise SparringError(
+                f"playing {self.name} imports {code!r}; if you trust it, give a player file that has "
+                f'allow = ["{code}"] (see docs/outside-players.md)'
+            )
 
 
-def load_player(text: str) -> Player:
-    if text in (RANDOM, SCRIPTED):
-        return Player(text)
-    location, version = Location(text), "latest"
-    if location.is_file():
-        inside_run = location.is_local and (Path(text).absolute().parent.parent / "config.toml").is_file()
-        return Player(location.label, Agent.from_bytes(location.read(), location.label)[0], inside_run)
-    name = location.label
-    versioned = re.fullmatch(r"(.+)@([\w-]+)", text)
-    if versioned and not location.is_file("config.toml"):
-        location, version = Location(versioned[1]), versioned[2]
-    if not location.is_file("config.toml"):
-        raise SparringError(
-            f"no player {name!r}; give a run folder, RUN@VERSION, RUN@best, a policy file, random or scripted"
-        )
-    return Player(name, _load_version(location, version), location.is_local)
+def load_player(text: str, host: Table | None = None, *, bots: bool = False) -> Player:
+    """`host` is the table of the game to be played, if known. With `bots`, a word may name one of that game's bots."""
+    if text.lower().endswith(player_files.SUFFIX) and os.path.isfile(text):
+        return _load_described(Path(text), host or {})
+    player = _find(text, {}, host or {})
+    if player is None and not (bots and re.fullmatch(r"[\w-]+", text)):
+        raise no_such_player(Location(text).label)
+    return player or Player(text)
+
+
+def no_such_player(name: str) -> SparringError:
+    return SparringError(
+        f"no player {name!r}; give a run folder, RUN@VERSION, RUN@best, a policy file, random or scripted, "
+        "or one from outside (see docs/outside-players.md)"
+    )
 
 
 def best_snapshot(store: LeagueStore) -> str | None:
@@ -68,7 +111,66 @@ def best_snapshot(store: LeagueStore) -> str | None:
     return standings(records, snapshots, RANDOM).best_of(snapshots)
 
 
-def _load_version(location: Location, version: str) -> Agent:
+def _load_described(path: Path, host: Table) -> Player:
+    card = player_files.read_player_file(path)
+    is_path = "://" not in card.player and not re.fullmatch(_CLASS, card.player)
+    text = str(path.absolute().parent / os.path.expanduser(card.player)) if is_path else card.player
+    player = _find(text, card.game, host)
+    if player is None or player.contender is None:
+        raise SparringError(f"{path} names the player {Location(text).label}, and no model or run is there")
+    game = player.contender.game = merge(player.contender.game, card.game)
+    if card.game and "name" in game:
+        try:
+            complete_game_table(game)
+        except SparringError as error:
+            raise SparringError(f"{path}: {error}") from None
+    return replace(player, name=str(path), allowed=(*card.allow, *code_named_in(card.game)))
+
+
+def _find(text: str, stated: Table, host: Table) -> Player | None:
+    if text in (RANDOM, SCRIPTED):
+        return Player(text)
+    location = Location(text)
+    name = location.label
+    if location.is_file():
+        return _load_file(location, stated, host)
+    if location.is_file("config.toml"):
+        return Player(name, _load_version(location, "latest"), location.is_local)
+    versioned = re.fullmatch(r"(.+)@([\w-]+)", text)
+    if versioned and (run := Location(versioned[1])).is_file("config.toml"):
+        contender = _load_version(run, versioned[2])
+        return Player(name, contender, run.is_local, foreign=isinstance(contender, Outsider))
+    if location.is_local and os.path.isdir(text) and (file := find_policy_file(Path(text))):
+        return Player(name, importing.import_torch_file(file, stated, host), trusted=True, foreign=True)
+    if re.fullmatch(_CLASS, text):
+        return Player(name, importing.import_class(text), trusted=True, foreign=True)
+    return None
+
+
+def _load_file(location: Location, stated: Table, host: Table) -> Player:
+    """The suffix decides, and not the contents, so that a program cannot pass as a policy file."""
+    name, path = location.label, Path(location.root)
+    suffix = Path(name).suffix.lower()
+    if suffix in (*importing.TORCH_SUFFIXES, player_files.SUFFIX) and not location.is_local:
+        raise SparringError(f"{name} can choose code to run, so it must be a local file; download it if you trust it")
+    if suffix in importing.TORCH_SUFFIXES and not _is_safetensors(path):
+        return Player(name, importing.import_torch_file(path, stated, host), trusted=True, foreign=True)
+    if suffix == importing.ONNX_SUFFIX:
+        if location.is_local:
+            importing.require_small(path, path.stat().st_size)
+        outsider = importing.import_onnx(location.read(), name)
+        return Player(name, outsider, foreign=outsider.onnx.description is None)
+    contender = read_contender(location.read(), name)
+    inside_run = location.is_local and (path.parent.parent / "config.toml").is_file()
+    return Player(name, contender, inside_run, foreign=isinstance(contender, Outsider))
+
+
+def _is_safetensors(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(10)[8:] == b'{"'
+
+
+def _load_version(location: Location, version: str) -> Contender:
     if version == "latest":
         names = location.names_in("checkpoints")
         return load_newest(names, lambda name: location.read(f"checkpoints/{name}"), location.label)[0]
@@ -82,6 +184,6 @@ def _load_version(location: Location, version: str) -> Agent:
         raise SparringError(f"{location.label} has no version {name}; {suggest(name, [*stored, 'best', 'latest'])}")
     file = f"league/{name}{POLICY_SUFFIX}"
     try:
-        return Agent.from_bytes(location.read(file), f"{location.label}@{name}")[0]
+        return read_contender(location.read(file), f"{location.label}@{name}")
     except FileNotFoundError:
         raise SparringError(f"{location.label} has lost its file {file}; choose another version") from None

@@ -19,6 +19,7 @@ class Batch:
     log_probs: Tensor
     rewards: Tensor
     valid: Tensor  # [N] 1 where the step is fresh enough to learn from, else 0
+    shown: Tensor  # [N] 1 where a person or a script chose the action, else 0
     layout: Sequences
 
     @staticmethod
@@ -37,6 +38,7 @@ class Batch:
             log_probs=moved(chunk.log_probs),
             rewards=moved(chunk.rewards),
             valid=moved((chunk.versions >= oldest_version).astype(np.float32)),
+            shown=moved(chunk.shown.astype(np.float32)),
             layout=Sequences(
                 time=moved(np.concatenate([positions(chunk.lengths), chunk.lengths[continuing]])),
                 segment=moved(np.concatenate([np.repeat(np.arange(chunk.segments), chunk.lengths), continuing])),

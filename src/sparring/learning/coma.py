@@ -10,7 +10,7 @@ from torch import Tensor
 
 from sparring.learning.batch import Batch
 from sparring.learning.critics import CounterfactualCritic
-from sparring.learning.losses import Coefficients, Terms, log_ratios_of, total_loss
+from sparring.learning.losses import Coefficients, Terms, log_ratios_of, total_loss, trace_weights
 from sparring.learning.ppo import clipped_policy_loss
 from sparring.learning.returns import vtrace
 from sparring.policy.heads import Choice
@@ -25,8 +25,9 @@ def counterfactual_advantage(action_values: Tensor, probabilities: Tensor, actio
 
 def td_lambda_targets(batch: Batch, taken: Tensor, values: Tensor, ratios: Tensor, settings: PPOSettings) -> Tensor:
     """[N] from the values [N] of the actions taken. Past a segment's end no action is known, so `values` stand in."""
+    taken = torch.where(batch.shown > 0, values[: len(taken)], taken)
     along = batch.by_time(torch.cat([taken, values[len(taken) :]]))
-    rewards, ratios = batch.by_time(batch.rewards)[:-1], batch.by_time(ratios)[:-1]
+    rewards, ratios = batch.by_time(batch.rewards)[:-1], trace_weights(batch, ratios)
     errors = vtrace(rewards, along, ratios, gamma=settings.gamma, gae_lambda=settings.gae_lambda)[1]
     return taken + batch.by_step(errors)
 

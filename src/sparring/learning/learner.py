@@ -12,6 +12,7 @@ from torch import Tensor
 from sparring.core.chunk import Chunk
 from sparring.core.errors import DivergedError, SparringError
 from sparring.core.game import Arrays, under
+from sparring.learning.adam import adam_state, restore_adam
 from sparring.learning.batch import Batch
 from sparring.learning.coma import coma_loss
 from sparring.learning.critics import CentralCritic, CounterfactualCritic
@@ -25,7 +26,6 @@ log = logging.getLogger(__name__)
 ADVANTAGE_MEMORY = 0.9  # kept of the running moments at each optimiser step
 TARGET_MEMORY = 0.95  # kept of the running moments at each update
 NORMALISER_SAMPLE = 256  # segments of each batch that are plenty for a mean and a deviation
-_ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,15 @@ class UpdateStats:
     reference_kl: float
     explained_variance: float
     grad_norm: float
+    shown_share: float
+    imitation_loss: float  # 0 where nothing was shown
     head_entropies: dict[str, float]  # they add up to `entropy`
 
     def figures(self) -> dict[str, float]:
         figures = asdict(self)
         heads = figures.pop("head_entropies")
+        if not self.shown_share:
+            del figures["shown_share"], figures["imitation_loss"]
         return figures | {f"entropy_of/{name}": value for name, value in heads.items() if len(heads) > 1}
 
 
@@ -133,7 +137,7 @@ class Learner:
                 self._gradient.zero_()
                 sums = self._run_passes(chunk, share.among(segments), coefficients)
                 sum_across([sums, self._gradient])
-                if sums[Sum.STEPS] > 0:
+                if sums[Sum.STEPS] + sums[Sum.SHOWN_STEPS] > 0:
                     norms.append(self._step(sums))
                     totals += sums
         self._track_targets(totals)
@@ -141,7 +145,7 @@ class Learner:
         self._track_inputs(chunk, share.among(rng.permutation(share.segments)[:NORMALISER_SAMPLE]), sum_across)
         weights = [value for network in self._networks for value in network.state_dict().values()]
         if not torch.stack([value.isfinite().all() for value in weights]).all():
-            raise self._diverged("a weight")
+            raise diverged("a weight", self.version)
         self.version += 1
         if self.critic:
             self.critic.after_update(self.version)
@@ -150,14 +154,15 @@ class Learner:
     def state(self) -> Arrays:
         """All that `restore` needs, beside the policy."""
         tensors = {"moments": self._moments, "version": torch.tensor(self.version)}
-        for name, parameter in self._named_parameters.items():
-            tensors |= {f"{kind}/{name}": value for kind, value in self._optimiser.state.get(parameter, {}).items()}
+        tensors |= adam_state(self._optimiser, self._named_parameters)
         if self.critic:
             tensors |= {f"central/{name}": value for name, value in self.critic.state_dict().items()}
         return as_arrays(tensors)
 
     def restore(self, state: Arrays) -> None:
         self.version = int(state["version"])
+        if "moments" not in state:  # DQN's
+            return
         saved_critic, own_critic = under(state, "central/"), self.critic.state_dict() if self.critic else {}
         if {name: a.shape for name, a in saved_critic.items()} != {name: t.shape for name, t in own_critic.items()}:
             log.info("the algorithm or the teams have changed, so the critic and the optimiser start afresh")
@@ -165,10 +170,7 @@ class Learner:
         if self.critic:
             self.critic.load_state_dict(as_tensors(saved_critic))
         self._moments.copy_(torch.tensor(state["moments"]))
-        for name, parameter in self._named_parameters.items():
-            if f"step/{name}" in state:
-                saved = {kind: torch.tensor(state[f"{kind}/{name}"], device=self.device) for kind in _ADAM_STATE}
-                self._optimiser.state[parameter] = saved
+        restore_adam(self._optimiser, self._named_parameters, state)
 
     def _no_sums(self) -> Tensor:
         return torch.zeros(len(Sum) + len(self.policy.view.actions), dtype=torch.float64, device=self.device)
@@ -176,7 +178,7 @@ class Learner:
     def _run_passes(self, chunk: Chunk, segments: np.ndarray, coefficients: Coefficients) -> Tensor:
         sums = self._no_sums()
         passes = min(len(segments), math.ceil(chunk.lengths[segments].sum() / self.settings.pass_steps))
-        scale = _mean_and_deviation(self._moments[0], smallest=1e-6)
+        scale = mean_and_deviation(self._moments[0], smallest=1e-6)
         for part in np.array_split(segments, passes) if passes else ():
             self._before_pass()
             batch = Batch.of(chunk.select(part), self.oldest_version, self.device)
@@ -191,10 +193,10 @@ class Learner:
         return sums
 
     def _step(self, sums: Tensor) -> float:
-        self._gradient /= sums[Sum.STEPS]
+        self._gradient /= sums[Sum.STEPS] + sums[Sum.SHOWN_STEPS]
         norm = float(torch.linalg.vector_norm(self._gradient))
         if not math.isfinite(norm + float(sums.sum())):
-            raise self._diverged("the loss or its gradient")
+            raise diverged("the loss or its gradient", self.version)
         if norm > self.settings.max_grad_norm:
             self._gradient *= self.settings.max_grad_norm / norm
         self._optimiser.step()
@@ -206,7 +208,8 @@ class Learner:
 
     def _track_targets(self, sums: Tensor) -> None:
         self._moments[1] = TARGET_MEMORY * self._moments[1] + sums[[Sum.STEPS, Sum.TARGET, Sum.TARGET_SQUARED]]
-        (self.critic or self.policy).rescale_values(*_mean_and_deviation(self._moments[1], smallest=1e-3))
+        if self._moments[1, 0] > 0:
+            (self.critic or self.policy).rescale_values(*mean_and_deviation(self._moments[1], smallest=1e-3))
 
     def _track_inputs(self, chunk: Chunk, segments: np.ndarray, sum_across: Callable[[list[Tensor]], None]) -> None:
         if not any(network.normalisers for network in self._networks):
@@ -219,14 +222,15 @@ class Learner:
             sum_across(moments)
             network.absorb_input_moments(moments)
 
-    def _diverged(self, what: str) -> DivergedError:
-        return DivergedError(
-            f"training stopped in update {self.version + 1}: {what} is not finite. The last checkpoint is sound; "
-            "resume from it with a lower ppo.learning_rate or smaller reward weights"
-        )
+
+def diverged(what: str, version: int) -> DivergedError:
+    return DivergedError(
+        f"training stopped in update {version + 1}: {what} is not finite. The last checkpoint is sound; "
+        "resume from it with a lower ppo.learning_rate or smaller reward weights"
+    )
 
 
-def _mean_and_deviation(moments: Tensor, *, smallest: float) -> tuple[Tensor, Tensor]:
+def mean_and_deviation(moments: Tensor, *, smallest: float) -> tuple[Tensor, Tensor]:
     weight = moments[0].clamp(min=1e-12)
     mean = moments[1] / weight
     return mean.float(), (moments[2] / weight - mean.square()).clamp(min=smallest**2).sqrt().float()
@@ -245,5 +249,7 @@ def _summarise(totals: np.ndarray, norms: list[float], heads: list[str]) -> Upda
         reference_kl=means[Sum.REFERENCE_KL],
         explained_variance=1 - error_variance / target_variance if target_variance > 0 else math.nan,
         grad_norm=sum(norms) / max(len(norms), 1),
+        shown_share=totals[Sum.SHOWN_STEPS] / max(totals[Sum.STEPS] + totals[Sum.SHOWN_STEPS], 1),
+        imitation_loss=totals[Sum.IMITATION_LOSS] / max(totals[Sum.SHOWN_STEPS], 1),
         head_entropies=dict(zip(heads, means[len(Sum) :], strict=True)),
     )

@@ -1,4 +1,4 @@
-"""What the losses of all algorithms share: the entropy bonus, the KL term, and the sums that are reported."""
+"""What the losses of all algorithms share: the entropy bonus, the KL term, imitation, and the reported sums."""
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -30,6 +30,8 @@ class Sum(IntEnum):
     REFERENCE_KL = 10
     ERROR = 11
     ERROR_SQUARED = 12
+    SHOWN_STEPS = 13  # these two are over the steps of people and scripts, and all else over the policy's own
+    IMITATION_LOSS = 14
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Coefficients:
     learning_rate: float
     entropy: float
     reference_kl: float
+    imitation: float = 0
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,11 @@ class Terms:
 def log_ratios_of(distribution: ActionDistribution, batch: Batch) -> Tensor:
     """[N] of the learner's probability over the actor's."""
     return (distribution.log_prob(batch.actions) - batch.log_probs).clamp(-_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO)
+
+
+def trace_weights(batch: Batch, ratios: Tensor) -> Tensor:
+    """[T, B] 0 where somebody else chose, so that what followed is not credited to the policy's earlier actions."""
+    return batch.by_time(ratios * (1 - batch.shown))[:-1]
 
 
 def total_loss(
@@ -77,11 +85,14 @@ def total_loss(
             wanted = reference.replay_choices(batch.observations, batch.masks, replace(batch.layout, memory=blank))
         reference_kl = distribution.kl(wanted, batch.actions)
         loss = loss + coefficients.reference_kl * reference_kl
+    own, shown = batch.valid * (1 - batch.shown), batch.valid * batch.shown
+    imitation = -distribution.log_prob(batch.actions) @ shown
     with torch.no_grad():
         advantages, targets, errors = terms.advantages.double(), terms.targets.double(), terms.errors.double()
         ratios = terms.log_ratios.exp()
         kl, clipped = ratios - 1 - terms.log_ratios, ((ratios - 1).abs() > settings.clip).float()
-        moments = [batch.valid, advantages, advantages.square(), targets, targets.square()]
+        moments = [own, advantages, advantages.square(), targets, targets.square()]
         means = [terms.policy_loss, terms.value_loss, entropy, kl, clipped, reference_kl]
-        sums = (torch.stack([*moments, *means, errors, errors.square(), *entropies]) * batch.valid).sum(1)
-    return loss @ batch.valid, sums
+        of_own = (torch.stack([*moments, *means, errors, errors.square()]) * own).sum(1)
+        sums = torch.cat([of_own, torch.stack([shown.sum(), imitation]), torch.stack(entropies) @ own])
+    return loss @ own + coefficients.imitation * imitation, sums

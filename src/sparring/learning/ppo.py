@@ -10,7 +10,7 @@ from torch import Tensor
 
 from sparring.learning.batch import Batch
 from sparring.learning.critics import CentralCritic
-from sparring.learning.losses import Coefficients, Terms, log_ratios_of, total_loss
+from sparring.learning.losses import Coefficients, Terms, log_ratios_of, total_loss, trace_weights
 from sparring.learning.returns import vtrace
 from sparring.policy.policy import Policy
 from sparring.run.config import PPOSettings
@@ -45,7 +45,7 @@ def ppo_loss(
         padded = vtrace(
             batch.by_time(batch.rewards)[:-1],
             batch.by_time(values),
-            batch.by_time(ratios)[:-1],
+            trace_weights(batch, ratios),
             gamma=settings.gamma,
             gae_lambda=settings.gae_lambda,
         )

@@ -61,6 +61,11 @@ class Policy(Network):
         values = self.value(judged).squeeze(1) * self.value_scale + self.value_mean
         return self._heads_at_steps(features, embeddings, masks, layout.steps), values
 
+    def judge(self, observations: Tensors, masks: Tensors) -> tuple[ActionDistribution, Tensor]:
+        """N steps in any order, for a policy with no memory: their distribution and their values [N]."""
+        nothing, steps = torch.zeros(0), len(next(iter(observations.values())))
+        return self.replay(observations, masks, Sequences(nothing, nothing, nothing, steps, 1))
+
     def replay_choices(self, observations: Tensors, masks: Tensors, layout: Sequences) -> ActionDistribution:
         """The same without the values."""
         features, embeddings = self._unroll(*self._prepare(observations), layout, beyond=False)

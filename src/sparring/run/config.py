@@ -24,6 +24,12 @@ def _not_negative(points: tuple[float, ...]) -> tuple[float, ...]:
     return points
 
 
+def _at_most_one(points: tuple[float, ...]) -> tuple[float, ...]:
+    if max(points) > 1:
+        raise ValueError("a chance must not be above 1")
+    return points
+
+
 def _import_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,39}", name):
         raise ValueError("a name is a letter, then up to 39 letters, digits, _ or -")
@@ -40,6 +46,7 @@ Schedule = Annotated[
     PlainSerializer(lambda points: points[0] if len(points) == 1 else list(points)),
 ]
 PositiveSchedule = Annotated[Schedule, AfterValidator(_not_negative)]
+ChanceSchedule = Annotated[PositiveSchedule, AfterValidator(_at_most_one)]
 _READS_AUTO = BeforeValidator(lambda value: None if value == "auto" else value)
 _WRITES_AUTO = PlainSerializer(lambda value: "auto" if value is None else value)
 Positive = Annotated[Count, Field(ge=1)]
@@ -88,6 +95,43 @@ class PPOSettings(Settings):
 class COMASettings(Settings):
     target_every: Positive = 1
     """Updates between copies of the critic to its target network."""
+
+
+class DQNSettings(Settings):
+    replay_steps: Annotated[Count, Field(ge=1000)] = 200_000
+    """Steps that the replay memory holds. It is not stored, and fills again after `resume`."""
+    replay_ratio: Annotated[Number, Field(gt=0, le=1000)] = 4
+    """Steps replayed for each new one."""
+    minibatch_steps: Positive = 512
+    """Steps replayed in each optimiser step."""
+    n_steps: Annotated[Positive, Field(le=64)] = 3
+    """Rewards that a target adds up before it trusts the target network."""
+    target_every: Positive = 100
+    """Optimiser steps between copies to the target network."""
+    priority: Fraction = 0.6
+    """The power of a step's error by which it is chosen for replay; 0 chooses evenly."""
+    importance: Fraction = 0.6
+    """How fully the loss makes up for that choice."""
+    epsilon: ChanceSchedule = (0.3, 0.05, 0.02)
+    """Chance of a random action in training: a schedule."""
+    temperature: Annotated[Number, Field(ge=1e-4)] = 0.02
+    """The policy is the softmax of the action values over this, in units of the targets' spread."""
+
+
+class GuidanceSettings(Settings):
+    rate: ChanceSchedule = (0,)
+    """Chance, at each of a learning seat's own decisions, that the game's strongest bot takes over: a schedule."""
+    actions: Annotated[Positive, Field(le=10_000)] = 3
+    """Actions in a row that the bot then takes."""
+
+
+class ImitationSettings(Settings):
+    weight: PositiveSchedule = (1,)
+    """Weight of the loss for imitating guidance, people and recordings: a schedule."""
+    files: tuple[str, ...] = ()
+    """Recordings to imitate alongside training."""
+    share: Annotated[Number, Field(gt=0, le=10)] = 0.25
+    """Recorded steps that are added to each batch, for each step in it."""
 
 
 class ActingSettings(Settings):
@@ -188,8 +232,8 @@ class Config(Settings):
     """Seconds between rows of metrics."""
     mirror: str = ""
     """An fsspec URL that gets a copy of the run after each checkpoint."""
-    algorithm: Literal["ppo", "mappo", "coma"] = "ppo"
-    """`mappo` and `coma` learn from the team's reward with a central critic. All three use the `ppo` table."""
+    algorithm: Literal["ppo", "mappo", "coma", "dqn"] = "ppo"
+    """`mappo` and `coma` learn from the team's reward with a central critic. All four read the `ppo` table."""
     game: dict[str, Any] = Field(default_factory=dict)
     """`name`, and that game's own settings."""
     rewards: dict[str, Schedule] = Field(default_factory=dict)
@@ -197,6 +241,9 @@ class Config(Settings):
     policy: PolicySettings = PolicySettings()
     ppo: PPOSettings = PPOSettings()
     coma: COMASettings = COMASettings()
+    dqn: DQNSettings = DQNSettings()
+    guidance: GuidanceSettings = GuidanceSettings()
+    imitation: ImitationSettings = ImitationSettings()
     acting: ActingSettings = ActingSettings()
     league: LeagueSettings = LeagueSettings()
     remote: RemoteSettings = RemoteSettings()
@@ -207,6 +254,8 @@ class Config(Settings):
             raise ValueError('ppo.reference is "average"; raise ppo.averaging above 0, or set ppo.reference to ""')
         if self.ppo.reference not in ("", AVERAGE, *self.league.imports):
             raise ValueError(f"ppo.reference is {self.ppo.reference!r}; it must be average or one of league.imports")
+        if self.algorithm == "dqn" and (self.policy.memory or self.ppo.reference):
+            raise ValueError('dqn has no memory and no reference; set policy.memory=0 and ppo.reference=""')
         if self.ppo.minibatches > self.ppo.batch_steps:
             raise ValueError("ppo.minibatches must not be above ppo.batch_steps")
         for key, url in {

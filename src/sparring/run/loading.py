@@ -10,7 +10,7 @@ from typing import Any
 
 from sparring.core.errors import SparringError
 from sparring.core.spec import Continuous, GameSpec, Image
-from sparring.games.registry import ADAPTER_FORMS, complete_game_table, game_spec
+from sparring.games.registry import ADAPTER_FORMS, complete_game_table, game_spec, gives_advice
 from sparring.run.config import Config
 from sparring.settings import parse_settings, suggest
 
@@ -65,8 +65,12 @@ def resolve_config(table: Table) -> tuple[Config, GameSpec]:
         raise SparringError(
             f"league.scripted is {league.scripted}, but {game['name']} has no scripted bot; set it to 0"
         )
-    if config.algorithm == "coma" and "continuous" in _kinds_of(spec):
-        raise SparringError(f"coma needs a list of choices, and {game['name']} has continuous actions; use mappo")
+    if config.algorithm in ("coma", "dqn") and "continuous" in _kinds_of(spec):
+        raise SparringError(
+            f"{config.algorithm} needs a list of choices, and {game['name']} has continuous actions; use mappo or ppo"
+        )
+    if any(config.guidance.rate) and not gives_advice(game):
+        raise SparringError(f"{game['name']} has no bot that can guide a seat; set guidance.rate to 0")
     return config, spec
 
 

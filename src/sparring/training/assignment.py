@@ -10,7 +10,8 @@ from sparring.core.game import Game
 from sparring.core.spec import GameSpec
 from sparring.games.registry import actor_share, make_game, slots_for
 from sparring.league.plan import Plan, is_file_name
-from sparring.policy.agent import Agent
+from sparring.league.trust import vet_opponent
+from sparring.policy.outside.outsider import Contender, read_contender
 from sparring.run.config import Config
 from sparring.run.folder import player_file
 from sparring.settings import Settings
@@ -26,6 +27,7 @@ class Assignment(Settings):
     actors: int  # on this machine
     seed: tuple[int, ...]
     index: int = 0  # among this machine's actors
+    allowed: tuple[str, ...] | None = None  # on a worker, the code that a league file may name
 
     def for_actor(self, index: int, life: int) -> "Assignment":
         return self.model_copy(update={"seed": (*self.seed, index, life), "index": index})
@@ -35,10 +37,13 @@ def build_actor(assignment: Assignment) -> tuple[Game, Actor]:
     """The caller closes the game."""
     config = assignment.config
 
-    def load(name: str) -> Agent:
+    def load(name: str) -> Contender:
         if not is_file_name(name):
             raise SparringError(f"the plan names a player {name!r}, which cannot be one of the league's")
-        return Agent.from_bytes(player_file(assignment.players, name).read_bytes(), name)[0]
+        data = player_file(assignment.players, name).read_bytes()
+        if assignment.allowed is not None:  # the cache may hold what another worker of this machine was allowed
+            vet_opponent(data, assignment.allowed, config.game["name"])
+        return read_contender(data, name)
 
     table = actor_share(config.game, assignment.index, assignment.actors)
     slots = slots_for(table, matches_at_once(config, assignment.spec, assignment.actors))

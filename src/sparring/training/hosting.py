@@ -6,6 +6,7 @@ from contextlib import suppress
 import redis
 
 from sparring.core.errors import SparringError
+from sparring.games.registry import without_local_keys
 from sparring.run.folder import RunFolder
 from sparring.training.assignment import Assignment
 from sparring.transport.board import Board
@@ -30,6 +31,8 @@ class Host:
         config = assignment.config.model_dump(mode="json")
         # Where the owner keeps things is none of a worker's business.
         config["mirror"], config["league"]["imports"] = "", dict.fromkeys(config["league"]["imports"], "")
+        config["imitation"]["files"] = []
+        config["game"] = without_local_keys(config["game"])
         run = RunDescription(session=assignment.session, config=config, spec=dataclasses.asdict(assignment.spec))
         self._publisher = Publisher(connection, run_id, run, board, folder.league, folder.contributors)
         self._loops = (

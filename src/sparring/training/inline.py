@@ -1,9 +1,8 @@
 """One actor inside the trainer's own process. Nothing that it does depends on the time, so a seed repeats exactly."""
 
 from sparring.training.assignment import Assignment, apply_news, build_actor
-from sparring.training.pool import LOCAL
 from sparring.transport.board import Board, Seen
-from sparring.transport.inbox import Inbox
+from sparring.transport.inbox import LOCAL, Inbox
 from sparring.transport.wire import encode_report
 
 _MOST_POLLS = 200  # between reports

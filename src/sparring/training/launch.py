@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sparring.core.game import Arrays
 from sparring.learning.peers import Leader
 from sparring.policy.agent import Agent
+from sparring.policy.outside.outsider import Contender
 from sparring.run.config import Config
 from sparring.run.folder import RunFolder
 from sparring.run.storage import Mirror
@@ -18,7 +19,7 @@ class Launch:
     agent: Agent
     state: RunState
     saved: Arrays  # of the learners; empty in a new run
-    imports: dict[str, Agent]  # that the league does not have yet
+    imports: dict[str, Contender]  # that the league does not have yet
     limits: Limits
     mirror: Mirror | None
     redis: str | None

@@ -11,13 +11,14 @@ import numpy as np
 import torch
 
 from sparring.acting.controllers import Entrant
+from sparring.acting.guests import seat
 from sparring.acting.runner import MatchRunner
 from sparring.acting.series import play_series
 from sparring.core.errors import SparringError
 from sparring.core.scores import score_interval
 from sparring.games.registry import make_game, slots_for
-from sparring.league.plan import RANDOM
-from sparring.league.players import Player, load_player
+from sparring.league.plan import RANDOM, SCRIPTED
+from sparring.league.players import Player, load_player, no_such_player
 from sparring.league.ratings import Record
 from sparring.league.standings import Standings, standings
 from sparring.run.loading import apply_overrides, game_source, merge
@@ -52,7 +53,7 @@ def match(
     settings: Mapping[str, Any] | None = None,
 ) -> MatchResult:
     """Play two players against each other, alternating sides. `game` defaults to the one they were trained for."""
-    players = [load_player(os.fspath(player)) for player in (first, second)]
+    players = load_players([first, second], game, settings)
     (record,) = play_pairs(players, choose_game(players, game, settings), matches, seed, mode, greedy)
     return MatchResult(record.wins, record.draws, record.losses, record.score, *score_interval(record.score, matches))
 
@@ -68,7 +69,7 @@ def tournament(
     settings: Mapping[str, Any],
 ) -> Standings:
     """A round-robin. Ratings are pinned to `random` if it takes part, and otherwise to the first player."""
-    players = list({player.name: player for player in map(load_player, names)}.values())
+    players = list({player.name: player for player in load_players(names, game, settings)}.values())
     if len(players) < 2:
         raise SparringError("a tournament needs at least two different players")
     records = play_pairs(players, choose_game(players, game, settings), matches, seed, mode, greedy)
@@ -76,25 +77,44 @@ def tournament(
     return standings(records, labels, RANDOM if RANDOM in labels else labels[0])
 
 
+def load_players(names: Sequence[Where], game: Where | None, settings: Mapping[str, Any] | None) -> list[Player]:
+    named = _named_table(game, settings)
+    return [load_player(os.fspath(name), named, bots=True) for name in names]
+
+
 def choose_game(players: Sequence[Player], game: Where | None, settings: Mapping[str, Any] | None) -> dict[str, Any]:
     """The `[game]` table to play by. What `game` leaves unsaid comes from the first player trained for it."""
-    if game is None:
-        table = next((table for player in players if (table := player.game())), None)
-        if table is None:
-            raise SparringError("no player says which game this is; name it with --game")
+    named = _named_table(game, settings)
+    if game is not None:
+        own = [player for player in players if player.contender and not player.foreign]
+        candidates = [p for p in own if p.contender and p.contender.game.get("name") == named.get("name")]
     else:
-        table = game_source(os.fspath(game)).get("game", {})
-        trained = [player.agent.game for player in players if player.agent]
-        table = merge(next((other for other in trained if other["name"] == table.get("name")), {}), table)
-    for key in settings or {}:
-        if not key.startswith("game."):
-            raise SparringError(f"{key} is a setting for training; here only game.KEY can be set")
-    return apply_overrides({"game": table}, settings or {})["game"]
+        candidates = sorted(players, key=lambda player: player.foreign)
+    trained = next((table for player in candidates if (table := player.game(named))), None)
+    if trained is None and game is None:
+        for player in players:
+            if player.contender is None and player.name not in (RANDOM, SCRIPTED):
+                raise SparringError(f"{no_such_player(player.name)}; for one of a game's bots, add --game")
+        raise SparringError("no player says which game this is; name it with --game")
+    return merge(trained or {}, named)
 
 
 def play_pairs(
     players: Sequence[Player], table: Mapping[str, Any], matches: int, seed: int, mode: str | None, greedy: bool
 ) -> list[Record]:
+    records = []
+    with seated(players, table, matches, seed, mode, greedy) as (runner, entrants, index):
+        for first, second in itertools.combinations(entrants, 2):
+            scores = play_series(runner, first, second, index, matches)
+            records.append(Record(first.name, second.name, *(int((scores == score).sum()) for score in (1, 0.5, 0))))
+    return records
+
+
+@contextmanager
+def seated(
+    players: Sequence[Player], table: Mapping[str, Any], matches: int, seed: int, mode: str | None, greedy: bool
+) -> Iterator[tuple[MatchRunner, list[Entrant], int]]:
+    """The game made ready, the players' entrants, and the mode's index."""
     if not 1 <= matches <= MOST_MATCHES:
         raise SparringError(f"matches is {matches}; it must be from 1 to {MOST_MATCHES:,}")
     if seed < 0:
@@ -109,23 +129,31 @@ def play_pairs(
             raise SparringError(f"mode {mode!r} of {table['name']} has one team, so there is nobody to play against")
         runner = MatchRunner(game, slots, rng)
         runner.weigh_rewards(dict.fromkeys(game.spec.rewards, 0.0))
-        entrants = [_entrant(player, runner, table["name"], rng, greedy) for player in players]
-        records = []
-        for first, second in itertools.combinations(entrants, 2):
-            scores = play_series(runner, first, second, modes.index(mode), matches)
-            records.append(Record(first.name, second.name, *(int((scores == score).sum()) for score in (1, 0.5, 0))))
-    return records
+        yield runner, [_entrant(player, runner, table, rng, greedy) for player in players], modes.index(mode)
 
 
-def _entrant(player: Player, runner: MatchRunner, game: str, rng: np.random.Generator, greedy: bool) -> Entrant:
-    if player.agent:
-        player.agent.require_fit(runner.spec, player.name)
-        return Entrant.frozen(player.name, player.agent, runner.lane_count, rng, greedy=greedy)
-    if player.name == RANDOM:
-        return Entrant.random(player.name, runner.spec, rng)
-    if not runner.spec.bots:
-        raise SparringError(f"{game} has no scripted bot; play against random or another run")
-    return Entrant(player.name, bot=0)
+def _named_table(game: Where | None, settings: Mapping[str, Any] | None) -> dict[str, Any]:
+    """As much of the `[game]` table as the user has written."""
+    for key in settings or {}:
+        if not key.startswith("game."):
+            raise SparringError(f"{key} is a setting for training; here only game.KEY can be set")
+    table = {} if game is None else game_source(os.fspath(game)).get("game", {})
+    return apply_overrides({"game": table}, settings or {})["game"]
+
+
+def _entrant(
+    player: Player, runner: MatchRunner, table: Mapping[str, Any], rng: np.random.Generator, greedy: bool
+) -> Entrant:
+    name, bots = player.name, runner.spec.bots
+    if player.contender:
+        return seat(name, player.vetted(table), runner, table, rng, greedy=greedy)
+    if name == RANDOM:
+        return Entrant.random(name, runner.spec, rng)
+    if name != SCRIPTED and name not in bots:
+        raise SparringError(f"{no_such_player(name)}. The bots of {table['name']} are: {', '.join(bots) or 'none'}")
+    if not bots:
+        raise SparringError(f"{table['name']} has no scripted bot; play against random or another run")
+    return Entrant(name, bot=0 if name == SCRIPTED else bots.index(name))
 
 
 @contextmanager

@@ -16,10 +16,10 @@ from sparring.training.actor_process import FAILURE
 from sparring.training.assignment import Assignment
 from sparring.transport.board import Board, Seen
 from sparring.transport.frames import read_frames, write_frames
+from sparring.transport.inbox import LOCAL
 
 log = logging.getLogger(__name__)
 
-LOCAL = "local"
 START_UP_S = 120
 STRIKES = 3  # early failures in a row, after which trying again is pointless
 _EARLY_S = 20

@@ -4,12 +4,14 @@ import logging
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 from sparring.core.errors import SparringError
 from sparring.core.files import write_atomically
 from sparring.core.spec import GameSpec
 from sparring.games.extras import require_extra
+from sparring.games.recordings import Recording
 from sparring.league.players import load_player
 from sparring.learning.learner import choose_device
 from sparring.learning.peers import joined
@@ -18,10 +20,12 @@ from sparring.policy.architecture import PolicySettings
 from sparring.run.checkpoints import load_newest, newest_first
 from sparring.run.config import Config
 from sparring.run.folder import RunFolder, player_file
-from sparring.run.loading import apply_overrides, game_source, merge, resolve_config
+from sparring.run.loading import Table, apply_overrides, game_source, merge, resolve_config
 from sparring.run.storage import Mirror
 from sparring.run.urls import without_secrets
+from sparring.training.demonstrations import demonstrations_for
 from sparring.training.display import Display
+from sparring.training.imports import new_imports
 from sparring.training.launch import Launch
 from sparring.training.state import Limits, RunState
 from sparring.training.status import RunStatus, status
@@ -48,14 +52,12 @@ def train(
     with joined() as leader:
         limits, table = Limits(minutes, steps), game_source(os.fspath(game))
         folder = RunFolder.unused(None if run is None else os.fspath(run), os.fspath(game))
-        earlier = None if init is None else _stored_agent(os.fspath(init), "--init")
-        if earlier:
-            table = merge(table, {"policy": earlier.settings.model_dump()})
         overrides = {**(settings or {}), **({} if seed is None else {"seed": seed})}
+        earlier, table = (None, table) if init is None else _starting_point(os.fspath(init), table, overrides)
         config, spec = resolve_config(apply_overrides(table, overrides))
         agent, state = _agent_for(config, spec, earlier, without_secrets(os.fspath(init or ""))), RunState()
         _check_means(config, redis, state)
-        imports = _new_imports(config, spec, folder)
+        imports = new_imports(config, folder)
         mirror = Mirror(config.mirror, folder, must_be_unused=True) if config.mirror else None
         with folder.locked():
             folder.require_unused()  # again, now that no other trainer can slip in
@@ -85,7 +87,7 @@ def resume(
         agent = _agent_for(config, spec, earlier, str(folder.path))
         state = RunState.model_validate(saved.notes.get("run", {}))
         _check_means(config, redis, state)
-        imports = _new_imports(config, spec, folder)
+        imports = new_imports(config, folder)
         moved = config.mirror != stored.get("mirror")
         mirror = Mirror(config.mirror, folder, must_be_unused=moved) if config.mirror else None
         _run(Launch(folder, config, agent, state, saved.arrays, imports, limits, mirror, redis, leader), quiet)
@@ -94,6 +96,10 @@ def resume(
 
 def _run(launch: Launch, quiet: bool) -> None:
     folder = launch.folder
+    if launch.leader and launch.config.algorithm == "dqn":
+        raise SparringError("dqn learns in one process; start it without torchrun")
+    recordings = {name: Recording.read(Path(name)) for name in launch.config.imitation.files}
+    demonstrations = demonstrations_for(launch.agent, recordings)
     with ExitStack() as stack:
         stop = stack.enter_context(stop_on_signal())
         folder.prepare(launch.config)
@@ -104,7 +110,7 @@ def _run(launch: Launch, quiet: bool) -> None:
         if not quiet:
             display = stack.enter_context(Display(f"Training {launch.config.game['name']} in {folder.path}"))
             stack.enter_context(_logging_to(display))
-        Trainer(launch, display, stack).run(stop)
+        Trainer(launch, demonstrations, display, stack).run(stop)
 
 
 def _last_checkpoint(folder: RunFolder) -> tuple[Agent | None, Extras]:
@@ -115,13 +121,15 @@ def _last_checkpoint(folder: RunFolder) -> tuple[Agent | None, Extras]:
     return None, Extras({}, {})
 
 
-def _stored_agent(player: str, purpose: str) -> Agent:
-    agent = load_player(player).agent
-    if agent is None:
-        raise SparringError(
-            f"{purpose} needs a player with weights, and {player} has none; give a run or a policy file"
-        )
-    return agent
+def _starting_point(init: str, table: Table, overrides: Mapping[str, Any]) -> tuple[Agent, Table]:
+    """The weights, and `table` with their shape. Another tool's bring their view too, which a preset would lack."""
+    game = apply_overrides(table, overrides).get("game")
+    player = load_player(init, game if isinstance(game, dict) else None)
+    agent = player.require_agent("--init")
+    table = merge(table, {"policy": agent.settings.model_dump()})
+    if player.foreign and agent.game["name"] == table.get("game", {}).get("name"):
+        table = merge(table, {"game": agent.game})
+    return agent, table
 
 
 def _agent_for(config: Config, spec: GameSpec, earlier: Agent | None, label: str) -> Agent:
@@ -151,15 +159,6 @@ def _check_means(config: Config, redis: str | None, state: RunState) -> None:
         raise SparringError(
             "actors is 0, so nobody would play; let workers join with --redis URL, or set single_process=true"
         )
-
-
-def _new_imports(config: Config, spec: GameSpec, folder: RunFolder) -> dict[str, Agent]:
-    imports = {}
-    for name, player in config.league.imports.items():
-        if not player_file(folder.league, name).exists():
-            imports[name] = _stored_agent(player, f"league.imports.{name}")
-            imports[name].require_fit(spec, player)
-    return imports
 
 
 @contextmanager

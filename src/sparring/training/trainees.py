@@ -11,13 +11,14 @@ from sparring.core.game import Arrays, under
 from sparring.league.plan import MAIN, learner_name
 from sparring.learning.learner import Learner
 from sparring.learning.losses import Coefficients
+from sparring.learning.q_learner import QLearner
 from sparring.policy.agent import Agent
 from sparring.policy.policy import Policy, as_arrays, as_tensors
 from sparring.run.config import Config, scheduled
 from sparring.transport.board import WEIGHTS
 from sparring.transport.wire import WeightsHeader, pack
 
-MakeLearner = Callable[[str, Policy], Learner]  # given the policy's key
+MakeLearner = Callable[[str, Policy], Learner | QLearner]  # given the policy's key
 
 
 def exploiter_names(config: Config) -> list[str]:
@@ -54,6 +55,7 @@ class Trainees:
             learning_rate=scheduled(ppo.learning_rate, progress if is_main else 0),
             entropy=scheduled(ppo.entropy, progress if is_main else 1),
             reference_kl=scheduled(ppo.reference_kl, progress) if is_main else 0,
+            imitation=scheduled(self._config.imitation.weight, progress),
         )
 
     def average(self, learner: str) -> None:

@@ -1,5 +1,6 @@
 """The loop of a run: take a batch, learn from it, post the weights, and keep the books."""
 
+import math
 import secrets
 import threading
 import time
@@ -11,7 +12,7 @@ import torch
 
 from sparring.core.chunk import Chunk
 from sparring.core.errors import BrokenUpdateError, SparringError
-from sparring.core.teams import learning_view
+from sparring.core.teams import TEAM_ALGORITHMS, learning_view
 from sparring.games.registry import actors_for
 from sparring.league.choices import Form
 from sparring.league.league import League
@@ -20,6 +21,7 @@ from sparring.league.store import LeagueStore
 from sparring.learning.critics import CriticDesign
 from sparring.learning.learner import Learner, choose_device
 from sparring.learning.peers import own_device
+from sparring.learning.q_learner import QLearner
 from sparring.policy.agent import Agent, Extras
 from sparring.policy.policy import Policy
 from sparring.run.checkpoints import save_checkpoint
@@ -28,6 +30,7 @@ from sparring.run.folder import player_file
 from sparring.run.metrics import MetricsLog
 from sparring.training.assignment import Assignment
 from sparring.training.coach import Coach
+from sparring.training.demonstrations import with_demonstrations
 from sparring.training.display import Display
 from sparring.training.inline import InlineActor
 from sparring.training.launch import Launch
@@ -49,11 +52,14 @@ _MOST_THREADS = 8
 
 
 class Trainer:
-    def __init__(self, launch: Launch, display: Display | None, stack: ExitStack) -> None:
+    def __init__(
+        self, launch: Launch, demonstrations: dict[str, Chunk], display: Display | None, stack: ExitStack
+    ) -> None:
         """`stack` ends all that the trainer starts."""
         folder, config, agent, state = launch.folder, launch.config, launch.agent, launch.state
         self._folder, self._config, self._state = folder, config, state
         self._mirror, self._leader, self._display = launch.mirror, launch.leader, display
+        self._demonstrations = demonstrations
         state.sessions += 1
         self._pace = Pace(state, launch.limits)
         self._pace.tick()
@@ -76,10 +82,13 @@ class Trainer:
         self._metrics = stack.enter_context(closing(MetricsLog(folder, state.steps)))
 
         learners, session = self._trainees.learners, f"{state.run_id}-{secrets.token_hex(8)}"
-        views = {name: learning_view(agent.spec, own.policy.view, config.algorithm) for name, own in learners.items()}
-        rules = ReportRules(session, agent.spec, views, config.policy.memory, config.acting.segment_steps)
+        self._views = {
+            name: learning_view(agent.spec, own.policy.view, config.algorithm) for name, own in learners.items()
+        }
+        rules = ReportRules(session, agent.spec, self._views, config.policy.memory, config.acting.segment_steps)
         versions = {name: learner.version for name, learner in learners.items()}
-        self._inbox = Inbox(rules, versions, config.ppo.batch_steps, config.ppo.max_lag)
+        max_lag = 2**30 if config.algorithm == "dqn" else config.ppo.max_lag
+        self._inbox = Inbox(rules, versions, config.ppo.batch_steps, max_lag)
         self._inbox.restore_contributions(state.contributions)
         self._board = Board()
         for name in learners:
@@ -153,8 +162,14 @@ class Trainer:
         coefficients = trainees.coefficients(name, self._state.progress)
         fresh = chunk.versions[chunk.versions >= learner.oldest_version]
         figures = {"lag": learner.version - float(fresh.mean()), "learning_rate": coefficients.learning_rate}
-        update = partial(self._leader.update, name, learner) if self._leader else learner.update
-        figures |= update(chunk, coefficients, int(self._rng.integers(2**63))).figures()
+        if trainee == MAIN and key in self._demonstrations:
+            steps = self._config.imitation.share * chunk.steps
+            chunk = with_demonstrations(chunk, self._demonstrations[key], self._views[name], steps, self._rng)
+        seed = int(self._rng.integers(2**63))
+        if self._leader and isinstance(learner, Learner):
+            figures |= self._leader.update(name, learner, chunk, coefficients, seed).figures()
+        else:
+            figures |= learner.update(chunk, coefficients, seed).figures()
         trainees.average(name)
         self._pace.count_update(len(fresh))
         self._publish(name)
@@ -187,17 +202,18 @@ class Trainer:
         for duty in self._duties:
             duty()
 
-    def _make_learner(self, stored: Agent, key: str, policy: Policy) -> Learner:
-        reference, name = None, self._config.ppo.reference
-        if name == AVERAGE:
+    def _make_learner(self, stored: Agent, key: str, policy: Policy) -> Learner | QLearner:
+        config, reference, critic = self._config, None, None
+        if config.algorithm == "dqn":
+            return QLearner(policy, config.ppo, config.dqn, self._device, before_pass=self._share_cores)
+        if (name := config.ppo.reference) == AVERAGE:
             reference = stored.policies[key]
         elif name:
             policies = Agent.from_bytes(player_file(self._folder.league, name).read_bytes(), name)[0].policies
             if key not in policies:
                 raise SparringError(f"ppo.reference {name} has no policy {key}; it needs this run's policy.sharing")
             reference = policies[key]
-        config, critic = self._config, None
-        if config.algorithm != "ppo":
+        if config.algorithm in TEAM_ALGORITHMS:
             view = learning_view(stored.spec, policy.view, config.algorithm)
             critic = CriticDesign(view, config.policy, config.coma.target_every).build(config.seed)
         return Learner(
@@ -226,6 +242,8 @@ class Trainer:
         delivery = self._inbox.take_delivery()
         self._meter.add_play(delivery.tally, delivery.stale_steps)
         self._metrics.show(self._state.steps, delivery.pictures)
+        if delivery.tally.checkpoint_requests:
+            self._saved_at = -math.inf
         self._coach.note(delivery.results, delivery.sparred)
 
     def _write_metrics(self, *, timed: bool = True) -> None:

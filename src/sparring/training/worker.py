@@ -7,18 +7,31 @@ import secrets
 import shlex
 import socket
 import threading
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import redis
 from pydantic import TypeAdapter, ValidationError
 
 from sparring.core.errors import SparringError
 from sparring.core.spec import GameSpec
-from sparring.games.registry import actors_for, factory_home, game_spec, named_module
+from sparring.games.registry import (
+    actors_for,
+    factory_home,
+    game_spec,
+    local_keys_of,
+    named_module,
+    user_code_of,
+    without_local_keys,
+)
+from sparring.league.trust import covers, require_allowed, vet_opponent
 from sparring.run.config import Config
-from sparring.settings import parse_settings
+from sparring.run.loading import apply_overrides
+from sparring.settings import parse_settings, suggest
 from sparring.training.assignment import Assignment
 from sparring.training.pool import ActorPool, usable_cores
 from sparring.transport.remote.cache import PlayerCache, default_cache
@@ -40,6 +53,7 @@ class WorkerOptions:
     allow: tuple[str, ...] = ()
     evaluate_only: bool = False
     cache: str | None = None
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # its own local keys, as game.KEY
 
 
 @dataclass
@@ -52,11 +66,15 @@ class WorkerSummary:
 def work(options: WorkerOptions, stop: threading.Event) -> WorkerSummary:
     if options.actors is not None and not 1 <= options.actors <= 1024:
         raise SparringError(f"actors is {options.actors}; it must be from 1 to 1024")
+    for key in options.settings:
+        if not key.startswith("game."):
+            raise SparringError(f"{key} is the run's to set; a worker sets only its own game.KEY, such as its servers")
     with closing(Connection(options.url)) as connection:
         summary = WorkerSummary(worker_name(options.name, connection))
         log_in(connection, summary.name, stop)
         cache = Path(options.cache or default_cache()).absolute()
-        downlink = Downlink(connection, PlayerCache(cache / "players"), evaluate_only=options.evaluate_only)
+        players = PlayerCache(cache / "players", partial(vet_opponent, allowed=options.allow))
+        downlink = Downlink(connection, players, evaluate_only=options.evaluate_only)
         receiving, reminder = Loop(downlink.turn, connection, "receiving weights"), Reminder()
 
         def watch() -> None:
@@ -109,8 +127,10 @@ def log_in(connection: Connection, name: str, stop: threading.Event) -> None:
             stop.wait(LONGEST_RETRY_S / 5)
 
 
-def accept(run: RunDescription, allowed: tuple[str, ...]) -> tuple[Config, GameSpec]:
-    """The run's config, if this machine may play its game, and plays the same one."""
+def accept(
+    run: RunDescription, allowed: tuple[str, ...], own: Mapping[str, Any] | None = None
+) -> tuple[Config, GameSpec]:
+    """The run's config with this machine's `own` local keys, if it may play the game, and plays the same one."""
     try:
         config = parse_settings(Config, run.config)
         theirs = TypeAdapter(GameSpec).validate_python(run.spec)
@@ -121,16 +141,18 @@ def accept(run: RunDescription, allowed: tuple[str, ...]) -> tuple[Config, GameS
         ) from None
     name = str(config.game.get("name"))
     module = named_module(name)
-
-    def is_allowed(module: str | None) -> bool:
-        return any(f"{module}.".startswith(f"{entry}.") for entry in allowed)
-
     # A module also holds whatever it has imported, and allowing the module does not allow that.
-    if module is not None and name not in allowed and not (is_allowed(module) and is_allowed(factory_home(name))):
+    if (
+        module is not None
+        and name not in allowed
+        and not (covers(allowed, module) and covers(allowed, factory_home(name)))
+    ):
         raise SparringError(
             f"the run's game is {name!r}, which is code that you have not allowed; "
             f"if you trust it, add --allow {shlex.quote(name)}"
         )
+    config = config.model_copy(update={"game": _with_own_keys(config.game, own or {})})
+    require_allowed(user_code_of(config.game), allowed, "the run's game")
     ours = game_spec(config.game)
     for field in dataclasses.fields(GameSpec):
         # As text, so that the order of modes, terms and heads counts too.
@@ -143,6 +165,16 @@ def accept(run: RunDescription, allowed: tuple[str, ...]) -> tuple[Config, GameS
     return config, ours
 
 
+def _with_own_keys(table: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    local = [f"game.{key}" for key in local_keys_of(str(table.get("name")))]
+    for key in own:
+        if not covers(local, key):
+            raise SparringError(
+                f"{key} is not one of a worker's own keys for {table.get('name')}; {suggest(key, local)}"
+            )
+    return apply_overrides({"game": without_local_keys(table)}, own)["game"]
+
+
 def _join(
     session: Session,
     options: WorkerOptions,
@@ -153,7 +185,7 @@ def _join(
     stack: ExitStack,
 ) -> tuple:
     """Start playing for this session. Returns what to call while it lasts."""
-    config, spec = accept(session.run, options.allow)
+    config, spec = accept(session.run, options.allow, options.settings)
     actors = actors_for(config.game, options.actors or usable_cores())
     uplink = Uplink(connection, summary.name, config.remote, actors, downlink.trainer_is_there)
     sending = Loop(uplink.turn, connection, "sending experience")
@@ -170,7 +202,13 @@ def _join(
     # Workers do not know of each other, so only chance can keep their seeds apart.
     seed = (config.seed, secrets.randbits(63))
     assignment = Assignment(
-        session=session.run.session, config=config, spec=spec, players=cache / "players", actors=actors, seed=seed
+        session=session.run.session,
+        config=config,
+        spec=spec,
+        players=cache / "players",
+        actors=actors,
+        seed=seed,
+        allowed=options.allow,
     )
     pool = stack.enter_context(ActorPool(assignment, uplink, session.board, logs))
     log.info("playing %s as %s, with %d actors", config.game["name"], summary.name, actors)

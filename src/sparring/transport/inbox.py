@@ -13,6 +13,7 @@ from sparring.core.game import Arrays
 from sparring.core.report import Result, Sparred, Tally
 from sparring.transport.wire import MOST_PICTURES, MOST_STATS, ReportRules, decode_report
 
+LOCAL = "local"  # the sender that is the trainer's own actors
 _MOST_OUTCOMES = 100_000
 _SPEED_WINDOW_S = 5
 
@@ -81,6 +82,7 @@ class Inbox:
                 self._queue(learner, chunk)
             self._delivery.results += [replace(result, sender=sender) for result in report.results]
             self._delivery.sparred += report.sparred
+            report.tally.checkpoint_requests *= sender == LOCAL  # a stranger does not get to keep the disk busy
             self._delivery.tally.add(self._with_bounded_stats(report.tally))
             for name, picture in report.pictures.items():
                 if name in self._picture_names or len(self._picture_names) < MOST_PICTURES:

@@ -54,6 +54,11 @@ def load_factory(target: str) -> Callable[..., Any]:
     return find_factory(load_module(module), name)
 
 
+def home_of(target: str) -> str:
+    """The module that defines MODULE:NAME, which need not be MODULE."""
+    return str(getattr(load_factory(target), "__module__", ""))
+
+
 def with_args(factory: Callable[..., Any], args: Mapping[str, Any]) -> Callable[[], Any]:
     """`factory` bound to `game.args`, with a message in place of a traceback if they do not fit."""
     name = getattr(factory, "__name__", "the factory")

@@ -1,6 +1,7 @@
 """A worker's frozen opponents on disk, named by their contents, so that each is downloaded once."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,8 +19,10 @@ def default_cache() -> Path:
 
 
 class PlayerCache:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, vet: Callable[[bytes], None] = lambda data: None) -> None:
+        """`vet` raises for a file that this worker may not play."""
         self.folder = folder
+        self._vet = vet
         self._checked: set[str] = set()
         folder.mkdir(parents=True, exist_ok=True)
 
@@ -27,7 +30,8 @@ class PlayerCache:
         path = player_file(self.folder, digest)
         if digest not in self._checked:
             with suppress(FileNotFoundError):
-                if digest_of(path.read_bytes()) == digest:
+                if digest_of(data := path.read_bytes()) == digest:
+                    self._vet(data)
                     self._checked.add(digest)
         return digest in self._checked and path.exists()
 
@@ -35,6 +39,7 @@ class PlayerCache:
         """Makes room by deleting the oldest files that are not `needed`."""
         if digest_of(data) != digest:
             raise BadMessageError("an opponent's file is not the one that was announced")
+        self._vet(data)
         write_atomically(player_file(self.folder, digest), data, durable=False)
         self._checked.add(digest)
         with suppress(FileNotFoundError):  # another worker may be pruning too

@@ -1,0 +1,54 @@
+"""Keeps all that an actor reports about play, but for experience and results."""
+
+import time
+
+import numpy as np
+
+from sparring.core.game import Arrays, Status, Step
+from sparring.core.report import Tally
+from sparring.core.spec import GameSpec
+
+PICTURES_EVERY_S = 5
+
+
+class Scorekeeper:
+    def __init__(self, spec: GameSpec) -> None:
+        self.mode_steps = np.zeros(len(spec.modes), int)  # of learning seats, ever
+        self.reward_sums = np.zeros(len(spec.rewards))  # of learning seats, weighted
+        self._spec = spec
+        self._reported_steps = self.mode_steps.copy()
+        self._tally = Tally()
+        self._pictures: Arrays = {}
+        self._pictures_due = 0.0
+
+    def count_decisions(self, decisions: int, modes: np.ndarray) -> None:
+        """`modes` has an entry for each decision of a learning seat."""
+        self._tally.decisions += decisions
+        self.mode_steps += np.bincount(modes, minlength=len(self.mode_steps))
+
+    def count_endings(self, step: Step, ended: np.ndarray) -> None:
+        whole, tally = ended[step.status[ended] != Status.ABORTED], self._tally
+        tally.matches += len(whole)
+        tally.aborted += len(ended) - len(whole)
+        for name, figures in step.stats.items():
+            known = whole[np.isfinite(figures[whole])]
+            weights = step.stat_weights[name][known].astype(int) if name in step.stat_weights else np.ones_like(known)
+            tally.stat_sums[name] = tally.stat_sums.get(name, 0) + float(figures[known] @ weights)
+            tally.stat_counts[name] = tally.stat_counts.get(name, 0) + int(weights.sum())
+        if step.pictures and time.monotonic() >= self._pictures_due:
+            self._pictures = {name: picture.copy() for name, picture in step.pictures.items()}
+            self._pictures_due = time.monotonic() + PICTURES_EVERY_S
+
+    def ask_for_checkpoint(self) -> None:
+        self._tally.checkpoint_requests += 1
+
+    def take_pictures(self) -> Arrays:
+        pictures, self._pictures = self._pictures, {}
+        return pictures
+
+    def take_tally(self) -> Tally:
+        tally, self._tally = self._tally, Tally()
+        tally.mode_steps = dict(zip(self._spec.modes, (self.mode_steps - self._reported_steps).tolist(), strict=True))
+        tally.reward_sums = dict(zip(self._spec.rewards, self.reward_sums.tolist(), strict=True))
+        self._reported_steps[:], self.reward_sums[:] = self.mode_steps, 0
+        return tally

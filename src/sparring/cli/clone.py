@@ -1,0 +1,31 @@
+"""Fit a policy to the actions in recordings. It can play, or start a run with --init."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from sparring.cli import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="RECORDING")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the policy file to write")
+    parser.add_argument("--game", help="the preset or TOML file whose network to use (default: the game's own preset)")
+    parser.add_argument("--epochs", type=options.count, default=20, metavar="N", help="default: %(default)s")
+    parser.add_argument("--seed", type=options.count, default=0, metavar="S")
+    options.add_set(parser, "policy.layers=[256,256]")
+
+
+def run(arguments: Namespace) -> dict[str, Any]:
+    from sparring.training.imitation import clone
+
+    named = {name: getattr(arguments, name) for name in ("game", "epochs", "seed")}
+    return clone(arguments.files, arguments.out, settings=options.settings_of(arguments), **named)
+
+
+def describe(result: dict[str, Any]) -> str:
+    lines = [f"Wrote {result['out']}"]
+    for key, fit in result["policies"].items():
+        tested = "" if fit["agreement"] is None else f"; it agrees with {fit['agreement']:.1%} of those held out"
+        lines.append(f"{key}: {fit['steps']:,} steps{tested}")
+    return "\n".join(lines)

@@ -1,0 +1,76 @@
+"""A player that is no `Agent`: an ONNX model or a Python class. It is stored in a policy file of its own kind."""
+
+import json
+import struct
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel
+
+from sparring.core.errors import SparringError
+from sparring.policy.agent import Agent, DamagedFileError
+from sparring.policy.outside.onnx_model import OnnxModel
+
+OUTSIDER_FORMAT = 1
+_METADATA_KEY = "sparring.outsider"
+
+
+class Summary(BaseModel):
+    """What a policy file of either kind says about the code that it needs."""
+
+    format: int
+    game: dict[str, Any]
+    code: str | None = None
+
+
+@dataclass
+class Outsider:
+    game: dict[str, Any]  # as much of a [game] table as is known; it may lack even the name
+    model: bytes = b""  # ONNX
+    code: str | None = None  # or else MODULE:CLASS
+    label: str = "the model"
+
+    @cached_property
+    def onnx(self) -> OnnxModel:
+        return OnnxModel(self.model, self.label)
+
+    def to_bytes(self) -> bytes:
+        summary = Summary(format=OUTSIDER_FORMAT, game=self.game, code=self.code)
+        arrays = {"onnx": np.frombuffer(self.model, np.uint8)}
+        return safetensors.numpy.save(arrays, {_METADATA_KEY: summary.model_dump_json()})
+
+
+Contender = Agent | Outsider
+
+
+def read_contender(data: bytes, label: str) -> Contender:
+    """A policy file of either kind. Nothing that it names is imported."""
+    if _METADATA_KEY not in _metadata(data):
+        return Agent.from_bytes(data, label)[0]
+    summary = summary_of(data, label)
+    try:
+        return Outsider(summary.game, safetensors.numpy.load(data)["onnx"].tobytes(), summary.code, label)
+    except (safetensors.SafetensorError, KeyError, TypeError) as error:
+        raise DamagedFileError(f"{label} is cut off or damaged ({error})") from None
+
+
+def summary_of(data: bytes, label: str) -> Summary:
+    metadata = _metadata(data)
+    try:
+        stored = json.loads(metadata[_METADATA_KEY if _METADATA_KEY in metadata else "sparring"])
+        if _METADATA_KEY in metadata and stored["format"] > OUTSIDER_FORMAT:
+            raise SparringError(f"{label} has outsider format {stored['format']}; upgrade sparring to read it")
+        return Summary.model_validate(stored)
+    except (KeyError, TypeError, ValueError, RecursionError):
+        raise DamagedFileError(f"{label} is cut off, damaged or not a sparring policy file") from None
+
+
+def _metadata(data: bytes) -> dict[str, str]:
+    try:
+        (size,) = struct.unpack_from("<Q", data)
+        return dict(json.loads(data[8 : 8 + size])["__metadata__"])
+    except (struct.error, KeyError, TypeError, ValueError, RecursionError):
+        return {}

@@ -1,0 +1,98 @@
+"""Recording a player's matches, and cloning a policy from recordings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sparring.acting.controllers import Entrant
+from sparring.acting.guidance import Guidance
+from sparring.acting.recorder import recorders_for
+from sparring.acting.series import play_series
+from sparring.core.errors import SparringError
+from sparring.core.files import write_atomically
+from sparring.core.game import NO_BOT, OWN_VIEW
+from sparring.games.recordings import Recording
+from sparring.games.registry import gives_advice, without_local_keys
+from sparring.learning.cloning import clone_policy
+from sparring.policy.agent import Agent
+from sparring.run.config import Config
+from sparring.run.loading import apply_overrides, game_source, presets
+from sparring.settings import parse_settings
+from sparring.training.demonstrations import demonstrations_for
+from sparring.training.matches import choose_game, load_players, seated
+
+
+def record(
+    names: Sequence[str],
+    out: Path,
+    *,
+    game: str | None,
+    matches: int,
+    seed: int,
+    mode: str | None,
+    greedy: bool,
+    settings: Mapping[str, Any],
+) -> dict[str, Any]:
+    """The first player's steps, with the game's own reward weights or those of `game`."""
+    _require_unused(out)
+    players = load_players(names, game, settings)
+    table = choose_game(players, game, settings)
+    with seated(players, table, matches, seed, mode, greedy) as (runner, (subject, opponent), index):
+        spec, rng = runner.spec, np.random.default_rng([seed, 1])
+        weights = parse_settings(Config, {"rewards": _source(game, table).get("rewards", {})}).rewards
+        runner.weigh_rewards(spec.rewards | {name: points[0] for name, points in weights.items()})
+        if subject.view != OWN_VIEW:
+            raise SparringError(f"{subject.name} has a view of its own, so its steps are not this game's")
+        if subject.bot != NO_BOT:  # the game shows nothing of a bot's seat, so the bot guides an agent's all the time
+            if subject.bot or not gives_advice(table):
+                raise SparringError(f"{table['name']} cannot say what {subject.name} does, so it cannot be recorded")
+            subject, runner.guidance = Entrant.random(subject.name, spec, rng), Guidance(runner.lane_count, 1, rng)
+            runner.guidance.rate = 1
+        subject, recorders = recorders_for(subject, spec, index, runner.lane_count)
+        scores = play_series(runner, subject, opponent, index, matches)
+    chunks = {seat: chunk for seat, recorder in recorders.items() if (chunk := recorder.lanes.collect())}
+    shown = {seat: replace(chunk, shown=np.ones(chunk.steps, bool)) for seat, chunk in chunks.items()}
+    recording = Recording(without_local_keys(table), spec, shown)
+    recording.write(out)
+    return {"out": str(out), "matches": matches, "steps": recording.steps, "score": float(scores.mean())}
+
+
+def clone(
+    files: Sequence[str], out: Path, *, game: str | None, epochs: int, seed: int, settings: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The recordings say what the game is, so it is neither imported nor needed. `game` gives only the network."""
+    _require_unused(out)
+    if not 1 <= epochs <= 10_000:
+        raise SparringError(f"epochs is {epochs}; it must be from 1 to 10,000")
+    for key in settings:
+        if not key.startswith("policy."):
+            raise SparringError(f"{key} has no part in cloning; here only policy.KEY can be set")
+    recordings = {name: Recording.read(Path(name)) for name in files}
+    first = recordings[files[0]]
+    network = apply_overrides({"policy": _source(game, first.game).get("policy", {}), "seed": seed}, settings)
+    agent = Agent(first.game, first.spec, parse_settings(Config, network).policy)
+    agent.initialise(seed)
+    demonstrations, rng = demonstrations_for(agent, recordings), np.random.default_rng(seed)
+    if missing := [key for key in agent.policies if key not in demonstrations]:
+        raise SparringError(
+            f"no recorded step is for the policy {missing[0]}; record more, or set policy.sharing=shared"
+        )
+    fits = {key: clone_policy(agent.policies[key], chunk, epochs, rng) for key, chunk in demonstrations.items()}
+    write_atomically(out, agent.to_bytes())
+    return {"out": str(out), "policies": {key: asdict(fit) for key, fit in fits.items()}}
+
+
+def _source(game: str | None, table: Mapping[str, Any]) -> dict[str, Any]:
+    """What `game` says, or else the preset that has the game's name."""
+    name = str(table.get("name"))
+    return game_source(game or name) if game or name in presets() else {}
+
+
+def _require_unused(out: Path) -> None:
+    if out.exists():
+        raise SparringError(f"{out} exists already; remove it, or choose another --out")
+    if not out.absolute().parent.is_dir():
+        raise SparringError(f"there is no folder {out.parent} to write {out.name} in")

@@ -1,0 +1,50 @@
+"""Checks, before a run starts, that every player in `league.imports` can take a seat."""
+
+from contextlib import closing
+
+import numpy as np
+
+from sparring.acting.guests import seat
+from sparring.acting.runner import MatchRunner
+from sparring.core.errors import SparringError
+from sparring.games.registry import is_stock_game, make_game
+from sparring.league.players import load_player
+from sparring.policy.agent import Agent
+from sparring.policy.outside.outsider import Contender, read_contender
+from sparring.run.config import Config
+from sparring.run.folder import RunFolder, player_file
+
+
+def new_imports(config: Config, folder: RunFolder) -> dict[str, Contender]:
+    """Those that the league does not have yet. Its files are trusted from then on, so they are vetted here."""
+    if not config.league.imports:
+        return {}
+    new, rng = {}, np.random.default_rng(0)
+    with closing(make_game(config.game, 1)) as game:
+        runner = MatchRunner(game, 1, rng)
+        for name, source in config.league.imports.items():
+            path, key = player_file(folder.league, name), f"league.imports.{name}"
+            if path.exists():
+                contender = read_contender(path.read_bytes(), key)
+            else:
+                contender = new[name] = _load(source, key, config)
+            seat(key, contender, runner, config.game, rng, greedy=False)
+            if name == config.ppo.reference:
+                if not isinstance(contender, Agent):
+                    raise SparringError(
+                        f"ppo.reference is {name}, which has no weights of sparring's kind; choose a run"
+                    )
+                contender.require_fit(game.spec, f"ppo.reference {name}")
+    return new
+
+
+def _load(source: str, key: str, config: Config) -> Contender:
+    player = load_player(source, config.game)
+    if player.contender is None:
+        raise SparringError(f"{key} needs a player with weights, and {source} has none; give a run or a policy file")
+    contender, here = player.vetted(config.game), config.game["name"]
+    trained_for = str(contender.game.get("name", here))
+    if trained_for != here and not player.trusted and not is_stock_game(trained_for):
+        contender.game = dict(config.game)  # or `match RUN@NAME` would import the module that a stranger named
+    contender.game = {"name": here, **contender.game}
+    return contender
