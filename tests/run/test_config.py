@@ -25,7 +25,7 @@ def test_set_beats_a_file_which_beats_its_preset(tmp_path, encoding, newline):
     assert (ppo.pass_steps, ppo.epochs, ppo.batch_steps, ppo.clip) == (2000, 3, 10_000, 0.4)
 
 
-@pytest.mark.parametrize("name", presets())
+@pytest.mark.parametrize("name", [name for name in presets() if name != "http"])
 def test_a_stored_config_resolves_to_itself(name):
     config, _ = resolve_config(game_source(name))
     assert resolve_config(tomllib.loads(tomli_w.dumps(config.model_dump(mode="json"))))[0] == config

@@ -255,7 +255,7 @@ class MatchRunner:
             spread = np.cumsum(seats.any(axis=1)) - 1  # any row will do for a match that was not asked about
             overrule(seats, {name: take(heads, spread) for name, heads in advice.items()})
         if step.taken is not None:
-            overrule(step.taken.seats & step.acting, step.taken.actions)
+            overrule(step.taken.seats, step.taken.actions)
 
     def _end(self, step: Step, lanes: np.ndarray, ended: np.ndarray) -> None:
         self.running[step.matches[ended]] = False

@@ -88,7 +88,7 @@ class CounterfactualCritic(CentralCritic):
     @torch.no_grad()
     def rescale_values(self, mean: Tensor, scale: Tensor) -> None:
         for parameter in self.gains.parameters():
-            parameter *= self.value_scale / scale
+            parameter.mul_(self.value_scale / scale)
         super().rescale_values(mean, scale)
 
     def after_update(self, version: int) -> None:

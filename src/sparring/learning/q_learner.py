@@ -142,4 +142,4 @@ class QLearner:
 @torch.no_grad()
 def _scale_advantages(network: Policy, factor: float | Tensor) -> None:
     for parameter in network.heads.output.parameters():
-        parameter *= factor
+        parameter.mul_(factor)
