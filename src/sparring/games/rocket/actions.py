@@ -1,4 +1,4 @@
-"""RLGym's table of 90 actions. NumPy only."""
+"""The built-in tables of actions. NumPy only."""
 
 from itertools import product
 
@@ -12,21 +12,22 @@ _AXIS = (-1, 0, 1)
 _BUTTON = (0, 1)
 
 
-def _lookup_table() -> np.ndarray:
-    ground = [
-        (throttle, steer, 0, steer, 0, 0, boost, handbrake)
-        for throttle, steer, boost, handbrake in product(_AXIS, _AXIS, _BUTTON, _BUTTON)
-        if throttle == 1 or not boost
-    ]
-    air = [
-        (boost, yaw, pitch, yaw, roll, jump, boost, int(jump and (pitch != 0 or roll != 0)))
-        for pitch, yaw, roll, jump, boost in product(_AXIS, _AXIS, _AXIS, _BUTTON, _BUTTON)
-        if (pitch or roll or jump) and not (jump and yaw)
-    ]
-    return np.array(ground + air, np.float32)
+_DRIVING = [
+    (throttle, steer, 0, steer, 0, 0, boost, handbrake)
+    for throttle, steer, boost, handbrake in product(_AXIS, _AXIS, _BUTTON, _BUTTON)
+    if throttle == 1 or not boost
+]
+_FLYING = [
+    (boost, yaw, pitch, yaw, roll, jump, boost, int(jump and (pitch != 0 or roll != 0)))
+    for pitch, yaw, roll, jump, boost in product(_AXIS, _AXIS, _AXIS, _BUTTON, _BUTTON)
+    if (pitch or roll or jump) and not (jump and yaw)
+]
+_LANDING = [(1, 0, pitch, 0, roll, 0, 0, 0) for pitch, roll in product(_AXIS, _AXIS) if pitch or roll]
+_JUMP = (0, 0, 0, 0, 0, 1, 0, 0)
 
-
-LOOKUP_TABLE = _lookup_table()  # [90, CONTROLS]
+LOOKUP_TABLE = np.array(_DRIVING + _FLYING, np.float32)  # [90, CONTROLS], RLGym's
+# A fifth of RLGym's rows jump, so a new policy is hardly ever on its wheels. "ground" has just one.
+TABLES = {"rlgym": LOOKUP_TABLE, "ground": np.array([*_DRIVING, *_LANDING, _JUMP], np.float32)}
 
 
 def action_for(**controls: int) -> int:

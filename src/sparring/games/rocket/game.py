@@ -101,6 +101,13 @@ class RocketLeague:
         self._mode[matches] = setups.mode
         self._phase[matches] = _STARTED
 
+    def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
+        advice = np.zeros(seats.shape, np.int32)
+        for mode, (arenas, cars) in enumerate(zip(self._arenas, self._cars, strict=True)):
+            rows = np.flatnonzero((self._mode[matches] == mode) & seats.any(axis=1))
+            advice[rows, :cars] = self._viewpoint.nearest_rows[scripted(arenas.scene[matches[rows]])]
+        return {DEFAULT: {HEAD: advice}}
+
     def send(self, matches: np.ndarray, actions: dict[str, Arrays]) -> None:
         if not len(matches):
             return

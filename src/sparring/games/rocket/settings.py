@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from sparring.games.options import GameOptions
+from sparring.games.rocket.actions import TABLES
 from sparring.games.rocket.observations import BUILDERS
 from sparring.games.rocket.state import team_size
 from sparring.games.rocket.terms import TERMS
@@ -92,8 +93,8 @@ class ViewSettings(Settings):
     """A built-in observation, or MODULE:NAME."""
     padding: Count = Field(default=0, ge=0, le=LARGEST_PADDING)
     """Cars a team that the observation has room for. 0 means those of the largest mode."""
-    actions: Annotated[str, _built_in_or_code(RLGYM)] = RLGYM
-    """RLGym's table of 90 actions, or MODULE:NAME."""
+    actions: Annotated[str, _built_in_or_code(*TABLES)] = RLGYM
+    """A built-in table of actions, or MODULE:NAME."""
     tick_skip: Count = Field(default=8, ge=1, le=120)
     """Ticks between decisions. A second has 120."""
     action_delay: Count = Field(default=1, ge=0)

@@ -8,7 +8,7 @@ import numpy as np
 from sparring.core.errors import SparringError
 from sparring.core.game import Arrays
 from sparring.core.spec import Categorical, Entities, Input, Vector, View
-from sparring.games.rocket.actions import BUTTONS, LOOKUP_TABLE
+from sparring.games.rocket.actions import BUTTONS, LOOKUP_TABLE, TABLES
 from sparring.games.rocket.dice import Dice
 from sparring.games.rocket.observations import BUILDERS, by_name
 from sparring.games.rocket.own_code import OwnFunction
@@ -29,7 +29,8 @@ class Viewpoint:
         """`cars` holds the number of cars in each mode that it will see."""
         self.settings = settings
         self.padding = settings.observed_team
-        self.table = LOOKUP_TABLE if settings.actions == RLGYM else _own_table(OwnFunction("actions", settings.actions))
+        self.table = _table_of(settings.actions)
+        self.nearest_rows = np.abs(LOOKUP_TABLE[:, None] - self.table).sum(axis=2).argmin(axis=1)  # to each of RLGym's
         self._own = None if settings.observation in BUILDERS else OwnFunction("observation", settings.observation)
         self._shapes: dict[str, tuple[int, ...]] = {}
         for count in cars:
@@ -94,7 +95,10 @@ def _shapes_of(observations: Arrays) -> dict[str, tuple[int, ...]]:
     return {name: array.shape[2:] for name, array in observations.items()}
 
 
-def _own_table(function: OwnFunction) -> np.ndarray:
+def _table_of(name: str) -> np.ndarray:
+    if name in TABLES:
+        return TABLES[name]
+    function = OwnFunction("actions", name)
     table = function.numbers(function())
     if table.ndim != 2 or table.shape[1] != len(CONTROLS) or not 1 <= len(table) <= _MOST_ACTIONS:
         raise function.fault(

@@ -1,0 +1,66 @@
+"""Gathers the code that a bot's folder carries: ours, and the user's own observation with all that it imports."""
+
+import ast
+import importlib.metadata
+import importlib.util
+import sys
+import sysconfig
+from collections.abc import Iterator
+from importlib import resources
+from pathlib import Path
+
+PACKAGE = "sparring_bot"
+_GAME, _RUNTIME = "sparring.games.rocket", "sparring.export.rlbot.runtime"
+_NEVER_CARRIED = ("sparring", "torch")  # the trial shows whether the observation can do without them
+
+
+def our_code() -> dict[str, bytes]:
+    """By path in the folder: the very files that training runs, with only their imports renamed."""
+    game = resources.files(_GAME)
+    files = {"state.py": game / "state.py"}
+    for prefix, folder in (("", resources.files(_RUNTIME)), ("observations/", game / "observations")):
+        files |= {prefix + file.name: file for file in folder.iterdir() if file.name.endswith(".py")}
+    return {
+        f"{PACKAGE}/{name}": file.read_text("utf-8").replace(_GAME, PACKAGE).replace(_RUNTIME, PACKAGE).encode()
+        for name, file in files.items()
+    }
+
+
+def own_code(module: str) -> tuple[dict[str, bytes], list[str]]:
+    """The source of `module`, which has been imported, and of the local modules that it imports; and requirements."""
+    files: dict[str, bytes] = {}
+    installed: set[str] = set()
+    waiting, seen = [module], set()
+    while waiting:
+        name = waiting.pop()
+        top, parent = name.partition(".")[0], name.rpartition(".")[0]
+        if not name or name in seen or top in sys.stdlib_module_names or top in _NEVER_CARRIED:
+            continue
+        seen.add(name)
+        waiting.append(parent)
+        source = getattr(sys.modules.get(name), "__file__", None)
+        if source is None:  # not a module, a namespace package, or an import that never ran
+            continue
+        if _is_installed(Path(source)):
+            installed.add(top)
+        elif source.endswith(".py"):
+            is_package = Path(source).name == "__init__.py"
+            text = files[name.replace(".", "/") + ("/__init__.py" if is_package else ".py")] = Path(source).read_bytes()
+            waiting += _imports(text, name if is_package else parent)
+    providers = importlib.metadata.packages_distributions() if installed - {"numpy"} else {}
+    needed = {package for top in installed - {"numpy"} for package in providers.get(top, ())}
+    return files, [f"{package}=={importlib.metadata.version(package)}" for package in sorted(needed)]
+
+
+def _is_installed(source: Path) -> bool:
+    roots = {Path(sysconfig.get_path(kind)).resolve() for kind in ("purelib", "platlib")}
+    return not roots.isdisjoint(source.resolve().parents) or "site-packages" in source.parts
+
+
+def _imports(source: bytes, package: str) -> Iterator[str]:
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.level <= len(package.split(".")) * bool(package):
+            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{base}.{alias.name}" for alias in node.names)
