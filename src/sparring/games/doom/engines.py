@@ -23,7 +23,7 @@ _PATIENCE_S = 86400  # the owner's watchdog decides when to give up
 def prepare_folder(rules: Rules) -> None:
     """Files get fixed names here, so no path of the user's is ever among an engine's arguments."""
     Path("_vizdoom").mkdir()  # engines that race to make it crash
-    links = {"game.wad": rules.game_wad, "map.wad": rules.wad, "bots.cfg": Path(vizdoom.root_path, "bots.cfg")}
+    links = {"game.wad": rules.game_wad, "map.wad": rules.wad, "bots.cfg": f"{vizdoom.root_path}/bots.cfg"}
     for name, target in links.items():
         if target:
             Path(name).symlink_to(target)
@@ -52,7 +52,7 @@ def connected_engines(rules: Rules, agents: int, person: bool, seed: int, record
     if person:
         engines.append(_person_engine(rules))
     elif not agents:
-        engines[0].add_game_args("+viz_spectator 1")
+        engines[0].add_game_args("+viz_spectator 1 +bot_observer 1 +bot_allowspy 1")  # or bots would shoot at it
     host, port = engines[0], _free_port()
     host.set_seed(seed)
     host.add_game_args(f"-host {len(engines)} -port {port} -deathmatch +viz_bots_path bots.cfg +bot_next_color 0")

@@ -53,7 +53,7 @@ class Exchange:
         )
         self.file = _nameless_file(layout.itemsize) if file is None else file
         self.arguments = [slots, seats, height, width, self.file]
-        memory = np.ndarray((), layout, mmap.mmap(self.file, layout.itemsize))
+        memory: np.ndarray = np.ndarray((), layout, mmap.mmap(self.file, layout.itemsize))
         self.buttons, self.variables, self.frags = memory["buttons"], memory["variables"], memory["frags"]
         self.tics, self.pixels = memory["tics"], memory["pixels"]
 

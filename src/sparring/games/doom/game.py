@@ -97,7 +97,8 @@ class Doom:
         status = np.array([_STATUS[answer] for answer in answers.values()], np.int8)
         exchange, seats = self._exchange, self._seats
         variables, frags = exchange.variables[matches], exchange.frags[matches]
-        rewards = reward_terms(self._variables[matches], variables, (frags - self._frags[matches])[:, :seats])
+        new_frags = (frags - self._frags[matches])[:, :seats]
+        rewards = reward_terms(self._variables[matches], variables, new_frags, self._rules.frame_skip)
         rewards[(self._phase[matches] != _SENT) | (status == Status.ABORTED)] = 0
         self._variables[matches], self._frags[matches], self._phase[matches] = variables, frags, _WAITING
         self._sums[matches] += (rewards * self._agents[matches, :, None]).sum(1)

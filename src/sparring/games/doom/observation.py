@@ -10,7 +10,17 @@ SEEN = (
     *(f"WEAPON{slot}" for slot in range(1, 8)),
     *(f"AMMO{slot}" for slot in range(1, 8)),
 )
-VARIABLES = (*SEEN, "DEATHCOUNT", "HITCOUNT", "HITS_TAKEN", "DAMAGECOUNT", "DAMAGE_TAKEN", "ITEMCOUNT")
+_FOR_REWARDS = (
+    "DEATHCOUNT",
+    "HITCOUNT",
+    "HITS_TAKEN",
+    "DAMAGECOUNT",
+    "DAMAGE_TAKEN",
+    "POSITION_X",
+    "POSITION_Y",
+    "ANGLE",
+)
+VARIABLES = (*SEEN, *_FOR_REWARDS)
 COLUMN = {name: column for column, name in enumerate(VARIABLES)}
 
 

@@ -18,6 +18,8 @@ DEFAULT_WEIGHTS = {
     "weapon": 0.0,
     "ammo": 0.0,
     "ammo_spent": 0.0,
+    "aim": 0.0,
+    "approach": 0.0,
 }
 TERM = {name: index for index, name in enumerate(DEFAULT_WEIGHTS)}
 _COUNTED = {
@@ -26,7 +28,6 @@ _COUNTED = {
     "hit_taken": "HITS_TAKEN",
     "damage": "DAMAGECOUNT",
     "damage_taken": "DAMAGE_TAKEN",
-    "item": "ITEMCOUNT",
 }
 _AMMO = tuple(f"AMMO{slot}" for slot in (2, 3, 5, 6))  # slot 4 shares its bullets with 2, and 7 its cells with 6
 _HELD = {
@@ -35,6 +36,11 @@ _HELD = {
     "weapon": tuple(f"WEAPON{slot}" for slot in range(1, 8)),
     "ammo": _AMMO,
 }
+
+
+_HALF_VIEW = np.radians(45)
+_LONGEST_STRIDE = 30  # map units a tic; anything faster is a teleport
+_PICKUPS = [TERM[term] for term in _HELD]
 
 
 def _adder(sources: dict[str, tuple[str, ...]]) -> np.ndarray:  # [V, R]
@@ -48,15 +54,29 @@ _FROM_COUNTS = _adder({term: (name,) for term, name in _COUNTED.items()})
 _FROM_GAINS, _FROM_LOSSES = _adder(_HELD), _adder({"ammo_spent": _AMMO})
 
 
-def reward_terms(before: np.ndarray, after: np.ndarray, new_frags: np.ndarray) -> np.ndarray:
-    """[M, S, R] from variables [M, S, V] and `new_frags` [M, S]. `win` is left at 0."""
+def reward_terms(before: np.ndarray, after: np.ndarray, new_frags: np.ndarray, tics: int) -> np.ndarray:
+    """[M, S, R] from variables [M, S, V] and `new_frags` [M, S], `tics` apart. `win` is left at 0."""
     change = (after - before)[..., : len(COLUMN)]
     gains, losses = np.maximum(change, 0), np.maximum(-change, 0)
     # What is lost by dying, or given at a respawn, is no pickup and no shot.
     same_life = before[..., COLUMN["DEAD"]] + after[..., COLUMN["DEAD"]] + gains[..., COLUMN["DEATHCOUNT"]] == 0
     terms = gains @ _FROM_COUNTS + (gains @ _FROM_GAINS + losses @ _FROM_LOSSES) * same_life[..., None]
+    terms[..., TERM["item"]] = terms[..., _PICKUPS].any(-1)  # the engine's ITEMCOUNT adds up all players' items
     terms[..., TERM["frag"]] = np.nan_to_num(new_frags)
+    terms[..., TERM["aim"]], terms[..., TERM["approach"]] = _pursuit(before, after, same_life, tics)
     return terms
+
+
+def _pursuit(before: np.ndarray, after: np.ndarray, same_life: np.ndarray, tics: int) -> tuple[np.ndarray, np.ndarray]:
+    """[M, S] each. Only a seat with an engine has health and a position, so bots are no targets."""
+    was, now = (row[..., COLUMN["POSITION_X"]] + 1j * row[..., COLUMN["POSITION_Y"]] for row in (before, after))
+    alive = same_life & (after[..., COLUMN["HEALTH"]] > 0)
+    rivals = alive[:, :, None] & alive[:, None, :] & ~np.eye(alive.shape[1], dtype=bool)  # [M, S, S]
+    ways = now[:, None, :] - now[:, :, None]
+    off_centre = np.abs(np.angle(ways * np.exp(-1j * np.radians(after[..., COLUMN["ANGLE"], None]))))
+    aim = (np.maximum(1 - off_centre / _HALF_VIEW, 0) ** 2 * rivals).max(2)
+    far, near = (np.where(rivals, np.abs(now[:, None, :] - own[:, :, None]), 1e9).min(2) for own in (was, now))
+    return aim, (far - near) / 100 * (np.abs(now - was) <= _LONGEST_STRIDE * tics)
 
 
 def ranks_of(frags: np.ndarray) -> np.ndarray:

@@ -119,6 +119,8 @@ class Table:
         players = len(self._engines) + bots
         if not self._wait(lambda: self._host.get_server_state().player_count == players, _BOT_TICS):
             raise RuntimeError(f"{self._host.get_server_state().player_count} of {players} players joined the match")
+        if Kind.AGENT not in self._lineup.kinds and Kind.PERSON not in self._lineup.kinds:
+            self._host.send_game_command("spynext")  # a spectator looks through a bot's eyes
         if self._host.is_episode_finished():
             raise RuntimeError("the map ended as soon as it began")
 
