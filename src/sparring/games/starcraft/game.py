@@ -8,7 +8,7 @@ import numpy as np
 from sparring.core.errors import GameError
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step
 from sparring.core.spec import DEFAULT, Categorical, GameSpec, Mode, Vector, View
-from sparring.games.starcraft.actions import FIRST_ATTACK, STOP, to_orders
+from sparring.games.starcraft.actions import FIRST_ATTACK, STOP, nearest_actions, to_orders
 from sparring.games.starcraft.bots import BOTS
 from sparring.games.starcraft.commands import UnitCommandType
 from sparring.games.starcraft.observation import Observer
@@ -115,6 +115,11 @@ class MicroBattles:
             left=~alive,
             state=states.reshape(len(matches), 2, self._observer.state_size),
         )
+
+    def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
+        scene = self._scene[matches]
+        masks = self._observe(scene, self._observer.states(scene), by_team(seats, self._scenario.teams) > 0)[1]
+        return {DEFAULT: {"order": nearest_actions(self._scenario, scene, BOTS["scripted"](scene), masks)}}
 
     def abort(self, matches: np.ndarray) -> None:
         self._waiting[matches] = False

@@ -57,7 +57,7 @@ def decode(kind: Callable[..., T], data: bytes) -> T:
 
 def encode(table: tuple) -> bytes:
     builder = flatbuffers.Builder(1024)
-    builder.Finish(_table(type(table)).write(builder, table))
+    builder.Finish(_write_table(builder, table))
     return bytes(builder.Output())
 
 
@@ -207,11 +207,14 @@ def _table(kind: Any) -> Any:
     return _record([_field(hint) for hint in typing.get_type_hints(kind, include_extras=True).values()], kind._make)
 
 
+def _write_table(builder: flatbuffers.Builder, table: Any) -> int:
+    return _table(table.__class__).write(builder, table)
+
+
 def _field(hint: Any) -> _Field:
     origin, parts = typing.get_origin(hint), typing.get_args(hint)
     if origin is Annotated and parts[1] == UNION:
-        members = typing.get_args(parts[0])[:-1]
-        return _Field(None, _read_bytes, lambda builder, one: _table(type(one)).write(builder, one), members=members)
+        return _Field(None, _read_bytes, _write_table, members=typing.get_args(parts[0])[:-1])
     if origin is Annotated:
         return _number(parts[1]) if parts[0] is int else _numbers(parts[1])
     if origin is dict:
