@@ -56,3 +56,13 @@ def orders_of(chosen: Arrays, places: np.ndarray, targets: np.ndarray, turn: np.
     orders["y"] = places[:, 1] + turn * MOVE_SPACING * (chosen["y"] - MOVES // 2)
     orders["target"] = np.maximum(targets[np.arange(len(places)), chosen["target"]], 0)
     return orders
+
+
+def choices_of(orders: np.ndarray, places: np.ndarray, targets: np.ndarray, turn: np.ndarray) -> Arrays:
+    """The reverse of `orders_of`. A long move keeps its direction; an attack on a unit with no row is dropped."""
+    offsets = (np.stack([orders["x"], orders["y"]], axis=1) - places) * turn[:, None] / MOVE_SPACING
+    offsets /= np.maximum(np.abs(offsets).max(1, keepdims=True) / (MOVES // 2), 1)
+    x, y = offsets.round().T + MOVES // 2
+    wanted = targets == orders["target"][:, None]
+    kind = np.where((orders["kind"] == Kind.ATTACK) & ~wanted.any(1), Kind.NONE, orders["kind"])
+    return {"kind": kind, "x": x, "y": y, "target": wanted.argmax(1), "ability": orders["slot"]}

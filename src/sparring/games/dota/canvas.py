@@ -19,4 +19,4 @@ class Canvases:
         self._walkers[slots, pixels[:, 1], pixels[:, 0]] = teams + 1
 
     def picture(self, slot: int) -> np.ndarray:  # [SIZE, SIZE, 3]
-        return _COLOURS[self._walkers[slot]]
+        return _COLOURS.take(self._walkers[slot], 0)

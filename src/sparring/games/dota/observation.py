@@ -13,6 +13,7 @@ LAYOUT = Layout((1, 5, 16, 16, 1, 1), nearest_first=False)
 ENV_SIZE = 3
 COLUMNS = 12 + GROUPS
 MIRRORS = False
+FINISHES_CASTS = False
 
 _ANGLES = np.radians(np.arange(360))
 SINES, COSINES = np.sin(_ANGLES).astype(np.float32), np.cos(_ANGLES).astype(np.float32)  # by degree

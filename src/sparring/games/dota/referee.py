@@ -79,6 +79,8 @@ class Referee:
         places = by_seat(np.stack([world.hero["x"], world.hero["y"]], axis=1))
         agents = self.controls[matches] == Control.AGENT
         acting = agents & turns & own["alive"] & (outcomes == Outcome.RUNNING)[:, None]
+        if self._builder.FINISHES_CASTS:
+            acting &= ~by_seat(world.hero["casting"])
         self._standings[matches], self._acting[matches], self._places[matches] = after, acting, places
         self._targets[matches], self.left_out[matches] = by_seat(targets), by_seat(rows.left_out) * agents
         self._skills[matches] = np.where(agents, by_seat(actions.skills_to_train(world)), NO_SKILL)
@@ -105,16 +107,24 @@ class Referee:
             used[name] = np.where(acting, chosen[name].ravel(), 0)
             if used[name].min(initial=0) < 0 or used[name].max(initial=0) >= head.size:
                 raise GameError(f"an action is out of range; {name} must be from 0 to {head.size - 1}")
-        places, targets = self._places[matches].reshape(-1, 2), self._targets[matches]
-        turn = np.tile(self._turn, len(matches))
-        orders = actions.orders_of(used, places, targets.reshape(-1, targets.shape[-1]), turn).reshape(-1, 2)
+        orders = actions.orders_of(used, *self._frame(matches)).reshape(-1, 2)
         orders["skill"] = self._skills[matches]
         return orders
+
+    def choices(self, matches: np.ndarray, orders: np.ndarray) -> Arrays:
+        """[M, 2] for each head: the legal actions that come closest to these orders."""
+        chosen = actions.choices_of(orders.reshape(-1), *self._frame(matches))
+        return {name: choice.reshape(-1, 2).astype(np.int32) for name, choice in chosen.items()}
 
     def no_news(self) -> Step:
         seats = np.zeros((0, 2), bool)
         terms = np.zeros((0, 2, len(_TERMS)), np.float32)
         return Step(np.zeros(0, np.intp), {DEFAULT: {}}, {DEFAULT: {}}, seats, terms, _STATUS[:0], _RANKS[:0])
+
+    def _frame(self, matches: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each view's place, targets and turn, in which its actions have their meaning."""
+        targets = self._targets[matches].reshape(-1, self._targets.shape[-1])
+        return self._places[matches].reshape(-1, 2), targets, np.tile(self._turn, len(matches))
 
 
 def _stats(standings: np.ndarray, seconds: np.ndarray, won: np.ndarray, agents: np.ndarray) -> Arrays:

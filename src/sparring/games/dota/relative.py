@@ -15,6 +15,7 @@ _FIGURES = 23
 COLUMNS = _FIGURES + GROUPS
 ENV_SIZE = 29 + 2 * _FIGURES
 MIRRORS = True
+FINISHES_CASTS = True  # a raze takes just over one step, so almost any next order would cancel it
 
 _NEAR = 1500  # what is farther keeps its direction, and seems this far
 _WAVE_S = 30
@@ -30,12 +31,12 @@ def observe(world: World, rows: Rows) -> Arrays:
     scale = turn * _NEAR / 1000 / np.maximum(rows.distance, _NEAR)
     health = share(units, "health")
     hits = units["health"] / np.maximum(hero["damage"] * _THROUGH_ARMOUR, 1)  # that the hero needs to kill it
-    targets = np.where(rows.filled, units["target"], 0)[:, _ALLIED_CREEPS.start : _ALLIED_CREEPS.stop]
-    attackers = sum((units["handle"] == targets[:, row, None]).view(np.int8) for row in range(targets.shape[1]))
+    targets = np.where(rows.filled, units["target"], 0)[:, _ALLIED_CREEPS]
+    attackers = (targets.T[:, :, None] == units["handle"].copy()).sum(0, dtype=np.int8)
     ahead_x, ahead_y = COSINES[hero["facing"]], SINES[hero["facing"]]
     ahead, aside = rows.dx * ahead_x + rows.dy * ahead_y, rows.dy * ahead_x - rows.dx * ahead_y
     razed = [np.square(ahead - reach) + np.square(aside) <= RAZE_RADIUS**2 for reach in RAZE_REACH]
-    columns = [
+    columns: list[np.ndarray] = [
         rows.dx * scale,
         rows.dy * scale,
         np.minimum(rows.distance, _NEAR) / 1000,

@@ -67,6 +67,9 @@ class SimulatedLanes:
         self._phase[matches] = np.where(outcomes == Outcome.RUNNING, _WAITING, _IDLE)
         return self._referee.judge(matches, self.engine.look(matches), outcomes)
 
+    def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
+        return {DEFAULT: self._referee.choices(matches, self.engine.bot_orders(matches))}
+
     def abort(self, matches: np.ndarray) -> None:
         self._phase[matches] = _IDLE
 

@@ -25,6 +25,7 @@ from sparring.games.dota.simulator.state import (
     SHOTS,
     TOWERS,
     Lane,
+    handle_of,
     rule,
 )
 from sparring.games.dota.world import OWN, TICKS_PER_STEP, TOWER_SPOTS, UNIT, Control, World, no_orders
@@ -38,6 +39,7 @@ class Engine:
         self.bodies = np.zeros((slots, BODIES), BODY)
         self.heroes = np.zeros((slots, 2), HERO_STATE)
         self.shots = np.zeros((slots, SHOTS), SHOT)
+        self._state = (self.matches, self.bodies, self.heroes, self.shots)
         self._own = np.zeros((slots, 2), OWN)
         self._units = np.zeros((slots, 2, BODIES), UNIT)
 
@@ -50,13 +52,23 @@ class Engine:
 
     def advance(self, slots: np.ndarray, orders: np.ndarray, ticks: int) -> None:
         """Give the agents' heroes their `orders` [M, 2], and play on. A match that is won stands still."""
-        state = (self.matches, self.bodies, self.heroes, self.shots)
-        _kernels()[0](*state, np.ascontiguousarray(slots, np.int64), orders, ticks)
+        _kernels()[0](*self._state, np.ascontiguousarray(slots, np.int64), orders, ticks)
+
+    def bot_orders(self, slots: np.ndarray) -> np.ndarray:
+        """[M, 2] ORDER: what the bot would tell each hero now, found by letting it play one tick of a copy."""
+        matches, bodies, heroes, shots = (array.take(slots, 0) for array in self._state)
+        heroes["control"], heroes["points"] = _BOT, 0
+        orders = no_orders(len(slots), 2)
+        _kernels()[0](matches, bodies, heroes, shots, np.arange(len(slots), dtype=np.int64), orders, 1)
+        orders["kind"], orders["slot"] = heroes["order"], heroes["raze"]
+        orders["x"], orders["y"] = heroes["goal_x"], heroes["goal_y"]
+        orders["target"] = handle_of(np.take_along_axis(bodies["serial"], bodies["target"][:, :2], 1), np.arange(2))
+        self.heroes["retreating"][slots] = heroes["retreating"]  # all that the bot remembers
+        return orders
 
     def look(self, slots: np.ndarray) -> World:
         """Radiant's and then Dire's view of each match. It is valid until the next call."""
-        state = (self.matches, self.bodies, self.heroes, self.shots)
-        width = _kernels()[1](*state, np.ascontiguousarray(slots, np.int64), self._own, self._units)
+        width = _kernels()[1](*self._state, np.ascontiguousarray(slots, np.int64), self._own, self._units)
         count = len(slots)
         return World(self._own[:count].reshape(-1), self._units[:count].reshape(-1, BODIES)[:, :width])
 

@@ -20,7 +20,7 @@ BREEDS = np.array(
         (1600, 110, 10, 700, 1, 0.6, 750, 17, 1900, 0, 0, 144, 0, 0),
         (1600, 152, 10, 700, 1, 0.6, 750, 19, 1900, 0, 0, 144, 0, 0),
     ],
-    BREED,
+    np.dtype((np.record, BREED)),
 )
 # [attacker's breed, victim's breed] the share of the damage that is dealt, before armour
 DAMAGE_SHARES = np.array(

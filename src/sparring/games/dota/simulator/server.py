@@ -1,6 +1,7 @@
 """Serves one simulated match as a dotaservice does, in the same lockstep."""
 
 import logging
+import secrets
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -35,7 +36,7 @@ class Refusal(Exception):
 class LaneService:
     """A team's state can be observed once, and the other's comes when that team has acted."""
 
-    def __init__(self, draw_seed: Callable[[], int] = lambda: np.random.default_rng().integers(2**31).item()) -> None:
+    def __init__(self, draw_seed: Callable[[], int] = lambda: secrets.randbits(31)) -> None:
         self._draw_seed = draw_seed
         self._engine = Engine(1)
         self._engine.start(_SLOT, _SLOT, np.zeros((1, 2), int))  # compiles now, and not within a client's deadline

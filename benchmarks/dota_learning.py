@@ -1,0 +1,56 @@
+"""Trains Dota with no settings but a time, then plays the result on each side.
+
+python -m benchmarks.dota_learning [--minutes 15] [--seed 0] [--matches 200] [--run DIR]
+
+A run that exists is only measured.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measuring import score_text, sparring
+from sparring.acting.series import play_series
+from sparring.core.scores import score_interval
+from sparring.league.players import load_player
+from sparring.training.matches import choose_game, seated
+
+
+def report(label, first, second, matches):
+    """`matches` on each side."""
+    players = [load_player(str(player)) for player in (first, second)]
+    with seated(players, choose_game(players, "dota", None), 2 * matches, 0, None, False) as (runner, entrants, mode):
+        scores = play_series(runner, *entrants, mode, 2 * matches)
+        tally = runner.scorekeeper.take_tally()
+    for side, own in (("Radiant", scores[0::2]), ("Dire", scores[1::2])):
+        counts = {name: int(np.sum(own == score)) for name, score in (("wins", 1), ("draws", 0.5), ("losses", 0))}
+        low, high = score_interval(own.mean(), matches)
+        text = score_text(counts | {"score": own.mean(), "low": low, "high": high})
+        print(f"{label} against {second} as {side}: {text}", flush=True)
+    if second == "scripted":  # stats are of the seats that the game does not play itself
+        stats = (f"{name} {total / tally.stat_counts[name]:.2f}" for name, total in tally.stat_sums.items())
+        print(f"  a match: {', '.join(stats)}", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--minutes", type=float, default=15)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--matches", type=int, default=200, help="on each side")
+    parser.add_argument("--run", type=Path, help="a folder to leave the run in")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        run = (arguments.run or Path(scratch) / "run").absolute()
+        if not run.exists():
+            result = sparring("train", "dota", "--minutes", arguments.minutes, "--seed", arguments.seed, "--run", run)
+            print("{steps:,} steps, {steps_per_s:,.0f} a second".format(**result), flush=True)
+        report("trained", run, "scripted", arguments.matches)
+        report("trained", run, "random", arguments.matches)
+        report("untrained", f"{run}@0", "scripted", arguments.matches)
+        report("scripted", "scripted", "random", arguments.matches)
+
+
+if __name__ == "__main__":
+    main()
