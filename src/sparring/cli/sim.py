@@ -1,4 +1,7 @@
-"""Serve a game's simulator over the real game's protocol, until Ctrl-C."""
+"""Run a game's simulator over the real game's protocol, until Ctrl-C.
+
+It listens on the port, or calls it if the real game is the client, as the MOBA is.
+"""
 
 import sys
 from argparse import ArgumentParser, Namespace
@@ -10,13 +13,13 @@ from sparring.cli import options
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("game", metavar="GAME", help="a preset or a TOML file of a game that has a simulator")
     parser.add_argument("--port", type=options.count, metavar="P", help="default: the real game's; 0 picks a free one")
-    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on, or to call (default: %(default)s)")
     options.add_set(parser, "game.time_limit_s=300")
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
     from sparring.core.errors import SparringError
-    from sparring.games.registry import serve_simulator
+    from sparring.games.registry import is_caller, serve_simulator
     from sparring.training.matches import choose_game
     from sparring.training.stopping import stop_on_signal
 
@@ -24,7 +27,8 @@ def run(arguments: Namespace) -> dict[str, Any]:
         raise SparringError(f"--port is {arguments.port}; it must be from 0 to 65535")
     table = choose_game([], arguments.game, options.settings_of(arguments))
     with stop_on_signal() as stop, serve_simulator(table, arguments.host, arguments.port) as addresses:
-        print(f"The {table['name']} simulator listens on {', '.join(addresses)}", file=sys.stderr, flush=True)
+        verb = "calls" if is_caller(table) else "listens on"
+        print(f"The {table['name']} simulator {verb} {', '.join(addresses)}", file=sys.stderr, flush=True)
         while not stop.wait(0.2):
             pass
     return {"addresses": addresses}

@@ -31,7 +31,8 @@ class _Family:
 
 
 _BUILT_IN = {
-    name: _Family(f"sparring.games.{name}.game", name) for name in ("rocket", "doom", "dota", "starcraft", "moba", "http")
+    name: _Family(f"sparring.games.{name}.game", name)
+    for name in ("rocket", "doom", "dota", "starcraft", "moba", "http")
 }
 _ADAPTERS = {
     "openspiel": _Family("sparring.games.adapters.openspiel", "openspiel"),
@@ -87,7 +88,27 @@ def outside_table(name: str, kind: str, inputs: int | None, actions: int | None)
 
 
 def slots_for(table: Mapping[str, Any], wanted: int) -> int:
-    return min(wanted, options_of(table).most_matches() or wanted)
+    """A game that is called needs a slot for each match that may call, however many are wanted."""
+    module, _, settings = _load(table)
+    needed = module.slots_needed(settings) if hasattr(module, "slots_needed") else None
+    return needed or min(wanted, options_of(table).most_matches() or wanted)
+
+
+def is_caller(table: Mapping[str, Any]) -> bool:
+    """Whether the real game is the client, and sparring the server."""
+    return hasattr(_load(table)[0], "listening")
+
+
+def listening_table(table: Mapping[str, Any]) -> dict[str, Any]:
+    """`table` as it must be for the game to wait for callers."""
+    if not is_caller(table):
+        raise SparringError(f"{table['name']} does not call its players over HTTP, so it cannot be served")
+    return _changed_by("listening", table)
+
+
+def declared_table(table: Mapping[str, Any]) -> dict[str, Any]:
+    """As `complete_game_table`, but first waits for a client to declare its spec, if the game learns it that way."""
+    return _changed_by("declared", table)
 
 
 def actors_for(table: Mapping[str, Any], wanted: int) -> int:
@@ -156,6 +177,12 @@ def exact_exploitability(table: Mapping[str, Any], probabilities: Callable[..., 
 
 def extra_for(name: str) -> str | None:
     return _family(name)[0].extra
+
+
+def _changed_by(hook: str, table: Mapping[str, Any]) -> dict[str, Any]:
+    module, _, settings = _load(table)
+    changed = getattr(module, hook)(settings) if hasattr(module, hook) else settings
+    return {"name": table["name"], **changed.model_dump(mode="json", exclude_none=True)}
 
 
 def _without(table: Mapping[str, Any], keys: Sequence[str]) -> dict[str, Any]:

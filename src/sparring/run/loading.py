@@ -10,7 +10,7 @@ from typing import Any
 
 from sparring.core.errors import SparringError
 from sparring.core.spec import Continuous, GameSpec, Image
-from sparring.games.registry import ADAPTER_FORMS, complete_game_table, game_spec, gives_advice
+from sparring.games.registry import ADAPTER_FORMS, declared_table, game_spec, gives_advice
 from sparring.run.config import Config
 from sparring.settings import parse_settings, suggest
 
@@ -48,7 +48,7 @@ def game_source(game: str) -> Table:
 
 def resolve_config(table: Table) -> tuple[Config, GameSpec]:
     """Check `table` against its game, and fill in every default."""
-    game = complete_game_table(parse_settings(Config, table).game)
+    game = declared_table(parse_settings(Config, table).game)
     spec = game_spec(game)
     defaults: Table = {"rewards": dict(spec.rewards)}
     for kind in _kinds_of(spec):

@@ -1,0 +1,145 @@
+"""The game `http`: any program that declares its spec, posts observations and is sent actions."""
+
+import logging
+from contextlib import closing
+from functools import partial
+from http import HTTPStatus
+from typing import Any
+
+import numpy as np
+
+from sparring.core.errors import SparringError
+from sparring.core.game import Arrays, Game, Setups, Status, Step
+from sparring.core.spec import DEFAULT
+from sparring.games.adapters.slots import SlotGame, rank_teams
+from sparring.games.http.bodies import Refusal
+from sparring.games.http.lobby import Lobby
+from sparring.games.http.protocol import Turn, read_declaration, read_turn
+from sparring.games.http.server import Call, Reply, Server
+from sparring.games.http.settings import PROTOCOL, Declaration, GameSettings
+from sparring.settings import parse_settings
+
+__all__ = ["GameSettings", "declared", "listening", "make", "slots_needed"]
+log = logging.getLogger(__name__)
+Message = Declaration | Turn
+
+
+def make(target: str, settings: GameSettings, slots: int) -> Game:
+    if not settings.observations:
+        raise SparringError(
+            "no client has declared this game yet; `sparring train http` waits for one, "
+            "or set game.observations and game.actions (see docs/http.md)"
+        )
+    return CallingGame(settings, slots)
+
+
+def listening(settings: GameSettings) -> GameSettings:
+    return settings
+
+
+def slots_needed(settings: GameSettings) -> int | None:
+    return settings.max_matches
+
+
+def declared(settings: GameSettings) -> GameSettings:
+    """Waits for a client's spec if the settings have none. The client repeats it until an actor has the port."""
+    if settings.observations:
+        return settings
+
+    def too_early(text: str) -> Declaration:
+        raise Refusal("no game has been declared yet; POST /spec first", HTTPStatus.CONFLICT)
+
+    with closing(Server(settings, {"POST /spec": read_declaration, "POST /step": too_early})) as server:
+        log.warning("waiting for a client to POST its spec to %s/spec", server.url)
+        while not (calls := server.take(0.5)):
+            pass
+        for call in calls:
+            server.answer(call, Refusal("the trainer is starting; send the spec again", HTTPStatus.SERVICE_UNAVAILABLE))
+    return parse_settings(GameSettings, settings.model_dump() | calls[0].message.declared | {"port": server.port})
+
+
+class CallingGame(SlotGame):
+    def __init__(self, settings: GameSettings, slots: int) -> None:
+        super().__init__(settings.spec, slots)
+        self._settings = settings
+        self._totals = np.zeros((slots, self.spec.seats))
+        self._lobby: Lobby[Message] | None = None
+
+    def start(self, matches: np.ndarray, setups: Setups) -> None:
+        readers = {"POST /spec": read_declaration, "POST /step": partial(read_turn, self.spec)}
+        self._lobby = self._lobby or Lobby[Message](self._settings, len(self.ready), readers)  # type: ignore[arg-type]
+        self._lobby.offer(matches.tolist())
+        self._totals[matches] = 0
+
+    def poll(self, timeout: float) -> Step:
+        if lobby := self._lobby:
+            for call in lobby.calls(timeout):
+                if isinstance(call.message, Turn):
+                    self._receive(lobby, call, call.message)
+                else:
+                    lobby.server.answer(call, self._compare(call.message))
+            silent = lobby.expire()
+            self.status[silent], self.acting[silent], self.ready[silent] = Status.ABORTED, False, True
+            lobby.server.flush()
+        return super().poll(timeout)
+
+    def send(self, matches: np.ndarray, actions: dict[str, Arrays]) -> None:
+        if lobby := self._lobby:
+            heads = {name: array.tolist() for name, array in actions[DEFAULT].items()}
+            for row, (slot, acting) in enumerate(zip(matches.tolist(), self.acting[matches].tolist(), strict=True)):
+                moves = [
+                    {name: values[row][seat] for name, values in heads.items()} if acts else None
+                    for seat, acts in enumerate(acting)
+                ]
+                lobby.reply(slot, {"actions": moves})
+            lobby.server.flush()
+
+    def abort(self, matches: np.ndarray) -> None:
+        super().abort(matches)
+        if lobby := self._lobby:
+            for slot in matches.tolist():
+                if lobby.held(slot):
+                    lobby.reply(slot, Refusal("the trainer has dropped this match; begin another", HTTPStatus.GONE))
+                lobby.release(slot)
+            lobby.server.flush()
+
+    def close(self) -> None:
+        if self._lobby:
+            self._lobby.server.close()
+        self._lobby = None
+
+    def _compare(self, declaration: Declaration) -> Reply:
+        if declaration.spec == self.spec:
+            return {"protocol": PROTOCOL}
+        text = f"this server plays another game, {self._settings.declared}; start a new run for a new spec"
+        return Refusal(text, HTTPStatus.CONFLICT)
+
+    def _receive(self, lobby: Lobby[Message], call: Call[Message], turn: Turn) -> None:
+        key, nothing = str(turn.match), dict[str, Any](actions=[None] * self.spec.seats)
+        slot = lobby.slot_of(key)
+        if lobby.is_busy(key):
+            lobby.defer(call)
+        elif turn.status == Status.RUNNING:
+            slot = lobby.seat(key, call) if slot is None else slot
+            if slot is not None:
+                self._write(slot, turn)
+                lobby.hold(slot, call)
+        else:
+            if slot is not None:
+                self._write(slot, turn)
+                lobby.release(slot)
+            lobby.server.answer(call, nothing)
+
+    def _write(self, slot: int, turn: Turn) -> None:
+        self.ready[slot], self.status[slot], self.acting[slot] = True, turn.status, False
+        self.acting[slot, list(turn.masks)] = True
+        self.rewards[slot, :, 0] = turn.rewards
+        self._totals[slot] += turn.rewards
+        for stored, seats in ((self.observations, turn.observations), (self.masks, turn.masks)):
+            for seat, arrays in seats.items():
+                for name, array in arrays.items():
+                    stored[DEFAULT][name][slot, seat] = array
+        if turn.ranks is not None:
+            self.ranks[slot] = (turn.ranks[:, None] > turn.ranks).sum(1)
+        elif turn.status != Status.RUNNING:
+            self.ranks[slot] = rank_teams(self._totals[slot], self._settings.teams)

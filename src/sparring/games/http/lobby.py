@@ -1,0 +1,93 @@
+"""Seats the matches that call in the slots that the trainer offers. Any game that calls over HTTP can stand on it."""
+
+import logging
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from http import HTTPStatus
+from typing import Generic
+
+from sparring.core.errors import GameError
+from sparring.games.http.bodies import Refusal
+from sparring.games.http.options import ServerOptions
+from sparring.games.http.server import Call, MessageT, Reply, Server
+
+log = logging.getLogger(__name__)
+
+
+class Lobby(Generic[MessageT]):
+    """A match is known by a key of the caller's choice. Its call is held while the trainer chooses its actions."""
+
+    def __init__(self, options: ServerOptions, slots: int, readers: Mapping[str, Callable[[str], MessageT]]) -> None:
+        self.server = Server(options, readers)
+        log.warning("waiting for matches on %s", self.server.url)  # or a forgotten setting would look like a hang
+        self._slot_count = slots
+        self._expiry_s = options.expiry_s
+        self._offers: OrderedDict[int, None] = OrderedDict()  # oldest first, so that the league's pairings rotate
+        self._slots: dict[Hashable, int] = {}
+        self._keys: dict[int, Hashable] = {}
+        self._answered_at: OrderedDict[int, float] = OrderedDict()  # of slots whose turn it is to call, oldest first
+        self._held: dict[int, Call[MessageT]] = {}
+        self._deferred: list[Call[MessageT]] = []
+        self._has_news = False  # for a call that was deferred
+
+    def offer(self, slots: Iterable[int]) -> None:
+        self._offers.update(dict.fromkeys(slots))
+        self._has_news = True
+
+    def calls(self, timeout_s: float) -> list[Call[MessageT]]:
+        """Each must be answered, held or deferred."""
+        deferred, self._deferred = [call for call in self._deferred if call.is_open], []
+        hurry, self._has_news = bool(deferred) and self._has_news, False
+        return deferred + self.server.take(0 if hurry else timeout_s, len(self._answered_at))
+
+    def slot_of(self, key: Hashable) -> int | None:
+        return self._slots.get(key)
+
+    def is_busy(self, key: Hashable) -> bool:
+        """Whether this match's previous call is still held."""
+        return self._slots.get(key) in self._held
+
+    def seat(self, key: Hashable, call: Call[MessageT]) -> int | None:
+        """A slot for a new match. If there is none, the call has been refused, or deferred until the next offer."""
+        if len(self._slots) >= self._slot_count:
+            text = f"{self._slot_count} matches are running, which is the limit; wait, or raise game.max_matches"
+            self.server.answer(call, Refusal(text, HTTPStatus.TOO_MANY_REQUESTS))
+        elif not self._offers:
+            self.defer(call)
+        else:
+            slot = self._slots[key] = self._offers.popitem(last=False)[0]
+            self._keys[slot] = key
+            return slot
+        return None
+
+    def defer(self, call: Call[MessageT]) -> None:
+        self._deferred.append(call)
+
+    def hold(self, slot: int, call: Call[MessageT]) -> None:
+        self._held[slot] = call
+        self._answered_at.pop(slot, None)
+
+    def held(self, slot: int) -> MessageT | None:
+        return self._held[slot].message if slot in self._held else None
+
+    def reply(self, slot: int, reply: Reply) -> None:
+        if slot not in self._held:
+            raise GameError(f"actions came for match {slot}, which is not waiting for them; send once after each poll")
+        self.server.answer(self._held.pop(slot), reply)
+        self._answered_at[slot], self._has_news = time.monotonic(), True
+
+    def release(self, slot: int) -> None:
+        """Leaves the slot idle and not on offer. A call that it holds must have had its reply."""
+        self._offers.pop(slot, None)
+        self._answered_at.pop(slot, None)
+        if slot in self._keys:
+            del self._slots[self._keys.pop(slot)]
+
+    def expire(self) -> list[int]:
+        """Releases the slots of silent matches, and returns them. Call it after the calls have been dealt with."""
+        silent, limit = [], time.monotonic() - self._expiry_s
+        while self._answered_at and next(iter(self._answered_at.values())) < limit:
+            silent.append(next(iter(self._answered_at)))
+            self.release(silent[-1])
+        return silent

@@ -1,0 +1,1 @@
+"""The real game's frames, commands and raw logs."""

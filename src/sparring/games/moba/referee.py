@@ -1,0 +1,159 @@
+"""The rules of the two training modes: who decides, what is earned, and when it ends. Shapes: as in `scene`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparring.core.game import Arrays, Status
+from sparring.games.moba import facts
+from sparring.games.moba.facts import SLOTS
+from sparring.games.moba.scene import Batch, Layout, Scene
+
+LANE_HALF_LENGTH, LANE_HALF_WIDTH = 24_000, 7000  # short of the reach of the second towers
+LIVES = 2
+SLACK = 500  # a hero this far out of bounds still counts as in
+LANE_WEIGHTS = {"gold": 1e-4, "kill": 1, "death": -1, "win": 10, "damage": 0, "hurt": 0, "push": 0, "tower": 0}
+FIGHT_WEIGHTS = {"kill": 10, "rival_death": 2, "death": -10, "mate_death": -2, "win": 0, "damage": 0, "hurt": 0}
+_LONG_AGO = 1000
+_GOLD = np.zeros(max(facts.MINION_GOLD) + 2, np.float32)
+_GOLD[list(facts.MINION_GOLD)] = list(facts.MINION_GOLD.values())
+
+
+def weights_of(layout: Layout) -> dict[str, float]:
+    return {name: float(weight) for name, weight in (LANE_WEIGHTS if layout.is_lane else FIGHT_WEIGHTS).items()}
+
+
+@dataclass(frozen=True)
+class Verdict(Batch):
+    frame: np.ndarray  # [M] counted from 0
+    radius: np.ndarray  # [M] of the team fight's circle; 0 before the fight
+    deciding: np.ndarray  # [M, H] the others are dead, recalling or on their way
+    deaths: np.ndarray  # [M, H]
+    hurt: np.ndarray  # [M, H] the share of its health that it has just lost
+    rewards: np.ndarray  # [M, H, R]
+    ages: np.ndarray  # [M, H, R]
+    status: np.ndarray  # [M]
+    ranks: np.ndarray  # [M, 2] by team
+
+
+@dataclass(frozen=True)
+class _Memory(Batch):
+    frame: np.ndarray  # [M]
+    fight_frame: np.ndarray  # [M] counted from 1
+    hp: np.ndarray  # [M, heroes and towers]
+    deaths: np.ndarray  # [M, H]
+    veil: np.ndarray  # [M, H] frames for which 1 hp may be an illusion
+    decided: np.ndarray  # [M, H]
+    cast_age: np.ndarray  # [M, H, slot] decisions since the one that last began this attack or skill
+    blow_frames: np.ndarray  # [M, H, H] frames since a hero last hurt another
+    blow_slot: np.ndarray  # [M, H, H]
+
+
+class Referee:
+    def __init__(self, layout: Layout, slots: int, time_limit_s: float, reward_delay: int) -> None:
+        self._layout, self._limit_ms, self._delay = layout, time_limit_s * 1000, reward_delay
+        self._terms = list(weights_of(layout))
+        heroes = layout.heroes
+        shapes = (), (), (layout.first_minion,), *[(heroes,)] * 3, (heroes, SLOTS), *[(heroes, heroes)] * 2
+        self._memory = _Memory(*(np.zeros((slots, *shape), np.int32) for shape in shapes))
+        self._are_rivals = layout.teams[:, None] != layout.teams
+
+    def begin(self, matches: np.ndarray) -> None:
+        self._memory[matches] = self._memory.blank(len(matches))
+        self._memory.blow_frames[matches] = _LONG_AGO
+
+    def judge(self, matches: np.ndarray, scene: Scene) -> Verdict:
+        """Call it once for each frame. It puts right the health that `scene` shows for a veiled hero."""
+        layout, past = self._layout, self._memory[matches]
+        heroes, first = scene.units[:, : layout.heroes], past.frame == 0
+        self._lift_veil(scene, past)
+        self._note_causes(scene, past)
+        hp = scene.units["hp"][:, : layout.first_minion]
+        before = np.where(first[:, None], hp, past.hp)
+        lost = np.maximum(before - hp, 0) / np.maximum(scene.units["maxhp"][:, : layout.first_minion], 1)
+        fell = (before > 0) & (hp <= 0)
+        was_in = past.deaths == 0
+        died = fell[:, : layout.heroes] & (layout.is_lane | was_in)
+        past.deaths[:] += died
+        dealt = scene.blows["damage"][:, :, : layout.heroes] * self._are_rivals
+        terms = {"death": died, "hurt": lost[:, : layout.heroes]}
+        terms["damage"] = (dealt / np.maximum(heroes["maxhp"], 1)[:, None]).sum(2)
+        causes = {"damage": _slot_of_most(dealt, past.blow_slot)}
+        if layout.is_lane:
+            radius = np.zeros(len(matches), np.int32)
+            beaten = (past.deaths >= LIVES) | fell[:, layout.heroes :]  # [M, 2] by seat
+            self._lane_terms(scene, died, lost, terms, causes)
+            over = beaten.any(1)
+            inside = in_lane(heroes["x"], heroes["z"], SLACK)
+        else:
+            radius, inside = self._circle(scene, past)
+            beaten = (past.deaths > 0).reshape(len(matches), 2, layout.team_size).all(2)
+            self._fight_terms(past, died, was_in, terms, causes)
+            over = beaten.any(1) | ((past.fight_frame > 0) & (radius <= 0))
+        terms["win"] = np.repeat(beaten[:, ::-1].astype(int) - beaten, layout.team_size, axis=1)
+        status = np.where(over, Status.TERMINATED, np.where(scene.tick >= self._limit_ms, Status.TRUNCATED, 0))
+        deciding = inside & (heroes["hp"] > 0) & (scene.heroes["recalling"] == 0) & (status == Status.RUNNING)[:, None]
+        rewards = np.stack([terms[name] for name in self._terms], axis=2, dtype=np.float32)
+        ages = np.zeros(rewards.shape, np.int32)
+        for name, slots in causes.items():
+            age = np.take_along_axis(past.cast_age, slots[:, :, None], 2)[:, :, 0]
+            ages[:, :, self._terms.index(name)] = np.minimum(age, self._delay) * (terms[name] != 0)
+        frame, hurt = past.frame.copy(), terms["hurt"].astype(np.float32)
+        past.frame[:], past.hp[:], past.decided[:] = frame + 1, hp, deciding
+        self._memory[matches] = past
+        ranks = beaten[:, ::-1].astype(np.int32)
+        return Verdict(frame, radius, deciding, past.deaths, hurt, rewards, ages, status, ranks)
+
+    def _lift_veil(self, scene: Scene, past: _Memory) -> None:
+        heroes = scene.units[:, : self._layout.heroes]
+        began = (heroes["kind"] == facts.VEILED_HERO) & (scene.heroes["cast"] == facts.ULTIMATE)
+        past.veil[:] = np.where(began, facts.VEIL_FRAMES, np.maximum(past.veil - 1, 0))
+        veiled = (past.veil > 0) & (heroes["hp"] == 1) & (past.frame > 0)[:, None]
+        heroes["hp"][veiled] = past.hp[:, : self._layout.heroes][veiled]
+
+    def _note_causes(self, scene: Scene, past: _Memory) -> None:
+        began = scene.heroes["cast"][:, :, None] == np.arange(SLOTS)
+        past.cast_age[:] = np.where(began, 0, past.cast_age + past.decided[:, :, None])
+        blows = scene.blows[:, :, : self._layout.heroes]
+        struck = blows["damage"] > 0
+        past.blow_frames[:] = np.where(struck, 0, past.blow_frames + 1)
+        past.blow_slot[:] = np.where(struck, blows["slot"], past.blow_slot)
+
+    def _lane_terms(self, scene: Scene, died: np.ndarray, lost: np.ndarray, terms: Arrays, causes: Arrays) -> None:
+        layout = self._layout
+        minions, blows = scene.units[:, None, layout.first_minion :], scene.blows[:, :, layout.first_minion :]
+        hostile = minions["team"] != layout.teams[:, None]  # [M, H, minions]
+        finished = hostile & (minions["striker"] == layout.seats[:, None]) & (minions["hp"] <= 0)
+        gold, pushed = finished * _GOLD.take(minions["kind"], mode="clip"), blows["damage"] * hostile
+        terms["gold"], causes["gold"] = gold.sum(2), _slot_of_most(gold, blows["slot"])
+        terms["push"], causes["push"] = pushed.sum(2) / 1000, _slot_of_most(pushed, blows["slot"])
+        terms["kill"] = (died & (scene.units["striker"][:, : layout.heroes] == layout.seats[::-1]))[:, ::-1]
+        causes["kill"] = causes["damage"]
+        towers = lost[:, layout.heroes :]
+        terms["tower"] = towers[:, ::-1] - towers
+
+    def _fight_terms(self, past: _Memory, died: np.ndarray, was_in: np.ndarray, terms: Arrays, causes: Arrays) -> None:
+        rival_died = died[:, None, :] & self._are_rivals  # [M, H, H]
+        attacked = rival_died & (past.blow_frames <= self._delay)
+        terms["kill"], causes["kill"] = attacked.sum(2), _slot_of_most(attacked, past.blow_slot)
+        terms["rival_death"] = (rival_died & ~attacked).sum(2) * was_in
+        terms["mate_death"] = (died[:, None, :] & ~self._are_rivals).sum(2) * (past.deaths == 0)
+        terms["hurt"] = terms["hurt"] * was_in
+
+    def _circle(self, scene: Scene, past: _Memory) -> tuple[np.ndarray, np.ndarray]:
+        """The radius [M], and who is in the fight [M, H]."""
+        heroes, out = scene.units[:, : self._layout.heroes], past.deaths > 0
+        distance = np.hypot(heroes["x"] - facts.CIRCLE[0], heroes["z"] - facts.CIRCLE[1])
+        fighting = (past.fight_frame > 0) | ((distance <= facts.GATHERING_RADIUS) | out).all(1)
+        radius = fighting * (facts.FIGHT_RADIUS - facts.SHRINK * (past.fight_frame // facts.SHRINK_FRAMES))
+        past.fight_frame[:] += fighting
+        return radius.astype(np.int32), fighting[:, None] & ~out & (distance <= radius[:, None] + SLACK)
+
+
+def in_lane(x: np.ndarray, z: np.ndarray, slack: int = 0) -> np.ndarray:
+    return (np.abs(x) <= LANE_HALF_LENGTH + slack) & (np.abs(z) <= LANE_HALF_WIDTH + slack)
+
+
+def _slot_of_most(amounts: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """[M, H] from two [M, H, units]."""
+    return np.take_along_axis(slots, amounts.argmax(2)[:, :, None], 2)[:, :, 0]
