@@ -13,7 +13,7 @@ from sparring.acting.outside_controllers import ClassController, OnnxController
 from sparring.acting.runner import MatchRunner
 from sparring.core.errors import SparringError
 from sparring.core.game import OWN_VIEW
-from sparring.core.spec import GameSpec, View
+from sparring.core.spec import DEFAULT, GameSpec, View
 from sparring.games.extras import require_extra
 from sparring.games.registry import complete_game_table, outside_table, without_local_keys
 from sparring.league.importing import bot_class
@@ -41,7 +41,7 @@ def seat(
         return _seat_agent(name, contender, runner, host, rng, greedy)
     if contender.code:
         return _seat_class(name, contender.code, contender.game, runner, host, rng)
-    return _seat_model(name, contender, runner, host, None if greedy else rng)
+    return _seat_model(name, contender, runner, host, rng, greedy)
 
 
 def _seat_agent(
@@ -80,12 +80,12 @@ def _seat_class(
 
 
 def _seat_model(
-    name: str, outsider: Outsider, runner: MatchRunner, host: Table, rng: np.random.Generator | None
+    name: str, outsider: Outsider, runner: MatchRunner, host: Table, rng: np.random.Generator, greedy: bool
 ) -> Entrant:
     require_extra("onnx", name)
     model, table = outsider.onnx, outsider.game
     graphs, sharing = model.graphs, model.sharing
-    if model.description is None and (sizes := flat_sizes(graphs[""])):
+    if model.description is None and (sizes := flat_sizes(graphs[DEFAULT])):
         with suppress(SparringError):  # sizes that the game does not know leave it what is stated, or the game's view
             table = outside_table(host["name"], "rlgym", sizes[0], None if table else sizes[1]) | table
     number, view = _ask_for_outsider(name, runner, host, table)
@@ -97,7 +97,7 @@ def _seat_model(
         graphs = graphs if len(graphs) > 1 else dict.fromkeys(views, *graphs.values())
         _keys_needed(name, runner.spec, sharing, list(graphs))
     controllers: dict[str, Controller] = {
-        key: OnnxController(graphs[key], own, runner.lane_count, rng) for key, own in views.items()
+        key: OnnxController(graphs[key], own, runner.lane_count, rng, greedy=greedy) for key, own in views.items()
     }
     return _entrant(name, controllers, sharing, number)
 

@@ -18,10 +18,10 @@ from sparring.policy.outside.onnx_player import OnnxPlayer
 class OnnxController:
     lanes: Lanes | None = None
 
-    def __init__(self, graph: Graph, view: View, lane_count: int, rng: np.random.Generator | None) -> None:
-        """Without `rng` it is greedy."""
+    def __init__(self, graph: Graph, view: View, lane_count: int, rng: np.random.Generator, *, greedy: bool) -> None:
+        own_rng = np.random.default_rng(rng.integers(2**63))
         self._player = OnnxPlayer(graph, view)
-        self._label, self._view, self._rng = graph.label, view, rng
+        self._label, self._view, self._rng = graph.label, view, None if greedy else own_rng
         self._memory = np.zeros((lane_count, self._player.memory_size), np.float32)
 
     def begin(self, lanes: np.ndarray) -> None:

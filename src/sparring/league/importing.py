@@ -52,7 +52,7 @@ def import_torch_file(file: Path, stated: Table, host: Table) -> Contender:
     """TorchScript is a program. It is run only if its owner named the file, and never under a checkpoint's name."""
     require_small(file, file.stat().st_size)
     is_script = False
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
+    with suppress(zipfile.BadZipFile, NotImplementedError, ValueError), zipfile.ZipFile(file) as archive:
         require_small(file, sum(entry.file_size for entry in archive.infolist()))
         is_script = any(name.endswith("/constants.pkl") for name in archive.namelist())
     if not is_script or file.name in (PPO_FILE, LEARN_FILE):

@@ -9,6 +9,7 @@ import numpy as np
 
 from sparring.core.errors import SparringError
 from sparring.core.game import Arrays
+from sparring.core.spec import DEFAULT
 from sparring.policy.outside.onnx_layout import METADATA_KEY, ONNX_FORMAT, ExportDescription
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ class OnnxModel:
         policies = self.description.policies if self.description else {}
         self.sharing = self.description.sharing if self.description else "shared"
         self.graphs = {key: Graph(_part(model, own.prefix, label), own.prefix, label) for key, own in policies.items()}
-        self.graphs = self.graphs or {"": Graph(model, "", label)}
+        self.graphs = self.graphs or {DEFAULT: Graph(model, "", label)}
 
 
 def _checked(data: bytes, label: str) -> "onnx.ModelProto":

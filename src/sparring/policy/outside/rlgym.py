@@ -94,7 +94,7 @@ def read_rlgym_policy(file: Path) -> RlgymPolicy:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             stored = torch.load(file, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError, ValueError):
+    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, KeyError, IndexError, ValueError):
         raise SparringError(
             f"{label} is damaged, or holds more than weights; give the {PPO_FILE} of rlgym-ppo or the {LEARN_FILE} of "
             "rlgym-learn, or export the model to ONNX"
