@@ -222,4 +222,5 @@ def test_improved_dire_moves_in_the_frame_that_it_sees(world):
 def test_improved_the_lane_term_pays_for_coming_closer_to_the_middle(world):
     fountain, lane = world("radiant-0045", 0), world("radiant-0482", 0)
     terms = judged(lane, fountain, (fountain, lane))[1].rewards[0]
-    assert terms[:, list(weighted(terms[0])).index("lane")].tolist() == [1, -1]
+    walked = (math.hypot(6700 - 500, 6700 - 398) - 1000) / 10_000
+    assert terms[:, list(weighted(terms[0])).index("lane")] == pytest.approx([walked, -walked])

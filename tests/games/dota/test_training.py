@@ -27,11 +27,10 @@ def test_the_check_finds_no_problem(observation):
 def test_both_sides_learn_to_walk_to_the_lane(tmp_path):
     settings = SELF_PLAY | {"game.wait_until_s": -90, "game.time_limit_s": -80, "acting.matches": 16}
     settings |= {"rewards.lane": 1, "rewards.enemy": 0, "rewards.win": 0, "ppo.gamma": 0.5, "ppo.learning_rate": 0.003}
-    run = train_inline("dota", tmp_path / "run", 12_000, settings | {"metrics_every_s": 1e-9}).run
+    run = train_inline("dota", tmp_path / "run", 6000, settings | {"metrics_every_s": 1e-9}).run
     earned = [row["reward/lane"] for row in metrics_of(run) if "reward/lane" in row]
-    # A step is 152 units of the 7,000 that pay, but for the first 840 of Radiant's 2,900 and 2,180 of Dire's. Both
-    # running straight there earn 0.010 a step, and Radiant alone 0.0077.
-    assert np.mean(earned[:3]) < 0.001 and np.mean(earned[-5:]) > 0.008
+    # Running straight there earns 152 / 10,000 a step, so one side alone could bring the mean to 0.0076.
+    assert abs(np.mean(earned[:3])) < 0.003 and np.mean(earned[-3:]) > 0.009
 
 
 def test_a_run_plays_on_every_service_and_the_walk_reaches_tensorboard(tmp_path):

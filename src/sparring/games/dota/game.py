@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 
 from sparring.core.game import Game
-from sparring.games.dota.settings import GameSettings
+from sparring.games.dota.settings import USUAL_PORT, GameSettings
 
 __all__ = ["GameSettings", "make", "serve_simulator"]
 
@@ -19,7 +19,6 @@ def make(target: str, settings: GameSettings, slots: int) -> Game:
 
 
 def serve_simulator(settings: GameSettings, host: str, port: int | None) -> AbstractContextManager[list[str]]:
-    from sparring.games.dota.protocol import PORT
     from sparring.games.dota.simulator.server import LaneService, serve
 
-    return serve(LaneService(), host, PORT if port is None else port)
+    return serve(LaneService(), host, USUAL_PORT if port is None else port)

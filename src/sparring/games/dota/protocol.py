@@ -9,7 +9,6 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 SERVICE = "DotaService"
-PORT = 13337
 TEAM_IDS = (2, 3)  # of Radiant and Dire, which are teams 0 and 1 everywhere else
 PICKS_A_TEAM = 5
 ONE_ON_ONE_MID = 21

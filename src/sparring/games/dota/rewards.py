@@ -23,7 +23,7 @@ ENEMY, WIN = (list(DEFAULT_WEIGHTS).index(term) for term in ("enemy", "win"))
 OWN_TERMS = ENEMY  # those that come before it
 AT_TIME_LIMIT = -0.25
 _TOWER_SCALE = 1900
-_IN_LANE, _FAR = 1000, 8000  # distances from the middle of the lane; a hero starts beyond the second
+_IN_LANE, _FAR = 1000, 11_000  # distances from the middle of the lane; both fountains are within the second
 
 STANDING = record(alive="?", figures=f"{OWN_TERMS}f8")  # each figure is what one term measures the change in
 _BARS = slice(1, 3)  # hp and mana

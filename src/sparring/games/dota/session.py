@@ -113,7 +113,8 @@ class Session:
 
     def _check_follows(self, before: World, after: World) -> None:
         earlier, later = before.own[0], after.own[0]
-        if later["time"] <= earlier["time"]:
+        may_pause = self._settings.host_mode != "dedicated"
+        if later["time"] < earlier["time"] or (later["time"] == earlier["time"] and not may_pause):
             times = f"from {earlier['time']:.1f} to {later['time']:.1f} s"
             raise MatchFault(f"game time went {times}, as when another client resets the service")
         if not later["tower_health"] and earlier["tower_health"] > _LAST_BLOWS:

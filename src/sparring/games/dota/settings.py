@@ -8,9 +8,9 @@ from pydantic import Field, field_validator, model_validator
 from sparring.games.options import GameOptions
 from sparring.settings import Number
 
+USUAL_PORT = 13337
 MOST_SERVERS = 1024
 _ADDRESS = re.compile(r"(?P<host>[A-Za-z0-9_][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:.]+\])(:(?P<port>[0-9]{1,5}))?")
-_USUAL_PORT = 13337
 
 
 class GameSettings(GameOptions):
@@ -53,7 +53,7 @@ class GameSettings(GameOptions):
         whole = []
         for server in servers:
             match = _ADDRESS.fullmatch(server.strip())
-            port = int(match["port"] or _USUAL_PORT) if match else 0
+            port = int(match["port"] or USUAL_PORT) if match else 0
             if not match or not 1 <= port <= 65535:
                 raise ValueError("each must be HOST or HOST:PORT, such as 127.0.0.1:13337")
             whole.append(f"{match['host'].lower()}:{port}")

@@ -83,6 +83,6 @@ def is_protected(body: Record, tick: int) -> bool:
 
 
 @rule
-def handle_of(serial: int, viewer: int) -> int:
-    """As in the game, the two teams know a unit by different handles."""
+def handle_of(serial: Any, viewer: Any) -> Any:
+    """As in the game, the two teams know a unit by different handles. Takes numbers or arrays."""
     return 2 * serial + viewer
