@@ -70,10 +70,11 @@ def test_changing_modes_gives_each_seat_a_trajectory_of_its_own():
         assert chunk.rewards.reshape(seats, 3).tolist() == [[seat + 1] * 3 for seat in range(seats)]
 
 
-def test_mode_shares_are_shares_of_experience_not_of_matches():
+@pytest.mark.parametrize(("lengths", "slots", "polls"), [([2, 4, 6], 64, 500), ([40, 40, 40], 16, 1000)])
+def test_mode_shares_are_shares_of_experience_not_of_matches(lengths, slots, polls):
     shares = {"1v1": 0.8, "2v2": 0.1, "3v3": 0.1}
-    actor, *_ = fixed_table({"game.args": {"sizes": [1, 2, 3], "lengths": [2, 4, 6]}}, 64, mode_shares=shares)
-    steps = play(actor, 500).tally.mode_steps
+    actor, *_ = fixed_table({"game.args": {"sizes": [1, 2, 3], "lengths": lengths}}, slots, mode_shares=shares)
+    steps = play(actor, polls).tally.mode_steps
     assert {mode: count / sum(steps.values()) for mode, count in steps.items()} == pytest.approx(shares, abs=0.02)
 
 

@@ -38,6 +38,11 @@ def test_it_learns_continuous_actions_pictures_and_pointers(tmp_path, kind):
     assert accuracy(train_inline("tests.toys:Skill", tmp_path, 10_000, QUICK | settings)) > 0.9
 
 
+def test_it_points_without_attention_too(tmp_path):
+    settings = {"game.args.kind": "point", "policy.entity_attention": False, "policy.entity_width": 16}
+    assert accuracy(train_inline("tests.toys:Skill", tmp_path, 6000, QUICK | settings)) > 0.9
+
+
 def test_sides_with_different_views_each_get_a_learner(tmp_path):
     run = train_inline("tests.toys:Unequal", tmp_path, 8000)
     assert set(load_player(run.run).agent.policies) == {"few", "many"}

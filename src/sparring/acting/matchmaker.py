@@ -153,7 +153,10 @@ class Matchmaker:
             steps = steps / 2
         usual = (steps.sum() + 1) / (self._mode_matches.sum() + 1)
         steps_a_match = (steps + usual) / (self._mode_matches + 1)
-        modes = self._draw(np.array([plan.mode_shares.get(name, 0) for name in self._modes]) / steps_a_match, matches)
+        shares = np.array([plan.mode_shares.get(name, 0) for name in self._modes])
+        # Where matches are long, chance alone would leave a mode points off its share for a long time.
+        behind = (shares / shares.sum() * steps.sum() + usual) / (steps + usual)
+        modes = self._draw(shares / steps_a_match * np.clip(behind**4, 0.25, 4), matches)
         self._mode_matches += np.bincount(modes, minlength=len(self._modes))
         return modes
 

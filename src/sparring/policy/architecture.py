@@ -24,6 +24,8 @@ class PolicySettings(Settings):
     """Scale inputs by their running mean and deviation, where the game allows it."""
     entity_width: Annotated[Width, Field(multiple_of=4)] = 64
     """Width of each entity's embedding, shared by four attention heads."""
+    entity_attention: bool = True
+    """Let entities attend to each other before they are pooled. Without it the encoder is several times as fast."""
     convolutions: tuple[tuple[Width, Width, Width], ...] = ((16, 8, 4), (32, 4, 2), (32, 3, 2))
     """Channels, kernel and stride of each layer of the image encoder."""
     image_layers: Layers = ()

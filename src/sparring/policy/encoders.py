@@ -30,24 +30,26 @@ class Dense(nn.Sequential):
 
 
 class EntityEncoder(nn.Module):
-    """Self-attention over the rows that are present, then their mean and maximum. Order does not matter."""
+    """Optional self-attention over the rows that are present, then their mean and maximum. Order does not matter."""
 
     def __init__(self, space: Entities, settings: PolicySettings) -> None:
         super().__init__()
         width = settings.entity_width
         self.embed = nn.Sequential(nn.Linear(space.features, width), _activation(settings), nn.Linear(width, width))
-        self.attend = nn.Linear(width, 3 * width)
-        self.mix = nn.Sequential(nn.Linear(width, width), _activation(settings))
+        self.attend = nn.Linear(width, 3 * width) if settings.entity_attention else None
+        self.mix = nn.Sequential(nn.Linear(width, width), _activation(settings)) if self.attend else None
         self.size = 2 * width
 
     def forward(self, rows: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
         """rows [N, E, features] and present [N, E] give a summary [N, 2W] and embeddings [N, E, W]."""
         embedded = self.embed(rows)
         hidden = (~present).to(embedded.dtype) * _HIDDEN
-        query, key, value = self.attend(embedded).unflatten(-1, (3, ATTENTION_HEADS, -1)).permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(query, key, value, attn_mask=hidden[:, None, None, :])
+        if self.attend and self.mix:
+            query, key, value = self.attend(embedded).unflatten(-1, (3, ATTENTION_HEADS, -1)).permute(2, 0, 3, 1, 4)
+            attended = functional.scaled_dot_product_attention(query, key, value, attn_mask=hidden[:, None, None, :])
+            embedded = embedded + self.mix(attended.transpose(1, 2).flatten(2))
         weights = present.unsqueeze(-1).to(embedded.dtype)
-        embedded = (embedded + self.mix(attended.transpose(1, 2).flatten(2))) * weights
+        embedded = embedded * weights
         count = weights.sum(1)
         largest = (embedded + hidden.unsqueeze(-1)).amax(1) * (count > 0)
         return torch.cat([embedded.sum(1) / count.clamp(min=1), largest], dim=1), embedded
