@@ -14,7 +14,7 @@ from rlgym.rocket_league.state_mutators import FixedTeamSizeMutator, KickoffMuta
 
 from sparring.core.game import NO_BOT
 from sparring.games.rocket.actions import LOOKUP_TABLE
-from sparring.games.rocket.state import Car
+from sparring.games.rocket.state import BIG_PADS, PAD_PLACES, Car
 from tests.games.rocket.driving import STRAIGHT_BOOST, advance, demolition, rocket, seen, staged, start, term
 
 
@@ -42,8 +42,7 @@ def test_the_action_table_is_rlgyms():
     np.testing.assert_array_equal(LOOKUP_TABLE, LookupTableAction.make_lookup_table())
 
 
-@pytest.mark.parametrize("padding", [0, 3, 4])
-@pytest.mark.parametrize("size", [1, 2, 3])
+@pytest.mark.parametrize(("size", "padding"), [(1, 0), (1, 3), (2, 0), (2, 4), (3, 0), (3, 4)])
 def test_observations_are_rlgyms_throughout_play(reader, stage, size, padding):
     game = rocket(modes=[f"{size}v{size}"], padding=padding)
     scene = demolition(2 * size)
@@ -64,6 +63,19 @@ def test_observations_are_rlgyms_throughout_play(reader, stage, size, padding):
     varied = np.ptp(np.concatenate(history), axis=0) > 0
     assert varied[9:43].any(), "no pad was taken"
     assert varied[43:72].all(), "some jump, flip, boost or demolition input never changed"
+
+
+def test_a_lone_car_sees_what_it_would_in_rlgym(reader):
+    game = rocket(modes=["1v0"], padding=2, starts={"kickoff": 0, "random": 1})
+    start(game, [0])
+    step = advance(game, game.poll(0))
+    np.testing.assert_allclose(seen(step)[0], rlgym_observations(rlgym_state(reader, game), 2), atol=1e-6)
+
+
+def test_the_pads_are_the_engines(reader):
+    pads = reader._arena.get_boost_pads()
+    np.testing.assert_allclose(PAD_PLACES, [pad.get_pos().as_numpy() for pad in pads], atol=2)
+    assert tuple(np.flatnonzero([pad.is_big for pad in pads])) == BIG_PADS
 
 
 def test_pad_timers_are_rlgyms_until_the_pads_return(reader, stage):

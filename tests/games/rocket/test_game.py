@@ -8,6 +8,7 @@ from sparring.core.errors import SparringError
 from sparring.core.game import NO_BOT, Status
 from sparring.core.spec import DEFAULT
 from sparring.games.registry import complete_game_table
+from sparring.games.rocket.actions import TABLES
 from sparring.games.rocket.observations.rlgym_v2 import observe
 from sparring.games.rocket.state import Scene
 from tests.games.rocket.driving import STRAIGHT_BOOST, advance, demolition, play_out, rocket, seen, staged, start, term
@@ -35,6 +36,13 @@ def test_observation_size(settings, size):
         ({"tick_skip": 0}, "game.tick_skip"),
         ({"starts": {"kickoff": 0}}, "game.starts: every weight is 0"),
         ({"starts": {"randon": 1}}, "did you mean game.starts.random"),
+        ({"observation": "relativ"}, "did you mean relative"),
+        ({"observation": "my_bot.py:see"}, "game.observation .* MODULE:NAME"),
+        ({"terms": {"goal": "a:b"}}, "terms.goal has a name that is taken"),
+        ({"terms": {"a b": "a:b"}}, "a name is a letter"),
+        ({"setters": {"mine": "a:b"}}, "set game.starts.mine"),
+        ({"replays": {"mine": []}, "starts": {"mine": -1}}, "game.starts.mine"),
+        ({"zero_sum": 2}, "game.zero_sum"),
     ],
 )
 def test_bad_settings_name_the_fix(settings, message):
@@ -43,7 +51,8 @@ def test_bad_settings_name_the_fix(settings, message):
 
 
 def test_settings_round_trip_through_toml():
-    table = complete_game_table({"name": "rocket", "modes": ALL_MODES, "no_touch_s": 0})
+    own = {"replays": {"mine": "a.npy"}, "starts": {"mine": 2}, "terms": {"mine": "a:b"}}
+    table = complete_game_table({"name": "rocket", "modes": ALL_MODES, "no_touch_s": 0} | own)
     assert complete_game_table(tomllib.loads(tomli_w.dumps(table))) == table
 
 
@@ -202,6 +211,34 @@ def test_abort_drops_a_match_at_any_point():
     assert game.poll(0).matches.tolist() == [2]
     start(game, [0, 1])
     assert game.poll(0).matches.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("modes", [["1v0"], ["2v2", "1v0"]], ids=str)
+def test_a_lone_car_practises(stage, modes):
+    game = rocket(modes=modes, zero_sum=1)
+    stage(staged(ball=(0, 2500, 93.15), cars=[(0, 1500)]))
+    start(game, [0], mode=len(modes) - 1, bots=0)
+    last = play_out(game)[-1]
+    assert game.spec.modes["1v0"].teams == (0,)
+    assert (last.status[0], last.ranks.shape[1], term(game, last, "goal")[0, 0]) == (Status.TERMINATED, len(modes), 1)
+
+
+@pytest.mark.parametrize("actions", ["rlgym", "examples.rocket_actions:fine_steering"])
+def test_following_the_advice_is_playing_as_the_bot(actions):
+    game = rocket(3, modes=["2v2", "1v1"], actions=actions)
+    start(game, [5, 5, 6], mode=[1, 1, 0], bots=[[0], [NO_BOT], [NO_BOT]])
+    step = game.poll(0)
+    for _ in range(20):
+        step = advance(game, step, game.advise(step.matches, step.acting)[DEFAULT]["controls"])
+    np.testing.assert_array_equal(seen(step)[0], seen(step)[1])
+    assert np.linalg.norm(seen(step)[2, :, 61:64], axis=1).min() > 0.3
+
+
+def test_the_ground_table_drives_as_rlgyms_does_and_has_one_plain_jump():
+    table = TABLES["ground"]
+    assert rocket(actions="ground").spec.views[DEFAULT].actions["controls"].size == len(np.unique(table, axis=0)) == 33
+    np.testing.assert_array_equal(table[:24], TABLES["rlgym"][:24])
+    assert table[table[:, 5] > 0].tolist() == [[0, 0, 0, 0, 0, 1, 0, 0]]
 
 
 def test_misuse_is_named():

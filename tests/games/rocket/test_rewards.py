@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from sparring.games.rocket.rewards import Rewards
+from sparring.games.rocket.rewards import Rewards, sharing_matrix
 from sparring.games.rocket.state import Ball, Car, Events
 from sparring.games.rocket.terms import TERMS
 from sparring.games.rocket.transition import Transition
-from tests.games.rocket.driving import STRAIGHT_BOOST, advance, demolition, rocket, staged, start, term
+from tests.games.rocket.driving import STRAIGHT_BOOST, advance, demolition, play_out, rocket, seen, staged, start, term
 
 
 def rewards(after, before=None, touches=0, since_touch_s=np.inf, tick_skip=8):
@@ -108,3 +108,117 @@ def test_touch_to_goal():
     after = staged(ball=(2500, 0, 321), ball_velocity=(0, 650, 0))  # to the nets: (-5, ±12) / 13
     assert rewards(after, before, touches=(1, 1))["touch_to_goal"] == [0.2, -0.2]  # 1300 * 12 / 13 of 6000
     assert rewards(after, before)["touch_to_goal"] == [0, 0]
+
+
+FOUR = [(-3000, -3000), (-2000, -3000), (2000, 3000), (3000, 3000)]
+NEVER = np.inf
+
+
+@pytest.mark.parametrize(
+    ("since_touch_s", "goal_speed", "team_goal_speed", "concede", "own_goal"),
+    [
+        ((3, 2, 1, NEVER), [0, 0.8, 0, 0], [0.8, 0.8, 0, 0], [0, 0, 1, 1], [0] * 4),  # 2300 / 2875
+        ((8, NEVER, NEVER, NEVER), [0.8, 0, 0, 0], [0.8, 0.8, 0, 0], [0, 0, 1, 1], [0] * 4),
+        ((9, NEVER, 1, NEVER), [0] * 4, [0] * 4, [0, 0, 1, 1], [0, 0, 1, 1]),
+        ((9, NEVER, 8.1, NEVER), [0] * 4, [0] * 4, [0] * 4, [0] * 4),
+    ],
+    ids=["deflected", "just in time", "own goal", "nobody's"],
+)
+def test_a_goal_is_credited_by_the_touches_of_the_last_8_s(
+    since_touch_s, goal_speed, team_goal_speed, concede, own_goal
+):
+    before = staged(ball=(0, 5100, 100), ball_velocity=(1380, 1840, 0), cars=FOUR)
+    terms = rewards(staged(ball=(0, 5220, 100), cars=FOUR), before, since_touch_s=since_touch_s)
+    names = ("goal_speed", "team_goal_speed", "concede", "own_goal")
+    assert [terms[name] for name in names] == [goal_speed, team_goal_speed, concede, own_goal]
+    assert [rewards(before, since_touch_s=since_touch_s)[name] for name in names] == [[0] * 4] * 4
+
+
+def test_a_real_shot_pays_its_scorer(stage):
+    game = rocket(modes=["2v2"])
+    scene = staged(ball=(0, -4000, 93.15), cars=[*FOUR[:3], (0, -3500)])
+    scene.forward[0, 3], scene.velocity[0, 3] = (0, -1, 0), (0, -1500, 0)
+    stage(scene)
+    start(game, [0])
+    *_, before, last = play_out(game)
+    speed = np.linalg.norm(seen(before)[0, 0, 3:6]) * 2300
+    assert term(game, last, "goal_speed")[0] == pytest.approx([0, 0, 0, speed / 2875])
+    assert term(game, last, "concede")[0].tolist() == [1, 1, 0, 0]
+
+
+def test_played_ball_to_goal_waits_for_a_touch_and_goes_by_time():
+    scene = staged(ball=(2500, 0, 321), ball_velocity=(0, 1300, 0))  # as for ball_to_goal: 0.2 in 8 ticks
+    assert rewards(scene)["played_ball_to_goal"] == [0, 0]
+    assert rewards(scene, since_touch_s=(NEVER, 20), tick_skip=4)["played_ball_to_goal"] == [0.1, -0.1]
+
+
+def test_speed_to_opponent():
+    scene = staged(cars=[(0, 0), (100, 0), (300, 400), (100, -1000)])
+    scene.velocity[0] = (1150, 0, 0), (0, 0, 0), (0, 0, 0), (0, 2300, 0)
+    assert rewards(scene)["speed_to_opponent"] == [0.3, 0, 0, 5]  # 1150 * 0.6 / 2300; 2300 / 2300 * 5
+    scene.velocity[0, 0] = -1150, 0, 0
+    assert rewards(scene)["speed_to_opponent"] == [-0.003, 0, 0, 5]
+    scene.cars[0, 2:, Car.RESPAWN_S] = 1
+    assert rewards(scene)["speed_to_opponent"] == [0] * 4
+
+
+def test_boost_terms():
+    before, after = staged(cars=FOUR), staged(cars=FOUR)
+    before.boost[0], after.boost[0] = (25, 25, 100, 100), (64, 64, 49, 33)
+    after.position[0, 1, 2] = 183  # over two radii of the ball
+    before.cars[0, 3, Car.RESPAWN_S] = 0.05
+    terms = rewards(after, before)
+    assert terms["boost_pickup"] == [0.39, 0, 0, 0]
+    assert terms["boost_spend"] == [0, 0, 0.51, 0]
+    assert terms["boost_change"] == [0.3, 0.3, -0.3, 0]  # 0.8 - 0.5; 0.7 - 1
+
+
+@pytest.mark.parametrize(
+    ("tilt", "had_flip", "touches", "expected"), [(44, 0, 1, 1), (46, 0, 1, 0), (0, 1, 1, 0), (0, 0, 0, 0)]
+)
+def test_flip_reset(tilt, had_flip, touches, expected):
+    before, after = staged(), staged(ball=(0, 0, 1000))
+    before.cars[0, 0, Car.HAS_FLIPPED] = not had_flip
+    after.position[0, 0] = 0, 0, 890  # upside down under the ball
+    after.up[0, 0] = np.sin(np.radians(tilt)), 0, -np.cos(np.radians(tilt))
+    assert rewards(after, before, touches=(touches, 0))["flip_reset"] == [expected, 0]
+
+
+@pytest.mark.parametrize(
+    ("team_spirit", "zero_sum", "expected"),
+    [
+        (0.5, 0, [3, 1, 1.5, 0.5]),  # the teams' means are 2 and 1
+        (0, 1, [1.5, -0.5, 0, -1]),  # 0.5 * 4 - 0.5 * 1, ...
+        (1, 1, [0.5, 0.5, -0.5, -0.5]),
+        (0, 0.25, [3, -0.2, 1.2, -0.4]),  # (4 - 0.25 * 1) / 1.25, ...
+    ],
+)
+def test_team_spirit_and_zero_sum(team_spirit, zero_sum, expected):
+    matrix = sharing_matrix(4, team_spirit, zero_sum)
+    assert matrix @ (4, 0, 2, 0) == pytest.approx(expected)
+    assert matrix @ (1, 1, -1, -1) == pytest.approx([1, 1, -1, -1])
+    assert sharing_matrix(1, team_spirit, zero_sum).tolist() == [[1]]
+
+
+@pytest.mark.parametrize("team_spirit", [0, 0.3])
+def test_fully_zero_sum_terms_add_up_to_0_in_play(team_spirit):
+    starts = {"kickoff": 0, "near_ball": 1, "goalie": 1}
+    game = rocket(12, modes=["1v1", "2v2", "3v3"], starts=starts, zero_sum=1, team_spirit=team_spirit)
+    start(game, range(12), mode=np.arange(12) % 3, bots=0)
+    step, paid = game.poll(0), 0
+    for _ in range(60):
+        step = advance(game, step)
+        np.testing.assert_allclose(step.rewards.sum(axis=1), 0, atol=1e-5)
+        paid = paid + np.abs(step.rewards).sum(axis=(0, 1))
+    assert np.count_nonzero(paid) >= 15
+
+
+def test_only_needed_terms_are_worked_out():
+    steps = []
+    for needed in (list(TERMS), ["face_ball"]):
+        game = rocket()
+        game.need_rewards(np.isin(list(TERMS), needed))
+        start(game, [0])
+        steps.append(advance(game, game.poll(0), STRAIGHT_BOOST).rewards[0])
+    assert steps[0].any(axis=0).sum() > 1
+    np.testing.assert_array_equal(steps[1], steps[0] * (np.array(list(TERMS)) == "face_ball"))

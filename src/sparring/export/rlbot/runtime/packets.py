@@ -6,11 +6,14 @@ import numpy as np
 from rlbot import flat
 
 from sparring.games.rocket.state import (
+    BACK_WALL_Y,
     BIG_PADS,
     CONTROLS,
+    CORNER_SUM,
     FLIP_WINDOW_S,
     PAD_PLACES,
     PADS,
+    SIDE_WALL_X,
     TICKS_PER_S,
     Car,
     Scene,
@@ -19,6 +22,10 @@ from sparring.games.rocket.state import (
 
 _TICK_S = 1 / TICKS_PER_S
 _WHEELS_DOWN_TICKS = 5  # into a jump from level ground, in RocketSim
+# Where the Octane's wheels hang, along its forward, right and up, and how far down from there each can reach.
+_WHEELS = np.array([(51.25, 25.9, 20.755), (51.25, -25.9, 20.755), (-33.75, 29.5, 20.755), (-33.75, -29.5, 20.755)])
+_WHEEL_REACH = np.array([48.755, 48.755, 49.555, 49.555])
+_RAMP_WIDTH = 300.0
 _HANDBRAKE_RISE, _HANDBRAKE_FALL = 5.0, 2.0  # a second
 _LEAST_BOOST_TICKS = 12
 _COOLDOWNS_S = np.where(np.isin(np.arange(PADS), BIG_PADS), 10.0, 4.0)
@@ -108,9 +115,7 @@ def _fill_car(car: np.ndarray, player: flat.PlayerInfo, history: _History) -> No
     jumping = player.air_state == flat.AirState.Jumping
     car[Car.BOOST] = player.boost
     car[Car.RESPAWN_S] = max(player.demolished_timeout, 0)
-    car[Car.ON_GROUND] = (
-        history.jump_ticks <= _WHEELS_DOWN_TICKS if jumping else player.air_state == flat.AirState.OnGround
-    )
+    car[Car.ON_GROUND] = _is_taking_off(car, history) if jumping else player.air_state == flat.AirState.OnGround
     car[Car.BOOSTING_S] = history.boost_ticks * _TICK_S
     car[Car.SUPERSONIC_S] = history.supersonic_ticks * _TICK_S
     car[Car.HOLDING_JUMP] = history.holding_jump
@@ -118,6 +123,18 @@ def _fill_car(car: np.ndarray, player: flat.PlayerInfo, history: _History) -> No
     car[Car.HAS_JUMPED], car[Car.IS_JUMPING] = player.has_jumped, jumping
     car[Car.HAS_FLIPPED], car[Car.FLIP_S] = player.has_dodged, player.dodge_elapsed
     car[Car.HAS_DOUBLE_JUMPED], car[Car.SINCE_JUMP_S] = player.has_double_jumped, history.since_jump_s
+
+
+def _is_taking_off(car: np.ndarray, history: _History) -> bool:
+    """Whether a jumping car still had three wheels down as the tick began. Off the flat floor it is a guess."""
+    x, y, z = np.abs(car[Car.POSITION])
+    wall = min(SIDE_WALL_X - x, BACK_WALL_Y - y, (CORNER_SUM - x - y) / np.sqrt(2))
+    if wall < _RAMP_WIDTH or z > _RAMP_WIDTH:
+        return history.jump_ticks <= _WHEELS_DOWN_TICKS
+    axes = np.stack([car[Car.FORWARD], np.cross(car[Car.UP], car[Car.FORWARD]), car[Car.UP]])
+    rises = (axes - np.cross(car[Car.SPIN], axes) * _TICK_S)[:, 2]
+    heights = z - car[Car.VELOCITY][2] * _TICK_S + _WHEELS @ rises
+    return int((heights < _WHEEL_REACH * rises[2]).sum()) >= 3
 
 
 def _xyz(vector: flat.Vector3) -> tuple[float, float, float]:

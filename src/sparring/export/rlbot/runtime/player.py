@@ -5,12 +5,14 @@ from pathlib import Path
 import numpy as np
 from rlbot import flat
 from rlbot.managers import Bot
+from rlbot.utils.logging import get_logger
 
 from sparring.export.rlbot.runtime.brain import MODEL_FILE, Brain
 from sparring.export.rlbot.runtime.packets import PacketReader
 from sparring.export.rlbot.runtime.seating import seated
 from sparring.games.rocket.state import CONTROLS, ENDLESS_BOOST
 
+_log = get_logger("sparring")
 _IN_PLAY = (flat.MatchPhase.Kickoff, flat.MatchPhase.Active)
 _RELEASED = np.zeros(len(CONTROLS), np.float32)
 
@@ -19,6 +21,9 @@ class Player(Bot):
     folder: Path
     greedy = True
     reload = True
+    _held: np.ndarray  # the controls in force
+    _chosen: np.ndarray  # those of the latest decision
+    _frame: int | None  # of the latest packet of play
 
     def initialize(self) -> None:
         self._stamp = self._model_stamp()
@@ -66,7 +71,7 @@ class Player(Bot):
         ]
 
     def _stand_by(self) -> None:
-        self._frame: int | None = None
+        self._frame = None
         self._decision_due = self._switch_due = 0
         self._held = self._chosen = _RELEASED
         self._reader.forget()
@@ -81,9 +86,9 @@ class Player(Bot):
             self._stamp = stamp
             try:
                 self.brain = Brain(self.folder, code=self.brain.code)
-                self.logger.info("Playing with the new %s", MODEL_FILE)
+                _log.info("Playing with the new %s", MODEL_FILE)
             except Exception as error:  # whatever is wrong with the file, the show goes on
-                self.logger.warning("Keeping the old weights: %s", error)
+                _log.warning("Keeping the old weights: %s", error)
 
     def _model_stamp(self) -> tuple[int, int, int]:
         status = (self.folder / MODEL_FILE).stat()
