@@ -36,12 +36,8 @@ def test_dying_and_respawning_are_no_pickups():
 
 def test_aim_and_approach_go_by_the_living_agents():
     def seats(first_x):
-        places = [
-            (first_x, 0, 22.5, 100),
-            (400, 0, 90, 100),
-            (0, 0, 0, 0),
-            (100, 20, 0, -5),
-        ]  # then a bot, and a corpse
+        bot, corpse = (0, 0, 0, 0), (100, 20, 0, -5)
+        places = [(first_x, 0, 22.5, 100), (400, 0, 90, 100), bot, corpse]
         names = ("POSITION_X", "POSITION_Y", "ANGLE", "HEALTH")
         return np.concatenate([variables(**dict(zip(names, place, strict=True))) for place in places], axis=1)
 

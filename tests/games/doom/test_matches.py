@@ -176,13 +176,18 @@ def test_a_person_plays_in_the_seat_of_the_scripted_bot(display, doom, corridor,
             )
         return {}
 
+    def close_window(slot, step):
+        if step == 2:
+            engines_in(scratch)[0][1].kill()
+        return {}
+
     game = doom(wad=corridor, person=True, time_limit_s=9)
     match = play(game, press_fire, bots=[0])
     assert match.acting[0] == [False, True]
     assert match.total("frag")[0] == match.total("death")[1] >= 1 and match.ranks == [0, 1]
     start(game, bots=[1])
     with pytest.raises(GameError, match="window closed"):
-        finish(game, choose=lambda _, step: (step == 2 and engines_in(scratch)[0][1].kill()) or {})
+        finish(game, choose=close_window)
 
 
 def test_a_person_needs_a_display(doom, monkeypatch):

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sparring.games.doom.children import FAILURE_FILE, UNFENCED_FILE
+from sparring.games.doom.fence import fence_in
 from sparring.games.doom.janitor import note_engines
 
 
@@ -20,8 +21,9 @@ def main() -> None:
         if not orders.readline():
             return
         job = json.loads(Path("job.json").read_text())
-        from sparring.games.doom.fence import fence_in
-
+        # The engines take turns anyway, and they cost half as much again when they wake each other across cores.
+        if job["core"] is not None:
+            os.sched_setaffinity(0, {job["core"]})
         if job["fence"] and not fence_in():  # before any import that starts threads
             Path(UNFENCED_FILE).touch()
         from sparring.games.doom import replay, table

@@ -6,10 +6,12 @@ so that it outlives an owner who is killed with all of its own.
 
 import json
 import os
+import secrets
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import count
@@ -25,7 +27,7 @@ _LOG_FILE = "log.txt"
 
 class Child:
     def __init__(self, folder: Path, job: Mapping[str, Any], shared_files: tuple[int, ...]) -> None:
-        self.folder = folder
+        self.folder, self.core = folder, job["core"]
         folder.mkdir()
         (folder / "job.json").write_text(json.dumps(job))
         with (folder / _LOG_FILE).open("wb") as log:
@@ -73,16 +75,31 @@ class Nursery:
         self._root = Path(tempfile.mkdtemp(prefix="sparring-doom-")).absolute()
         self._janitor = _start("janitor", self._root, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         self._numbers = count()
+        self._children: set[Child] = set()
 
-    def start(self, job: Mapping[str, Any], shared_files: tuple[int, ...] = ()) -> Child:
+    def start(self, job: Mapping[str, Any], shared_files: tuple[int, ...] = (), *, one_core: bool = False) -> Child:
+        job = {**job, "core": self._quietest_core() if one_core and hasattr(os, "sched_getaffinity") else None}
         try:
-            return Child(self._root / str(next(self._numbers)), job, shared_files)
+            child = Child(self._root / str(next(self._numbers)), job, shared_files)
         except OSError as error:
             raise SparringError(f"cannot start a process for Doom: {error}; lower game.engines") from None
+        self._children.add(child)
+        return child
+
+    def end(self, child: Child) -> str:
+        self._children.discard(child)
+        return child.end()
 
     def close(self) -> None:
+        while self._children:
+            self._children.pop().end()
         self._janitor.communicate()
         shutil.rmtree(self._root, ignore_errors=True)
+
+    def _quietest_core(self) -> int:
+        """Ties fall at random, so that several owners do not all choose the same."""
+        taken = Counter(child.core for child in self._children)
+        return min(os.sched_getaffinity(0), key=lambda core: (taken[core], secrets.randbits(32)))
 
 
 def _start(program: str, folder: Path, **streams: Any) -> "subprocess.Popen[bytes]":

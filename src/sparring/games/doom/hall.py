@@ -37,6 +37,7 @@ class Hall:
         self._selector = selectors.DefaultSelector()
         self._matches: dict[int, _Match] = {}  # by slot
         self._idle: list[tuple[Lineup, Child]] = []  # with the last match that each played; longest idle first
+        self._just_stepped: set[int] = set()
         self._has_warned = False
 
     def begin(self, lineup: Lineup) -> None:
@@ -45,12 +46,13 @@ class Hall:
 
     def step(self, slot: int) -> None:
         self._order(self._matches[slot], STEP)
+        self._just_stepped.add(slot)
 
     def answers(self, timeout_s: float) -> dict[int, bytes]:
-        """By slot. It waits for most matches that are in a step, because a policy is much cheaper in batches."""
+        """By slot. While time is left it waits for all the latest steps, because a policy is cheaper in batches."""
         answers: dict[int, bytes] = {}
         until = time.monotonic() + timeout_s
-        stepping = {slot for slot, match in self._matches.items() if match.has_begun and match.deadline}
+        stepping, self._just_stepped = self._just_stepped, set()  # one that is late holds up only this call
         while True:
             # Judged as of before reading, so that an owner who was held up does not blame the engines.
             now = time.monotonic()
@@ -59,25 +61,22 @@ class Hall:
             for match in [match for match in self._matches.values() if match.deadline and match.deadline < now]:
                 self._fail(match, answers, hung=True)
             self._seat_waiting()
-            if now >= until or (answers and len(stepping - answers.keys()) <= len(stepping) * SLACK):
+            if now >= until or (answers and stepping <= answers.keys()):
                 return answers
 
     def release(self, slot: int) -> None:
         """The match is over. Its engines are kept for another, unless they are busy or their one demo is written."""
         match = self._matches.pop(slot, None)
+        self._just_stepped.discard(slot)
         if match is None or match.child is None:
             return
         self._selector.unregister(match.child)
         if match.deadline or match.lineup.record:
-            match.child.end()
+            self._nursery.end(match.child)
         else:
             self._idle.append((match.lineup, match.child))
 
     def close(self) -> None:
-        for slot in list(self._matches):
-            self.release(slot)
-        while self._idle:
-            self._idle.pop()[1].end()
         self._selector.close()
         self._nursery.close()
 
@@ -90,8 +89,9 @@ class Hall:
             elif sum(other.is_new for other in self._matches.values()) < _STARTING_AT_ONCE:
                 has_window = lineup.engines[1]
                 while len(self._idle) > (0 if has_window else self._slots):
-                    self._idle.pop(0)[1].end()
-                match.child, match.is_new = self._nursery.start(self._job, (self._shared_file,)), True
+                    self._nursery.end(self._idle.pop(0)[1])
+                match.child = self._nursery.start(self._job, (self._shared_file,), one_core=not has_window)
+                match.is_new = True
             else:
                 continue
             self._selector.register(match.child, selectors.EVENT_READ, match)
@@ -123,7 +123,7 @@ class Hall:
     def _fail(self, match: _Match, answers: dict[int, bytes], *, hung: bool) -> None:
         assert match.child is not None
         self._selector.unregister(match.child)
-        printed, ending = match.child.last_words(), match.child.end()
+        printed, ending = match.child.last_words(), self._nursery.end(match.child)
         reason = f"they were silent for {self._patience_s(match):g} s" if hung else ending
         match.failed_starts += match.is_new
         match.child, match.deadline, match.is_new = None, None, False
@@ -138,8 +138,3 @@ class Hall:
         else:
             del self._matches[match.lineup.slot]
             raise GameError(f"Doom's engines failed to start {_TRIES} times: {reason}. They last printed: {printed}")
-
-
-import os
-
-SLACK = float(os.environ.get("SLACK", 0))

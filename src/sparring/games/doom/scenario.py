@@ -16,7 +16,7 @@ from sparring.core.errors import SparringError
 from sparring.settings import suggest
 
 _LARGEST_BYTES = 1 << 20
-_SERVER_RULE = re.compile(r"\+(sv_\w+|dmflags2?) (-?\d+(?:\.\d+)?|true|false)(?: |$)", re.ASCII)
+_SERVER_RULE = re.compile(r"\+(sv_\w+|dmflags2?) (\d+(?:\.\d+)?|true|false)(?: |$)", re.ASCII)
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 _KEYS = ["game_args", *(name.removeprefix("set_") for name in dir(vizdoom.DoomGame) if name.startswith("set_"))]
 _SPELLINGS = {key.replace("_", ""): key for key in _KEYS}

@@ -50,7 +50,7 @@ class Table:
         self._recording = Recording(lineup.record, rules, source) if lineup.record else None
         self._all = [True] * len(self._engines)
         # A map that can end does so on any tic, and nothing can be read afterwards.
-        self._reads_every_tic = rules.server_rules["sv_noexit"] != "1"
+        self._reads_every_tic = rules.server_rules["sv_noexit"] != "1" or "dmflags" in rules.server_rules
         self._always_drawn = [self._reads_every_tic] * len(self._engines)
         self._always_drawn[0] |= bool(self._recording)
         if person:

@@ -105,8 +105,7 @@ def _render(job: dict[str, Any], out: Path) -> dict[str, Any]:
                 return json.loads((child.folder / OUTCOME_FILE).read_text())
         except OSError as error:
             raise SparringError(f"cannot write {out}: {error.strerror}") from None
-        finally:
-            ending = child.end()
+        ending = nursery.end(child)
     reason = f"it was silent for {_SILENCE_S} s" if answer == RUNNING else ending
     raise SparringError(f"the engine could not play {job['demo']}: {reason}; it needs the WAD that it was recorded on")
 
