@@ -134,7 +134,7 @@ def test_configs_read_as_they_do_in_vizdoom(path):
 def test_a_config_sets_the_map_buttons_and_rules(corridor, encoding, newline):
     path = Path(corridor).with_name("own.cfg")
     lines = [
-        *("# ours", "doomScenarioPath = +map x.wad", "vizdoom_path = /bin/false", "render_hud = False"),
+        *("# ours", "doomScenarioPath = +map x.wad  # ours too", "vizdoom_path = /bin/false", "render_hud = False"),
         *("available_buttons =", "{ attack # fire", "JUMP }", "available_buttons += { TURN_LEFT TURN_RIGHT }"),
         *("available_game_variables = { HEALTH USER1 }", "game_args += +sv_infiniteammo 1  +sv_noautoaim 0"),
     ]

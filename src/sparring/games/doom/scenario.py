@@ -17,6 +17,7 @@ from sparring.settings import suggest
 
 _LARGEST_BYTES = 1 << 20
 _SERVER_RULE = re.compile(r"\+(sv_\w+|dmflags2?) (\d+(?:\.\d+)?|true|false)(?: |$)", re.ASCII)
+_COMMENT = re.compile(r"(?<!\S)#.*")
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 _KEYS = ["game_args", *(name.removeprefix("set_") for name in dir(vizdoom.DoomGame) if name.startswith("set_"))]
 _SPELLINGS = {key.replace("_", ""): key for key in _KEYS}
@@ -67,8 +68,8 @@ def _text_of(path: Path) -> str:
 
 def _statements(text: str, path: Path) -> Iterator[tuple[int, str, bool, str]]:
     """Each one's line number, key, whether it is `+=`, and value. A list in braces may go on over several lines."""
-    stripped = ((number, line.strip()) for number, line in enumerate(re.split(r"\r\n?|\n", text), 1))
-    lines = ((number, line) for number, line in stripped if line and not line.startswith("#"))
+    stripped = ((number, _COMMENT.sub("", line).strip()) for number, line in enumerate(re.split(r"\r\n?|\n", text), 1))
+    lines = ((number, line) for number, line in stripped if line)
     for number, line in lines:
         statement = re.fullmatch(r"(\w+)\s*(\+?)=\s*(.*)", line)
         if not statement:
@@ -78,9 +79,9 @@ def _statements(text: str, path: Path) -> Iterator[tuple[int, str, bool, str]]:
         if key is None:
             raise SparringError(f"{path}, line {number}: unknown key {written}; {suggest(written.lower(), _KEYS)}")
         if key.startswith("available_"):
-            parts = [value.partition("#")[0]]
+            parts = [value]
             while "}" not in parts[-1] and (more := next(lines, None)):
-                parts.append(more[1].partition("#")[0])
+                parts.append(more[1])
             value = " ".join(parts).strip()
         yield number, key, bool(plus), value
 
