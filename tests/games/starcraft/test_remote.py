@@ -161,3 +161,9 @@ def test_it_trains_by_self_play_through_two_clients(tmp_path):
         run = train_inline("starcraft", tmp_path, 600, settings | {"league.evaluation": 0})
     assert run.updates >= 2
     assert not any(row["play/aborted"] for row in metrics_of(run.run))
+
+
+def test_a_lone_client_aborts_rated_battles_that_need_two(caplog):
+    with simulator() as (address, _), pytest.raises(SparringError, match="aborted"):
+        sparring.match("random", "focus_fire", game="starcraft", matches=1, settings={"game.servers": address})
+    assert caplog.text.count("one client can only play") == 1

@@ -46,8 +46,9 @@ def test_reading_can_begin_at_any_frame(golden, start):
     assert list(replay.frames(start)) == list(replay)[start:]
 
 
-def test_a_replay_of_the_old_text_format_is_named(tmp_path):
-    (tmp_path / "old.tcr").write_bytes(b"2 2 \1\1\1\0011 2 0 1 5 17 23 40 40 0 0 0 15 0 ")
+@pytest.mark.parametrize("frame", [b"2 0 1 5 17 23 40 40 0 ", b"512 " + bytes(512)], ids=["units", "creep"])
+def test_a_replay_of_the_old_text_format_is_named(tmp_path, frame):
+    (tmp_path / "old.tcr").write_bytes(b"2 2 xxxx1 " + frame)
     with pytest.raises(SparringError, match=r"text, as TorchCraft 1\.3"):
         read_replay(tmp_path / "old.tcr")
 

@@ -1,14 +1,16 @@
 """The served simulator, as a client finds it."""
 
+import re
 import signal
 
 import pytest
 import zmq
 
 from sparring import SparringError
-from sparring.games.starcraft import Client, commands
+from sparring.games.starcraft import Client, commands, read_replay
 from sparring.games.starcraft.commands import Code, command
 from sparring.games.starcraft.protocol import messages
+from tests.driving import ROOT
 from tests.games.starcraft.driving import DRAGOON, MARINE, ZEALOT, combine, connected, simulator
 
 
@@ -132,3 +134,14 @@ def test_the_command_serves_until_it_is_interrupted(launch):
         assert [unit.max_health for unit in client.receive().enemy_units] == [120] * 5
     process.send_signal(signal.SIGINT)
     assert process.wait(60) == 0
+
+
+def test_the_examples_in_the_manual_run(cli, capfd, tmp_path, monkeypatch):
+    script, copy = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "starcraft.md").read_text(), re.DOTALL)
+    monkeypatch.chdir(tmp_path)
+    with simulator() as (address, _):
+        exec(script.replace("127.0.0.1:11111", address), {})
+        assert capfd.readouterr().out in ("won\n", "lost\n")
+        cli("tool", "starcraft", "record", "game.tcr", "--server", address, "--combine", 1)
+    exec(copy, {})
+    assert list(read_replay("shorter.tcr")) == list(read_replay("game.tcr"))[50:] != []

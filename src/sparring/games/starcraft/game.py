@@ -61,7 +61,7 @@ class MicroBattles:
         self._bots[matches], self._steps[matches], self._waiting[matches] = setups.bots, 0, False
         teams = self._scenario.teams
         whole_teams = np.stack([setups.bots[:, teams == team].min(1) for team in (0, 1)], axis=1)
-        self._battles.start(matches, setups.seed, whole_teams)
+        self._battles.start(matches, setups.seed, whole_teams, setups.rated)
 
     def send(self, matches: np.ndarray, actions: dict[str, Arrays]) -> None:
         if not len(matches):

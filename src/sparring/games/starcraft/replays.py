@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ _LONGEST_SIDE, _LARGEST_AREA = 10_000, 2048 * 2048  # in walktiles; the game's l
 _LARGEST_WINDOW_BYTES = 32 << 20
 _MOST_PLAYERS = 256
 _SMALLEST_FRAME_BYTES = 12
+_TEXT_FRAME = re.compile(rb"\d\d+ |\d [\d-]")  # as a length, any of these would be over 2 MB
 _WALKABLE, _BUILDABLE, _HEIGHT, _START = 0, 1, 2, 5  # bits of a walktile
 
 
@@ -177,7 +179,7 @@ class _Stream:
     def frames(self, count: int) -> Iterator[bytes]:
         for number in range(count):
             prefix = self.take(8, f"frame {number}")
-            if number == 0 and not prefix.strip(b"0123456789- "):
+            if number == 0 and _TEXT_FRAME.match(prefix):
                 raise SparringError("its frames are text, as TorchCraft 1.3 wrote them; only those of 1.4 can be read")
             size = int.from_bytes(prefix, "little")
             if not _SMALLEST_FRAME_BYTES <= size <= flat.LARGEST_BYTES:

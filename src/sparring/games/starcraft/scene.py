@@ -26,7 +26,7 @@ class News(NamedTuple):
 class Battles(Protocol):
     """Where battles are fought. After `start` or `send`, a battle comes back in one later `poll`."""
 
-    def start(self, matches: np.ndarray, seeds: np.ndarray, bots: np.ndarray) -> None:
+    def start(self, matches: np.ndarray, seeds: np.ndarray, bots: np.ndarray, rated: np.ndarray) -> None:
         """`bots` [M, 2] is the bot that plays the whole of each team, or NO_BOT."""
 
     def send(self, matches: np.ndarray, orders: np.ndarray) -> None: ...

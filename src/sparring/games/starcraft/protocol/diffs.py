@@ -95,6 +95,14 @@ def _wrapped(number: int) -> int:
 def _changed(unit: Unit, diff: UnitDiff) -> Unit:
     if len(diff.var_ids) != len(diff.var_diffs) or len(diff.order_ids) != len(diff.order_diffs):
         raise BadMessageError(f"the diff of unit {diff.id} does not have one difference for each field that it names")
+    replaced = (diff.order_size, diff.velocityX, diff.velocityY, diff.flags)
+    if not (diff.var_ids or diff.order_ids) and replaced == (
+        len(unit.orders),
+        unit.velocityX,
+        unit.velocityY,
+        unit.flags,
+    ):
+        return unit  # as most are in a full game
     values: list[Any] = [*unit, *unit.command]
     for number, change in zip(diff.var_ids, diff.var_diffs, strict=True):
         if number in _PLACES:

@@ -17,7 +17,8 @@ from flatbuffers import number_types
 from sparring.core.errors import BadMessageError
 
 LARGEST_BYTES = 16 << 20  # the handshake of the game's largest map takes 3 MiB
-MOST_PARTS = 200_000  # tables and numbers in vectors; the game has at most 1,700 units
+MOST_PARTS = 200_000  # entries of vectors; the game has at most 1,700 units, and a new one takes about 100
+_PARTS_OF_A_TABLE = 8
 
 Long = Annotated[int, "q"]
 Unsigned = Annotated[int, "I"]
@@ -132,7 +133,7 @@ def _struct(kind: Any, *, optional: bool) -> _Field:
 
 def _vector(item: _Field, width: int) -> _Field:
     def read(source: _Source, place: int) -> tuple[Any, ...]:
-        start, count = source.vector(place, width, 1)
+        start, count = source.vector(place, width, 1 if item.is_struct else _PARTS_OF_A_TABLE)
         return tuple([item.read(source, at) for at in range(start, start + count * width, width)])
 
     def write(builder: flatbuffers.Builder, values: Any) -> int:

@@ -16,6 +16,10 @@ log = logging.getLogger(__name__)
 _RETRY_S = 0.5
 _LONGEST_WAIT_S = 0.1  # between looks at the deadlines
 _COMPUTER = 0  # the bot that a server's own computer stands in for
+_ONE_CLIENT = (
+    "one client can only play the server's computer, which counts as `scripted`; "
+    "give both players' addresses as HOST:PORT+HOST:PORT"
+)
 
 
 class Servers:
@@ -31,16 +35,19 @@ class Servers:
         self._retry_at = dict.fromkeys(self._tables, 0.0)
         self._faults: dict[Table, ServerError] = {}  # of those that are down
         self._all_lost_at: float | None = None
-        self._has_connected = False
+        self._has_connected = self._has_warned = False
 
-    def start(self, matches: np.ndarray, seeds: np.ndarray, bots: np.ndarray) -> None:
-        if not self._has_pairs and not (bots == _COMPUTER).any(1).all():
-            raise SparringError(
-                "one client can only play the server's computer, which counts as `scripted`; give both players' "
-                'addresses as "HOST:PORT+HOST:PORT", or play nobody else (see docs/starcraft.md)'
-            )
-        for match, seed, (_, second) in zip(matches.tolist(), seeds.tolist(), bots.tolist(), strict=True):
-            self._queue[match] = (seed, int(second == _COMPUTER))
+    def start(self, matches: np.ndarray, seeds: np.ndarray, bots: np.ndarray, rated: np.ndarray) -> None:
+        for match, seed, teams, is_rated in zip(matches.tolist(), seeds.tolist(), bots.tolist(), rated, strict=True):
+            if self._has_pairs or _COMPUTER in teams:
+                self._queue[match] = (seed, int(teams[1] == _COMPUTER))
+            elif is_rated:  # the league asks for these by itself, and a run against the computer can do without them
+                if not self._has_warned:
+                    log.warning("rated battles without `scripted` are aborted: %s", _ONE_CLIENT)
+                self._has_warned = True
+                self._failed.add(match)
+            else:
+                raise SparringError(f"{_ONE_CLIENT}, or give only league.scripted a share")
 
     def send(self, matches: np.ndarray, orders: np.ndarray) -> None:
         for match, own in zip(matches.tolist(), orders, strict=True):
@@ -51,7 +58,7 @@ class Servers:
         end = time.monotonic() + timeout
         while True:
             self._assign()
-            self._listen(0 if self._failed else min(max(end - time.monotonic(), 0), _LONGEST_WAIT_S))
+            self._listen(min(max(end - time.monotonic(), 0), _LONGEST_WAIT_S))
             ready = sorted(match for match in self._due if self._seated[match].is_idle)
             if ready or self._failed or time.monotonic() >= end:
                 break

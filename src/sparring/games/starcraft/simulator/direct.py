@@ -13,7 +13,7 @@ class DirectBattles:
         self._world = World(slots, len(scenario.kinds))
         self._ready = np.zeros(slots, bool)
 
-    def start(self, matches: np.ndarray, seeds: np.ndarray, bots: np.ndarray) -> None:
+    def start(self, matches: np.ndarray, seeds: np.ndarray, bots: np.ndarray, rated: np.ndarray) -> None:
         if len(matches):
             self._world.deploy(matches, seeds, self._scenario)
             # A client of a server also sees its units first one update after it has spawned them.
