@@ -16,7 +16,7 @@ from sparring.games.moba.inference import FRAMES_NEEDED
 from sparring.games.moba.observation import observe, size_of, state_of, state_size_of
 from sparring.games.moba.person import Follower
 from sparring.games.moba.referee import LIVES, Referee, weights_of
-from sparring.games.moba.scene import ORDER, Scene
+from sparring.games.moba.scene import Scene
 from sparring.games.moba.settings import GameSettings
 from sparring.games.moba.sight import Sight
 
@@ -43,7 +43,7 @@ def serve_simulator(settings: GameSettings, host: str, port: int | None) -> Abst
 
 def spec_of(settings: GameSettings) -> GameSpec:
     layout, line_up = settings.layout, settings.line_up
-    view = View({"state": Vector(size_of(layout), normalise=False)}, {"action": Categorical(actions.choices(layout))})
+    view = View({"state": Vector(size_of(layout))}, {"action": Categorical(actions.choices(layout))})
     mode = Mode(tuple(layout.teams.tolist()), roles=tuple(f"hero{FIRST_HERO_ID + seat}" for seat in layout.seats))
     return GameSpec(
         {DEFAULT: view},
@@ -108,7 +108,8 @@ class Moba:
             choices = np.where(bots, scripted(sight, mask), choices)
         orders = actions.to_orders(sight, choices)
         autopilot.complete(sight, orders)
-        orders[person] = np.zeros((), ORDER)
+        for name in ("kind", "upgrade", "buy"):
+            orders[name][person] = 0
         self._waiting[matches] = False
         assert self._battles is not None
         self._battles.send(matches, sight.me.take(rows, 0), orders.take(rows, 0))

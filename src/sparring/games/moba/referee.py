@@ -12,10 +12,11 @@ from sparring.games.moba.scene import Batch, Layout, Scene
 LANE_HALF_LENGTH, LANE_HALF_WIDTH = 24_000, 7000  # short of the reach of the second towers
 LIVES = 2
 SLACK = 500  # a hero this far out of bounds still counts as in
-LANE_WEIGHTS = {"gold": 1e-4, "kill": 1, "death": -1, "win": 10, "damage": 0, "hurt": 0, "push": 0, "tower": 0}
+_LANE_SHAPING = dict.fromkeys(("damage", "hurt", "push", "tower", "advance"), 0)
+LANE_WEIGHTS = {"gold": 1e-4, "kill": 1, "death": -1, "win": 10, **_LANE_SHAPING}
 FIGHT_WEIGHTS = {"kill": 10, "rival_death": 2, "death": -10, "mate_death": -2, "win": 0, "damage": 0, "hurt": 0}
 _LONG_AGO = 1000
-_GOLD = np.zeros(max(facts.MINION_GOLD) + 2, np.float32)
+_GOLD = np.zeros(max(facts.MINION_GOLD) + 2, np.int32)
 _GOLD[list(facts.MINION_GOLD)] = list(facts.MINION_GOLD.values())
 
 
@@ -41,6 +42,7 @@ class _Memory(Batch):
     frame: np.ndarray  # [M]
     fight_frame: np.ndarray  # [M] counted from 1
     hp: np.ndarray  # [M, heroes and towers]
+    x: np.ndarray  # [M, H]
     deaths: np.ndarray  # [M, H]
     veil: np.ndarray  # [M, H] frames for which 1 hp may be an illusion
     decided: np.ndarray  # [M, H]
@@ -54,7 +56,7 @@ class Referee:
         self._layout, self._limit_ms, self._delay = layout, time_limit_s * 1000, reward_delay
         self._terms = list(weights_of(layout))
         heroes = layout.heroes
-        shapes = (), (), (layout.first_minion,), *[(heroes,)] * 3, (heroes, SLOTS), *[(heroes, heroes)] * 2
+        shapes = (), (), (layout.first_minion,), *[(heroes,)] * 4, (heroes, SLOTS), *[(heroes, heroes)] * 2
         self._memory = _Memory(*(np.zeros((slots, *shape), np.int32) for shape in shapes))
         self._are_rivals = layout.teams[:, None] != layout.teams
 
@@ -85,6 +87,7 @@ class Referee:
             self._lane_terms(scene, died, lost, terms, causes)
             over = beaten.any(1)
             inside = in_lane(heroes["x"], heroes["z"], SLACK)
+            terms["advance"] = (heroes["x"] - past.x) * layout.facing * (inside * past.decided) / 10_000
         else:
             radius, inside = self._circle(scene, past)
             beaten = (past.deaths > 0).reshape(len(matches), 2, layout.team_size).all(2)
@@ -99,7 +102,7 @@ class Referee:
             age = np.take_along_axis(past.cast_age, slots[:, :, None], 2)[:, :, 0]
             ages[:, :, self._terms.index(name)] = np.minimum(age, self._delay) * (terms[name] != 0)
         frame, hurt = past.frame.copy(), terms["hurt"].astype(np.float32)
-        past.frame[:], past.hp[:], past.decided[:] = frame + 1, hp, deciding
+        past.frame[:], past.hp[:], past.x[:], past.decided[:] = frame + 1, hp, heroes["x"], deciding
         self._memory[matches] = past
         ranks = beaten[:, ::-1].astype(np.int32)
         return Verdict(frame, radius, deciding, past.deaths, hurt, rewards, ages, status, ranks)
@@ -155,5 +158,5 @@ def in_lane(x: np.ndarray, z: np.ndarray, slack: int = 0) -> np.ndarray:
 
 
 def _slot_of_most(amounts: np.ndarray, slots: np.ndarray) -> np.ndarray:
-    """[M, H] from two [M, H, units]."""
-    return np.take_along_axis(slots, amounts.argmax(2)[:, :, None], 2)[:, :, 0]
+    """[M, H] from two [M, H, units]. It does not depend on the order of the units."""
+    return (amounts * SLOTS + slots).max(2) % SLOTS

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sparring.games.moba.facts import BASE_X, BASIC, RECALL, SLOTS, TOWER_REACH, ULTIMATE, VEILED_HERO
-from sparring.games.moba.scene import ATTACK, CAST, MOVE, NONE, NOTHING
+from sparring.games.moba.scene import ATTACK, CAST, HOLD, MOVE, NONE, NOTHING
 from sparring.games.moba.simulator.rules import BEGAN, LANDED, STEP_MS, compiled
 
 Record = Any
@@ -121,6 +121,8 @@ def _obey(
             goal = row
     if order.kind == MOVE:
         body.order, body.x, body.z, body.recall = MOVE, order.x, order.z, 0
+    elif order.kind == HOLD and body.order == MOVE:
+        body.order = NOTHING
     elif order.kind == ATTACK and goal != NONE:
         body.order, body.goal, body.goal_id, body.recall = ATTACK, goal, order.target, 0
     elif order.kind == CAST and order.slot == RECALL and body.recall == 0:

@@ -1,0 +1,94 @@
+"""Raw logs: a line for each request, of `YYYY-MM-DD HH:MM:SS -- ` and then its body."""
+
+import codecs
+import logging
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from sparring.core.errors import SparringError
+from sparring.games.http.bodies import Refusal
+from sparring.games.moba.protocol.frames import Frame, read_frame
+
+log = logging.getLogger(__name__)
+LONGEST_LINE = 64 << 20  # characters; as large as `max_body_kb` can be
+_MOST_WARNINGS = 5
+
+
+class LogWriter:
+    """Appends until the file is full or cannot be written. Play goes on either way."""
+
+    def __init__(self, path: Path, most_bytes: int) -> None:
+        self._path, self._room = path, most_bytes
+        try:
+            self._file = path.open("a+b")
+            if size := self._file.seek(0, os.SEEK_END):
+                self._room -= size
+                self._file.seek(size - 1)
+                if self._file.read(1) != b"\n":  # a crash cut off its last line
+                    self._room -= self._file.write(b"\n")
+        except OSError as error:
+            raise SparringError(f"cannot write game.log {path}: {error.strerror or error}") from None
+
+    def write(self, body: str) -> None:
+        if self._file.closed:
+            return
+        one_line = body.replace("\r", " ").replace("\n", " ")
+        line = f"{time.strftime('%Y-%m-%d %H:%M:%S', time.gmtime())} -- {one_line}\n".encode()
+        self._room -= len(line)
+        if self._room < 0:
+            return self._stop("it has reached game.log_mb")
+        try:
+            self._file.write(line)
+            self._file.flush()
+        except OSError as error:
+            self._stop(str(error.strerror))
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._file.close()
+
+    def _stop(self, reason: str) -> None:
+        log.warning("no more frames are written to %s: %s", self._path, reason)
+        self.close()
+
+
+class LogReader:
+    """A line that cannot be read is skipped. It is counted, with a warning, unless it is the last."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.skipped = path, 0
+
+    def __iter__(self) -> Iterator[Frame]:
+        frames, trouble = 0, ""
+        for number, line in self._lines():
+            if trouble:
+                self._skip(trouble)
+            trouble, start = "", line.find("{")
+            try:
+                if start < 0 and line.rstrip().endswith(("save", "_policy")):
+                    continue
+                yield read_frame(line[max(start, 0) :].strip())
+                frames += 1
+            except Refusal as refusal:
+                trouble = f"{self.path}, line {number}: {refusal}"
+        if not frames:
+            raise SparringError(f"{self.path} has no frame; each line must be `YYYY-MM-DD HH:MM:SS -- ` and a frame")
+
+    def _lines(self) -> Iterator[tuple[int, str]]:
+        try:
+            with self.path.open("rb") as raw:
+                wide = raw.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+            with self.path.open(encoding="utf-16" if wide else "utf-8-sig", errors="replace") as file:
+                for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE), ""), 1):
+                    if line.strip():
+                        yield number, line
+        except OSError as error:
+            raise SparringError(f"cannot read {self.path}: {error.strerror}") from None
+
+    def _skip(self, trouble: str) -> None:
+        self.skipped += 1
+        if self.skipped <= _MOST_WARNINGS:
+            log.warning("skipping %s", trouble)

@@ -1,0 +1,171 @@
+import json
+
+import numpy as np
+import pytest
+
+from sparring.core.game import Status
+from sparring.games.moba.bots import scripted
+from sparring.games.moba.history import matches_in
+from sparring.games.moba.protocol.logs import LogReader, LogWriter
+from sparring.games.moba.referee import LANE_WEIGHTS
+from sparring.games.recordings import Recording
+from tests.games.moba.driving import (
+    HOLD,
+    MINION,
+    RETREAT,
+    RIVAL,
+    at,
+    at_random,
+    blow,
+    frame,
+    hero,
+    lane,
+    match_of,
+    moba_host,
+    play_over_http,
+    unit,
+)
+
+CROWD = lane(u40=unit(911, -500, 2000, hp=90), u41=unit(911, -500, -2000, hp=30))  # so 41 is the first minion
+
+
+def began(skill, **more):
+    return {"attackinfos": [{"atker": 27, "skill": skill, **more}]}
+
+
+def hit(skill, *targets):
+    return {"hitinfos": [{"atker": "27", "tgt": target, "skill": skill} for target in targets]}
+
+
+@pytest.mark.parametrize(
+    ("following", "expected"),
+    [
+        ([began(10120, defer=28) | {"27": {"pos": at(0)}}], RIVAL + 20),
+        ([began(10110, defer="40")], MINION + 11),
+        ([began(10110, defer=0, tgtpos=at(-400, -1800))], MINION + 10),
+        ([began(10120), {}, hit(10120, 40)], MINION + 21),
+        ([began(10130)], 38),
+        ([began(10000)], RETREAT),
+        ([began(10101, defer=40) | {"27": {"pos": at(2000, 900)}}], MINION + 1),
+        ([began(10101), hit(10101, 40, 41, 28)], RIVAL),
+        ([began(10101), hit(10101, 40, 41)], MINION),
+        ([{"27": {"pos": at(3300, 1000)}}], 5),  # team 1's forward is -x
+        ([{"27": {"pos": at(750, 1000)}}, began(10101, defer=40)], MINION + 1),  # it walks straight at that minion
+        ([began(10002)], HOLD),
+        ([{}, began(10101, defer=40)], HOLD),  # it could have swung at once
+    ],
+)
+def test_a_choice_is_inferred_from_the_following_frames(following, expected):
+    assert match_of(CROWD, *following, {}, {}).choices[0, 0] == expected
+
+
+def test_waiting_for_the_next_swing_is_attacking():
+    cooling = CROWD | {"27": hero(101, 2000, Skill0={"ID": 10101, "CD": 700, "canuse": True})}
+    assert match_of(cooling, {}, began(10101, defer=40), {}).choices[0, 0] == MINION + 1
+
+
+def test_a_person_is_shown_three_frames_late_and_is_sent_no_commands():
+    last_hit = {"41": {"hp": 0}, "dmginfos": [blow(27, 41, 30)]}
+    contents = [CROWD, began(10101, defer=41) | last_hit, {"27": {"pos": at(2000, 1500)}}, {}, {}, {"15": {"hp": 0}}]
+    with moba_host(person=27) as host:
+        replies = [host.call("GET", "/", frame(528 * (n + 1), own))[1]["cmd"] for n, own in enumerate(contents)]
+    assert {command["hero_id"] for reply in replies[:-1] for command in reply} == {"28"}
+    assert [step.acting[0].tolist() for step in host.steps] == [[False, True]] * 3 + [[True, True]] * 2 + [[False] * 2]
+    shown = host.steps[3:5]
+    assert [step.taken.seats[0].tolist() for step in shown] == [[True, False]] * 2
+    assert [step.taken.actions["default"]["action"][0, 0] for step in shown] == [MINION, 6]
+    for step, seen in zip(shown, match_of(*contents).observations, strict=False):
+        assert np.array_equal(step.observations["default"]["state"][0, 0], seen[0])
+    weights = np.array(list(LANE_WEIGHTS.values()))
+    assert [step.rewards[0, 0] @ weights for step in host.steps] == pytest.approx([0, 0, 0, 0, 0.0025, 10])
+    assert host.statuses[-1] == Status.TERMINATED
+
+
+@pytest.fixture(scope="module")
+def played(tmp_path_factory):
+    """The raw log of a match in which the scripted hero stands in for a person, and the steps that were shown."""
+    path = tmp_path_factory.mktemp("logs") / "raw.log"
+    with moba_host(at_random(), person=28, log=str(path)) as host:
+        play_over_http(host, 3, person=28)
+    return path, host.steps
+
+
+def test_the_scripted_heros_actions_are_inferred_alike_live_and_from_the_log(played):
+    path, steps = played
+    (match,) = matches_in(LogReader(path), 3)
+    frames = np.flatnonzero(match.sight.verdict.deciding[:, 1])
+    assert len(frames) > 100
+    assert (match.choices == scripted(match.sight, match.mask))[frames, 1].mean() >= 0.9
+    live = [step.taken.actions["default"]["action"][0, 1] for step in steps if step.acting[0, 1]]
+    assert live == match.choices[frames, 1].tolist()[: len(live)]
+    assert len(live) >= len(frames) - 3
+
+
+def test_a_log_becomes_a_recording_to_clone_from(played, cli, tmp_path):
+    path, steps = played
+    out = tmp_path / "play.safetensors"
+    result = cli("tool", "moba", "convert", path, "--hero", 28, "--weight", "win=100", "--out", out, "--json")
+    (seat, chunk), *others = Recording.read(out).chunks.items()
+    assert (seat, others, result["matches"], result["steps"]) == (("lane", 1), [], 1, chunk.steps)
+    weights = np.array(list((LANE_WEIGHTS | {"win": 100}).values()))
+    assert chunk.rewards.sum() == pytest.approx(sum(step.rewards[0, 1] @ weights for step in steps))
+    cli("clone", out, "--out", tmp_path / "clone.safetensors", "--epochs", 1)
+    assert "new file" in cli("tool", "moba", "convert", path, "--out", out, code=2)
+    assert "27 to 28" in cli("tool", "moba", "convert", path, "--out", tmp_path / "b", "--hero", 5, code=2)
+
+
+LINES = [
+    f"2018-01-02 03:04:05 -- {json.dumps(frame(528 * (n + 1), content))}"
+    for n, content in enumerate([CROWD, began(10101, defer=41) | {"41": {"hp": 0}, "dmginfos": [blow(27, 41, 30)]}, {}])
+]
+CLEAN = "\n".join(LINES) + "\n"
+
+
+def shown(cli, path, data, *flags):
+    path.write_bytes(data)
+    return cli("tool", "moba", "show", path, *flags)
+
+
+def test_a_log_is_shown_as_merged_states_with_actions_and_rewards(cli, tmp_path):
+    first, second, third = shown(cli, tmp_path / "log", CLEAN.encode(), "--json")["frames"]
+    assert first["heroes"]["27"] == {"action": "attack minion1", "rewards": {"gold": 0.0025}}
+    assert (second["units"]["41"]["hp"], second["units"]["41"]["cfgID"], "41" in third["units"]) == (0, 911, False)
+    text = shown(cli, tmp_path / "log", CLEAN.encode(), "--frames", 1)
+    assert " ".join(text.splitlines()[1].split()) == "27 at (2000, 0) hp 1000/1000 gold 0 attack minion1 gold +0.0025"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.replace("\n", "\r\n").encode(),
+        ("\n \n" + CLEAN.replace("\n", "\n\r\n")).encode(),
+        CLEAN.rstrip().encode(),
+        (CLEAN + LINES[1][:70]).encode(),
+        (CLEAN + LINES[1][:9] + "\n\n").encode(),
+        ("2018-01-02 03:04:05 -- save\n" + CLEAN).encode(),
+    ],
+    ids=range(8),
+)
+def test_a_messy_log_reads_like_a_clean_one(cli, tmp_path, data):
+    assert shown(cli, tmp_path / "log", data, "--json") == shown(cli, tmp_path / "log", CLEAN.encode(), "--json")
+
+
+def test_what_cannot_be_read_is_named(cli, tmp_path):
+    path = tmp_path / "log"
+    assert "cannot read" in cli("tool", "moba", "show", path, code=2)
+    assert shown(cli, path, f"{LINES[0][:50]}\n{CLEAN}".encode(), "--json")["skipped_lines"] == 1
+    path.write_text("no\nframes\n")
+    assert "has no frame" in cli("tool", "moba", "show", path, code=2)
+
+
+def test_a_log_has_a_line_a_frame_survives_a_crash_and_stops_at_its_cap(tmp_path):
+    path = tmp_path / "log"
+    path.write_text(LINES[0][:40])
+    writer = LogWriter(path, 1000)
+    for n in range(50):
+        writer.write(json.dumps(frame(n), indent=1))
+    assert 880 < path.stat().st_size <= 1000
+    ticks = [one.tick for one in LogReader(path)]
+    assert ticks == list(range(len(path.read_text().splitlines()) - 1))
