@@ -56,7 +56,7 @@ def test_the_whole_loss_holds_the_team_mates_choice_fixed():
     chunk.observations[ACTIONS], chunk.next_observations[ACTIONS] = np.float32([[0, 2], [0, 1]]), np.zeros((0, 2), "f4")
     scale = (torch.tensor(0.0), torch.tensor(1.0))
     loss, sums = coma_loss(policy, Batch.of(chunk, 0, CPU), PPOSettings(), COEFFICIENTS, scale, None, critic)
-    assert sums[[Sum.ADVANTAGE, Sum.ADVANTAGE_SQUARED]].tolist() == pytest.approx([6, 36])  # 10 - (1.5 + 2.5), and 0
+    assert sums[Sum.POLICY_LOSS] == pytest.approx(-6)  # advantages of 10 - (1.5 + 2.5) and 0, negated
     loss.backward()
     assert policy.heads.output.bias.grad.tolist() == pytest.approx([4.5, -4.5])  # -6 * ((0, 1) - (0.75, 0.25))
 

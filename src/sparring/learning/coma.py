@@ -63,7 +63,8 @@ def coma_loss(
     terms = Terms(
         policy_loss=distribution.sum_used(losses, actions),
         value_loss=0.5 * squares / critic.value_scale.square(),
-        advantages=distribution.sum_used(advantages, actions),
+        # They set the scale. Scaled by their own spread, an untrained critic's whims would be full-sized gradients.
+        advantages=targets - values[: len(targets)],
         targets=targets,
         errors=errors[first],
         log_ratios=log_ratios,

@@ -9,7 +9,7 @@ from sparring.core.report import Tally
 
 class Meter:
     def __init__(self) -> None:
-        self.decisions = 0  # ever
+        self.decisions = self.aborted = 0  # ever
         self._reset()
 
     @property
@@ -20,6 +20,7 @@ class Meter:
         self._tally.add(tally)
         self._stale_steps += stale_steps
         self.decisions += tally.decisions
+        self.aborted += tally.aborted
 
     def add_update(self, prefix: str, figures: Mapping[str, float], steps: int, seconds: float) -> None:
         self._steps += steps

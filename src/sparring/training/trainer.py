@@ -46,6 +46,7 @@ from sparring.transport.wire import ReportRules
 
 CLOSING_SHARE = 0.05  # of a session's time and decisions, at most, for rating its final weights
 CLOSING_S = 10
+_CLOSING_ABORTS = 50  # a game that cannot play rated matches must not keep the run from ending
 _WAIT_S = 0.1
 _IDLE_PLAN_S = 2  # results that arrive while no update does still get into the plan
 _MOST_THREADS = 8
@@ -188,10 +189,10 @@ class Trainer:
         self._inbox.stop_taking_steps()
         deadline = time.monotonic() + min(CLOSING_S, max(1, CLOSING_SHARE * self._pace.session_s))
         decisions = self._meter.decisions * (1 + CLOSING_SHARE)
-        single = self._config.single_process
+        single, aborts = self._config.single_process, self._meter.aborted + _CLOSING_ABORTS
         while not stop.is_set() and (self._meter.decisions < decisions if single else time.monotonic() < deadline):
             plan = self._coach.closing_plan()
-            if not plan.contests:
+            if not plan.contests or self._meter.aborted > aborts:
                 return
             self._post_plan(plan)
             self._supervise()
