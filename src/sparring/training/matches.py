@@ -112,7 +112,14 @@ def play_pairs(
 
 @contextmanager
 def seated(
-    players: Sequence[Player], table: Mapping[str, Any], matches: int, seed: int, mode: str | None, greedy: bool
+    players: Sequence[Player],
+    table: Mapping[str, Any],
+    matches: int,
+    seed: int,
+    mode: str | None,
+    greedy: bool,
+    *,
+    contested: bool = True,
 ) -> Iterator[tuple[MatchRunner, list[Entrant], int]]:
     """The game made ready, the players' entrants, and the mode's index."""
     if not 1 <= matches <= MOST_MATCHES:
@@ -125,7 +132,7 @@ def seated(
         mode = modes[0] if mode is None else mode
         if mode not in modes:
             raise SparringError(f"{table['name']} has no mode {mode!r} with these settings; {suggest(mode, modes)}")
-        if game.spec.modes[mode].team_count < 2:
+        if contested and game.spec.modes[mode].team_count < 2:
             raise SparringError(f"mode {mode!r} of {table['name']} has one team, so there is nobody to play against")
         runner = MatchRunner(game, slots, rng)
         runner.weigh_rewards(dict.fromkeys(game.spec.rewards, 0.0))

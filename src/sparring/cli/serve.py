@@ -1,0 +1,35 @@
+"""Answer the matches of a game that calls over HTTP, without training, until Ctrl-C.
+
+A local run folder is followed: each new checkpoint takes over in the matches that are running.
+"""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from sparring.cli import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("player", metavar="PLAYER", help=options.PLAYER_HELP)
+    parser.add_argument("--opponent", metavar="PLAYER", help="plays the other side (default: PLAYER takes every seat)")
+    parser.add_argument("--game", help=f"{options.GAME_HELP} (default: what the player was trained for)")
+    parser.add_argument("--port", type=options.count, metavar="P", help="default: game.port; 0 picks a free one")
+    parser.add_argument("--host", help="the address to listen on (default: game.host, which is 127.0.0.1)")
+    parser.add_argument("--greedy", action="store_true", help="policies take their likeliest action, and do not sample")
+    parser.add_argument("--seed", type=options.count, default=0, metavar="S")
+    options.add_set(parser, "game.person=28")
+
+
+def run(arguments: Namespace) -> dict[str, Any]:
+    from sparring.training.serving import serve
+    from sparring.training.stopping import stop_on_signal
+
+    address = {f"game.{key}": value for key in ("host", "port") if (value := getattr(arguments, key)) is not None}
+    named = {name: getattr(arguments, name) for name in ("opponent", "game", "seed", "greedy")}
+    with stop_on_signal() as stop:
+        return serve(arguments.player, stop, settings=options.settings_of(arguments) | address, **named)
+
+
+def describe(result: dict[str, Any]) -> str:
+    record = ": {wins} won, {draws} drawn, {losses} lost" if "wins" in result else ""
+    return ("Served {matches} matches" + record + "; {aborted} more were aborted.").format(**result)
