@@ -82,6 +82,7 @@ def largest_gap(agent, session, rows, steps):
         ("tests.toys:Everything", {"policy.memory": 32}),
         ("tests.toys:Everything", {"policy.activation": "elu", "policy.separate_critic": False}),
         ("tests.toys:Skill", {"game.args.kind": "aim", "policy.activation": "tanh", "policy.normalise": False}),
+        ("tests.toys:Everything", {"policy.layers": [], "policy.memory": 8, "policy.image_layers": [8]}),
         ("tests.toys:Skill", {"game.args.kind": "look"}),
         ("tests.toys:Skill", {"game.args.kind": "point"}),
         ("tests.toys:Unequal", {"policy.memory": 8}),

@@ -87,7 +87,7 @@ def _seat_model(
     graphs, sharing = model.graphs, model.sharing
     if model.description is None and (sizes := flat_sizes(graphs[DEFAULT])):
         with suppress(SparringError):  # sizes that the game does not know leave it what is stated, or the game's view
-            table = outside_table(host["name"], "rlgym", sizes[0], None if table else sizes[1]) | table
+            table = outside_table(host["name"], "rlgym", sizes[0], None if _states_a_view(table) else sizes[1]) | table
     number, view = _ask_for_outsider(name, runner, host, table)
     if view is not None:
         views = dict.fromkeys(_keys_needed(name, runner.spec, sharing, list(graphs)), view)
@@ -104,7 +104,7 @@ def _seat_model(
 
 def _ask_for_outsider(name: str, runner: MatchRunner, host: Table, table: Table) -> tuple[int, View | None]:
     try:
-        return _ask(runner, host, {"name": host["name"], **table}) if set(table) - {"name"} else (OWN_VIEW, None)
+        return _ask(runner, host, {"name": host["name"], **table}) if _states_a_view(table) else (OWN_VIEW, None)
     except SparringError as error:
         raise SparringError(f"{name} cannot be seated with its own view: {error}") from None
 
@@ -117,6 +117,10 @@ def _ask(runner: MatchRunner, host: Table, table: Table) -> tuple[int, View | No
     complete_game_table(table)  # the code that a table names is known, and so was vetted, only if it can be read
     answer = runner.add_view(table)
     return (OWN_VIEW, None) if answer is None or answer[0] == OWN_VIEW else answer
+
+
+def _states_a_view(table: Table) -> bool:
+    return bool(set(table) - {"name"})
 
 
 @lru_cache(maxsize=4096)
