@@ -1,5 +1,7 @@
 """Dota as the trainer meets it."""
 
+from dataclasses import replace
+
 import numba
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from sparring.games.dota.simulator import engine
 from sparring.games.dota.simulator.server import LaneService, serve
 from sparring.games.registry import actor_share, actors_for, complete_game_table, slots_for
 from tests.driving import metrics_of, train_inline
-from tests.games.dota.driving import FIRST, chosen, new_game, setups
+from tests.games.dota.driving import FIRST, chosen, new_game, play_out, setups
 
 SELF_PLAY = {"league.scripted": 0, "league.past": 0, "league.evaluation": 0}
 
@@ -49,6 +51,16 @@ def test_a_run_plays_on_every_service_and_the_walk_reaches_tensorboard(tmp_path)
     assert result.steps >= 192 and min(service.resets for service in services) > 1
     (tag,) = EventAccumulator(str(tmp_path / "run" / "tensorboard")).Reload().Tags()["images"]
     assert tag.endswith("walked")
+
+
+def test_stagger_spreads_the_ends_of_the_first_training_matches_only():
+    def ends(game, rated):
+        steps = play_out(game, replace(setups(seeds=range(4)), rated=np.full(4, rated)))
+        return [time for step in steps if step.stats for time in step.stats["seconds"][step.status != 0]]
+
+    staggered, rated = (new_game(4, stagger=True, time_limit_s=-82) for _ in range(2))
+    assert ends(staggered, False) == [-88, -86, -84, -82]
+    assert ends(staggered, False) == ends(rated, True) == [-82] * 4
 
 
 def test_each_service_goes_to_one_actor():

@@ -74,29 +74,37 @@ class Referee:
         terms = rewards.reward_terms(before, after, self.weights)
         terms[..., rewards.WIN] = _WIN_TERMS[outcomes]
 
-        rows = self._builder.LAYOUT.fill(world)
-        targets, own = actions.targets_of(rows), by_seat(world.own)
-        places = by_seat(np.stack([world.hero["x"], world.hero["y"]], axis=1))
         agents = self.controls[matches] == Control.AGENT
-        acting = agents & turns & own["alive"] & (outcomes == Outcome.RUNNING)[:, None]
-        if self._builder.FINISHES_CASTS:
-            acting &= ~by_seat(world.hero["casting"])
-        self._standings[matches], self._acting[matches], self._places[matches] = after, acting, places
-        self._targets[matches], self.left_out[matches] = by_seat(targets), by_seat(rows.left_out) * agents
-        self._skills[matches] = np.where(agents, by_seat(actions.skills_to_train(world)), NO_SKILL)
-        walking, teams = np.nonzero(agents & own["placed"])
-        self._canvases.paint(matches[walking], teams, places[walking, teams])
+        views = np.flatnonzero(agents)  # a bot's seat needs nothing more
+
+        def spread(array: np.ndarray, blank: int = 0) -> np.ndarray:
+            if len(views) == 2 * count:
+                return by_seat(array)
+            whole = np.full((2 * count, *array.shape[1:]), blank, array.dtype)
+            whole[views] = array
+            return by_seat(whole)
+
+        seen = world.pick(views)
+        rows = self._builder.LAYOUT.fill(seen)
+        targets, places = actions.targets_of(rows), np.stack([seen.hero["x"], seen.hero["y"]], axis=1)
+        is_free = seen.own["alive"] & ~(seen.hero["casting"] & self._builder.FINISHES_CASTS)
+        acting = spread(is_free) & turns & (outcomes == Outcome.RUNNING)[:, None]
+        self._standings[matches], self._acting[matches], self._places[matches] = after, acting, spread(places)
+        self._targets[matches], self.left_out[matches] = spread(targets), spread(rows.left_out)
+        self._skills[matches] = spread(actions.skills_to_train(seen), NO_SKILL)
+        placed = seen.own["placed"]
+        self._canvases.paint(matches[views[placed] // 2], views[placed] % 2, places[placed])
 
         played_out = np.flatnonzero((outcomes != Outcome.RUNNING) & (outcomes != Outcome.FAILED) & agents.any(1))
         return Step(
             matches=matches,
-            observations={DEFAULT: {name: by_seat(a) for name, a in self._builder.observe(world, rows).items()}},
-            masks={DEFAULT: {name: by_seat(mask) for name, mask in actions.masks_of(world, targets).items()}},
+            observations={DEFAULT: {name: spread(a) for name, a in self._builder.observe(seen, rows).items()}},
+            masks={DEFAULT: {name: spread(mask) for name, mask in actions.masks_of(seen, targets).items()}},
             acting=acting,
             rewards=terms,
             status=_STATUS[outcomes],
             ranks=_RANKS[outcomes],
-            stats=_stats(after, own["time"][:, 0], won, agents) if (outcomes != Outcome.RUNNING).any() else {},
+            stats=_stats(after, world.own["time"][::2], won, agents) if (outcomes != Outcome.RUNNING).any() else {},
             pictures={"walked": self._canvases.picture(matches[played_out[0]])} if len(played_out) else {},
         )
 
@@ -137,6 +145,7 @@ def _stats(standings: np.ndarray, seconds: np.ndarray, won: np.ndarray, agents: 
         "level": XP_FOR_LEVEL[1:].searchsorted(figures["xp"], side="right"),
         "kills": figures["kills"],
         "deaths": figures["death"],
+        "enemy_tower_health": figures["tower_hp"][:, ::-1] * rewards.TOWER_SCALE,
     }
     seats = np.where(agents.any(1), agents.sum(1), np.nan)
     stats = {name: (figure * agents).sum(1) / seats for name, figure in by_hero.items()}

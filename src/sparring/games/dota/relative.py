@@ -13,12 +13,13 @@ from sparring.games.dota.world import ATTACKING, CENTRE_X, CENTRE_Y, RAZE_RADIUS
 LAYOUT = Layout((1, 1, 6, 6, 1, 1), nearest_first=True)
 _FIGURES = 23
 COLUMNS = _FIGURES + GROUPS
-ENV_SIZE = 29 + 2 * _FIGURES
+ENV_SIZE = 30 + 2 * _FIGURES
 MIRRORS = True
 FINISHES_CASTS = True  # a raze takes just over one step, so almost any next order would cancel it
 
 _NEAR = 1500  # what is farther keeps its direction, and seems this far
 _WAVE_S = 30
+_TOWER_REACH = 870  # from its centre
 _THROUGH_ARMOUR = 0.9  # of a hero's hit on a melee creep
 _ALLIED_CREEPS, _ENEMY_CREEPS = LAYOUT.of(Group.ALLIED_CREEPS), LAYOUT.of(Group.ENEMY_CREEPS)
 _HEROES = slice(0, 2)
@@ -66,6 +67,8 @@ def observe(world: World, rows: Rows) -> Arrays:
     phase = own["time"] * (2 * np.pi / _WAVE_S)
     near = rows.filled & (rows.distance < _NEAR)
     weakest = np.maximum(1 - hits / 4, 0) * (rows.filled & rows.in_reach)
+    from_tower = np.square(rows.dx - rows.dx[:, -1:]) + np.square(rows.dy - rows.dy[:, -1:])
+    shields = units["health"] * (rows.filled & (from_tower < _TOWER_REACH**2))  # what the enemy tower shoots first
     env = [
         own["time"] / 600,
         np.sin(phase),
@@ -85,6 +88,7 @@ def observe(world: World, rows: Rows) -> Arrays:
         *np.minimum(rows.distance[:, _TOWERS], _NEAR).T / 1000,
         units["activity"][:, -1] == ATTACKING,
         rows.attacks_self[:, -1],
+        shields[:, _ALLIED_CREEPS].sum(1) / 1000,
         near[:, _ALLIED_CREEPS].sum(1),
         near[:, _ENEMY_CREEPS].sum(1),
         weakest[:, _ALLIED_CREEPS].max(1),
@@ -92,5 +96,5 @@ def observe(world: World, rows: Rows) -> Arrays:
         np.where(near, rows.distance, _NEAR)[:, _ENEMY_CREEPS.start] / 1000,
         *((zone & rows.filled)[:, _ENEMY_CREEPS].sum(1) for zone in razed),
     ]
-    heroes = entities[:, _HEROES, :_FIGURES].reshape(len(own), -1)
+    heroes = entities[:, _HEROES, :_FIGURES].reshape(-1, 2 * _FIGURES)
     return {"env": np.concatenate([np.array(env, np.float32).T, heroes], axis=1), "units": entities}

@@ -22,7 +22,7 @@ DEFAULT_WEIGHTS = {
 ENEMY, WIN = (list(DEFAULT_WEIGHTS).index(term) for term in ("enemy", "win"))
 OWN_TERMS = ENEMY  # those that come before it
 AT_TIME_LIMIT = -0.25
-_TOWER_SCALE = 1900
+TOWER_SCALE = 1900
 _IN_LANE, _FAR = 1000, 11_000  # distances from the middle of the lane; both fountains are within the second
 
 STANDING = record(alive="?", figures=f"{OWN_TERMS}f8")  # each figure is what one term measures the change in
@@ -42,7 +42,7 @@ def standing_of(world: World) -> np.ndarray:  # [N] STANDING
         own["deaths"],
         np.where(own["placed"], own["last_hits"], np.nan),
         np.where(own["placed"], own["denies"], np.nan),
-        own["tower_health"] / _TOWER_SCALE,
+        own["tower_health"] / TOWER_SCALE,
         (_IN_LANE - np.clip(away, _IN_LANE, _FAR)) / (_FAR - _IN_LANE),
     ]
     return standing

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparring.games.dota.world import UNIT, Group, World
+from sparring.games.dota.world import UNIT, UNIT_BYTES, Group, World
 
 GROUPS = len(Group) - 1  # those that have rows
 _KEY_SPAN = np.float32(2**18)  # more than any distance or count of units
@@ -44,11 +44,10 @@ class Layout:
             keys += np.sqrt(np.square(world.units["x"] - hero["x"]) + np.square(world.units["y"] - hero["y"]))
         order = keys.argsort(1, kind="stable")
         view = np.arange(views)[:, None]
-        counts = np.bincount((view * len(Group) + groups).ravel(), minlength=views * len(Group)).reshape(views, -1)
+        counts = np.bincount((view * len(Group) + groups).ravel(), minlength=views * len(Group)).reshape(-1, len(Group))
         filled = self._ranks < counts[:, self.groups]
         places = np.minimum((counts.cumsum(1) - counts)[:, self.groups] + self._ranks, width - 1)
-        # Records are copied many times faster as plain bytes.
-        units = world.units.view(f"V{UNIT.itemsize}")[view, order[view, places]].view(UNIT)
+        units = world.units.view(UNIT_BYTES)[view, order[view, places]].view(UNIT)
         dx, dy = units["x"] - hero["x"], units["y"] - hero["y"]
         distance = np.sqrt(dx * dx + dy * dy)
         return Rows(

@@ -24,6 +24,8 @@ class GameSettings(GameOptions):
     """Until this game time, an agent's hero stands still and is asked nothing."""
     time_limit_s: Number = Field(default=600.0, le=36_000)
     """A match is a draw at this game time."""
+    stagger: bool = False
+    """Cut each slot's first training match on the simulator short, so that a batch holds every stage of a match."""
     host_mode: Literal["dedicated", "gui", "gui_menu"] = "dedicated"
     """How a service runs the game: with no window, in a window, or at its menu, where a person can make a lobby."""
     timescale: int = Field(default=10, ge=1, le=100, strict=True)

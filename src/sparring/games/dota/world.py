@@ -91,6 +91,8 @@ UNIT = record(
     shot_by_self="?",
 )
 
+UNIT_BYTES = np.dtype(f"V{UNIT.itemsize}")  # records are copied many times faster as plain bytes
+
 OWN = record(
     time="f4",
     team="i1",
@@ -125,6 +127,9 @@ class World:
     @property
     def hero(self) -> np.ndarray:  # [N] UNIT
         return self.units[:, 0]
+
+    def pick(self, views: np.ndarray) -> "World":
+        return World(self.own.take(views), self.units.view(UNIT_BYTES)[views].view(UNIT))
 
     @staticmethod
     def join(worlds: "list[World]") -> "World":

@@ -30,6 +30,7 @@ class SimulatedLanes:
         self.spec = self._referee.spec
         self._phase = np.full(slots, _IDLE)
         self._orders = no_orders(slots, 2)
+        self._limits_s = np.full(slots, np.nan)  # until a slot's first match
 
     @cached_property
     def engine(self) -> "Engine":
@@ -47,6 +48,9 @@ class SimulatedLanes:
         waiting = math.ceil((self._settings.wait_until_s * TICKS_PER_S - FIRST_TICK) / TICKS_PER_STEP)
         self.engine.advance(matches, orders, max(waiting - 1, 0) * TICKS_PER_STEP)
         self._referee.begin(matches, self.engine.look(matches))
+        first_s, last_s = self._settings.wait_until_s, self._settings.time_limit_s
+        cut = self._settings.stagger & np.isnan(self._limits_s[matches]) & ~setups.rated.astype(bool)
+        self._limits_s[matches] = last_s - cut * (last_s - first_s) * matches / len(self._phase)
         self._phase[matches] = _SENT
 
     def send(self, matches: np.ndarray, actions: dict[str, Arrays]) -> None:
@@ -61,7 +65,7 @@ class SimulatedLanes:
             return self._referee.no_news()
         self.engine.advance(matches, self._orders[matches], TICKS_PER_STEP)
         played = self.engine.matches[matches]
-        out_of_time = played["tick"] >= self._settings.time_limit_s * TICKS_PER_S
+        out_of_time = played["tick"] >= self._limits_s[matches] * TICKS_PER_S
         unwon = np.where(out_of_time, Outcome.OUT_OF_TIME, Outcome.RUNNING)
         outcomes = np.where(played["winner"] >= 0, played["winner"], unwon)
         self._phase[matches] = np.where(outcomes == Outcome.RUNNING, _WAITING, _IDLE)
