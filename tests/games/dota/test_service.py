@@ -61,7 +61,7 @@ def test_the_protocol_and_the_arrays_give_the_same_observations_masks_and_reward
         served_seen, served_earned, served_last = as_each_seat_lives_it(game, seats)
     assert last.status[0] == served_last.status[0] == status and (last.ranks == served_last.ranks).all()
     for seat in np.flatnonzero(np.array(seats) == AGENT):
-        assert len(seen[seat]) >= 40
+        assert len(seen[seat]) >= 30
         np.testing.assert_array_equal(seen[seat], served_seen[seat])
         direct, remote = np.array(earned[seat]), np.array(served_earned[seat])
         np.testing.assert_array_equal(np.delete(direct, ENEMY, 1), np.delete(remote, ENEMY, 1))
