@@ -119,7 +119,7 @@ class Matchmaker:
     def _hold(self, key: str, plan: Plan) -> bool:
         """Draws a new pairing for `key` if one is due. False if it has none."""
         old, running = self._held.get(key), self._runner.running
-        least = RATED_HOLD_POLLS if key == _RATED else HOLD_POLLS
+        least = RATED_HOLD_POLLS if key == _RATED and plan.pools else HOLD_POLLS
         if old and (self._polls < old.drawn_at + least or (self._pairing[running] == old.previous).any()):
             return True
         if old and key != _RATED and old.first == old.second and len(plan.pools[key].opponents) == 1:  # self-play
