@@ -192,6 +192,12 @@ class Opposites:
         return Turn(rewards=[float(actions[seat] == seat) for seat in (0, 1)], terminated=True)
 
 
+class Twins(Opposites):
+    """The same, where both sides have the same role."""
+
+    spec = GameSpec(Opposites.spec.views, {"duel": Mode((0, 1), roles=("hero", "hero"))})
+
+
 class Relay:
     """Doors for teams of two, where a right answer pays the team-mate alone: the best play is unselfish."""
 

@@ -66,6 +66,12 @@ def test_seats_earn_their_teams_mean_and_the_dead_earn_it_discounted():
     assert by_sight(chunk, chunk.rewards) == {1: 3, 11: 4, 21: 16, 2: 3 + 4 / 2 + 16 / 4, 3: 5, 13: 0, 23: 7}
 
 
+def test_a_seat_that_comes_back_earns_in_full_again():
+    rows = [*DEATH[:3], (ALL, (0, 0, 0), Status.RUNNING, NONE), (NONE, (32, 0, 0), Status.TERMINATED, NONE)]
+    chunk = play(started(rows, "mappo")[0], 5).chunks["latest/default"]
+    assert by_sight(chunk, chunk.rewards)[32] == 16
+
+
 def test_without_a_state_the_critic_sees_the_team_mates_who_act():
     chunk = play(started(DEATH, "mappo")[0], 4).chunks["latest/default"]
     assert by_sight(chunk, chunk.observations[STATE][:, 0]) == {1: 2, 11: 0, 21: 0, 2: 1, 3: 0, 13: 0, 23: 0}

@@ -133,6 +133,18 @@ def test_each_head_reports_its_part_of_the_entropy():
     assert figures["entropy_of/kind"] == pytest.approx(np.log(chunk.masks["kind"].sum(1)).mean())
 
 
+def test_a_wild_shown_action_does_not_stop_training():
+    config, agent, chunk = played_chunk(EVERYTHING)
+    wild = chunk.actions | {"power": np.full_like(chunk.actions["power"], 1e12)}
+    chunk = replace(chunk, actions=wild, shown=np.ones(chunk.steps, bool))
+    assert (
+        Learner(agent.policies["default"], config.ppo, CPU)
+        .update(chunk, replace(COEFFICIENTS, imitation=1), 0)
+        .imitation_loss
+        < 100
+    )
+
+
 def test_a_long_gradient_is_cut_to_length():
     policy = mirror_policy()
     learner = Learner(policy, PPOSettings(epochs=1, minibatches=1, max_grad_norm=0.001), CPU)

@@ -12,6 +12,7 @@ from sparring.acting.guests import seat
 from sparring.acting.runner import MatchRunner
 from sparring.acting.series import play_series
 from sparring.games.registry import make_game
+from sparring.games.rocket.game import RocketLeague
 from sparring.league.players import load_player
 from tests.driving import configure, new_agent
 from tests.outside.bots import SHORT, written
@@ -101,3 +102,14 @@ def test_any_of_a_games_bots_is_a_player(cli):
     assert cli("match", "scripted", "wrong", game, "--json")["score"] == 1
     assert cli("match", "wrong", "right", game, "--json")["score"] == 0
     assert "bots of tests.outside.test_guests:TwoBots are: right, wrong" in cli("match", "rong", "random", game, code=2)
+
+
+@pytest.mark.parametrize(("observation", "views"), [("rlgym", None), ("relative", [[0, -1]])])
+def test_a_tick_skip_that_the_user_sets_holds_for_a_policy_that_fits(tmp_path, monkeypatch, observation, views):
+    (file := tmp_path / "policy.safetensors").write_bytes(rocket_agent(game__observation=observation).to_bytes())
+    setups, start = [], RocketLeague.start
+    monkeypatch.setattr(
+        RocketLeague, "start", lambda game, slots, given: (setups.append(given), start(game, slots, given))
+    )
+    sparring.match(file, "random", matches=1, settings=SHORT | {"game.tick_skip": 4, "game.observation": "rlgym"})
+    assert (setups[0].views if views is None else setups[0].views.tolist()) == views

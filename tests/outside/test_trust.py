@@ -159,3 +159,22 @@ def test_a_worker_plays_a_model_and_a_class_but_the_class_only_if_allowed(server
     assert "replacing actor" not in process.communicate()[1] and process.returncode == 0
     cached = [path.read_bytes() for path in (tmp_path / "players").iterdir()]
     assert all(player_file(run / "league", name).read_bytes() in cached for name in ("bot", "model"))
+
+
+def test_a_download_is_not_trusted_for_lying_near_some_config(tmp_path, cli, stranger):
+    (tmp_path / "downloads").mkdir()
+    (tmp_path / "config.toml").touch()
+    (file := tmp_path / "downloads" / "x.safetensors").write_bytes(seeing_by_a_strangers_code().to_bytes())
+    assert 'allow = ["stranger:' in cli("match", file, "random", code=2)
+    assert not stranger()
+
+
+def test_a_file_that_names_no_game_keeps_no_local_key(tmp_path, cli):
+    table = {"observation": "rlgym", "record": {"folder": str(tmp_path / "chosen")}}
+    (model := tmp_path / "model.safetensors").write_bytes(Outsider(table, code="examples.own_bot:Striker").to_bytes())
+    player = dataclasses.replace(load_player(str(model)), allowed=("examples",))
+    assert player.vetted({"name": "rocket"}).game == {"observation": "rlgym"}
+    agent = new_agent(*configure("rocket"))
+    agent.game = table
+    (policy := tmp_path / "policy.safetensors").write_bytes(agent.to_bytes())
+    assert "names no game" in cli("match", policy, "random", "--game=rocket", code=2)

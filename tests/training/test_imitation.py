@@ -84,8 +84,8 @@ def test_recordings_teach_alongside_training(tmp_path, recording, more):
     assert sparring.match(run, "random", matches=1000).score > 0.8
 
 
-def test_a_policy_is_recorded_in_each_of_its_roles(tmp_path, cli):
-    run = train_inline("tests.toys:Opposites", tmp_path / "run", 5000, {"policy.sharing": "role"})
+def test_a_policy_is_recorded_in_each_of_its_seats(tmp_path, cli):
+    run = train_inline("tests.toys:Twins", tmp_path / "run", 5000, {"policy.sharing": "team"})
     cli("record", run.run, "random", "--greedy", "--out", tmp_path / "play", "--matches", 10)
     chunks = Recording.read(tmp_path / "play").chunks
     assert {seat: chunk.actions["action"].tolist() for (_, seat), chunk in chunks.items()} == {0: [0] * 5, 1: [1] * 5}

@@ -147,3 +147,13 @@ def test_each_reader_of_the_board_gets_each_newest_message_once():
     board.post({"weights/a": b"3"})
     assert (board.news(first), board.news(first)) == ({"weights/a": b"3"}, {})
     assert board.news(second) == {"plan": b"2", "weights/a": b"3"}
+
+
+def test_only_local_actors_may_send_steps_to_imitate_unless_the_run_allows_it():
+    data = encode_report(with_chunk(shown=np.ones(CHUNK.steps, bool)))
+    closed, opened = (Inbox(replace(RULES, workers_may_show=may), {LEARNER: 0}, 10**6, 8) for may in (False, True))
+    with pytest.raises(BadMessageError, match=r"remote\.imitate"):
+        closed.deliver("ana", data)
+    closed.deliver("local", data)
+    opened.deliver("ana", data)
+    assert closed.contributions()["local"].steps == opened.contributions()["ana"].steps == CHUNK.steps

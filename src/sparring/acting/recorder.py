@@ -7,7 +7,6 @@ from sparring.acting.lanes import Lanes
 from sparring.core.game import Arrays
 from sparring.core.spec import GameSpec, View
 from sparring.games.recordings import SEGMENT_STEPS, Seat
-from sparring.policy.architecture import policy_key
 
 
 class Recorder:
@@ -24,17 +23,20 @@ class Recorder:
         return actions
 
 
-def recorders_for(player: Entrant, spec: GameSpec, index: int, lane_count: int) -> tuple[Entrant, dict[Seat, Recorder]]:
-    """`player` with a recorder for each role, and those of mode `index` by their first seat.
+class _BySeat(Entrant):
+    def seat_keys(self, spec: GameSpec) -> dict[tuple[int, int], str]:
+        modes = enumerate(spec.modes.values())
+        return {(index, seat): f"{index}/{seat}" for index, mode in modes for seat in range(mode.seats)}
 
-    Kept apart by role, the steps can be cloned under any `policy.sharing`.
-    """
-    modes, recorders, first_seats = list(spec.modes.items()), dict[str, Recorder](), dict[str, Seat]()
-    for (number, seat), key in player.seat_keys(spec).items():
-        name, mode = modes[number]
-        role = policy_key(spec, "role", mode, seat)
-        if role not in recorders or (number == index and role not in first_seats):
-            recorders[role] = Recorder(player.controllers[key], spec.views[spec.view_of(mode, seat)], lane_count)
-        if number == index:
-            first_seats.setdefault(role, (name, seat))
-    return Entrant(player.name, dict(recorders), "role"), {seat: recorders[role] for role, seat in first_seats.items()}
+
+def recorders_for(player: Entrant, spec: GameSpec, index: int, lane_count: int) -> tuple[Entrant, dict[Seat, Recorder]]:
+    """`player` with a recorder in each seat of mode `index`. Kept apart, the steps suit any `policy.sharing`."""
+    (name, mode), keys = list(spec.modes.items())[index], player.seat_keys(spec)
+    controllers = {f"{number}/{seat}": player.controllers[key] for (number, seat), key in keys.items()}
+    recorders = {}
+    for seat in range(mode.seats):
+        view = spec.views[spec.view_of(mode, seat)]
+        recorders[name, seat] = controllers[f"{index}/{seat}"] = Recorder(
+            controllers[f"{index}/{seat}"], view, lane_count
+        )
+    return _BySeat(player.name, controllers), recorders

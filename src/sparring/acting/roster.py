@@ -38,7 +38,7 @@ class Roster:
         if name in self._live:
             return
         config, lane_count = self._config, self._runner.lane_count
-        max_age = max(1, config.ppo.max_lag // 2)
+        max_age = max(1, config.max_lag // 2)
         entrant = Entrant(name, {}, config.policy.sharing)
         for key, policy in Agent(config.game, self._runner.spec, config.policy).policies.items():
             view = learning_view(self._runner.spec, policy.view, config.algorithm)

@@ -56,7 +56,7 @@ class Endings:
     slots: np.ndarray  # [M]
     aborted: np.ndarray
     scores: np.ndarray  # of team `side`
-    meddled: np.ndarray  # a person or guidance took some seat's action, so the score is not the players' own
+    meddled: np.ndarray  # a person took some seat's action, so the score is not the players' own
 
 
 class MatchRunner:
@@ -237,7 +237,6 @@ class MatchRunner:
         """Puts a person's or the guiding bot's actions in place of those of the `learning` places."""
 
         def overrule(seats: np.ndarray, chosen: dict[str, Arrays]) -> None:  # [M, S]
-            self._meddled[step.matches] |= seats.any(axis=1)
             places = learning[seats.ravel()[learning]]
             for controller, name, own in self._by_controller(lanes[places]):
                 assert controller.lanes is not None
@@ -255,6 +254,7 @@ class MatchRunner:
             spread = np.cumsum(seats.any(axis=1)) - 1  # any row will do for a match that was not asked about
             overrule(seats, {name: take(heads, spread) for name, heads in advice.items()})
         if step.taken is not None:
+            self._meddled[step.matches] |= step.taken.seats.any(axis=1)
             overrule(step.taken.seats, step.taken.actions)
 
     def _end(self, step: Step, lanes: np.ndarray, ended: np.ndarray) -> None:

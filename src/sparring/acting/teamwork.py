@@ -40,8 +40,8 @@ class Teamwork:
         """[M * S] the team's mean. A seat that has left gets it discounted, as if it still took a step each time."""
         means = (self._means[modes] @ earned.reshape(len(modes), -1, 1))[..., 0]
         shared = means * self._discounts[step.matches]
-        if step.left is not None:
-            self._discounts[step.matches] *= np.where(step.left, self._gamma, 1)
+        left = False if step.left is None else step.left
+        self._discounts[step.matches] = np.where(left, self._discounts[step.matches] * self._gamma, 1)
         return shared.ravel()
 
     def inputs(self, step: Step, modes: np.ndarray, view: str, places: np.ndarray) -> Arrays:

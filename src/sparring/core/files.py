@@ -1,5 +1,6 @@
-"""Writes that happen whole or not at all."""
+"""Writes that happen whole or not at all, and what a stored file says of itself."""
 
+import json
 import os
 from pathlib import Path
 
@@ -22,3 +23,11 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
         if partial.exists():
             partial.unlink()
         raise SparringError(f"cannot write {path}: {error.strerror}; earlier files are untouched") from None
+
+
+def metadata_of(data: bytes) -> dict[str, str]:
+    """Of a safetensors file, whose own library reads it only from a path. Empty if the bytes are no such file."""
+    try:
+        return dict(json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"])
+    except (KeyError, TypeError, ValueError, RecursionError):
+        return {}

@@ -1,7 +1,6 @@
 """Recorded play, to clone a policy from: each seat's observations, actions and rewards. Shapes: T steps of a track."""
 
 import json
-import struct
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ from pydantic import BaseModel
 
 from sparring.core.chunk import Chunk, take
 from sparring.core.errors import BadMessageError, SparringError
-from sparring.core.files import write_atomically
+from sparring.core.files import metadata_of, write_atomically
 from sparring.core.game import Arrays, under
 from sparring.core.spec import GameSpec, View, dtype_of
 
@@ -79,8 +78,7 @@ class Recording:
             raise SparringError(f"cannot read {path}: {error.strerror}") from None
         try:
             arrays = safetensors.numpy.load(data)
-            (size,) = struct.unpack_from("<Q", data)
-            stored = json.loads(json.loads(data[8 : 8 + size])["__metadata__"]["sparring.recording"])
+            stored = json.loads(metadata_of(data)["sparring.recording"])
             if stored["format"] > RECORDING_FORMAT:
                 raise SparringError(f"{path} has recording format {stored['format']}; upgrade sparring to read it")
             description = _Description.model_validate(stored)

@@ -19,7 +19,7 @@ from sparring.policy.agent import Agent
 from sparring.policy.outside.outsider import Contender, Outsider, read_contender
 from sparring.policy.outside.rlgym import find_policy_file
 from sparring.run.checkpoints import load_newest
-from sparring.run.folder import POLICY_SUFFIX
+from sparring.run.folder import POLICY_SUFFIX, RunFolder
 from sparring.run.loading import merge
 from sparring.run.storage import Location
 from sparring.settings import suggest
@@ -35,6 +35,7 @@ class Player:
     trusted: bool = False  # its table is from a local run, or from its owner's own words
     allowed: tuple[str, ...] = ()  # code that it may name even if it is not trusted
     foreign: bool = False  # another tool made it, so its table holds a view and not the rules of a match
+    told: Table | None = None  # what the user wrote of the match's table, if that overrides its own
 
     @property
     def agent(self) -> Agent | None:
@@ -75,7 +76,8 @@ class Player:
         contender = self.contender
         assert contender is not None
         if not self.trusted:
-            contender.game = without_local_keys(contender.game)
+            kept = without_local_keys({"name": game, **contender.game})
+            contender.game = {key: value for key, value in kept.items() if key in contender.game}
         bot = contender.code if isinstance(contender, Outsider) else None
         self._require_allowed(code_of({"name": game, **contender.game}, bot), named)
         return contender
@@ -95,7 +97,7 @@ def load_player(text: str, host: Table | None = None, *, bots: bool = False) -> 
     player = _find(text, {}, host or {})
     if player is None and not (bots and re.fullmatch(r"[\w-]+", text)):
         raise no_such_player(Location(text).label)
-    return player or Player(text)
+    return replace(player, told=None if player.foreign else host) if player else Player(text)
 
 
 def no_such_player(name: str) -> SparringError:
@@ -161,7 +163,8 @@ def _load_file(location: Location, stated: Table, host: Table) -> Player:
         outsider = importing.import_onnx(location.read(), name)
         return Player(name, outsider, foreign=outsider.onnx.description is None)
     contender = read_contender(location.read(), name)
-    inside_run = location.is_local and (path.parent.parent / "config.toml").is_file()
+    run = RunFolder(path.absolute().parent.parent)
+    inside_run = location.is_local and path.absolute().parent in (run.league, run.checkpoints) and run.config.is_file()
     return Player(name, contender, inside_run, foreign=isinstance(contender, Outsider))
 
 

@@ -7,6 +7,7 @@ import torch
 
 from sparring.core.chunk import Chunk
 from sparring.learning.batch import Batch
+from sparring.learning.losses import as_played
 from sparring.policy.policy import Policy, as_tensors
 
 _LEARNING_RATE = 3e-3  # at first; it falls to 0
@@ -35,7 +36,7 @@ def clone_policy(policy: Policy, chunk: Chunk, epochs: int, rng: np.random.Gener
             batch = Batch.of(chunk.select(segments), 0, _CPU)
             optimiser.zero_grad()
             choices = policy.replay_choices(batch.observations, batch.masks, batch.layout)
-            choices.log_prob(batch.actions).mean().neg().backward()
+            choices.log_prob(as_played(batch.actions)).mean().neg().backward()
             torch.nn.utils.clip_grad_norm_(policy.parameters(), 1)
             optimiser.step()
             schedule.step()

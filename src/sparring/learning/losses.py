@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from sparring.learning.batch import Batch
+from sparring.policy.encoders import Tensors
 from sparring.policy.heads import ActionDistribution
 from sparring.policy.policy import Policy
 from sparring.run.config import PPOSettings
@@ -66,6 +67,11 @@ def trace_weights(batch: Batch, ratios: Tensor) -> Tensor:
     return batch.by_time(ratios * (1 - batch.shown))[:-1]
 
 
+def as_played(actions: Tensors) -> Tensors:
+    """Continuous actions as the game took them, which also bounds what one wild step can add to a loss."""
+    return {name: action.clamp(-1, 1) if action.is_floating_point() else action for name, action in actions.items()}
+
+
 def total_loss(
     terms: Terms,
     distribution: ActionDistribution,
@@ -86,7 +92,7 @@ def total_loss(
         reference_kl = distribution.kl(wanted, batch.actions)
         loss = loss + coefficients.reference_kl * reference_kl
     own, shown = batch.valid * (1 - batch.shown), batch.valid * batch.shown
-    imitation = -distribution.log_prob(batch.actions) @ shown
+    imitation = -distribution.log_prob(as_played(batch.actions)) @ shown
     with torch.no_grad():
         advantages, targets, errors = terms.advantages.double(), terms.targets.double(), terms.errors.double()
         ratios = terms.log_ratios.exp()

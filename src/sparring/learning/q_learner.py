@@ -48,11 +48,12 @@ class QLearner:
         self._common, self._settings, self._device, self._before_pass = common, settings, device, before_pass
         self.forget()
 
-    def forget(self) -> None:
-        """Start again from the policy's weights."""
+    def forget(self, temperature: float | None = None) -> None:
+        """Start again from the policy's weights, which were made at `temperature` if that is not today's."""
         settings = self._settings
         self._online = copy.deepcopy(self.policy)
-        _scale_advantages(self._online, settings.temperature)
+        self._temperature = temperature or settings.temperature  # that `policy` has now
+        _scale_advantages(self._online, self._temperature)
         self._target = copy.deepcopy(self._online)
         self._optimiser = torch.optim.Adam(self._online.parameters(), eps=1e-5, fused=True)
         self._memory = ReplayMemory(settings.replay_steps, settings.n_steps, self._common.gamma, settings.priority)
@@ -82,17 +83,19 @@ class QLearner:
         if not torch.stack([value.isfinite().all() for value in online.state_dict().values()]).all():
             raise diverged("a weight", self.version)
         self.policy.load_state_dict(online.state_dict())
-        _scale_advantages(self.policy, 1 / settings.temperature)
+        self._temperature = settings.temperature
+        _scale_advantages(self.policy, 1 / self._temperature)
         self.version += 1
         means = {name: sum(row[name] for row in figures) / len(figures) for name in (figures[0] if figures else ())}
         return QStats(means)
 
     def state(self) -> Arrays:
         own = {"target_moments": self._moments, "version": torch.tensor(self.version)}
+        own["temperature"] = torch.tensor(self._temperature, dtype=torch.float64)
         return as_arrays(own | adam_state(self._optimiser, dict(self._online.named_parameters())))
 
     def restore(self, state: Arrays) -> None:
-        self.forget()
+        self.forget(float(state.get("temperature", 0)))
         self.version = int(state["version"])
         if "target_moments" in state:  # else it is another algorithm's
             self._moments.copy_(torch.tensor(state["target_moments"]))

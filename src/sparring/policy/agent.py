@@ -1,7 +1,6 @@
 """An agent is the policies that together can take any seat of a game. A policy file holds one agent."""
 
 import json
-import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ import torch
 from pydantic import BaseModel
 
 from sparring.core.errors import SparringError
+from sparring.core.files import metadata_of
 from sparring.core.game import Arrays, under
 from sparring.core.spec import GameSpec, View
 from sparring.policy.architecture import PolicySettings, policy_views
@@ -80,11 +80,12 @@ class Agent:
     def from_bytes(data: bytes, label: str) -> tuple["Agent", Extras]:
         try:
             arrays = safetensors.numpy.load(data)
-            (header_size,) = struct.unpack_from("<Q", data)
-            stored = json.loads(json.loads(data[8 : 8 + header_size])["__metadata__"]["sparring"])
+            stored = json.loads(metadata_of(data)["sparring"])
             if stored["format"] > POLICY_FORMAT:
                 raise SparringError(f"{label} has policy format {stored['format']}; upgrade sparring to read it")
             description = _Description.model_validate(stored)
+            if not isinstance(description.game.get("name"), str):
+                raise ValueError("it names no game")
             with torch.device("meta"):  # allocates nothing, so the file's size bounds the memory that it takes
                 agent = Agent(description.game, description.spec, description.policy)
             for key, policy in agent.policies.items():

@@ -1,5 +1,6 @@
 """Everything that can be set for a run. Each default lives here."""
 
+import os
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -128,7 +129,7 @@ class GuidanceSettings(Settings):
 class ImitationSettings(Settings):
     weight: PositiveSchedule = (1,)
     """Weight of the loss for imitating guidance, people and recordings: a schedule."""
-    files: tuple[str, ...] = ()
+    files: tuple[Annotated[str, AfterValidator(lambda path: os.path.abspath(path))], ...] = ()
     """Recordings to imitate alongside training."""
     share: Annotated[Number, Field(gt=0, le=10)] = 0.25
     """Recorded steps that are added to each batch, for each step in it."""
@@ -207,6 +208,8 @@ class RemoteSettings(Settings):
     """Uploads of one worker that may wait in Redis. Beyond that the worker pauses."""
     largest_upload_mb: Annotated[Number, Field(gt=0, le=500)] = 64
     """Larger uploads are refused, measured after decompression."""
+    imitate: bool = False
+    """Take steps that people or scripts played on a worker, to imitate them. Guidance implies it."""
 
     @property
     def largest_upload_bytes(self) -> int:
@@ -248,6 +251,11 @@ class Config(Settings):
     league: LeagueSettings = LeagueSettings()
     remote: RemoteSettings = RemoteSettings()
 
+    @property
+    def max_lag(self) -> int:
+        """DQN can learn from a step of any age."""
+        return 2**30 if self.algorithm == "dqn" else self.ppo.max_lag
+
     @model_validator(mode="after")
     def _check_references(self) -> Self:
         if self.ppo.reference == AVERAGE and not self.ppo.averaging:
@@ -256,6 +264,8 @@ class Config(Settings):
             raise ValueError(f"ppo.reference is {self.ppo.reference!r}; it must be average or one of league.imports")
         if self.algorithm == "dqn" and (self.policy.memory or self.ppo.reference):
             raise ValueError('dqn has no memory and no reference; set policy.memory=0 and ppo.reference=""')
+        if self.algorithm == "dqn" and self.acting.segment_steps < 2:
+            raise ValueError("dqn needs acting.segment_steps of 2 or more")
         if self.ppo.minibatches > self.ppo.batch_steps:
             raise ValueError("ppo.minibatches must not be above ppo.batch_steps")
         for key, url in {

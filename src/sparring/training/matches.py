@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,7 @@ from sparring.league.plan import RANDOM, SCRIPTED
 from sparring.league.players import Player, load_player, no_such_player
 from sparring.league.ratings import Record
 from sparring.league.standings import Standings, standings
+from sparring.policy.agent import Agent
 from sparring.run.loading import apply_overrides, game_source, merge
 from sparring.settings import suggest
 
@@ -153,7 +154,12 @@ def _entrant(
 ) -> Entrant:
     name, bots = player.name, runner.spec.bots
     if player.contender:
-        return seat(name, player.vetted(table), runner, table, rng, greedy=greedy)
+        contender = player.vetted(table)
+        if player.told and isinstance(contender, Agent) and contender.game["name"] == table["name"]:
+            with suppress(SparringError):  # one that does not fit the game as it was told keeps its own settings
+                contender.require_fit(runner.spec, name)
+                contender.game = merge(contender.game, player.told)
+        return seat(name, contender, runner, table, rng, greedy=greedy)
     if name == RANDOM:
         return Entrant.random(name, runner.spec, rng)
     if name != SCRIPTED and name not in bots:

@@ -86,10 +86,10 @@ class Trainer:
         self._views = {
             name: learning_view(agent.spec, own.policy.view, config.algorithm) for name, own in learners.items()
         }
-        rules = ReportRules(session, agent.spec, self._views, config.policy.memory, config.acting.segment_steps)
+        shows = config.remote.imitate or any(config.guidance.rate)
+        rules = ReportRules(session, agent.spec, self._views, config.policy.memory, config.acting.segment_steps, shows)
         versions = {name: learner.version for name, learner in learners.items()}
-        max_lag = 2**30 if config.algorithm == "dqn" else config.ppo.max_lag
-        self._inbox = Inbox(rules, versions, config.ppo.batch_steps, max_lag)
+        self._inbox = Inbox(rules, versions, config.ppo.batch_steps, config.max_lag)
         self._inbox.restore_contributions(state.contributions)
         self._board = Board()
         for name in learners:

@@ -70,6 +70,9 @@ class Inbox:
             report = decode_report(data, self._rules)
             if any(chunk.versions.max() > self._versions[learner] for learner, chunk in report.chunks.items()):
                 raise BadMessageError("a step claims a policy version that does not exist yet")
+            may_show = sender == LOCAL or self._rules.workers_may_show
+            if not may_show and any(chunk.shown.any() for chunk in report.chunks.values()):
+                raise BadMessageError("a person or a script played some steps, and the run's remote.imitate is off")
         except BadMessageError as error:
             self.reject(sender, str(error))
             raise

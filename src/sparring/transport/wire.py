@@ -50,6 +50,7 @@ class ReportRules:
     views: dict[str, View]  # by learner
     memory_size: int
     segment_steps: int
+    workers_may_show: bool = False  # imitation is not clipped, so a stranger could steer the policy with it
 
 
 def pack(header: BaseModel, arrays: Arrays) -> bytes:

@@ -1,7 +1,6 @@
 """A player that is no `Agent`: an ONNX model or a Python class. It is stored in a policy file of its own kind."""
 
 import json
-import struct
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +10,7 @@ import safetensors.numpy
 from pydantic import BaseModel
 
 from sparring.core.errors import SparringError
+from sparring.core.files import metadata_of
 from sparring.policy.agent import Agent, DamagedFileError
 from sparring.policy.outside.onnx_model import OnnxModel
 
@@ -48,7 +48,7 @@ Contender = Agent | Outsider
 
 def read_contender(data: bytes, label: str) -> Contender:
     """A policy file of either kind. Nothing that it names is imported."""
-    if _METADATA_KEY not in _metadata(data):
+    if _METADATA_KEY not in metadata_of(data):
         return Agent.from_bytes(data, label)[0]
     summary = summary_of(data, label)
     try:
@@ -58,7 +58,7 @@ def read_contender(data: bytes, label: str) -> Contender:
 
 
 def summary_of(data: bytes, label: str) -> Summary:
-    metadata = _metadata(data)
+    metadata = metadata_of(data)
     try:
         stored = json.loads(metadata[_METADATA_KEY if _METADATA_KEY in metadata else "sparring"])
         if _METADATA_KEY in metadata and stored["format"] > OUTSIDER_FORMAT:
@@ -66,11 +66,3 @@ def summary_of(data: bytes, label: str) -> Summary:
         return Summary.model_validate(stored)
     except (KeyError, TypeError, ValueError, RecursionError):
         raise DamagedFileError(f"{label} is cut off, damaged or not a sparring policy file") from None
-
-
-def _metadata(data: bytes) -> dict[str, str]:
-    try:
-        (size,) = struct.unpack_from("<Q", data)
-        return dict(json.loads(data[8 : 8 + size])["__metadata__"])
-    except (struct.error, KeyError, TypeError, ValueError, RecursionError):
-        return {}

@@ -3,7 +3,6 @@
 import json
 import logging
 import math
-import pickle
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -94,7 +93,7 @@ def read_rlgym_policy(file: Path) -> RlgymPolicy:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             stored = torch.load(file, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, KeyError, IndexError, ValueError):
+    except Exception:  # a damaged file can make torch's reader raise nearly anything
         raise SparringError(
             f"{label} is damaged, or holds more than weights; give the {PPO_FILE} of rlgym-ppo or the {LEARN_FILE} of "
             "rlgym-learn, or export the model to ONNX"
