@@ -11,6 +11,8 @@ class GameOptions(Settings):
     # Keys that make a machine write files, open windows or ports, or call servers. A stranger does not get to set
     # them: they are left out of what a worker takes from a run, and of what a loose policy file says.
     local_keys: ClassVar[tuple[str, ...]] = ()
+    # Keys that say how one run was fed, such as by callers. A later match of its player does not inherit them.
+    run_keys: ClassVar[tuple[str, ...]] = ()
 
     def user_code(self) -> tuple[str, ...]:
         """Each `MODULE:NAME` that making the game would import. Checking the settings imports nothing."""

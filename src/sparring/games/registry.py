@@ -65,6 +65,11 @@ def without_local_keys(table: Mapping[str, Any]) -> dict[str, Any]:
     return _without(table, local_keys_of(str(table.get("name"))))
 
 
+def without_run_keys(table: Mapping[str, Any]) -> dict[str, Any]:
+    name = str(table.get("name"))
+    return _without(table, _module(name).GameSettings.run_keys if name in _BUILT_IN else ())
+
+
 def local_keys_of(name: str) -> tuple[str, ...]:
     return getattr(_module(name).GameSettings, "local_keys", ()) if name in _BUILT_IN else ()
 

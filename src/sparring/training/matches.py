@@ -16,7 +16,7 @@ from sparring.acting.runner import MatchRunner
 from sparring.acting.series import play_series
 from sparring.core.errors import SparringError
 from sparring.core.scores import score_interval
-from sparring.games.registry import make_game, slots_for
+from sparring.games.registry import make_game, slots_for, without_run_keys
 from sparring.league.plan import RANDOM, SCRIPTED
 from sparring.league.players import Player, load_player, no_such_player
 from sparring.league.ratings import Record
@@ -97,7 +97,7 @@ def choose_game(players: Sequence[Player], game: Where | None, settings: Mapping
             if player.contender is None and player.name not in (RANDOM, SCRIPTED):
                 raise SparringError(f"{no_such_player(player.name)}; for one of a game's bots, add --game")
         raise SparringError("no player says which game this is; name it with --game")
-    return merge(trained or {}, named)
+    return merge(without_run_keys(trained or {}), named)
 
 
 def play_pairs(

@@ -18,7 +18,8 @@ class ClientSettings(Settings):
 
 
 class GameSettings(ServerOptions):
-    local_keys: ClassVar[tuple[str, ...]] = (*ServerOptions.local_keys, "simulator", "person", "log", "log_mb", "sim")
+    run_keys: ClassVar[tuple[str, ...]] = ("simulator", "person", "log")
+    local_keys: ClassVar[tuple[str, ...]] = (*ServerOptions.local_keys, *run_keys, "log_mb", "sim")
 
     mode: Literal["lane", "teamfight"] = "lane"
     simulator: bool = True
