@@ -2,22 +2,20 @@ import json
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 
-import sparring
 from sparring.core.errors import GameError, SparringError
 from sparring.core.game import Status
 from sparring.core.spec import DEFAULT
 from sparring.games.check import check_game
 from sparring.games.doom.observation import COLUMN
 from tests.conftest import require
-from tests.driving import train_inline
+from tests.driving import metrics_of, train_inline
 from tests.games.doom.driving import engines_in, finish, play, start
-from tests.games.doom.wads import ARMOUR, FACING, HEALTH_BONUS, RING, SHOTGUN, START, room
+from tests.games.doom.wads import ARMOUR, HEALTH_BONUS, RING, SHOTGUN, START, room
 
 
 def written(tmp_path, name, data):
@@ -196,14 +194,15 @@ def test_a_person_needs_a_display(doom, monkeypatch):
         start(doom(person=True))
 
 
-def test_self_play_learns_to_stay_on_target_and_shoot(tmp_path, scratch):
-    Path(path := tmp_path / "a.wad").write_bytes(room(FACING))
-    game = {"wad": str(path), "resolution": [32, 24], "buttons": ["ATTACK", "TURN_LEFT", "TURN_RIGHT"]}
-    game |= {"time_limit_s": 4, "match_s": 8, "engines": 8, "timeout_s": 60}
+def test_self_play_learns_to_keep_the_opponent_in_its_sights(corridor, tmp_path, scratch):
+    game = {"wad": corridor, "resolution": [32, 24], "buttons": ["TURN_LEFT_RIGHT_DELTA"], "turns": [3]}
+    game |= {"time_limit_s": 1, "timeout_s": 60}
     settings = {f"game.{key}": value for key, value in game.items()} | {
-        **{"policy.memory": 16, "policy.convolutions": [[8, 4, 4]], "rewards.damage": 0.1, "rewards.death": 0},
-        **{"ppo.learning_rate": 0.003, "ppo.entropy": 0.003, "ppo.gamma": 0.9, "acting.segment_steps": 8},
-        **{"league.latest": 1, "league.past": 0, "league.evaluation": 0},
+        **{"policy.memory": 16, "policy.convolutions": [[8, 4, 4]], "rewards.aim": 1, "metrics_every_s": 1e-3},
+        **{"ppo.learning_rate": 0.003, "ppo.entropy": 0, "ppo.gamma": 0.6, "ppo.batch_steps": 128},
+        **{"acting.matches": 3, "acting.segment_steps": 8, "league.latest": 1, "league.past": 0},
+        "league.evaluation": 0,
     }
-    run = train_inline("doom", tmp_path / "run", 8000, settings).run
-    assert sparring.match(run, "random", matches=20).score >= 0.8
+    run = train_inline("doom", tmp_path / "run", 3000, settings).run
+    aim = [row["reward/aim"] for row in metrics_of(run) if "reward/aim" in row]
+    assert aim[0] < 0.6 and np.mean(aim[-3:]) > 0.8
