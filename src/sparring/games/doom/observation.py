@@ -28,11 +28,12 @@ class Sampler:
     """Resizes a screen by taking the nearest pixels."""
 
     def __init__(self, screen: Sequence[int], height: int, width: int) -> None:
-        rows, columns = np.arange(height) * screen[1] // height, np.arange(width) * screen[0] // width
-        self._places = (rows[:, None] * screen[0] + columns)[..., None] * 3 + np.arange(3)
+        self._rows = np.arange(height) * screen[1] // height
+        self._bytes = (np.arange(width)[:, None] * screen[0] // width * 3 + np.arange(3)).ravel()  # of a row
 
     def __call__(self, screen: np.ndarray, out: np.ndarray) -> None:
-        screen.take(self._places, out=out, mode="wrap")  # any other mode checks or buffers
+        rows = screen.reshape(len(screen), -1).take(self._rows, axis=0)
+        rows.take(self._bytes, axis=1, out=out.reshape(len(out), -1), mode="clip")  # the default mode buffers
 
 
 def observe(variables: np.ndarray, frags: np.ndarray, added: Sequence[int]) -> np.ndarray:
