@@ -27,7 +27,7 @@ def test_figures_are_means_over_car_steps_steps_and_touches():
     low.velocity[0], low.boost[0] = [(600, 800, 0), (0, 0, 0)], (30, 60)
     high = staged(ball=(0, 0, 517), cars=[(0, 0), (0, 900)])
     high.on_ground[:], high.boost[:] = 0, 200
-    trackers = Trackers()
+    trackers = Trackers(1 / 15)
     trackers.add_step(transition(low, touches=(2, 0), demos=(1, 0)), BOTH)
     trackers.add_step(transition(high, touches=(1, 1), demos=(0, 1)), BLUE)
     assert handed_over(trackers) == {
@@ -48,7 +48,7 @@ def test_figures_are_means_over_car_steps_steps_and_touches():
 
 
 def test_the_fastest_goals_are_those_of_the_latest_200():
-    trackers = Trackers()
+    trackers = Trackers(1 / 15)
     for kph in [500, *range(1, 201)]:
         last = staged(ball=(0, 5300, 100), ball_velocity=(0, kph * 1000 / 36, 0))
         trackers.add_endings(last, BOTH, np.array([[1, 0]]), np.array([[0, 0.5]]))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
+_READ_AHEAD = 64
 
 
 class Stream(IntEnum):
@@ -24,11 +25,14 @@ class Dice:
         self.matches = len(seeds)
         self._origins = _mix(seeds.astype(np.uint64) + np.uint64(stream << 32))[:, None]
         self._drawn = 0
+        self._fractions = np.zeros((self.matches, 0))  # the stream so far, and some of what is to come
 
     def uniform(self, low: ArrayLike, high: ArrayLike, *shape: int) -> np.ndarray:  # [M, *shape]
         first, self._drawn = self._drawn, self._drawn + math.prod(shape)
-        bits = _mix(self._origins + np.arange(first + 1, self._drawn + 1, dtype=np.uint64) * _STEP)
-        fractions = (bits >> np.uint64(11)).reshape(self.matches, *shape) * 2.0**-53
+        if self._drawn > self._fractions.shape[1]:  # most batches are of one match, so the calls cost, not the numbers
+            bits = _mix(self._origins + np.arange(1, 2 * self._drawn + _READ_AHEAD, dtype=np.uint64) * _STEP)
+            self._fractions = (bits >> np.uint64(11)) * 2.0**-53
+        fractions = self._fractions[:, first : self._drawn].reshape(self.matches, *shape)
         return np.add(low, np.subtract(high, low) * fractions)
 
     def directions(self, *shape: int) -> np.ndarray:  # [M, *shape, 3]

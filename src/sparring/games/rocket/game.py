@@ -55,7 +55,7 @@ class RocketLeague:
             for cars in self._cars
         ]
         self._tallies = [Tally(slots, cars) for cars in self._cars]
-        self._trackers = Trackers()
+        self._trackers = Trackers(settings.tick_skip / TICKS_PER_S)
         self._recorder = Recorder(settings) if settings.record.folder else None
 
         self._phase = np.full(slots, _IDLE)

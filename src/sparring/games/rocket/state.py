@@ -152,6 +152,11 @@ class Events:
     since_touch_s: np.ndarray  # [M, C] as the step ends; infinite if it never has
 
 
+def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    # Written out because NumPy reduces a short last axis slowly.
+    return a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1] + a[..., 2] * b[..., 2]
+
+
 def axes_of(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:  # [..., 3] thrice
     """A car's forward and up, from its pitch, yaw and roll."""
     (cp, cy, cr), (sp, sy, sr) = np.moveaxis(np.cos(angles), -1, 0), np.moveaxis(np.sin(angles), -1, 0)

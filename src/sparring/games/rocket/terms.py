@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sparring.games.rocket.state import BACK_WALL_Y, BALL_MAX_SPEED, BALL_RADIUS, CAR_MAX_SPEED, TICKS_PER_S
-from sparring.games.rocket.transition import NETS, Transition, dot, length
+from sparring.games.rocket.state import BACK_WALL_Y, BALL_MAX_SPEED, BALL_RADIUS, CAR_MAX_SPEED, TICKS_PER_S, dot
+from sparring.games.rocket.transition import NETS, Transition, length
 
 Term = Callable[[Transition], np.ndarray]
 TERMS: dict[str, Term] = {}

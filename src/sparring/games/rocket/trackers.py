@@ -4,54 +4,36 @@ Each is a total and a count, so that a long match weighs more than a short one. 
 ends and pays for each name, so now and then the pool is handed over with an ending.
 """
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 
 import numpy as np
 
 from sparring.core.game import Step
-from sparring.games.rocket.state import UNITS_PER_KPH, Scene
+from sparring.games.rocket.state import UNITS_PER_KPH, Ball, Car, Scene, attack_signs
 from sparring.games.rocket.transition import Transition, length
 
-_CAR_STEPS = ("speed", "ball_distance", "on_ground", "behind_ball", "touch_rate", "demos_per_minute")
 _HIGH_TOUCH_Z = 175.0
 _REMEMBERED_GOALS = 200
 _LEAST_STEPS = 32  # between reports
 
 
 class Trackers:
-    def __init__(self) -> None:
+    def __init__(self, step_s: float) -> None:
+        self._steps_per_minute = 60 / step_s
+        self._waiting: dict[int, list[tuple[np.ndarray, ...]]] = defaultdict(list)  # by the number of cars
         self._totals: dict[str, float] = {}
         self._counts: dict[str, int] = {}
         self._goal_speeds: deque[float] = deque(maxlen=_REMEMBERED_GOALS)
         self._steps = 0
 
     def add_step(self, step: Transition, tracked: np.ndarray) -> None:  # [M, C] bool
-        scene, cars = step.after, int(np.count_nonzero(tracked))
+        """Steps are put by and added up together, which takes a fraction of the time."""
         self._steps += 1
-        if not cars:
-            return
-        to_ball = scene.ball_position[:, None] - scene.position
-        touched, finite_boost = step.touched & tracked, tracked & (scene.boost <= 100)
-        figures = (
-            length(scene.velocity),
-            length(to_ball),
-            scene.on_ground,
-            to_ball[..., 1] * scene.attack > 0,
-            touched,
-            step.demos * (60 / step.seconds),
-        )
-        totals = np.array(figures, np.float32).reshape(len(figures), -1) @ tracked.ravel()
-        for name, total in zip(_CAR_STEPS, totals.tolist(), strict=True):
-            self._add(name, total, cars)
-        self._add_all("boost", scene.boost[finite_boost])
-        self._add("air_touch_rate", np.count_nonzero(scene.on_ground[touched] == 0), cars)
-        ball = scene.ball[tracked.any(axis=1)]
-        self._add_all("ball_speed", length(ball[:, 3:6]))
-        self._add_all("ball_height", ball[:, 2])
-        heights = scene.ball[touched.nonzero()[0], 2]
-        self._add_all("touch_height", heights)
-        self._add_all("high_touch_height", heights[heights >= _HIGH_TOUCH_Z])
+        waiting = self._waiting[tracked.shape[1]]
+        waiting.append((step.after.ball, step.after.cars, step.touched, step.demos, tracked))
+        if len(waiting) == _LEAST_STEPS:
+            self._add_waiting()
 
     def add_terms(self, names: Sequence[str], rewards: np.ndarray) -> None:  # [cars, len(names)]
         for name, total in zip(names, rewards.sum(axis=0).tolist(), strict=True):
@@ -70,6 +52,7 @@ class Trackers:
 
     def hand_over(self, step: Step, row: int) -> None:
         """Add the pool to `step` as the figures of its match `row`, which has ended, and begin a new one."""
+        self._add_waiting()
         figures = {name: (self._totals[name] / count, count) for name, count in self._counts.items() if count}
         if self._goal_speeds:  # the trainer takes means, so extremes are those of the latest goals
             speeds = np.sort(self._goal_speeds)
@@ -80,6 +63,38 @@ class Trackers:
             step.stats[name][row], step.stat_weights[name] = figure, np.full(len(step.matches), count)
         self._totals, self._counts = {}, {}
         self._steps = 0
+
+    def _add_waiting(self) -> None:
+        for steps in self._waiting.values():
+            self._add_steps(*map(np.concatenate, zip(*steps, strict=True)))
+        self._waiting.clear()
+
+    def _add_steps(
+        self, ball: np.ndarray, cars: np.ndarray, touched: np.ndarray, demos: np.ndarray, tracked: np.ndarray
+    ) -> None:
+        count = int(np.count_nonzero(tracked))
+        if not count:
+            return
+        to_ball = [ball[:, None, axis] - cars[..., axis] for axis in range(3)]
+        on_ground, boost = cars[..., Car.ON_GROUND] > 0, cars[..., Car.BOOST]
+        figures = {
+            "speed": length(cars[..., Car.VELOCITY]),
+            "ball_distance": np.sqrt(sum(np.square(offset) for offset in to_ball)),
+            "on_ground": on_ground,
+            "behind_ball": to_ball[1] * attack_signs(cars.shape[1]) > 0,
+            "touch_rate": touched,
+            "air_touch_rate": touched & ~on_ground,
+            "demos_per_minute": demos * self._steps_per_minute,
+        }
+        for name, values in figures.items():
+            self._add(name, float((values * tracked).sum()), count)
+        self._add_all("boost", boost[tracked & (boost <= 100)])
+        counted = tracked.any(axis=1)
+        self._add_all("ball_speed", length(ball[:, Ball.VELOCITY])[counted])
+        self._add_all("ball_height", ball[:, 2][counted])
+        heights = ball[(touched & tracked).nonzero()[0], 2]
+        self._add_all("touch_height", heights)
+        self._add_all("high_touch_height", heights[heights >= _HIGH_TOUCH_Z])
 
     def _add_all(self, name: str, values: np.ndarray) -> None:
         if len(values):

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sparring.games.rocket.state import NET_Y, NET_Z, Events, Scene, team_size
+from sparring.games.rocket.state import NET_Y, NET_Z, Events, Scene, dot, team_size
 
 NETS = np.array([[0, NET_Y, NET_Z], [0, -NET_Y, NET_Z]], np.float32)  # the one that blue attacks, then orange's
 
@@ -36,11 +36,6 @@ class Transition:
     @cached_property
     def scored(self) -> np.ndarray:  # [M, C] 1 if the car's team has scored, -1 if the other has
         return self.after.goal[:, None] * self.after.attack
-
-
-def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    # Written out because NumPy reduces a short last axis slowly.
-    return a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1] + a[..., 2] * b[..., 2]
 
 
 def length(vectors: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ millions of steps. Here "the ball is to my left" is one input. Shapes: M matches
 
 import numpy as np
 
-from sparring.games.rocket.state import CAR_MAX_SPEED, NET_Y, NET_Z, Ball, Car, Scene, half_turns, other_cars
+from sparring.games.rocket.state import CAR_MAX_SPEED, NET_Y, NET_Z, Ball, Car, Scene, dot, half_turns, other_cars
 
 LENGTH = np.float32(1 / CAR_MAX_SPEED)
 _NET, _OWN_NET = np.array([[0, NET_Y, NET_Z], [0, -NET_Y, NET_Z]], np.float32)  # blue's
@@ -40,12 +40,14 @@ def own_view(scene: Scene) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # [M, 
     """What each car sees of itself and the ball; its frame; and its distance to the ball."""
     cars = scene.cars
     matches, count, _ = cars.shape
-    place, forward, up, velocity = (cars[..., part] for part in (Car.POSITION, Car.FORWARD, Car.UP, Car.VELOCITY))
+    # NumPy runs through a packed array at once, and through a slice of three columns three numbers at a time.
+    place, forward, up, velocity = (part.copy() for part in (scene.position, scene.forward, scene.up, scene.velocity))
     frame = np.stack([forward, _cross(up, forward), up], axis=-1)  # [M, C, 3, 3]: a row times it is in the car's frame
     turn = half_turns(count)
-    ball = np.broadcast_to(scene.ball[:, None, Ball.POSITION], place.shape)
-    ball_velocity = np.broadcast_to(scene.ball[:, None, Ball.VELOCITY], place.shape) * LENGTH
-    to_ball, distance = unit(ball - place)
+    ball = scene.ball[:, None, Ball.POSITION].repeat(count, axis=1)
+    ball_velocity = (scene.ball[:, None, Ball.VELOCITY] * LENGTH).repeat(count, axis=1)
+    offset, velocity = ball - place, velocity * LENGTH
+    to_ball, distance = unit(offset)
     shot, _ = unit(turn * _NET - ball)
     home, _ = unit(turn * _OWN_NET - place)
     nearness = NEAR / (NEAR + distance)
@@ -53,10 +55,10 @@ def own_view(scene: Scene) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # [M, 
 
     field = np.stack([place * LENGTH, forward, up, ball * LENGTH, ball_velocity], axis=2) * turn[:, None]
     own = [
-        velocity * LENGTH,
+        velocity,
         cars[..., Car.SPIN] / np.pi,
         to_ball,
-        (ball - place) * LENGTH,
+        offset * LENGTH,
         ball_velocity,
         shot,
         home,
@@ -65,9 +67,9 @@ def own_view(scene: Scene) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # [M, 
     numbers = [
         distance * LENGTH,
         nearness,
-        (to_ball * shot).sum(-1),  # how well the car is lined up for a shot
+        dot(to_ball, shot),  # how well the car is lined up for a shot
         to_ball[..., 0] * shot[..., 1] - to_ball[..., 1] * shot[..., 0],  # and on which side of that line it is
-        (to_ball * (velocity * LENGTH - ball_velocity)).sum(-1),  # closing speed
+        dot(to_ball, velocity - ball_velocity),  # closing speed
         boost,
         alive,
     ]
