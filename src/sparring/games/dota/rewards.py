@@ -5,7 +5,7 @@ import numpy as np
 from sparring.games.dota.observation import share
 from sparring.games.dota.world import CENTRE_X, CENTRE_Y, World, record
 
-# All but `lane` are the terms and weights of dotaclient.
+# Those that have a weight are the terms and weights of dotaclient.
 DEFAULT_WEIGHTS = {
     "xp": 0.001,
     "hp": 0.3,
@@ -17,9 +17,12 @@ DEFAULT_WEIGHTS = {
     "tower_hp": 1.0,
     "lane": 0.0,
     "enemy": 1.0,
+    "harass": 0.0,
+    "siege": 0.0,
     "win": 1.0,
 }
-ENEMY, WIN = (list(DEFAULT_WEIGHTS).index(term) for term in ("enemy", "win"))
+ENEMY, HARASS, SIEGE, WIN = map(list(DEFAULT_WEIGHTS).index, ("enemy", "harass", "siege", "win"))
+_HP, _TOWER_HP = map(list(DEFAULT_WEIGHTS).index, ("hp", "tower_hp"))
 OWN_TERMS = ENEMY  # those that come before it
 AT_TIME_LIMIT = -0.25
 TOWER_SCALE = 1900
@@ -57,6 +60,7 @@ def reward_terms(before: np.ndarray, after: np.ndarray, weights: np.ndarray) -> 
     """[M, 2, terms] from each team's standings [M, 2]. `win` is left at 0.
 
     `enemy` is minus what the other team's terms come to under `weights`, so that the weighted step is zero-sum.
+    `harass` and `siege` stand outside that: they pay for damage, and cost the victim nothing.
     """
     changes = np.nan_to_num(after["figures"] - before["figures"], copy=False)
     alive = (before["alive"] & after["alive"])[..., None]
@@ -64,4 +68,6 @@ def reward_terms(before: np.ndarray, after: np.ndarray, weights: np.ndarray) -> 
     terms = np.zeros((*before.shape, len(DEFAULT_WEIGHTS)), np.float32)
     terms[..., :OWN_TERMS] = changes
     terms[..., ENEMY] = -(changes @ weights[:OWN_TERMS])[:, ::-1]
+    terms[..., HARASS] = np.maximum(-changes[:, ::-1, _HP], 0)
+    terms[..., SIEGE] = -changes[:, ::-1, _TOWER_HP]
     return terms
