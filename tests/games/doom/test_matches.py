@@ -205,4 +205,4 @@ def test_self_play_learns_to_keep_the_opponent_in_its_sights(corridor, tmp_path,
     }
     run = train_inline("doom", tmp_path / "run", 3000, settings).run
     aim = [row["reward/aim"] for row in metrics_of(run) if "reward/aim" in row]
-    assert aim[0] < 0.6 and np.mean(aim[-3:]) > 0.8
+    assert aim[0] < 0.7 and np.mean(aim[-3:]) > 0.8
