@@ -1,6 +1,6 @@
 """Many simulated battles call a trainer over HTTP at the real game's pace, and each reply is timed.
 
-python -m benchmarks.moba_latency [--preset moba] [--battles 200] [--seconds 60]
+python -m benchmarks.moba_latency [--preset moba] [--battles 200] [--seconds 90]
 """
 
 import argparse
@@ -32,7 +32,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--preset", default="moba")
     parser.add_argument("--battles", type=int, default=200)
-    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--seconds", type=float, default=90)
     arguments = parser.parse_args()
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]

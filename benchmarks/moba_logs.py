@@ -1,6 +1,6 @@
 """Logs the scripted hero as if it were a person, infers its actions, and clones a policy from them.
 
-python -m benchmarks.moba_logs [--mode lane] [--frames 25000] [--keep DIR]
+python -m benchmarks.moba_logs [--mode lane] [--frames 15000] [--keep DIR]
 """
 
 import argparse
@@ -51,7 +51,7 @@ def compare(path, hero, right, wrong):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--mode", default="lane")
-    parser.add_argument("--frames", type=int, default=25_000, help="for each of two heroes")
+    parser.add_argument("--frames", type=int, default=15_000, help="for each of two heroes")
     parser.add_argument("--keep", type=Path, help="a folder to leave the files in")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -79,6 +79,21 @@ def test_only_the_last_hit_earns_gold():
     assert earned(match) == pytest.approx(np.array([[0, 0], [(25 + 50) / 10_000, 0], [0, 0]]))
 
 
+def test_the_shaping_terms():
+    moved = {"27": {"pos": at(500)}, "28": {"hp": 900, "pos": at(-2500)}, "40": {"hp": 950}, "15": {"hp": 750}}
+    match = match_of(lane(u40=unit(911, -100)), moved | {"dmginfos": [blow(27, 28, 80), blow(27, 40, 50)]})
+    terms = dict(zip(LANE_WEIGHTS, match.sight.verdict.rewards[1].T.tolist(), strict=True))
+    expected = {
+        "damage": [0.08, 0],
+        "hurt": [0, 0.1],
+        "push": [0.05, 0],
+        "tower": [0.25, -0.25],
+        "advance": [0.15, -0.05],
+    }
+    for name, values in expected.items():
+        assert terms[name] == pytest.approx(values), name
+
+
 def test_kills_deaths_and_the_second_death_ends_it():
     killed, shot = ({"28": {"hp": 0}, "dmginfos": [blow(by, 28, 50)]} for by in (27, 18))
     match = match_of(lane(), killed, {}, {"28": {"hp": 1000}}, shot, {})

@@ -76,6 +76,17 @@ def test_serve_follows_a_run_without_restarting_a_battle(launch, tmp_path):
     assert json.loads(server.communicate()[0]) == {"matches": 1, "aborted": 0}
 
 
+def test_serve_seats_an_opponent_and_counts_the_results(launch):
+    port = free_port()
+    server = launch("serve", "scripted", "--opponent", "random", "--game", "moba", "--port", port, "--json")
+    wait_until(lambda: is_alive(port))
+    for battle in range(3):  # team 0 loses each, and the player takes the teams 0, 1, 0
+        for sent in (frame(528, lane(), battle), frame(1056, {"15": {"hp": 0}}, battle)):
+            assert request(port, "GET", "/", sent)[0] == 200
+    server.send_signal(signal.SIGINT)
+    assert json.loads(server.communicate()[0]) == {"matches": 3, "aborted": 0, "wins": 1, "draws": 0, "losses": 2}
+
+
 @pytest.mark.parametrize(
     ("arguments", "says"),
     [

@@ -99,11 +99,10 @@ def _masks(view: View, value: Any, place: str) -> Arrays:
 def _numbers(value: Any, shape: tuple[int, ...], place: str) -> np.ndarray:
     """Nested as `shape` is, or flat."""
     try:
-        array = np.array(value)
-    except ValueError:  # it is ragged, or nested too deeply
-        array = np.array(None)
-    fits = array.shape in (shape, (math.prod(shape),)) and array.dtype.kind in "biuf"
-    if not fits or np.abs(array := array.astype(float)).max() > LARGEST_VALUE:
+        array = np.array(value, float)  # without the type, one long string would make every entry as long
+    except (TypeError, ValueError):  # it is ragged, nested too deeply, or not numbers
+        array = np.array(np.nan)
+    if array.shape not in (shape, (math.prod(shape),)) or not np.abs(array).max() <= LARGEST_VALUE:
         wanted = f"numbers in the shape {list(shape)}" if shape else "a number"
         raise wrong(place, value, f"{wanted}, within {LARGEST_VALUE:g} of 0")
     return array.reshape(shape)
