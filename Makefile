@@ -27,7 +27,8 @@ lint: .venv/.everything
 	$(BIN)/lint-imports
 
 system-packages:
-	@missing=$$(for pair in redis-server:redis-server ip:iproute2 openssl:openssl git:git; do \
+	@missing=$$(for pair in redis-server:redis-server ip:iproute2 openssl:openssl git:git \
+		Xvfb:xvfb xdotool:xdotool; do \
 		PATH=$$PATH:/usr/sbin command -v $${pair%:*} >/dev/null || echo $${pair#*:}; done); \
 	if [ -z "$$missing" ]; then :; \
 	elif command -v apt-get >/dev/null; then $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq $$missing; \
