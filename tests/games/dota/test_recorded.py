@@ -10,10 +10,12 @@ from sparring.core.game import Status
 from sparring.games.dota import actions, observation, protocol, requests
 from sparring.games.dota.canvas import Canvases
 from sparring.games.dota.decoding import MatchFault, read_world
+from sparring.games.dota.rewards import ENEMY, HARASS, SIEGE
 from sparring.games.dota.settings import GameSettings
 from sparring.games.dota.world import NO_SKILL, SKILLS, Control, total_xp
 from tests.games.dota.driving import AGENT, FIRST, SCRIPTED, Replay, chosen, judged, play_out, served, setups, weighted
 
+ADDED = {"lane": 0, "harass": 0, "siege": 0}  # terms of ours, which have no weight by default
 GROUPS = {
     "allied_heroes": (0, 1),
     "enemy_heroes": (1, 6),
@@ -78,11 +80,11 @@ def own_terms(world, before, after, player):
     return weighted(judged(later, earlier, (earlier, earlier))[1].rewards[0, 0])
 
 
-def test_rewards_are_the_originals_beside_a_term_of_no_weight(world, expected):
+def test_rewards_are_the_originals_beside_terms_of_no_weight(world, expected):
     assert len(sound(expected["rewards"])) == 8
     for case in sound(expected["rewards"]):
         terms = own_terms(world, case["before"], case["after"], case["player_id"])
-        assert terms == pytest.approx(case["terms"] | {"lane": 0}, abs=1e-6)
+        assert terms == pytest.approx(case["terms"] | ADDED, abs=1e-6)
 
 
 def test_total_experience(expected):
@@ -97,7 +99,7 @@ def test_a_match_through_the_client_gives_both_sides_the_originals_terms(recorde
             (step,) = play_out(game, setups())
         assert step.status[0] == Status.TRUNCATED and step.ranks[0, 0] == step.ranks[0, 1]
         for seat, team in enumerate(("radiant_terms", "dire_terms")):
-            assert weighted(step.rewards[0, seat]) == pytest.approx(case[team] | {"lane": 0}, abs=1e-6)
+            assert weighted(step.rewards[0, seat]) == pytest.approx(case[team] | ADDED, abs=1e-6)
 
 
 def test_configs_and_observe_requests_are_the_recorded_bytes(wire):
@@ -148,7 +150,7 @@ def test_replies_of_the_original_stubs_are_understood(wire, recorded):
 
 def test_mended_a_dead_hero_that_is_not_listed_is_no_error(world, expected):
     listed = next(case["terms"] for case in expected["rewards"] if case["after"] == "made-dead-hero.bin")
-    assert own_terms(world, "dire-1403", "dire-1404", 5) == pytest.approx(listed | {"lane": 0})
+    assert own_terms(world, "dire-1403", "dire-1404", 5) == pytest.approx(listed | ADDED)
     alive, dead = world("dire-1403", 5), world("dire-1404", 5)
     referee, step = judged(alive, dead, (alive, alive))
     assert step.acting.tolist() == [[True, False]] and step.masks["default"]["kind"][0, 1].tolist() == [1, 0, 0, 0]
@@ -168,9 +170,9 @@ def test_mended_a_living_hero_that_is_missing_is_a_fault_of_that_match(world):
 def test_mended_the_enemy_term_follows_the_weights_so_that_a_step_stays_zero_sum(world):
     before, after = (world("radiant-1401", 0), world("dire-1403", 5)), (world("radiant-1402", 0), world("dire-1404", 5))
     referee = judged(*before)[0]
-    referee.weights[:-2] = weights = np.random.default_rng(0).normal(size=len(referee.weights) - 2)
+    referee.weights[:ENEMY] = np.random.default_rng(0).normal(size=ENEMY)
     terms = referee.judge(FIRST, type(after[0]).join([*after]), np.array([2])).rewards[0]
-    radiant, dire = terms @ [*weights, 1, 1]
+    radiant, dire = terms @ referee.weights
     assert abs(radiant) > 1 and radiant == pytest.approx(-dire)
 
 
@@ -224,3 +226,12 @@ def test_improved_the_lane_term_pays_for_coming_closer_to_the_middle(world):
     terms = judged(lane, fountain, (fountain, lane))[1].rewards[0]
     walked = (math.hypot(6700 - 500, 6700 - 398) - 1000) / 10_000
     assert terms[:, list(weighted(terms[0])).index("lane")] == pytest.approx([walked, -walked])
+
+
+def test_improved_damage_to_the_other_hero_and_tower_has_terms_of_its_own(world):
+    def terms(radiant, dire):
+        before = world(f"radiant-{radiant:04}", 0), world(f"dire-{dire:04}", 5)
+        return judged(world(f"radiant-{radiant + 1:04}", 0), world(f"dire-{dire + 1:04}", 5), before)[1].rewards[0]
+
+    assert terms(481, 481)[:, HARASS] == pytest.approx([0, 13 / 680 * (1 + (199 / 680) ** 2)])  # from 494 to 481
+    assert terms(1111, 1113)[:, SIEGE] == pytest.approx([4 / 1900, 0])

@@ -12,12 +12,14 @@ from sparring.games.dota import protocol, requests
 from sparring.games.dota.client import Connection
 from sparring.games.dota.decoding import MatchFault
 from sparring.games.dota.protocol import Reply
-from sparring.games.dota.rewards import ENEMY, WIN
+from sparring.games.dota.rewards import ENEMY, HARASS, SIEGE, WIN
 from sparring.games.dota.settings import GameSettings
 from sparring.games.dota.simulator import server
 from sparring.games.dota.simulator.server import LaneService, Refusal, serve
 from sparring.games.dota.world import Control
 from tests.games.dota.driving import AGENT, IDLE, SCRIPTED, Replay, new_game, play_out, random_actions, served, setups
+
+THEIRS = [ENEMY, HARASS, SIEGE]  # terms that come from the other team's state
 
 
 def config():
@@ -64,11 +66,11 @@ def test_the_protocol_and_the_arrays_give_the_same_observations_masks_and_reward
         assert len(seen[seat]) >= 30
         np.testing.assert_array_equal(seen[seat], served_seen[seat])
         direct, remote = np.array(earned[seat]), np.array(served_earned[seat])
-        np.testing.assert_array_equal(np.delete(direct, ENEMY, 1), np.delete(remote, ENEMY, 1))
+        np.testing.assert_array_equal(np.delete(direct, THEIRS, 1), np.delete(remote, THEIRS, 1))
         if seat:
-            np.testing.assert_allclose(direct[:, ENEMY], remote[:, ENEMY], atol=1e-6)
+            np.testing.assert_allclose(direct[:, THEIRS], remote[:, THEIRS], atol=1e-6)
         else:  # Radiant must act before Dire's state comes, so it hears of Dire's gains a step later
-            assert direct[:, ENEMY].sum() == pytest.approx(remote[:, ENEMY].sum(), abs=1e-5)
+            assert direct[:, THEIRS].sum(0) == pytest.approx(remote[:, THEIRS].sum(0), abs=1e-5)
     assert (last.pictures["walked"] != served_last.pictures["walked"]).any(2).sum() <= 2  # the last, unsent step
     if status == Status.TERMINATED:
         assert last.rewards[0, :, WIN].tolist() == (1 - 2 * last.ranks[0]).tolist()
