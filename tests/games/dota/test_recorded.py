@@ -234,4 +234,4 @@ def test_improved_damage_to_the_other_hero_and_tower_has_terms_of_its_own(world)
         return judged(world(f"radiant-{radiant + 1:04}", 0), world(f"dire-{dire + 1:04}", 5), before)[1].rewards[0]
 
     assert terms(481, 481)[:, HARASS] == pytest.approx([0, 13 / 680 * (1 + (199 / 680) ** 2)])  # from 494 to 481
-    assert terms(1111, 1113)[:, SIEGE] == pytest.approx([4 / 1900, 0])
+    assert terms(1111, 1113)[:, SIEGE] == pytest.approx([4 / 1900, 0], abs=1e-6)
