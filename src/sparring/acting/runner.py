@@ -26,7 +26,6 @@ from sparring.core.game import (
     ReadsWeights,
     Request,
     Setups,
-    SkipsRewards,
     Status,
     Step,
     TakesGuests,
@@ -95,8 +94,6 @@ class MatchRunner:
 
     def weigh_rewards(self, weights: Mapping[str, float]) -> None:
         self._reward_weights[:] = [weights[name] for name in self.spec.rewards]
-        if isinstance(self._game, SkipsRewards):
-            self._game.need_rewards(self._reward_weights != 0)
         if isinstance(self._game, ReadsWeights):
             self._game.read_weights(self._reward_weights.copy())
 

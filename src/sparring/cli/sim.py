@@ -13,7 +13,7 @@ from sparring.cli import options
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("game", metavar="GAME", help="a preset or a TOML file of a game that has a simulator")
     parser.add_argument("--port", type=options.count, metavar="P", help="default: the real game's; 0 picks a free one")
-    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on, or to call (default: %(default)s)")
+    parser.add_argument("--host", default="127.0.0.1", help="to listen on, or to call (default: %(default)s)")
     options.add_set(parser, "game.time_limit_s=300")
 
 

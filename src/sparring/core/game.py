@@ -117,19 +117,11 @@ def guest_view(number: int) -> str:
 
 
 @runtime_checkable
-class SkipsRewards(Protocol):
-    """A game that saves time by not working out reward terms that have no weight."""
-
-    def need_rewards(self, needed: np.ndarray) -> None:
-        """[R] bool. From now on the others may be 0. Until it is called, all are needed."""
-
-
-@runtime_checkable
 class ReadsWeights(Protocol):
-    """A game with a reward term that is made of others, as they are weighted."""
+    """A game that skips reward terms with no weight, or has a term that is made of others as they are weighted."""
 
-    def read_weights(self, weights: np.ndarray) -> None:  # [R]
-        ...
+    def read_weights(self, weights: np.ndarray) -> None:
+        """[R]. From now on a term whose weight is 0 may be left 0."""
 
 
 @runtime_checkable

@@ -1,6 +1,5 @@
 """Builds a config from layers: defaults, the kind of game, a preset, a TOML file, then `--set`."""
 
-import codecs
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -9,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from sparring.core.errors import SparringError
+from sparring.core.files import read_config_text
 from sparring.core.spec import Continuous, GameSpec, Image
 from sparring.games.registry import ADAPTER_FORMS, declared_table, game_spec, gives_advice
 from sparring.run.config import Config
 from sparring.settings import parse_settings, suggest
 
 Table = dict[str, Any]
-LARGEST_CONFIG_BYTES = 1 << 20
 _PRESETS = resources.files("sparring.presets")
 
 
@@ -76,18 +75,7 @@ def resolve_config(table: Table) -> tuple[Config, GameSpec]:
 
 def read_toml(path: Path) -> Table:
     try:
-        with path.open("rb") as file:
-            data = file.read(LARGEST_CONFIG_BYTES + 1)
-    except OSError as error:
-        raise SparringError(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > LARGEST_CONFIG_BYTES:
-        raise SparringError(f"{path} is over 1 MiB, too large for a config")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
-    except UnicodeDecodeError:
-        raise SparringError(f"{path} is neither UTF-8 nor UTF-16; save it as UTF-8") from None
+        return tomllib.loads(read_config_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SparringError(f"{path} is not valid TOML: {error}") from None
 

@@ -217,7 +217,7 @@ def test_only_needed_terms_are_worked_out():
     steps = []
     for needed in (list(TERMS), ["face_ball"]):
         game = rocket()
-        game.need_rewards(np.isin(list(TERMS), needed))
+        game.read_weights(np.isin(list(TERMS), needed))
         start(game, [0])
         steps.append(advance(game, game.poll(0), STRAIGHT_BOOST).rewards[0])
     assert steps[0].any(axis=0).sum() > 1

@@ -4,7 +4,6 @@ ViZDoom's own loader skips a bad line with a warning, and lets a file name the p
 one takes only what describes the match, so a config may come from anyone.
 """
 
-import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,9 +12,9 @@ from pathlib import Path
 import vizdoom
 
 from sparring.core.errors import SparringError
+from sparring.core.files import read_config_text
 from sparring.settings import suggest
 
-_LARGEST_BYTES = 1 << 20
 _SERVER_RULE = re.compile(r"\+(sv_\w+|dmflags2?) (\d+(?:\.\d+)?|true|false)(?: |$)", re.ASCII)
 _COMMENT = re.compile(r"(?<!\S)#.*")
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
@@ -37,7 +36,7 @@ class Scenario:
 
 def read_scenario(path: Path) -> Scenario:
     scenario = Scenario()
-    for number, key, appends, value in _statements(_text_of(path), path):
+    for number, key, appends, value in _statements(read_config_text(path, errors="replace"), path):
         try:
             _apply(scenario, key, appends, value)
         except ValueError as error:
@@ -52,18 +51,6 @@ def known_names(names: list[str], kind: type, what: str) -> list[str]:
         if name.upper() not in known:
             raise ValueError(f"unknown {what} {name!r}; {suggest(name.upper(), known)}")
     return list(dict.fromkeys(name.upper() for name in names))
-
-
-def _text_of(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(_LARGEST_BYTES + 1)
-    except OSError as error:
-        raise SparringError(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > _LARGEST_BYTES:
-        raise SparringError(f"{path} is over 1 MiB, too large for a config")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
 
 
 def _statements(text: str, path: Path) -> Iterator[tuple[int, str, bool, str]]:

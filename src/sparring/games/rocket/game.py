@@ -72,8 +72,8 @@ class RocketLeague:
     def add_view(self, table: Mapping[str, Any]) -> tuple[int, View]:
         return self._guests.add(table) or (OWN_VIEW, self._viewpoint.view)
 
-    def need_rewards(self, needed: np.ndarray) -> None:
-        self._rewards.needed = np.flatnonzero(needed).tolist()
+    def read_weights(self, weights: np.ndarray) -> None:
+        self._rewards.needed = np.flatnonzero(weights).tolist()
 
     def start(self, matches: np.ndarray, setups: Setups) -> None:
         settings = self._settings
