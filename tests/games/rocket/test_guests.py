@@ -20,6 +20,7 @@ def test_a_player_who_sees_and_acts_alike_is_no_guest():
 def test_guests_with_one_view_share_a_number():
     game = rocket(tick_skip=4)
     nexto = outside_table("nexto", None, None)
+    assert (nexto["tick_skip"], nexto["action_delay"]) == (8, 7)  # as in its own bot
     number, view = game.add_view(nexto)
     assert view.observations == {"query": Vector(32, normalise=False), "entities": Entities(41, 24, normalise=False)}
     assert [number, game.add_view({})[0], game.add_view(nexto | {"match_s": 5})[0]] == [0, 1, 0]

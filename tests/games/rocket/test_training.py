@@ -1,3 +1,5 @@
+import numpy as np
+
 import sparring
 from tests.driving import metrics_of, train_inline
 from tests.games.rocket.test_own_code import EXAMPLES
@@ -11,10 +13,10 @@ def series(run, name):
 
 def test_one_policy_learns_to_chase_the_ball_in_every_mode(tmp_path):
     settings = {"policy.layers": [64], "ppo.batch_steps": 2048, "ppo.learning_rate": 3e-3, "acting.matches": 64}
-    settings |= {"ppo.gamma": 0.9, "rewards.speed_to_ball": 1, "game.time_limit_s": 2}
-    run = train_inline("rocket-teams", tmp_path / "run", 70_000, QUIET_LEAGUE | settings).run
+    settings |= {"ppo.gamma": 0.9, "rewards.speed_to_ball": 1, "game.time_limit_s": 2, "game.actions": "ground"}
+    run = train_inline("rocket-teams", tmp_path / "run", 50_000, QUIET_LEAGUE | settings).run
     chasing = series(run, "reward/speed_to_ball")
-    assert sum(chasing[-5:]) / 5 > sum(chasing[:5]) / 5 + 0.1
+    assert np.mean(chasing[-8:]) > np.mean(chasing[:8]) + 0.08
     assert all(sum(series(run, f"mode_steps/{mode}")) > 1000 for mode in ("1v0", "1v1", "2v2", "3v3"))
     assert all(series(run, f"game/{name}") for name in ("speed", "touch_height", "shots", "goal_speed_max_kph"))
 

@@ -69,7 +69,7 @@ class Viewpoint:
 def outside_table(kind: str, inputs: int | None, actions: int | None) -> dict[str, Any]:
     """The view's keys of a `[game]` table for a model of these sizes. Any `kind` but "nexto" is RLGym's."""
     if kind == "nexto":
-        return {"observation": "nexto", "padding": 3, "actions": RLGYM, "tick_skip": 8, "action_delay": 1}
+        return {"observation": "nexto", "padding": 3, "actions": RLGYM, "tick_skip": 8, "action_delay": 7}
     if actions not in (None, len(LOOKUP_TABLE)):
         raise SparringError(
             f"the model has {actions} actions, and RLGym's lookup table has {len(LOOKUP_TABLE)}; "
