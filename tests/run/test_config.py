@@ -38,7 +38,7 @@ def test_the_benchmark_preset_is_the_peers_workload():
     assert (config.policy.layers, config.policy.separate_critic) == ((256, 256, 256), True)
     assert (ppo.batch_steps, ppo.epochs, ppo.minibatches, ppo.pass_steps) == (50_000, 1, 1, 2000)
     assert {name: weight for name, (weight,) in config.rewards.items() if weight} == {"goal": 10, "touch": 0.1}
-    assert config.game["starts"] == {"kickoff": 1, "random": 0, "near_ball": 0}
+    assert {name: weight for name, weight in config.game["starts"].items() if weight} == {"kickoff": 1}
     assert (config.game["tick_skip"], config.game["no_touch_s"], config.game["time_limit_s"]) == (8, 30, 300)
 
 

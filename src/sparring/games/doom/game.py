@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from sparring.core.errors import GameError, SparringError
-from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step
+from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step, Taken
 from sparring.core.spec import DEFAULT, Categorical, GameSpec, Image, Mode, Vector, View
 from sparring.games.doom.actions import head_tables
 from sparring.games.doom.choosing import choose_rules
@@ -111,6 +111,8 @@ class Doom:
             rewards=rewards,
             status=status,
             ranks=ranks_of(frags)[:, :seats],
+            # A person takes a bot's seat, whose rating must not get the result.
+            taken=Taken(~self._agents[matches], {}) if self._settings.person else None,
         )
         if (ended := status != Status.RUNNING).any():
             whole = ended & (status != Status.ABORTED)

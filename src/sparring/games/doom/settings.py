@@ -37,7 +37,8 @@ _Counts = Annotated[
 
 
 class GameSettings(GameOptions):
-    local_keys: ClassVar[tuple[str, ...]] = ("person", "record", "record_every", "fence")
+    run_keys: ClassVar[tuple[str, ...]] = ("person", "record", "record_every")
+    local_keys: ClassVar[tuple[str, ...]] = (*run_keys, "fence", "engines")
 
     players: _Counts = (2,)
     """Seats of a match. A list gives one mode for each count."""

@@ -14,7 +14,7 @@ _ADDRESS = re.compile(r"(?P<host>[A-Za-z0-9_][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:.]+\])
 
 
 class GameSettings(GameOptions):
-    local_keys = ("servers", "host_mode")
+    local_keys = run_keys = ("servers", "host_mode")
 
     servers: tuple[str, ...] = Field(default=(), max_length=MOST_SERVERS)
     """Each dotaservice, as `HOST` or `HOST:PORT`. With none, the simulator is stepped directly."""

@@ -10,7 +10,8 @@ from sparring.games.http.options import ServerOptions
 from sparring.settings import Count, Settings
 
 PROTOCOL = 1
-LARGEST_OBSERVATION = 100_000  # numbers, for one seat
+LARGEST_OBSERVATION = 100_000  # numbers, for all the seats of a match
+MOST_ROWS = 512  # of entities, since attention grows with their square
 MOST_SEATS = 32
 
 _Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,39}$")]
@@ -37,8 +38,10 @@ class Declaration(Settings):
     def _is_playable(self) -> Self:
         if bool(self.observations) != bool(self.actions or self.continuous):
             raise ValueError("give at least one of observations, and one of actions or continuous")
-        if sum(math.prod(shape) for shape in self.observations.values()) > LARGEST_OBSERVATION:
-            raise ValueError(f"observations must hold at most {LARGEST_OBSERVATION:,} numbers in all")
+        if len(self.teams) * sum(math.prod(shape) for shape in self.observations.values()) > LARGEST_OBSERVATION:
+            raise ValueError(f"observations must hold at most {LARGEST_OBSERVATION:,} numbers in all, over all seats")
+        if any(len(shape) == 2 and shape[0] > MOST_ROWS for shape in self.observations.values()):
+            raise ValueError(f"observations must have at most {MOST_ROWS} rows of entities")
         if both := set(self.actions) & set(self.continuous):
             raise ValueError(f"{both.pop()} is in both actions and continuous; rename one")
         if not self.teams or set(self.teams) != set(range(max(self.teams) + 1)):

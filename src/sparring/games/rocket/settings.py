@@ -129,6 +129,7 @@ class ViewSettings(Settings):
 
 class GameSettings(ViewSettings, GameOptions):
     local_keys: ClassVar[tuple[str, ...]] = ("record",)
+    run_keys: ClassVar[tuple[str, ...]] = local_keys
 
     starts: Starts = Starts()
     """How training matches begin. Rated matches always begin at kickoff."""

@@ -16,6 +16,7 @@ _Pixel = Annotated[Count, Field(ge=0, le=MAP_PIXELS)]
 
 class GameSettings(GameOptions):
     local_keys: ClassVar[tuple[str, ...]] = ("servers",)
+    run_keys: ClassVar[tuple[str, ...]] = local_keys
 
     scenario: str = "3m"
     """The army of both sides, such as `2d_3z`, or of each, such as `5m_vs_8zl`."""
