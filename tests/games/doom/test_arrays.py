@@ -4,6 +4,7 @@ import pytest
 from sparring.games.doom.actions import head_tables
 from sparring.games.doom.observation import COLUMN, SEEN, Sampler, observe
 from sparring.games.doom.rewards import TERM, ranks_of, reward_terms, wins_of
+from sparring.games.doom.turns import Turns
 
 
 def variables(**values):
@@ -73,3 +74,13 @@ def test_buttons_are_grouped_into_heads():
         "turn": [[0, 0, 0, 0], [0, 0, -5, 0], [0, 0, -2, 0], [0, 0, 2, 0], [0, 0, 5, 0]],
         "attack": [[0, 0, 0, 0], [1, 0, 0, 0]],
     }
+
+
+def test_matches_on_a_core_take_turns_and_a_late_one_holds_up_no_other():
+    turns = Turns()
+    for core, slot in [(0, 1), (0, 2), (0, 3), (0, 4), (1, 5)]:
+        turns.join(core, slot)
+    assert (turns.next_slots(10), turns.next_slots(10)) == ([1, 5], [])
+    turns.leave(0, 2)
+    turns.leave(0, 1)
+    assert (turns.next_slots(10), turns.next_slots(11), turns.next_slots(12)) == ([3], [4], [])

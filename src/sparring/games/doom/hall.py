@@ -11,6 +11,7 @@ from typing import Any
 from sparring.core.errors import GameError
 from sparring.games.doom.children import UNFENCED_FILE, Child, Nursery
 from sparring.games.doom.exchange import STEP, Lineup
+from sparring.games.doom.turns import LONGEST_TURN_S, Turns
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,7 @@ class Hall:
         self._matches: dict[int, _Match] = {}  # by slot
         self._idle: list[tuple[Lineup, Child]] = []  # with the last match that each played; longest idle first
         self._just_stepped: set[int] = set()
+        self._turns = Turns()
         self._has_warned = False
 
     def begin(self, lineup: Lineup) -> None:
@@ -45,7 +47,9 @@ class Hall:
         self._seat_waiting()
 
     def step(self, slot: int) -> None:
-        self._order(self._matches[slot], STEP)
+        child = self._matches[slot].child
+        assert child is not None
+        self._turns.join(child.core, slot)
         self._just_stepped.add(slot)
 
     def answers(self, timeout_s: float) -> dict[int, bytes]:
@@ -56,7 +60,9 @@ class Hall:
         while True:
             # Judged as of before reading, so that an owner who was held up does not blame the engines.
             now = time.monotonic()
-            for key, _ in self._selector.select(max(0, until - now)):
+            for slot in self._turns.next_slots(now):
+                self._order(self._matches[slot], STEP)
+            for key, _ in self._selector.select(min(until - now, LONGEST_TURN_S)):
                 self._hear(key.data, answers)
             for match in [match for match in self._matches.values() if match.deadline and match.deadline < now]:
                 self._fail(match, answers, hung=True)
@@ -71,6 +77,7 @@ class Hall:
         if match is None or match.child is None:
             return
         self._selector.unregister(match.child)
+        self._turns.leave(match.child.core, slot)
         if match.deadline or match.lineup.record:
             self._nursery.end(match.child)
         else:
@@ -117,12 +124,14 @@ class Hall:
                 "no network namespace could be made, so Doom's engines listen on all interfaces; "
                 "block incoming UDP, and set game.fence=false to silence this"
             )
+        self._turns.leave(match.child.core, match.lineup.slot)
         match.is_new, match.has_begun, match.deadline = False, True, None
         answers[match.lineup.slot] = answer
 
     def _fail(self, match: _Match, answers: dict[int, bytes], *, hung: bool) -> None:
         assert match.child is not None
         self._selector.unregister(match.child)
+        self._turns.leave(match.child.core, match.lineup.slot)
         printed, ending = match.child.last_words(), self._nursery.end(match.child)
         reason = f"they were silent for {self._patience_s(match):g} s" if hung else ending
         match.failed_starts += match.is_new
