@@ -1,11 +1,13 @@
 """A real Redis, and hosts in network namespaces, for tests and benchmarks."""
 
 import os
+import random
 import secrets
 import shutil
 import socket
 import subprocess
 import time
+from contextlib import suppress
 
 import redis
 
@@ -13,9 +15,13 @@ IP = shutil.which("ip", path=f"{os.environ['PATH']}:/usr/sbin")
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """It and the next are free, and lie below those that the system hands to outgoing connections."""
+    while True:
+        port = random.SystemRandom().randrange(20_000, 32_000, 2)
+        with suppress(OSError), socket.socket() as first, socket.socket() as second:
+            first.bind(("127.0.0.1", port))
+            second.bind(("127.0.0.1", port + 1))
+            return port
 
 
 class RedisServer:

@@ -2,7 +2,6 @@
 
 import http.client
 import json
-import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -10,11 +9,7 @@ import numpy as np
 
 from sparring.core.game import NO_BOT, Setups, Status
 from sparring.games.registry import make_game
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+from tests.servers import free_port
 
 
 def request(port, method, path, body=None, headers=None):

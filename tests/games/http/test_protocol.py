@@ -16,7 +16,8 @@ from sparring.games.http.bodies import Refusal
 from sparring.games.http.protocol import read_declaration, read_turn
 from sparring.run.loading import resolve_config
 from tests.driving import ROOT, wait_until
-from tests.games.http.driving import Host, free_port, is_alive, request
+from tests.games.http.driving import Host, is_alive, request
+from tests.servers import free_port
 
 SPEC = {"observations": {"x": 2, "map": [1, 2, 1]}, "actions": {"a": 3}, "continuous": {"b": 1}, "teams": [0, 1]}
 SEEN = {"observation": {"x": [0.5, 1], "map": [[[7], [255]]]}}

@@ -2,6 +2,7 @@
 
 import re
 import signal
+import socket
 
 import pytest
 import zmq
@@ -12,6 +13,7 @@ from sparring.games.starcraft.commands import Code, command
 from sparring.games.starcraft.protocol import messages
 from tests.driving import ROOT
 from tests.games.starcraft.driving import DRAGOON, MARINE, ZEALOT, combine, connected, simulator
+from tests.servers import free_port
 
 
 def focus(state):
@@ -145,3 +147,10 @@ def test_the_examples_in_the_manual_run(cli, capfd, tmp_path, monkeypatch):
         cli("tool", "starcraft", "record", "game.tcr", "--server", address, "--combine", 1)
     exec(copy, {})
     assert list(read_replay("shorter.tcr")) == list(read_replay("game.tcr"))[50:] != []
+
+
+def test_the_second_player_gets_another_port_if_the_next_is_taken(caplog):
+    port = free_port()
+    with socket.create_server(("127.0.0.1", port + 1)), simulator(port=port) as addresses:
+        assert addresses[0] == f"127.0.0.1:{port}" and addresses[1] != f"127.0.0.1:{port + 1}"
+    assert f"player 1 is served on {addresses[1]}" in caplog.text

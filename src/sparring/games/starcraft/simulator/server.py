@@ -38,7 +38,12 @@ def serving(
     with ExitStack() as stack:
         context = stack.enter_context(zmq.Context())
         sockets = [stack.enter_context(context.socket(zmq.REP)) for _ in range(2)]
-        addresses = [_bind(socket, host, first and first + player) for player, socket in enumerate(sockets)]
+        addresses = [_bind(sockets[0], host, first)]
+        try:
+            addresses.append(_bind(sockets[1], host, first and first + 1))
+        except SparringError:  # any outgoing connection may hold it, and most games have no second client
+            addresses.append(_bind(sockets[1], host, 0))
+            log.warning("port %d is taken, so player 1 is served on %s", first + 1, addresses[1])
         _warm_up(settings)
         stop = threading.Event()
         game = Host(settings, seeds or itertools.count())
