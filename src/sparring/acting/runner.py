@@ -220,10 +220,11 @@ class MatchRunner:
                 actions[name][key].reshape(-1, *head.shape)[places] = value
         learning = acting[self._lane_learns[acting_lanes]]
         self._take_over(step, lanes, learning, actions)
-        for controller, name, own in groups if self._teamwork and self._teamwork.shows_actions else ():
-            if self._teamwork and controller.lanes:
-                shown = self._teamwork.actions(step, self.mode[step.matches], actions[name], acting[own])
-                controller.lanes.amend(acting_lanes[own], shown)
+        if self._teamwork and self._teamwork.shows_actions:
+            for controller, name, own in groups:
+                if controller.lanes:
+                    choices = self._teamwork.actions(step, self.mode[step.matches], actions[name], acting[own])
+                    controller.lanes.amend(acting_lanes[own], choices)
         self._earned[acting_lanes] = 0
         self.scorekeeper.count_decisions(len(acting), self.mode[lanes[learning] // self.spec.seats])
         if not running.all():

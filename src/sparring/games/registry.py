@@ -71,7 +71,7 @@ def without_run_keys(table: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def local_keys_of(name: str) -> tuple[str, ...]:
-    return getattr(_module(name).GameSettings, "local_keys", ()) if name in _BUILT_IN else ()
+    return _module(name).GameSettings.local_keys if name in _BUILT_IN else ()
 
 
 def user_code_of(table: Mapping[str, Any]) -> tuple[str, ...]:
