@@ -98,6 +98,14 @@ class Draws(Protocol):
 
 
 @runtime_checkable
+class KeepsSecrets(Protocol):
+    """A game with hidden information that a person may play."""
+
+    def scene_for(self, match: int, seat: int) -> Sketch:
+        """Only what this seat may know. It is called in place of `Draws.scene`."""
+
+
+@runtime_checkable
 class PreparesToDraw(Protocol):
     """A game that must know beforehand which match it will be asked to show, such as one that turns rendering on."""
 
