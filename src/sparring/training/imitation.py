@@ -1,7 +1,7 @@
 """Recording a player's matches, and cloning a policy from recordings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +9,14 @@ import numpy as np
 
 from sparring.acting.controllers import Entrant
 from sparring.acting.guidance import Guidance
-from sparring.acting.recorder import recorders_for
+from sparring.acting.recorder import recorders_for, recording_of
 from sparring.acting.series import play_series
 from sparring.core.errors import SparringError
 from sparring.core.files import write_atomically
 from sparring.core.game import NO_BOT, OWN_VIEW
+from sparring.core.outputs import require_unused
 from sparring.games.recordings import Recording
-from sparring.games.registry import gives_advice, without_local_keys
+from sparring.games.registry import gives_advice
 from sparring.learning.cloning import clone_policy
 from sparring.policy.agent import Agent
 from sparring.run.config import Config
@@ -37,7 +38,7 @@ def record(
     settings: Mapping[str, Any],
 ) -> dict[str, Any]:
     """The first player's steps, with the game's own reward weights or those of `game`."""
-    _require_unused(out)
+    require_unused(out)
     players = load_players(names, game, settings)
     table = choose_game(players, game, settings)
     with seated(players, table, matches, seed, mode, greedy) as (runner, (subject, opponent), index):
@@ -53,9 +54,7 @@ def record(
             runner.guidance.rate = 1
         subject, recorders = recorders_for(subject, spec, index, runner.lane_count)
         scores = play_series(runner, subject, opponent, index, matches)
-    chunks = {seat: chunk for seat, recorder in recorders.items() if (chunk := recorder.lanes.collect())}
-    shown = {seat: replace(chunk, shown=np.ones(chunk.steps, bool)) for seat, chunk in chunks.items()}
-    recording = Recording(without_local_keys(table), spec, shown)
+    recording = recording_of(table, spec, recorders)
     recording.write(out)
     return {"out": str(out), "matches": matches, "steps": recording.steps, "score": float(scores.mean())}
 
@@ -64,7 +63,7 @@ def clone(
     files: Sequence[str], out: Path, *, game: str | None, epochs: int, seed: int, settings: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The recordings say what the game is, so it is neither imported nor needed. `game` gives only the network."""
-    _require_unused(out)
+    require_unused(out)
     if not 1 <= epochs <= 10_000:
         raise SparringError(f"epochs is {epochs}; it must be from 1 to 10,000")
     for key in settings:
@@ -89,10 +88,3 @@ def _source(game: str | None, table: Mapping[str, Any]) -> dict[str, Any]:
     """What `game` says, or else the preset that has the game's name."""
     name = str(table.get("name"))
     return game_source(game or name) if game or name in presets() else {}
-
-
-def _require_unused(out: Path) -> None:
-    if out.exists():
-        raise SparringError(f"{out} exists already; remove it, or choose another --out")
-    if not out.absolute().parent.is_dir():
-        raise SparringError(f"there is no folder {out.parent} to write {out.name} in")

@@ -1,0 +1,178 @@
+"""Watch two players in a browser, play against one as `human`, or open a replay.
+
+Matches are played at real speed, with sides alternating. A run that is training is followed between matches.
+"""
+
+import math
+import os
+import sys
+import threading
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sparring.cli import options
+from sparring.core.errors import SparringError
+
+if TYPE_CHECKING:
+    from sparring.dashboard.messages import Route
+    from sparring.training.exhibition import Exhibition
+
+BROWSER_START_S = 8  # that the first match waits for a browser which the command has opened
+FAREWELL_S = 2
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("first", metavar="PLAYER", help=f"human, {options.PLAYER_HELP}; or, alone, a replay file")
+    parser.add_argument("second", metavar="PLAYER", nargs="?")
+    parser.add_argument("--game", help=f"{options.GAME_HELP} (default: what the players were trained for)")
+    text = "stop after N (default: at Ctrl-C; for a video with no --seconds, 1)"
+    parser.add_argument("--matches", type=options.count, metavar="N", help=text)
+    parser.add_argument("--seed", type=options.count, metavar="S")
+    options.add_set(parser, "game.match_s=120")
+    parser.add_argument("--mode", help="which of the game's modes (default: the first)")
+    parser.add_argument("--greedy", action="store_true", help="policies take their likeliest action, and do not sample")
+    text = "default: %(default)s; 0 picks a free one"
+    parser.add_argument("--port", type=options.count, default=8771, metavar="P", help=text)
+    text = "the address to listen on (default: %(default)s). Whoever can reach it can watch, and play as human"
+    parser.add_argument("--host", default="127.0.0.1", help=text)
+    parser.add_argument("--no-browser", action="store_true", help="print the address, and do not open it")
+    parser.add_argument("--record", type=Path, metavar="FILE", help="save the steps of human, to clone or imitate")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="write an .mp4 or a .gif, and serve no page")
+    parser.add_argument("--seconds", type=float, metavar="S", help="the most that the video lasts")
+    parser.add_argument("--width", type=options.count, metavar="PIXELS", help="of the video")
+
+
+def run(arguments: Namespace) -> dict[str, Any]:
+    from sparring.training.stopping import stop_on_signal
+
+    _check(arguments)
+    with stop_on_signal() as stop:
+        if arguments.second is None:
+            return _replay(arguments, stop)
+        from sparring.training.exhibition import exhibition
+
+        named = {name: getattr(arguments, name) for name in ("game", "mode", "greedy")}
+        names, settings = [arguments.first, arguments.second], options.settings_of(arguments)
+        with exhibition(names, stop, seed=arguments.seed or 0, settings=settings, **named) as games:
+            more = _film(arguments, games) if arguments.out else _show(arguments, games)
+            return asdict(games.tally) | more
+
+
+def describe(result: dict[str, Any]) -> str:
+    lines = {
+        "matches": "{first} against {second}: {wins} won, {draws} drawn, {losses} lost",
+        "out": "Wrote {seconds:.1f} seconds of video to {out}",
+        "record": "Wrote {steps:,} steps to {record}"
+        if result.get("steps")
+        else "No step was played, so none was saved",
+    }
+    return "\n".join(line.format(**result) for key, line in lines.items() if key in result) or "The viewer has stopped."
+
+
+def _check(arguments: Namespace) -> None:
+    """What can be refused before a game is loaded."""
+    from sparring.core.outputs import require_unused
+    from sparring.replays.file import SUFFIX
+
+    def refuse(flags: list[str], reason: str) -> None:
+        for flag in flags:
+            if (value := getattr(arguments, flag)) is not None and value is not False and value != []:
+                raise SparringError(f"--{flag} {reason}")
+
+    if arguments.second is None:
+        if not arguments.first.lower().endswith(SUFFIX):
+            raise SparringError(f"give two players, as in `sparring watch RUN scripted`, or one {SUFFIX} file")
+        refuse(["game", "matches", "seed", "set", "mode", "greedy"], "is for two players; a replay is played already")
+    if "human" in (arguments.first, arguments.second):
+        refuse(["out"], "writes a video with nobody at the keys; leave out either it or human")
+    else:
+        refuse(["record"], "saves the steps of human; for another player's, use `sparring record`")
+    if arguments.out:
+        from sparring.replays.video import require_video
+
+        require_video(arguments.out)
+        require_unused(arguments.out, "--out")
+    else:
+        refuse(["seconds", "width"], "is for a video; add --out")
+    if arguments.record:
+        require_unused(arguments.record, "--record")
+    for flag in ("matches", "seconds"):
+        if (limit := getattr(arguments, flag)) is not None and not 0 < limit < math.inf:
+            raise SparringError(f"--{flag} is {limit}; it must be above 0")
+
+
+def _replay(arguments: Namespace, stop: threading.Event) -> dict[str, Any]:
+    from itertools import takewhile
+
+    from sparring.dashboard.watching import replay_routes
+    from sparring.replays.file import read_replay
+
+    path = Path(arguments.first)
+    if arguments.out:
+        replay = read_replay(path)
+        return _write_video(arguments, iter([(replay.header, takewhile(lambda _: not stop.is_set(), replay.frames))]))
+    with _served(arguments, replay_routes(path)) as url:
+        _open_browser(arguments, url)
+        while not stop.wait(0.5):
+            pass
+    return {"url": url}
+
+
+def _film(arguments: Namespace, games: "Exhibition") -> dict[str, Any]:
+    with closing(games.showings(arguments.matches or (None if arguments.seconds else 1))) as showings:
+        return _write_video(arguments, ((header, one.frames) for one in showings if (header := one.live.header)))
+
+
+def _write_video(arguments: Namespace, matches: Iterator[Any]) -> dict[str, Any]:
+    from sparring.replays.video import write_video
+
+    size = {} if arguments.width is None else {"width": arguments.width}
+    return {
+        "out": str(arguments.out),
+        "seconds": write_video(arguments.out, matches, seconds=arguments.seconds, **size),
+    }
+
+
+def _show(arguments: Namespace, games: "Exhibition") -> dict[str, Any]:
+    from sparring.dashboard.broadcast import Broadcast
+    from sparring.dashboard.watching import live_routes, playing_routes
+    from sparring.training.playing import Challenger
+    from sparring.training.presenting import Presenter
+
+    broadcast, title = Broadcast(), games.table["name"]
+    presenter = Presenter(games, broadcast)
+    person = None if games.person is None else Challenger(presenter, games.person, arguments.record)
+    routes = playing_routes(broadcast, title, person.desk, person.legend) if person else live_routes(broadcast, title)
+    with _served(arguments, routes) as url:
+        try:
+            if _open_browser(arguments, url):
+                broadcast.wait_for_listener(BROWSER_START_S)
+            (person.play if person else presenter.run)(arguments.matches)
+        finally:
+            broadcast.end(FAREWELL_S)
+    saved = {"record": str(arguments.record), "steps": person.recorded_steps} if person and arguments.record else {}
+    return {"url": url} | saved
+
+
+@contextmanager
+def _served(arguments: Namespace, routes: Mapping[str, "Route"]) -> Iterator[str]:
+    from sparring.dashboard.server import WebServer
+
+    with WebServer(routes, host=arguments.host, port=arguments.port) as server:
+        print(f"Watch at {server.url} (Ctrl-C stops it)", file=sys.stderr, flush=True)
+        yield server.url
+
+
+def _open_browser(arguments: Namespace, url: str) -> bool:
+    """Not without a display, where `webbrowser` would start a text browser in this terminal."""
+    import webbrowser
+
+    has_display = sys.platform in ("win32", "darwin") or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+    if arguments.no_browser or not has_display:
+        return False
+    threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()  # some return only once it is closed
+    return True

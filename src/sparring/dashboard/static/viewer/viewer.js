@@ -1,0 +1,125 @@
+// The match viewer. It shows a stored replay or a live match, and knows no game by name.
+
+import { fill, h } from "../dom.js";
+import { Agents } from "./agents.js";
+import { Controls } from "./controls.js";
+import { Playhead } from "./playhead.js";
+import { Scoreboard } from "./scoreboard.js";
+import { Stage } from "./stage.js";
+import { Timeline } from "./timeline.js";
+
+const LONGEST_TICK_S = 0.25; // a hidden tab gets no ticks, and goes on from where it was
+const styled = new Promise((resolve) => {
+  const href = new URL("viewer.css", import.meta.url).pathname;
+  document.head.append(h("link", { rel: "stylesheet", href, onload: resolve, onerror: resolve }));
+});
+
+/** Plays the replay whose JSON is at `url` inside `element`, until `destroy()`. */
+export function mountViewer(element, url) {
+  const viewer = new Viewer(element);
+  viewer.say("Loading the replay…");
+  viewer.fetch(url).catch((error) => viewer.ended.aborted || viewer.say(`The replay cannot be shown: ${error.message}`));
+  return viewer;
+}
+
+export class Viewer {
+  #ending = new AbortController();
+
+  /** A `person`'s viewer has no controls, since the keys are the game's. `person.element` lies under the stage. */
+  constructor(element, { live = false, person = null } = {}) {
+    this.person = person;
+    this.playhead = new Playhead(live);
+    this.controls = person ? null : new Controls(this.playhead);
+    this.element = h("div", { class: "viewer" });
+    fill(element, this.element);
+    const signal = (this.ended = this.#ending.signal);
+    const redraw = () => (this.drawn = {});
+    this.resizes = new ResizeObserver(redraw);
+    this.resizes.observe(this.element);
+    addEventListener("resize", redraw, { signal });
+    addEventListener("themechange", redraw, { signal });
+    addEventListener("keydown", (event) => this.#onKey(event), { signal });
+    styled.then(() => this.#tick(performance.now()));
+  }
+
+  destroy() {
+    this.#ending.abort();
+    this.resizes.disconnect();
+    this.element.remove();
+  }
+
+  say(text) {
+    fill(this.element, h("p", { class: "card muted viewer-message" }, text));
+  }
+
+  async fetch(url) {
+    const response = await fetch(url, { signal: this.ended });
+    const { header, frames, error } = await response.json();
+    if (!response.ok || !frames.length) throw new Error(error ?? "it has no frames");
+    const timeline = new Timeline(header);
+    frames.forEach((frame, number) => timeline.put(number, frame));
+    this.offer(timeline);
+  }
+
+  /** It is shown once it has a frame, but not while somebody is looking back over the live match before it. */
+  offer(timeline) {
+    this.offered = timeline;
+  }
+
+  #tick(now) {
+    if (this.ended.aborted) return;
+    requestAnimationFrame((next) => this.#tick(next));
+    const { playhead } = this;
+    if (this.offered?.last && (playhead.following || !playhead.timeline)) this.#build(this.offered);
+    if (playhead.timeline) {
+      playhead.advance(Math.min(Math.max(now - this.ticked, 0) / 1000, LONGEST_TICK_S) || 0);
+      this.#draw();
+    }
+    this.ticked = now;
+  }
+
+  #build(timeline) {
+    Object.assign(this.playhead, { timeline, time: timeline.start });
+    const onPick = (seat) => (this.picked = seat);
+    const onSeek = (time) => this.controls && this.playhead.stopAt(timeline.indexAt(time));
+    this.scoreboard = new Scoreboard(timeline);
+    this.agents = new Agents(timeline, { onPick, onSeek });
+    this.stage = new Stage(timeline, (shapes) => {
+      if (!this.person?.clickOn(shapes)) onPick(shapes.find((shape) => shape.seat != null)?.seat ?? this.picked);
+    });
+    this.stage.element.append(this.scoreboard.result);
+    const thinking = timeline.last.seats.findIndex((seat) => seat.value != null);
+    Object.assign(this, { offered: null, drawn: {}, picked: timeline.header.person ?? Math.max(thinking, 0) });
+    const under = (this.person ?? this.controls).element;
+    const main = h("section", { class: "card viewer-main" }, this.scoreboard.element, this.stage.element, under);
+    fill(this.element, h("div", { class: "viewer-layout" }, main, this.agents.element));
+  }
+
+  #draw() {
+    const { timeline, time, index, playing, following, speed } = this.playhead;
+    const [moment, next] = [timeline.moments[index], timeline.moments[index + 1]];
+    const state = { moment, revision: timeline.revision, picked: this.picked, playing, following, speed };
+    const hasChanged = Object.entries(state).some(([key, value]) => this.drawn[key] !== value);
+    if (hasChanged || (time !== this.drawn.time && timeline.hasClock)) {
+      const part = next && timeline.hasClock ? (time - moment.time) / (next.time - moment.time) : 0;
+      const marked = timeline.header.person ?? (this.agents.isList ? this.picked : null);
+      this.stage.draw(moment.frame, next?.frame, part, marked);
+      this.scoreboard.show(moment, time);
+    }
+    if (hasChanged) {
+      this.agents.show(moment, this.picked);
+      this.controls?.show();
+      this.element.dataset.frame = moment.number;
+    }
+    this.drawn = { ...state, time };
+  }
+
+  #onKey(event) {
+    if (!this.controls || !this.playhead.timeline || !this.element.offsetParent) return;
+    const { target, key } = event;
+    const isTyping = target !== this.controls.slider && target.matches?.("input, select, textarea");
+    const isPressing = key === " " && target.matches?.("button, summary");
+    if (isTyping || isPressing || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (this.controls.obey(key, event.shiftKey)) event.preventDefault();
+  }
+}
