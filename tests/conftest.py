@@ -9,6 +9,8 @@ import torch
 from hypothesis import settings
 
 from sparring.cli.main import main
+from tests.browser import browser, page  # noqa: F401
+from tests.disks import Mounts
 from tests.driving import DOORS, ROOT, start_cli, train_inline
 from tests.servers import Network, RedisServer
 
@@ -21,6 +23,12 @@ settings.load_profile("seeded")
 def doors_run(tmp_path_factory):
     """A finished run that tests may read, but not change."""
     return train_inline(DOORS, tmp_path_factory.mktemp("doors") / "run", 10_000).run
+
+
+@pytest.fixture
+def own_run(doors_run, tmp_path):
+    """A copy of that run to change, under an awkward name."""
+    return shutil.copytree(doors_run, tmp_path / "r\u00e9 un@1")
 
 
 def require(available, what):
@@ -45,6 +53,13 @@ def needs_redis():
 @pytest.fixture
 def needs_namespaces():
     require(Network.can_be_made(), "network namespaces: Linux, iproute2 and root")
+
+
+@pytest.fixture
+def mounts():
+    require(Mounts.can_be_made(), "a mount namespace: Linux and root")
+    with Mounts() as made:
+        yield made
 
 
 @pytest.fixture

@@ -1,9 +1,11 @@
 """Shared ways to set the trainer's parts going."""
 
 import json
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -109,6 +111,15 @@ def train_inline(game, run, steps, settings=None, **more):
 
 def metrics_of(run):
     return [json.loads(line) for line in (Path(run) / "metrics.jsonl").read_text().splitlines()]
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def query(run, sql):
+    with closing(sqlite3.connect(Path(run) / "league.sqlite")) as database:
+        return database.execute(sql).fetchall()
 
 
 def same_weights(first, second):

@@ -6,7 +6,7 @@ import typing
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
 
 from sparring.core.errors import SparringError
 
@@ -34,6 +34,14 @@ def parse_settings(model: type[SettingsT], table: Mapping[str, Any], prefix: str
         return model.model_validate(table)
     except ValidationError as error:
         raise SparringError(_explain(error.errors()[0], model, prefix)) from None
+
+
+def whole_number(name: str, value: Any) -> int:
+    """A count that a script gives, perhaps as 1e6."""
+    try:
+        return TypeAdapter(Count).validate_python(value)
+    except ValidationError:
+        raise SparringError(f"{name} is {value!r}; it must be a whole number") from None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

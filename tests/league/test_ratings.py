@@ -7,7 +7,7 @@ import pytest
 from sparring.core.report import Result
 from sparring.league.choices import Form, most_redundant, past_weights, rating_contests
 from sparring.league.ratings import Record, fit_ratings
-from sparring.league.standings import standings
+from sparring.league.standings import best_of, standings
 from sparring.league.store import Kind, LeagueStore, Member
 
 
@@ -112,7 +112,7 @@ def test_clear_circles_are_found_and_noise_is_not(wins, cycles):
 
 def test_a_lucky_few_matches_do_not_make_the_best():
     records = [Record("v1", "random", 80, 0, 20), Record("v2", "random", 6, 0, 0), Record("bot", "random", 99, 0, 1)]
-    assert standings(records, ["random", "bot", "v1", "v2"], "random").best_of(["v1", "v2"]) == "v1"
+    assert best_of(fit_ratings(records, "random"), ["v1", "v2"]) == "v1"
 
 
 def test_rated_matches_go_where_intervals_are_widest_until_all_are_narrow():

@@ -1,9 +1,7 @@
 """Run folders: what they hold, and what survives."""
 
 import shutil
-import sqlite3
 import tomllib
-from contextlib import closing
 from pathlib import Path
 
 import fsspec
@@ -23,28 +21,16 @@ from sparring.training.trainer import Trainer
 from tests.driving import (
     DOORS,
     configure,
+    contents,
     give_weights,
     metrics_of,
     new_actor,
     new_agent,
     play,
+    query,
     same_weights,
     train_inline,
 )
-
-
-@pytest.fixture
-def own_run(doors_run, tmp_path):
-    return shutil.copytree(doors_run, tmp_path / "r\u00e9 un@1")
-
-
-def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
-
-
-def query(run, sql):
-    with closing(sqlite3.connect(Path(run) / "league.sqlite")) as database:
-        return database.execute(sql).fetchall()
 
 
 def test_a_seed_repeats_exactly_in_one_process(tmp_path):
@@ -113,7 +99,7 @@ def test_a_cut_off_checkpoint_gives_way_to_the_one_before(own_run, caplog):
     with (own_run / "metrics.jsonl").open("a") as metrics:
         metrics.write('{"steps": 99999999}\n{"steps": 1')
     assert sparring.resume(own_run, steps=1, quiet=True).steps > steps
-    assert "trying the one before" in caplog.text
+    assert "from before it" in caplog.text
     logged = [row["steps"] for row in metrics_of(own_run)]
     assert logged == sorted(logged)
 

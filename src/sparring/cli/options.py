@@ -18,6 +18,10 @@ PLAYER_HELP = (
 
 
 class Parser(ArgumentParser):
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.register("type", int, count)  # so the flags of the games' own tools take 1e6 too
+
     def error(self, message: str) -> NoReturn:
         message = re.sub(r"://[^\s']*", "://...", message)  # a URL in the wrong place may hold a password
         raise SparringError(f"{message}; see `{self.prog} --help`")

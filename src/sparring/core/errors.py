@@ -9,6 +9,10 @@ class GameError(SparringError):
     """A game broke the interface: a wrong shape, an empty mask, a value that is not finite."""
 
 
+class DiskFullError(SparringError):
+    """A write found no room."""
+
+
 class BrokenUpdateError(SparringError):
     """An update failed half way, so its weights must not be saved. The last checkpoint is from before it."""
 

@@ -1,18 +1,29 @@
 """Writes that happen whole or not at all, and the reads that several kinds of file share."""
 
 import codecs
+import errno
 import json
 import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
-from sparring.core.errors import SparringError
+from sparring.core.errors import DiskFullError, SparringError
 
+T = TypeVar("T")
+Where = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".partial"
+DISK_FULL = "the disk is full, and all that was saved before is whole; free some space, then resume or try again"
+READ_ONLY = "make it writable, or work in a copy elsewhere"
 _LARGEST_CONFIG_BYTES = 1 << 20
+_SHARING_WAITS_S = (0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 1, 2)
 
 
 def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
-    """A reader sees the old file or the new one. If `durable`, so does one after a power cut."""
+    """A reader sees the old file or the new one. If `durable`, the new one outlasts a power cut."""
     partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
     try:
         with partial.open("wb") as file:
@@ -20,11 +31,36 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        partial.replace(path)
+        patiently(lambda: partial.replace(path))
     except OSError as error:
-        if partial.exists():
-            partial.unlink()
-        raise SparringError(f"cannot write {path}: {error.strerror}; earlier files are untouched") from None
+        raise write_error(path, error) from None
+    finally:
+        discard(partial)
+    if durable:
+        _sync_folder(path.parent)
+
+
+def write_error(path: Where, error: OSError) -> SparringError:
+    """What to raise when writing `path` has failed."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return DiskFullError(f"cannot write {path}: {DISK_FULL}")
+    cure = f"; {READ_ONLY}" if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM) else ""
+    return SparringError(f"cannot write {path}: {error.strerror or error}{cure}")
+
+
+def patiently(action: Callable[[], T]) -> T:
+    """Windows refuses to replace or delete a file while it is being read, and to open one while it is replaced."""
+    for wait_s in _SHARING_WAITS_S if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            return action()
+        time.sleep(wait_s)
+    return action()
+
+
+def discard(path: Path) -> None:
+    """Delete a file that is needed no more. One that is in use on Windows stays, for a later turn to try again."""
+    with suppress(OSError):
+        path.unlink()
 
 
 def metadata_of(data: bytes) -> dict[str, str]:
@@ -48,3 +84,12 @@ def read_config_text(path: Path, errors: str = "strict") -> str:
         raise SparringError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise SparringError(f"{path} is neither UTF-8 nor UTF-16; save it as UTF-8") from None
+
+
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Windows cannot open a folder, and some network drives cannot sync one
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

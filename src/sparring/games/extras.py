@@ -21,6 +21,8 @@ _MODULES = {
     "pettingzoo": ("pettingzoo",),
     "redis": ("redis", "zstandard"),
     "ray": ("ray", "redis", "zstandard"),
+    "video": ("av", "PIL"),
+    "wandb": ("wandb",),
 }
 
 

@@ -1,20 +1,23 @@
 """A run's league while it trains: who is in it, how they rate, and whom actors should play."""
 
-from sparring.core.files import write_atomically
+import logging
+from dataclasses import replace
+
+from sparring.core.files import discard, write_atomically
 from sparring.core.report import Result
 from sparring.core.spec import GameSpec
 from sparring.league.choices import Form, most_redundant, past_weights, rating_contests
 from sparring.league.plan import MAIN, RANDOM, SCRIPTED, Contest, Plan, Pool, bot_names
-from sparring.league.players import best_snapshot
 from sparring.league.ratings import Ratings, fit_ratings
-from sparring.league.standings import ENOUGH_FOR_BEST
-from sparring.league.store import Kind, LeagueStore
-from sparring.league.validation import Validation
+from sparring.league.standings import ENOUGH_FOR_BEST, best_of
+from sparring.league.store import PREFIXES, Kind, LeagueStore, Member
+from sparring.league.validation import Validation, with_interval
 from sparring.policy.agent import Agent, Extras
+from sparring.run.checkpoints import is_whole
 from sparring.run.config import Config, scheduled
 from sparring.run.folder import RunFolder, player_file
 
-_PREFIXES = {Kind.SNAPSHOT: "v", Kind.EXPLOITER: "x"}
+log = logging.getLogger(__name__)
 
 
 class League:
@@ -42,7 +45,8 @@ class League:
             self.validation = Validation(mode, sides, opponents, matches, greedy=settings.validation_greedy)
         for name in self._fixed:
             store.add_player(name, Kind.IMPORTED if name in settings.imports else Kind.BUILT_IN, 0)
-        self._members = store.members()
+        self._unusable = self._check_files()
+        self._members = self._read_members()
 
     @property
     def snapshots(self) -> list[str]:
@@ -55,11 +59,11 @@ class League:
 
     def enrol(self, agent: Agent, kind: Kind, steps: int) -> str:
         """The file is written first, so that no entry is ever without one."""
-        number = sum(member.kind == kind for member in self._members) + (kind != Kind.SNAPSHOT)
-        name = f"{_PREFIXES[kind]}{number}"
+        numbers = [int(member.name[1:]) for member in self._members if member.kind == kind]
+        name = f"{PREFIXES[kind]}{max(numbers, default=-1 if kind == Kind.SNAPSHOT else 0) + 1}"
         write_atomically(player_file(self._folder.league, name), agent.to_bytes(Extras({"steps": steps}, {})))
         self._store.add_player(name, kind, steps)
-        self._members = self._store.members()
+        self._members = self._read_members()
         self._thin(kind)
         if kind == Kind.SNAPSHOT:
             self.form.fade()
@@ -128,9 +132,7 @@ class League:
             rated = [places[name] for name in self.snapshots if name in places]
             if rated:
                 elo, margin = float(ratings.elo[rated[-1]]), float(ratings.margins[rated[-1]])
-                figures |= {
-                    f"rating/{mode}/{k}": v for k, v in (("elo", elo), ("low", elo - margin), ("high", elo + margin))
-                }
+                figures |= with_interval(f"rating/{mode}", "elo", elo, elo - margin, elo + margin)
         return figures
 
     def _contests(self) -> list[Contest]:
@@ -154,14 +156,38 @@ class League:
     def _thin(self, kind: Kind) -> None:
         while len(self._active(kind)) > self._settings.capacity:
             members = [member for member in self._members if member.kind == kind and not member.retired]
-            protected = {best_snapshot(self._store), self.validation.subject if self.validation else None}
+            protected = {self._best(), self.validation.subject if self.validation else None}
             name = most_redundant(members, protected)
             if name is None:
                 return
             self._store.retire(name)
-            player_file(self._folder.league, name).unlink(missing_ok=True)
+            discard(player_file(self._folder.league, name))
             self.form.records.pop(name, None)
-            self._members = self._store.members()
+            self._members = self._read_members()
+
+    def _best(self) -> str | None:
+        """Whom `@best` names: it goes by the most played mode."""
+        self.refit()
+        mode = next((mode for mode in self._store.modes() if mode in self.ratings), None)
+        return None if mode is None else best_of(self.ratings[mode], self.snapshots)
+
+    def _check_files(self) -> set[str]:
+        """Those whose file is lost or cut off. They are not retired, so that the file can be put back."""
+        unusable = []
+        for member in (member for member in self._store.members() if member.kind in PREFIXES):
+            path = player_file(self._folder.league, member.name)
+            if member.retired:
+                discard(path)  # a crash, or a reader on Windows, may have left it
+            elif not is_whole(path):
+                unusable.append(member.name)
+        if unusable:
+            names = ", ".join(unusable)
+            log.warning("training goes on without %s, whose file in %s is lost or cut off", names, self._folder.league)
+        return set(unusable)
+
+    def _read_members(self) -> list[Member]:
+        members = self._store.members()
+        return [replace(member, retired=True) if member.name in self._unusable else member for member in members]
 
     def _active(self, *kinds: Kind) -> list[str]:
         return [member.name for member in self._members if member.kind in kinds and not member.retired]

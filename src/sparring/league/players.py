@@ -12,7 +12,8 @@ from sparring.core.errors import SparringError
 from sparring.games.registry import complete_game_table, is_stock_game, named_module, without_local_keys
 from sparring.league import importing, player_files
 from sparring.league.plan import RANDOM, SCRIPTED
-from sparring.league.standings import standings
+from sparring.league.ratings import fit_ratings
+from sparring.league.standings import best_of
 from sparring.league.store import Kind, LeagueStore
 from sparring.league.trust import code_named_in, code_of, first_unallowed
 from sparring.policy.agent import Agent
@@ -110,7 +111,7 @@ def no_such_player(name: str) -> SparringError:
 def best_snapshot(store: LeagueStore) -> str | None:
     records = next((store.records(mode) for mode in store.modes()), [])
     snapshots = [member.name for member in store.members() if member.kind == Kind.SNAPSHOT and not member.retired]
-    return standings(records, snapshots, RANDOM).best_of(snapshots)
+    return best_of(fit_ratings(records, RANDOM), snapshots)
 
 
 def _load_described(path: Path, host: Table) -> Player:

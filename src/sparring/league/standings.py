@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparring.league.ratings import Record, fit_ratings
+from sparring.league.ratings import Ratings, Record, fit_ratings
 
 ENOUGH_FOR_BEST = 30  # matches; with fewer, the top rating is mostly luck
 _CLEAR_WIN = 3.0  # standard errors. A large league has many pairs, so the usual 2 would find circles in noise
@@ -28,11 +28,13 @@ class Standings:
     scores: dict[str, dict[str, float]]  # row against column, for pairs that have met
     cycles: list[tuple[str, str, str]]  # each clearly beats the next, and the last beats the first
 
-    def best_of(self, candidates: list[str]) -> str | None:
-        allowed = set(candidates)
-        rated = [player for player in self.players if player.name in allowed]
-        proven = [player for player in rated if player.matches >= ENOUGH_FOR_BEST]
-        return (proven or rated)[0].name if rated else None
+
+def best_of(ratings: Ratings, candidates: list[str]) -> str | None:
+    """The highest rated, among those with enough matches if there are any."""
+    allowed = set(candidates)
+    rated = [place for place, name in enumerate(ratings.names) if name in allowed]
+    proven = [place for place in rated if ratings.matches[place] >= ENOUGH_FOR_BEST]
+    return ratings.names[max(proven or rated, key=lambda place: ratings.elo[place])] if rated else None
 
 
 def standings(records: list[Record], names: list[str], anchor: str) -> Standings:

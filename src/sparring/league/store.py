@@ -2,16 +2,17 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
 from operator import attrgetter
 from pathlib import Path
 
-from sparring.core.errors import SparringError
+from sparring.core.errors import DiskFullError, SparringError
+from sparring.core.files import DISK_FULL, READ_ONLY
 from sparring.core.report import Result
 from sparring.league.ratings import Record
-from sparring.run.folder import DATABASE
+from sparring.run.folder import DATABASE, POLICY_SUFFIX
 from sparring.run.storage import Location
 
 LEAGUE_FORMAT = 1
@@ -45,11 +46,19 @@ COMMIT;
 _COLUMNS = attrgetter("match_id", "mode", "first", "second", "side", "score", "sender")
 
 
+class DamagedLeagueError(SparringError):
+    def __init__(self, label: str) -> None:
+        super().__init__(f"{label} is cut off or damaged; `sparring resume` rebuilds it from the run's snapshots")
+
+
 class Kind(StrEnum):
     BUILT_IN = "built-in"  # `random` and the game's bots
     IMPORTED = "imported"
     SNAPSHOT = "snapshot"
     EXPLOITER = "exploiter"
+
+
+PREFIXES = {Kind.SNAPSHOT: "v", Kind.EXPLOITER: "x"}  # of their names, before a number
 
 
 @dataclass(frozen=True)
@@ -64,29 +73,53 @@ class LeagueStore:
     def __init__(self, connection: sqlite3.Connection, label: str) -> None:
         self._connection = connection
         self._label = label
-        with self._errors():
-            (self._format,) = connection.execute("PRAGMA user_version").fetchone()
-        if self._format > LEAGUE_FORMAT:
-            raise SparringError(f"{label} has league format {self._format}; upgrade sparring to open it")
+        try:
+            with _explained(label):
+                (self._format,) = connection.execute("PRAGMA user_version").fetchone()
+            if self._format > LEAGUE_FORMAT:
+                raise SparringError(f"{label} has league format {self._format}; upgrade sparring to open it")
+        except SparringError:
+            connection.close()  # or Windows would not let the file be replaced
+            raise
 
     @staticmethod
     def open(path: Path) -> "LeagueStore":
         """Opens it to read and write where that is allowed, which also undoes a write that a crash cut short."""
-        try:
-            return LeagueStore(sqlite3.connect(path, timeout=30), str(path))
-        except sqlite3.Error as error:
-            raise SparringError(f"cannot use {path}: {error}") from None
+        with _explained(str(path)):
+            connection = sqlite3.connect(path.absolute(), timeout=30)  # a name that begins with file: would be a URI
+        store = LeagueStore(connection, str(path))
+        # SQLite would fill up a last page that is cut short with zeros.
+        if store._format and path.stat().st_size % store._select("PRAGMA page_size")[0][0]:
+            store.close()
+            raise DamagedLeagueError(str(path))
+        return store
 
     @staticmethod
     def of_run(run: Location) -> "LeagueStore":
         if not run.is_file(DATABASE):
             raise SparringError(f"{run.label} has no {DATABASE}; give the folder that `sparring train` made")
+        has_begun = f"{PREFIXES[Kind.SNAPSHOT]}0{POLICY_SUFFIX}" in run.names_in("league")
+        label = f"{run.label}/{DATABASE}"
         if run.is_local:
-            return LeagueStore.open(Path(run.path_of(DATABASE)))
+            store = LeagueStore.open(Path(run.path_of(DATABASE)))
+        else:
+            store = LeagueStore.of_image(run.read(DATABASE), label)
+        if has_begun and not store._format:
+            store.close()
+            raise DamagedLeagueError(label)
+        return store
+
+    @staticmethod
+    def of_image(image: bytes, label: str) -> "LeagueStore":
+        """A copy in memory."""
         connection = sqlite3.connect(":memory:")
-        if image := run.read(DATABASE):
+        if image:
             connection.deserialize(image)
-        return LeagueStore(connection, run.label)
+        return LeagueStore(connection, label)
+
+    def is_sound(self) -> bool:
+        """It reads every page."""
+        return self._select("PRAGMA quick_check(1)") == [("ok",)]
 
     def create_tables(self) -> None:
         if not self._format:
@@ -117,6 +150,11 @@ class LeagueStore:
             )
         return new
 
+    def add_pairs(self, pairs: Iterable[tuple[str, str, str, int, int, int]]) -> None:
+        """Rows of `pairs` whose single results are gone."""
+        with self._errors(), self._connection:
+            self._connection.executemany("INSERT OR IGNORE INTO pairs VALUES (?, ?, ?, ?, ?, ?)", pairs)
+
     def records(self, mode: str) -> list[Record]:
         rows = self._select("SELECT first, second, wins, draws, losses FROM pairs WHERE mode = ?", mode)
         return [Record(*row) for row in rows]
@@ -137,9 +175,19 @@ class LeagueStore:
         with self._errors():
             return self._connection.execute(query, arguments).fetchall() if self._format else []
 
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            raise SparringError(f"cannot use {self._label}: {error}") from None
+    def _errors(self) -> AbstractContextManager[None]:
+        return _explained(self._label)
+
+
+@contextmanager
+def _explained(label: str) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # the rest is detail
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise DamagedLeagueError(label) from None
+        if code == sqlite3.SQLITE_FULL:
+            raise DiskFullError(f"cannot write {label}: {DISK_FULL}") from None
+        cure = f"; {READ_ONLY}" if code == sqlite3.SQLITE_READONLY else ""
+        raise SparringError(f"cannot use {label}: {error}{cure}") from None

@@ -7,6 +7,11 @@ from sparring.core.scores import score_interval
 from sparring.league.plan import Contest
 
 
+def with_interval(group: str, name: str, value: float, low: float, high: float) -> dict[str, float]:
+    """A figure and its 95% interval, under the names that they have in the metrics."""
+    return {f"{group}/{name}": value, f"{group}/low": low, f"{group}/high": high}
+
+
 class Validation:
     def __init__(self, mode: str, sides: int, opponents: list[str], matches_a_side: int, *, greedy: bool) -> None:
         self.subject: str | None = None
@@ -41,10 +46,9 @@ class Validation:
             if min(len(scores) for scores in sides) >= self._matches:
                 self._waiting.remove(opponent)
                 means = [sum(scores) / len(scores) for scores in sides]
-                score = sum(means) / len(means)
-                low, high = score_interval(score, sum(len(scores) for scores in sides))
-                figures = {"score": score, "low": low, "high": high} | {f"side{n}": m for n, m in enumerate(means)}
-                self._figures |= {f"validation/{opponent}/{name}": value for name, value in figures.items()}
+                score, group = sum(means) / len(means), f"validation/{opponent}"
+                self._figures |= with_interval(group, "score", score, *score_interval(score, sum(map(len, sides))))
+                self._figures |= {f"{group}/side{side}": mean for side, mean in enumerate(means)}
 
     def take_figures(self) -> dict[str, float]:
         """Of the opponents that were finished since the last call."""

@@ -2,9 +2,12 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
-from sparring.core.errors import SparringError
-from sparring.core.files import write_atomically
+import safetensors
+
+from sparring.core.errors import DiskFullError, SparringError
+from sparring.core.files import discard, write_atomically
 from sparring.policy.agent import Agent, DamagedFileError, Extras
 from sparring.run.folder import POLICY_SUFFIX, RunFolder
 
@@ -16,24 +19,52 @@ def newest_first(names: Iterable[str]) -> list[str]:
     return sorted(numbered, key=_number, reverse=True)
 
 
+def is_whole(path: Path) -> bool:
+    """Whether a policy file is there, and as long as its header says. It reads only the header."""
+    try:
+        with safetensors.safe_open(path, "numpy"):
+            return True
+    except (safetensors.SafetensorError, OSError):
+        return False
+
+
 def save_checkpoint(folder: RunFolder, data: bytes, keep: int) -> None:
-    earlier = newest_first(path.name for path in folder.checkpoints.iterdir())
-    number = _number(earlier[0]) + 1 if earlier else 1
-    write_atomically(folder.checkpoints / f"{number:08d}{POLICY_SUFFIX}", data)
-    for name in earlier[keep - 1 :]:
-        (folder.checkpoints / name).unlink()
+    """Only whole checkpoints count towards `keep`. On a full disk the oldest makes room, but never the last."""
+    earlier = [folder.checkpoints / name for name in newest_first(path.name for path in folder.checkpoints.iterdir())]
+    path = folder.checkpoints / f"{_number(earlier[0].name) + 1 if earlier else 1:08d}{POLICY_SUFFIX}"
+    whole = [other for other in earlier if is_whole(other)]
+    while True:
+        try:
+            write_atomically(path, data)
+            break
+        except DiskFullError:
+            if len(whole) < 2:
+                raise
+            discard(whole.pop())
+    for other in set(earlier) - set(whole[: keep - 1]):
+        discard(other)
 
 
 def load_newest(names: Iterable[str], read: Callable[[str], bytes], run: str) -> tuple[Agent, Extras]:
     """The newest checkpoint that is whole."""
-    problem = "it has none yet"
+    skipped: list[str] = []
     for name in newest_first(names):
         try:
-            return Agent.from_bytes(read(name), f"checkpoint {name}")
-        except (DamagedFileError, FileNotFoundError) as error:  # a running trainer may just have pruned it
-            problem = str(error)
-            log.warning("%s; trying the one before", error)
-    raise SparringError(f"{run} has no usable checkpoint: {problem}")
+            loaded = Agent.from_bytes(read(name), f"checkpoint {name}")
+        except FileNotFoundError:  # a running trainer has just pruned it
+            continue
+        except DamagedFileError as error:
+            skipped.append(str(error))
+            continue
+        if skipped:
+            log.warning("%s: %s; using %s from before it", run, skipped[0], name)
+        return loaded
+    if skipped:
+        raise SparringError(
+            f"{run} has no usable checkpoint: {skipped[0]}; "
+            f"its snapshots still play as {run}@best, and can start a new run with --init"
+        )
+    raise SparringError(f"{run} has no checkpoint yet")
 
 
 def _number(name: str) -> int:

@@ -1,10 +1,11 @@
 """Builds a config from layers: defaults, the kind of game, a preset, a TOML file, then `--set`."""
 
+import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from importlib import resources
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from sparring.core.errors import SparringError
@@ -16,6 +17,12 @@ from sparring.settings import parse_settings, suggest
 
 Table = dict[str, Any]
 _PRESETS = resources.files("sparring.presets")
+_SLIPS = (
+    (r"\x00", "save it as UTF-8"),
+    (r'"[^"]*\\', "write a Windows path in single quotes, or with / for each backslash"),
+    (r"[\u2018\u2019\u201c\u201d]", 'use straight quotes, as in "text"'),
+    (r"=\s*-?\d+[,\s]\d", "write a number as 1_000_000, 1e6 or 0.5"),
+)
 
 
 def presets() -> dict[str, str]:
@@ -30,7 +37,7 @@ def game_source(game: str) -> Table:
     if game in presets():
         table = tomllib.loads((_PRESETS / f"{game}.toml").read_text("utf-8"))
         return merge(game_source(table.pop("preset")), table) if "preset" in table else table
-    if game.lower().endswith(".toml") or (":" not in game and Path(game).is_file()):
+    if game.lower().endswith(".toml") or os.path.isfile(game) or PureWindowsPath(game).is_absolute():
         table = read_toml(Path(game))
         if not isinstance(table.get("game", {}), dict):
             raise SparringError(f'{game}: game must be a table; write preset = "NAME", or name = "NAME" under [game]')
@@ -74,10 +81,11 @@ def resolve_config(table: Table) -> tuple[Config, GameSpec]:
 
 
 def read_toml(path: Path) -> Table:
+    text = read_config_text(path)
     try:
-        return tomllib.loads(read_config_text(path))
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SparringError(f"{path} is not valid TOML: {error}") from None
+        raise SparringError(f"{path} is not valid TOML: {error}{_cure_for(str(error), text)}") from None
 
 
 def parse_assignments(assignments: Iterable[str]) -> Table:
@@ -105,6 +113,12 @@ def merge(base: Table, top: Table) -> Table:
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
         merged[key] = merge(base[key], value) if both_tables else value
     return merged
+
+
+def _cure_for(complaint: str, text: str) -> str:
+    place = re.search(r"at line (\d+)", complaint)
+    line = text.split("\n")[int(place[1]) - 1 if place else -1]
+    return next((f"; {cure}" for pattern, cure in _SLIPS if re.search(pattern, line)), "")
 
 
 def _parse_value(text: str) -> Any:

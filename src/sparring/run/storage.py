@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import TypeVar
 
 import fsspec
+from fsspec.implementations.local import LocalFileSystem
 
 from sparring.core.errors import SparringError
+from sparring.core.files import patiently, write_atomically
 from sparring.run.folder import POLICY_SUFFIX, RunFolder
 from sparring.run.urls import without_secrets
 
@@ -41,12 +43,15 @@ class Location:
         return [path.rstrip("/").rpartition("/")[2] for path in paths]
 
     def read(self, name: str = "") -> bytes:
-        return self._guarded(lambda: self.system.cat_file(self.path_of(name)))
+        return self._guarded(lambda: patiently(lambda: self.system.cat_file(self.path_of(name))))
 
     def write(self, name: str, data: bytes) -> None:
         path = self.path_of(name)
         self._guarded(lambda: self.system.makedirs(path.rpartition("/")[0], exist_ok=True))
-        self._guarded(lambda: self.system.pipe_file(path, data))
+        if isinstance(self.system, LocalFileSystem):  # an object store shows a file only once it is whole
+            write_atomically(Path(path), data)
+        else:
+            self._guarded(lambda: self.system.pipe_file(path, data))
 
     def remove(self, name: str) -> None:
         self._guarded(lambda: self.system.rm_file(self.path_of(name)))

@@ -28,10 +28,7 @@ class Host:
         self, url: str, run_id: str, assignment: Assignment, folder: RunFolder, inbox: Inbox, board: Board
     ) -> None:
         self._connection = connection = Connection(url)
-        config = assignment.config.model_dump(mode="json")
-        # Where the owner keeps things is none of a worker's business.
-        config["mirror"], config["league"]["imports"] = "", dict.fromkeys(config["league"]["imports"], "")
-        config["imitation"]["files"] = []
+        config = assignment.config.for_workers()
         config["game"] = without_local_keys(config["game"])
         run = RunDescription(session=assignment.session, config=config, spec=dataclasses.asdict(assignment.spec))
         self._publisher = Publisher(connection, run_id, run, board, folder.league, folder.contributors)

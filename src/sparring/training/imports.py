@@ -1,5 +1,6 @@
 """Checks, before a run starts, that every player in `league.imports` can take a seat."""
 
+import logging
 from contextlib import closing
 
 import numpy as np
@@ -11,12 +12,15 @@ from sparring.games.registry import is_stock_game, make_game
 from sparring.league.players import load_player
 from sparring.policy.agent import Agent
 from sparring.policy.outside.outsider import Contender, read_contender
+from sparring.run.checkpoints import is_whole
 from sparring.run.config import Config
 from sparring.run.folder import RunFolder, player_file
 
+log = logging.getLogger(__name__)
+
 
 def new_imports(config: Config, folder: RunFolder) -> dict[str, Contender]:
-    """Those that the league does not have yet. Its files are trusted from then on, so they are vetted here."""
+    """Those of which the league has no whole file. Its files are trusted from then on, so they are vetted here."""
     if not config.league.imports:
         return {}
     new, rng = {}, np.random.default_rng(0)
@@ -24,9 +28,11 @@ def new_imports(config: Config, folder: RunFolder) -> dict[str, Contender]:
         runner = MatchRunner(game, 1, rng)
         for name, source in config.league.imports.items():
             path, key = player_file(folder.league, name), f"league.imports.{name}"
-            if path.exists():
+            if is_whole(path):
                 contender = read_contender(path.read_bytes(), key)
             else:
+                if path.exists():
+                    log.warning("%s is cut off, so it is imported again from %s", path, source)
                 contender = new[name] = _load(source, key, config)
             seat(key, contender, runner, config.game, rng, greedy=False)
             if name == config.ppo.reference:

@@ -2,17 +2,18 @@
 
 import logging
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from sparring.core.errors import SparringError
-from sparring.core.files import write_atomically
+from sparring.core.files import Where, write_atomically
 from sparring.core.spec import GameSpec
 from sparring.games.extras import require_extra
 from sparring.games.recordings import Recording
 from sparring.league.players import load_player
+from sparring.league.repair import mend_league
 from sparring.learning.learner import choose_device
 from sparring.learning.peers import joined
 from sparring.policy.agent import Agent, Extras
@@ -27,13 +28,13 @@ from sparring.training.demonstrations import demonstrations_for
 from sparring.training.display import Display
 from sparring.training.imports import new_imports
 from sparring.training.launch import Launch
+from sparring.training.logs import LogFile, logging_to
 from sparring.training.state import Limits, RunState
 from sparring.training.status import RunStatus, status
 from sparring.training.stopping import stop_on_signal
 from sparring.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
-Where = str | os.PathLike[str]
 
 
 def train(
@@ -47,6 +48,7 @@ def train(
     init: Where | None = None,
     redis: str | None = None,
     quiet: bool = False,
+    profile: bool = False,
 ) -> RunStatus:
     """Train by self-play in a new folder, until a limit or Ctrl-C. `settings` has dotted keys, as `--set` does."""
     with joined() as leader:
@@ -61,7 +63,7 @@ def train(
         mirror = Mirror(config.mirror, folder, must_be_unused=True) if config.mirror else None
         with folder.locked():
             folder.require_unused()  # again, now that no other trainer can slip in
-            _run(Launch(folder, config, agent, state, {}, imports, limits, mirror, redis, leader), quiet)
+            _run(Launch(folder, config, agent, state, {}, imports, limits, mirror, redis, leader, profile), quiet)
     return status(folder.path)
 
 
@@ -73,6 +75,7 @@ def resume(
     settings: Mapping[str, Any] | None = None,
     redis: str | None = None,
     quiet: bool = False,
+    profile: bool = False,
 ) -> RunStatus:
     """Go on from a run's last checkpoint. The limits are additional, and `settings` are stored with the run."""
     with joined() as leader, (folder := RunFolder.existing(os.fspath(run))).locked():
@@ -90,7 +93,7 @@ def resume(
         imports = new_imports(config, folder)
         moved = config.mirror != stored.get("mirror")
         mirror = Mirror(config.mirror, folder, must_be_unused=moved) if config.mirror else None
-        _run(Launch(folder, config, agent, state, saved.arrays, imports, limits, mirror, redis, leader), quiet)
+        _run(Launch(folder, config, agent, state, saved.arrays, imports, limits, mirror, redis, leader, profile), quiet)
     return status(folder.path)
 
 
@@ -105,11 +108,12 @@ def _run(launch: Launch, quiet: bool) -> None:
         folder.prepare(launch.config)
         for name, imported in launch.imports.items():
             write_atomically(player_file(folder.league, name), imported.to_bytes())
-        stack.enter_context(_logging_to(logging.FileHandler(folder.logs / "trainer.log", encoding="utf-8")))
+        stack.enter_context(logging_to(LogFile(folder.logs / "trainer.log")))
         display = None
         if not quiet:
             display = stack.enter_context(Display(f"Training {launch.config.game['name']} in {folder.path}"))
-            stack.enter_context(_logging_to(display))
+            stack.enter_context(logging_to(display))
+        mend_league(folder)
         Trainer(launch, demonstrations, display, stack).run(stop)
 
 
@@ -150,6 +154,8 @@ def _agent_for(config: Config, spec: GameSpec, earlier: Agent | None, label: str
 def _check_means(config: Config, redis: str | None, state: RunState) -> None:
     """The device, the players and the server are there."""
     choose_device(config.device)
+    if config.wandb:
+        require_extra("wandb", "logging to Weights & Biases")
     if redis is not None:
         require_extra("redis", "--redis")
         from sparring.training.hosting import check_redis
@@ -159,18 +165,3 @@ def _check_means(config: Config, redis: str | None, state: RunState) -> None:
         raise SparringError(
             "actors is 0, so nobody would play; let workers join with --redis URL, or set single_process=true"
         )
-
-
-@contextmanager
-def _logging_to(handler: logging.Handler) -> Iterator[None]:
-    logger = logging.getLogger("sparring")
-    level = logger.level
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    logger.addHandler(handler)
-    logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
-        logger.removeHandler(handler)
-        handler.close()

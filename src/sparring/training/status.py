@@ -4,6 +4,7 @@ import os
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from sparring.core.files import Where
 from sparring.run.folder import RunFolder
 from sparring.training.state import RunState
 
@@ -35,7 +36,7 @@ class RunStatus:
         return self.run
 
 
-def status(run: str | os.PathLike[str]) -> RunStatus:
+def status(run: Where) -> RunStatus:
     """The figures of a run folder. They are a few seconds old at most."""
     folder = RunFolder.existing(os.fspath(run))
     stored = folder.read_status()

@@ -5,6 +5,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+# On Windows SIGTERM cannot be caught. There another program asks with Ctrl-Break.
+_REQUESTS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
+
 
 @contextmanager
 def stop_on_signal() -> Iterator[threading.Event]:
@@ -13,7 +16,7 @@ def stop_on_signal() -> Iterator[threading.Event]:
     if threading.current_thread() is not threading.main_thread():
         yield stop
         return
-    previous = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    previous = {number: signal.getsignal(number) for number in _REQUESTS}
 
     def restore() -> None:
         for number, handler in previous.items():

@@ -4,7 +4,6 @@ import dataclasses
 import logging
 import re
 import secrets
-import shlex
 import socket
 import threading
 from collections.abc import Mapping
@@ -19,16 +18,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from sparring.core.errors import SparringError
 from sparring.core.spec import GameSpec
-from sparring.games.registry import (
-    actors_for,
-    factory_home,
-    game_spec,
-    local_keys_of,
-    named_module,
-    user_code_of,
-    without_local_keys,
-)
-from sparring.league.trust import covers, require_allowed, vet_opponent
+from sparring.games.registry import actors_for, game_spec, local_keys_of, user_code_of, without_local_keys
+from sparring.league.trust import covers, require_allowed, require_allowed_game, vet_opponent
 from sparring.run.config import Config
 from sparring.run.loading import apply_overrides
 from sparring.settings import parse_settings, suggest
@@ -140,17 +131,7 @@ def accept(
             f"the run's config is not for this version of sparring ({reason}); install its owner's"
         ) from None
     name = str(config.game.get("name"))
-    module = named_module(name)
-    # A module also holds whatever it has imported, and allowing the module does not allow that.
-    if (
-        module is not None
-        and name not in allowed
-        and not (covers(allowed, module) and covers(allowed, factory_home(name)))
-    ):
-        raise SparringError(
-            f"the run's game is {name!r}, which is code that you have not allowed; "
-            f"if you trust it, add --allow {shlex.quote(name)}"
-        )
+    require_allowed_game(name, allowed)
     config = config.model_copy(update={"game": _with_own_keys(config.game, own or {})})
     require_allowed(user_code_of(config.game), allowed, "the run's game")
     ours = game_spec(config.game)

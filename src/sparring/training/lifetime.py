@@ -1,0 +1,76 @@
+"""What a child process asks of each operating system: to end with its owner, and to give way to it."""
+
+import ctypes
+import os
+import signal
+import sys
+import threading
+import time
+
+_NICENESS = 5
+
+
+def end_with(owner: int) -> None:
+    """A closed pipe ends a child that is well. This also ends one that is stuck inside its game."""
+    if sys.platform == "win32":
+        _join_job(held_by=os.getpid())  # Windows has no process groups to end what the game starts
+        _join_job(held_by=owner)
+    elif sys.platform == "linux":
+        set_parent_death_signal = 1
+        ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL)
+        if os.getppid() != owner:
+            os._exit(0)
+    else:
+        threading.Thread(target=_watch, args=(owner,), daemon=True).start()
+
+
+def give_way() -> None:
+    """Everyone waits for the learner, so it gets a whole core when it wants one."""
+    if sys.platform == "win32":
+        this_process, below_normal = ctypes.c_void_p(-1), 0x4000
+        ctypes.WinDLL("kernel32").SetPriorityClass(this_process, below_normal)
+    else:
+        os.nice(_NICENESS)
+
+
+def _watch(owner: int) -> None:
+    while os.getppid() == owner:
+        time.sleep(1)
+    os._exit(0)
+
+
+if sys.platform == "win32":
+    from ctypes.wintypes import DWORD, HANDLE, LARGE_INTEGER
+
+    class _JobLimits(ctypes.Structure):
+        """JOBOBJECT_EXTENDED_LIMIT_INFORMATION, of which only the flags are set."""
+
+        _fields_ = (
+            ("times", LARGE_INTEGER * 2),
+            ("flags", DWORD),
+            ("working_set", ctypes.c_size_t * 2),
+            ("processes", DWORD),
+            ("affinity", ctypes.c_size_t),
+            ("classes", DWORD * 2),
+            ("counters", LARGE_INTEGER * 6),
+            ("memory", ctypes.c_size_t * 4),
+        )
+
+    def _join_job(held_by: int) -> None:
+        """Windows kills a job's processes, and their children, when its only handle closes. That one holds it."""
+        extended_limits, kill_on_close, may_take_handles, same_access = 9, 0x2000, 0x40, 0x2
+        kernel, this_process = ctypes.WinDLL("kernel32", use_last_error=True), HANDLE(-1)
+        kernel.CreateJobObjectW.restype = kernel.OpenProcess.restype = HANDLE
+        job = HANDLE(kernel.CreateJobObjectW(None, None))
+        holder = HANDLE(kernel.OpenProcess(may_take_handles, False, held_by))
+        limits, copy = _JobLimits(flags=kill_on_close), HANDLE()
+        if not (
+            kernel.SetInformationJobObject(job, extended_limits, ctypes.byref(limits), ctypes.sizeof(limits))
+            and kernel.DuplicateHandle(this_process, job, holder, ctypes.byref(copy), 0, False, same_access)
+            and kernel.AssignProcessToJobObject(job, this_process)
+        ):
+            print(
+                f"this process may outlive a killed owner: {ctypes.WinError(ctypes.get_last_error())}", file=sys.stderr
+            )
+        kernel.CloseHandle(holder)
+        kernel.CloseHandle(job)
