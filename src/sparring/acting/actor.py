@@ -8,6 +8,7 @@ import torch
 from sparring.acting.guidance import Guidance
 from sparring.acting.matchmaker import Matchmaker
 from sparring.acting.roster import Roster
+from sparring.acting.run_camera import RunCamera
 from sparring.acting.runner import MatchRunner
 from sparring.acting.teamwork import Teamwork
 from sparring.core.game import Arrays, Game
@@ -16,6 +17,7 @@ from sparring.core.spec import GameSpec
 from sparring.core.teams import TEAM_ALGORITHMS
 from sparring.league.plan import Plan
 from sparring.policy.outside.outsider import Contender
+from sparring.policy.valuation import Valuation
 from sparring.run.config import Config
 
 REPORTS_A_BATCH = 4  # of each actor: often enough that weights are fresh, seldom enough that it costs nothing
@@ -37,6 +39,7 @@ class Actor:
         *,
         session: str,
         actors: int,
+        make_camera: Callable[[MatchRunner], RunCamera] | None = None,
     ) -> None:
         """`load` gives a league player by its file's name. `actors` is how many this machine has, this one included."""
         teamwork = None
@@ -50,6 +53,9 @@ class Actor:
         self._steps_a_machine = self._report_steps = config.ppo.batch_steps / (REPORTS_A_BATCH * actors)
         self._files: dict[str, str] = {}
         self._plan: Plan | None = None
+        self._camera = make_camera(self._runner) if make_camera else None
+        self._critics: dict[str, tuple[int, Valuation]] = {}  # by learner, each with its version
+        self._run_steps = 0
 
     def set_plan(self, plan: Plan) -> None:
         self._plan, self._files = plan, plan.files
@@ -68,6 +74,19 @@ class Actor:
         controller.version = version
         if controller.lanes:
             self._runner.flush_waiting(controller.lanes, version)
+        self._roll_camera()
+
+    def set_critic(self, learner: str, version: int, weights: Arrays, valuation: Valuation, run_steps: int) -> None:
+        if self._camera:
+            state = self._roster.learners[learner].policy.critic_state()
+            for name, array in weights.items():
+                state[name].copy_(torch.from_numpy(array))
+            self._critics[learner], self._run_steps = (version, valuation), run_steps
+            self._roll_camera()
+
+    def close(self) -> None:
+        if self._camera:
+            self._camera.close()
 
     def step(self) -> bool:
         """False if there is nothing to play."""
@@ -93,4 +112,18 @@ class Actor:
         results, sparred = self._matchmaker.take_outcomes()
         chunks = {name: chunk for name, chunk in collected.items() if chunk}
         scorekeeper = self._runner.scorekeeper
-        return Report(self._session, chunks, results, sparred, scorekeeper.take_tally(), scorekeeper.take_pictures())
+        tally, pictures = scorekeeper.take_tally(), scorekeeper.take_pictures()
+        wants_critics = self._camera.is_due if self._camera else None
+        return Report(self._session, chunks, results, sparred, tally, pictures, wants_critics)
+
+    def _roll_camera(self) -> None:
+        """A critic is of use only with the weights of its own version, so filming starts when all have theirs."""
+        if self._camera is None:
+            return
+        in_step = True
+        for name, controller in self._roster.learners.items():
+            version, valuation = self._critics.get(name, (None, Valuation()))
+            controller.policy.valuation = valuation if version == controller.version else Valuation()
+            in_step &= version == controller.version
+        if in_step:
+            self._camera.roll(self._run_steps)

@@ -6,7 +6,7 @@ Shapes: M matches, S seats. A seat's lane is `slot * S + seat`.
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -33,6 +33,7 @@ from sparring.core.game import (
 )
 from sparring.core.scores import team_scores
 from sparring.core.spec import Continuous, View, dtype_of
+from sparring.core.stopwatch import STOPWATCH, Part
 
 NOBODY = -1
 POLL_TIMEOUT_S = 0.05
@@ -58,6 +59,16 @@ class Endings:
     meddled: np.ndarray  # a person took some seat's action, so the score is not the players' own
 
 
+class Camera(Protocol):
+    """Looks on, and changes nothing. Each call comes while the game still stands as its arguments say."""
+
+    def starting(self, slots: np.ndarray, setups: Setups, entrants: np.ndarray) -> None: ...  # entrants: [M, S]
+
+    def polled(self, step: Step) -> None: ...
+
+    def chosen(self, step: Step, actions: dict[str, Arrays]) -> None: ...  # view, head: [M, S, ...]
+
+
 class MatchRunner:
     def __init__(
         self,
@@ -69,7 +80,7 @@ class MatchRunner:
     ) -> None:
         spec = self.spec = game.spec
         self.lane_count = slots * spec.seats
-        self._reward_weights = np.array(list(spec.rewards.values()), np.float32)
+        self.reward_weights = np.array(list(spec.rewards.values()), np.float32)
         self.team_counts = np.array([mode.team_count for mode in spec.modes.values()])
         self.seat_teams = np.full((len(spec.modes), spec.seats), NOBODY)
         for teams, mode in zip(self.seat_teams, spec.modes.values(), strict=True):
@@ -77,13 +88,14 @@ class MatchRunner:
         self.running = np.zeros(slots, bool)
         self.mode, self.side = np.zeros(slots, int), np.zeros(slots, int)  # of the match last started in each slot
         self.scorekeeper = Scorekeeper(spec)
-        self._game = game
+        self.game = game
+        self.camera: Camera | None = None
+        self.names: dict[int, str] = {}  # of the entrants
         self._rng = rng
         self._teamwork = teamwork
         self.guidance = guidance if isinstance(game, Advises) and spec.bots else None
         self._views = dict(spec.views)  # and those of guests
         self._controllers: dict[int, tuple[Controller, str]] = {}  # each with its view
-        self._admitted: set[int] = set()
         self._entrant_controllers = np.full((0, len(spec.modes), spec.seats), NOBODY)
         self._entrant_bots, self._entrant_views = np.full(0, NO_BOT), np.full(0, OWN_VIEW)
         self._lane_controller = np.full(self.lane_count, NOBODY)
@@ -93,22 +105,22 @@ class MatchRunner:
         self._meddled = np.zeros(slots, bool)
 
     def weigh_rewards(self, weights: Mapping[str, float]) -> None:
-        self._reward_weights[:] = [weights[name] for name in self.spec.rewards]
-        if isinstance(self._game, ReadsWeights):
-            self._game.read_weights(self._reward_weights.copy())
+        self.reward_weights[:] = [weights[name] for name in self.spec.rewards]
+        if isinstance(self.game, ReadsWeights):
+            self.game.read_weights(self.reward_weights.copy())
 
     def add_view(self, table: Mapping[str, Any]) -> tuple[int, View] | None:
         """As `TakesGuests.add_view`, or None if the game takes no guests."""
-        if not isinstance(self._game, TakesGuests):
+        if not isinstance(self.game, TakesGuests):
             return None
-        number, view = self._game.add_view(table)
+        number, view = self.game.add_view(table)
         if number != OWN_VIEW:
             self._views[guest_view(number)] = view
         return number, view
 
     def admit(self, entrant: Entrant) -> int:
-        number = next(free for free in count() if free not in self._admitted)
-        self._admitted.add(number)
+        number = next(free for free in count() if free not in self.names)
+        self.names[number] = entrant.name
         if number == len(self._entrant_bots):
             self._entrant_bots = np.append(self._entrant_bots, NO_BOT)
             self._entrant_views = np.append(self._entrant_views, OWN_VIEW)
@@ -126,7 +138,7 @@ class MatchRunner:
 
     def dismiss(self, entrant: int) -> None:
         """It must be in no running match."""
-        self._admitted.remove(entrant)
+        del self.names[entrant]
         for number in set(self._entrant_controllers[entrant].flat) - {NOBODY}:
             del self._controllers[number]
 
@@ -149,11 +161,25 @@ class MatchRunner:
             self.guidance.begin(lanes)
         self._meddled[slots] = False
         seeds, has_guests = self._rng.integers(2**31, size=len(slots)), (views != OWN_VIEW).any()
-        self._game.start(slots, Setups(seatings.mode, seeds, bots, seatings.rated, views if has_guests else None))
+        setups = Setups(seatings.mode, seeds, bots, seatings.rated, views if has_guests else None)
+        if self.camera:
+            self.camera.starting(slots, setups, entrants)
+        with STOPWATCH.timing(Part.GAME):
+            self.game.start(slots, setups)
+
+    def abort(self, slots: np.ndarray) -> None:
+        """Drop running matches, with no result. Steps that their seats keep end as in a match that the game aborts."""
+        if len(slots):
+            self.running[slots], lanes = False, self._lanes_of(slots).ravel()
+            for controller, _, own in self._by_controller(lanes):
+                if controller.lanes is not None:
+                    controller.lanes.abort(lanes[own])
+            self.game.abort(slots)
 
     def step(self) -> Endings:
         """Take the matches that are ready: end those that are over, and act in the others."""
-        step = self._game.poll(POLL_TIMEOUT_S)
+        with STOPWATCH.timing(Part.GAME):
+            step = self.game.poll(POLL_TIMEOUT_S)
         for request in step.requests:
             if request == Request.CHECKPOINT:
                 self.scorekeeper.ask_for_checkpoint()
@@ -161,6 +187,8 @@ class MatchRunner:
                 self.guidance.obey(request)
         if not len(step.matches):
             return Endings(step.matches, np.zeros(0, bool), np.zeros(0), np.zeros(0, bool))
+        if self.camera:
+            self.camera.polled(step)
         lanes = self._lanes_of(step.matches).ravel()  # [M * S]
         self._earn(step, lanes)
         self._left[lanes] = False if step.left is None else step.left.ravel()
@@ -179,18 +207,28 @@ class MatchRunner:
         # A seat that has left still earns what its team does.
         lanes.flush_waiting(version, self._earned, np.zeros_like(self._left) if self._teamwork else self._left)
 
+    def player_of(self, lane: int) -> tuple[Controller, str, View]:
+        """Who decides for this lane, which no bot of the game plays, and its view with that view's name."""
+        controller, name = self._controllers[self._lane_controller[lane]]
+        return controller, name, self._views[name]
+
+    def inputs(self, step: Step, view: str, places: np.ndarray, *, learns: bool = False) -> tuple[Arrays, Arrays]:
+        """The observations and masks of some seats, each given as `row * S + seat`."""
+        masks = {key: _rows(step.masks[view][key], places, np.dtype(bool)) for key in self._views[view].masks}
+        return self._observations(step, view, places, learns=learns), masks
+
     def _earn(self, step: Step, lanes: np.ndarray) -> None:
         aborted = step.status == Status.ABORTED
         terms = np.where(aborted[:, None, None], 0, step.rewards) if aborted.any() else step.rewards
         terms = terms.reshape(len(lanes), -1)  # [M * S, R]
-        self.scorekeeper.reward_sums += (self._lane_learns[lanes] @ terms) * self._reward_weights
-        earned = terms @ self._reward_weights
+        self.scorekeeper.reward_sums += (self._lane_learns[lanes] @ terms) * self.reward_weights
+        earned = terms @ self.reward_weights
         if self._teamwork:  # one seat's earlier action means nothing to its mates, so late rewards count as they come
             earned = self._teamwork.share(step, self.mode[step.matches], earned)
         elif step.reward_ages is not None:
             ages = np.where(self._lane_learns[lanes, None] & (terms != 0), step.reward_ages.reshape(terms.shape), 0)
             for age in np.unique(ages[ages > 0]).tolist():
-                amounts = np.where(ages == age, terms, 0) @ self._reward_weights
+                amounts = np.where(ages == age, terms, 0) @ self.reward_weights
                 late = np.flatnonzero(amounts)
                 for controller, _, own in self._by_controller(lanes[late]):
                     assert controller.lanes is not None
@@ -209,8 +247,7 @@ class MatchRunner:
         groups = list(self._by_controller(acting_lanes))
         for controller, name, own in groups:
             view, places, own_lanes = self._views[name], acting[own], acting_lanes[own]
-            observations = self._observations(step, name, places, learns=controller.lanes is not None)
-            masks = {key: _rows(step.masks[name][key], places, np.dtype(bool)) for key in view.masks}
+            observations, masks = self.inputs(step, name, places, learns=controller.lanes is not None)
             chosen = controller.decide(own_lanes, self._earned[own_lanes], observations, masks)
             empty = find_illegal(view, masks, chosen) if masks else None
             if empty:
@@ -227,9 +264,12 @@ class MatchRunner:
                     controller.lanes.amend(acting_lanes[own], choices)
         self._earned[acting_lanes] = 0
         self.scorekeeper.count_decisions(len(acting), self.mode[lanes[learning] // self.spec.seats])
+        if self.camera:
+            self.camera.chosen(step, actions)
         if not running.all():
             actions = {name: {key: array[running] for key, array in heads.items()} for name, heads in actions.items()}
-        self._game.send(step.matches[running], actions)
+        with STOPWATCH.timing(Part.GAME):
+            self.game.send(step.matches[running], actions)
 
     def _take_over(self, step: Step, lanes: np.ndarray, learning: np.ndarray, actions: dict[str, Arrays]) -> None:
         """Puts a person's or the guiding bot's actions in place of those of the `learning` places."""
@@ -248,7 +288,7 @@ class MatchRunner:
             seats = np.zeros_like(step.acting)
             seats.flat[learning[guided]] = True
             rows = np.flatnonzero(seats.any(axis=1))
-            advice = cast(Advises, self._game).advise(step.matches[rows], seats[rows])
+            advice = cast(Advises, self.game).advise(step.matches[rows], seats[rows])
             spread = np.cumsum(seats.any(axis=1)) - 1  # any row will do for a match that was not asked about
             overrule(seats, {name: take(heads, spread) for name, heads in advice.items()})
         if step.taken is not None:

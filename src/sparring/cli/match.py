@@ -11,13 +11,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("first", metavar="PLAYER", help=options.PLAYER_HELP)
     parser.add_argument("second", metavar="PLAYER")
     options.add_match_options(parser)
+    parser.add_argument("--replays", metavar="DIR", help="store the first 100 matches there, to be watched")
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
     from sparring.run.urls import without_secrets
     from sparring.training.matches import match
 
-    result = match(arguments.first, arguments.second, **options.match_options_of(arguments))
+    result = match(arguments.first, arguments.second, replays=arguments.replays, **options.match_options_of(arguments))
     return {"first": without_secrets(arguments.first), "second": without_secrets(arguments.second), **asdict(result)}
 
 

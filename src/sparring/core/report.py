@@ -61,3 +61,4 @@ class Report:
     sparred: list[Sparred] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
     pictures: Arrays = field(default_factory=dict)
+    wants_critics: bool | None = None  # to film a match; None from an actor that never does

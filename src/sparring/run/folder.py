@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ import tomli_w
 from filelock import FileLock, Timeout
 
 from sparring.core.errors import SparringError
-from sparring.core.files import PARTIAL_SUFFIX, write_atomically
+from sparring.core.files import PARTIAL_SUFFIX, discard, patiently, write_atomically, write_error
 from sparring.run.config import CONFIG_FORMAT, Config
 from sparring.run.loading import Table, read_toml
 
@@ -63,6 +64,10 @@ class RunFolder:
         return self.path / "tensorboard"
 
     @property
+    def replays(self) -> Path:
+        return self.path / "replays"
+
+    @property
     def logs(self) -> Path:
         return self.path / "logs"
 
@@ -104,7 +109,7 @@ class RunFolder:
         except Timeout:
             raise SparringError(f"another trainer is using {self.path}; stop it first") from None
         except OSError as error:
-            raise SparringError(f"cannot write in {self.path}: {error.strerror}") from None
+            raise write_error(self.path, error) from None
         try:
             yield
         finally:
@@ -112,20 +117,28 @@ class RunFolder:
 
     def is_training(self) -> bool:
         try:
-            with FileLock(self.path / _LOCK_NAME, timeout=0):
+            if sys.platform == "win32":
+                with FileLock(self.path / _LOCK_NAME, timeout=0):
+                    return False
+            else:
+                import fcntl
+
+                with (self.path / _LOCK_NAME).open("rb") as file:  # someone who may only read can ask too
+                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
                 return False
-        except Timeout:
+        except (Timeout, BlockingIOError):
             return True
         except OSError:
             return False
 
     def prepare(self, config: Config) -> None:
         """Store `config`, make the folders, and clear what an interrupted write left. The lock must be held."""
+        for folder in (self.path, self.checkpoints, self.league, self.logs, self.replays):
+            for partial in folder.glob(f".*{PARTIAL_SUFFIX}"):  # first, since they may hold the last room on the disk
+                discard(partial)
         write_atomically(self.config, tomli_w.dumps(config.model_dump(mode="json")).encode())
-        for folder in (self.path, self.checkpoints, self.league, self.logs):
+        for folder in (self.checkpoints, self.league, self.logs):
             folder.mkdir(exist_ok=True)
-            for partial in folder.glob(f".*{PARTIAL_SUFFIX}"):
-                partial.unlink()
 
     def read_config(self) -> Table:
         table = read_toml(self.config)
@@ -138,7 +151,7 @@ class RunFolder:
     def read_status(self) -> dict[str, Any]:
         """Empty before the first is written, and where a power cut spoiled it."""
         try:
-            status = json.loads(self.status.read_bytes())
+            status = json.loads(patiently(self.status.read_bytes))
         except (FileNotFoundError, ValueError):
             return {}
         self._require_known_format(status)

@@ -1,37 +1,39 @@
 """The program that each actor runs. It talks to its owner over standard input and output, and ends when that does.
 
-It reads an `Assignment`. Then it sends a report and is sent the board's news, over and over.
+It reads an `Assignment`. Then it sends a report with its timings and is sent the board's news, over and over.
 """
 
 import os
 import sys
-import threading
 import time
 import traceback
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import IO
 
 from sparring.core.errors import SparringError
+from sparring.core.stopwatch import STOPWATCH, Part
+from sparring.training.lifetime import end_with, give_way
 from sparring.training.memory import keep_freed_memory
 from sparring.transport.frames import read_frames, write_frames
 
 REPORT = b"report"
 FAILURE = b"failure"
 REPORT_EVERY_S = 0.25  # at the latest; an empty report is the heartbeat
-_NICENESS = 5  # everyone waits for the learner, so it gets a whole core when it wants one
+BY_FUNCTION = "--profile"
 
 
 def main() -> None:
     inward, outward = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what a game prints goes to the log
-    _end_with(int(sys.argv[1]))
+    end_with(int(sys.argv[1]))
     try:
         _serve(inward, outward)
     except Exception as error:
         if isinstance(error, OwnerGoneError):
             os._exit(0)
-        traceback.print_exc()
+        with suppress(OSError):  # a full disk must not hide the reason
+            traceback.print_exc()
         message = str(error) if isinstance(error, SparringError) else f"{type(error).__name__}: {error}"
         write_frames(outward, [FAILURE, message.encode(errors="replace")])
         os._exit(1)
@@ -53,44 +55,30 @@ def _serve(inward: IO[bytes], outward: IO[bytes]) -> None:
     import torch
 
     from sparring.training.assignment import Assignment, apply_news, build_actor
+    from sparring.training.profile import Sampler
     from sparring.transport.wire import encode_report
 
     torch.set_num_threads(1)
     keep_freed_memory()
     (text,) = _exchange(inward, outward, [])
-    game, actor = build_actor(Assignment.model_validate_json(text))
-    if hasattr(os, "nice"):
-        os.nice(_NICENESS)
-    with closing(game):
+    assignment = Assignment.model_validate_json(text)
+    if assignment.config.acting.gpu and torch.cuda.is_available():
+        torch.cuda.set_device(assignment.index % torch.cuda.device_count())
+    game, actor = build_actor(assignment)
+    give_way()
+    sampler = Sampler(by_function=BY_FUNCTION in sys.argv)
+    with closing(game), closing(actor), STOPWATCH.timing(Part.REPORTS):
         while True:
-            frames = _exchange(inward, outward, [REPORT, encode_report(actor.report())])
-            apply_news(
-                actor, {topic.decode(): message for topic, message in zip(frames[::2], frames[1::2], strict=True)}
-            )
+            frames = [REPORT, encode_report(actor.report()), sampler.take().model_dump_json().encode()]
+            with STOPWATCH.timing(Part.WAITING):
+                frames = _exchange(inward, outward, frames)
+            apply_news(actor, dict(zip(map(bytes.decode, frames[::2]), frames[1::2], strict=True)))
             due = time.monotonic() + REPORT_EVERY_S
-            while not actor.report_is_due and time.monotonic() < due:
-                if not actor.step():
-                    time.sleep(REPORT_EVERY_S / 5)
-
-
-def _end_with(owner: int) -> None:
-    """A closed pipe ends an actor that is well. This also ends one that is stuck inside its game."""
-    if sys.platform == "linux":
-        import ctypes
-        import signal
-
-        set_parent_death_signal = 1
-        ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL)
-        if os.getppid() != owner:
-            os._exit(0)
-    elif sys.platform != "win32":
-
-        def watch() -> None:
-            while os.getppid() == owner:
-                time.sleep(1)
-            os._exit(0)
-
-        threading.Thread(target=watch, daemon=True).start()
+            with STOPWATCH.timing(Part.ACTING):
+                while not actor.report_is_due and time.monotonic() < due:
+                    if not actor.step():
+                        with STOPWATCH.timing(Part.WAITING):
+                            time.sleep(REPORT_EVERY_S / 5)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ class InlineActor:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._actor.close()
         self._game.close()
 
     def supervise(self) -> None:

@@ -5,16 +5,19 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from sparring.acting.camera import SeriesCamera
 from sparring.acting.controllers import Entrant
 from sparring.acting.guests import seat
 from sparring.acting.runner import MatchRunner
 from sparring.acting.series import play_series
 from sparring.core.errors import SparringError
+from sparring.core.files import Where
 from sparring.core.scores import score_interval
 from sparring.games.registry import make_game, slots_for, without_run_keys
 from sparring.league.plan import RANDOM, SCRIPTED
@@ -22,12 +25,13 @@ from sparring.league.players import Player, load_player, no_such_player
 from sparring.league.ratings import Record
 from sparring.league.standings import Standings, standings
 from sparring.policy.agent import Agent
+from sparring.run.config import Config
+from sparring.run.folder import RunFolder
 from sparring.run.loading import apply_overrides, game_source, merge
-from sparring.settings import suggest
+from sparring.settings import parse_settings, suggest, whole_number
 
 MOST_MATCHES = 10_000_000
 _SLOTS = 64
-Where = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -52,10 +56,15 @@ def match(
     mode: str | None = None,
     greedy: bool = False,
     settings: Mapping[str, Any] | None = None,
+    replays: Where | None = None,
 ) -> MatchResult:
-    """Play two players against each other, alternating sides. `game` defaults to the one they were trained for."""
+    """Play two players against each other, alternating sides. `game` defaults to the one they were trained for.
+
+    The first 100 matches are stored in the folder `replays`, if one is given.
+    """
+    matches, seed = whole_number("matches", matches), whole_number("seed", seed)
     players = load_players([first, second], game, settings)
-    (record,) = play_pairs(players, choose_game(players, game, settings), matches, seed, mode, greedy)
+    (record,) = play_pairs(players, choose_game(players, game, settings), matches, seed, mode, greedy, replays)
     return MatchResult(record.wins, record.draws, record.losses, record.score, *score_interval(record.score, matches))
 
 
@@ -101,10 +110,18 @@ def choose_game(players: Sequence[Player], game: Where | None, settings: Mapping
 
 
 def play_pairs(
-    players: Sequence[Player], table: Mapping[str, Any], matches: int, seed: int, mode: str | None, greedy: bool
+    players: Sequence[Player],
+    table: Mapping[str, Any],
+    matches: int,
+    seed: int,
+    mode: str | None,
+    greedy: bool,
+    replays: Where | None = None,
 ) -> list[Record]:
     records = []
-    with seated(players, table, matches, seed, mode, greedy) as (runner, entrants, index):
+    with seated(players, table, matches, seed, mode, greedy, filmed=replays is not None) as (runner, entrants, index):
+        if replays is not None:
+            runner.camera = SeriesCamera(runner, Path(replays), game=table["name"])
         for first, second in itertools.combinations(entrants, 2):
             scores = play_series(runner, first, second, index, matches)
             records.append(Record(first.name, second.name, *(int((scores == score).sum()) for score in (1, 0.5, 0))))
@@ -121,8 +138,9 @@ def seated(
     greedy: bool,
     *,
     contested: bool = True,
+    filmed: bool = False,
 ) -> Iterator[tuple[MatchRunner, list[Entrant], int]]:
-    """The game made ready, the players' entrants, and the mode's index."""
+    """The game made ready, the players' entrants, and the mode's index. Rewards are worked out only if `filmed`."""
     if not 1 <= matches <= MOST_MATCHES:
         raise SparringError(f"matches is {matches}; it must be from 1 to {MOST_MATCHES:,}")
     if seed < 0:
@@ -136,8 +154,22 @@ def seated(
         if contested and game.spec.modes[mode].team_count < 2:
             raise SparringError(f"mode {mode!r} of {table['name']} has one team, so there is nobody to play against")
         runner = MatchRunner(game, slots, rng)
-        runner.weigh_rewards(dict.fromkeys(game.spec.rewards, 0.0))
+        weights = (
+            game.spec.rewards | _trained_weights(players, table) if filmed else dict.fromkeys(game.spec.rewards, 0.0)
+        )
+        runner.weigh_rewards(weights)
         yield runner, [_entrant(player, runner, table, rng, greedy) for player in players], modes.index(mode)
+
+
+def _trained_weights(players: Sequence[Player], table: Mapping[str, Any]) -> dict[str, float]:
+    """The final reward weights of the first local run among the players: its value estimates are in their units."""
+    for player in players:
+        for path in (player.name, player.name.rsplit("@", 1)[0]) if player.agent and player.trusted else ():
+            with suppress(SparringError, OSError):
+                config = parse_settings(Config, RunFolder.existing(path).read_config())
+                if config.game.get("name") == table["name"]:
+                    return {term: schedule[-1] for term, schedule in config.rewards.items()}
+    return {}
 
 
 def _named_table(game: Where | None, settings: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The loop of a run: take a batch, learn from it, post the weights, and keep the books."""
 
+import logging
 import math
 import secrets
 import threading
@@ -12,6 +13,8 @@ import torch
 
 from sparring.core.chunk import Chunk
 from sparring.core.errors import BrokenUpdateError, SparringError
+from sparring.core.files import write_atomically
+from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.core.teams import TEAM_ALGORITHMS, learning_view
 from sparring.games.registry import actors_for
 from sparring.league.choices import Form
@@ -23,6 +26,7 @@ from sparring.learning.learner import Learner, choose_device
 from sparring.learning.peers import own_device
 from sparring.learning.q_learner import QLearner
 from sparring.policy.agent import Agent, Extras
+from sparring.policy.arithmetic import Arithmetic
 from sparring.policy.policy import Policy
 from sparring.run.checkpoints import save_checkpoint
 from sparring.run.config import AVERAGE
@@ -32,17 +36,21 @@ from sparring.training.assignment import Assignment
 from sparring.training.coach import Coach
 from sparring.training.demonstrations import with_demonstrations
 from sparring.training.display import Display
+from sparring.training.filming import CriticFeed
 from sparring.training.inline import InlineActor
 from sparring.training.launch import Launch
 from sparring.training.memory import keep_freed_memory
 from sparring.training.meter import Meter
 from sparring.training.pool import ActorPool, usable_cores
+from sparring.training.profile import TRAINER, Profile, Sampler
 from sparring.training.state import Pace
 from sparring.training.status import status_of
 from sparring.training.trainees import Trainees
 from sparring.transport.board import PLAN, Board
 from sparring.transport.inbox import Inbox
 from sparring.transport.wire import ReportRules
+
+log = logging.getLogger(__name__)
 
 CLOSING_SHARE = 0.05  # of a session's time and decisions, at most, for rating its final weights
 CLOSING_S = 10
@@ -69,17 +77,24 @@ class Trainer:
         wanted = 1 if config.single_process else self._cores if config.actors is None else config.actors
         self._actor_count = actors_for(config.game, wanted)
         self._device = (own_device if self._leader else choose_device)(config.device)
+        self._arithmetic = Arithmetic.on(self._device, config.precision, compiled=config.compile)
+        if config.precision == "bfloat16" and not self._arithmetic.bfloat16:
+            log.warning("the learner's %s has no bfloat16, so it uses float32", self._device.type.upper())
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)
         keep_freed_memory()
 
         self._trainees = Trainees(agent, config, partial(self._make_learner, agent), self._rng)
         self._trainees.restore(launch.saved)
+        self._critics = CriticFeed(self._trainees, config)
         self._store = stack.enter_context(closing(LeagueStore.open(folder.database)))
         self._store.create_tables()
         self._league = League(folder, self._store, config, agent.spec, Form(state.form))
         self._coach = Coach(self._league, self._trainees, config, state)
-        self._meter = Meter()
+        self._profile = Profile(self._cores, by_function=launch.profile)
+        self._sampler = stack.enter_context(closing(Sampler(by_function=launch.profile)))
+        self._meter = Meter(self._profile)
+        self._profiled_from: int | None = None  # the run's steps after this session's first update
         self._metrics = stack.enter_context(closing(MetricsLog(folder, state.steps)))
 
         learners, session = self._trainees.learners, f"{state.run_id}-{secrets.token_hex(8)}"
@@ -94,6 +109,7 @@ class Trainer:
         self._board = Board()
         for name in learners:
             self._board.post(self._trainees.weights_message(name))
+        self._board.post(self._critics.news(state.steps))
         self._post_plan(self._coach.plan())
         self._checkpoint()  # it holds the new count of sessions, so no later one can repeat this one's seeds
 
@@ -104,11 +120,12 @@ class Trainer:
             players=folder.league.absolute(),
             actors=self._actor_count,
             seed=(config.seed, state.sessions),
+            replays=folder.replays.absolute(),
         )
         self._actors: InlineActor | ActorPool = (
             stack.enter_context(InlineActor(assignment, self._inbox, self._board))
             if config.single_process
-            else stack.enter_context(ActorPool(assignment, self._inbox, self._board, folder.logs))
+            else stack.enter_context(ActorPool(assignment, self._inbox, self._board, folder.logs, self._profile))
         )
         self._duties = [self._actors.supervise]
         if launch.redis is not None:
@@ -119,14 +136,25 @@ class Trainer:
 
     def run(self, stop: threading.Event) -> None:
         try:
-            while not stop.is_set() and self._pace.fraction != 1:
-                self._turn()
+            with STOPWATCH.timing(Part.BOOKKEEPING):
+                while not stop.is_set() and self._pace.fraction != 1:
+                    self._turn()
+            self._wind_up(stop)
         except BrokenUpdateError:
             raise  # these weights must not be saved
-        except SparringError:
+        except (SparringError, OSError):
             self._checkpoint()
             raise
+        if self._mirror:
+            self._mirror.wait()
+        self._checkpoint()
+        if self._mirror:
+            self._mirror.wait()
+
+    def _wind_up(self, stop: threading.Event) -> None:
         self._pace.tick()
+        if self._profile.by_function:
+            self._report_profile()
         self._coach.snapshot_if_changed()
         if self._config.league.evaluation and not stop.is_set():
             self._checkpoint()
@@ -135,20 +163,20 @@ class Trainer:
         self._coach.store_results()
         self._league.refit()
         self._write_metrics(timed=False)
-        if self._mirror:
-            self._mirror.wait()
-        self._checkpoint()
-        if self._mirror:
-            self._mirror.wait()
 
     def _turn(self) -> None:
         config = self._config
         self._supervise()
-        batch = self._inbox.take_batch(0 if config.single_process else _WAIT_S)
+        with STOPWATCH.timing(Part.WAITING):
+            batch = self._inbox.take_batch(0 if config.single_process else _WAIT_S)
         self._take_delivery()
         self._pace.tick()
         if batch:
             self._learn(*batch)
+            if self._profiled_from is None:
+                self._sampler.take()
+                self._profile.restart()
+                self._profiled_from = self._state.steps
         elif not config.single_process and _since(self._planned_at) > _IDLE_PLAN_S:
             self._post_plan(self._coach.plan())
         # A row ends with an update, so that its speed is not that of half a batch.
@@ -167,11 +195,12 @@ class Trainer:
             steps = self._config.imitation.share * chunk.steps
             chunk = with_demonstrations(chunk, self._demonstrations[key], self._views[name], steps, self._rng)
         seed = int(self._rng.integers(2**63))
-        if self._leader and isinstance(learner, Learner):
-            figures |= self._leader.update(name, learner, chunk, coefficients, seed).figures()
-        else:
-            figures |= learner.update(chunk, coefficients, seed).figures()
-        trainees.average(name)
+        with STOPWATCH.timing(Part.LEARNING):
+            if self._leader and isinstance(learner, Learner):
+                figures |= self._leader.update(name, learner, chunk, coefficients, seed).figures()
+            else:
+                figures |= learner.update(chunk, coefficients, seed).figures()
+            trainees.average(name)
         self._pace.count_update(len(fresh))
         self._publish(name)
         prefix = "learner" if trainee == MAIN else trainee
@@ -200,13 +229,16 @@ class Trainer:
             self._take_delivery()
 
     def _supervise(self) -> None:
-        for duty in self._duties:
-            duty()
+        with STOPWATCH.timing(Part.ACTING if self._config.single_process else Part.BOOKKEEPING):
+            for duty in self._duties:
+                duty()
 
     def _make_learner(self, stored: Agent, key: str, policy: Policy) -> Learner | QLearner:
         config, reference, critic = self._config, None, None
         if config.algorithm == "dqn":
-            return QLearner(policy, config.ppo, config.dqn, self._device, before_pass=self._share_cores)
+            return QLearner(
+                policy, config.ppo, config.dqn, self._device, arithmetic=self._arithmetic, before_pass=self._share_cores
+            )
         if (name := config.ppo.reference) == AVERAGE:
             reference = stored.policies[key]
         elif name:
@@ -218,7 +250,13 @@ class Trainer:
             view = learning_view(stored.spec, policy.view, config.algorithm)
             critic = CriticDesign(view, config.policy, config.coma.target_every).build(config.seed)
         return Learner(
-            policy, config.ppo, self._device, critic=critic, reference=reference, before_pass=self._share_cores
+            policy,
+            config.ppo,
+            self._device,
+            critic=critic,
+            reference=reference,
+            arithmetic=self._arithmetic,
+            before_pass=self._share_cores,
         )
 
     def _share_cores(self) -> None:
@@ -232,7 +270,9 @@ class Trainer:
 
     def _publish(self, learner: str) -> None:
         self._inbox.advance(learner, self._trainees.learners[learner].version)
-        self._board.post(self._trainees.weights_message(learner))
+        with STOPWATCH.timing(Part.REPORTS):
+            critics = self._critics.news(self._state.steps) if self._inbox.wants_critics else {}
+            self._board.post(self._trainees.weights_message(learner) | critics)
 
     def _post_plan(self, plan: Plan) -> None:
         self._planned_at = time.monotonic()
@@ -249,6 +289,7 @@ class Trainer:
 
     def _write_metrics(self, *, timed: bool = True) -> None:
         state = self._state
+        self._profile.add(TRAINER, self._sampler.take())
         figures = {"seconds": state.seconds, "updates": state.updates, "play/actors_replaced": self._actors.replaced}
         figures |= self._meter.take(timed=timed) | self._league.figures()
         self._metrics.write(state.steps, figures)
@@ -256,16 +297,23 @@ class Trainer:
         if self._display:
             self._display.show(state, self._pace.fraction, self._pace.session_s, figures)
 
+    def _report_profile(self) -> None:
+        self._profile.add(TRAINER, self._sampler.take())
+        text = self._profile.report(self._state.steps - (self._profiled_from or self._state.steps))
+        write_atomically(self._folder.logs / "profile.txt", f"{text}\n".encode(), durable=False)
+        if self._display:
+            self._display.say(text)
+
     def _write_status(self) -> None:
         self._state.contributions = self._inbox.contributions()
         self._folder.write_status(status_of(self._state))
 
     def _checkpoint(self) -> None:
-        self._coach.store_results()
         self._state.form = self._league.form.records
         self._state.contributions = self._inbox.contributions()
         extras = Extras({"steps": self._state.steps, "run": self._state.model_dump()}, self._trainees.state())
         save_checkpoint(self._folder, self._trainees.main.to_bytes(extras), self._config.keep_checkpoints)
+        self._coach.store_results()  # only now: on a full disk the weights matter most
         self._write_status()
         self._saved_at = time.monotonic()
         if self._mirror:

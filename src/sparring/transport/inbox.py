@@ -51,6 +51,7 @@ class Delivery:
 
 class Inbox:
     def __init__(self, rules: ReportRules, versions: dict[str, int], batch_steps: int, max_lag: int) -> None:
+        self.wants_critics = False  # a local actor films a match, or is about to
         self._rules = rules
         self._versions = dict(versions)
         self._batch_steps = batch_steps
@@ -87,6 +88,8 @@ class Inbox:
             self._delivery.sparred += report.sparred
             report.tally.checkpoint_requests *= sender == LOCAL  # a stranger does not get to keep the disk busy
             self._delivery.tally.add(self._with_bounded_stats(report.tally))
+            if sender == LOCAL and report.wants_critics is not None:
+                self.wants_critics = report.wants_critics
             for name, picture in report.pictures.items():
                 if name in self._picture_names or len(self._picture_names) < MOST_PICTURES:
                     self._picture_names.add(name)

@@ -15,6 +15,7 @@ from sparring.core.errors import BadMessageError
 from sparring.core.game import Arrays, under
 from sparring.core.report import Report, Result, Sparred, Tally
 from sparring.core.spec import GameSpec, View
+from sparring.policy.valuation import Valuation
 from sparring.settings import Settings
 
 LARGEST_HEADER_BYTES = 4 << 20
@@ -33,12 +34,18 @@ class WeightsHeader(Settings):
     version: int
 
 
+class CriticHeader(WeightsHeader):
+    valuation: Valuation
+    steps: int  # of the run
+
+
 class _ReportHeader(Settings):
     session: str
     learners: list[str]
     results: list[Result]
     sparred: list[Sparred]
     tally: Tally
+    wants_critics: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,7 @@ class ReportRules:
 
 
 def pack(header: BaseModel, arrays: Arrays) -> bytes:
-    text = header.model_dump_json().encode()
+    text = header.model_dump_json(exclude_none=True).encode()
     return b"".join([_LENGTH.pack(len(text)), text, safetensors.numpy.save(arrays)])
 
 
@@ -90,6 +97,7 @@ def encode_report(report: Report) -> bytes:
         results=report.results,
         sparred=report.sparred,
         tally=report.tally,
+        wants_critics=report.wants_critics,
     )
     chunks = enumerate(report.chunks.values())
     arrays = {f"{n}/{name}": array for n, chunk in chunks for name, array in chunk.to_arrays().items()}
@@ -122,7 +130,7 @@ def decode_report(data: bytes, rules: ReportRules) -> Report:
         learner: Chunk.from_arrays(own, rules.views[learner], rules.memory_size, rules.segment_steps)
         for learner, own in zip(header.learners, grouped.values(), strict=True)
     }
-    return Report(header.session, chunks, header.results, header.sparred, header.tally, pictures)
+    return Report(header.session, chunks, header.results, header.sparred, header.tally, pictures, header.wants_critics)
 
 
 def _check_pictures(pictures: Arrays) -> None:

@@ -1,0 +1,70 @@
+"""What keeping replays costs a run: `python -m benchmarks.filming [GAME...] [--minutes M]`.
+
+Two runs differ by more than filming costs, so this times every call that filming adds to one single-process run.
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+from unittest.mock import patch
+
+import sparring
+from sparring.acting.run_camera import RunCamera
+from sparring.replays.file import list_replays
+from sparring.training import inline
+from sparring.training.assignment import apply_news
+from sparring.training.filming import CriticFeed
+from sparring.transport.board import CRITIC
+
+GAMES = ("rocket", "doom", "dota", "starcraft", "moba", "openspiel:connect_four")
+
+
+def measure(game, minutes, folder):
+    spent_s = 0.0
+
+    def timed(function):
+        def call(*arguments):
+            nonlocal spent_s
+            began = time.thread_time()
+            result = function(*arguments)
+            spent_s += time.thread_time() - began
+            return result
+
+        return call
+
+    def apply_apart(actor, news):
+        apply_news(actor, {topic: message for topic, message in news.items() if not topic.startswith(CRITIC)})
+        if critics := {topic: message for topic, message in news.items() if topic.startswith(CRITIC)}:
+            timed(apply_news)(actor, critics)
+
+    hooks = {name: timed(getattr(RunCamera, name)) for name in ("starting", "polled", "chosen", "close")}
+    with (
+        patch.multiple(RunCamera, **hooks),
+        patch.object(CriticFeed, "news", timed(CriticFeed.news)),
+        patch.object(inline, "apply_news", apply_apart),
+    ):
+        began = time.time()
+        result = sparring.train(game, run=folder, minutes=minutes, settings={"single_process": True}, quiet=True)
+    replays = list_replays(folder / "replays")
+    frames, size = (sum(replay[key] for replay in replays) for key in ("frames", "bytes"))
+    first_s = (folder / "replays" / replays[0]["name"]).stat().st_mtime - began
+    cells = (f"{spent_s / result.seconds:.2%}", f"{first_s:.0f}", len(replays), frames, f"{size / frames:,.0f}")
+    return f"| `{game}` | {' | '.join(map(str, cells))} |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("games", nargs="*", default=GAMES)
+    parser.add_argument("--minutes", type=float, default=1)
+    parser.add_argument("--folder", type=Path, help="keep the runs here")
+    arguments = parser.parse_args()
+    print("| Game | Share of the time | First replay (s) | Replays | Frames | Bytes a frame |\n" + "|---" * 6 + "|")
+    with tempfile.TemporaryDirectory() as scratch:
+        for game in arguments.games:
+            folder = (arguments.folder or Path(scratch)) / game.replace(":", "-")
+            print(measure(game, arguments.minutes, folder), flush=True)
+
+
+if __name__ == "__main__":
+    main()

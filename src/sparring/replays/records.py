@@ -1,0 +1,210 @@
+"""A replay's header and frames, as the browser gets them, and the check that each must pass."""
+
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import ConfigDict, Field, GetPydanticSchema, TypeAdapter, ValidationError, with_config
+from pydantic_core import to_json
+from pydantic_core.core_schema import custom_error_schema
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+
+REPLAY_FORMAT = 1
+LONGEST_NAME = 200
+LONGEST_TEXT = 10_000
+MOST_SHAPES = 2000
+MOST_POINTS = 2000
+MOST_PICTURES = 16
+LARGEST_PICTURE = 640  # pixels a side
+MOST_SEATS = 1000
+MOST_NAMES = 200  # reward terms, stats, heads or dimensions
+MOST_LIKELY = 4
+MOST_FRAMES = 20_000
+LONGEST_LINE = 1 << 20  # bytes
+LONGEST_S = 86_400
+
+Record = dict[str, Any]  # a header or a frame
+
+_NO_COLOUR = 'it must be a team\'s number, "#rrggbb" or "#rrggbbaa"'
+_strict = with_config(ConfigDict(extra="forbid", strict=True, allow_inf_nan=False))
+_Name = Annotated[str, Field(max_length=LONGEST_NAME)]
+_Hex = Annotated[str, Field(pattern=r"^#([0-9a-fA-F]{2}){3,4}$")]
+_Index = Annotated[int, Field(ge=0, lt=MOST_SEATS)]
+_Colour = Annotated[
+    _Index | _Hex,
+    GetPydanticSchema(lambda kind, build: custom_error_schema(build(kind), "colour", custom_error_message=_NO_COLOUR)),
+]
+_Whole = Annotated[int, Field(gt=-(2**53), lt=2**53)]
+_Place = Annotated[float, Field(ge=-1e9, le=1e9)]
+_Size = Annotated[float, Field(ge=0, le=1e9)]
+_Share = Annotated[float, Field(ge=0, le=1)]
+_Seconds = Annotated[float, Field(ge=0, le=LONGEST_S)]
+_Figures = Annotated[dict[_Name, float], Field(max_length=MOST_NAMES)]
+_Numbers = Annotated[list[float], Field(max_length=MOST_NAMES)]
+
+
+class _Solid(TypedDict):
+    x: _Place
+    y: _Place
+    colour: _Colour
+    angle: NotRequired[_Place]
+    filled: NotRequired[bool]
+    id: NotRequired[_Whole]
+    seat: NotRequired[_Index]
+    bar: NotRequired[_Share]
+    z: NotRequired[_Place]
+    label: NotRequired[_Name]
+
+
+@_strict
+class _Disc(_Solid):
+    kind: Literal["disc"]
+    radius: _Size
+
+
+@_strict
+class _Box(_Solid):
+    kind: Literal["box"]
+    length: _Size
+    width: _Size
+
+
+@_strict
+class _Line(TypedDict):
+    kind: Literal["line"]
+    points: Annotated[list[tuple[_Place, _Place]], Field(min_length=2, max_length=MOST_POINTS)]
+    colour: _Colour
+    width: NotRequired[_Size]
+    filled: NotRequired[bool]
+
+
+_Shapes = Annotated[
+    list[Annotated[_Disc | _Box | _Line, Field(discriminator="kind")]], Field(max_length=MOST_SHAPES, fail_fast=True)
+]
+
+
+@_strict
+class _Picture(TypedDict):
+    seat: NotRequired[_Index]
+    width: Annotated[int, Field(ge=1, le=LARGEST_PICTURE)]
+    height: Annotated[int, Field(ge=1, le=LARGEST_PICTURE)]
+    src: Annotated[str, Field(pattern=r"^data:image/(jpeg|png);base64,[A-Za-z0-9+/]+={0,2}$")]
+
+
+@_strict
+class _Action(TypedDict):
+    head: _Name
+    taken: _Name
+    chance: NotRequired[_Share]
+    likeliest: NotRequired[Annotated[list[tuple[_Name, _Share]], Field(max_length=MOST_LIKELY)]]
+    mean: NotRequired[_Numbers]
+    spread: NotRequired[_Numbers]
+
+
+@_strict
+class _Agent(TypedDict):
+    seat: _Index
+    value: NotRequired[float]
+    rewards: NotRequired[_Figures]
+    actions: NotRequired[Annotated[list[_Action], Field(max_length=MOST_NAMES, fail_fast=True)]]
+
+
+@_strict
+class _Outcome(TypedDict):
+    status: Literal["terminated", "truncated", "aborted"]
+    ranks: Annotated[list[_Whole], Field(max_length=MOST_SEATS)]
+    stats: _Figures
+
+
+@_strict
+class _Frame(TypedDict, total=False):
+    seconds: _Seconds
+    caption: _Name
+    text: Annotated[str, Field(max_length=LONGEST_TEXT)]
+    shapes: _Shapes
+    pictures: Annotated[list[_Picture], Field(max_length=MOST_PICTURES)]
+    agents: Annotated[list[_Agent], Field(max_length=MOST_SEATS, fail_fast=True)]
+    outcome: _Outcome
+
+
+@_strict
+class _Team(TypedDict):
+    name: _Name
+    colour: _Hex
+
+
+@_strict
+class _Seat(TypedDict):
+    team: _Index
+    player: _Name
+
+
+@_strict
+class _Header(TypedDict):
+    format: Literal[1]
+    game: _Name
+    mode: _Name
+    seed: _Whole
+    created: _Whole
+    steps: _Whole | None
+    rated: bool
+    bounds: tuple[_Place, _Place, _Place, _Place] | None
+    background: _Hex
+    backdrop: _Shapes
+    teams: Annotated[list[_Team], Field(min_length=1, max_length=MOST_SEATS)]
+    seats: Annotated[list[_Seat], Field(min_length=1, max_length=MOST_SEATS)]
+    rewards: Annotated[list[_Name], Field(max_length=MOST_NAMES)]
+    frames: NotRequired[Annotated[int, Field(ge=1, le=MOST_FRAMES)]]
+    seconds: NotRequired[_Seconds | None]
+    outcome: NotRequired[_Outcome | None]
+
+
+_HEADER, _FRAME = TypeAdapter(_Header), TypeAdapter(_Frame)
+
+
+class BadRecordError(ValueError):
+    """The message says where in the record, and what is wrong there."""
+
+
+def line_of(record: Record) -> bytes:
+    line = to_json(record) + b"\n"
+    if len(line) > LONGEST_LINE:
+        raise BadRecordError(f"a frame or the stage takes over {LONGEST_LINE >> 20} MiB")
+    return line
+
+
+def check_header(text: bytes) -> None:
+    header = _checked(_HEADER, text)
+    if header["bounds"]:
+        left, bottom, right, top = header["bounds"]
+        if min(right - left, top - bottom) < 1e-6:
+            raise BadRecordError("bounds: they must be left, bottom, right and top, in that order")
+    if any(seat["team"] >= len(header["teams"]) for seat in header["seats"]):
+        raise BadRecordError("seats: one is of a team that the match does not have")
+    _check_references({"shapes": header["backdrop"], "outcome": header.get("outcome")}, header)
+
+
+def check_frame(text: bytes, header: Record) -> None:
+    _check_references(_checked(_FRAME, text), header)
+
+
+def _checked(adapter: TypeAdapter[Any], text: bytes) -> Record:
+    try:
+        return adapter.validate_json(text)
+    except ValidationError as error:
+        problem = error.errors(include_input=False)[0]
+        place = ".".join(str(part) for part in problem["loc"])
+        message = f"{place}: {problem['msg']}".removeprefix(": ")  # it may quote the file, so escape it
+        raise BadRecordError(message[:LONGEST_NAME].encode("unicode_escape").decode()) from None
+
+
+def _check_references(frame: Record, header: Record) -> None:
+    shapes, teams, seats = frame.get("shapes", ()), len(header["teams"]), len(header["seats"])
+    if shapes and not header["bounds"]:
+        raise BadRecordError("shapes: the stage has no bounds to draw them in")
+    if any(isinstance(shape["colour"], int) and shape["colour"] >= teams for shape in shapes):
+        raise BadRecordError(f"shapes: a colour is a team's number, but the teams are 0 to {teams - 1}")
+    for key in ("shapes", "pictures", "agents"):
+        if any(entry.get("seat", 0) >= seats for entry in frame.get(key, ())):
+            raise BadRecordError(f"{key}: one names a seat, but the seats are 0 to {seats - 1}")
+    outcome = frame.get("outcome")
+    if outcome and len(outcome["ranks"]) != (0 if outcome["status"] == "aborted" else teams):
+        raise BadRecordError("outcome: there must be a rank for each team")
