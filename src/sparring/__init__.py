@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sparring.core.errors import SparringError
     from sparring.core.game import Game, Setups, Status, Step
+    from sparring.core.scene import Box, Disc, Line, Picture, Sketch, Stage
     from sparring.core.spec import Categorical, Continuous, Entities, GameSpec, Image, Mode, Vector, View
     from sparring.games.plain import Turn, simple_spec
     from sparring.training.matches import match
@@ -16,15 +17,21 @@ if TYPE_CHECKING:
     from sparring.training.status import status
 
 __all__ = [
+    "Box",
     "Categorical",
     "Continuous",
+    "Disc",
     "Entities",
     "Game",
     "GameSpec",
     "Image",
+    "Line",
     "Mode",
+    "Picture",
     "Setups",
+    "Sketch",
     "SparringError",
+    "Stage",
     "Status",
     "Step",
     "Turn",
@@ -42,6 +49,7 @@ _MODULES = (
     "core.errors",
     "core.spec",
     "core.game",
+    "core.scene",
     "games.plain",
     "training.status",
     "training.runs",

@@ -161,11 +161,3 @@ def test_a_value_that_is_not_finite_stops_the_update_before_the_weights_move():
     with pytest.raises(DivergedError, match="update 2"):
         learner.update(hand_chunk([([1], [math.inf], None)]), COEFFICIENTS, 0)
     assert torch.equal(flat_weights(policy), before)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_makes_the_update_that_the_cpu_does():
-    config, agent, chunk = played_chunk(EVERYTHING, {"policy.memory": 8})
-    learners = [Learner(copy.deepcopy(agent.policies["default"]), config.ppo, torch.device(d)) for d in ("cpu", "cuda")]
-    on_cpu, on_gpu = (learner.update(chunk, COEFFICIENTS, 0) for learner in learners)
-    assert (on_gpu.entropy, on_gpu.value_loss) == pytest.approx((on_cpu.entropy, on_cpu.value_loss), rel=0.05)

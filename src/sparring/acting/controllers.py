@@ -5,13 +5,17 @@ from typing import Protocol
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from sparring.acting.lanes import Lanes
 from sparring.core.chunk import take
 from sparring.core.game import NO_BOT, OWN_VIEW, Arrays
 from sparring.core.spec import Continuous, GameSpec, View
+from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.policy.agent import Agent
 from sparring.policy.architecture import policy_key
+from sparring.policy.arithmetic import moved
+from sparring.policy.heads import ActionDistribution
 from sparring.policy.policy import Policy, as_tensors
 
 
@@ -53,27 +57,36 @@ class PolicyController:
         self._rng = rng
         self._greedy = greedy
         self._generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
-        self._memory = np.zeros((lane_count, policy.memory_size), np.float32)
+        self.memory = np.zeros((lane_count, policy.memory_size), np.float32)
 
     def begin(self, lanes: np.ndarray) -> None:
-        self._memory[lanes] = 0
+        self.memory[lanes] = 0
 
     def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
-        memory = self._memory[lanes]
-        with torch.inference_mode():
-            distribution, after = self.policy(as_tensors(observations), as_tensors(masks), torch.from_numpy(memory))
+        memory = self.memory[lanes]
+        with STOPWATCH.timing(Part.POLICY), torch.inference_mode():
+            distribution, after = self._consult(observations, masks, memory)
             chosen = distribution.likeliest() if self._greedy else distribution.sample(self._generator)
             actions = {name: tensor.numpy() for name, tensor in chosen.items()}
             if self.exploration:
                 rows = np.flatnonzero(self._rng.random(len(lanes)) < self.exploration)
                 for name, choices in _random_actions(self.policy.view, take(masks, rows), len(rows), self._rng).items():
                     actions[name][rows] = choices
-            if self.lanes is not None:
-                log_probs = distribution.log_prob(chosen).numpy()
-                self.lanes.record(lanes, earned, observations, masks, memory, actions, log_probs, self.version)
+        if self.lanes is not None:
+            log_probs = distribution.log_prob(chosen).numpy()
+            self.lanes.record(lanes, earned, observations, masks, memory, actions, log_probs, self.version)
         if self.policy.memory_size:
-            self._memory[lanes] = after.numpy()
+            self.memory[lanes] = after.numpy()
         return actions
+
+    def _consult(self, observations: Arrays, masks: Arrays, memory: np.ndarray) -> tuple[ActionDistribution, Tensor]:
+        """Actions are drawn on the CPU wherever the policy is, so a seed means the same everywhere."""
+        device = self.policy.device
+        if device.type == "cpu":
+            return self.policy(as_tensors(observations), as_tensors(masks), torch.from_numpy(memory))
+        inputs = ({name: moved(array, device) for name, array in arrays.items()} for arrays in (observations, masks))
+        distribution, after = self.policy(*inputs, moved(memory, device))
+        return distribution.cpu(), after.cpu()
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterable
 
 import numpy as np
+import torch
 
 from sparring.acting.controllers import Entrant, PolicyController
 from sparring.acting.guests import seat
@@ -12,6 +13,7 @@ from sparring.acting.runner import MatchRunner
 from sparring.core.teams import learning_view
 from sparring.league.plan import RANDOM, bot_names, learner_name
 from sparring.policy.agent import Agent
+from sparring.policy.arithmetic import Arithmetic
 from sparring.policy.outside.outsider import Contender
 from sparring.run.config import Config
 
@@ -31,6 +33,7 @@ class Roster:
         self._read = load
         self._agents: dict[str, tuple[Contender, int]] = {}  # each with its bytes, the last used last
         self._rng = rng
+        self._device = torch.device("cuda" if config.acting.gpu and torch.cuda.is_available() else "cpu")
         self._live: dict[str, int] = {}
         self._frozen: dict[tuple[str, bool], int] = {}
 
@@ -40,7 +43,7 @@ class Roster:
         config, lane_count = self._config, self._runner.lane_count
         max_age = max(1, config.max_lag // 2)
         entrant = Entrant(name, {}, config.policy.sharing)
-        for key, policy in Agent(config.game, self._runner.spec, config.policy).policies.items():
+        for key, policy in self._placed(Agent(config.game, self._runner.spec, config.policy)).policies.items():
             view = learning_view(self._runner.spec, policy.view, config.algorithm)
             lanes = Lanes(view, policy.memory_size, lane_count, config.acting.segment_steps, max_age)
             controller = PolicyController(policy, lane_count, self._rng, greedy=False, lanes=lanes)
@@ -79,10 +82,17 @@ class Roster:
             return Entrant(name, bot=bot_names(spec.bots).index(name))
         return seat(name, self._load(name), self._runner, self._config.game, self._rng, greedy=greedy)
 
+    def _placed(self, agent: Agent) -> Agent:
+        for policy in agent.policies.values():
+            policy.place(self._device, Arithmetic.on(self._device, self._config.precision))
+        return agent
+
     def _load(self, name: str) -> Contender:
         entry = self._agents.pop(name, None)
         if entry is None:
             contender = self._read(name)
+            if isinstance(contender, Agent):
+                self._placed(contender)
             entry = (contender, _OBJECT_BYTES + _weight_bytes(contender))
             while self._agents and entry[1] + sum(size for _, size in self._agents.values()) > _CACHE_BYTES:
                 del self._agents[next(iter(self._agents))]

@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import io
 import json
 import os
 import sys
@@ -13,6 +14,7 @@ from sparring.cli import (
     clone,
     cluster,
     contributor,
+    dashboard,
     exploitability,
     export,
     games,
@@ -26,6 +28,7 @@ from sparring.cli import (
     tool,
     tournament,
     train,
+    watch,
     worker,
 )
 from sparring.cli.options import Parser
@@ -35,6 +38,7 @@ COMMANDS = (
     train,
     resume,
     status,
+    dashboard,
     match,
     tournament,
     league,
@@ -47,6 +51,7 @@ COMMANDS = (
     serve,
     sim,
     tool,
+    watch,
     worker,
     contributor,
     cluster,
@@ -77,6 +82,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads would spin on the actors' cores
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console may not be UTF-8
     try:
         arguments = build_parser().parse_args(argv)
         with _stdout_to_stderr():

@@ -12,10 +12,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_limits(parser, "more ")
     options.add_set(parser, "ppo.epochs=2")
     options.add_redis(parser)
+    parser.add_argument("--profile", action="store_true", help="at the end, say where the time went")
 
 
 def run(arguments: Namespace) -> object:
     from sparring.training.runs import resume
 
-    named = {name: getattr(arguments, name) for name in ("minutes", "steps", "redis")}
+    named = {name: getattr(arguments, name) for name in ("minutes", "steps", "redis", "profile")}
     return resume(arguments.run, settings=options.settings_of(arguments), **named)

@@ -15,10 +15,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_set(parser, "ppo.epochs=2")
     parser.add_argument("--init", metavar="PLAYER", help="start from this player's network and weights")
     options.add_redis(parser)
+    parser.add_argument("--profile", action="store_true", help="at the end, say where the time went")
 
 
 def run(arguments: Namespace) -> object:
     from sparring.training.runs import train
 
-    named = {name: getattr(arguments, name) for name in ("run", "minutes", "steps", "seed", "init", "redis")}
+    named = {name: getattr(arguments, name) for name in ("run", "minutes", "steps", "seed", "init", "redis", "profile")}
     return train(arguments.game, settings=options.settings_of(arguments), **named)

@@ -1,12 +1,14 @@
 """A chunk as tensors on the learner's device. Shapes are those of `Chunk`."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from sparring.core.chunk import Chunk, positions
+from sparring.policy import arithmetic
 from sparring.policy.encoders import Tensors
 from sparring.policy.policy import Sequences
 
@@ -24,9 +26,7 @@ class Batch:
 
     @staticmethod
     def of(chunk: Chunk, oldest_version: int, device: torch.device) -> "Batch":
-        def moved(array: np.ndarray) -> Tensor:
-            return torch.from_numpy(array).to(device)
-
+        moved = partial(arithmetic.moved, device=device)
         continuing = np.flatnonzero(chunk.continues)
         return Batch(
             observations={

@@ -42,7 +42,7 @@ class CentralCritic(Network):
 
     def forward(self, observations: Tensors) -> tuple[Tensor, Tensor]:
         """Values [N + K], and the features [N + K, F] that they come from."""
-        features = self.trunk(*self._prepare(observations))[0]
+        features = self.arithmetic.encode(self.trunk, *self._prepare(observations))[0]
         return self.value(features).squeeze(1) * self.value_scale + self.value_mean, features
 
     def after_update(self, version: int) -> None:

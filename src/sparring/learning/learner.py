@@ -18,6 +18,7 @@ from sparring.learning.coma import coma_loss
 from sparring.learning.critics import CentralCritic, CounterfactualCritic
 from sparring.learning.losses import Coefficients, Sum
 from sparring.learning.ppo import ppo_loss
+from sparring.policy.arithmetic import FLOAT32, Arithmetic, moved
 from sparring.policy.policy import Policy, as_arrays, as_tensors
 from sparring.run.config import PPOSettings
 
@@ -84,14 +85,15 @@ class Learner:
         *,
         critic: CentralCritic | None = None,
         reference: Policy | None = None,
+        arithmetic: Arithmetic = FLOAT32,
         before_pass: Callable[[], None] = lambda: None,
     ) -> None:
-        self.policy = policy.to(device)
-        self.critic = critic.to(device) if critic else None
+        for network in filter(None, (policy, critic, reference)):
+            network.place(device, arithmetic)
+        self.policy, self.critic, self.reference = policy, critic, reference
         self.version = 0  # updates so far
         self.settings = settings
         self.device = device
-        self.reference = reference.to(device) if reference else None
         self._before_pass = before_pass
         self._networks = [policy, *([critic] if critic else [])]
         named = [*policy.named_parameters(), *(critic.named_parameters("central") if critic else ())]
@@ -216,7 +218,7 @@ class Learner:
             return
         rows = chunk.steps_of(segments)
         floats = {name: array[rows] for name, array in chunk.observations.items() if array.dtype == np.float32}
-        observations = {name: torch.from_numpy(array).to(self.device) for name, array in floats.items()}
+        observations = {name: moved(array, self.device) for name, array in floats.items()}
         for network in self._networks:
             moments = network.input_moments(observations)
             sum_across(moments)

@@ -25,6 +25,7 @@ from sparring.learning.critics import CriticDesign
 from sparring.learning.learner import Learner, Share, UpdateStats, choose_device
 from sparring.learning.losses import Coefficients
 from sparring.policy.architecture import PolicySettings
+from sparring.policy.arithmetic import Arithmetic
 from sparring.policy.policy import Policy, as_arrays, as_tensors
 from sparring.run.config import AVERAGE, PPOSettings
 
@@ -36,6 +37,7 @@ class _SetUp(BaseModel):
     critic: CriticDesign | None
     ppo: PPOSettings
     device: str
+    arithmetic: Arithmetic
 
 
 class _Order(BaseModel):
@@ -98,6 +100,7 @@ class Leader:
                 critic=learner.critic.design if learner.critic else None,
                 ppo=learner.settings,
                 device=learner.device.type,
+                arithmetic=policy.arithmetic,
             )
             state = _named("learner", learner.state()) | _named("policy", as_arrays(policy.state_dict()))
             state |= _named("reference", as_arrays(reference.state_dict())) if reference else {}
@@ -138,7 +141,8 @@ def _build(set_up: _SetUp, arrays: Arrays) -> Learner:
 
     reference = loaded(set_up.reference, "reference/") if set_up.reference else None
     policy, critic = loaded(set_up.policy, "policy/"), set_up.critic.build(0) if set_up.critic else None
-    learner = Learner(policy, set_up.ppo, own_device(set_up.device), critic=critic, reference=reference)
+    device = own_device(set_up.device)
+    learner = Learner(policy, set_up.ppo, device, critic=critic, reference=reference, arithmetic=set_up.arithmetic)
     learner.restore(under(arrays, "learner/"))
     return learner
 

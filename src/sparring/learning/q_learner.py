@@ -16,6 +16,7 @@ from sparring.learning.dqn import ActionValues, double_q_targets, dqn_loss
 from sparring.learning.learner import TARGET_MEMORY, diverged, mean_and_deviation
 from sparring.learning.losses import Coefficients
 from sparring.learning.replay_memory import ReplayMemory
+from sparring.policy.arithmetic import FLOAT32, Arithmetic, moved
 from sparring.policy.encoders import Tensors
 from sparring.policy.policy import Policy, as_arrays
 from sparring.run.config import DQNSettings, PPOSettings
@@ -41,9 +42,11 @@ class QLearner:
         settings: DQNSettings,
         device: torch.device,
         *,
+        arithmetic: Arithmetic = FLOAT32,
         before_pass: Callable[[], None] = lambda: None,
     ) -> None:
-        self.policy = policy.to(device)
+        policy.place(device, arithmetic)
+        self.policy = policy
         self.version = 0
         self._common, self._settings, self._device, self._before_pass = common, settings, device, before_pass
         self.forget()
@@ -139,7 +142,7 @@ class QLearner:
         return {name: float(value.detach()) for name, value in figures.items()}
 
     def _moved(self, arrays: Arrays) -> Tensors:
-        return {name: torch.from_numpy(array).to(self._device) for name, array in arrays.items()}
+        return {name: moved(array, self._device) for name, array in arrays.items()}
 
 
 @torch.no_grad()

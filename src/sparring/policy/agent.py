@@ -15,6 +15,7 @@ from sparring.core.game import Arrays, under
 from sparring.core.spec import GameSpec, View
 from sparring.policy.architecture import PolicySettings, policy_views
 from sparring.policy.policy import Policy, as_arrays, as_tensors
+from sparring.policy.valuation import Valuation, valuation_in
 
 POLICY_FORMAT = 1
 
@@ -29,6 +30,7 @@ class _Description(BaseModel):
     spec: GameSpec
     policy: PolicySettings
     notes: dict[str, Any]
+    valuation: Valuation | None = None
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,12 @@ class Agent:
         for key, policy in self.policies.items():
             arrays |= {f"policy/{key}/{name}": array for name, array in as_arrays(policy.state_dict()).items()}
         description = _Description(
-            format=POLICY_FORMAT, game=self.game, spec=self.spec, policy=self.settings, notes=extras.notes
+            format=POLICY_FORMAT,
+            game=self.game,
+            spec=self.spec,
+            policy=self.settings,
+            notes=extras.notes,
+            valuation=next(iter(self.policies.values())).valuation,
         )
         return safetensors.numpy.save(arrays, {"sparring": description.model_dump_json()})
 
@@ -90,6 +97,7 @@ class Agent:
                 agent = Agent(description.game, description.spec, description.policy)
             for key, policy in agent.policies.items():
                 policy.load_state_dict(as_tensors(under(arrays, f"policy/{key}/")), assign=True)
+                policy.valuation = description.valuation or valuation_in(under(arrays, "extra/"))
         except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
             reason = str(error).splitlines()[0]
             raise DamagedFileError(f"{label} is cut off, damaged or not a sparring policy file ({reason})") from None

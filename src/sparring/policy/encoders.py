@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from sparring.core.spec import Entities, Image, View
 from sparring.policy.architecture import PolicySettings
+from sparring.policy.kernels import Elu
 
 Tensors = dict[str, Tensor]
 ATTENTION_HEADS = 4
@@ -15,7 +16,7 @@ _HIDDEN = -1e9  # finite, so that a row with nothing in it still gives finite nu
 def _activation(settings: PolicySettings) -> nn.Module:
     if settings.activation == "tanh":
         return nn.Tanh()
-    return nn.ReLU(inplace=True) if settings.activation == "relu" else nn.ELU(inplace=True)
+    return nn.ReLU(inplace=True) if settings.activation == "relu" else Elu()
 
 
 class Dense(nn.Sequential):
@@ -70,7 +71,15 @@ class ImageEncoder(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:  # [N, height, width, channels] uint8
         # Permuting keeps the channels-last layout, for which convolutions are fastest.
-        return self.dense(self.layers(pixels.permute(0, 3, 1, 2).float().div_(255)).permute(0, 2, 3, 1).flatten(1))
+        features = pixels.permute(0, 3, 1, 2).float()
+        if not self.layers:
+            features = features / 255
+        for layer in self.layers:
+            if layer is self.layers[0] and isinstance(layer, nn.Conv2d):  # far fewer weights to scale than pixels
+                features = functional.conv2d(features, layer.weight / 255, layer.bias, layer.stride)
+            else:
+                features = layer(features)
+        return self.dense(features.permute(0, 2, 3, 1).flatten(1))
 
 
 class Trunk(nn.Module):

@@ -18,6 +18,9 @@ _FIRST_LOG_STD = -0.5
 class Choice:
     log_probs: Tensor  # [N, A]
 
+    def cpu(self) -> "Choice":
+        return Choice(self.log_probs.cpu())
+
     def sample(self, generator: torch.Generator) -> Tensor:
         # Ten times faster than torch.multinomial. The target is above 0, so it lands where the running sum has
         # just risen, which is never at a masked choice.
@@ -43,6 +46,9 @@ class Gaussian:
     mean: Tensor  # [N, A]
     log_std: Tensor  # [A]
 
+    def cpu(self) -> "Gaussian":
+        return Gaussian(self.mean.cpu(), self.log_std.cpu())
+
     def sample(self, generator: torch.Generator) -> Tensor:
         return self.mean + self.log_std.exp() * torch.randn(self.mean.shape, generator=generator)
 
@@ -66,6 +72,9 @@ class ActionDistribution:
 
     heads: dict[str, Head]
     parts: dict[str, Choice | Gaussian]
+
+    def cpu(self) -> "ActionDistribution":
+        return ActionDistribution(self.heads, {name: part.cpu() for name, part in self.parts.items()})
 
     def sample(self, generator: torch.Generator) -> Tensors:
         return {name: part.sample(generator) for name, part in self.parts.items()}

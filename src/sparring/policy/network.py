@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from sparring.core.spec import Entities, Image, View
 from sparring.policy.architecture import PolicySettings
+from sparring.policy.arithmetic import FLOAT32, Arithmetic
 from sparring.policy.encoders import Tensors
 from sparring.policy.normaliser import Normaliser
 
@@ -20,6 +21,7 @@ class Network(nn.Module):
         super().__init__()
         self.view = view
         self.settings = settings
+        self.arithmetic = FLOAT32
         self._entities = [name for name, space in view.observations.items() if isinstance(space, Entities)]
         self._normalised = [
             name
@@ -30,6 +32,15 @@ class Network(nn.Module):
         # The value layer works in units of the returns' spread, so that one learning rate suits any reward.
         self.register_buffer("value_mean", torch.zeros(()))
         self.register_buffer("value_scale", torch.ones(()))
+
+    @property
+    def device(self) -> torch.device:
+        return self.value_mean.device
+
+    def place(self, device: torch.device, arithmetic: Arithmetic) -> None:
+        for network in self.to(device).modules():
+            if isinstance(network, Network):
+                network.arithmetic = arithmetic
 
     def input_moments(self, observations: Tensors) -> list[Tensor]:
         """For each normaliser, what it would absorb from these observations."""

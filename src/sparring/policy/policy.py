@@ -13,7 +13,11 @@ from sparring.core.spec import View
 from sparring.policy.architecture import PolicySettings
 from sparring.policy.encoders import Tensors, Trunk
 from sparring.policy.heads import ActionDistribution, Heads
+from sparring.policy.kernels import Gru
 from sparring.policy.network import Network
+from sparring.policy.valuation import Valuation
+
+_CRITIC = ("critic.", "value")  # how the names of its tensors begin
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,9 @@ class Policy(Network):
     def __init__(self, view: View, settings: PolicySettings) -> None:
         super().__init__(view, settings)
         self.memory_size = settings.memory
+        self.valuation = Valuation()
         self.trunk = Trunk(view, settings)
-        self.gru = nn.GRU(self.trunk.size, settings.memory) if settings.memory else None
+        self.gru = Gru(self.trunk.size, settings.memory) if settings.memory else None
         features = settings.memory or self.trunk.size
         self.heads = Heads(view, features, settings.entity_width)
         self.critic = Trunk(view, settings) if settings.separate_critic else None
@@ -44,9 +49,9 @@ class Policy(Network):
 
     def forward(self, observations: Tensors, masks: Tensors, memory: Tensor) -> tuple[ActionDistribution, Tensor]:
         """One step of N seats: their distribution, and their next memory [N, H]."""
-        features, embeddings = self.trunk(*self._prepare(observations))
+        features, embeddings = self.arithmetic.encode(self.trunk, *self._prepare(observations))
         if self.gru is not None:
-            features = memory = self.gru(features.unsqueeze(0), memory.unsqueeze(0))[0].squeeze(0)
+            features = memory = self.gru.step(features, memory)
         return self.heads(features, embeddings, masks), memory
 
     def replay(self, observations: Tensors, masks: Tensors, layout: Sequences) -> tuple[ActionDistribution, Tensor]:
@@ -55,7 +60,7 @@ class Policy(Network):
         features, embeddings = self._unroll(inputs, present, layout, beyond=self.critic is None)
         judged = features
         if self.critic is not None:
-            judged = self.critic(inputs, present)[0]
+            judged = self.arithmetic.encode(self.critic, inputs, present)[0]
             if self.gru is not None:  # the critic reads the policy's memory, so that actors need not run it
                 judged = torch.cat([judged, features.detach()], dim=1)
         values = self.value(judged).squeeze(1) * self.value_scale + self.value_mean
@@ -73,17 +78,21 @@ class Policy(Network):
 
     def acting_state(self) -> Tensors:
         """The tensors that acting needs. They share memory with the policy."""
-        return {name: value for name, value in self.state_dict().items() if not name.startswith(("critic.", "value"))}
+        return {name: value for name, value in self.state_dict().items() if not name.startswith(_CRITIC)}
+
+    def critic_state(self) -> Tensors:
+        """The others, which only the value estimate needs."""
+        return {name: value for name, value in self.state_dict().items() if name.startswith(_CRITIC)}
 
     def _unroll(self, inputs: Tensors, present: Tensors, layout: Sequences, *, beyond: bool) -> tuple[Tensor, Tensors]:
         """Features and embeddings of the N steps, and of what follows them if `beyond` or there is memory."""
         if self.gru is None and not beyond:
-            return self.trunk(_first(inputs, layout.steps), _first(present, layout.steps))
-        features, embeddings = self.trunk(inputs, present)
+            return self.arithmetic.encode(self.trunk, _first(inputs, layout.steps), _first(present, layout.steps))
+        features, embeddings = self.arithmetic.encode(self.trunk, inputs, present)
         if self.gru is not None:
             padded = features.new_zeros(layout.longest + 1, len(layout.memory), features.shape[1])
             padded[layout.time, layout.segment] = features
-            features = self.gru(padded, layout.memory.unsqueeze(0))[0][layout.time, layout.segment]
+            features = self.gru.unroll(padded, layout.memory)[layout.time, layout.segment]
         return features, embeddings
 
     def _heads_at_steps(self, features: Tensor, embeddings: Tensors, masks: Tensors, steps: int) -> ActionDistribution:

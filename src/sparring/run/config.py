@@ -39,6 +39,12 @@ def _import_name(name: str) -> str:
     return name
 
 
+def _wandb_project(name: str) -> str:
+    if not re.fullmatch(r"(([^/\\#?%:\s]+/)?[^/\\#?%:]{1,128})?", name):
+        raise ValueError("it must be PROJECT or ENTITY/PROJECT, with none of \\ # ? % :")
+    return name
+
+
 # One number, or several that are spread evenly from the run's start to its end.
 Schedule = Annotated[
     tuple[Number, ...],
@@ -142,6 +148,8 @@ class ActingSettings(Settings):
     """Longest run of one seat's steps that is learned from as a sequence."""
     timeout_s: Annotated[Number, Field(gt=0)] = 60
     """An actor that is silent for this long is replaced. Starting may take two minutes more."""
+    gpu: bool = False
+    """Actors run their policies on a GPU, where their machine has one. It pays for pictures and large networks."""
 
 
 class LeagueSettings(Settings):
@@ -203,6 +211,13 @@ class LeagueSettings(Settings):
         return self
 
 
+class ReplaySettings(Settings):
+    keep: Annotated[Count, Field(ge=0, le=10_000)] = 50
+    """Matches that the run keeps to be watched, spread over its whole length; 0 films none."""
+    total_mb: Annotated[Number, Field(ge=1, le=100_000)] = 100
+    """Most space that they take together."""
+
+
 class RemoteSettings(Settings):
     stream_cap: Annotated[Positive, Field(le=1000)] = 4
     """Uploads of one worker that may wait in Redis. Beyond that the worker pauses."""
@@ -226,7 +241,11 @@ class Config(Settings):
     single_process: bool = False
     """Play and learn in turn in one process. It is slower, but with `--steps` it repeats exactly."""
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
-    """Where the learner runs: `auto`, `cpu`, `cuda` or `cuda:N`. Actors use the CPU."""
+    """Where the learner runs: `auto`, `cpu`, `cuda` or `cuda:N`."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """With `bfloat16`, encoders and dense layers use it on each GPU or CPU that has it. Weights stay float32."""
+    compile: bool = False
+    """Run the learner's encoders and dense layers through `torch.compile`. The first update then takes minutes."""
     checkpoint_every_s: Annotated[Number, Field(gt=0)] = 30
     """Seconds between checkpoints."""
     keep_checkpoints: Annotated[Count, Field(ge=2)] = 3
@@ -235,6 +254,8 @@ class Config(Settings):
     """Seconds between rows of metrics."""
     mirror: str = ""
     """An fsspec URL that gets a copy of the run after each checkpoint."""
+    wandb: Annotated[str, AfterValidator(_wandb_project)] = ""
+    """A Weights & Biases project that gets the metrics too: `PROJECT` or `ENTITY/PROJECT`."""
     algorithm: Literal["ppo", "mappo", "coma", "dqn"] = "ppo"
     """`mappo` and `coma` learn from the team's reward with a central critic. All four read the `ppo` table."""
     game: dict[str, Any] = Field(default_factory=dict)
@@ -249,12 +270,24 @@ class Config(Settings):
     imitation: ImitationSettings = ImitationSettings()
     acting: ActingSettings = ActingSettings()
     league: LeagueSettings = LeagueSettings()
+    replays: ReplaySettings = ReplaySettings()
     remote: RemoteSettings = RemoteSettings()
 
     @property
     def max_lag(self) -> int:
         """DQN can learn from a step of any age."""
         return 2**30 if self.algorithm == "dqn" else self.ppo.max_lag
+
+    def for_workers(self) -> dict[str, Any]:
+        """Without the owner's paths and URLs, and without keys that would turn an older worker away for nothing."""
+        table = self.model_dump(mode="json", exclude={"wandb", "compile", "replays"})
+        table["mirror"], table["imitation"]["files"] = "", []
+        table["league"]["imports"] = dict.fromkeys(self.league.imports, "")
+        if self.precision == "float32":
+            del table["precision"]
+        if not self.acting.gpu:
+            del table["acting"]["gpu"]
+        return table
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:

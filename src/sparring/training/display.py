@@ -45,6 +45,9 @@ class Display(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         self._console.print(record.getMessage(), style="yellow", soft_wrap=True)
 
+    def say(self, text: str) -> None:
+        self._console.print(text, soft_wrap=True)
+
     def show(self, state: RunState, fraction: float | None, session_s: float, figures: Mapping[str, float]) -> None:
         self._figures |= figures
         headline = f"{clock_text(state.seconds)}  {state.steps:,} steps  {state.steps_per_s:,.0f} steps/s"

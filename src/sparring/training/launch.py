@@ -24,3 +24,4 @@ class Launch:
     mirror: Mirror | None
     redis: str | None
     leader: Leader | None
+    profile: bool

@@ -5,10 +5,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from sparring.core.report import Tally
+from sparring.training.profile import Profile
 
 
 class Meter:
-    def __init__(self) -> None:
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
         self.decisions = self.aborted = 0  # ever
         self._reset()
 
@@ -36,7 +38,7 @@ class Meter:
             "speed/steps_per_s": self._steps / seconds,
             "speed/decisions_per_s": tally.decisions / seconds,
             "speed/learner_busy": self._learning_s / seconds,
-        }
+        } | self._profile.take_figures(seconds)
         figures = (speeds if timed else {}) | {
             "play/decisions": tally.decisions,
             "play/matches": tally.matches,

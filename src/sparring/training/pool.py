@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Protocol
 
 from sparring.core.errors import BadMessageError, SparringError
-from sparring.training.actor_process import FAILURE
+from sparring.training.actor_process import BY_FUNCTION, FAILURE
 from sparring.training.assignment import Assignment
+from sparring.training.profile import ACTORS, Profile, Sample
 from sparring.transport.board import Board, Seen
 from sparring.transport.frames import read_frames, write_frames
 from sparring.transport.inbox import LOCAL
@@ -26,6 +27,7 @@ _EARLY_S = 20
 _GRACE_S = 3
 _PIPE_BYTES = 1 << 20
 _LARGEST_LOG_BYTES = 10 << 20
+_LOG_ENCODING = "utf-8:backslashreplace"  # whatever the console's is, a game's `print` must not fail
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
@@ -44,7 +46,10 @@ def usable_cores() -> int:
 class _Child:
     """One life of one actor."""
 
-    def __init__(self, assignment: Assignment, destination: Destination, board: Board, log_path: Path) -> None:
+    def __init__(
+        self, assignment: Assignment, destination: Destination, board: Board, log_path: Path, profile: Profile | None
+    ) -> None:
+        self._profile = profile
         self.failure = ""
         self.reports = 0  # the first comes before it has played
         self.playing_since: float | None = None
@@ -52,13 +57,15 @@ class _Child:
         self.leaving = False
         paths = os.pathsep.join(path or os.getcwd() for path in sys.path)
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("SPARRING_REDIS_")}
+        no_gpu = {} if assignment.config.acting.gpu else {"CUDA_VISIBLE_DEVICES": ""}
+        flags = [BY_FUNCTION] if profile and profile.by_function else []
         with log_path.open("ab") as output:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "sparring.training.actor_process", str(os.getpid())],
+                [sys.executable, "-P", "-m", "sparring.training.actor_process", str(os.getpid()), *flags],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=output,
-                env=inherited | _ONE_THREAD | {"PYTHONPATH": paths, "CUDA_VISIBLE_DEVICES": ""},
+                env=inherited | _ONE_THREAD | no_gpu | {"PYTHONPATH": paths, "PYTHONIOENCODING": _LOG_ENCODING},
                 # Ctrl-C reaches the owner alone, and the actor's group can be ended with all that its game started.
                 # Not a session of its own: Linux shares time evenly between sessions, whatever their niceness.
                 process_group=None if sys.platform == "win32" else 0,
@@ -90,7 +97,7 @@ class _Child:
                 read_frames(inward)
                 write_frames(outward, [assignment.model_dump_json().encode()])
                 while not self.leaving:
-                    kind, data = read_frames(inward)
+                    kind, data, *timings = read_frames(inward)
                     if kind == FAILURE:
                         self.failure = data.decode()
                         return
@@ -98,6 +105,8 @@ class _Child:
                     self.playing_since = self.playing_since or time.monotonic()
                     self.reports += 1
                     destination.deliver(LOCAL, data)
+                    if self._profile:
+                        self._profile.add(ACTORS, Sample.model_validate_json(timings[0]))
                     while not self.leaving and not destination.wait_for_room(0.1):
                         pass
                     self.deadline = time.monotonic() + assignment.config.acting.timeout_s
@@ -111,7 +120,10 @@ class _Child:
 
 
 class ActorPool:
-    def __init__(self, assignment: Assignment, destination: Destination, board: Board, logs: Path) -> None:
+    def __init__(
+        self, assignment: Assignment, destination: Destination, board: Board, logs: Path, profile: Profile | None = None
+    ) -> None:
+        self._profile = profile
         self.replaced = 0
         self._assignment = assignment
         self._destination = destination
@@ -161,8 +173,10 @@ class ActorPool:
     def _spawn(self, index: int) -> _Child:
         path = self._log_path(index)
         if path.exists() and path.stat().st_size > _LARGEST_LOG_BYTES:
-            path.replace(path.with_suffix(".old"))
-        return _Child(self._assignment.for_actor(index, self.replaced), self._destination, self._board, path)
+            with suppress(OSError):
+                path.replace(path.with_suffix(".old"))
+        assignment = self._assignment.for_actor(index, self.replaced)
+        return _Child(assignment, self._destination, self._board, path, self._profile)
 
     def _log_path(self, index: int) -> Path:
         return self._logs / f"actor-{index}.log"

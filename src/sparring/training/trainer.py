@@ -95,7 +95,8 @@ class Trainer:
         self._sampler = stack.enter_context(closing(Sampler(by_function=launch.profile)))
         self._meter = Meter(self._profile)
         self._profiled_from: int | None = None  # the run's steps after this session's first update
-        self._metrics = stack.enter_context(closing(MetricsLog(folder, state.steps)))
+        metrics = MetricsLog(folder, state.steps, wandb=config.wandb, run_id=state.run_id)
+        self._metrics = stack.enter_context(closing(metrics))
 
         learners, session = self._trainees.learners, f"{state.run_id}-{secrets.token_hex(8)}"
         self._views = {

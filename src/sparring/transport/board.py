@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 PLAN = "plan"
 WEIGHTS = "weights/"
+CRITIC = "critic/"  # only for the local actor that films
 
 Seen = dict[str, int]  # topic: the serial of the last message that one reader had
 
@@ -24,7 +25,7 @@ class Board:
             self._changed.notify_all()
 
     def news(self, seen: Seen, timeout_s: float = 0) -> dict[str, bytes]:
-        """What has changed since `seen`, which is brought up to date. The plan comes first."""
+        """What has changed since `seen`, which is brought up to date."""
         with self._changed:
             self._changed.wait_for(lambda: max(seen.values(), default=0) < self._serial, timeout_s)
             fresh = {topic: entry for topic, entry in sorted(self._messages.items()) if seen.get(topic) != entry[0]}

@@ -1,0 +1,66 @@
+"""How and where a network computes: its device, its precision, and whether it is compiled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.core.errors import SparringError
+from sparring.policy.encoders import Tensors, Trunk
+
+Encoded = tuple[Tensor, Tensors]
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """It concerns the trunks, where nearly all the work is. Weights, memory, heads and losses are always float32."""
+
+    bfloat16: bool = False
+    compiled: bool = False
+
+    @staticmethod
+    def on(device: torch.device, precision: str, *, compiled: bool = False) -> "Arithmetic":
+        """Emulated bfloat16 is many times slower than float32, so a device without it keeps float32."""
+        return Arithmetic(precision == "bfloat16" and has_bfloat16(device), compiled)
+
+    def encode(self, trunk: Trunk, inputs: Tensors, present: Tensors) -> Encoded:
+        run = _run_compiled if self.compiled else Trunk.forward
+        if not self.bfloat16:
+            return run(trunk, inputs, present)
+        with torch.autocast(next(iter(inputs.values())).device.type, torch.bfloat16):
+            features, embeddings = run(trunk, inputs, present)
+        return features.float(), {name: rows.float() for name, rows in embeddings.items()}
+
+
+FLOAT32 = Arithmetic()
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    probe = getattr(torch.cpu, "_is_avx512_bf16_supported", None)  # every CPU with AMX has it too
+    return bool(probe and probe())
+
+
+def moved(array: np.ndarray, device: torch.device) -> Tensor:
+    """To a GPU through pinned memory, so that the copy overlaps with the work that is queued there."""
+    tensor = torch.from_numpy(array)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+
+
+@cache
+def _compiled() -> Callable[[Trunk, Tensors, Tensors], Encoded]:
+    return torch.compile(Trunk.forward, dynamic=True)  # every pass has its own number of steps
+
+
+def _run_compiled(trunk: Trunk, inputs: Tensors, present: Tensors) -> Encoded:
+    from torch._dynamo.exc import TorchDynamoException
+
+    try:
+        return _compiled()(trunk, inputs, present)
+    except TorchDynamoException as error:
+        reason = str(getattr(error, "inner_exception", error)).strip().splitlines()[0]
+        raise SparringError(f"torch.compile failed ({reason}); set compile=false") from error

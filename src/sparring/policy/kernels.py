@@ -1,0 +1,106 @@
+"""ELU and a GRU that give torch's own results in less time on a CPU. Anywhere else they run torch's own.
+
+Shapes: T time, B sequences, I inputs, H numbers of memory. The three gates lie in torch's order: reset, update, new.
+"""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
+
+_FEWEST_FOR_EXP2 = 1 << 14  # numbers; for fewer, five calls cost more than they save
+_BLOCK = 1 << 16  # numbers, which stay in a core's cache from one call to the next
+_ELU_FLOOR = -30  # exp is nothing beside 1 down there, and denormal numbers would be slow
+
+
+def _is_plain_cpu(values: Tensor) -> bool:
+    is_recorded = torch.compiler.is_compiling() or torch.jit.is_tracing()
+    return not is_recorded and values.is_cpu and values.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+
+
+class Elu(nn.Module):
+    """In place."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        if _is_plain_cpu(values) and values.numel() >= _FEWEST_FOR_EXP2:
+            return _EluByExp2.apply(values)
+        return nn.functional.elu_(values)
+
+
+class _EluByExp2(torch.autograd.Function):
+    """max(x, exp(min(x, 0)) - 1). torch's goes through expm1, which takes four times as long as exp2."""
+
+    @staticmethod
+    def forward(context: Any, values: Tensor) -> Tensor:
+        for block in values.split(max(1, _BLOCK * torch.get_num_threads() // values[0].numel())):
+            torch.maximum(block, block.clamp(_ELU_FLOOR, 0).mul_(math.log2(math.e)).exp2_().sub_(1), out=block)
+        context.mark_dirty(values)
+        context.save_for_backward(values)
+        return values
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return torch.ops.aten.elu_backward(gradient, 1, 1, 1, True, *context.saved_tensors)
+
+
+class Gru(nn.GRU):
+    """One layer."""
+
+    def step(self, inputs: Tensor, memory: Tensor) -> Tensor:
+        """[B, I] and [B, H] give the next memory."""
+        if _is_plain_cpu(inputs):
+            return torch.gru_cell(inputs, memory, *self.all_weights[0])
+        return self(inputs.unsqueeze(0), memory.unsqueeze(0))[0].squeeze(0)
+
+    def unroll(self, inputs: Tensor, memory: Tensor) -> Tensor:
+        """[T, B, I] and the first memory [B, H] give the memory after each step [T, B, H]."""
+        if not _is_plain_cpu(inputs):
+            return self(inputs, memory.unsqueeze(0))[0]
+        input_weight, weight, input_bias, bias = self.all_weights[0]
+        return _Unroll.apply(nn.functional.linear(inputs, input_weight, input_bias), memory, weight, bias)
+
+
+class _Unroll(torch.autograd.Function):
+    """Autograd would write a gradient as large as the weights at each step. This takes one product for them all."""
+
+    @staticmethod
+    def forward(context: Any, driven: Tensor, first: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        """`driven` [T, B, 3H] is the inputs' part of the gates."""
+        size = first.shape[1]
+        memories = first.new_empty(len(driven) + 1, *first.shape)
+        memories[0] = first
+        # The sums start from all that is known beforehand. The new gate's input joins only after the reset.
+        sums, news = driven + bias, driven[..., 2 * size :].clone()
+        sums[..., 2 * size :] = bias[2 * size :]
+        gates, (resets, updates, recalled) = sums[..., : 2 * size], sums.chunk(3, dim=2)
+        columns = weight.t().contiguous()  # with few rows, the product is nearly twice as fast this way round
+        steps = zip(memories[:-1], memories[1:], sums, gates, resets, updates, recalled, news, strict=True)
+        for before, after, total, gate, reset, update, recall, new in steps:
+            total.addmm_(before, columns)
+            gate.sigmoid_()
+            torch.lerp(new.addcmul_(reset, recall).tanh_(), before, update, out=after)
+        context.save_for_backward(memories, sums, news, weight)
+        return memories[1:]
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, outer: Tensor) -> tuple[Tensor, ...]:
+        memories, sums, news, weight = context.saved_tensors
+        befores, (resets, updates, recalled) = memories[:-1], sums.chunk(3, dim=2)
+        # The slope of a step's memory in each of its sums; then, step by step, that of the loss.
+        new_slopes = (1 - updates) * (1 - news.square())
+        recall_slopes = new_slopes * resets
+        reset_slopes = recall_slopes * recalled * (1 - resets)
+        update_slopes = (befores - news) * updates * (1 - updates)
+        by_sums = torch.stack([reset_slopes, update_slopes, recall_slopes], dim=2)  # [T, B, 3, H]
+        by_memories = torch.cat([torch.zeros_like(outer[:1]), outer])
+        steps = zip(by_memories[:-1], by_memories[1:], by_sums, updates, strict=True)
+        for by_before, by_after, by_sum, update in reversed(list(steps)):
+            by_before.addcmul_(by_after, update).addmm_(by_sum.mul_(by_after.unsqueeze(1)).flatten(1), weight)
+        rows = by_sums.view(-1, len(weight))
+        by_weight, by_bias = rows.t() @ befores.flatten(0, 1), rows.sum(0)
+        torch.mul(by_memories[1:], new_slopes, out=by_sums[:, :, 2])  # where `driven` differs from the sums
+        return by_sums.flatten(2), by_memories[0], by_weight, by_bias
