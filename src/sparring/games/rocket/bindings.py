@@ -1,12 +1,8 @@
 """RocketSim's own types, to and from our arrays."""
 
 import importlib.util
-import struct
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
-from itertools import starmap
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +12,7 @@ import RocketSim
 from sparring.core.errors import SparringError
 from sparring.games.extras import install_command
 from sparring.games.rocket.actions import BUTTONS
+from sparring.games.rocket.reading import StateReader
 from sparring.games.rocket.state import CONTROLS, Ball, Car
 
 # The package's type stub does not match its constructors.
@@ -26,15 +23,10 @@ def _xyz(*vectors: str) -> list[str]:
     return [f"{vector}.{axis}" for vector in vectors for axis in "xyz"]
 
 
-def _reader(fields: list[str]) -> Callable[[Iterable[Any]], np.ndarray]:
-    """Reads `fields` from engine states into a flat float32 array, with no Python code run for each state."""
-    get, pack = attrgetter(*fields), struct.Struct(f"{len(fields)}f").pack
-    return lambda states: np.frombuffer(b"".join(starmap(pack, map(get, states))), np.float32)
-
-
 # In the order of the columns of `Ball` and `Car`.
-read_balls = _reader(_xyz("pos", "vel", "ang_vel"))
-read_cars = _reader(
+read_balls = StateReader(rs.BallState, _xyz("pos", "vel", "ang_vel"))
+read_cars = StateReader(
+    rs.CarState,
     [
         *_xyz("pos", "rot_mat.forward", "rot_mat.up", "vel", "ang_vel"),
         "boost",
@@ -50,7 +42,7 @@ read_cars = _reader(
         "flip_time",
         "has_double_jumped",
         "air_time_since_jump",
-    ]
+    ],
 )
 
 

@@ -17,7 +17,7 @@ from sparring.games.rocket.bindings import (
     rs,
     set_boost_use,
 )
-from sparring.games.rocket.state import BIG_PADS, ENDLESS_BOOST, PADS, TICKS_PER_S, Ball, Car, Events, Scene
+from sparring.games.rocket.state import BIG_PADS, ENDLESS_BOOST, PADS, TICKS_PER_S, Car, Events, Scene
 
 _TICK_S = np.float32(1 / TICKS_PER_S)
 _COOLDOWN_TICKS = 10 * TICKS_PER_S + 2  # by now any pad is back
@@ -39,7 +39,7 @@ _COUNTDOWN_STARTS = np.isin(np.arange(PADS), BIG_PADS) * (_COOLDOWN_TICKS + 1)  
 class Arenas:
     """A slot for each match of one mode.
 
-    An arena lays out its collision grid on its first tick, which takes as long as 150 steps. It remembers no contacts,
+    An arena lays out its collision grid on its first tick, which takes as long as 400 steps. It remembers no contacts,
     so it serves again with new cars.
     """
 
@@ -47,9 +47,9 @@ class Arenas:
         self._count = cars
         self._tick_skip, self._delay = tick_skip, action_delay
         self._gearbox = gearbox
-        # Cells of this size give the same results as the default ones. They step a little faster, and are laid out in
-        # a quarter of the time. Much coarser ones slow every tick.
-        self._config = rs.ArenaConfig(max_aabb_len=750.0)
+        # Cells of this size give the same results as the default ones. They step as fast, and are laid out in
+        # 60% of the time. Coarser ones slow every tick: by 7% at 750.
+        self._config = rs.ArenaConfig(max_aabb_len=500.0)
         self._spares: list[Any] = []
         self._arenas: list[Any] = [None] * slots
         self._balls: list[Any] = [None] * slots
@@ -147,15 +147,15 @@ class Arenas:
 
     def _read(self, slots: np.ndarray) -> Scene:
         order = slots.tolist()
-        balls = read_balls(map(rs.Ball.get_state, map(self._balls.__getitem__, order)))
-        cars = read_cars(map(rs.Car.get_state, chain.from_iterable(map(self._cars.__getitem__, order))))
+        balls = read_balls([*map(rs.Ball.get_state, map(self._balls.__getitem__, order))])
+        cars = read_cars([*map(rs.Car.get_state, chain.from_iterable(map(self._cars.__getitem__, order)))])
         waited = np.minimum(self.ticks[slots, None] - self._taken_at[slots], _COOLDOWN_TICKS)
         pads = _COUNTDOWNS.take(waited + _COUNTDOWN_STARTS)
+        cars = cars.reshape(-1, self._count, Car.COLUMNS)
         if self._endless.any():
-            cars = cars.reshape(len(slots), self._count, -1).copy()
             cars[self._endless[slots], :, Car.BOOST] = ENDLESS_BOOST
         controls = self._gearbox.table.take(self.held[slots], axis=0)
-        scene = Scene(balls.reshape(-1, Ball.COLUMNS), cars.reshape(-1, self._count, Car.COLUMNS), pads, controls)
+        scene = Scene(balls, cars, pads, controls)
         self.scene[slots] = scene
         return scene
 

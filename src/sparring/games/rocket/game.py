@@ -12,9 +12,11 @@ import numpy as np
 from sparring.core.errors import GameError
 from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, Game, Setups, Status, Step, guest_view
 from sparring.core.spec import DEFAULT, GameSpec, Mode, View
+from sparring.games.phases import Phases
 from sparring.games.rocket.actions import LOOKUP_TABLE
 from sparring.games.rocket.bindings import Gearbox
 from sparring.games.rocket.bots import scripted
+from sparring.games.rocket.drawing import Showing
 from sparring.games.rocket.engine import Arenas
 from sparring.games.rocket.guests import Guests
 from sparring.games.rocket.recording import Recorder
@@ -29,15 +31,12 @@ from sparring.games.rocket.views import HEAD, Viewpoint, outside_table
 
 __all__ = ["GameSettings", "make", "outside_table"]
 
-# What a slot is doing.
-_IDLE, _STARTED, _WAITING, _SENT = range(4)
-
 
 def make(target: str, settings: GameSettings, slots: int) -> Game:
     return RocketLeague(settings, slots)
 
 
-class RocketLeague:
+class RocketLeague(Showing):
     def __init__(self, settings: GameSettings, slots: int) -> None:
         self._settings = settings
         self._cars = [CARS[name] for name in settings.modes]
@@ -58,7 +57,7 @@ class RocketLeague:
         self._trackers = Trackers(settings.tick_skip / TICKS_PER_S)
         self._recorder = Recorder(settings) if settings.record.folder else None
 
-        self._phase = np.full(slots, _IDLE)
+        self._phases = Phases(slots)
         self._mode = np.zeros(slots, np.intp)
         self._bots = np.zeros((slots, self._seats), bool)
         self._players = np.zeros((slots, self._seats), bool)  # seats whose actions come from `send`
@@ -99,7 +98,7 @@ class RocketLeague:
         self._no_touch_s[matches] = np.where(rated, np.inf, settings.no_touch_s or np.inf)
         self._touched_at[matches] = 0
         self._mode[matches] = setups.mode
-        self._phase[matches] = _STARTED
+        self._phases.start(matches)
 
     def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
         advice = np.zeros(seats.shape, np.int32)
@@ -111,8 +110,7 @@ class RocketLeague:
     def send(self, matches: np.ndarray, actions: dict[str, Arrays]) -> None:
         if not len(matches):
             return
-        if (self._phase[matches] != _WAITING).any():
-            raise GameError("actions came for a match that is not waiting for them; send once after each poll")
+        self._phases.require_waiting(matches)
         acting, chosen = self._acting[matches], self._actions[matches]
         if self._guests.are_in(matches):
             views = self._guests.views[matches]
@@ -122,10 +120,10 @@ class RocketLeague:
             acting &= views == OWN_VIEW
         _choose(chosen, acting, actions.get(DEFAULT), self._viewpoint, self._first_control)
         self._actions[matches] = chosen
-        self._phase[matches] = _SENT
+        self._phases.send(matches)
 
     def poll(self, timeout: float) -> Step:
-        matches = np.flatnonzero((self._phase == _STARTED) | (self._phase == _SENT))
+        matches = self._phases.due()
         count = len(matches)
         observations = self._viewpoint.blank(count, self._seats)
         step = Step(
@@ -138,8 +136,8 @@ class RocketLeague:
             ranks=np.zeros((count, self.spec.teams), np.int32),
             stats=dict(zip(STATS, np.full((len(STATS), count), np.nan), strict=True)),
         )
-        modes, sent = self._mode[matches], self._phase[matches] == _SENT
-        self._phase[matches] = _WAITING
+        modes, sent = self._mode[matches], self._phases.were_sent(matches)
+        self._phases.wait(matches)
         for mode, (arenas, cars) in enumerate(zip(self._arenas, self._cars, strict=True)):
             playing = modes == mode
             moving, rows = np.flatnonzero(playing & sent), np.flatnonzero(playing)
@@ -153,19 +151,27 @@ class RocketLeague:
                 for name, array in self._viewpoint.observe(scene).items():
                     observations[name][rows, :cars] = array
         self._acting[matches] = step.acting
-        if step.status.any() and (self._trackers.is_due or not self._phase.any()):
+        if step.status.any() and (self._trackers.is_due or self._phases.are_all_idle()):
             self._trackers.hand_over(step, int(step.status.argmax()))
         return step
 
+    def state_of(self, match: int) -> tuple[Scene, float]:
+        arenas = self._arenas[self._mode[match]]
+        return arenas.scene[np.array([match])], int(arenas.ticks[match]) / TICKS_PER_S
+
+    def table_of(self, match: int, seat: int) -> np.ndarray:
+        view = self._guests.views[match, seat]
+        return (self._viewpoint if view == OWN_VIEW else self._guests.admitted[view].viewpoint).table
+
     def abort(self, matches: np.ndarray) -> None:
-        self._phase[matches] = _IDLE
+        self._phases.stop(matches)
         for arenas in self._arenas:
             arenas.drop(matches.tolist())
         if self._recorder:
             self._recorder.drop(matches)
 
     def close(self) -> None:
-        self._phase[:] = _IDLE
+        self._phases.stop(slice(None))
         for arenas in self._arenas:
             arenas.close()
 
