@@ -33,6 +33,7 @@ for match in itertools.count():
         seat, seats = 1 - seat, [None, None]
         seen = [int(count == stones) for count in range(STONES + 1)]
         seats[seat] = {"observation": {"stones": seen}, "legal": {"take": list(range(min(stones, 3)))}}
-        stones -= 1 + post("/step", {"match": match, "seats": seats}, tries=10)["actions"][seat]["take"]
+        step = {"match": match, "seats": seats, "scene": "o " * stones}  # the scene is for replays, and optional
+        stones -= 1 + post("/step", step, tries=10)["actions"][seat]["take"]
     seats = [{"reward": 1 if player == seat else -1} for player in (0, 1)]
     post("/step", {"match": match, "seats": seats, "status": "terminated"}, tries=10)

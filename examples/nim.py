@@ -32,6 +32,12 @@ class Nim:
         self.mover = 1 - self.mover
         return self.ask_for_move()
 
+    def scene(self) -> str:  # optional: what replays and `sparring watch` show
+        return "\n".join(f"heap {heap + 1}  " + "o " * size for heap, size in enumerate(self.sizes))
+
+    def name_choices(self, seat: int, head: str, choices: list[int]) -> list[str]:  # optional too
+        return [f"{choice % MOST_TAKEN + 1} from heap {choice // MOST_TAKEN + 1}" for choice in choices]
+
     def ask_for_move(self) -> Turn:
         observation = self.sizes[:, None] == np.arange(self.stones + 1)  # [heaps, stones + 1]
         legal = self.sizes[:, None] > np.arange(MOST_TAKEN)  # [heaps, MOST_TAKEN]

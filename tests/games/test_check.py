@@ -5,10 +5,11 @@ import sys
 import numpy as np
 import pytest
 
+from sparring.acting.checking import check_game, trial
+from sparring.core.scene import Disc, Sketch, Stage
 from sparring.core.spec import Categorical, Vector
-from sparring.games import check
-from sparring.games.check import check_game
-from sparring.games.plain import BatchedGame, Turn, simple_spec
+from sparring.games.adapters.batching import BatchedGame
+from sparring.games.plain import Turn, simple_spec
 
 
 class Faulty:
@@ -33,6 +34,28 @@ class Faulty:
 
     def bot(self, name, seat):
         return {}
+
+
+class Showy(Faulty):
+    def stage(self):
+        return Stage(None if self.fault == "bounds" else (0, 0, 1, 1))
+
+    def scene(self):
+        faults = {"place": {"x": np.nan}, "team": {"colour": 2}}
+        return (
+            None
+            if self.fault == "none"
+            else Sketch([Disc(**{"x": 0, "y": 0, "radius": 1} | faults.get(self.fault, {}))])
+        )
+
+    def name_choices(self, seat, head, choices):
+        return ["go"] * (len(choices) + (self.fault == "names"))
+
+    def key_legend(self):
+        return {"go": ["Space"]}
+
+    def action_for_keys(self, seat, held):
+        return {"kind": int(self.fault == "keys"), "target": 0}
 
 
 class FaultyBatch(BatchedGame):
@@ -66,6 +89,11 @@ def test_a_sound_but_biased_game():
     json.dumps(dataclasses.asdict(report), allow_nan=False)
 
 
+def test_the_report_says_what_a_game_shows():
+    reports = [check_game({"name": name}, matches=2) for name in ("faulty:Faulty", "faulty:Showy", "examples.nim:Nim")]
+    assert [(report.shows, report.problems) for report in reports] == [([], []), (["shapes"], []), (["text"], [])]
+
+
 @pytest.mark.parametrize(
     ("factory", "fault", "message"),
     [
@@ -75,6 +103,12 @@ def test_a_sound_but_biased_game():
         ("Faulty", "mask", "seat 0 must act, but its mask 'target' allows nothing"),
         ("Faulty", "crash", "IndexError at test_check.py"),
         ("Faulty", "endless", "had not ended after"),
+        ("Showy", "bounds", "the stage has no bounds"),
+        ("Showy", "place", "shapes.0.disc.x"),
+        ("Showy", "team", "the teams are 0 to 1"),
+        ("Showy", "none", "scene returned a NoneType"),
+        ("Showy", "names", "give a string for each choice"),
+        ("Showy", "keys", "a legal value for 'kind'"),
         ("FaultyBatch", "dtype", "rewards holds float64; it must hold float32"),
         ("FaultyBatch", "bot", "is acting, but a bot plays it"),
         ("FaultyBatch", "ended", "is acting in a match that has ended"),
@@ -82,7 +116,7 @@ def test_a_sound_but_biased_game():
     ],
 )
 def test_a_fault_is_a_problem(factory, fault, message, monkeypatch):
-    monkeypatch.setattr(check, "_ENDLESS_STEPS", 10)
+    monkeypatch.setattr(trial, "_ENDLESS_STEPS", 10)
     report = check_game({"name": f"faulty:{factory}", "args": {"fault": fault}}, seconds=0.5)
     assert len(report.problems) == 1
     assert message in report.problems[0]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from sparring.cli import options
 
 if TYPE_CHECKING:
-    from sparring.games.check import CheckReport
+    from sparring.acting.checking import CheckReport
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> "CheckReport":
-    from sparring.games.check import check_game
+    from sparring.acting.checking import check_game
     from sparring.run.config import Config
     from sparring.run.loading import apply_overrides, game_source
     from sparring.settings import parse_settings
@@ -36,6 +36,7 @@ def describe(report: "CheckReport") -> str:
             f"mode {mode.mode}: {mode.matches:,} matches{length}, {mode.truncated} truncated, {mode.aborted} aborted"
         )
         lines += [f"  team {t.team} scores {t.score:.2f} ({t.low:.2f} to {t.high:.2f})" for t in mode.teams]
+    lines.append(f"The viewer gets {' and '.join(report.shows) or 'no scene'} from it.")
     lines += [f"Warning: {warning}" for warning in report.warnings]
     lines += [f"Problem: {problem}" for problem in report.problems] or ["No problems found."]
     return "\n".join(lines)

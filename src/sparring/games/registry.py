@@ -18,21 +18,29 @@ from sparring.games.adapters.loading import home_of
 from sparring.games.extras import require_extra
 from sparring.games.options import GameOptions
 from sparring.games.tools import Tool
-from sparring.settings import Settings, parse_settings, suggest
+from sparring.settings import parse_settings, suggest
 
 
 @dataclass(frozen=True)
 class _Family:
-    """`module` has `GameSettings`, and `make(target, settings, slots) -> Game`. `target` follows the prefix."""
+    """`module` has `GameSettings`, and `make(target, settings, slots) -> Game`. `target` follows the prefix.
+
+    It may add `exact_exploitability(table, probabilities)`. All else that is optional is a method of `GameOptions`.
+    """
 
     module: str
     extra: str | None = None
     imports_target: bool = False  # the target begins with the name of a Python module
+    hosts_outsiders: bool = False  # Nexto and RLGym's policies play it, through its `outside_table`
 
 
 _BUILT_IN = {
-    name: _Family(f"sparring.games.{name}.game", name)
-    for name in ("rocket", "doom", "dota", "starcraft", "moba", "http")
+    "rocket": _Family("sparring.games.rocket.game", "rocket", hosts_outsiders=True),
+    "doom": _Family("sparring.games.doom.game", "doom"),
+    "dota": _Family("sparring.games.dota.game", "dota"),
+    "starcraft": _Family("sparring.games.starcraft.game", "starcraft"),
+    "moba": _Family("sparring.games.moba.game", "moba"),
+    "http": _Family("sparring.games.http.game", "http"),
 }
 _ADAPTERS = {
     "openspiel": _Family("sparring.games.adapters.openspiel", "openspiel"),
@@ -56,8 +64,7 @@ def make_game(table: Mapping[str, Any], slots: int) -> Game:
 
 
 def options_of(table: Mapping[str, Any]) -> GameOptions:
-    settings = _load(table)[2]
-    return settings if isinstance(settings, GameOptions) else GameOptions()
+    return _load(table)[2]
 
 
 def without_local_keys(table: Mapping[str, Any]) -> dict[str, Any]:
@@ -80,40 +87,37 @@ def user_code_of(table: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def home_of_outsiders() -> str:
-    """The game that Nexto and RLGym's policies play."""
-    return "rocket"
+    return next(name for name, family in _BUILT_IN.items() if family.hosts_outsiders)
 
 
 def outside_table(name: str, kind: str, inputs: int | None, actions: int | None) -> dict[str, Any]:
     """The `[game]` table that gives a model of this `kind`, "nexto" or "rlgym", and these sizes its view."""
-    find = getattr(_module(name), "outside_table", None)
-    if find is None:
+    if not _family(name)[0].hosts_outsiders:
         raise SparringError(f"{name} has no view for a model of the kind {kind}")
-    return {"name": name, **find(kind, inputs, actions)}
+    return {"name": name, **_module(name).outside_table(kind, inputs, actions)}
 
 
 def slots_for(table: Mapping[str, Any], wanted: int) -> int:
-    """A game that is called needs a slot for each match that may call, however many are wanted."""
-    module, _, settings = _load(table)
-    needed = module.slots_needed(settings) if hasattr(module, "slots_needed") else None
-    return needed or min(wanted, options_of(table).most_matches() or wanted)
+    options = options_of(table)
+    return options.slots_needed() or min(wanted, options.most_matches() or wanted)
 
 
 def is_caller(table: Mapping[str, Any]) -> bool:
     """Whether the real game is the client, and sparring the server."""
-    return hasattr(_load(table)[0], "listening")
+    return options_of(table).listening() is not None
 
 
 def listening_table(table: Mapping[str, Any]) -> dict[str, Any]:
     """`table` as it must be for the game to wait for callers."""
-    if not is_caller(table):
+    if (options := options_of(table).listening()) is None:
         raise SparringError(f"{table['name']} does not call its players over HTTP, so it cannot be served")
-    return _changed_by("listening", table)
+    return _table_of(table["name"], options)
 
 
 def declared_table(table: Mapping[str, Any]) -> dict[str, Any]:
     """As `complete_game_table`, but first waits for a client to declare its spec, if the game learns it that way."""
-    return _changed_by("declared", table)
+    options = options_of(table).declared_by_client()
+    return _table_of(table["name"], options)
 
 
 def actors_for(table: Mapping[str, Any], wanted: int) -> int:
@@ -121,15 +125,14 @@ def actors_for(table: Mapping[str, Any], wanted: int) -> int:
 
 
 def actor_share(table: Mapping[str, Any], actor: int, actors: int) -> dict[str, Any]:
-    return {**table, **options_of(table).share(actor, actors).model_dump(mode="json", exclude_none=True)}
+    options = options_of(table).share(actor, actors)
+    return _table_of(table["name"], options)
 
 
 def serve_simulator(table: Mapping[str, Any], host: str, port: int | None) -> AbstractContextManager[list[str]]:
-    """Serves the game's own protocol from other threads while it is entered, and gives the addresses."""
-    module, _, settings = _load(table)
-    if not hasattr(module, "serve_simulator"):
+    if (serving := options_of(table).serve_simulator(host, port)) is None:
         raise SparringError(f"{table['name']} has no simulator to serve; `sparring train` runs it directly")
-    return module.serve_simulator(settings, host, port)
+    return serving
 
 
 def tools_of(name: str) -> dict[str, Tool]:
@@ -141,20 +144,18 @@ def tools_of(name: str) -> dict[str, Tool]:
 
 
 def game_spec(table: Mapping[str, Any]) -> GameSpec:
-    game = make_game(table, 1)
-    game.close()
-    return game.spec
+    return _closed_game(table).spec
 
 
 def gives_advice(table: Mapping[str, Any]) -> bool:
-    game = make_game(table, 1)
-    game.close()
+    game = _closed_game(table)
     return isinstance(game, Advises) and bool(game.spec.bots)
 
 
 def complete_game_table(table: Mapping[str, Any]) -> dict[str, Any]:
     """`table`, checked, with every default filled in."""
-    return {"name": table["name"], **_load(table)[2].model_dump(mode="json", exclude_none=True)}
+    options = options_of(table)
+    return _table_of(table["name"], options)
 
 
 def named_module(name: str) -> str | None:
@@ -184,10 +185,14 @@ def extra_for(name: str) -> str | None:
     return _family(name)[0].extra
 
 
-def _changed_by(hook: str, table: Mapping[str, Any]) -> dict[str, Any]:
-    module, _, settings = _load(table)
-    changed = getattr(module, hook)(settings) if hasattr(module, hook) else settings
-    return {"name": table["name"], **changed.model_dump(mode="json", exclude_none=True)}
+def _closed_game(table: Mapping[str, Any]) -> Game:
+    game = make_game(table, 1)
+    game.close()
+    return game
+
+
+def _table_of(name: str, options: GameOptions) -> dict[str, Any]:
+    return {"name": name, **options.model_dump(mode="json", exclude_none=True)}
 
 
 def _without(table: Mapping[str, Any], keys: Sequence[str]) -> dict[str, Any]:
@@ -215,7 +220,7 @@ def _module(name: str) -> ModuleType:
     return importlib.import_module(family.module)
 
 
-def _load(table: Mapping[str, Any]) -> tuple[ModuleType, str, Settings]:
+def _load(table: Mapping[str, Any]) -> tuple[ModuleType, str, GameOptions]:
     name = table.get("name")
     if not isinstance(name, str):
         raise SparringError('game.name is missing; give one such as name = "rocket" under [game]')

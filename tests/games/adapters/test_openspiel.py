@@ -5,6 +5,7 @@ pytest.importorskip("pyspiel")
 
 import pyspiel
 
+from sparring.acting.checking import check_game
 from sparring.core.errors import SparringError
 from sparring.core.game import Status
 from sparring.core.spec import Vector
@@ -12,7 +13,6 @@ from sparring.games.adapters.openspiel import GameSettings, exact_exploitability
 from sparring.games.adapters.openspiel.engine import EngineGame
 from sparring.games.adapters.openspiel.rules import Rules
 from sparring.games.adapters.openspiel.tree import TreeGame
-from sparring.games.check import check_game
 from sparring.games.registry import game_spec, make_game
 from tests.games.adapters.driving import legal, move, seen, start
 

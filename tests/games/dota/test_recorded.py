@@ -8,10 +8,10 @@ from google.protobuf.message import DecodeError
 
 from sparring.core.game import Status
 from sparring.games.dota import actions, observation, protocol, requests
-from sparring.games.dota.canvas import Canvases
 from sparring.games.dota.decoding import MatchFault, read_world
 from sparring.games.dota.rewards import ENEMY, HARASS, SIEGE
 from sparring.games.dota.settings import GameSettings
+from sparring.games.dota.trails import Trails
 from sparring.games.dota.world import NO_SKILL, SKILLS, Control, total_xp
 from tests.games.dota.driving import AGENT, FIRST, SCRIPTED, Replay, chosen, judged, play_out, served, setups, weighted
 
@@ -68,11 +68,11 @@ def test_masks_handles_and_the_canvas_are_the_originals(world, expected):
         # `x` and `y` carry no mask here: the original's is all ones exactly when moving is allowed.
         assert case["masks"]["x"] == case["masks"]["y"] == [step.masks["default"]["kind"][0, 0, 1]] * 9
         assert actions.targets_of(observation.LAYOUT.fill(seen))[0, 1:].tolist() == case["handles"][1:]
-        canvases, team = Canvases(1), case["player_id"] // 5
-        canvases.paint(FIRST, np.array([team]), np.array([[seen.hero["x"][0], seen.hero["y"][0]]]))
+        trails, team = Trails(1), case["player_id"] // 5
+        trails.paint(FIRST, np.array([team]), np.array([[seen.hero["x"][0], seen.hero["y"][0]]]))
         wanted, (column, row) = np.full((256, 256, 3), 255), case["canvas_column_row"]
         wanted[row, column] = [(0, 255, 0), (255, 0, 0)][team]
-        assert (canvases.picture(0) == wanted).all()
+        assert (trails.picture(0) == wanted).all()
 
 
 def own_terms(world, before, after, player):

@@ -8,9 +8,9 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import sparring
+from sparring.acting.checking import check_game
 from sparring.core.errors import GameError, SparringError
-from sparring.games.check import check_game
-from sparring.games.dota.simulator import engine
+from sparring.games.compiling import compiler
 from sparring.games.dota.simulator.server import LaneService, serve
 from sparring.games.registry import actor_share, actors_for, complete_game_table, slots_for
 from tests.driving import metrics_of, train_inline
@@ -97,4 +97,4 @@ def test_actions_out_of_turn_or_out_of_range_are_refused():
 
 def test_kernels_compile_where_no_cache_can_be_written(monkeypatch):
     monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
-    assert engine._compile(lambda number: number + 1)(1) == 2
+    assert compiler(__file__)(lambda number: number + 1)(1) == 2

@@ -50,6 +50,16 @@ def test_a_match_from_its_first_step_to_its_last(host):
     assert (last.status.tolist(), last.ranks.tolist()) == ([Status.TERMINATED], [[0, 1]])  # 5 against 3
 
 
+def test_a_step_may_carry_a_scene(host):
+    step(host, SEEN, None, scene="x.o")
+    assert host.game.scene(0).text == "x.o"
+    for scene in (["x"], "x" * 10_001):
+        status, reply = step(host, SEEN, None, scene=scene)
+        assert status == 400 and "a string of up to 10,000 characters" in reply["error"]
+    step(host, SEEN, None)
+    assert host.game.scene(0).text == ""
+
+
 def test_ranks_truncation_and_aborts(host):
     for ending in ({"status": "truncated", "ranks": [9, 2.5]}, {"status": "aborted"}):
         step(host, SEEN, SEEN)

@@ -1,8 +1,10 @@
+import codecs
 import json
 
 import numpy as np
 import pytest
 
+from sparring.core.errors import SparringError
 from sparring.core.game import Status
 from sparring.games.moba.bots import scripted
 from sparring.games.moba.history import matches_in
@@ -57,6 +59,10 @@ def hit(skill, *targets):
 )
 def test_a_choice_is_inferred_from_the_following_frames(following, expected):
     assert match_of(CROWD, *following, {}, {}).choices[0, 0] == expected
+
+
+def test_a_walk_at_a_minion_that_then_leaves_the_map_is_still_a_chase():
+    assert match_of(CROWD, {"27": {"pos": at(750, 1000)}, "40": {"state": "out"}}, {}, {}).choices[0, 0] == MINION + 1
 
 
 def test_waiting_for_the_next_swing_is_attacking():
@@ -145,11 +151,13 @@ def test_a_log_is_shown_as_merged_states_with_actions_and_rewards(cli, tmp_path)
         (CLEAN + LINES[1][:70]).encode(),
         (CLEAN + LINES[1][:9] + "\n\n").encode(),
         ("2018-01-02 03:04:05 -- save\n" + CLEAN).encode(),
+        CLEAN.replace("\n", "  # a note\n").encode(),
+        codecs.BOM_UTF16_BE + CLEAN.replace("\n", "\r\n").encode("utf-16-be"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_messy_log_reads_like_a_clean_one(cli, tmp_path, data):
-    assert shown(cli, tmp_path / "log", data, "--json") == shown(cli, tmp_path / "log", CLEAN.encode(), "--json")
+    assert shown(cli, tmp_path / "día 1.log", data, "--json") == shown(cli, tmp_path / "log", CLEAN.encode(), "--json")
 
 
 def test_what_cannot_be_read_is_named(cli, tmp_path):
@@ -158,6 +166,29 @@ def test_what_cannot_be_read_is_named(cli, tmp_path):
     assert shown(cli, path, f"{LINES[0][:50]}\n{CLEAN}".encode(), "--json")["skipped_lines"] == 1
     path.write_text("no\nframes\n")
     assert "has no frame" in cli("tool", "moba", "show", path, code=2)
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "says"),
+    [
+        (CLEAN.replace('"tick"', 'oops "tick"', 1), [], "log, line 1: the body is not valid JSON"),
+        ("\n".join(LINES[1:]), [], "needs its first, which has a tick of at most 528"),
+        (CLEAN, ["--battle", 8], "no frame of battle 8; it has 7"),
+        (CLEAN, ["--skip", 3], "has only 3 such frames"),
+        (CLEAN + json.dumps(frame(5000, battle=8)), ["--skip", 3], "does not begin in it"),
+    ],
+    ids=range(5),
+)
+def test_a_log_that_shows_nothing_says_why(cli, tmp_path, text, flags, says):
+    (tmp_path / "log").write_text(text)
+    assert says in cli("tool", "moba", "show", tmp_path / "log", *flags, code=2)
+
+
+def test_frames_are_not_added_to_a_log_in_utf_16(tmp_path):
+    (tmp_path / "log").write_text(CLEAN, encoding="utf-16")
+    with pytest.raises(SparringError, match="is in UTF-16"):
+        LogWriter(tmp_path / "log", 10**6)
+    assert (tmp_path / "log").read_text(encoding="utf-16") == CLEAN
 
 
 def test_a_log_has_a_line_a_frame_survives_a_crash_and_stops_at_its_cap(tmp_path):

@@ -59,8 +59,11 @@ def home_of(target: str) -> str:
     return str(getattr(load_factory(target), "__module__", ""))
 
 
-def with_args(factory: Callable[..., Any], args: Mapping[str, Any]) -> Callable[[], Any]:
-    """`factory` bound to `game.args`, with a message in place of a traceback if they do not fit."""
+def with_args(factory: Callable[..., Any], args: Mapping[str, Any]) -> Callable[..., Any]:
+    """`factory` bound to `game.args`, with a message in place of a traceback if they do not fit.
+
+    Keywords that the result is called with go on to the factory too.
+    """
     name = getattr(factory, "__name__", "the factory")
     try:
         inspect.signature(factory).bind(**args)
@@ -71,9 +74,9 @@ def with_args(factory: Callable[..., Any], args: Mapping[str, Any]) -> Callable[
     return partial(_call, factory, name, args)
 
 
-def _call(factory: Callable[..., Any], name: str, args: Mapping[str, Any]) -> Any:
+def _call(factory: Callable[..., Any], name: str, args: Mapping[str, Any], **more: Any) -> Any:
     try:
-        return factory(**args)
+        return factory(**{**args, **more})
     except TypeError as error:  # a factory that passes **kwargs on fails only here
         if any(f"keyword argument {key!r}" in str(error) for key in args):
             raise SparringError(f"game.args does not fit {name}: {error}") from None

@@ -9,12 +9,12 @@ from pydantic import Field
 from sparring.core.errors import SparringError
 from sparring.core.game import Game
 from sparring.core.spec import GameSpec
+from sparring.games.adapters.batching import BatchedGame
 from sparring.games.adapters.loading import load_factory, with_args
-from sparring.games.plain import BatchedGame
-from sparring.settings import Settings
+from sparring.games.options import GameOptions
 
 
-class GameSettings(Settings):
+class GameSettings(GameOptions):
     args: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments for the factory."""
 

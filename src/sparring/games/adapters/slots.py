@@ -6,6 +6,7 @@ import numpy as np
 
 from sparring.core.game import Arrays, Status, Step
 from sparring.core.spec import GameSpec, dtype_of
+from sparring.games.phases import PhasedGame
 
 
 @np.errstate(invalid="ignore")  # a reward that is not finite is reported by whoever reads the step
@@ -17,10 +18,11 @@ def rank_teams(scores: np.ndarray, teams: Sequence[int]) -> np.ndarray:
     return (ahead > 1e-9).sum(-1).astype(np.int32)  # the order of a sum must not break a draw
 
 
-class SlotGame:
-    """A subclass's `start` and `send` write each slot's row and mark it `ready`. `poll` copies those rows out."""
+class SlotGame(PhasedGame):
+    """A subclass's `start` and `send` write each slot's row and mark it as due. `poll` copies those rows out."""
 
     def __init__(self, spec: GameSpec, slots: int) -> None:
+        super().__init__(slots)
         self.spec = spec
         lead = (slots, spec.seats)
         self.observations = {
@@ -37,18 +39,16 @@ class SlotGame:
         self.status = np.zeros(slots, np.int8)
         self.ranks = np.zeros((slots, spec.teams), np.int32)
         self.stats: Arrays = {}
-        self.ready = np.zeros(slots, bool)
 
     def clear(self, matches: np.ndarray) -> None:
         """Blank these rows for a new step, so that only what happens needs writing."""
         self.acting[matches] = False
         self.rewards[matches] = 0
         self.status[matches] = Status.RUNNING
-        self.ready[matches] = True
+        self.phases.send(matches)
 
     def poll(self, timeout: float) -> Step:
-        matches = np.flatnonzero(self.ready)
-        self.ready[:] = False
+        matches = self.phases.take_due()
 
         def rows(arrays: Arrays) -> Arrays:
             return {name: array.take(matches, 0) for name, array in arrays.items()}
@@ -64,9 +64,3 @@ class SlotGame:
             stats=rows(self.stats),
             left=self.left.take(matches, 0),
         )
-
-    def abort(self, matches: np.ndarray) -> None:
-        self.ready[matches] = False
-
-    def close(self) -> None:
-        pass

@@ -31,7 +31,7 @@ def targets_of(rows: Rows) -> np.ndarray:
     deniable = (group == Group.ALLIED_CREEPS) & (2 * units["health"] <= units["health_max"])
     busy_tower = (group == Group.ENEMY_TOWER) & (units["activity"] != IDLE)  # the game lets no bot attack an idle one
     allowed = rows.filled & ~units["protected"] & (enemy | deniable | busy_tower)
-    return np.where(allowed, units["handle"], NO_TARGET)
+    return np.where(allowed, units["handle"].astype(np.int64), NO_TARGET)  # NumPy 2 would keep it unsigned
 
 
 def masks_of(world: World, targets: np.ndarray) -> Arrays:

@@ -1,11 +1,9 @@
 """Dota 2, 1v1 mid: on dotaservices if the settings name some, and otherwise on the simulator's own arrays."""
 
-from contextlib import AbstractContextManager
-
 from sparring.core.game import Game
-from sparring.games.dota.settings import USUAL_PORT, GameSettings
+from sparring.games.dota.settings import GameSettings
 
-__all__ = ["GameSettings", "make", "serve_simulator"]
+__all__ = ["GameSettings", "make"]
 
 
 def make(target: str, settings: GameSettings, slots: int) -> Game:
@@ -16,9 +14,3 @@ def make(target: str, settings: GameSettings, slots: int) -> Game:
     from sparring.games.dota.simulator.direct import SimulatedLanes
 
     return SimulatedLanes(settings, slots)
-
-
-def serve_simulator(settings: GameSettings, host: str, port: int | None) -> AbstractContextManager[list[str]]:
-    from sparring.games.dota.simulator.server import LaneService, serve
-
-    return serve(LaneService(), host, USUAL_PORT if port is None else port)

@@ -11,8 +11,8 @@ from sparring.core.errors import GameError
 from sparring.core.game import NO_BOT, Arrays, Setups, Status, Step
 from sparring.core.spec import DEFAULT, Entities, GameSpec, Mode, Vector, View
 from sparring.games.dota import actions, observation, relative, rewards
-from sparring.games.dota.canvas import Canvases
 from sparring.games.dota.settings import GameSettings
+from sparring.games.dota.trails import Trails
 from sparring.games.dota.world import NO_SKILL, XP_FOR_LEVEL, Control, World
 
 _OBSERVATIONS = {"original": observation, "relative": relative}
@@ -37,14 +37,15 @@ _WIN_TERMS = np.array([[1, -1], [-1, 1], [0, 0], [rewards.AT_TIME_LIMIT] * 2, [0
 class Referee:
     def __init__(self, settings: GameSettings, slots: int) -> None:
         builder = self._builder = _OBSERVATIONS[settings.observation]
-        rows = builder.LAYOUT.count
+        self.layout = builder.LAYOUT
+        rows = self.layout.count
         view = View({"env": Vector(builder.ENV_SIZE), "units": Entities(rows, builder.COLUMNS)}, actions.heads(rows))
         self.spec = GameSpec({DEFAULT: view}, {"1v1": Mode((0, 1))}, dict(rewards.DEFAULT_WEIGHTS), bots=tuple(_BOTS))
         self.weights = np.array(list(rewards.DEFAULT_WEIGHTS.values()))
         self.controls = np.zeros((slots, 2), np.int8)
         self.left_out = np.zeros((slots, 2), int)  # units that had no row in the last step
-        self._turn = np.array([1, -1 if builder.MIRRORS else 1])
-        self._canvases = Canvases(slots)
+        self.turn = np.array([1, -1 if builder.MIRRORS else 1])  # -1 for a seat that sees the map turned
+        self._trails = Trails(slots)
         self._standings = np.zeros((slots, 2), rewards.STANDING)
         # Of the last step, which the next actions answer.
         self._acting = np.zeros((slots, 2), bool)
@@ -54,7 +55,7 @@ class Referee:
 
     def seat(self, matches: np.ndarray, setups: Setups) -> None:
         self.controls[matches] = np.where(setups.bots == NO_BOT, Control.AGENT, np.take([*_BOTS.values()], setups.bots))
-        self._canvases.clear(matches)
+        self._trails.clear(matches)
 
     def begin(self, matches: np.ndarray, world: World) -> None:
         """`world` is what the first step's rewards are measured from."""
@@ -85,7 +86,7 @@ class Referee:
             return by_seat(whole)
 
         seen = world.pick(views)
-        rows = self._builder.LAYOUT.fill(seen)
+        rows = self.layout.fill(seen)
         targets, places = actions.targets_of(rows), np.stack([seen.hero["x"], seen.hero["y"]], axis=1)
         is_free = seen.own["alive"] & ~(seen.hero["casting"] & self._builder.FINISHES_CASTS)
         acting = spread(is_free) & turns & (outcomes == Outcome.RUNNING)[:, None]
@@ -93,7 +94,7 @@ class Referee:
         self._targets[matches], self.left_out[matches] = spread(targets), spread(rows.left_out)
         self._skills[matches] = spread(actions.skills_to_train(seen), NO_SKILL)
         placed = seen.own["placed"]
-        self._canvases.paint(matches[views[placed] // 2], views[placed] % 2, places[placed])
+        self._trails.paint(matches[views[placed] // 2], views[placed] % 2, places[placed])
 
         played_out = np.flatnonzero((outcomes != Outcome.RUNNING) & (outcomes != Outcome.FAILED) & agents.any(1))
         return Step(
@@ -105,7 +106,7 @@ class Referee:
             status=_STATUS[outcomes],
             ranks=_RANKS[outcomes],
             stats=_stats(after, world.own["time"][::2], won, agents) if (outcomes != Outcome.RUNNING).any() else {},
-            pictures={"walked": self._canvases.picture(matches[played_out[0]])} if len(played_out) else {},
+            pictures={"walked": self._trails.picture(matches[played_out[0]])} if len(played_out) else {},
         )
 
     def orders(self, matches: np.ndarray, chosen: Arrays) -> np.ndarray:
@@ -132,7 +133,7 @@ class Referee:
     def _frame(self, matches: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each view's place, targets and turn, in which its actions have their meaning."""
         targets = self._targets[matches].reshape(-1, self._targets.shape[-1])
-        return self._places[matches].reshape(-1, 2), targets, np.tile(self._turn, len(matches))
+        return self._places[matches].reshape(-1, 2), targets, np.tile(self.turn, len(matches))
 
 
 def _stats(standings: np.ndarray, seconds: np.ndarray, won: np.ndarray, agents: np.ndarray) -> Arrays:

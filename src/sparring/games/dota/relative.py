@@ -8,7 +8,7 @@ import numpy as np
 from sparring.core.game import Arrays
 from sparring.games.dota.observation import COSINES, SINES, share, table
 from sparring.games.dota.rows import GROUPS, Layout, Rows
-from sparring.games.dota.world import ATTACKING, CENTRE_X, CENTRE_Y, RAZE_RADIUS, RAZE_REACH, Group, World
+from sparring.games.dota.world import ATTACKING, CENTRE_X, CENTRE_Y, RAZE_RADIUS, RAZE_REACH, TOWER_REACH, Group, World
 
 LAYOUT = Layout((1, 1, 6, 6, 1, 1), nearest_first=True)
 _FIGURES = 23
@@ -19,7 +19,6 @@ FINISHES_CASTS = True  # a raze takes just over one step, so almost any next ord
 
 _NEAR = 1500  # what is farther keeps its direction, and seems this far
 _WAVE_S = 30
-_TOWER_REACH = 870  # from its centre
 _THROUGH_ARMOUR = 0.9  # of a hero's hit on a melee creep
 _ALLIED_CREEPS, _ENEMY_CREEPS = LAYOUT.of(Group.ALLIED_CREEPS), LAYOUT.of(Group.ENEMY_CREEPS)
 _HEROES = slice(0, 2)
@@ -68,7 +67,7 @@ def observe(world: World, rows: Rows) -> Arrays:
     near = rows.filled & (rows.distance < _NEAR)
     weakest = np.maximum(1 - hits / 4, 0) * (rows.filled & rows.in_reach)
     from_tower = np.square(rows.dx - rows.dx[:, -1:]) + np.square(rows.dy - rows.dy[:, -1:])
-    shields = units["health"] * (rows.filled & (from_tower < _TOWER_REACH**2))  # what the enemy tower shoots first
+    shields = units["health"] * (rows.filled & (from_tower < TOWER_REACH**2))  # what the enemy tower shoots first
     env = [
         own["time"] / 600,
         np.sin(phase),

@@ -16,7 +16,8 @@ from sparring.core.errors import GameError
 from sparring.core.game import Arrays, Setups, Step
 from sparring.core.spec import DEFAULT
 from sparring.games.dota.decoding import MatchFault
-from sparring.games.dota.referee import Outcome, Referee
+from sparring.games.dota.lanes import Lanes
+from sparring.games.dota.referee import Outcome
 from sparring.games.dota.session import News, Session
 from sparring.games.dota.settings import GameSettings
 from sparring.games.dota.world import OWN, UNIT, World
@@ -27,23 +28,18 @@ _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.05, 30.0  # before a service that keeps fai
 _NOTHING = (World(np.zeros(2, OWN), np.zeros((2, 1), UNIT)),)
 
 
-class RemoteLanes:
+class RemoteLanes(Lanes):
     def __init__(self, settings: GameSettings, slots: int) -> None:
         if slots > len(settings.servers):
             raise GameError(f"{slots} matches at once need as many services, and game.servers has fewer")
-        self._settings = settings
-        self._referee = Referee(settings, slots)
-        self.spec = self._referee.spec
+        super().__init__(settings, slots)
         self._threads = ThreadPoolExecutor(slots, thread_name_prefix="dota")
         self._done: queue.SimpleQueue[tuple[int, Session, Future[News]]] = queue.SimpleQueue()
         self._sessions: dict[int, Session] = {}  # by slot
-        self._waiting: set[int] = set()  # for `send`
+        self._worlds: dict[int, tuple[World, ...]] = {}  # each team's latest, by slot
         self._failures = dict.fromkeys(settings.servers, 0)  # in a row
         self._has_connected = False
         self._crowded: set[str] = set()
-
-    def read_weights(self, weights: np.ndarray) -> None:
-        self._referee.weights[:] = weights
 
     def start(self, matches: np.ndarray, setups: Setups) -> None:
         self.abort(matches)
@@ -57,19 +53,20 @@ class RemoteLanes:
             failures = min(self._failures[address], 20)
             pause_s = min(_FIRST_PAUSE_S * (2**failures - 1), _LONGEST_PAUSE_S)
             self._submit(slot, partial(session.begin, pause_s))
+        self.phases.start(matches)
 
     def send(self, matches: np.ndarray, actions: dict[str, Arrays]) -> None:
-        if not self._waiting.issuperset(matches.tolist()):
-            raise GameError("actions came for a match that is not waiting for them; send once after each poll")
+        self.phases.require_waiting(matches)
         for slot, orders in zip(matches.tolist(), self._referee.orders(matches, actions[DEFAULT]), strict=True):
-            self._waiting.remove(slot)
             self._submit(slot, partial(self._sessions[slot].play, orders))
+        self.phases.send(matches)
 
     def poll(self, timeout: float) -> Step:
         ready = self._collect(timeout)
         if not ready:
             return self._referee.no_news()
         for slot, news in ready.items():
+            self._worlds[slot] = news.worlds
             if news.before:
                 self._referee.begin(np.array([slot]), World.join([*news.before]))
         step = self._referee.judge(
@@ -78,6 +75,7 @@ class RemoteLanes:
             np.array([news.outcome for news in ready.values()]),
             np.array([[news.turn] for news in ready.values()]) == np.arange(2),
         )
+        self.phases.wait(step.matches)
         for slot, news in ready.items():
             self._follow_up(slot, news)
         if not self._has_connected and all(self._failures.values()):
@@ -88,14 +86,17 @@ class RemoteLanes:
         return step
 
     def abort(self, matches: np.ndarray) -> None:
+        super().abort(matches)
         for slot in matches.tolist():
-            self._waiting.discard(slot)
             if session := self._sessions.pop(slot, None):
                 session.connection.close()
 
     def close(self) -> None:
         self.abort(np.array([*self._sessions], int))
         self._threads.shutdown(cancel_futures=True)
+
+    def _world_of(self, match: int) -> World:
+        return World.join([*self._worlds[match]])
 
     def _submit(self, slot: int, work: Callable[[], News]) -> None:
         session = self._sessions[slot]
@@ -126,8 +127,6 @@ class RemoteLanes:
             log.warning(
                 "%s shows more units than there are rows; each group keeps its %s, and play goes on", address, kept
             )
-        if news.outcome == Outcome.RUNNING:
-            self._waiting.add(slot)
-        else:
+        if news.outcome != Outcome.RUNNING:
             self._failures[address] = self._failures[address] + 1 if news.outcome == Outcome.FAILED else 0
             self.abort(np.array([slot]))

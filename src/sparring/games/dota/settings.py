@@ -1,11 +1,12 @@
 """The `[game]` table of Dota 2."""
 
 import re
+from contextlib import AbstractContextManager
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from sparring.games.options import GameOptions
+from sparring.games.options import ClientOptions
 from sparring.settings import Number
 
 USUAL_PORT = 13337
@@ -13,7 +14,7 @@ MOST_SERVERS = 1024
 _ADDRESS = re.compile(r"(?P<host>[A-Za-z0-9_][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:.]+\])(:(?P<port>[0-9]{1,5}))?")
 
 
-class GameSettings(GameOptions):
+class GameSettings(ClientOptions):
     local_keys = run_keys = ("servers", "host_mode")
 
     servers: tuple[str, ...] = Field(default=(), max_length=MOST_SERVERS)
@@ -33,14 +34,10 @@ class GameSettings(GameOptions):
     timeout_s: Number = Field(default=30.0, gt=0, le=86_400)
     """The deadline of `observe` and `act`. That of `reset` is four times as long."""
 
-    def most_matches(self) -> int | None:
-        return len(self.servers) or None
+    def serve_simulator(self, host: str, port: int | None) -> AbstractContextManager[list[str]]:
+        from sparring.games.dota.simulator.server import LaneService, serve
 
-    def most_actors(self) -> int | None:
-        return len(self.servers) or None
-
-    def share(self, actor: int, actors: int) -> Self:
-        return self.model_copy(update={"servers": self.servers[actor::actors]})
+        return serve(LaneService(), host, USUAL_PORT if port is None else port)
 
     @field_validator("servers", mode="before")
     @classmethod

@@ -11,9 +11,11 @@ import numpy as np
 TEAMS = ("Radiant", "Dire")
 TICKS_PER_S = 30
 TICKS_PER_STEP = 15
+FIRST_S = -90  # the game time at which a match begins
 IDLE, WALKING, ATTACKING = 1500, 1502, 1503  # values of `anim_activity`
 
 TOWER_SPOTS = np.array([[-1656.0, -1512.0], [656.0, 716.0]])  # of each team's first mid tower
+TOWER_REACH = 870  # from its centre
 CENTRE_X, CENTRE_Y = TOWER_SPOTS.mean(0).tolist()
 
 RAZE_REACH = (200.0, 450.0, 700.0)  # how far ahead each of the three lands

@@ -10,6 +10,7 @@ import numpy as np
 
 from sparring.core.errors import SparringError
 from sparring.core.game import Arrays, Game, Setups, Status, Step
+from sparring.core.scene import Sketch, Stage
 from sparring.core.spec import DEFAULT
 from sparring.games.adapters.slots import SlotGame, rank_teams
 from sparring.games.http.bodies import Refusal
@@ -19,7 +20,7 @@ from sparring.games.http.server import Call, Reply, Server
 from sparring.games.http.settings import PROTOCOL, Declaration, GameSettings
 from sparring.settings import parse_settings
 
-__all__ = ["GameSettings", "declared", "listening", "make", "slots_needed"]
+__all__ = ["GameSettings", "make"]
 log = logging.getLogger(__name__)
 Message = Declaration | Turn
 
@@ -33,18 +34,8 @@ def make(target: str, settings: GameSettings, slots: int) -> Game:
     return CallingGame(settings, slots)
 
 
-def listening(settings: GameSettings) -> GameSettings:
-    return settings
-
-
-def slots_needed(settings: GameSettings) -> int | None:
-    return settings.max_matches
-
-
-def declared(settings: GameSettings) -> GameSettings:
-    """Waits for a client's spec if the settings have none. The client repeats it until an actor has the port."""
-    if settings.observations:
-        return settings
+def await_declaration(settings: GameSettings) -> GameSettings:
+    """The client repeats its spec until an actor has the port."""
 
     def too_early(text: str) -> Declaration:
         raise Refusal("no game has been declared yet; POST /spec first", HTTPStatus.CONFLICT)
@@ -63,11 +54,12 @@ class CallingGame(SlotGame):
         super().__init__(settings.spec, slots)
         self._settings = settings
         self._totals = np.zeros((slots, self.spec.seats))
+        self._scenes = [""] * slots
         self._lobby: Lobby[Message] | None = None
 
     def start(self, matches: np.ndarray, setups: Setups) -> None:
         readers = {"POST /spec": read_declaration, "POST /step": partial(read_turn, self.spec)}
-        self._lobby = self._lobby or Lobby[Message](self._settings, len(self.ready), readers)  # type: ignore[arg-type]
+        self._lobby = self._lobby or Lobby[Message](self._settings, len(self.phases), readers)  # type: ignore[arg-type]
         self._lobby.offer(matches.tolist())
         self._totals[matches] = 0
 
@@ -79,7 +71,8 @@ class CallingGame(SlotGame):
                 else:
                     lobby.server.answer(call, self._compare(call.message))
             silent = lobby.expire()
-            self.status[silent], self.acting[silent], self.ready[silent] = Status.ABORTED, False, True
+            self.status[silent], self.acting[silent] = Status.ABORTED, False
+            self.phases.send(silent)
             lobby.server.flush()
         return super().poll(timeout)
 
@@ -108,6 +101,12 @@ class CallingGame(SlotGame):
             self._lobby.server.close()
         self._lobby = None
 
+    def stage(self, match: int) -> Stage:
+        return Stage()
+
+    def scene(self, match: int) -> Sketch:
+        return Sketch(text=self._scenes[match])
+
     def _compare(self, declaration: Declaration) -> Reply:
         if declaration.spec == self.spec:
             return {"protocol": PROTOCOL}
@@ -131,7 +130,8 @@ class CallingGame(SlotGame):
             lobby.server.answer(call, nothing)
 
     def _write(self, slot: int, turn: Turn) -> None:
-        self.ready[slot], self.status[slot], self.acting[slot] = True, turn.status, False
+        self.phases.send([slot])
+        self.status[slot], self.acting[slot], self._scenes[slot] = turn.status, False, turn.scene
         self.acting[slot, list(turn.masks)] = True
         self.rewards[slot, :, 0] = turn.rewards
         self._totals[slot] += turn.rewards

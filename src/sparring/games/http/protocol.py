@@ -15,6 +15,7 @@ from sparring.games.http.settings import ClientDeclaration, Declaration
 from sparring.settings import parse_settings, suggest
 
 LONGEST_ID = 100
+LONGEST_SCENE = 10_000
 _STATUSES = {status.name.lower(): status for status in Status}
 
 
@@ -28,6 +29,7 @@ class Turn:
     masks: dict[int, Arrays]
     rewards: np.ndarray  # [S]
     ranks: np.ndarray | None  # [teams]
+    scene: str
 
 
 def read_declaration(text: str) -> Declaration:
@@ -44,7 +46,7 @@ def read_declaration(text: str) -> Declaration:
 
 def read_turn(spec: GameSpec, text: str) -> Turn:
     data, view = json_object(text), spec.views[DEFAULT]
-    _require_known(data, ("match", "seats", "status", "ranks"), "a step")
+    _require_known(data, ("match", "seats", "status", "ranks", "scene"), "a step")
     match, name = data.get("match"), data.get("status") or "running"
     if type(match) not in (str, int) or len(str(match)) > LONGEST_ID:
         raise wrong("match", match, f"an integer, or a string of up to {LONGEST_ID} characters")
@@ -67,7 +69,10 @@ def read_turn(spec: GameSpec, text: str) -> Turn:
             if status == Status.RUNNING:
                 masks[seat] = _masks(view, entry.get("legal"), f"{place}.legal")
     ranks = None if data.get("ranks") is None else _numbers(data["ranks"], (spec.teams,), "ranks")
-    return Turn(data["match"], status, observations, masks, rewards, ranks)
+    scene = "" if data.get("scene") is None else data["scene"]
+    if not isinstance(scene, str) or len(scene) > LONGEST_SCENE:
+        raise wrong("scene", scene, f"a string of up to {LONGEST_SCENE:,} characters")
+    return Turn(data["match"], status, observations, masks, rewards, ranks, scene)
 
 
 def _observation(view: View, value: Any, place: str) -> Arrays:

@@ -4,7 +4,6 @@ import asyncio
 import hmac
 import ipaddress
 import logging
-import os
 import socket
 import threading
 from collections.abc import Awaitable, Callable, Mapping
@@ -206,8 +205,8 @@ def _listen(host: str, port: int) -> socket.socket:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         return socket.create_server(address[:2], family=family, backlog=1024)
     except (OSError, UnicodeError) as error:
-        number = getattr(error, "errno", None) or 0
-        reason = os.strerror(number) if number > 0 else "there is no such host"
+        is_unknown = isinstance(error, socket.gaierror | UnicodeError)
+        reason = "there is no such host" if is_unknown else str(getattr(error, "strerror", error)).partition(" (")[0]
         raise SparringError(f"cannot listen on {url_of(host, port)}: {reason}; change game.host or game.port") from None
 
 

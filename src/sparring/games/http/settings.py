@@ -69,6 +69,17 @@ class GameSettings(ServerOptions, Declaration):
     def most_actors(self) -> int | None:
         return 1
 
+    def slots_needed(self) -> int | None:
+        return self.max_matches
+
+    def listening(self) -> Self:
+        return self
+
+    def declared_by_client(self) -> "GameSettings":
+        from sparring.games.http.game import await_declaration
+
+        return self if self.observations else await_declaration(self)
+
 
 def _input(shape: tuple[int, ...]) -> Input:
     if len(shape) == 3:

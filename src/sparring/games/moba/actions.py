@@ -8,8 +8,8 @@ import numpy as np
 
 from sparring.games.moba import facts
 from sparring.games.moba.facts import SLOTS
+from sparring.games.moba.moment import ATTACK, CAST, MOVE, ORDER, Layout
 from sparring.games.moba.referee import in_lane
-from sparring.games.moba.scene import ATTACK, CAST, MOVE, ORDER, Layout
 from sparring.games.moba.sight import Sight
 
 MOVES = 8
@@ -53,7 +53,7 @@ def describe(layout: Layout, choice: int) -> str:
 
 def legal(sight: Sight) -> np.ndarray:
     """[M, H, A]"""
-    layout, heroes = sight.layout, sight.scene.heroes
+    layout, heroes = sight.layout, sight.moment.heroes
     stride = (heroes["speed"] * _STRIDE_S).astype(np.float32)[:, :, None]
     x, z = sight.x[:, :, None] + stride * DIRECTIONS[0], sight.z[:, :, None] + stride * DIRECTIONS[1]
     inside = in_lane(x, z) if layout.is_lane else x * x + z * z <= sight.verdict.radius[:, None, None] ** 2
@@ -74,7 +74,7 @@ def target_of(sight: Sight, chosen: np.ndarray) -> np.ndarray:
     slot, target = np.divmod(chosen - MOVES, layout.targets)
     has_target = (slot >= 0) & (slot < SLOTS) & ((slot == facts.BASIC) | (target > 0))
     rows = np.where(has_target, np.take_along_axis(sight.targets, target[:, :, None], 2)[:, :, 0], layout.seats)
-    return sight.scene.units.take(rows + layout.rows * np.arange(len(rows))[:, None])
+    return sight.moment.units.take(rows + layout.rows * np.arange(len(rows))[:, None])
 
 
 def to_orders(sight: Sight, chosen: np.ndarray) -> np.ndarray:
@@ -86,7 +86,7 @@ def to_orders(sight: Sight, chosen: np.ndarray) -> np.ndarray:
     orders["kind"] = np.where(uses & (slot == facts.BASIC), ATTACK, np.where(uses | recalls, CAST, MOVE))
     orders["slot"] = np.where(recalls, facts.RECALL, slot * uses)
     orders["target"] = target["id"] * (uses | recalls)
-    stride = (chosen < MOVES) * sight.scene.heroes["speed"] * _STRIDE_S * layout.facing
+    stride = (chosen < MOVES) * sight.moment.heroes["speed"] * _STRIDE_S * layout.facing
     for n, axis in enumerate("xz"):
         shelter = SHELTER[n] * layout.facing if layout.is_lane else layout.centre[n]
         ahead = target[axis] + np.rint(stride * DIRECTIONS[n].take(chosen, mode="clip"))

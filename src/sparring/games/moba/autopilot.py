@@ -4,7 +4,7 @@ import numpy as np
 
 from sparring.games.moba import facts
 from sparring.games.moba.actions import SHELTER
-from sparring.games.moba.scene import MOVE, NOTHING
+from sparring.games.moba.moment import MOVE, NOTHING
 from sparring.games.moba.sight import Sight
 
 _AT_BASE, _RESTED = 6000, 0.9
@@ -15,7 +15,7 @@ _ITEMS, _PRICES = np.array(list(facts.ITEM_PLAN.items())).T
 def complete(sight: Sight, orders: np.ndarray) -> None:
     """Replaces the `orders` [M, H] of heroes that do not decide, and adds the chores of all."""
     _travel(sight, orders)
-    heroes, verdict = sight.scene.heroes, sight.verdict
+    heroes, verdict = sight.moment.heroes, sight.verdict
     # The ultimate comes first. Otherwise the two skills take turns, since frames do not give their levels.
     up, turn = heroes["upgradable"] != 0, (verdict.frame % 2 == 0)[:, None]
     first = up[:, :, 1] & ((heroes["usable"][:, :, 1] == 0) & (heroes["cooldown"][:, :, 1] == 0) | turn | ~up[:, :, 2])
@@ -42,7 +42,7 @@ def _travel(sight: Sight, orders: np.ndarray) -> None:
         # The lines mirror each other, as the bases do, so that both teams arrive together.
         along = (layout.seats % layout.team_size - layout.team_size // 2) * _LINE_GAP * layout.facing
         goal = [-_LINE_X * gathering, along * gathering]
-    silent = (me["hp"] <= 0) | (sight.scene.heroes["recalling"] != 0)
+    silent = (me["hp"] <= 0) | (sight.moment.heroes["recalling"] != 0)
     orders["kind"] = np.where(away, np.where(silent, NOTHING, MOVE), orders["kind"])
     orders["slot"][away] = orders["target"][away] = 0
     for axis, centre, place in zip("xz", layout.centre, goal, strict=True):

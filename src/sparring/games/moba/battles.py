@@ -1,4 +1,4 @@
-"""Where scenes come from: the simulator's arrays, or battles that call."""
+"""Where moments come from: the simulator's arrays, or battles that call."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -6,25 +6,22 @@ from typing import Protocol
 import numpy as np
 
 from sparring.core.game import Request
-from sparring.games.moba.scene import Scene
+from sparring.games.moba.moment import Moment
+from sparring.games.phases import Backend
 
 
 @dataclass(frozen=True)
 class News:
     matches: np.ndarray  # [M] slots
-    scene: Scene
+    moment: Moment
     lost: np.ndarray  # slots whose battle fell silent or began afresh; they are idle now
     requests: tuple[Request, ...] = ()
 
 
-class Battles(Protocol):
+class Battles(Backend, Protocol):
     def start(self, matches: np.ndarray, seeds: np.ndarray) -> None: ...
 
     def poll(self, timeout_s: float) -> News: ...
 
     def send(self, matches: np.ndarray, heroes: np.ndarray, orders: np.ndarray) -> None:
         """`heroes` [M, H] UNIT are those whom the `orders` [M, H] are for."""
-
-    def release(self, matches: np.ndarray) -> None: ...
-
-    def close(self) -> None: ...

@@ -24,7 +24,7 @@ def scripted(sight: Sight, mask: np.ndarray) -> np.ndarray:
 
 def _lane(sight: Sight) -> _Rules:
     layout, present, distance = sight.layout, sight.present, sight.target_distance
-    health, hp = sight.health[:, : layout.heroes], sight.of_targets(sight.scene.units["hp"])
+    health, hp = sight.health[:, : layout.heroes], sight.of_targets(sight.moment.units["hp"])
     rival_health, rival_seen, minions = health[:, ::-1], present[:, :, 1], present[:, :, 2:].sum(2)
     towered = sight.of_pairs(sight.under_tower)
     covered = (sight.cover >= 2) & (sight.verdict.hurt < 0.08)  # a tower's shot takes more than that
@@ -38,7 +38,7 @@ def _lane(sight: Sight) -> _Rules:
     escorted = (sight.front > sight.x - facts.SIGHT / 2) | (sight.x < -facts.OUTER_TOWER[0] + facts.SIGHT / 2)
     minion = 2 + open_to[:, :, 2:].argmax(2)  # the weakest
     has_minion = open_to[:, :, 2:].any(2)
-    heroes = sight.scene.heroes
+    heroes = sight.moment.heroes
     clears = has_minion & (minions >= 3) & ~rival_seen & (heroes["mp"] > 0.7 * heroes["maxmp"])
     limit = np.where(sight.cover >= 2, facts.OUTER_TOWER[0], facts.OUTER_TOWER[0] - facts.TOWER_REACH - _TOWER_MARGIN)
     ahead = np.minimum(sight.front - _BEHIND_FRONT, limit) - sight.x
@@ -60,7 +60,7 @@ def _lane(sight: Sight) -> _Rules:
 
 def _fight(sight: Sight) -> _Rules:
     """Everyone goes for a weak rival who is near, so the team's fire gathers by itself."""
-    effort = sight.of_targets(sight.scene.units["hp"]) + 0.1 * sight.target_distance
+    effort = sight.of_targets(sight.moment.units["hp"]) + 0.1 * sight.target_distance
     target, any_seen = np.where(sight.present, effort, np.inf).argmin(2), sight.present.any(2)
     return [
         *_skills(sight, target, any_seen),

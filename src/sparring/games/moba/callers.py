@@ -13,12 +13,12 @@ from sparring.games.http.bodies import wrong
 from sparring.games.http.lobby import Lobby
 from sparring.games.http.server import Call
 from sparring.games.moba.battles import News
+from sparring.games.moba.moment import Moment
 from sparring.games.moba.protocol.commands import RESTART, Command, to_commands
 from sparring.games.moba.protocol.frames import Frame, read_frame
 from sparring.games.moba.protocol.logs import LogWriter
 from sparring.games.moba.protocol.merging import Arrival, LifeCycle
-from sparring.games.moba.protocol.staging import Stage
-from sparring.games.moba.scene import Scene
+from sparring.games.moba.protocol.roster import Roster
 from sparring.games.moba.settings import GameSettings
 
 log = logging.getLogger(__name__)
@@ -36,8 +36,8 @@ class Callers:
             self._lobby.server.close()
             raise
         self._life = LifeCycle()
-        self._scene = Scene.empty(self._layout, slots)
-        self._stages: dict[int, Stage] = {}
+        self._moment = Moment.empty(self._layout, slots)
+        self._rosters: dict[int, Roster] = {}
         self._replies: dict[int, dict[str, Any]] = {}  # the last of each slot
         self._ready: list[int] = []
         self._lost: list[int] = []
@@ -60,14 +60,14 @@ class Callers:
         lobby.server.flush()
         matches, lost = np.array(self._ready, int), np.array(self._lost + lobby.expire(), int)
         self._ready, self._lost = [], []
-        return News(matches, self._scene[matches], lost, tuple(requests))
+        return News(matches, self._moment[matches], lost, tuple(requests))
 
     def send(self, matches: np.ndarray, heroes: np.ndarray, orders: np.ndarray) -> None:
         for slot, own_heroes, own_orders in zip(matches.tolist(), heroes, orders, strict=True):
             self._answer(slot, to_commands(own_heroes, own_orders))
         self._lobby.server.flush()
 
-    def release(self, matches: np.ndarray) -> None:
+    def abort(self, matches: np.ndarray) -> None:
         for slot in matches.tolist():
             self._answer(slot, RESTART)
             self._lobby.release(slot)
@@ -90,7 +90,7 @@ class Callers:
         elif arrival == Arrival.REPEAT:
             lobby.server.answer(call, self._replies[slot])
         else:
-            self._stages[slot].advance(frame)
+            self._rosters[slot].advance(frame)
             self._show(slot, call)
         return True
 
@@ -98,19 +98,19 @@ class Callers:
         if old_slot is not None:
             self._lobby.release(old_slot)
             self._lost.append(old_slot)
-        stage = Stage(self._layout, frame)
-        if not stage.is_playable:
-            _warn_once(len(stage.state.hero_ids), self._layout.name, self._layout.team_size)
+        roster = Roster(self._layout, frame)
+        if not roster.is_playable:
+            _warn_once(len(roster.state.hero_ids), self._layout.name, self._layout.team_size)
             self._lobby.server.answer(call, _reply(frame, RESTART))
             return True
         slot = self._lobby.seat(frame.key, call)
         if slot is not None:
-            self._stages[slot] = stage
+            self._rosters[slot] = roster
             self._show(slot, call)
         return slot is not None
 
     def _show(self, slot: int, call: Call[Message]) -> None:
-        self._stages[slot].write(self._scene, slot)
+        self._rosters[slot].write(self._moment, slot)
         self._lobby.hold(slot, call)
         self._ready.append(slot)
 

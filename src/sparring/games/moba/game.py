@@ -1,44 +1,32 @@
 """The MOBA behind the `Game` interface. Each hero is a seat. Shapes: M matches, H heroes."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from sparring.core.errors import GameError, SparringError
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step, Taken
+from sparring.core.scene import Sketch, Stage
 from sparring.core.spec import DEFAULT, Categorical, GameSpec, Mode, Vector, View
-from sparring.games.moba import actions, autopilot
+from sparring.games.moba import actions, autopilot, drawing
 from sparring.games.moba.battles import Battles, News
 from sparring.games.moba.bots import scripted
 from sparring.games.moba.facts import FIRST_HERO_ID
 from sparring.games.moba.inference import FRAMES_NEEDED
+from sparring.games.moba.moment import Moment
 from sparring.games.moba.observation import observe, size_of, state_of, state_size_of
 from sparring.games.moba.person import Follower
 from sparring.games.moba.referee import LIVES, Referee, weights_of
-from sparring.games.moba.scene import Scene
 from sparring.games.moba.settings import GameSettings
 from sparring.games.moba.sight import Sight
+from sparring.games.phases import BackedGame
 
-__all__ = ["GameSettings", "listening", "make", "serve_simulator", "slots_needed"]
+__all__ = ["GameSettings", "make"]
 
 
 def make(target: str, settings: GameSettings, slots: int) -> Game:
     return Moba(settings, slots)
-
-
-def listening(settings: GameSettings) -> GameSettings:
-    return settings.model_copy(update={"simulator": False})
-
-
-def slots_needed(settings: GameSettings) -> int | None:
-    return None if settings.simulator else settings.max_matches
-
-
-def serve_simulator(settings: GameSettings, host: str, port: int | None) -> AbstractContextManager[list[str]]:
-    from sparring.games.moba.simulator.client import calling
-
-    return calling(settings, host, settings.port if port is None else port)
 
 
 def spec_of(settings: GameSettings) -> GameSpec:
@@ -60,36 +48,36 @@ def referee_for(settings: GameSettings, slots: int) -> Referee:
     return Referee(settings.layout, slots, settings.time_limit_s, delay)
 
 
-class Moba:
+class Moba(BackedGame[Battles]):
     def __init__(self, settings: GameSettings, slots: int) -> None:
         if settings.simulator and (settings.person or settings.log):
             raise SparringError("game.person and game.log are for battles that call; set game.simulator=false")
+        super().__init__(slots)
         self.spec = spec_of(settings)
         self._settings, self._layout = settings, settings.layout
         self._referee = referee_for(settings, slots)
         self._follower = Follower(self._layout, slots, settings.person) if settings.person else None
-        self._battles: Battles | None = None
         self._bots = np.zeros((slots, self._layout.heroes), bool)
-        self._waiting = np.zeros(slots, bool)
-        self._scenes = Scene.empty(self._layout, slots)  # of matches that were left waiting while others were polled
+        self._moments = Moment.empty(self._layout, slots)  # of matches that are not in the last poll
         nobody = np.zeros(0, int)
-        self._no_news = News(nobody, self._scenes[nobody], nobody)
-        self._verdicts = self._referee.judge(nobody, self._no_news.scene).blank(slots)
+        self._no_news = News(nobody, self._moments[nobody], nobody)
+        self._verdicts = self._referee.judge(nobody, self._no_news.moment).blank(slots)
         self._latest: tuple[np.ndarray, Sight, np.ndarray] | None = None  # the last poll's matches, sight and mask
         self._quiet = self._step_of(self._no_news)
 
     def start(self, matches: np.ndarray, setups: Setups) -> None:
         if setups.mode.any() or setups.bots.max(initial=NO_BOT) > 0:
             raise GameError("the MOBA has one mode at a time, and one bot")
-        self._battles = self._battles or self._open()
-        self._bots[matches], self._waiting[matches] = setups.bots != NO_BOT, False
+        self._bots[matches] = setups.bots != NO_BOT
+        self.phases.start(matches)
         self._referee.begin(matches)
-        self._battles.start(matches, setups.seed)
+        self.backend.start(matches, setups.seed)
 
     def poll(self, timeout: float) -> Step:
-        news = self._battles.poll(timeout) if self._battles else self._no_news
+        news = self.opened.poll(timeout) if self.opened else self._no_news
         step = self._step_of(news) if len(news.matches) else self._quiet
         if (ended := step.status != Status.RUNNING).any():
+            self._keep(np.flatnonzero(ended))
             self.abort(step.matches[ended])
         return replace(_with_aborted(step, news.lost) if len(news.lost) else step, requests=news.requests)
 
@@ -110,44 +98,41 @@ class Moba:
         autopilot.complete(sight, orders)
         for name in ("kind", "upgrade", "buy"):
             orders[name][person] = 0
-        self._waiting[matches] = False
-        assert self._battles is not None
-        self._battles.send(matches, sight.me.take(rows, 0), orders.take(rows, 0))
+        self.phases.send(matches)
+        self.backend.send(matches, sight.me.take(rows, 0), orders.take(rows, 0))
 
     def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
         sight, mask, rows = self._sight_of(matches)
         return {DEFAULT: {"action": scripted(sight, mask)[rows].astype(np.int32)}}
 
-    def abort(self, matches: np.ndarray) -> None:
-        self._waiting[matches] = False
-        if self._battles:
-            self._battles.release(matches)
+    def stage(self, match: int) -> Stage:
+        return drawing.stage_of(self._layout)
 
-    def close(self) -> None:
-        if self._battles:
-            self._battles.close()
-        self._battles = None
+    def scene(self, match: int) -> Sketch:
+        return drawing.sketch_of(self._recall(np.array([match])))
+
+    def name_choices(self, match: int, seat: int, head: str, choices: Sequence[int]) -> Sequence[str]:
+        return drawing.name_choices(self._recall(np.array([match])), seat, choices)
 
     def _open(self) -> Battles:
         if self._settings.simulator:
             from sparring.games.moba.simulator.direct import DirectBattles
 
-            return DirectBattles(self._settings, len(self._waiting))
+            return DirectBattles(self._settings, len(self.phases))
         from sparring.games.moba.callers import Callers
 
-        return Callers(self._settings, len(self._waiting))
+        return Callers(self._settings, len(self.phases))
 
     def _step_of(self, news: News) -> Step:
         matches, layout = news.matches, self._layout
-        if self._latest and (waiting := np.flatnonzero(self._waiting[self._latest[0]])).size:
-            earlier, sight, _ = self._latest
-            self._scenes[earlier[waiting]] = sight.scene[waiting]
-            self._verdicts[earlier[waiting]] = sight.verdict[waiting]
-        verdict = self._referee.judge(matches, news.scene)
-        sight = Sight(layout, news.scene, verdict)
+        if self._latest and (waiting := np.flatnonzero(self.phases.are_waiting(self._latest[0]))).size:
+            self._keep(waiting)
+        verdict = self._referee.judge(matches, news.moment)
+        sight = Sight(layout, news.moment, verdict)
         mask, players = actions.legal(sight), ~self._bots[matches]
-        self._latest, self._waiting[matches] = (matches, sight, mask), True
-        stats = {"seconds": news.scene.tick / 1000, "deaths": verdict.deaths.sum(1).astype(float)}
+        self._latest = matches, sight, mask
+        self.phases.wait(matches)
+        stats = {"seconds": news.moment.tick / 1000, "deaths": verdict.deaths.sum(1).astype(float)}
         stats["drawn"] = (verdict.ranks[:, 0] == verdict.ranks[:, 1]).astype(float)
         if layout.is_lane:
             stats["tower_fell"] = ((verdict.status == Status.TERMINATED) & (verdict.deaths.max(1) < LIVES)) * 1.0
@@ -166,17 +151,28 @@ class Moba:
         )
         return self._follower.delay(step, sight, players) if self._follower else step
 
+    def _keep(self, rows: np.ndarray) -> None:
+        """Remember these rows of the last poll beyond the next."""
+        assert self._latest
+        matches, sight, _ = self._latest
+        self._moments[matches[rows]], self._verdicts[matches[rows]] = sight.moment[rows], sight.verdict[rows]
+
+    def _recall(self, matches: np.ndarray) -> Sight:
+        """Of just these matches, whichever polls they came in."""
+        assert self._latest
+        self._keep(np.flatnonzero(np.isin(self._latest[0], matches)))
+        return Sight(self._layout, self._moments[matches], self._verdicts[matches])
+
     def _sight_of(self, matches: np.ndarray) -> tuple[Sight, np.ndarray, np.ndarray]:
         """A sight that holds these matches, its mask, and their rows in it. As a rule it is the last poll's."""
-        if self._latest is None or not self._waiting[matches].all():
-            raise GameError("actions came for a battle that is not waiting for them; send once after each poll")
+        self.phases.require_waiting(matches)
+        assert self._latest
         latest, sight, mask = self._latest
-        rows = np.full(len(self._waiting), -1)
+        rows = np.full(len(self.phases), -1)
         rows[latest] = np.arange(len(latest))
         if (rows[matches] >= 0).all():
             return sight, mask, rows[matches]
-        self._scenes[latest], self._verdicts[latest] = sight.scene, sight.verdict
-        sight = Sight(self._layout, self._scenes[matches], self._verdicts[matches])
+        sight = self._recall(matches)
         return sight, actions.legal(sight), np.arange(len(matches))
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from sparring.core.game import Status
 from sparring.games.moba.actions import legal
 from sparring.games.moba.inference import FRAMES_NEEDED, infer
+from sparring.games.moba.moment import LAYOUTS, Layout, Moment
 from sparring.games.moba.observation import observe
 from sparring.games.moba.protocol.frames import Frame, Unit
 from sparring.games.moba.protocol.merging import Arrival, LifeCycle
-from sparring.games.moba.protocol.staging import Stage
+from sparring.games.moba.protocol.roster import Roster
 from sparring.games.moba.referee import Referee, Verdict
-from sparring.games.moba.scene import LAYOUTS, Layout, Scene
 from sparring.games.moba.sight import Sight
 from sparring.games.recordings import Track
 
@@ -29,15 +29,15 @@ class _Reel:
     """A match as it is read."""
 
     layout: Layout
-    stage: Stage
-    scene: Scene
+    roster: Roster
+    moment: Moment
     frames: int = 0
     snapshots: dict[int, Snapshot] = field(default_factory=dict)
 
     def add(self) -> None:
-        if self.frames == len(self.scene.tick):
-            self.scene = Scene.join([self.scene, self.scene])
-        self.stage.write(self.scene, self.frames)
+        if self.frames == len(self.moment.tick):
+            self.moment = Moment.join([self.moment, self.moment])
+        self.roster.write(self.moment, self.frames)
         self.frames += 1
 
 
@@ -58,7 +58,7 @@ class Match:
     def choices(self) -> np.ndarray:
         """[T, H] they mean something where a hero is deciding, except in the last frame."""
         frames = np.arange(len(self.mask))
-        following = [self.sight.scene[np.minimum(frames + n + 1, frames[-1])] for n in range(FRAMES_NEEDED)]
+        following = [self.sight.moment[np.minimum(frames + n + 1, frames[-1])] for n in range(FRAMES_NEEDED)]
         return infer(self.sight, self.mask, following)
 
     def rewards_of(self, seat: int) -> tuple[np.ndarray, np.ndarray]:
@@ -106,15 +106,17 @@ def _reels(frames: Iterable[Frame], snapshots: Container[int]) -> Iterator[_Reel
             continue
         reel = playing.pop(frame.key, None)
         if reel and arrival == Arrival.NEXT_FRAME:
-            reel.stage.advance(frame)
+            reel.roster.advance(frame)
         else:
             yield from [reel] if reel else []
-            stages = ((layout, Stage(layout, frame)) for layout in LAYOUTS.values())
-            reel = next((_Reel(own, stage, Scene.empty(own, 16)) for own, stage in stages if stage.is_playable), None)
+            rosters = ((layout, Roster(layout, frame)) for layout in LAYOUTS.values())
+            reel = next(
+                (_Reel(own, roster, Moment.empty(own, 16)) for own, roster in rosters if roster.is_playable), None
+            )
         if reel is None:
             continue
         if place in snapshots:
-            reel.snapshots[reel.frames] = (place, frame, dict(reel.stage.state.units))
+            reel.snapshots[reel.frames] = (place, frame, dict(reel.roster.state.units))
         reel.add()
         playing[frame.key] = reel
         if reel.frames >= MOST_FRAMES or len(playing) > MOST_OPEN_MATCHES:
@@ -126,17 +128,17 @@ def _judge(reels: list[_Reel], reward_delay: int) -> Iterator[Match]:
     """The referee goes frame by frame, so it is given many matches at once. Frames after an ending are dropped."""
     layout, lengths = reels[0].layout, np.array([reel.frames for reel in reels])
     starts, referee = np.cumsum(lengths) - lengths, Referee(layout, len(reels), np.inf, reward_delay)
-    scenes = Scene.join([reel.scene[np.arange(reel.frames)] for reel in reels])
+    moments = Moment.join([reel.moment[np.arange(reel.frames)] for reel in reels])
     referee.begin(np.arange(len(reels)))
-    verdicts: Verdict = referee.judge(starts[:0], scenes[starts[:0]]).blank(len(scenes.tick))
+    verdicts: Verdict = referee.judge(starts[:0], moments[starts[:0]]).blank(len(moments.tick))
     frame = 0
     while len(running := np.flatnonzero(lengths > frame)):
         places = starts[running] + frame
-        scene = scenes[places]
-        verdicts[places], scenes[places] = referee.judge(running, scene), scene
+        moment = moments[places]
+        verdicts[places], moments[places] = referee.judge(running, moment), moment
         frame += 1
         lengths[running[verdicts.status[places] != Status.RUNNING]] = frame
     for reel, start, length in zip(reels, starts, lengths, strict=True):
         places = start + np.arange(length)
         kept = {frame: snapshot for frame, snapshot in reel.snapshots.items() if frame < length}
-        yield Match(Sight(layout, scenes[places], verdicts[places]), kept)
+        yield Match(Sight(layout, moments[places], verdicts[places]), kept)

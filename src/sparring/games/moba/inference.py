@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparring.games.moba import actions, facts
-from sparring.games.moba.scene import NONE, Scene
+from sparring.games.moba.moment import NONE, Moment
 from sparring.games.moba.sight import Sight
 
 FRAMES_NEEDED = 3
@@ -15,7 +15,7 @@ _ON_A_DIRECTION = np.cos(np.radians(0.5))
 _AIM_SLACK = 3000
 
 
-def infer(sight: Sight, mask: np.ndarray, following: Sequence[Scene]) -> np.ndarray:
+def infer(sight: Sight, mask: np.ndarray, following: Sequence[Moment]) -> np.ndarray:
     """[M, H] a legal choice: a skill, or else an attack, or else a move, or else hold.
 
     An attack lasts longer than a frame. So a hero also counts as attacking while it waits for its next swing, and
@@ -28,11 +28,11 @@ def infer(sight: Sight, mask: np.ndarray, following: Sequence[Scene]) -> np.ndar
     walked, direction = np.hypot(dx, dz), actions.nearest_direction(dx, dz)
     moved = (walked > _STILL) & (after.units["hp"][:, : layout.heroes] > 0)
     next_swing = np.full(slot.shape, NONE)
-    for scene, aim in reversed(list(zip(following, aims, strict=True))):
-        cast = scene.heroes["cast"]
+    for moment, aim in reversed(list(zip(following, aims, strict=True))):
+        cast = moment.heroes["cast"]
         next_swing = np.where(cast == facts.BASIC, aim, np.where(cast == NONE, next_swing, NONE))
     # Standing still is a choice of its own only if the hero could have swung in this frame.
-    cooling = sight.scene.heroes["cooldown"][:, :, facts.BASIC] > 0
+    cooling = sight.moment.heroes["cooldown"][:, :, facts.BASIC] > 0
     waited_for = np.where(next_swing == NONE, _last_target(sight), next_swing)
     rules = [
         (slot == facts.RECALL, np.asarray(actions.retreat(layout))),
@@ -53,9 +53,9 @@ def _first(matches: np.ndarray) -> np.ndarray:
     return np.where(matches.any(2), matches.argmax(2), NONE)
 
 
-def _aim(sight: Sight, scenes: Sequence[Scene]) -> np.ndarray:
-    """[M, H] the target of what a hero began in the first of these scenes, or NONE."""
-    heroes, units = scenes[0].heroes, sight.scene.units
+def _aim(sight: Sight, moments: Sequence[Moment]) -> np.ndarray:
+    """[M, H] the target of what a hero began in the first of these moments, or NONE."""
+    heroes, units = moments[0].heroes, sight.moment.units
     slot, ids = np.clip(heroes["cast"], 0, facts.SLOTS - 1), sight.of_targets(units["id"])
     named = _first(sight.present & (ids == heroes["target"][:, :, None]))
     on_self = (heroes["target"] == sight.me["id"]) | (facts.CAST_RANGE[sight.kinds, slot] == 0)
@@ -63,9 +63,9 @@ def _aim(sight: Sight, scenes: Sequence[Scene]) -> np.ndarray:
     off = np.where(sight.present & (heroes["aimed"] != 0)[:, :, None], off, np.inf)
     off[:, :, 0] = np.inf
     hit = np.zeros_like(sight.present)
-    for scene in reversed(scenes):
-        now = sight.of_pairs(scene.blows["hits"]) >> slot[:, :, None] & 1 != 0
-        now &= sight.present & (sight.of_targets(scene.units["id"]) == ids)
+    for moment in reversed(moments):
+        now = sight.of_pairs(moment.blows["hits"]) >> slot[:, :, None] & 1 != 0
+        now &= sight.present & (sight.of_targets(moment.units["id"]) == ids)
         hit = np.where(now.any(2, keepdims=True), now, hit)
     # Targets are listed rivals first and then weakest first, except that the tower leads.
     struck = np.where(hit[:, :, 1:].any(2), 1 + hit[:, :, 1:].argmax(2), _first(hit))
@@ -75,19 +75,23 @@ def _aim(sight: Sight, scenes: Sequence[Scene]) -> np.ndarray:
 
 def _last_target(sight: Sight) -> np.ndarray:
     """[M, H] whom the hero swung at or struck in the frame that has just ended, or NONE."""
-    named = sight.of_targets(sight.scene.units["id"]) == sight.scene.heroes["target"][:, :, None]
-    struck = sight.of_pairs(sight.scene.blows["hits"]) & 1 != 0
-    return _first(sight.present & (struck | named & (sight.scene.heroes["cast"] == facts.BASIC)[:, :, None]))
+    named = sight.of_targets(sight.moment.units["id"]) == sight.moment.heroes["target"][:, :, None]
+    struck = sight.of_pairs(sight.moment.blows["hits"]) & 1 != 0
+    return _first(sight.present & (struck | named & (sight.moment.heroes["cast"] == facts.BASIC)[:, :, None]))
 
 
 def _chase(
-    sight: Sight, after: Scene, dx: np.ndarray, dz: np.ndarray, moved: np.ndarray, direction: np.ndarray
+    sight: Sight, after: Moment, dx: np.ndarray, dz: np.ndarray, moved: np.ndarray, direction: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where the walk led straight at a target, on its way from one frame's place to the next's; and that attack."""
     facing, length = sight.layout.facing[:, None], np.maximum(np.hypot(dx, dz), 1)
+    before, is_same = sight.moment.units, sight.moment.units["id"] == after.units["id"]
+    midway = (
+        np.where(is_same, (before[axis] + after.units[axis]) / 2, before[axis]) for axis in "xz"
+    )  # unless it left
     x, z = (
-        (sight.of_targets(sight.scene.units[axis] + after.units[axis]) / 2 - sight.me[axis][:, :, None]) * facing
-        for axis in "xz"
+        (sight.of_targets(place) - sight.me[axis][:, :, None]) * facing
+        for place, axis in zip(midway, "xz", strict=True)
     )
     bearing = (x * dx[:, :, None] + z * dz[:, :, None]) / (np.maximum(np.hypot(x, z), 1) * length[:, :, None])
     bearing = np.where(sight.present, bearing, -1)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from sparring.games.moba import facts
+from sparring.games.moba.moment import Layout
 from sparring.games.moba.referee import LANE_HALF_LENGTH
-from sparring.games.moba.scene import Layout
 from sparring.games.moba.sight import Sight
 
 _KINDS = np.eye(facts.UNKNOWN_HERO + 1, len(facts.HEROES), dtype=np.float32)
@@ -23,7 +23,7 @@ def state_size_of(layout: Layout) -> int:
 
 def observe(sight: Sight) -> np.ndarray:
     """[M, H, size]"""
-    layout, heroes, public = sight.layout, sight.scene.heroes, _public(sight)
+    layout, heroes, public = sight.layout, sight.moment.heroes, _public(sight)
     waits = heroes["cooldown"] / np.maximum(heroes["longest"], 1)
     own = [sight.x / LANE_HALF_LENGTH, sight.z / facts.SIGHT, heroes["speed"] / 5000, heroes["locked"]]
     parts = [public, _columns(*own, sight.verdict.hurt), waits]
@@ -53,7 +53,7 @@ def _columns(*values: np.ndarray) -> np.ndarray:
 
 def _public(sight: Sight) -> np.ndarray:
     """[M, H, _PUBLIC] what anyone who sees a hero knows of it."""
-    me, heroes = sight.me, sight.scene.heroes
+    me, heroes = sight.me, sight.moment.heroes
     mana = heroes["mp"] / np.maximum(heroes["maxmp"], 1)
     figures = _columns(sight.health[:, : sight.layout.heroes], me["hp"] / 1000, mana, me["att"] / 100)
     return np.concatenate([figures, sight.ready[:, :, 1:], _KINDS[sight.kinds]], axis=2, dtype=np.float32)
@@ -76,9 +76,9 @@ def _lane(sight: Sight, places: np.ndarray) -> list[np.ndarray]:
         sight.of_pairs(sight.under_tower)[:, :, 1] & sight.present[:, :, 1],
         np.clip((sight.front - sight.x) / facts.SIGHT, -2, 2),
         near.sum(2) / 4,
-        (near * sight.scene.units["hp"][:, None, layout.first_minion :]).sum(2) / 1000,
+        (near * sight.moment.units["hp"][:, None, layout.first_minion :]).sum(2) / 1000,
     )
-    hp = sight.of_targets(sight.scene.units["hp"])[:, :, minions]
+    hp = sight.of_targets(sight.moment.units["hp"])[:, :, minions]
     swings = hp / np.maximum(sight.me["att"], 1)[:, :, None]
     seen = np.concatenate([places[:, :, minions], _columns(hp / 500, np.minimum(swings, 3) / 3)], axis=3)
     return [lane, seen * sight.present[:, :, minions, None]]

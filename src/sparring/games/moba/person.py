@@ -1,4 +1,4 @@
-"""Shows a person's seat three frames late, when what they chose can be inferred. Shapes: as in `scene`."""
+"""Shows a person's seat three frames late, when what they chose can be inferred. Shapes: as in `moment`."""
 
 from dataclasses import replace
 
@@ -8,9 +8,9 @@ from sparring.core.game import Status, Step, Taken
 from sparring.core.spec import DEFAULT
 from sparring.games.moba.actions import legal
 from sparring.games.moba.inference import FRAMES_NEEDED, infer
+from sparring.games.moba.moment import Layout, Moment
 from sparring.games.moba.observation import observe
 from sparring.games.moba.referee import Verdict
-from sparring.games.moba.scene import Layout, Scene
 from sparring.games.moba.sight import Sight
 
 _KEPT = FRAMES_NEEDED + 1
@@ -19,7 +19,7 @@ _KEPT = FRAMES_NEEDED + 1
 class Follower:
     def __init__(self, layout: Layout, slots: int, hero_id: int) -> None:
         self._layout, self._slots, self._hero_id = layout, slots, hero_id
-        self._scenes = Scene.empty(layout, slots * _KEPT)  # a ring for each slot
+        self._moments = Moment.empty(layout, slots * _KEPT)  # a ring for each slot
         self._verdicts: Verdict | None = None
 
     def seats(self, sight: Sight) -> np.ndarray:
@@ -30,10 +30,10 @@ class Follower:
         now, seats = sight.verdict, self.seats(sight)
         kept = self._verdicts = self._verdicts or now.blank(self._slots * _KEPT)
         places = [step.matches * _KEPT + (now.frame - age) % _KEPT for age in range(FRAMES_NEEDED, -1, -1)]
-        self._scenes[places[-1]], kept[places[-1]] = sight.scene, now
-        then = Sight(self._layout, self._scenes[places[0]], kept[places[0]])
+        self._moments[places[-1]], kept[places[-1]] = sight.moment, now
+        then = Sight(self._layout, self._moments[places[0]], kept[places[0]])
         mask = legal(then)
-        chosen = infer(then, mask, [self._scenes[place] for place in places[1:]])
+        chosen = infer(then, mask, [self._moments[place] for place in places[1:]])
         known = [(now.frame >= age)[:, None, None] for age in range(FRAMES_NEEDED, -1, -1)]
         rewards = then.verdict.rewards * known[0]
         ended = (step.status == Status.TERMINATED)[:, None, None]  # its last step shown gets all that is left

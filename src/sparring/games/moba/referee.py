@@ -1,4 +1,4 @@
-"""The rules of the two training modes: who decides, what is earned, and when it ends. Shapes: as in `scene`."""
+"""The rules of the two training modes: who decides, what is earned, and when it ends. Shapes: as in `moment`."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import numpy as np
 from sparring.core.game import Arrays, Status
 from sparring.games.moba import facts
 from sparring.games.moba.facts import SLOTS
-from sparring.games.moba.scene import Batch, Layout, Scene
+from sparring.games.moba.moment import Batch, Layout, Moment
 
 LANE_HALF_LENGTH, LANE_HALF_WIDTH = 24_000, 7000  # short of the reach of the second towers
 LIVES = 2
@@ -64,38 +64,38 @@ class Referee:
         self._memory[matches] = self._memory.blank(len(matches))
         self._memory.blow_frames[matches] = _LONG_AGO
 
-    def judge(self, matches: np.ndarray, scene: Scene) -> Verdict:
-        """Call it once for each frame. It puts right the health that `scene` shows for a veiled hero."""
+    def judge(self, matches: np.ndarray, moment: Moment) -> Verdict:
+        """Call it once for each frame. It puts right the health that `moment` shows for a veiled hero."""
         layout, past = self._layout, self._memory[matches]
-        heroes, first = scene.units[:, : layout.heroes], past.frame == 0
-        self._lift_veil(scene, past)
-        self._note_causes(scene, past)
-        hp = scene.units["hp"][:, : layout.first_minion]
+        heroes, first = moment.units[:, : layout.heroes], past.frame == 0
+        self._lift_veil(moment, past)
+        self._note_causes(moment, past)
+        hp = moment.units["hp"][:, : layout.first_minion]
         before = np.where(first[:, None], hp, past.hp)
-        lost = np.maximum(before - hp, 0) / np.maximum(scene.units["maxhp"][:, : layout.first_minion], 1)
+        lost = np.maximum(before - hp, 0) / np.maximum(moment.units["maxhp"][:, : layout.first_minion], 1)
         fell = (before > 0) & (hp <= 0)
         was_in = past.deaths == 0
         died = fell[:, : layout.heroes] & (layout.is_lane | was_in)
         past.deaths[:] += died
-        dealt = scene.blows["damage"][:, :, : layout.heroes] * self._are_rivals
+        dealt = moment.blows["damage"][:, :, : layout.heroes] * self._are_rivals
         terms = {"death": died, "hurt": lost[:, : layout.heroes]}
         terms["damage"] = (dealt / np.maximum(heroes["maxhp"], 1)[:, None]).sum(2)
         causes = {"damage": _slot_of_most(dealt, past.blow_slot)}
         if layout.is_lane:
             radius = np.zeros(len(matches), np.int32)
             beaten = (past.deaths >= LIVES) | fell[:, layout.heroes :]  # [M, 2] by seat
-            self._lane_terms(scene, died, lost, terms, causes)
+            self._lane_terms(moment, died, lost, terms, causes)
             over = beaten.any(1)
             inside = in_lane(heroes["x"], heroes["z"], SLACK)
             terms["advance"] = (heroes["x"] - past.x) * layout.facing * (inside * past.decided) / 10_000
         else:
-            radius, inside = self._circle(scene, past)
+            radius, inside = self._circle(moment, past)
             beaten = (past.deaths > 0).reshape(len(matches), 2, layout.team_size).all(2)
             self._fight_terms(past, died, was_in, terms, causes)
             over = beaten.any(1) | ((past.fight_frame > 0) & (radius <= 0))
         terms["win"] = np.repeat(beaten[:, ::-1].astype(int) - beaten, layout.team_size, axis=1)
-        status = np.where(over, Status.TERMINATED, np.where(scene.tick >= self._limit_ms, Status.TRUNCATED, 0))
-        deciding = inside & (heroes["hp"] > 0) & (scene.heroes["recalling"] == 0) & (status == Status.RUNNING)[:, None]
+        status = np.where(over, Status.TERMINATED, np.where(moment.tick >= self._limit_ms, Status.TRUNCATED, 0))
+        deciding = inside & (heroes["hp"] > 0) & (moment.heroes["recalling"] == 0) & (status == Status.RUNNING)[:, None]
         rewards = np.stack([terms[name] for name in self._terms], axis=2, dtype=np.float32)
         ages = np.zeros(rewards.shape, np.int32)
         for name, slots in causes.items():
@@ -107,30 +107,30 @@ class Referee:
         ranks = beaten[:, ::-1].astype(np.int32)
         return Verdict(frame, radius, deciding, past.deaths, hurt, rewards, ages, status, ranks)
 
-    def _lift_veil(self, scene: Scene, past: _Memory) -> None:
-        heroes = scene.units[:, : self._layout.heroes]
-        began = (heroes["kind"] == facts.VEILED_HERO) & (scene.heroes["cast"] == facts.ULTIMATE)
+    def _lift_veil(self, moment: Moment, past: _Memory) -> None:
+        heroes = moment.units[:, : self._layout.heroes]
+        began = (heroes["kind"] == facts.VEILED_HERO) & (moment.heroes["cast"] == facts.ULTIMATE)
         past.veil[:] = np.where(began, facts.VEIL_FRAMES, np.maximum(past.veil - 1, 0))
         veiled = (past.veil > 0) & (heroes["hp"] == 1) & (past.frame > 0)[:, None]
         heroes["hp"][veiled] = past.hp[:, : self._layout.heroes][veiled]
 
-    def _note_causes(self, scene: Scene, past: _Memory) -> None:
-        began = scene.heroes["cast"][:, :, None] == np.arange(SLOTS)
+    def _note_causes(self, moment: Moment, past: _Memory) -> None:
+        began = moment.heroes["cast"][:, :, None] == np.arange(SLOTS)
         past.cast_age[:] = np.where(began, 0, past.cast_age + past.decided[:, :, None])
-        blows = scene.blows[:, :, : self._layout.heroes]
+        blows = moment.blows[:, :, : self._layout.heroes]
         struck = blows["damage"] > 0
         past.blow_frames[:] = np.where(struck, 0, past.blow_frames + 1)
         past.blow_slot[:] = np.where(struck, blows["slot"], past.blow_slot)
 
-    def _lane_terms(self, scene: Scene, died: np.ndarray, lost: np.ndarray, terms: Arrays, causes: Arrays) -> None:
+    def _lane_terms(self, moment: Moment, died: np.ndarray, lost: np.ndarray, terms: Arrays, causes: Arrays) -> None:
         layout = self._layout
-        minions, blows = scene.units[:, None, layout.first_minion :], scene.blows[:, :, layout.first_minion :]
+        minions, blows = moment.units[:, None, layout.first_minion :], moment.blows[:, :, layout.first_minion :]
         hostile = minions["team"] != layout.teams[:, None]  # [M, H, minions]
         finished = hostile & (minions["striker"] == layout.seats[:, None]) & (minions["hp"] <= 0)
         gold, pushed = finished * _GOLD.take(minions["kind"], mode="clip"), blows["damage"] * hostile
         terms["gold"], causes["gold"] = gold.sum(2), _slot_of_most(gold, blows["slot"])
         terms["push"], causes["push"] = pushed.sum(2) / 1000, _slot_of_most(pushed, blows["slot"])
-        terms["kill"] = (died & (scene.units["striker"][:, : layout.heroes] == layout.seats[::-1]))[:, ::-1]
+        terms["kill"] = (died & (moment.units["striker"][:, : layout.heroes] == layout.seats[::-1]))[:, ::-1]
         causes["kill"] = causes["damage"]
         towers = lost[:, layout.heroes :]
         terms["tower"] = towers[:, ::-1] - towers
@@ -143,9 +143,9 @@ class Referee:
         terms["mate_death"] = (died[:, None, :] & ~self._are_rivals).sum(2) * (past.deaths == 0)
         terms["hurt"] = terms["hurt"] * was_in
 
-    def _circle(self, scene: Scene, past: _Memory) -> tuple[np.ndarray, np.ndarray]:
+    def _circle(self, moment: Moment, past: _Memory) -> tuple[np.ndarray, np.ndarray]:
         """The radius [M], and who is in the fight [M, H]."""
-        heroes, out = scene.units[:, : self._layout.heroes], past.deaths > 0
+        heroes, out = moment.units[:, : self._layout.heroes], past.deaths > 0
         distance = np.hypot(heroes["x"] - facts.CIRCLE[0], heroes["z"] - facts.CIRCLE[1])
         fighting = (past.fight_frame > 0) | ((distance <= facts.GATHERING_RADIUS) | out).all(1)
         radius = fighting * (facts.FIGHT_RADIUS - facts.SHRINK * (past.fight_frame // facts.SHRINK_FRAMES))

@@ -1,12 +1,12 @@
-"""What each hero sees, turned so that its own base lies towards -x. Shapes: as in `scene`, and T targets."""
+"""What each hero sees, turned so that its own base lies towards -x. Shapes: as in `moment`, and T targets."""
 
 from functools import cached_property
 
 import numpy as np
 
 from sparring.games.moba import facts
+from sparring.games.moba.moment import Layout, Moment
 from sparring.games.moba.referee import Verdict
-from sparring.games.moba.scene import Layout, Scene
 
 FIGHT_SIGHT = 2 * facts.FIGHT_RADIUS + 1000
 _LAST = np.iinfo(np.int64).max
@@ -17,9 +17,9 @@ class Sight:
     weakest first, so that a choice means much the same from one frame to the next.
     """
 
-    def __init__(self, layout: Layout, scene: Scene, verdict: Verdict) -> None:
-        self.layout, self.scene, self.verdict = layout, scene, verdict
-        units, heroes, facing = scene.units, layout.heroes, layout.facing[:, None]
+    def __init__(self, layout: Layout, moment: Moment, verdict: Verdict) -> None:
+        self.layout, self.moment, self.verdict = layout, moment, verdict
+        units, heroes, facing = moment.units, layout.heroes, layout.facing[:, None]
         self.me = units[:, :heroes]
         self.kinds = facts.hero_rows(self.me["kind"])
         x, z = ((units[axis] - centre).astype(np.float32) for axis, centre in zip("xz", layout.centre, strict=True))
@@ -52,7 +52,7 @@ class Sight:
     @cached_property
     def ready(self) -> np.ndarray:
         """[M, H, slot] it can be used now."""
-        heroes = self.scene.heroes
+        heroes = self.moment.heroes
         return (heroes["usable"] != 0) & (heroes["cooldown"] <= 0) & (heroes["cost"] <= heroes["mp"][:, :, None])
 
     @cached_property
@@ -78,7 +78,7 @@ class Sight:
         return (self.under_tower[:, :, self.layout.first_minion :] & self.escorts).sum(2)
 
     def _list_targets(self) -> np.ndarray:
-        layout, units = self.layout, self.scene.units
+        layout, units = self.layout, self.moment.units
         weakness = (units["hp"].astype(np.int64) << 32) + units["id"]
         order = np.where(self.enemies, weakness[:, None], _LAST)
         seats = layout.seats[:, None]

@@ -2,6 +2,7 @@
 
 import math
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -11,19 +12,21 @@ import numpy as np
 
 from sparring.core.errors import SparringError
 from sparring.games.moba.actions import describe
-from sparring.games.moba.facts import FIRST_HERO_ID
+from sparring.games.moba.facts import FIRST_HERO_ID, FRAME_MS
 from sparring.games.moba.game import spec_of
 from sparring.games.moba.history import MOST_OPEN_MATCHES, Match, matches_in
 from sparring.games.moba.inference import FRAMES_NEEDED
+from sparring.games.moba.moment import Layout
+from sparring.games.moba.protocol.frames import Frame
 from sparring.games.moba.protocol.logs import LogReader
 from sparring.games.moba.referee import weights_of
-from sparring.games.moba.scene import Layout
 from sparring.games.moba.settings import GameSettings
 from sparring.games.recordings import Recording, Track
 from sparring.games.tools import Tool
 from sparring.settings import parse_settings, suggest
 
 MOST_SHOWN = 20_000
+_MOST_LISTED = 5
 _LOOK_AHEAD = (FRAMES_NEEDED + 1) * MOST_OPEN_MATCHES
 
 
@@ -70,7 +73,7 @@ def _convert(arguments: Namespace) -> dict[str, Any]:
             weights, ids = np.array(list(_weights(arguments, layout).values())), match.sight.me["id"][0].tolist()
             tracks += [match.track_of(seat, weights) for seat, n in enumerate(ids) if n in (arguments.hero or ids)]
     if layout is None:
-        raise SparringError("no match begins in these logs; each needs its first frame, with 2 or 10 heroes")
+        raise _no_match(readers)
     if not tracks:
         last = FIRST_HERO_ID + layout.heroes - 1
         raise SparringError(f"--hero is {arguments.hero[0]}; the heroes of these logs are {FIRST_HERO_ID} to {last}")
@@ -86,6 +89,14 @@ def _convert(arguments: Namespace) -> dict[str, Any]:
         "steps": recording.steps,
         "skipped_lines": skipped,
     }
+
+
+def _no_match(readers: list[LogReader]) -> SparringError:
+    where = readers[0].path if len(readers) == 1 else "these logs"
+    text = f"no match begins in {where}: later frames hold only changes, so each match needs its first"
+    if damaged := next((reader for reader in readers if reader.first_trouble), None):
+        return SparringError(f"{text}. Mend {damaged.path}, {damaged.first_trouble}")
+    return SparringError(f"{text}, which has a tick of at most {FRAME_MS} and 2 or 10 heroes")
 
 
 def _describe_conversion(result: dict[str, Any]) -> str:
@@ -105,14 +116,38 @@ def _show(arguments: Namespace) -> dict[str, Any]:
     if not 1 <= arguments.frames <= MOST_SHOWN or not 0 <= arguments.skip < 2**40:
         raise SparringError(f"--frames must be from 1 to {MOST_SHOWN:,}, and --skip must not be negative")
     reader, wanted = LogReader(arguments.log), range(arguments.skip, arguments.skip + arguments.frames)
-    frames = islice((f for f in reader if arguments.battle in (None, f.key)), wanted.stop + _LOOK_AHEAD)
+    battles: Counter[str] = Counter()  # frames of each
+
+    def is_wanted(frame: Frame) -> bool:
+        battles[frame.key] += 1
+        return arguments.battle in (None, frame.key)
+
     shown: dict[int, dict[str, Any]] = {}
-    for match in matches_in(frames, arguments.reward_delay, wanted):
+    matches = 0
+    for match in matches_in(
+        islice(filter(is_wanted, reader), wanted.stop + _LOOK_AHEAD), arguments.reward_delay, wanted
+    ):
+        matches += 1
         if match.snapshots:
             shown.update(_frames_of(match, _weights(arguments, match.sight.layout)))
     if not shown:
-        raise SparringError(f"{arguments.log} has no such frame of a match that begins in it; try without the options")
+        raise _why_none(arguments, reader, battles, matches)
     return {"frames": [shown[place] for place in sorted(shown)], "skipped_lines": reader.skipped}
+
+
+def _why_none(arguments: Namespace, reader: LogReader, battles: Counter[str], matches: int) -> SparringError:
+    count = battles.total() if arguments.battle is None else battles[arguments.battle]
+    if not count:
+        known = ", ".join(list(battles)[:_MOST_LISTED]) + " and more" * (len(battles) > _MOST_LISTED)
+        return SparringError(f"{reader.path} has no frame of battle {arguments.battle}; it has {known}")
+    if not matches:
+        return _no_match([reader])
+    if arguments.skip >= count:
+        return SparringError(f"--skip is {arguments.skip}, but {reader.path} has only {count} such frames")
+    return SparringError(
+        f"those frames of {reader.path} come after a match's end, or are of one that does not begin in it; "
+        "change --skip or raise --frames"
+    )
 
 
 def _frames_of(match: Match, weights: dict[str, float]) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -7,8 +7,8 @@ squad, F features.
 import numpy as np
 
 from sparring.games.starcraft.actions import FIRST_ATTACK, FIRST_MOVE, MOVES, STOP, field_limits
+from sparring.games.starcraft.moment import NOBODY
 from sparring.games.starcraft.scenario import Scenario
-from sparring.games.starcraft.scene import NOBODY
 from sparring.games.starcraft.units import CAN_HIT, KINDS
 
 _FAR, _NEAR, _FAST, _SLOW_RELOAD = 512, 256, 8, 32  # units of position, of distance, of speed and of cooldown
@@ -43,23 +43,23 @@ class Observer:
         self.state_size = 2 * slots * self._features
         self.choices = FIRST_ATTACK + slots
 
-    def states(self, scene: np.ndarray) -> np.ndarray:
+    def states(self, moment: np.ndarray) -> np.ndarray:
         """[M, 2, 2N, F] every unit as each team would see it, its own first. The dead are zeros."""
-        units = np.zeros((len(scene), scene.shape[1] + 1, self._features), np.float32)
+        units = np.zeros((len(moment), moment.shape[1] + 1, self._features), np.float32)
         columns = (
-            (scene["x"] - self._centre[0]) / _FAR,
-            (scene["y"] - self._centre[1]) / _FAR,
+            (moment["x"] - self._centre[0]) / _FAR,
+            (moment["y"] - self._centre[1]) / _FAR,
             1,
-            scene["velocity_x"] / _FAST,
-            scene["velocity_y"] / _FAST,
-            scene["health"] / self._full_health,
-            scene["shield"] / self._full_shield,
-            scene["cooldown"] / _SLOW_RELOAD,
+            moment["velocity_x"] / _FAST,
+            moment["velocity_y"] / _FAST,
+            moment["health"] / self._full_health,
+            moment["shield"] / self._full_shield,
+            moment["cooldown"] / _SLOW_RELOAD,
         )
         for number, column in enumerate(columns):
             units[:, :-1, number] = column
         units[:, :-1, len(columns) :] = self._kind_flags
-        units[:, :-1] *= (scene["health"] > 0)[:, :, None]
+        units[:, :-1] *= (moment["health"] > 0)[:, :, None]
         states = units[:, self._listed]
         states[:, 1, :, :2] *= -1
         states[:, 1, :, 3:5] *= -1
@@ -68,7 +68,7 @@ class Observer:
     def observe(self, units: np.ndarray, targets: np.ndarray, teams: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Observations [B, N, size] and masks [B, N, choices].
 
-        `units` [B, 2N, F] are the squads' rows of `states`, `targets` [B, S] are from their scenes, `teams` is [B].
+        `units` [B, 2N, F] are the squads' rows of `states`, `targets` [B, S] are from their moments, `teams` is [B].
         """
         count, slots, features = len(units), self.slots, self._features
         own = units[:, :slots]

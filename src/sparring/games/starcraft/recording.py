@@ -62,9 +62,9 @@ def launched(command_line: str, game_replay: str | None) -> Iterator[tuple[subpr
             "BWAPI_CONFIG_AUTO_MENU__MAP": game_replay,
         }
     try:
-        words = [word.replace("{port}", port) for word in shlex.split(command_line, posix=os.name == "posix")]
+        command_line = command_line.replace("{port}", port)
         server = subprocess.Popen(
-            words or [""],
+            command_line if sys.platform == "win32" else shlex.split(command_line) or [""],  # Windows splits it itself
             env=environment,
             stdin=subprocess.DEVNULL,
             start_new_session=True,

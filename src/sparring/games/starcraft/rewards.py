@@ -19,8 +19,8 @@ def by_team(values: np.ndarray, teams: np.ndarray) -> np.ndarray:
     return values.astype(np.float32) @ np.eye(2, dtype=np.float32)[teams]
 
 
-def strength(scene: np.ndarray) -> np.ndarray:
-    return scene["health"] + scene["shield"]
+def strength(moment: np.ndarray) -> np.ndarray:
+    return moment["health"] + moment["shield"]
 
 
 def reward_terms(before: np.ndarray, after: np.ndarray, teams: np.ndarray) -> np.ndarray:  # [M, 2, terms]

@@ -1,11 +1,12 @@
 """The `[game]` table of StarCraft."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from contextlib import AbstractContextManager
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from sparring.core.errors import SparringError
-from sparring.games.options import GameOptions
+from sparring.games.options import ClientOptions
 from sparring.games.starcraft.client import LONGEST_TIMEOUT_S, full_address
 from sparring.games.starcraft.scenario import MAP_PIXELS, Scenario
 from sparring.settings import Count, Number
@@ -14,10 +15,7 @@ MOST_SERVERS = 256
 _Pixel = Annotated[Count, Field(ge=0, le=MAP_PIXELS)]
 
 
-class GameSettings(GameOptions):
-    local_keys: ClassVar[tuple[str, ...]] = ("servers",)
-    run_keys: ClassVar[tuple[str, ...]] = local_keys
-
+class GameSettings(ClientOptions):
     scenario: str = "3m"
     """The army of both sides, such as `2d_3z`, or of each, such as `5m_vs_8zl`."""
     spawns: tuple[tuple[_Pixel, _Pixel], tuple[_Pixel, _Pixel]] | None = None
@@ -46,17 +44,16 @@ class GameSettings(GameOptions):
         """Of each server's one or two players."""
         return _addresses(self.servers)
 
-    def most_matches(self) -> int | None:
-        return len(self.servers) or None
-
-    def most_actors(self) -> int | None:
-        return len(self.servers) or None
-
     def share(self, actor: int, actors: int) -> Self:
         if actors == 1 or not self.servers:
             return self
         # The others' servers may be well, so an actor that has lost its own must not stop the run.
-        return self.model_copy(update={"servers": self.servers[actor::actors], "give_up_s": 0.0})
+        return super().share(actor, actors).model_copy(update={"give_up_s": 0.0})
+
+    def serve_simulator(self, host: str, port: int | None) -> AbstractContextManager[list[str]]:
+        from sparring.games.starcraft.simulator.server import serving
+
+        return serving(self, host, port)
 
     @field_validator("scenario")
     @classmethod

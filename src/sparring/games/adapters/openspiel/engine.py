@@ -9,10 +9,11 @@ from sparring.core.game import Arrays, Setups, Status
 from sparring.core.spec import DEFAULT
 from sparring.games.adapters.openspiel.dice import roll, seed_dice
 from sparring.games.adapters.openspiel.rules import ACTION, CHANCE, OBSERVATION, SIMULTANEOUS, TERMINAL, Rules
+from sparring.games.adapters.openspiel.showing import Showing
 from sparring.games.adapters.slots import SlotGame, rank_teams
 
 
-class EngineGame(SlotGame):
+class EngineGame(SlotGame, Showing):
     def __init__(self, rules: Rules, slots: int) -> None:
         super().__init__(rules.spec, slots)
         self._rules = rules
@@ -40,6 +41,9 @@ class EngineGame(SlotGame):
             for slot, action in zip(matches.tolist(), chosen[acting].tolist(), strict=True):
                 states[slot].apply_action(action)
         self._advance(matches)
+
+    def state_of(self, match: int) -> Any:
+        return self._states[match]
 
     def _advance(self, matches: np.ndarray) -> None:
         """Play chance until someone must move, and write the rows. The loop gathers lists, which are stored in bulk."""

@@ -13,8 +13,9 @@ from pydantic import Field
 from sparring.core.errors import SparringError
 from sparring.core.spec import Categorical, Vector
 from sparring.games.adapters.teams import teams_from_lists
+from sparring.games.options import GameOptions
 from sparring.games.plain import simple_spec
-from sparring.settings import Settings, suggest
+from sparring.settings import suggest
 
 OBSERVATION, ACTION = "observation", "action"
 CHANCE, SIMULTANEOUS = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.SIMULTANEOUS)
@@ -23,7 +24,7 @@ _TYPE = pyspiel.GameType
 _SAMPLED_MATCHES, _SAMPLED_MOVES = 3, 50  # few, since some games take a second to score a match
 
 
-class GameSettings(Settings):
+class GameSettings(GameOptions):
     args: dict[str, Any] = Field(default_factory=dict)
     """The game's parameters. They override those given as NAME(key=value)."""
     teams: list[list[int]] | None = None
@@ -46,7 +47,7 @@ class Rules:
         self.rolls_own_dice = kind.chance_mode == _TYPE.ChanceMode.SAMPLED_STOCHASTIC
         self.pays_midway = kind.reward_model == _TYPE.RewardModel.REWARDS
         self._seed_keys = [key for key in ("rng_seed", "seed") if key in kind.parameter_specification]
-        hidden = kind.information != _TYPE.Information.PERFECT_INFORMATION
+        hidden = self.hides_state = kind.information != _TYPE.Information.PERFECT_INFORMATION
         recall = kind.provides_information_state_tensor and (hidden or not kind.provides_observation_tensor)
         self.tensor = pyspiel.State.information_state_tensor if recall else pyspiel.State.observation_tensor
         try:

@@ -6,6 +6,7 @@ Shapes: N nodes in breadth-first order, so that a node's children are neighbours
 import itertools
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from sparring.core.game import Arrays, Setups, Status, Step
 from sparring.core.spec import DEFAULT
 from sparring.games.adapters.openspiel.dice import roll, seed_dice
 from sparring.games.adapters.openspiel.rules import ACTION, OBSERVATION, Rules
+from sparring.games.adapters.openspiel.showing import Showing
 from sparring.games.adapters.slots import rank_teams
+from sparring.games.phases import PhasedGame
 
 _MOST_NODES = 20_000  # Leduc poker has 9,457
 _MOST_NUMBERS = 4_000_000
@@ -85,20 +88,20 @@ def build_tree(rules: Rules) -> Tree | None:
     )
 
 
-class TreeGame:
+class TreeGame(PhasedGame, Showing):
     def __init__(self, rules: Rules, tree: Tree, slots: int) -> None:
+        super().__init__(slots)
         self.spec = rules.spec
-        self._tree = tree
+        self._rules, self._tree = rules, tree
         self._nodes = np.zeros(slots, np.intp)
         self._previous = np.zeros(slots, np.intp)
         self._dice = np.zeros(slots, np.uint64)
-        self._ready = np.zeros(slots, bool)
         self._seats = np.arange(rules.players)
 
     def start(self, matches: np.ndarray, setups: Setups) -> None:
         self._nodes[matches] = self._previous[matches] = 0
         self._dice[matches] = seed_dice(setups.seed)
-        self._ready[matches] = True
+        self.phases.start(matches)
 
     def send(self, matches: np.ndarray, actions: dict[str, Arrays]) -> None:
         tree, nodes = self._tree, self._nodes[matches]
@@ -109,11 +112,10 @@ class TreeGame:
             raise GameError(f"a masked action was sent to match {matches[offsets.argmin()]}")
         self._previous[matches] = nodes
         self._nodes[matches] = tree.first_child[nodes] + offsets
-        self._ready[matches] = True
+        self.phases.send(matches)
 
     def poll(self, timeout: float) -> Step:
-        tree, matches = self._tree, np.flatnonzero(self._ready)
-        self._ready[:] = False
+        tree, matches = self._tree, self.phases.take_due()
         rolling = matches
         while len(rolling := rolling[tree.is_chance[self._nodes[rolling]]]):
             self._dice[rolling], uniform = roll(self._dice[rolling])
@@ -129,8 +131,19 @@ class TreeGame:
             ranks=tree.ranks.take(nodes, 0),
         )
 
-    def abort(self, matches: np.ndarray) -> None:
-        self._ready[matches] = False
-
-    def close(self) -> None:
-        pass
+    def state_of(self, match: int) -> Any:
+        """The tree keeps no states, so the way from its root is played again."""
+        first_child, node, branches = self._tree.first_child, int(self._nodes[match]), []
+        while node:
+            parent = int(first_child.searchsorted(node, side="right")) - 1
+            branches.append(node - int(first_child[parent]))
+            node = parent
+        state = self._rules.new_state(0)
+        for branch in reversed(branches):
+            if state.is_chance_node():
+                state.apply_action(state.chance_outcomes()[branch][0])
+            else:
+                legal = self._rules.legal_actions(state)
+                joint = next(itertools.islice(itertools.product(*legal.values()), branch, None))
+                self._rules.apply(state, dict(zip(legal, joint, strict=True)))
+        return state

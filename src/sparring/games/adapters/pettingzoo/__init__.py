@@ -11,10 +11,11 @@ from pettingzoo.utils import conversions, wrappers
 
 from sparring.core.errors import SparringError
 from sparring.core.game import Game
+from sparring.games.adapters.batching import BatchedGame
 from sparring.games.adapters.loading import find_factory, load_module, with_args
+from sparring.games.adapters.pettingzoo.filming import Studio
 from sparring.games.adapters.pettingzoo.matches import ParallelMatch, TurnBasedMatch
 from sparring.games.adapters.pettingzoo.seating import GameSettings, Seating
-from sparring.games.plain import BatchedGame
 
 __all__ = ["GameSettings", "adapt", "make"]
 
@@ -42,17 +43,18 @@ def make(target: str, settings: GameSettings, slots: int) -> Game:
     return adapt(first, build, settings, slots)
 
 
-def adapt(first: Any, build: Callable[[], Any], settings: GameSettings, slots: int) -> Game:
+def adapt(first: Any, build: Callable[..., Any], settings: GameSettings, slots: int) -> Game:
     """`first` is an environment, and `build` makes more like it."""
     if not isinstance(first, AECEnv | ParallelEnv):
         raise SparringError(f"the factory returned a {type(first).__name__}; it must return an AECEnv or a ParallelEnv")
     first = _without_checks(first)
     seating = Seating(first, settings)
     kind = ParallelMatch if isinstance(first, ParallelEnv) else TurnBasedMatch
-    return BatchedGame(kind(first, seating), lambda: kind(_without_checks(build()), seating), slots)
+    studio = Studio(first, lambda **more: _without_checks(build(**more)))
+    return BatchedGame(kind(first, seating, studio), lambda: kind(_without_checks(build()), seating, studio), slots)
 
 
-def _native_form(module: ModuleType, args: dict[str, Any]) -> tuple[Any, Callable[[], Any]]:
+def _native_form(module: ModuleType, args: dict[str, Any]) -> tuple[Any, Callable[..., Any]]:
     """An environment in the form that it was written in, since a conversion costs time, and how to make more."""
     names = [name for name in ("parallel_env", "env", "raw_env") if callable(getattr(module, name, None))]
     if not names:
@@ -66,7 +68,7 @@ def _native_form(module: ModuleType, args: dict[str, Any]) -> tuple[Any, Callabl
             raise
         factory = with_args(getattr(module, names[1]), args)
         first = factory()
-    return _unconverted(first), lambda: _unconverted(factory())
+    return _unconverted(first), lambda **more: _unconverted(factory(**more))
 
 
 def _unconverted(env: Any) -> Any:

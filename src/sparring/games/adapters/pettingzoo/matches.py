@@ -1,28 +1,60 @@
 """PettingZoo's two kinds of environment, each as a plain game."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from sparring.core.errors import GameError
+from sparring.core.scene import Sketch
+from sparring.games.adapters.pettingzoo.filming import Studio, observed
 from sparring.games.adapters.pettingzoo.seating import Seating
 from sparring.games.adapters.slots import rank_teams
 from sparring.games.adapters.spaces import MASK_KEY
 from sparring.games.plain import Turn
 
 
-class _Match:
-    def __init__(self, env: Any, seating: Seating) -> None:
+class _Match(ABC):
+    def __init__(self, env: Any, seating: Seating, studio: Studio) -> None:
         self.spec = seating.spec
-        self._env = env
-        self._seating = seating
+        self._env = self._plain_env = env  # while a match is filmed, `_env` is one that renders
+        self._seating, self._studio = seating, studio
+        self._is_filmed = False
         self._begin()
 
+    def film(self, wanted: bool) -> None:
+        self._is_filmed = wanted
+
+    def scene(self) -> Sketch:
+        rendered = self._studio.sketch(self._env, self._rounds()) if self._env is not self._plain_env else None
+        return rendered or observed(self._observations())
+
+    def scene_for(self, seat: int) -> Sketch:
+        if not self.spec.hidden_information:
+            return self.scene()
+        agent = self._seating.agents[seat]
+        return observed({agent: self._observations().get(agent)})
+
     def close(self) -> None:
+        self._use(self._plain_env)
         self._env.close()
 
+    @abstractmethod
+    def _observations(self) -> Mapping[Any, Any]:
+        """By agent, as the environment gives them."""
+
+    def _rounds(self) -> int:
+        return self._steps
+
+    def _use(self, env: Any) -> None:
+        if self._env is not self._plain_env:
+            self._env.close()
+        self._env = env
+
     def _begin(self) -> None:
+        rendering = self._studio.rendering() if self._is_filmed else None
+        self._use(self._plain_env if rendering is None else rendering)
         self._steps = 0
         self._out: set[int] = set()  # seats that the rules have ended; some environments bring them back
         self._scores: dict[int, float] = {}  # of the seats that are done, if total reward does not rank them
@@ -88,6 +120,12 @@ class TurnBasedMatch(_Match):
         self._steps += 1
         return self._next_turn(self._rewards(self._env.rewards))
 
+    def _observations(self) -> Mapping[Any, Any]:
+        return {agent: self._env.observe(agent) for agent in self._env.agents}
+
+    def _rounds(self) -> int:
+        return self._steps // len(self._seating.agents)
+
     def _next_turn(self, rewards: dict[int, float]) -> Turn:
         env, seating = self._env, self._seating
         out_of_time = self._steps >= seating.settings.max_steps * len(seating.agents)
@@ -129,6 +167,7 @@ class ParallelMatch(_Match):
         result = self._env.reset(seed=seed)
         if not isinstance(result, tuple) or len(result) != 2:
             raise GameError("a parallel environment's reset must return (observations, infos)")
+        self._observed = result[0]
         return self._next_turn(list(self._env.agents), *result, rewards={})
 
     def step(self, actions: dict[int, Any]) -> Turn:
@@ -139,7 +178,7 @@ class ParallelMatch(_Match):
             actor = seating.actors[seat]
             moves[agent] = actor.decode(actions[seat]) if seat in actions else actor.idle()
         observations, rewards, terminations, truncations, infos = self._env.step(moves)
-        self._steps += 1
+        self._steps, self._observed = self._steps + 1, observations
         out_of_time = self._steps >= seating.settings.max_steps
         present, playing, truncated = set(self._env.agents), [], False
         for agent in dict.fromkeys([*moves, *self._env.agents]):
@@ -154,6 +193,9 @@ class ParallelMatch(_Match):
         if not playing:
             return self._finish(self._rewards(rewards), truncated)
         return self._next_turn(playing, observations, infos, self._rewards(rewards))
+
+    def _observations(self) -> Mapping[Any, Any]:
+        return self._observed
 
     def _next_turn(
         self, playing: list[Any], observations: Mapping[Any, Any], infos: Mapping[Any, Any], rewards: dict[int, float]

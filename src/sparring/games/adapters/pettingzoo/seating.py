@@ -9,14 +9,15 @@ from sparring.core.errors import SparringError
 from sparring.core.spec import DEFAULT, GameSpec, Mode, View
 from sparring.games.adapters.spaces import ActionCoder, ObservationCoder
 from sparring.games.adapters.teams import teams_from_lists
-from sparring.settings import Count, Settings
+from sparring.games.options import GameOptions
+from sparring.settings import Count
 
 _MIXED_STRATEGY_GAMES = re.compile(
     r"holdem|poker|hanabi|rummy|mahjong|dou_?dizhu|rock_?paper|pennies|(^|_)(rps|uno)(_|$)"
 )
 
 
-class GameSettings(Settings):
+class GameSettings(GameOptions):
     args: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments for the factory."""
     teams: list[list[str]] | Literal["roles"] | None = None

@@ -1,19 +1,10 @@
 """The simulator's built-in bot. It decides as often as an agent, has the same orders, and sees no more of the map."""
 
+from sparring.games.compiling import Record, rule
 from sparring.games.dota.simulator.combat import dealt
 from sparring.games.dota.simulator.figures import BREEDS, FOUNTAINS, HERO
 from sparring.games.dota.simulator.heroes import CAST, can_attack, can_raze, order_attack, order_move, order_raze, train
-from sparring.games.dota.simulator.state import (
-    CREEPS,
-    NOBODY,
-    TOWERS,
-    Lane,
-    Record,
-    apart,
-    full_reach,
-    length,
-    rule,
-)
+from sparring.games.dota.simulator.state import CREEPS, NOBODY, TOWERS, Lane, apart, full_reach, length
 from sparring.games.dota.world import RAZE_REACH, RAZES, TICKS_PER_S
 
 _LEAVES_AT, _RETURNS_AT = 0.3, 0.9  # shares of its health

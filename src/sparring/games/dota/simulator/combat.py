@@ -1,8 +1,9 @@
 """Walking, attacks, projectiles, deaths and experience."""
 
+from sparring.games.compiling import Record, roll, rule
 from sparring.games.dota.simulator import figures
 from sparring.games.dota.simulator.figures import BREEDS, DAMAGE_SHARES, HERO, RESPAWN_S, TOWER
-from sparring.games.dota.simulator.state import NOBODY, SHOTS, Lane, Record, apart, full_reach, length, roll, rule
+from sparring.games.dota.simulator.state import NOBODY, SHOTS, Lane, apart, full_reach, length
 from sparring.games.dota.world import ATTACKING, IDLE, TICKS_PER_S, TOP_LEVEL, WALKING, XP_FOR_LEVEL
 
 

@@ -1,5 +1,6 @@
 """Creep waves and towers: when they appear, and whom they attack."""
 
+from sparring.games.compiling import Record, rule
 from sparring.games.dota.simulator import figures
 from sparring.games.dota.simulator.combat import aim, face, pursue, walk
 from sparring.games.dota.simulator.figures import BREEDS, CREEP_SPAWNS, SIEGE, WAVE, WAYPOINTS
@@ -9,13 +10,11 @@ from sparring.games.dota.simulator.state import (
     NOBODY,
     TOWERS,
     Lane,
-    Record,
     apart,
     full_reach,
     is_creep,
     is_protected,
     length,
-    rule,
 )
 from sparring.games.dota.world import IDLE, TICKS_PER_S
 

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
+from sparring.games.compiling import Record
 from sparring.games.dota.protocol import PICKS_A_TEAM, TEAM_IDS, HeroId, Message, OrderType, UnitType, WorldState
 from sparring.games.dota.simulator import figures
 from sparring.games.dota.simulator.engine import Engine
 from sparring.games.dota.simulator.sight import facing_of
-from sparring.games.dota.simulator.state import NOBODY, Record, handle_of
+from sparring.games.dota.simulator.state import NOBODY, handle_of
 from sparring.games.dota.world import (
     IDLE,
     RAZES,

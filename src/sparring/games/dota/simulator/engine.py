@@ -1,13 +1,9 @@
 """Many matches in one set of arrays, and the compiled kernel that plays them. Shapes: M matches."""
 
-import hashlib
-from collections.abc import Callable
-from functools import cache
-from pathlib import Path
-
-import numba
 import numpy as np
 
+from sparring.games.compiling import compiler, rule
+from sparring.games.dota import world
 from sparring.games.dota.simulator import figures
 from sparring.games.dota.simulator.bot import think
 from sparring.games.dota.simulator.combat import fly_shots
@@ -26,11 +22,11 @@ from sparring.games.dota.simulator.state import (
     TOWERS,
     Lane,
     handle_of,
-    rule,
 )
 from sparring.games.dota.world import OWN, TICKS_PER_STEP, TOWER_SPOTS, UNIT, Control, World, no_orders
 
 _BOT, _AGENT = int(Control.BOT), int(Control.AGENT)
+_compiled = compiler(__file__, world, nogil=True)
 
 
 class Engine:
@@ -52,14 +48,14 @@ class Engine:
 
     def advance(self, slots: np.ndarray, orders: np.ndarray, ticks: int) -> None:
         """Give the agents' heroes their `orders` [M, 2], and play on. A match that is won stands still."""
-        _kernels()[0](*self._state, np.ascontiguousarray(slots, np.int64), orders, ticks)
+        _advance_all(*self._state, np.ascontiguousarray(slots, np.int64), orders, ticks)
 
     def bot_orders(self, slots: np.ndarray) -> np.ndarray:
         """[M, 2] ORDER: what the bot would tell each hero now, found by letting it play one tick of a copy."""
         matches, bodies, heroes, shots = (array.take(slots, 0) for array in self._state)
         heroes["control"], heroes["points"] = _BOT, 0
         orders = no_orders(len(slots), 2)
-        _kernels()[0](matches, bodies, heroes, shots, np.arange(len(slots), dtype=np.int64), orders, 1)
+        _advance_all(matches, bodies, heroes, shots, np.arange(len(slots), dtype=np.int64), orders, 1)
         orders["kind"], orders["slot"] = heroes["order"], heroes["raze"]
         orders["x"], orders["y"] = heroes["goal_x"], heroes["goal_y"]
         orders["target"] = handle_of(np.take_along_axis(bodies["serial"], bodies["target"][:, :2], 1), np.arange(2))
@@ -68,7 +64,7 @@ class Engine:
 
     def look(self, slots: np.ndarray) -> World:
         """Radiant's and then Dire's view of each match. It is valid until the next call."""
-        width = _kernels()[1](*self._state, np.ascontiguousarray(slots, np.int64), self._own, self._units)
+        width = _look_at_all(*self._state, np.ascontiguousarray(slots, np.int64), self._own, self._units)
         count = len(slots)
         return World(self._own[:count].reshape(-1), self._units[:count].reshape(-1, BODIES)[:, :width])
 
@@ -101,60 +97,45 @@ def _play_tick(lane: Lane) -> None:
     fly_shots(lane)
 
 
-@cache
-def _kernels() -> tuple[Callable, Callable]:
-    # Numba's cache notices a change to this file alone, but it also keys on what a function closes over.
-    here = Path(__file__).parent
-    sources = sorted([*here.glob("*.py"), here.parent / "world.py"])
-    version = hashlib.sha256(b"".join(path.read_bytes() for path in sources if path.exists())).hexdigest()
-
-    def advance_all(
-        matches: np.ndarray,
-        bodies: np.ndarray,
-        heroes: np.ndarray,
-        shots: np.ndarray,
-        slots: np.ndarray,
-        orders: np.ndarray,
-        ticks: int,
-    ) -> None:
-        _ = version
-        for row, slot in enumerate(slots):
-            lane = Lane(matches[slot], bodies[slot], heroes[slot], shots[slot])
-            if lane.match.bodies == 0:
-                _set_up(lane)
-            for team in range(2):
-                if lane.heroes[team].control == _AGENT:
-                    obey(lane, team, orders[row, team])
-            for played in range(1, ticks + 1):
-                if lane.match.winner != NOBODY:
-                    break
-                _play_tick(lane)
-                if played < ticks and lane.match.tick % TICKS_PER_STEP == 0:
-                    lift_fog(lane)
-            lift_fog(lane)
-
-    def look_at_all(
-        matches: np.ndarray,
-        bodies: np.ndarray,
-        heroes: np.ndarray,
-        shots: np.ndarray,
-        slots: np.ndarray,
-        own: np.ndarray,
-        units: np.ndarray,
-    ) -> int:
-        _ = version
-        width = 1
-        for row, slot in enumerate(slots):
-            lane = Lane(matches[slot], bodies[slot], heroes[slot], shots[slot])
-            for team in range(2):
-                width = max(width, look(lane, team, own[row, team], units[row, team]))
-        return width
-
-    return _compile(advance_all), _compile(look_at_all)
+@_compiled
+def _advance_all(
+    matches: np.ndarray,
+    bodies: np.ndarray,
+    heroes: np.ndarray,
+    shots: np.ndarray,
+    slots: np.ndarray,
+    orders: np.ndarray,
+    ticks: int,
+) -> None:
+    for row, slot in enumerate(slots):
+        lane = Lane(matches[slot], bodies[slot], heroes[slot], shots[slot])
+        if lane.match.bodies == 0:
+            _set_up(lane)
+        for team in range(2):
+            if lane.heroes[team].control == _AGENT:
+                obey(lane, team, orders[row, team])
+        for played in range(1, ticks + 1):
+            if lane.match.winner != NOBODY:
+                break
+            _play_tick(lane)
+            if played < ticks and lane.match.tick % TICKS_PER_STEP == 0:
+                lift_fog(lane)
+        lift_fog(lane)
 
 
-def _compile(kernel: Callable) -> Callable:
-    try:
-        return numba.njit(kernel, cache=True, nogil=True)
-    except RuntimeError:  # there is no folder that a cache could be written to
-        return numba.njit(kernel, nogil=True)
+@_compiled
+def _look_at_all(
+    matches: np.ndarray,
+    bodies: np.ndarray,
+    heroes: np.ndarray,
+    shots: np.ndarray,
+    slots: np.ndarray,
+    own: np.ndarray,
+    units: np.ndarray,
+) -> int:
+    width = 1
+    for row, slot in enumerate(slots):
+        lane = Lane(matches[slot], bodies[slot], heroes[slot], shots[slot])
+        for team in range(2):
+            width = max(width, look(lane, team, own[row, team], units[row, team]))
+    return width

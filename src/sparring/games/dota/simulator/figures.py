@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparring.games.dota.world import TICKS_PER_S, TOWER_SPOTS, record
+from sparring.games.dota.world import FIRST_S, TICKS_PER_S, TOWER_SPOTS, record
 
 HERO, MELEE, RANGED, SIEGE, TOWER, GUARD = range(6)  # breeds of unit. A guard is a second tower, which cannot fall
 
@@ -45,7 +45,7 @@ WAYPOINTS = np.array([[_MEETING, TOWER_SPOTS[1 - team], CREEP_SPAWNS[1 - team]] 
 MAP_EDGE = 8000.0
 GROUND = 256.0  # the map is flat, at the height of the mid towers
 
-FIRST_TICK = -90 * TICKS_PER_S
+FIRST_TICK = FIRST_S * TICKS_PER_S
 WAVE_TICKS = 30 * TICKS_PER_S
 SIEGE_TICKS = 300 * TICKS_PER_S
 # Each creep of a wave: its breed, and how far ahead and to the left of the spawn it starts. The last is not in all.

@@ -1,10 +1,11 @@
 """Shadow Fiend: orders, razes, regeneration and respawning."""
 
+from sparring.games.compiling import Record, rule
 from sparring.games.dota.simulator import figures
 from sparring.games.dota.simulator.combat import aim, hurt, level_up, pursue, walk
 from sparring.games.dota.simulator.creeps import provoke, spawn
 from sparring.games.dota.simulator.figures import BREEDS, FOUNTAINS, HERO, HERO_STARTS, MAP_EDGE, RAZE_DAMAGE, TOWER
-from sparring.games.dota.simulator.state import NOBODY, Lane, Record, handle_of, is_creep, is_protected, length, rule
+from sparring.games.dota.simulator.state import NOBODY, Lane, handle_of, is_creep, is_protected, length
 from sparring.games.dota.world import IDLE, RAZE_RADIUS, RAZE_REACH, RAZES, SKILL_NEEDS, SKILLS, TICKS_PER_S, Kind
 
 NONE, MOVE, ATTACK, CAST = (int(kind) for kind in Kind)

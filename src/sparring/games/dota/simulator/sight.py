@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from sparring.games.compiling import Record, rule
 from sparring.games.dota.simulator.figures import BREEDS, GROUND, GUARD, HERO, TOWER
 from sparring.games.dota.simulator.heroes import CAST, can_raze
-from sparring.games.dota.simulator.state import NOBODY, TOWERS, Lane, Record, apart, handle_of, is_protected, rule
+from sparring.games.dota.simulator.state import NOBODY, TOWERS, Lane, apart, handle_of, is_protected
 from sparring.games.dota.world import RAZES, SKILLS, TICKS_PER_S, Group
 
 _SKILL_COUNT = len(SKILLS)

@@ -4,14 +4,10 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
+from sparring.games.compiling import Record, rule
 from sparring.games.dota.simulator.figures import BREEDS, GUARD, MELEE, SIEGE, TOWER
 from sparring.games.dota.world import RAZES, SKILLS, record
-
-# A rule is plain Python, and is compiled into the kernels that call it. None allocates, so none counts references.
-rule = register_jitable(_nrt=False)
-Record = Any
 
 # Places in `bodies`: each team's hero at its number, then the towers, the guards and the creeps.
 TOWERS, GUARDS, CREEPS = 2, 4, 6
@@ -47,13 +43,6 @@ class Lane(NamedTuple):
     bodies: np.ndarray  # [BODIES] BODY
     heroes: np.ndarray  # [2] HERO_STATE
     shots: np.ndarray  # [SHOTS] SHOT
-
-
-@rule
-def roll(match: Record) -> float:
-    """From 0 to 1. Each match has a stream of its own, so it repeats whatever is played beside it."""
-    match.dice = match.dice * 48271 % 2147483647
-    return match.dice / 2147483647
 
 
 @rule

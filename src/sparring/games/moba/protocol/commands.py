@@ -8,8 +8,8 @@ import numpy as np
 
 from sparring.games.http.bodies import as_object, wrong
 from sparring.games.moba.facts import FIRST_HERO_ID
+from sparring.games.moba.moment import ATTACK, CAST, HOLD, MOVE, ORDER
 from sparring.games.moba.protocol.frames import point, point_text, whole
-from sparring.games.moba.scene import ATTACK, CAST, HOLD, MOVE, ORDER
 
 Command = dict[str, str]
 RESTART = ({"hero_id": str(FIRST_HERO_ID), "action": "RESTART"},)

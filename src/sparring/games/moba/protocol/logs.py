@@ -1,8 +1,10 @@
 """Raw logs: a line for each request, of `YYYY-MM-DD HH:MM:SS -- ` and then its body."""
 
 import codecs
+import io
 import logging
 import os
+import reprlib
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,6 +17,7 @@ from sparring.games.moba.protocol.frames import Frame, read_frame
 log = logging.getLogger(__name__)
 LONGEST_LINE = 64 << 20  # characters; as large as `max_body_kb` can be
 _MOST_WARNINGS = 5
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class LogWriter:
@@ -26,6 +29,10 @@ class LogWriter:
             self._file = path.open("a+b")
             if size := self._file.seek(0, os.SEEK_END):
                 self._room -= size
+                self._file.seek(0)
+                if self._file.read(2) in _WIDE_MARKS:
+                    self.close()
+                    raise SparringError(f"game.log {path} is in UTF-16, and frames are added in UTF-8; name a new file")
                 self._file.seek(size - 1)
                 if self._file.read(1) != b"\n":  # a crash cut off its last line
                     self._room -= self._file.write(b"\n")
@@ -60,28 +67,35 @@ class LogReader:
 
     def __init__(self, path: Path) -> None:
         self.path, self.skipped = path, 0
+        self.first_trouble = ""  # the number of the first line that could not be read, and why
 
     def __iter__(self) -> Iterator[Frame]:
         frames, trouble = 0, ""
         for number, line in self._lines():
             if trouble:
                 self._skip(trouble)
-            trouble, start = "", line.find("{")
+            trouble = ""
+            if "{" not in line and line.rstrip().endswith(("save", "_policy")):
+                continue
             try:
-                if start < 0 and line.rstrip().endswith(("save", "_policy")):
-                    continue
-                yield read_frame(line[max(start, 0) :].strip())
-                frames += 1
+                frame = read_frame(_body_of(line))
             except Refusal as refusal:
-                trouble = f"{self.path}, line {number}: {refusal}"
+                trouble = f"line {number}: {refusal}"
+                self.first_trouble = self.first_trouble or trouble
+            else:
+                frames += 1
+                yield frame
         if not frames:
-            raise SparringError(f"{self.path} has no frame; each line must be `YYYY-MM-DD HH:MM:SS -- ` and a frame")
+            cause = f" ({self.first_trouble})" if self.first_trouble else ""
+            raise SparringError(
+                f"{self.path} has no frame{cause}; each line must be `YYYY-MM-DD HH:MM:SS -- ` and a frame"
+            )
 
     def _lines(self) -> Iterator[tuple[int, str]]:
         try:
-            with self.path.open("rb") as raw:
-                wide = raw.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-            with self.path.open(encoding="utf-16" if wide else "utf-8-sig", errors="replace") as file:
+            with self.path.open("rb") as raw:  # once only, since it may be a pipe
+                encoding = "utf-16" if raw.peek(2).startswith(_WIDE_MARKS) else "utf-8-sig"
+                file = io.TextIOWrapper(raw, encoding, errors="replace")
                 for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE), ""), 1):
                     if line.strip():
                         yield number, line
@@ -91,4 +105,12 @@ class LogReader:
     def _skip(self, trouble: str) -> None:
         self.skipped += 1
         if self.skipped <= _MOST_WARNINGS:
-            log.warning("skipping %s", trouble)
+            log.warning("skipping %s, %s", self.path, trouble)
+
+
+def _body_of(line: str) -> str:
+    """Without the time before it, or a note after it."""
+    start, end = line.find("{"), line.rfind("}")
+    if start < 0:
+        raise Refusal(f"it holds no frame, but {reprlib.repr(line.strip())}")
+    return line[start : end + 1] if end > start else line[start:].strip()

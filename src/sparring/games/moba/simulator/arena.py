@@ -1,4 +1,4 @@
-"""Simulated battles as the real game runs them: frames go out, and commands come in. Shapes: as in `scene`."""
+"""Simulated battles as the real game runs them: frames go out, and commands come in. Shapes: as in `moment`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,9 +7,9 @@ import numpy as np
 
 from sparring.games.moba import actions, autopilot
 from sparring.games.moba.bots import scripted
+from sparring.games.moba.moment import Moment
 from sparring.games.moba.protocol.commands import Instructions, read_commands
 from sparring.games.moba.referee import Referee
-from sparring.games.moba.scene import Scene
 from sparring.games.moba.settings import GameSettings
 from sparring.games.moba.sight import Sight
 from sparring.games.moba.simulator.reports import Fields, Reporter
@@ -24,7 +24,7 @@ class Arena:
         self.battle_ids, self.reporters = battle_ids, dict[int, Reporter]()
         self._world, self._person = World(layout, settings.line_up, count), settings.person
         self._referee = Referee(layout, count, np.inf, 0)
-        self._scene = Scene.empty(layout, count)
+        self._moment = Moment.empty(layout, count)
         self._automatic = np.zeros((count, layout.heroes), bool)
 
     def begin(self, match: int, seed: int) -> Fields:
@@ -36,7 +36,7 @@ class Arena:
         return self._frames(matches)[0]
 
     def read(self, match: int, commands: Any) -> Instructions:
-        return read_commands(commands, self._scene.units[match, : self._world.layout.heroes])
+        return read_commands(commands, self._moment.units[match, : self._world.layout.heroes])
 
     def advance(self, matches: np.ndarray, instructions: Sequence[Instructions]) -> list[Fields]:
         orders = np.stack([own.orders for own in instructions], dtype=instructions[0].orders.dtype)
@@ -51,15 +51,15 @@ class Arena:
 
     def _play_scripted(self, matches: np.ndarray, orders: np.ndarray) -> None:
         layout = self._world.layout
-        seats = self._automatic[matches] | (self._scene.units["id"][matches, : layout.heroes] == self._person)
+        seats = self._automatic[matches] | (self._moment.units["id"][matches, : layout.heroes] == self._person)
         if seats.any():
-            scene = self._scene[matches]
-            sight = Sight(layout, scene, self._referee.judge(matches, scene))
+            moment = self._moment[matches]
+            sight = Sight(layout, moment, self._referee.judge(matches, moment))
             own = actions.to_orders(sight, scripted(sight, actions.legal(sight)))
             autopilot.complete(sight, own)
             own["gold"] = own["levels"] = 0  # only the server gives these
             orders[seats] = own[seats]
 
     def _frames(self, matches: np.ndarray) -> list[Fields]:
-        scene = self._scene[matches] = self._world.scene(matches)
-        return [self.reporters[match].frame(scene, row) for row, match in enumerate(matches.tolist())]
+        moment = self._moment[matches] = self._world.moment(matches)
+        return [self.reporters[match].frame(moment, row) for row, match in enumerate(matches.tolist())]

@@ -1,13 +1,11 @@
 """Gold, levels, skill ranks and items, and the figures that follow from them. Compiled."""
 
-from typing import Any
-
 import numpy as np
 
+from sparring.games.compiling import Record, compiler, rule
+from sparring.games.moba import facts
 from sparring.games.moba.facts import ITEM_SLOTS, SLOTS, ULTIMATE
-from sparring.games.moba.simulator.rules import compiled
 
-Record = Any
 TOP_LEVEL, TOP_RANK = 12, 4
 LEVEL_XP = 200
 _LEVELS_AN_ULTIMATE = 4
@@ -15,9 +13,10 @@ _SPEED = 3500
 _HP_A_LEVEL, _MP_A_LEVEL, _ATT_A_LEVEL = 60, 15, 3
 _RESALE = 0.9
 _MOST_GOLD = 1_000_000
+_compiled = compiler(__file__, facts)
 
 
-@compiled
+@_compiled
 def do_chores(
     heroes: np.ndarray, bodies: np.ndarray, matches: np.ndarray, orders: np.ndarray, items: np.ndarray
 ) -> None:
@@ -36,7 +35,7 @@ def do_chores(
                     hero.gold -= item.price
 
 
-@compiled
+@_compiled
 def grow(
     units: np.ndarray,
     heroes: np.ndarray,
@@ -72,13 +71,13 @@ def grow(
                 hero.upgradable[slot] = slot > 0 and _can_upgrade(body, slot)
 
 
-@compiled
+@rule
 def _can_upgrade(body: Record, slot: int) -> bool:
     top = body.level // _LEVELS_AN_ULTIMATE if slot == ULTIMATE else min(TOP_RANK, (body.level + 1) // 2)
     return body.ranks[1] + body.ranks[2] + body.ranks[3] < body.level and body.ranks[slot] < top
 
 
-@compiled
+@rule
 def _swap(hero: Record, old: int, new: int) -> bool:
     for slot in range(ITEM_SLOTS):
         if hero.items[slot] == old:

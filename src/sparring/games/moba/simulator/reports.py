@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from sparring.games.moba import facts
+from sparring.games.moba.moment import Moment
 from sparring.games.moba.protocol.frames import ITEM_KEYS, SKILL_KEYS, point_text
-from sparring.games.moba.scene import Scene
 from sparring.games.moba.simulator.rules import BEGAN
 from sparring.games.moba.simulator.world import World
 
@@ -52,13 +52,13 @@ class Reporter:
         """Every unit in full, as of the last frame."""
         return {key: unit for key, unit in (_SCENERY | self._units).items() if key not in self._fallen}
 
-    def frame(self, scene: Scene, row: int) -> Fields:
-        """`scene` has the match in this row."""
-        old, new = self._units, self._describe(scene, row)
+    def frame(self, moment: Moment, row: int) -> Fields:
+        """`moment` has the match in this row."""
+        old, new = self._units, self._describe(moment, row)
         self._units = new
         frame: Fields = {
             "wldstatic": {"ID": self._battle_id},
-            "wldruntime": {"State": 1, "tick": float(scene.tick[row])},
+            "wldruntime": {"State": 1, "tick": float(moment.tick[row])},
         }
         if not old:
             return frame | {"waypoint": _MID_LANE} | dict(sorted(self.state.items(), key=lambda item: int(item[0])))
@@ -70,15 +70,15 @@ class Reporter:
             delta |= {name: {"ID": 0.0, "NUM": 0.0} for name in was.keys() - unit.keys()}  # items that were sold
             if delta:
                 frame[key] = delta
-        return frame | self._events(scene.units[row])
+        return frame | self._events(moment.units[row])
 
-    def _describe(self, scene: Scene, row: int) -> dict[str, Fields]:
+    def _describe(self, moment: Moment, row: int) -> dict[str, Fields]:
         layout, bodies = self._world.layout, self._world.bodies[self._match]
         self._fallen |= {key for key, unit in self._units.items() if unit["chrtype"] == 2 and not unit["hp"]}
         looks = zip(*(bodies[name].tolist() for name in ("face_x", "face_z", "moving", "speed", "regen")), strict=True)
         units = {}
         for n, (unit, (face_x, face_z, moving, speed, regen)) in enumerate(
-            zip(scene.units[row].tolist(), looks, strict=True)
+            zip(moment.units[row].tolist(), looks, strict=True)
         ):
             number, kind, team, x, z, hp, maxhp, att, visible, _ = unit
             if not number or str(number) in self._fallen:
@@ -97,7 +97,7 @@ class Reporter:
                 "Hprec": regen,
                 "vis2" if team else "vis1": bool(visible),
                 **_UNCHANGING,
-                **(_hero(scene.heroes[row, n], kind) if n < layout.heroes else {}),
+                **(_hero(moment.heroes[row, n], kind) if n < layout.heroes else {}),
             }
         return units
 

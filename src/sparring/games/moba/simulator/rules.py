@@ -1,13 +1,9 @@
 """The simulator's own numbers, and the records of what frames do not show. Times are in milliseconds."""
 
-from collections.abc import Callable
-from typing import Any
-
-import numba
 import numpy as np
 
 from sparring.games.moba import facts
-from sparring.games.moba.scene import record
+from sparring.games.moba.moment import record
 
 STEP_MS = 66  # a frame is 7 to 9 of these
 MOST_SHOTS, MOST_EVENTS = 64, 320
@@ -93,11 +89,4 @@ START_GOLD = 450
 TOWER_KINDS, TOWER_IDS = (974, 964), (18, 15)  # by seat
 TOWER_HP, TOWER_ATT, TOWER_PERIOD = 1700, 130, 1200
 FIRST_WAVE = 9000
-
-
-def compiled(function: Callable[..., Any]) -> Any:
-    """Tables are passed in, because Numba's cache notices changes only to a function's own file."""
-    try:
-        return numba.njit(cache=True)(function)
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written to
-        return numba.njit(function)
+DASH_STOP = 1200  # a dash ends this far from its goal

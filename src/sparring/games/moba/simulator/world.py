@@ -1,16 +1,16 @@
-"""Many simulated battles. Shapes: as in `scene`."""
+"""Many simulated battles. Shapes: as in `moment`."""
 
 import numpy as np
 
 from sparring.games.moba import facts
-from sparring.games.moba.scene import NONE, Layout, Scene
+from sparring.games.moba.moment import NONE, Layout, Moment
 from sparring.games.moba.simulator import engine, growth, rules
 
 
 class World:
     def __init__(self, layout: Layout, line_up: tuple[int, ...], slots: int) -> None:
         self.layout = layout
-        self._scene = Scene.empty(layout, slots)
+        self._moment = Moment.empty(layout, slots)
         self.battles = np.zeros(slots, rules.BATTLE)
         self.bodies = np.zeros((slots, layout.rows), rules.BODY)
         self.events = np.zeros((slots, rules.MOST_EVENTS), rules.EVENT)  # of the last frame; `battles` has the count
@@ -18,41 +18,41 @@ class World:
         kinds = facts.hero_rows(np.array(line_up))
         self._skills, self._stats = rules.SKILLS[kinds], rules.HERO_STATS[kinds]
         self._wave = rules.WAVE if layout.is_lane else rules.WAVE[:0]
-        self._opening, self._opening_bodies = Scene.empty(layout, 1), np.zeros(layout.rows, rules.BODY)
+        self._opening, self._opening_bodies = Moment.empty(layout, 1), np.zeros(layout.rows, rules.BODY)
         self._place_heroes(line_up)
         if layout.is_lane:
             self._place_towers()
 
     def reset(self, matches: np.ndarray, seeds: np.ndarray) -> None:
-        self._scene[matches], self.bodies[matches] = self._opening, self._opening_bodies
+        self._moment[matches], self.bodies[matches] = self._opening, self._opening_bodies
         battles = np.zeros(len(matches), rules.BATTLE)
         mixed = seeds.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(33)  # near seeds must part at once
         battles["dice"] = 1 + mixed % (2**31 - 2)
         battles["next_id"], battles["next_wave"] = facts.FIRST_HERO_ID + self.layout.heroes, rules.FIRST_WAVE
         self.battles[matches] = battles
-        self._scene.tick[matches] = np.where(mixed % 4 == 0, rules.STEP_MS, facts.FRAME_MS)
+        self._moment.tick[matches] = np.where(mixed % 4 == 0, rules.STEP_MS, facts.FRAME_MS)
         self._grow(matches.astype(np.int64))
 
     def do_chores(self, matches: np.ndarray, orders: np.ndarray) -> None:
-        growth.do_chores(self._scene.heroes, self.bodies, matches.astype(np.int64), orders, rules.ITEMS)
+        growth.do_chores(self._moment.heroes, self.bodies, matches.astype(np.int64), orders, rules.ITEMS)
 
     def play(self, matches: np.ndarray, orders: np.ndarray) -> None:
         """One frame, after `orders` [M, H]."""
-        scene, matches = self._scene, matches.astype(np.int64)
+        moment, matches = self._moment, matches.astype(np.int64)
         self.do_chores(matches, orders)
-        shown = scene.tick, scene.units, scene.heroes, scene.blows
+        shown = moment.tick, moment.units, moment.heroes, moment.blows
         hidden = self.battles, self.bodies, self._shots, self.events
         engine.play(shown, hidden, matches, orders, self._skills, self._wave)
         self._grow(matches)
 
-    def scene(self, matches: np.ndarray) -> Scene:
+    def moment(self, matches: np.ndarray) -> Moment:
         """A copy, as the game would show it."""
-        scene = self._scene[matches]
-        scene.units["hp"][self.bodies["veil"][matches] > 0] = 1
-        return scene
+        moment = self._moment[matches]
+        moment.units["hp"][self.bodies["veil"][matches] > 0] = 1
+        return moment
 
     def _grow(self, matches: np.ndarray) -> None:
-        growth.grow(self._scene.units, self._scene.heroes, self.bodies, matches, self._stats, rules.ITEMS)
+        growth.grow(self._moment.units, self._moment.heroes, self.bodies, matches, self._stats, rules.ITEMS)
 
     def _place_heroes(self, line_up: tuple[int, ...]) -> None:
         layout, heroes = self.layout, self._opening.heroes[0]

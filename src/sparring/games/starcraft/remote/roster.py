@@ -1,4 +1,4 @@
-"""Which of a server's units sits in which seat, and so how its frames become scenes, and orders its commands."""
+"""Which of a server's units sits in which seat, and so how its frames become moments, and orders its commands."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ import numpy as np
 
 from sparring.games.starcraft import commands
 from sparring.games.starcraft.commands import Command, UnitCommandType
+from sparring.games.starcraft.moment import NOBODY, SEEN
 from sparring.games.starcraft.protocol.frames import WALKTILE, Unit
 from sparring.games.starcraft.scenario import Scenario
-from sparring.games.starcraft.scene import NOBODY, SEEN
 from sparring.games.starcraft.state import State
 from sparring.games.starcraft.units import KIND_OF_TYPE, KINDS, MAP_REVEALER, NAMES
 
@@ -63,19 +63,19 @@ class Roster:
             ids.append(nearest.id)
         return Roster(self.scenario, self.turned, tuple(ids))
 
-    def scene(self, state: State) -> np.ndarray:  # [S]
-        scene = np.zeros(len(self.ids), SEEN)
-        scene["kind"], scene["team"], scene["target"] = self.scenario.kinds, self.scenario.teams, NOBODY
+    def moment(self, state: State) -> np.ndarray:  # [S]
+        moment = np.zeros(len(self.ids), SEEN)
+        moment["kind"], moment["team"], moment["target"] = self.scenario.kinds, self.scenario.teams, NOBODY
         living = {unit.id: unit for player in (0, 1) for unit in fighters(state, player) if unit.health > 0}
         seats = {number: seat for seat, number in enumerate(self.ids) if number in living}
         for number, seat in seats.items():
-            unit, seen = living[number], scene[seat]
+            unit, seen = living[number], moment[seat]
             seen["x"], seen["y"] = self.turn(np.array([unit.pixel_x, unit.pixel_y]))
             velocity = np.clip(np.nan_to_num([unit.velocityX, unit.velocityY]), -100, 100)
             seen["velocity_x"], seen["velocity_y"] = -velocity if self.turned else velocity
             seen["health"], seen["shield"], seen["cooldown"] = unit.health, unit.shield, max(unit.groundCD, unit.airCD)
             seen["target"] = seats.get(unit.orders[-1].targetId, NOBODY) if unit.orders else NOBODY
-        return scene
+        return moment
 
     def commands(self, orders: np.ndarray, player: int) -> list[Command]:
         """For that player's units, from orders [S]."""

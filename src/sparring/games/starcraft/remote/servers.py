@@ -8,8 +8,8 @@ import zmq
 
 from sparring.core.errors import SparringError
 from sparring.games.starcraft.client import ServerError
+from sparring.games.starcraft.moment import SEEN, News
 from sparring.games.starcraft.remote.table import Table
-from sparring.games.starcraft.scene import SEEN, News
 from sparring.games.starcraft.settings import GameSettings
 
 log = logging.getLogger(__name__)
@@ -64,14 +64,14 @@ class Servers:
                 break
         self._check_some_are_left()
         matches = np.array([*ready, *self._failed], int)
-        scene = np.zeros((len(matches), self._seats), SEEN)
+        moment = np.zeros((len(matches), self._seats), SEEN)
         for row, match in enumerate(ready):
-            scene[row] = self._seated[match].scene()
+            moment[row] = self._seated[match].moment()
         self._due.difference_update(ready)
         self._failed.clear()
-        return News(matches, scene, np.arange(len(matches)) >= len(ready))
+        return News(matches, moment, np.arange(len(matches)) >= len(ready))
 
-    def release(self, matches: np.ndarray) -> None:
+    def abort(self, matches: np.ndarray) -> None:
         for match in matches.tolist():
             self._queue.pop(match, None)
             self._seated.pop(match, None)
@@ -121,7 +121,7 @@ class Servers:
         table.close()
         self._faults[table], self._retry_at[table] = error, time.monotonic() + _RETRY_S
         for match in [match for match, own in self._seated.items() if own is table]:
-            self.release(np.array([match]))
+            self.abort(np.array([match]))
             self._failed.add(match)
 
     def _check_some_are_left(self) -> None:

@@ -51,8 +51,8 @@ class Table:
         batches = [self._rosters[one].commands(orders, state.player_id) for one, state in self._states.items()]
         self._run(self._exchange(batches))
 
-    def scene(self) -> np.ndarray:
-        return self._rosters[self._clients[0]].scene(self._states[self._clients[0]])
+    def moment(self) -> np.ndarray:
+        return self._rosters[self._clients[0]].moment(self._states[self._clients[0]])
 
     def hear(self, client: Client) -> None:
         """Its socket must be readable. Raises `ServerError` if the server has failed."""

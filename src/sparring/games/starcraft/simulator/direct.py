@@ -2,16 +2,17 @@
 
 import numpy as np
 
+from sparring.games.phases import PhasedGame
+from sparring.games.starcraft.moment import ORDER, News
 from sparring.games.starcraft.scenario import Scenario
-from sparring.games.starcraft.scene import ORDER, News
 from sparring.games.starcraft.simulator.world import World
 
 
-class DirectBattles:
+class DirectBattles(PhasedGame):
     def __init__(self, scenario: Scenario, slots: int, frames_per_step: int) -> None:
+        super().__init__(slots)
         self._scenario, self._frames = scenario, frames_per_step
         self._world = World(slots, len(scenario.kinds))
-        self._ready = np.zeros(slots, bool)
 
     def start(self, matches: np.ndarray, seeds: np.ndarray, bots: np.ndarray, rated: np.ndarray) -> None:
         if len(matches):
@@ -21,15 +22,8 @@ class DirectBattles:
 
     def send(self, matches: np.ndarray, orders: np.ndarray) -> None:
         self._world.play(matches, orders, self._frames)
-        self._ready[matches] = True
+        self.phases.send(matches)
 
     def poll(self, timeout: float) -> News:
-        matches = np.flatnonzero(self._ready)
-        self._ready[:] = False
-        return News(matches, self._world.scene(matches, len(self._scenario.kinds)), np.zeros(len(matches), bool))
-
-    def release(self, matches: np.ndarray) -> None:
-        self._ready[matches] = False
-
-    def close(self) -> None:
-        self._ready[:] = False
+        matches = self.phases.take_due()
+        return News(matches, self._world.moment(matches, len(self._scenario.kinds)), np.zeros(len(matches), bool))

@@ -1,25 +1,24 @@
-"""The rules, compiled. They stay in one file because Numba's cache notices changes only to a function's own file.
+"""The rules, compiled.
 
 All units choose from the same positions and all shots of a frame land together, so neither side is ever first.
 `units` is [U] `UNIT`, `battle` a `BATTLE`, and `queue` [LAG_FRAMES + 1, U] holds `ORDER`s by the frame they are due.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any
 
-import numba
 import numpy as np
 
+from sparring.games.compiling import DICE_SIDES, Record, compiler, roll, rule
+from sparring.games.starcraft import commands, moment, scenario
+from sparring.games.starcraft import units as kinds
 from sparring.games.starcraft.commands import Result, UnitCommandType
+from sparring.games.starcraft.moment import NOBODY
+from sparring.games.starcraft.protocol import frames as protocol
 from sparring.games.starcraft.protocol.frames import WALKTILE, OrderType
 from sparring.games.starcraft.scenario import MAP_PIXELS
-from sparring.games.starcraft.scene import NOBODY
 from sparring.games.starcraft.simulator.records import LAG_FRAMES
 from sparring.games.starcraft.units import CONCUSSIVE, EXPLOSIVE, LARGE, SMALL, ZERG
 
-Record = Any
-DICE_SIDES = 2**31 - 1
 UNABLE_TO_HIT = Result.BWAPI_ERROR + 22
 _SHIELD_REGAIN, _ZERG_REGAIN = 7 / 256, 4 / 256
 _LEAST_GUARD_RANGE = 96
@@ -40,13 +39,7 @@ ORDER_OF_COMMAND = {
     UnitCommandType.STOP: _IDLE,
 }
 _ORDERS = np.array([ORDER_OF_COMMAND.get(command, _IDLE) for command in UnitCommandType])
-
-
-def _compiled(function: Callable[..., Any]) -> Any:
-    try:
-        return numba.njit(cache=True)(function)
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written to
-        return numba.njit(function)
+_compiled = compiler(__file__, commands, kinds, moment, protocol, scenario)
 
 
 @_compiled
@@ -122,25 +115,25 @@ def is_free(units: np.ndarray, slot: int, x: float, y: float) -> bool:
     return True
 
 
-@_compiled
+@rule
 def _roll(battle: Record, sides: int) -> int:
-    battle.dice = battle.dice * 48271 % DICE_SIDES  # Park and Miller's generator
+    roll(battle)
     return battle.dice * sides // DICE_SIDES
 
 
-@_compiled
+@rule
 def _can_hit(unit: Record, target: Record) -> bool:
     return target.health > 0 and (unit.air_damage if target.flies else unit.ground_damage) > 0
 
 
-@_compiled
+@rule
 def _gap(unit: Record, other: Record) -> float:
     across = max(abs(other.x - unit.x) - (other.width + unit.width) / 2, 0.0)
     down = max(abs(other.y - unit.y) - (other.height + unit.height) / 2, 0.0)
     return math.sqrt(across * across + down * down)
 
 
-@_compiled
+@rule
 def _recover(unit: Record) -> None:
     unit.cooldown, unit.rooted, unit.detour = (
         max(unit.cooldown - 1, 0),
@@ -152,14 +145,14 @@ def _recover(unit: Record) -> None:
         unit.health = min(unit.health + _ZERG_REGAIN, unit.max_health)
 
 
-@_compiled
+@rule
 def _obey(unit: Record, command: Record, frame: int) -> None:
     unit.order, unit.order_frame = _ORDERS[command.type], frame
     unit.target = command.target if unit.order == _ATTACK else NOBODY
     unit.goal_x, unit.goal_y, unit.home_x, unit.home_y = command.x * WALKTILE, command.y * WALKTILE, unit.x, unit.y
 
 
-@_compiled
+@rule
 def _aim(units: np.ndarray, unit: Record, frame: int) -> None:
     """Find a target if it has none, and settle whether it fires."""
     if unit.target != NOBODY:
@@ -183,7 +176,7 @@ def _aim(units: np.ndarray, unit: Record, frame: int) -> None:
         unit.walks = unit.order != _IDLE and unit.order != _HOLD
 
 
-@_compiled
+@rule
 def _move(units: np.ndarray, slot: int, battle: Record) -> None:
     unit = units[slot]
     unit.velocity_x = unit.velocity_y = 0.0
@@ -202,7 +195,7 @@ def _move(units: np.ndarray, slot: int, battle: Record) -> None:
         _go_round(units, slot, across * scale, down * scale, battle)
 
 
-@_compiled
+@rule
 def _go_round(units: np.ndarray, slot: int, across: float, down: float, battle: Record) -> None:
     """Take the least turn that is free, and then keep to that side, so as not to dither in front of a wall."""
     unit = units[slot]
@@ -220,7 +213,7 @@ def _go_round(units: np.ndarray, slot: int, across: float, down: float, battle: 
     unit.turn = -unit.turn
 
 
-@_compiled
+@rule
 def _step(units: np.ndarray, slot: int, across: float, down: float) -> bool:
     unit = units[slot]
     if not is_free(units, slot, unit.x + across, unit.y + down):
@@ -229,7 +222,7 @@ def _step(units: np.ndarray, slot: int, across: float, down: float) -> bool:
     return True
 
 
-@_compiled
+@rule
 def _fire(unit: Record, target: Record, battle: Record) -> None:
     unit.fires, unit.rooted, target.hurt_frame = 0, unit.attack_frames, battle.frame
     unit.cooldown = (unit.air_cooldown if target.flies else unit.ground_cooldown) + _roll(battle, 4) - 1

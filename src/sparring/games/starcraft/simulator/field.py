@@ -7,9 +7,9 @@ import numpy as np
 
 from sparring.games.starcraft.bots import BOTS
 from sparring.games.starcraft.commands import Result, UnitCommandType
+from sparring.games.starcraft.moment import NOBODY, ORDER
 from sparring.games.starcraft.protocol.frames import NO_UNIT, Frame, Resources, UnitCommand
 from sparring.games.starcraft.scenario import MAP_PIXELS, Scenario
-from sparring.games.starcraft.scene import NOBODY, ORDER
 from sparring.games.starcraft.simulator import engine
 from sparring.games.starcraft.simulator.framing import MAP_WALKTILES, NO_CREEP, units_by_player
 from sparring.games.starcraft.simulator.records import FRESH, LAG_FRAMES
@@ -56,7 +56,7 @@ class Field:
 
     def show(self) -> Frame:
         used = self._battle["used"]
-        units = units_by_player(self._units, self._world.scene(_ONLY, used)[0], self._ids, self._commands, self.frame)
+        units = units_by_player(self._units, self._world.moment(_ONLY, used)[0], self._ids, self._commands, self.frame)
         return Frame(units, {}, {0: Resources(), 1: Resources()}, (), NO_CREEP, MAP_WALKTILES, MAP_WALKTILES)
 
     def deploy(self, scenario: Scenario) -> None:
@@ -126,7 +126,7 @@ class Field:
 
     def let_bot_command(self, bot: str, player: int) -> None:
         if self.has_units(player):
-            orders = BOTS[bot](self._world.scene(_ONLY, self._battle["used"]))[0]
+            orders = BOTS[bot](self._world.moment(_ONLY, self._battle["used"]))[0]
             is_own = self._units["player"][: len(orders)] == player
             for slot in np.flatnonzero(is_own & (orders["type"] != UnitCommandType.NONE)).tolist():
                 engine.issue(self._units, self._queue, self._battle, slot, orders[slot], True, LAG_FRAMES)

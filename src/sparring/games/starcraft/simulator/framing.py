@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from sparring.games.starcraft.commands import UnitCommandType
+from sparring.games.starcraft.moment import NOBODY
 from sparring.games.starcraft.protocol.frames import NO_UNIT, WALKTILE, Flag, Order, OrderType, Unit, UnitCommand, Vec2
 from sparring.games.starcraft.protocol.messages import HandshakeServer, Player
 from sparring.games.starcraft.scenario import MAP_PIXELS, Scenario
-from sparring.games.starcraft.scene import NOBODY
 from sparring.games.starcraft.simulator.records import LAG_FRAMES
 from sparring.games.starcraft.units import KINDS
 
@@ -41,12 +41,12 @@ def handshake(scenario: Scenario, map_name: str, player: int, battle_frames: int
 
 
 def units_by_player(
-    records: np.ndarray, scene: np.ndarray, ids: np.ndarray, commands: Mapping[int, UnitCommand], frame: int
+    records: np.ndarray, moment: np.ndarray, ids: np.ndarray, commands: Mapping[int, UnitCommand], frame: int
 ) -> dict[int, tuple[Unit, ...]]:
-    """`records`, their `scene` and their `ids` are [U]. A player with no units is left out."""
+    """`records`, their `moment` and their `ids` are [U]. A player with no units is left out."""
     units: dict[int, tuple[Unit, ...]] = {}
-    for slot in np.flatnonzero(scene["health"] > 0):
-        unit, seen = (dict(zip(row.dtype.names, row.item(), strict=True)) for row in (records[slot], scene[slot]))
+    for slot in np.flatnonzero(moment["health"] > 0):
+        unit, seen = (dict(zip(row.dtype.names, row.item(), strict=True)) for row in (records[slot], moment[slot]))
         target = NO_UNIT if unit["target"] == NOBODY else int(ids[unit["target"]])
         shown = _unit(unit | seen, int(ids[slot]), target, commands.get(slot, NEVER_COMMANDED), frame)
         units[shown.playerId] = (*units.get(shown.playerId, ()), shown)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from sparring.games.starcraft.moment import NOBODY
 from sparring.games.starcraft.protocol.frames import OrderType
-from sparring.games.starcraft.scene import NOBODY
 from sparring.games.starcraft.units import KIND_FIELDS, KINDS
 
 LAG_FRAMES = 2  # from a command to its effect

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from sparring.games.compiling import DICE_SIDES
 from sparring.games.starcraft.commands import UnitCommandType
+from sparring.games.starcraft.moment import NOBODY, ORDER, SEEN
 from sparring.games.starcraft.scenario import Scenario
-from sparring.games.starcraft.scene import NOBODY, ORDER, SEEN
 from sparring.games.starcraft.simulator import engine
 from sparring.games.starcraft.simulator.records import BATTLE, FRESH, LAG_FRAMES, UNIT
 
@@ -22,7 +23,7 @@ class World:
         self.queues["type"][matches] = UnitCommandType.NONE
         self.battles["used"][matches] = 0
         # Spread out, or small seeds would all roll alike at first.
-        self.battles["dice"][matches] = 1 + seeds.astype(np.int64) * 2654435761 % (engine.DICE_SIDES - 1)
+        self.battles["dice"][matches] = 1 + seeds.astype(np.int64) * 2654435761 % (DICE_SIDES - 1)
 
     def deploy(self, matches: np.ndarray, seeds: np.ndarray, scenario: Scenario) -> None:
         self.clear(matches, seeds)
@@ -35,16 +36,16 @@ class World:
     def play(self, matches: np.ndarray, orders: np.ndarray, frames: int) -> None:
         engine.play(self.units, self.queues, self.battles, np.ascontiguousarray(matches, np.int64), orders, frames)
 
-    def scene(self, matches: np.ndarray, slots: int) -> np.ndarray:
+    def moment(self, matches: np.ndarray, slots: int) -> np.ndarray:
         units = self.units[matches, :slots]
         alive = units["health"] > 0
-        scene = np.zeros(units.shape, SEEN)
-        scene["kind"], scene["team"] = units["kind"], units["player"]
-        scene["target"] = np.where(alive, units["target"], NOBODY)
+        moment = np.zeros(units.shape, SEEN)
+        moment["kind"], moment["team"] = units["kind"], units["player"]
+        moment["target"] = np.where(alive, units["target"], NOBODY)
         for name in ("x", "y"):
-            scene[name] = np.rint(units[name]) * alive
+            moment[name] = np.rint(units[name]) * alive
         for name in ("health", "shield"):
-            scene[name] = np.ceil(units[name]) * alive
+            moment[name] = np.ceil(units[name]) * alive
         for name in ("velocity_x", "velocity_y", "cooldown"):
-            scene[name] = units[name] * alive
-        return scene
+            moment[name] = units[name] * alive
+        return moment

@@ -1,22 +1,18 @@
-"""Plays a game at random to find its faults before a run does."""
+"""Random play in one mode of a game, and what it finds."""
 
 import math
 import time
-import traceback
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from sparring.core.errors import GameError, SparringError
+from sparring.acting.checking.contract import check_layout, check_values
+from sparring.acting.checking.scenes import ScreenTest
+from sparring.core.errors import GameError
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step
 from sparring.core.spec import Continuous, dtype_of
-from sparring.games.adapters.contract import check_layout, check_values
-from sparring.games.registry import make_game, slots_for
 
-_SLOTS = 64
 _ENDLESS_STEPS = 10_000
 _BOT_SHARE = 0.1  # of matches, in a game that has bots
 _BIAS_DEVIATIONS = 3.3  # a fair side sets off the warning once in a thousand checks
@@ -42,68 +38,13 @@ class ModeReport:
     teams: list[TeamScore]
 
 
-@dataclass
-class CheckReport:
-    game: str
-    matches: int = 0
-    decisions: int = 0
-    seconds: float = 0.0
-    decisions_per_s: float = 0.0  # over the time spent inside the game
-    modes: list[ModeReport] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)  # training would fail, or learn from nonsense
-    warnings: list[str] = field(default_factory=list)
-
-
-def check_game(table: Mapping[str, Any], matches: int = 1000, seconds: float = 10.0, seed: int = 0) -> CheckReport:
-    """Play up to `matches` in each mode, for about `seconds` in all. A game that cannot be loaded raises its error."""
-    if matches < 1 or not seconds > 0:
-        raise SparringError(f"a check needs at least 1 match and some time, not {matches} matches and {seconds} s")
-    report, rng = CheckReport(str(table.get("name"))), np.random.default_rng(seed)
-    slots = slots_for(table, _SLOTS)
-    game = make_game(table, slots)
-    began, game_s = time.monotonic(), 0.0
-    try:
-        for index, name in enumerate(game.spec.modes):
-            trial = _Trial(game, slots, index, rng)
-            prefix = f"in mode {name}, " if len(game.spec.modes) > 1 else ""
-            now = time.monotonic()
-            try:
-                trial.play(matches, deadline=now + (began + seconds - now) / (len(game.spec.modes) - index))
-            except Exception as error:  # a crash in the game is a finding too
-                report.problems.append(prefix + _describe(error))
-            else:
-                problems, warnings = trial.findings()
-                report.problems += [prefix + problem for problem in problems]
-                report.warnings += [prefix + warning for warning in warnings]
-            report.modes.append(trial.summary(name))
-            report.decisions += trial.decisions
-            game_s += trial.game_s
-            if report.problems:  # the game's state can no longer be trusted
-                break
-    finally:
-        game.close()
-    report.matches = sum(mode.matches for mode in report.modes)
-    report.seconds = time.monotonic() - began
-    report.decisions_per_s = report.decisions / game_s if game_s else 0.0
-    return report
-
-
-def _describe(error: Exception) -> str:
-    if isinstance(error, SparringError):
-        return str(error)
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"the game raised {type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}: {error}"
-
-
 def _wilson(score: float, count: int, deviations: float) -> tuple[float, float]:
     pull = deviations**2 / count
     spread = math.sqrt(pull * score * (1 - score) + pull**2 / 4)
     return max(0.0, (score + pull / 2 - spread) / (1 + pull)), min(1.0, (score + pull / 2 + spread) / (1 + pull))
 
 
-class _Trial:
-    """Random play in one mode."""
-
+class Trial:
     def __init__(self, game: Game, slots: int, mode_index: int, rng: np.random.Generator) -> None:
         self._game, self._spec, self._rng = game, game.spec, rng
         self._mode_index = mode_index
@@ -118,10 +59,12 @@ class _Trial:
         self._ranks: list[np.ndarray] = []  # [teams] of each match with no bot
         self._truncated = self._aborted = self._started = 0
         self._rewarded = False
+        self.screen_test = ScreenTest(game, mode, slot=0)  # of the first match
         self.decisions = 0
         self.game_s = 0.0
 
     def play(self, matches: int, deadline: float) -> None:
+        self.screen_test.begin()
         while self._started < matches or self._playing.any():
             # Few matches at first, so that a slow game finishes some.
             room = min(len(self._playing), 1 + len(self._lengths) + self._aborted) - int(self._playing.sum())
@@ -133,6 +76,7 @@ class _Trial:
                 self._answer(step)
             if time.monotonic() > deadline:
                 break
+        self.screen_test.stop()
         if self._playing.any():
             self._game.abort(np.flatnonzero(self._playing))
 
@@ -202,6 +146,7 @@ class _Trial:
             raise GameError(f"poll returned the slots {slots.tolist()}; each must be in play, and come back once")
         bots = self._bots[slots] != NO_BOT
         check_values(self._spec, step, self._seated, bots)
+        self.screen_test.watch(step)
         self._rewarded |= bool(step.rewards[step.status != Status.ABORTED].any())
         running = step.status == Status.RUNNING
         for row in np.flatnonzero(~running):

@@ -1,12 +1,12 @@
-"""From a battle's merged state to a row of a `Scene`."""
+"""From a battle's merged state to a row of a `Moment`."""
 
 from typing import Any
 
 from sparring.games.moba import facts
 from sparring.games.moba.facts import SLOTS
+from sparring.games.moba.moment import NONE, Layout, Moment
 from sparring.games.moba.protocol.frames import ITEM_KEYS, LARGEST_NUMBER, SKILL_KEYS, Attack, Frame, Unit
 from sparring.games.moba.protocol.merging import BattleState
-from sparring.games.moba.scene import NONE, Layout, Scene
 
 _MID_LANE = (36_000, 14_000)  # how far from the centre a minion is of interest
 _TOWER_SLACK = 1000
@@ -15,7 +15,7 @@ _NO_SKILL: dict[str, Any] = {}
 _NO_BLOW = (0, 0, 0)
 
 
-class Stage:
+class Roster:
     """One match, from its first frame."""
 
     def __init__(self, layout: Layout, first: Frame) -> None:
@@ -42,7 +42,7 @@ class Stage:
         self.state.merge(frame)
         self._frame = frame
 
-    def write(self, scene: Scene, place: int) -> None:
+    def write(self, moment: Moment, place: int) -> None:
         layout, frame, units, rows = self._layout, self._frame, self.state.units, self._rows
         self._deal_rows()
         strikers, blows = self._blows()
@@ -56,11 +56,11 @@ class Stage:
                 figures = get("hp", 0), get("maxhp", 0), get("att", 0)
                 shown[row] = (number, get("cfgID", 0), team, x, z, *figures, visible, strikers.get(row, NONE))
         heroes = [unit[0] for unit in shown[: layout.heroes]]
-        scene.tick[place], scene.units[place] = frame.tick, shown
-        scene.heroes[place] = [_hero(units[n], [a for a in frame.attacks if a.atker == n]) for n in heroes]
-        scene.blows[place] = _NO_BLOW
+        moment.tick[place], moment.units[place] = frame.tick, shown
+        moment.heroes[place] = [_hero(units[n], [a for a in frame.attacks if a.atker == n]) for n in heroes]
+        moment.blows[place] = _NO_BLOW
         for (seat, row), blow in blows.items():
-            scene.blows[place, seat, row] = tuple(blow)
+            moment.blows[place, seat, row] = tuple(blow)
 
     def _deal_rows(self) -> None:
         units, rows = self.state.units, self._rows

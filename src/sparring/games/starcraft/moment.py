@@ -1,11 +1,13 @@
 """Battles as arrays, the same from the simulator as from a server. Shapes: M battles, S units.
 
-A scene [M, S] holds only what a frame tells, rounded as a frame rounds it. Orders [M, S] are commands to its units.
+A moment [M, S] holds only what a frame tells, rounded as a frame rounds it. Orders [M, S] are commands to its units.
 """
 
 from typing import NamedTuple, Protocol
 
 import numpy as np
+
+from sparring.games.phases import Backend
 
 NOBODY = -1
 # Positions are in pixels. A dead unit keeps its kind and team, has NOBODY as its target, and is otherwise 0.
@@ -19,11 +21,11 @@ ORDER = np.dtype([(name, np.int32) for name in ("type", "target", "x", "y")])
 
 class News(NamedTuple):
     matches: np.ndarray  # [M] slots
-    scene: np.ndarray  # [M, S]
-    failed: np.ndarray  # [M] bool: the battle was lost with its server, and its scene means nothing
+    moment: np.ndarray  # [M, S]
+    failed: np.ndarray  # [M] bool: the battle was lost with its server, and its moment means nothing
 
 
-class Battles(Protocol):
+class Battles(Backend, Protocol):
     """Where battles are fought. After `start` or `send`, a battle comes back in one later `poll`."""
 
     def start(self, matches: np.ndarray, seeds: np.ndarray, bots: np.ndarray, rated: np.ndarray) -> None:
@@ -32,8 +34,3 @@ class Battles(Protocol):
     def send(self, matches: np.ndarray, orders: np.ndarray) -> None: ...
 
     def poll(self, timeout: float) -> News: ...
-
-    def release(self, matches: np.ndarray) -> None:
-        """These are over, or are no longer wanted."""
-
-    def close(self) -> None: ...

@@ -13,16 +13,19 @@ from rlgym.api import RLGym
 from sparring.core.errors import GameError, SparringError
 from sparring.core.game import Game
 from sparring.core.spec import DEFAULT, Categorical, Continuous, GameSpec, Head, Mode, Vector, View
+from sparring.games.adapters.batching import BatchedGame
 from sparring.games.adapters.loading import load_factory, with_args
+from sparring.games.adapters.rlgym.showing import Showing
 from sparring.games.adapters.spaces import ActionCoder, kind_of
-from sparring.games.plain import BatchedGame, Turn
-from sparring.settings import Count, Settings
+from sparring.games.options import GameOptions
+from sparring.games.plain import Turn
+from sparring.settings import Count
 
 _PROBES = 64  # resets that look for team sizes
 _MOST_RESETS = 5_000  # to come upon the sizes that a match asks for
 
 
-class GameSettings(Settings):
+class GameSettings(GameOptions):
     args: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments for the factory."""
     max_steps: Count = Field(default=10_000, ge=1)
@@ -139,10 +142,10 @@ def _seeded(seed: int) -> Iterator[None]:
         np.random.set_state(numpy_state)
 
 
-class _Match:
+class _Match(Showing):
     def __init__(self, env: Any, spec: GameSpec, controls: dict[str, _Controls], max_steps: int) -> None:
+        super().__init__(env, spec)
         self.spec = spec
-        self._env = env
         self._controls = controls
         self._max_steps = max_steps
 
@@ -159,7 +162,7 @@ class _Match:
         self._decoders = [self._controls[view].decode for view in self.spec.modes[mode].views]
         self._goals = dict.fromkeys(sides, 0)
         self._ball_in_goal = False
-        self._steps = 0
+        self._steps, self._first_tick = 0, getattr(self._env.state, "tick_count", 0)
         return Turn(self._by_seat(observations))
 
     def step(self, actions: dict[int, Any]) -> Turn:

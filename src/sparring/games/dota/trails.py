@@ -7,7 +7,7 @@ _PIXELS_A_UNIT = 0.016
 _COLOURS = np.array([[255, 255, 255], [0, 255, 0], [255, 0, 0]], np.uint8)  # nobody, Radiant, Dire
 
 
-class Canvases:
+class Trails:
     def __init__(self, slots: int) -> None:
         self._walkers = np.zeros((slots, SIZE, SIZE), np.uint8)
 

@@ -122,14 +122,14 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Scene(Batch):
+class Moment(Batch):
     tick: np.ndarray  # [M] milliseconds
     units: np.ndarray  # [M, U] UNIT
     heroes: np.ndarray  # [M, H] HERO
     blows: np.ndarray  # [M, H, U] BLOW
 
     @staticmethod
-    def empty(layout: Layout, count: int) -> "Scene":
+    def empty(layout: Layout, count: int) -> "Moment":
         heroes, rows = layout.heroes, layout.rows
         shapes = ((count, rows), UNIT), ((count, heroes), HERO), ((count, heroes, rows), BLOW)
-        return Scene(np.zeros(count, np.int32), *(np.zeros(shape, kind) for shape, kind in shapes))
+        return Moment(np.zeros(count, np.int32), *(np.zeros(shape, kind) for shape, kind in shapes))

@@ -1,0 +1,71 @@
+"""Plays a game at random to find its faults before a run does."""
+
+import time
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sparring.acting.checking.trial import ModeReport, Trial
+from sparring.core.errors import SparringError
+from sparring.games.registry import make_game, slots_for
+
+_SLOTS = 64
+
+
+@dataclass
+class CheckReport:
+    game: str
+    matches: int = 0
+    decisions: int = 0
+    seconds: float = 0.0
+    decisions_per_s: float = 0.0  # over the time spent inside the game
+    modes: list[ModeReport] = field(default_factory=list)
+    shows: list[str] = field(default_factory=list)  # what its scenes hold, of "pictures", "shapes" and "text"
+    problems: list[str] = field(default_factory=list)  # training would fail, or learn from nonsense
+    warnings: list[str] = field(default_factory=list)
+
+
+def check_game(table: Mapping[str, Any], matches: int = 1000, seconds: float = 10.0, seed: int = 0) -> CheckReport:
+    """Play up to `matches` in each mode, for about `seconds` in all. A game that cannot be loaded raises its error."""
+    if matches < 1 or not seconds > 0:
+        raise SparringError(f"a check needs at least 1 match and some time, not {matches} matches and {seconds} s")
+    report, rng = CheckReport(str(table.get("name"))), np.random.default_rng(seed)
+    slots = slots_for(table, _SLOTS)
+    game = make_game(table, slots)
+    began, game_s = time.monotonic(), 0.0
+    try:
+        for index, name in enumerate(game.spec.modes):
+            trial = Trial(game, slots, index, rng)
+            prefix = f"in mode {name}, " if len(game.spec.modes) > 1 else ""
+            now = time.monotonic()
+            try:
+                trial.play(matches, deadline=now + (began + seconds - now) / (len(game.spec.modes) - index))
+            except Exception as error:  # a crash in the game is a finding too
+                report.problems.append(prefix + _describe(error))
+            else:
+                problems, warnings = trial.findings()
+                report.problems += [prefix + problem for problem in problems]
+                report.warnings += [prefix + warning for warning in warnings]
+            report.modes.append(trial.summary(name))
+            report.decisions += trial.decisions
+            report.shows = sorted({*report.shows, *trial.screen_test.shows})
+            game_s += trial.game_s
+            if report.problems:  # the game's state can no longer be trusted
+                break
+    finally:
+        game.close()
+    report.matches = sum(mode.matches for mode in report.modes)
+    report.seconds = time.monotonic() - began
+    report.decisions_per_s = report.decisions / game_s if game_s else 0.0
+    return report
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, SparringError):
+        return str(error)
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"the game raised {type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}: {error}"

@@ -1,0 +1,213 @@
+"""Makes a `Game` of many plain games."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from sparring.core.errors import GameError
+from sparring.core.game import NO_BOT, Arrays, Setups, Status
+from sparring.core.spec import dtype_of
+from sparring.games.adapters.showing import Showing
+from sparring.games.adapters.slots import SlotGame, rank_teams
+from sparring.games.plain import PlainGame, Turn
+
+_PIXELS = np.dtype(np.uint8)
+
+
+@dataclass(slots=True)
+class _Match:
+    game: Any
+    mode: int = 0
+    bots: list[int] = field(default_factory=list)  # one a seat
+    movers: Sequence[int] = ()
+
+
+class BatchedGame(SlotGame, Showing):
+    """A `Game` made of plain games: `first`, and one from `factory` for each further slot that is used."""
+
+    def __init__(self, first: PlainGame, factory: Callable[[], PlainGame], slots: int) -> None:
+        spec = first.spec
+        if spec.bots and not hasattr(first, "bot"):
+            raise GameError(f"the spec names the bots {', '.join(spec.bots)}; add a method bot(name, seat)")
+        super().__init__(spec, slots)
+        self._factory = factory
+        self._matches = {0: _Match(first)}
+        self._mode_names = list(spec.modes)
+        self._modes = list(spec.modes.values())
+        self._views = [{seat: spec.view_of(mode, seat) for seat in range(mode.seats)} for mode in self._modes]
+        self._terms = {name: index for index, name in enumerate(spec.rewards)}
+        self._weights = np.array(list(spec.rewards.values()))
+        self._totals = np.zeros((slots, spec.seats))
+        self._unranked: dict[int, list[int]] = {}  # mode: slots that have ended with no ranks
+
+    def start(self, matches: np.ndarray, setups: Setups) -> None:
+        self.clear(matches)
+        self.left[matches] = False
+        self._totals[matches] = 0
+        for column in self.stats.values():
+            column[matches] = np.nan
+        rows = zip(matches.tolist(), setups.mode.tolist(), setups.seed.tolist(), setups.bots.tolist(), strict=True)
+        for slot, mode, seed, bots in rows:
+            match = self._matches.get(slot) or self._add(slot)
+            match.mode, match.bots = mode, bots
+            options = {"mode": self._mode_names[mode]} if len(self._modes) > 1 else {}
+            self._write(slot, match, match.game.reset(seed, **options))
+        self._rank(matches)
+
+    def send(self, matches: np.ndarray, actions: dict[str, Arrays]) -> None:
+        self.clear(matches)
+        # Plain ints for choices. Other values are copied, since a game may keep them.
+        heads = {
+            view: {name: array.tolist() if array.ndim == 2 else array.copy() for name, array in arrays.items()}
+            for view, arrays in actions.items()
+        }
+        only = {view: next(iter(arrays.values())) for view, arrays in heads.items() if len(arrays) == 1}
+        for row, slot in enumerate(matches.tolist()):
+            match = self._matches[slot]
+            views, moves = self._views[match.mode], {}
+            for seat in match.movers:
+                view = views[seat]
+                if match.bots[seat] != NO_BOT:
+                    moves[seat] = match.game.bot(self.spec.bots[match.bots[seat]], seat)
+                elif view in only:
+                    moves[seat] = only[view][row][seat]
+                else:
+                    moves[seat] = {name: values[row][seat] for name, values in heads[view].items()}
+            self._write(slot, match, match.game.step(moves))
+        self._rank(matches)
+
+    def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
+        advice = {
+            key: {name: np.zeros((*seats.shape, *head.shape), dtype_of(head)) for name, head in view.actions.items()}
+            for key, view in self.spec.views.items()
+        }
+        for row, seat in np.argwhere(seats).tolist():
+            match = self._matches[int(matches[row])]
+            heads, action = advice[self._views[match.mode][seat]], match.game.bot(self.spec.bots[0], seat)
+            for name, value in (action if isinstance(action, dict) else dict.fromkeys(heads, action)).items():
+                heads[name][row, seat] = value
+        return advice
+
+    def game_in(self, slot: int) -> Any:
+        return (self._matches.get(slot) or self._add(slot)).game
+
+    def close(self) -> None:
+        while self._matches:
+            game = self._matches.popitem()[1].game
+            if hasattr(game, "close"):
+                game.close()
+
+    def _add(self, slot: int) -> _Match:
+        self._matches[slot] = _Match(self._factory())
+        return self._matches[slot]
+
+    def _write(self, slot: int, match: _Match, turn: Turn) -> None:
+        if not isinstance(turn, Turn):
+            raise GameError(f"reset and step must return a sparring.Turn, not {type(turn).__name__}")
+        views = self._views[match.mode]
+        if turn.rewards is not None:
+            self._write_rewards(slot, views, turn.rewards)
+        for seat in turn.left:
+            if seat not in views:
+                raise _no_such_seat("left", seat, views)
+            self.left[slot, seat] = True
+        if turn.terminated:
+            self._end(slot, match, turn)
+            return
+        observations, masks = turn.observations, {} if turn.masks is None else turn.masks
+        if not hasattr(observations, "items") or not hasattr(masks, "get"):
+            raise GameError("a turn's observations and masks must be dicts by seat, such as {0: observation}")
+        for seat, observation in observations.items():
+            view = views.get(seat)
+            if view is None:
+                raise _no_such_seat("observations", seat, views)
+            self.left[slot, seat] = False
+            _store(self.observations[view], slot, seat, observation, "observation")
+            mask = masks.get(seat)
+            if mask is None:
+                for array in self.masks[view].values():
+                    array[slot, seat] = True
+            else:
+                _store(self.masks[view], slot, seat, mask, "mask")
+            if match.bots[seat] == NO_BOT:
+                self.acting[slot, seat] = True
+        match.movers = tuple(observations)
+        if turn.truncated:
+            self._end(slot, match, turn)
+
+    def _write_rewards(self, slot: int, views: dict[int, str], rewards: Any) -> None:
+        if hasattr(rewards, "items"):
+            pairs = rewards.items()
+        elif hasattr(rewards, "__len__") and len(rewards) == len(views):
+            pairs = enumerate(rewards)
+        else:
+            raise GameError(f"rewards is {rewards!r}; give one for each of the {len(views)} seats, or a dict by seat")
+        for seat, reward in pairs:
+            if seat not in views:
+                raise _no_such_seat("rewards", seat, views)
+            try:
+                if len(self._terms) == 1 and not isinstance(reward, dict):
+                    self.rewards[slot, seat, 0] = reward
+                else:
+                    for term, value in reward.items():
+                        self.rewards[slot, seat, self._terms[term]] = value
+            except (AttributeError, KeyError, TypeError, ValueError):
+                wanted = "a number" if len(self._terms) == 1 else f"a dict of numbers by term: {', '.join(self._terms)}"
+                raise GameError(f"seat {seat}'s reward is {reward!r}; it must be {wanted}") from None
+
+    def _end(self, slot: int, match: _Match, turn: Turn) -> None:
+        mode = self._modes[match.mode]
+        self.status[slot] = Status.TERMINATED if turn.terminated else Status.TRUNCATED
+        if not turn.terminated:
+            self.acting[slot] = False
+            for seat in range(mode.seats):
+                if seat not in turn.observations and not self.left[slot, seat]:
+                    raise GameError(
+                        f"a truncated turn has no observation for seat {seat}; give the last one of every seat that "
+                        "has not left, or set terminated if the rules ended the match"
+                    )
+        if turn.ranks is None:
+            self._unranked.setdefault(match.mode, []).append(slot)
+        elif np.shape(turn.ranks) == (mode.team_count,) and np.asarray(turn.ranks).dtype.kind in "iub":
+            self.ranks[slot, : mode.team_count] = turn.ranks
+        else:
+            raise GameError(f"ranks is {turn.ranks!r}; give a whole number for each of the {mode.team_count} teams")
+        for name, value in (turn.stats or {}).items():
+            if name not in self.stats:
+                self.stats[name] = np.full(len(self.status), np.nan, np.float32)
+            self.stats[name][slot] = value
+
+    def _rank(self, matches: np.ndarray) -> None:
+        self._totals[matches] += self.rewards[matches] @ self._weights
+        while self._unranked:
+            index, slots = self._unranked.popitem()
+            mode = self._modes[index]
+            self.ranks[slots, : mode.team_count] = rank_teams(self._totals[slots], mode.teams)
+
+
+def _store(arrays: Arrays, slot: int, seat: int, given: Any, what: str) -> None:
+    """Write one seat's observations or masks. NumPy would broadcast a wrong shape in silence, so check it."""
+    named = isinstance(given, dict)
+    if named and what == "mask":  # a head with no mask is all legal
+        given = {name: np.ones(array.shape[2:], bool) for name, array in arrays.items() if name not in given} | given
+    if given.keys() != arrays.keys() if named else len(arrays) != 1:
+        found = f"has the names {list(given)}" if named else "is a bare array"
+        raise GameError(f"seat {seat}'s {what} {found}, but the spec asks for {list(arrays)}")
+    for name, array in arrays.items():
+        try:
+            value = np.asarray(given[name] if named else given)
+            if value.shape != array.shape[2:]:
+                raise GameError(
+                    f"seat {seat}'s {what} {name!r} has shape {value.shape}, but the spec says {array.shape[2:]}"
+                )
+            if array.dtype is _PIXELS and value.dtype.kind == "f":
+                raise GameError(f"seat {seat}'s image {name!r} is {value.dtype}; give whole numbers from 0 to 255")
+            array[slot, seat] = value
+        except (TypeError, ValueError) as error:
+            raise GameError(f"seat {seat}'s {what} {name!r} is not an array of numbers: {error}") from None
+
+
+def _no_such_seat(where: str, seat: object, views: dict[int, str]) -> GameError:
+    return GameError(f"a turn names seat {seat!r} in {where}; the seats are 0 to {len(views) - 1}")

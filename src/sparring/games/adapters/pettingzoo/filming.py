@@ -1,0 +1,72 @@
+"""Shows a PettingZoo match: as the environment renders it, or else as what its agents observe."""
+
+import logging
+import reprlib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from sparring.core.scene import Picture, Sketch
+from sparring.games.adapters.spaces import MASK_KEY
+
+log = logging.getLogger(__name__)
+_MODES = ("rgb_array", "ansi")  # best first
+_SLOWEST_FPS = 5  # a game that renders more slowly than this is one of turns
+
+
+class Studio:
+    """Makes environments that render. Only a filmed match gets one, since many draw whether or not they are asked."""
+
+    def __init__(self, first: Any, build: Callable[..., Any]) -> None:
+        self._build = build
+        metadata = getattr(first, "metadata", {})
+        self._mode = next((mode for mode in _MODES if mode in metadata.get("render_modes", ())), None)
+        fps = metadata.get("render_fps") or 0
+        self._step_s = 1 / fps if fps >= _SLOWEST_FPS else None
+
+    def rendering(self) -> Any:
+        """None if there can be none."""
+        try:
+            return self._mode and self._build(render_mode=self._mode)
+        except TypeError:  # the factory has no such argument, but an environment may still be told afterwards
+            env = self._build()
+            env.unwrapped.render_mode = self._mode
+            return env
+        except Exception as error:
+            return self._give_up(error)
+
+    def sketch(self, env: Any, steps: int) -> Sketch | None:
+        """None if `env` does not render."""
+        try:
+            rendered = env.render() if self._mode else None
+        except Exception as error:  # it may lack a package, a font or its pictures
+            return self._give_up(error)
+        seconds = self._step_s and steps * self._step_s
+        if isinstance(rendered, np.ndarray) and rendered.ndim == 3:
+            return Sketch(pictures=[Picture(rendered[..., :3].astype(np.uint8))], seconds=seconds)
+        return Sketch(text=rendered, seconds=seconds) if isinstance(rendered, str) else None
+
+    def _give_up(self, error: Exception) -> None:
+        log.warning("the environment cannot render, so its matches are shown as text: %r", error)
+        self._mode = None
+
+
+def observed(observations: Mapping[Any, Any]) -> Sketch:
+    """`observations` is by agent."""
+    return Sketch(text="\n".join(f"{agent} observes {_text(seen)}" for agent, seen in observations.items()))
+
+
+def _text(observation: Any) -> str:
+    if isinstance(observation, dict):
+        parts = {key: _text(part) for key, part in observation.items() if key != MASK_KEY}
+        return (
+            parts["observation"]
+            if list(parts) == ["observation"]
+            else ", ".join(f"{key} {part}" for key, part in parts.items())
+        )
+    if isinstance(observation, np.ndarray | np.generic):
+        return np.array2string(
+            np.asarray(observation), max_line_width=100, precision=2, suppress_small=True, threshold=120
+        )
+    return reprlib.repr(observation)

@@ -1,0 +1,41 @@
+"""What the simulators that Numba compiles share."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numba
+from numba.extending import register_jitable
+
+Record = Any  # one entry of a structured array
+DICE_SIDES = 2**31 - 1
+
+# A rule is plain Python, and is compiled into the kernels that call it. None allocates, so none counts references.
+rule = register_jitable(_nrt=False)
+
+
+def compiler(home: str, *modules: ModuleType, nogil: bool = False) -> Callable[[Callable[..., Any]], Any]:
+    """A decorator for the kernels of the file `home`, whose rules and figures come from its folder and `modules`.
+
+    Numba's cache notices a change to a kernel's own file alone, so the cache's name is made to depend on them all.
+    """
+    sources = [*sorted(Path(home).parent.glob("*.py")), Path(__file__), *(Path(str(m.__file__)) for m in modules)]
+    version = hashlib.sha256(b"".join(path.read_bytes() for path in sources if path.exists())).hexdigest()[:8]
+
+    def compiled(kernel: Callable[..., Any]) -> Any:
+        kernel.__qualname__ += f"_{version}"
+        try:
+            return numba.njit(kernel, cache=True, nogil=nogil)
+        except RuntimeError:  # neither the package's folder nor the user's cache can be written to
+            return numba.njit(kernel, nogil=nogil)
+
+    return compiled
+
+
+@rule
+def roll(match: Record) -> float:
+    """From 0 to 1, by Park and Miller's generator. Each match has its own `dice`, so it repeats beside any others."""
+    match.dice = match.dice * 48271 % DICE_SIDES
+    return match.dice / DICE_SIDES

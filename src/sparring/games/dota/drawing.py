@@ -1,0 +1,107 @@
+"""The mid lane for the viewer, turned so that Radiant pushes to the right. Each team's units come from its own view."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from sparring.core.scene import Box, Disc, Line, Shape, Sketch, Stage
+from sparring.games.dota.actions import MOVE_SPACING, MOVES
+from sparring.games.dota.rows import Layout
+from sparring.games.dota.world import (
+    ATTACKING,
+    CENTRE_X,
+    CENTRE_Y,
+    FIRST_S,
+    TEAMS,
+    TOWER_REACH,
+    TOWER_SPOTS,
+    Group,
+    World,
+)
+from sparring.games.sketching import Point, faded, lane, pinned, reach
+
+_COLOURS = ("#5fd068", "#f0564a")
+_BOUNDS = (-3000.0, -1350.0, 3000.0, 1350.0)
+_HERO_RADIUS, _CREEP_RADIUS, _TOWER_SIDE = 85, 42, 230
+_MELEE_REACH = 150
+_OWN_GROUPS = (Group.SELF, Group.ALLIED_CREEPS, Group.ALLIED_TOWER)
+_CHOICES = {"kind": ("carry on", "move", "attack", "raze"), "ability": ("near raze", "middle raze", "far raze")}
+_COMPASS = {"x": ("west", "east"), "y": ("south", "north")}
+_TARGETS = ("nobody", "itself", "enemy hero", "allied creep", "enemy creep", "own tower", "enemy tower")  # by Group
+
+
+def _place(x: float, y: float) -> Point:
+    x, y = float(x) - CENTRE_X, float(y) - CENTRE_Y
+    return (x + y) * 0.5**0.5, (y - x) * 0.5**0.5
+
+
+def _backdrop() -> list[Shape]:
+    river = Box(0, 0, 520, 2 * _BOUNDS[3], colour="#2f6f9a50")
+    towers = zip(TOWER_SPOTS.tolist(), _COLOURS, strict=True)
+    return [
+        *lane(_BOUNDS, 560),
+        river,
+        *(shape for spot, own in towers for shape in reach(_place(*spot), TOWER_REACH, own)),
+    ]
+
+
+STAGE = Stage(_BOUNDS, "#17221b", _backdrop(), dict(zip(TEAMS, _COLOURS, strict=True)))
+
+
+def sketch_of(world: World) -> Sketch:
+    """`world` has Radiant's view and then Dire's. A hero that is beyond the picture shows as a ring at its edge."""
+    attacks: list[Shape] = []
+    bodies: list[Shape] = []
+    heroes: list[Shape] = []
+    for team, units in enumerate(world.units):
+        seen = {int(unit["handle"]): unit for unit in units[units["group"] != Group.UNSEEN]}
+        for unit in seen.values():
+            if unit["group"] in _OWN_GROUPS:
+                (heroes if unit["group"] == Group.SELF else bodies).extend(_body(unit, team))
+                attacks += _attack(unit, seen.get(int(unit["target"])), team)
+    caption = "   ·   ".join(_standing(world, team) for team in range(2))
+    return Sketch([*attacks, *bodies, *heroes], seconds=float(world.own["time"][0]) - FIRST_S, caption=caption)
+
+
+def name_choices(world: World, layout: Layout, turn: int, head: str, choices: Sequence[int]) -> list[str]:
+    """`world` has the seat's view alone, and `turn` is -1 if that sees the map turned."""
+    if head in _CHOICES:
+        return [_CHOICES[head][choice] for choice in choices]
+    if head in _COMPASS:
+        ways = (turn * MOVE_SPACING * (choice - MOVES // 2) for choice in choices)
+        return [f"{abs(way):.0f} {_COMPASS[head][way > 0]}" if way else "0" for way in ways]
+    units = layout.fill(world).units[0]
+    return [f"{_TARGETS[units[row]['group']]} at {units[row]['health']:.0f}" for row in choices]
+
+
+def _body(unit: np.void, team: int) -> list[Shape]:
+    x, y, is_inside = pinned(_place(unit["x"], unit["y"]), _BOUNDS, 2 * _HERO_RADIUS)
+    # The teams know units by different handles, which may coincide.
+    look = {"colour": team, "id": 2 * int(unit["handle"]) + team, "bar": float(unit["health"] / unit["health_max"])}
+    if unit["group"] == Group.SELF:
+        facing = math.radians(unit["facing"]) - math.pi / 4
+        hero = Disc(x, y, _HERO_RADIUS, facing, seat=team, filled=is_inside, **look)
+        return [Disc(x, y, 1.8 * _HERO_RADIUS, colour="#c084fc80", id=-1 - team), hero] if unit["casting"] else [hero]
+    if not is_inside:
+        return []
+    if unit["group"] == Group.ALLIED_TOWER:
+        return [Box(x, y, _TOWER_SIDE, _TOWER_SIDE, **look)]
+    return [Disc(x, y, _CREEP_RADIUS * (1 if unit["reach"] <= _MELEE_REACH else 0.75), **look)]
+
+
+def _attack(unit: np.void, target: np.void | None, team: int) -> list[Shape]:
+    if target is None or unit["activity"] != ATTACKING:
+        return []
+    ends = [_place(one["x"], one["y"]) for one in (unit, target)]
+    if not all(pinned(end, _BOUNDS, 0)[2] for end in ends):
+        return []
+    if unit["group"] == Group.ALLIED_CREEPS:
+        return [Line(ends, faded(_COLOURS[team], 0.45))]
+    return [Line(ends, _COLOURS[team], 14)]
+
+
+def _standing(world: World, team: int) -> str:
+    own = world.own[team]
+    state = f"level {world.hero['level'][team]}" if own["alive"] else "dead"
+    return f"{TEAMS[team]}: {state}, last hits {own['last_hits']:.0f}, deaths {own['deaths']:.0f}"

@@ -1,0 +1,115 @@
+"""Rocket League for the viewer. The field lies on its side, and blue attacks to the right. Shapes: C cars.
+
+The game's axes are left-handed, so its y is drawn to the right and its x upwards: a right turn then looks like one.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence, Set
+from typing import Any
+
+import numpy as np
+
+from sparring.core.scene import Box, Disc, Line, Shape, Sketch, Stage
+from sparring.games.rocket import keys
+from sparring.games.rocket.state import (
+    BACK_WALL_Y,
+    BALL_RADIUS,
+    BALL_REST_Z,
+    BIG_PADS,
+    CAR_REST_Z,
+    CORNER_SUM,
+    GOAL_LINE_Y,
+    GOAL_POST_X,
+    NET_Y,
+    PAD_PLACES,
+    SIDE_WALL_X,
+    Car,
+    Scene,
+)
+from sparring.games.rocket.views import HEAD
+from sparring.games.sketching import CHALK, faded
+
+TEAMS = {"Blue": "#3b8cff", "Orange": "#ff8a2b"}
+# Larger than life, or a car would be ten pixels long.
+_CAR_LENGTH, _CAR_WIDTH, _BALL_RADIUS = 300, 190, 1.6 * BALL_RADIUS
+_MARGIN = 200
+_GRASS, _BOOST = "#1d3b2c", "#f5c542"
+_BALL_ID, _FIRST_FLAME_ID = 100, 200
+_PADS = [(y, x, 130 if pad in BIG_PADS else 55) for pad, (x, y, _) in enumerate(PAD_PLACES.tolist())]
+
+
+def _field() -> Stage:
+    length, width, post = BACK_WALL_Y, SIDE_WALL_X, GOAL_POST_X
+    half = [(0, width), (CORNER_SUM - width, width), (length, CORNER_SUM - length)]
+    half += [(x, -y) for x, y in reversed(half)]
+    walls = [*half, *((-x, -y) for x, y in half)]
+    shapes: list[Shape] = [Line(walls, _GRASS, filled=True)]
+    for side, colour in zip((-1, 1), TEAMS.values(), strict=True):
+        net = [(side * x, y) for x, y in ((length, post), (NET_Y, post), (NET_Y, -post), (length, -post))]
+        area = [(side * x, y) for x, y in ((length, 1700), (3750, 1700), (3750, -1700), (length, -1700))]
+        shapes += [Line(net, faded(colour, 0.35), filled=True), Line(net, colour, 30), Line(area, CHALK)]
+    shapes += [Line(walls, "#ffffff90", 24), Line([(0, -width), (0, width)], CHALK)]
+    shapes.append(Disc(0, 0, 1400, colour=CHALK, filled=False))
+    shapes += [Disc(x, y, radius, colour=faded(_BOOST, 0.75)) for x, y, radius in _PADS]
+    right, top = NET_Y + _MARGIN, width + _MARGIN
+    return Stage((-right, -top, right, top), "#111a1c", shapes, TEAMS)
+
+
+FIELD = _field()
+
+
+def sketch_of(ball: np.ndarray, cars: np.ndarray, pads: np.ndarray, teams: Sequence[int], seconds: float) -> Sketch:
+    """`ball` is its position, `cars` is [C, Car.COLUMNS] by seat, and `pads` has the seconds until each is back."""
+    taken = (_PADS[pad] for pad in np.flatnonzero(pads > 0))
+    shapes: list[Shape] = [Disc(x, y, radius + 6, colour=faded(_GRASS, 0.85)) for x, y, radius in taken]
+    for seat, (car, team) in enumerate(zip(cars.tolist(), teams, strict=True)):
+        if car[Car.RESPAWN_S] <= 0:
+            shapes += _car(car, seat, team)
+    x, y, z = ball.tolist()
+    shapes.append(Disc(y, x, _BALL_RADIUS, colour="#f4f4f0", id=_BALL_ID, z=max(z - BALL_REST_Z, 0)))
+    scorer = list(TEAMS)[y < 0] if abs(y) > GOAL_LINE_Y else ""
+    return Sketch(shapes, seconds=seconds, caption=scorer and f"{scorer} scores")
+
+
+def _car(car: list[float], seat: int, team: int) -> list[Shape]:
+    (x, y, z), (ahead_x, ahead_y, _) = car[Car.POSITION], car[Car.FORWARD]
+    angle, height = math.atan2(ahead_x, ahead_y), max(z - CAR_REST_Z, 0)
+    fuel = min(car[Car.BOOST] / 100, 1)
+    body = Box(y, x, _CAR_LENGTH, _CAR_WIDTH, angle, colour=team, id=seat, seat=seat, bar=fuel, z=height)
+    if car[Car.BOOSTING_S] <= 0:
+        return [body]
+    behind = y - 0.8 * _CAR_LENGTH * math.cos(angle), x - 0.8 * _CAR_LENGTH * math.sin(angle)
+    return [Box(*behind, 0.6 * _CAR_LENGTH, 80, angle, colour=_BOOST, id=_FIRST_FLAME_ID + seat, z=height), body]
+
+
+class Showing(ABC):
+    """Lets people watch the game and play it."""
+
+    @abstractmethod
+    def state_of(self, match: int) -> tuple[Scene, float]:
+        """That match alone as it stands, and the seconds since it began."""
+
+    @abstractmethod
+    def table_of(self, match: int, seat: int) -> np.ndarray:
+        """[actions, CONTROLS] what that seat chooses from."""
+
+    def stage(self, match: int) -> Stage:
+        return FIELD
+
+    def scene(self, match: int) -> Sketch:
+        state, seconds = self.state_of(match)
+        return sketch_of(
+            state.ball_position[0], state.cars[0], state.pads[0], (state.attack < 0).astype(int).tolist(), seconds
+        )
+
+    def name_choices(self, match: int, seat: int, head: str, choices: Sequence[int]) -> Sequence[str]:
+        table = self.table_of(match, seat)
+        return [keys.name_of(table[choice]) for choice in choices]
+
+    def key_legend(self) -> Mapping[str, Sequence[str]]:
+        return keys.LEGEND
+
+    def action_for_keys(self, match: int, seat: int, held: Set[str]) -> Mapping[str, Any]:
+        car = self.state_of(match)[0].cars[0, seat]
+        return {HEAD: keys.nearest_row(self.table_of(match, seat), held, car)}

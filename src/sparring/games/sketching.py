@@ -1,0 +1,33 @@
+"""What the games' drawings share."""
+
+from sparring.core.scene import Box, Disc, Line, Shape
+
+Bounds = tuple[float, float, float, float]  # left, bottom, right, top
+Point = tuple[float, float]
+CHALK = "#ffffff40"
+
+
+def faded(colour: str, opacity: float) -> str:
+    return f"{colour}{round(255 * opacity):02x}"
+
+
+def pinned(place: Point, bounds: Bounds, margin: float) -> tuple[float, float, bool]:
+    """The nearest point to `place` that is `margin` inside the bounds, and whether `place` itself is."""
+    left, bottom, right, top = bounds
+    x, y = min(max(place[0], left + margin), right - margin), min(max(place[1], bottom + margin), top - margin)
+    return x, y, (x, y) == place
+
+
+def reach(place: Point, radius: float, colour: str) -> list[Shape]:
+    """A tinted circle, such as all that a tower can shoot at."""
+    return [
+        Disc(*place, radius, colour=faded(colour, 0.08)),
+        Disc(*place, radius, colour=faded(colour, 0.3), filled=False),
+    ]
+
+
+def lane(bounds: Bounds, half_width: float) -> list[Shape]:
+    """A road from left to right, and the line half way along it."""
+    left, _, right, _ = bounds
+    road = Box(0, 0, right - left, 2 * half_width, colour="#343b2f")
+    return [road, Line([(0, -half_width), (0, half_width)], "#ffffff20")]

@@ -1,0 +1,54 @@
+import itertools
+import math
+from contextlib import closing
+
+import numpy as np
+
+from sparring.core.game import NO_BOT
+from sparring.games.starcraft.drawing import Painter
+from sparring.games.starcraft.moment import NOBODY, SEEN
+from sparring.games.starcraft.scenario import Scenario
+from tests.games.drawing import lines_in, of_seat, seats_in
+from tests.games.starcraft.driving import next_step, send, simulator, starcraft, start
+
+
+def test_units_have_their_place_health_and_target():
+    scenario = Scenario.parse("2m_vs_1z")
+    moment = np.zeros(3, SEEN)
+    moment["kind"], moment["team"], moment["target"] = scenario.kinds, scenario.teams, [2, NOBODY, NOBODY]
+    moment["x"], moment["y"] = [700, 0, 700], [1100, 0, 1000]
+    moment["health"], moment["shield"], moment["cooldown"] = [10, 0, 100], [0, 0, 20], [14, 0, 0]
+    sketch = Painter(scenario, 7).sketch(moment, 2.5)
+    marine, zealot = of_seat(sketch, 0), of_seat(sketch, 2)
+    assert seats_in(sketch) == [0, 2]
+    assert (marine.x, marine.y, marine.angle, marine.bar, marine.colour) == (700, -1100, math.pi / 2, 10 / 40, 0)
+    assert (zealot.bar, zealot.colour) == (120 / 160, 1)
+    assert lines_in(sketch) == [[(700, -1100), (700, -1000)]] and sketch.shapes[0].width  # it has just fired
+    assert sketch.caption == "Red: 1 marine   ·   Blue: 1 zealot"
+
+
+def test_a_move_goes_the_way_that_its_name_says_for_both_teams():
+    game = starcraft(scenario="1m_vs_1d")
+    start(game, [0])
+    step, before = next_step(game), game.scene(0)
+    assert game.name_choices(0, 0, "order", [0, 3, 9]) == ["stop", "move down", "attack dragoon 1"]
+    assert game.name_choices(0, 1, "order", [0, 3, 9]) == ["stop", "move up", "attack marine 1"]
+    send(game, step, 3)
+    next_step(game)
+    after = game.scene(0)
+    assert of_seat(after, 0).y < of_seat(before, 0).y - 10 and of_seat(after, 1).y > of_seat(before, 1).y + 10
+    assert after.seconds == 7 / 24
+
+
+def test_a_server_shows_the_same_scenes_as_the_arrays():
+    def scenes(game):
+        start(game, [5], (NO_BOT, 0))
+        shown = []
+        while not (step := next_step(game)).status[0]:
+            shown.append(game.scene(0))
+            send(game, step, 0)
+        return [*shown, game.scene(0)]
+
+    with simulator(seeds=itertools.repeat(5)) as (address, _), closing(starcraft(servers=[address])) as served:
+        ours, theirs = scenes(starcraft()), scenes(served)
+    assert ours == theirs and "nobody left" in ours[-1].caption
