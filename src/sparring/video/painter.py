@@ -39,12 +39,7 @@ class Painter:
             image.paste(panels[name](frame, size), (left, self._top))
             left += size[0]
         pen, dot = ImageDraw.Draw(image, "RGBA"), self._dot
-        clock = "{}:{:02d}".format(*divmod(int(frame["seconds"]), 60)) if "seconds" in frame else ""
-        lines = [line for line in (frame.get("caption"), clock) if line]
-        for line, y in zip(lines, (21, 43) if len(lines) > 1 else (29,), strict=False):
-            face = font("bold", round((20 if len(line) <= 20 else 13) * dot))
-            face, colour = (font("plain", round(14 * dot)), FAINT) if y == 43 else (face, INK)
-            pen.text((image.width / 2, y * dot), shortened(line, face, image.width * 0.38), colour, face, "mm")
+        self._write_score(pen, frame)
         if "outcome" in frame:
             self._tag(pen, self._verdict(frame["outcome"]), (image.width / 2, image.height - 30 * dot), 18)
         return image
@@ -79,6 +74,17 @@ class Painter:
                 pen.text(
                     (edge + inward * 10 * dot, y * dot), shortened(text, face, room - 18 * dot), colour, face, anchor
                 )
+
+    def _write_score(self, pen: ImageDraw.ImageDraw, frame: Record) -> None:
+        """The caption stands large above the clock, or small below it if it is too long for that."""
+        dot, width, caption = self._dot, self._size[0], frame.get("caption", "")
+        clock = "{}:{:02d}".format(*divmod(int(frame["seconds"]), 60)) if "seconds" in frame else ""
+        big, small = font("bold", round(20 * dot)), font("plain", round(13 * dot))
+        fits = big.getlength(" ".join(caption.split())) <= 0.38 * width
+        upper, lower = (caption, clock) if caption and fits else (clock, caption)
+        pen.text((width / 2, (21 if lower else 29) * dot), shortened(upper, big, width), INK, big, "mm")
+        room = width * (0.76 if len(self._header["teams"]) <= 2 else 0.38)
+        pen.text((width / 2, 43 * dot), shortened(lower, small, room), FAINT, small, "mm")
 
     def _verdict(self, outcome: Record) -> str:
         ranks, teams = outcome["ranks"], self._header["teams"]
