@@ -1,0 +1,35 @@
+"""Show runs in a browser, live while they train, until Ctrl-C.
+
+Ratings, scores, rewards, losses, speed, warnings and replays. Several runs are overlaid.
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from sparring.cli import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("runs", nargs="+", metavar="RUN", help="a run's folder")
+    text = "default: %(default)s; 0 picks a free one"
+    parser.add_argument("--port", type=options.count, default=8770, metavar="P", help=text)
+    text = "the address to listen on (default: %(default)s). Whoever can reach it can read the runs"
+    parser.add_argument("--host", default="127.0.0.1", help=text)
+
+
+def run(arguments: Namespace) -> dict[str, Any]:
+    from sparring.dashboard.routes import Dashboard
+    from sparring.dashboard.server import WebServer
+    from sparring.training.stopping import stop_on_signal
+
+    dashboard = Dashboard(arguments.runs)
+    with stop_on_signal() as stop, WebServer(dashboard.routes(), host=arguments.host, port=arguments.port) as server:
+        print(f"The dashboard is at {server.url} (Ctrl-C stops it)", file=sys.stderr, flush=True)
+        while not stop.wait(0.5):
+            pass
+    return {"url": server.url}
+
+
+def describe(result: dict[str, Any]) -> str:
+    return "The dashboard has stopped."

@@ -1,0 +1,116 @@
+"""Reads `metrics.jsonl` by seeking, so that a run opens as fast however long it is. Offsets are in bytes."""
+
+import bisect
+import json
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, BinaryIO
+
+from sparring.core.errors import SparringError
+
+EXACT_ROWS = 3000  # a stretch with more is sampled
+SAMPLED_ROWS = 1000
+LONGEST_ROW_BYTES = 1 << 20
+MOST_FIGURES = 500
+_KNOWN_FORMAT = 1
+_LARGEST = 1e300
+
+Row = dict[str, float]
+
+
+class MetricsFile:
+    """The whole lines that the file has at this moment. Its trainer may add to it, or cut it short on `resume`."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.end = self._start_of_line_at(file.seek(0, os.SEEK_END))
+
+    def table(self, start: int, stop: int) -> dict[str, Any]:
+        """Every row between two line starts if they are few. Else evenly spread ones, with the first and the last."""
+        lines = list(islice(self._lines(start, stop), EXACT_ROWS + 1))
+        count, is_sampled = len(lines), len(lines) > EXACT_ROWS
+        if is_sampled:
+            spread = (start + (stop - start) * place // SAMPLED_ROWS for place in range(SAMPLED_ROWS))
+            starts = {*map(self.next_line, spread), self._start_of_line_at(stop - 1)} - {stop}
+            lines = [line for offset in sorted(starts) for line in islice(self._lines(offset, stop), 1)]
+            count = (stop - start) * len(lines) // max(1, sum(map(len, lines)))  # an estimate
+        return {"columns": as_columns(parse_rows(lines)), "sampled": is_sampled, "rows": count}
+
+    def first_rows(self, count: int) -> list[Row]:
+        return parse_rows(islice(self._lines(0, self.end), count))
+
+    def last_rows(self, count: int) -> list[Row]:
+        start = self.end
+        for _ in range(count):
+            start = self._start_of_line_at(start - 1)
+        return parse_rows(self._lines(start, self.end))
+
+    def around(self, axis: str, low: float, high: float) -> tuple[int, int]:
+        """The stretch in which a figure that only grows is in this range, with one more row at each end."""
+
+        def value_from(offset: int) -> float:
+            rows = parse_rows(islice(self._lines(self.next_line(offset), self.end), 3))
+            return next((row[axis] for row in rows if axis in row), _LARGEST)
+
+        start = bisect.bisect_left(range(self.end), low, key=value_from)
+        stop = self.next_line(bisect.bisect_right(range(self.end), high, lo=start, key=value_from))
+        return self._start_of_line_at(start - 1), self.next_line(stop + 1)
+
+    def bookmark(self, offset: int) -> str:
+        return f"{offset}-{zlib.crc32(self.read(max(0, offset - 4096), offset))}"
+
+    def offset_of(self, bookmark: str) -> int | None:
+        """None if what came before it is no longer there."""
+        digits = bookmark.partition("-")[0][:18]
+        offset = int(digits) if digits.isdecimal() else -1
+        return offset if 0 <= offset <= self.end and self.bookmark(offset) == bookmark else None
+
+    def read(self, start: int, stop: int) -> bytes:
+        self._file.seek(start)
+        return self._file.read(stop - start)
+
+    def next_line(self, offset: int) -> int:
+        """The first start of a line at or after `offset`."""
+        if offset <= 0:
+            return 0
+        self._file.seek(offset - 1)
+        return min(self.end, offset - 1 + max(1, len(self._file.readline(LONGEST_ROW_BYTES))))
+
+    def _start_of_line_at(self, offset: int) -> int:
+        while offset > 0:
+            start = max(0, offset - 4096)
+            if (found := self.read(start, offset).rfind(b"\n")) >= 0:
+                return start + found + 1
+            offset = start
+        return 0
+
+    def _lines(self, start: int, stop: int) -> Iterator[bytes]:
+        self._file.seek(start)
+        while start < stop and (line := self._file.readline(LONGEST_ROW_BYTES)):
+            start += len(line)
+            yield line
+
+
+def parse_rows(lines: Iterable[bytes]) -> list[Row]:
+    """Only finite numbers are kept, and lines that are not rows are passed over."""
+    rows = []
+    for line in lines:
+        try:
+            entries = json.loads(line).items()
+        except (ValueError, AttributeError, RecursionError):
+            continue
+        row = {name: value for name, value in entries if type(value) in (int, float) and abs(value) < _LARGEST}
+        if (stored := row.pop("format", 0)) > _KNOWN_FORMAT:
+            raise SparringError(f"metrics.jsonl has format {stored}; upgrade sparring to read it")
+        if "steps" in row:
+            rows.append(row)
+    return rows
+
+
+def as_columns(rows: list[Row]) -> dict[str, list[float | None]]:
+    names: Row = {}
+    for row in rows:
+        names |= row
+    return {name: [row.get(name) for row in rows] for name in islice(names, MOST_FIGURES)}

@@ -1,0 +1,72 @@
+"""The files of a run that the dashboard may read: plain ones that really lie in its folder."""
+
+import functools
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from sparring.core.errors import SparringError
+from sparring.dashboard.rows import MetricsFile
+from sparring.replays.file import SUFFIX, read_header
+from sparring.run.folder import RunFolder
+
+MOST_REPLAYS = 500
+_LISTED = ("mode", "created", "steps", "rated", "teams", "seats", "frames", "seconds", "outcome")
+
+Stamp = tuple[int, int] | None  # it changes when a file does
+
+
+class RunFiles:
+    def __init__(self, path: str) -> None:
+        self.folder = RunFolder(RunFolder.existing(path).path.resolve())
+
+    def has(self, path: Path) -> bool:
+        """A run may come from a stranger, and a link in it could lead anywhere."""
+        return os.path.isfile(path) and Path(os.path.realpath(path)).is_relative_to(self.folder.path)
+
+    def stamp(self, path: Path) -> Stamp:
+        try:
+            status = path.lstat()
+        except OSError:
+            return None
+        return status.st_mtime_ns, status.st_size
+
+    def is_training(self) -> bool:
+        return self.has(self.folder.path / ".lock") and self.folder.is_training()
+
+    def problems(self) -> list[str]:
+        folder = self.folder
+        if not os.path.lexists(folder.config):
+            return ["the run's folder, or its config.toml, has been moved or deleted"]
+        wanted = (folder.config, folder.metrics, folder.status, folder.database)
+        odd = [path.name for path in wanted if os.path.lexists(path) and not self.has(path)]
+        return [f"{name} is not a plain file inside the run's folder, so it is not read" for name in odd]
+
+    @contextmanager
+    def metrics(self) -> Iterator[MetricsFile]:
+        path = self.folder.metrics
+        try:
+            with path.open("rb") if self.has(path) else io.BytesIO() as file:
+                yield MetricsFile(file)
+        except OSError as error:
+            raise SparringError(f"cannot read {path.name}: {error.strerror}") from None
+
+    def replay_paths(self) -> dict[str, Path]:
+        return {path.name: path for path in self.folder.replays.glob(f"*{SUFFIX}") if self.has(path)}
+
+    def replays(self) -> list[dict[str, Any]]:
+        """The newest first. One that is damaged, or was thinned out just now, is left out."""
+        listed = []
+        for path in self.replay_paths().values():
+            with suppress(SparringError, OSError):
+                listed.append(_listing(path, self.stamp(path)))
+        return sorted(listed, key=lambda replay: (replay["created"], replay["name"]), reverse=True)[:MOST_REPLAYS]
+
+
+@functools.lru_cache(maxsize=4096)
+def _listing(path: Path, _: Stamp) -> dict[str, Any]:
+    header = read_header(path)
+    return {"name": path.name} | {key: header[key] for key in _LISTED}

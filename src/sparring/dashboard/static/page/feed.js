@@ -1,0 +1,128 @@
+// The runs' data, kept up to date. The server says when something has changed; nothing is polled.
+
+const MOST_HELD_ROWS = 3000; // past this a table is fetched afresh, and so sampled
+const SHORTEST_REST_MS = 1500;
+const LONGEST_REST_MS = 10000;
+const REST_FACTOR = 30; // a slow machine updates less often
+
+export async function getJson(path, query) {
+  const response = await fetch(`${path}?${new URLSearchParams(query)}`);
+  const answer = await response.json();
+  if (!response.ok) throw new Error(answer.error);
+  return answer;
+}
+
+/** Rows of metrics as columns, with null where a row lacks a figure. */
+export class Table {
+  constructor(columns = {}, query = {}) {
+    this.query = query;
+    this.columns = new Map(Object.entries(columns));
+    this.sampled = false;
+    this.rows = 0; // that it stands for
+    this.bookmark = "";
+  }
+
+  get length() {
+    return this.columns.get("steps")?.length ?? 0;
+  }
+
+  last(name) {
+    return this.columns.get(name)?.findLast((value) => value != null) ?? null;
+  }
+
+  async refresh() {
+    const after = this.length > MOST_HELD_ROWS ? "" : this.bookmark;
+    const answer = await getJson("/api/metrics", { ...this.query, after });
+    this.bookmark = answer.bookmark;
+    if (!answer.adds) Object.assign(this, { columns: new Map(), sampled: answer.sampled, rows: 0 });
+    const added = new Map(Object.entries(answer.columns));
+    const [held, count] = [this.length, added.get("steps")?.length ?? 0];
+    for (const name of new Set([...this.columns.keys(), ...added.keys()])) {
+      const column = this.columns.get(name) ?? Array(held).fill(null);
+      column.push(...(added.get(name) ?? Array(count).fill(null)));
+      this.columns.set(name, column);
+    }
+    this.rows += answer.rows;
+  }
+}
+
+export class Run {
+  constructor(place, name) {
+    Object.assign(this, { place, name, shown: true, stamp: null, shownStamp: null, parts: {}, digests: {} });
+    this.whole = new Table({}, { run: place });
+    this.detail = null; // a closer look at the zoomed stretch, if the whole is sampled
+    this.scores = new Table();
+  }
+
+  get table() {
+    return this.detail ?? this.whole;
+  }
+
+  async refresh() {
+    // If the metrics cannot be read, the parts say why.
+    const tables = [this.whole, this.detail].map((table) => table?.refresh().catch(unlessOffline));
+    const known = Object.values(this.digests).join();
+    const [parts] = await Promise.all([getJson("/api/run", { run: this.place, known }), ...tables]);
+    for (const [name, part] of Object.entries(parts)) {
+      this.digests[name] = part.digest;
+      if ("value" in part) this.parts[name] = part.value;
+    }
+    this.scores = new Table(this.parts.scores.columns);
+  }
+
+  async lookAt(axis, zoom) {
+    const asked = (this.asked = {});
+    const detail = zoom && this.whole.sampled ? new Table({}, { run: this.place, axis, ...zoom }) : null;
+    await detail?.refresh();
+    if (asked === this.asked) this.detail = detail;
+  }
+}
+
+function unlessOffline(error) {
+  if (error instanceof TypeError) throw error;
+}
+
+/** Calls onChange(runs) after each update, and onConnection(isConnected). A hidden tab asks for nothing. */
+export function follow(onChange, onConnection) {
+  let [runs, source, isBusy] = [null, null, false];
+  const stale = () => runs.filter((run) => run.stamp !== run.shownStamp || run.parts.scores?.complete === false);
+
+  async function catchUp() {
+    if (isBusy) return;
+    isBusy = true;
+    while (!document.hidden && stale().length) {
+      const [began, isFirst] = [performance.now(), !runs[0].parts.status];
+      const refresh = async (run) => {
+        const stamp = run.stamp;
+        await run.refresh();
+        run.shownStamp = stamp;
+      };
+      const isConnected = await Promise.all(stale().map(refresh)).then(() => true, () => false);
+      onConnection(isConnected);
+      if (isConnected) onChange(runs);
+      const isLoading = isFirst || runs.some((run) => run.parts.scores?.complete === false);
+      const rest = Math.min(LONGEST_REST_MS, Math.max(SHORTEST_REST_MS, REST_FACTOR * (performance.now() - began)));
+      await new Promise((wake) => setTimeout(wake, !isConnected ? LONGEST_REST_MS : isLoading ? 100 : rest));
+    }
+    isBusy = false;
+  }
+
+  function listen() {
+    source?.close();
+    if (document.hidden) return;
+    source = new EventSource("/api/changes");
+    source.onerror = () => onConnection(false);
+    source.onmessage = (event) => {
+      const told = JSON.parse(event.data);
+      runs ??= told.map(({ name }, place) => new Run(place, name));
+      const isSame = told.length === runs.length && told.every(({ name }, place) => name === runs[place].name);
+      if (!isSame) return location.reload(); // another dashboard has taken this port
+      told.forEach(({ stamp }, place) => (runs[place].stamp = stamp));
+      onConnection(true);
+      catchUp();
+    };
+  }
+
+  document.addEventListener("visibilitychange", listen);
+  listen();
+}

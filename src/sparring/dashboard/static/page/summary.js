@@ -1,0 +1,85 @@
+// The headline of each run, and what is off.
+
+import { fill, h } from "../dom.js";
+import { swatch } from "./chart.js";
+import { present, recentMean, within } from "./lines.js";
+import { colorOf, doubtful, opponentsOf } from "./specs.js";
+import { compact, duration, figure, percent, spaced, whole } from "./words.js";
+
+const MOST_OPPONENTS = 2;
+
+export function showSummary(holder, runs, onToggle) {
+  holder.className = runs.length > 1 ? "several" : "";
+  runs.forEach((run, place) => {
+    const card = holder.children[place] ?? holder.appendChild(newCard(run, runs.length > 1 && onToggle));
+    const { status, verdict, config } = run.parts;
+    const text = (selector, value) => {
+      const element = card.querySelector(selector);
+      if (element.textContent !== value) element.textContent = value;
+    };
+    card.className = `card summary ${verdict.tone} ${status.training ? "training" : ""} ${run.shown ? "" : "off"}`;
+    text(".game", [config.game?.name, config.algorithm].filter(Boolean).join(" · "));
+    text(".state", status.training ? "training" : "stopped");
+    text(".verdict", verdict.title);
+    text(".detail", verdict.detail);
+    fill(card.querySelector("dl"), tilesOf(run).map(([name, value]) => h("div", {}, h("dt", { title: name }, name), h("dd", {}, value))));
+  });
+}
+
+function newCard(run, onToggle) {
+  const box = onToggle && h("input", { type: "checkbox", checked: true, onclick: (event) => onToggle(run, event) });
+  box?.style?.setProperty("accent-color", `var(--${colorOf(run)})`);
+  const name = h("label", { class: "run" }, box, h("bdi", {}, run.name));
+  const who = h("div", { class: "who" }, name, h("span", { class: "game muted" }), h("span", { class: "state" }));
+  return h("div", {}, h("div", {}, who, h("p", { class: "verdict" }), h("p", { class: "detail muted" })), h("dl"));
+}
+
+function tilesOf(run) {
+  const { status, league } = run.parts;
+  const versions = league[0]?.versions;
+  const newest = versions ? doubtful(versions).lastIndexOf(false) : -1;
+  const latest = (name) => run.whole.last(name) ?? (Number(status[name]) || 0);
+  const speed = status.training ? run.whole.last("speed/steps_per_s") : Number(status.steps_per_s);
+  const scores = opponentsOf(run).slice(0, MOST_OPPONENTS).map((name) => [`vs ${name}`, percent(run.scores.last(`validation/${name}/score`))]);
+  return [
+    newest >= 0 && [`Elo of ${versions.name[newest]}`, whole(versions.elo[newest])],
+    ...scores,
+    ["steps", compact(latest("steps"))],
+    ["trained for", duration(latest("seconds"))],
+    speed > 0 && ["steps/s", compact(speed)],
+  ].filter(Boolean);
+}
+
+export function showWarnings(holder, runs, isOverlay) {
+  const whose = (run) => isOverlay && h("span", { class: "whose" }, swatch(colorOf(run)), run.name);
+  const withCode = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
+  const card = (run, tone, title, ...texts) => h("div", { class: `card warning ${tone}` }, h("h3", {}, title, whose(run)), texts);
+  fill(holder, runs.map((run) => [
+    run.parts.problems.map((problem) => card(run, "bad", "Part of the run cannot be read", h("p", {}, problem))),
+    run.parts.warnings.map(({ title, seen, advice }) => card(run, "warn", title, h("p", {}, seen), h("p", { class: "muted" }, withCode(advice)))),
+  ]));
+}
+
+export function samplingText(runs) {
+  const sampled = runs.filter((run) => run.table.sampled);
+  const share = (run) => `${whole(run.table.length)} of about ${compact(run.table.rows)} rows${runs.length > 1 ? ` of ${run.name}` : ""}`;
+  const hint = "Drag across a chart to zoom in, and double-click to zoom out.";
+  if (!sampled.length) return `Every row of the metrics is shown. ${hint}`;
+  return `A sample is shown: ${sampled.map(share).join(", ")}. Each point is true, but a spike between two is missed. ${hint}`;
+}
+
+/** Which terms pay now, as bars from a common zero. */
+export function rewardBars(run, span, axis, whose) {
+  const names = [...run.table.columns.keys()].filter((name) => name.startsWith("reward/"));
+  const shown = (name) => within(present({ x: run.table.columns.get(axis), y: run.table.columns.get(name) }), span).y;
+  const terms = names.map((name) => [spaced(name.slice("reward/".length)), recentMean(shown(name))]);
+  const paying = terms.filter(([, value]) => value).sort((first, second) => second[1] - first[1]);
+  const [most, least] = [Math.max(0, ...paying.map(([, value]) => value)), Math.min(0, ...paying.map(([, value]) => value))];
+  const share = (value) => `${(100 * value) / (most - least)}%`;
+  const rows = paying.map(([name, value]) => {
+    const style = { "margin-left": share(Math.min(0, value) - least), width: share(Math.abs(value)) };
+    return [h("span", { title: name }, name), h("div", {}, h("i", { class: value < 0 ? "loss" : "gain", style })), h("span", {}, figure(value, 2))];
+  });
+  const caption = h("figcaption", {}, h("h4", {}, `What pays now${whose}`));
+  return [caption, h("p", { class: "note" }, "Over the last tenth of what is shown."), h("div", { class: "bars" }, rows)];
+}

@@ -1,0 +1,112 @@
+import re
+
+import pytest
+
+from sparring.dashboard import symptoms
+from sparring.dashboard.ladder import Gain, Outcomes, Trend
+from sparring.dashboard.symptoms import CHECKS, Evidence, diagnose
+from sparring.dashboard.verdict import verdict_on
+from sparring.run.config import Config
+
+
+def lately(figures, *, rows=60, steps_a_row=1000, began=None, **more):
+    """Figures hold still, or are functions of the row's number."""
+    recent = [
+        {"steps": steps_a_row * n, "seconds": 10 * n} | {k: v(n) if callable(v) else v for k, v in figures.items()}
+        for n in range(rows)
+    ]
+    return Evidence([began or {}], recent, **more)
+
+
+def trend(since_start, since_halfway, versions=20):
+    return Trend(versions, Gain(*since_start), Gain(*since_halfway))
+
+
+def gained(elo, margin, versions=20):
+    return Evidence(trends={"duel": trend((500, 100), (elo, margin), versions)})
+
+
+def ended(first, second, draws=0):
+    return Evidence(outcomes={"duel": Outcomes((first, second), draws)})
+
+
+# For each: what must warn, words that it must say, and what must not warn.
+CASES = {
+    symptoms.entropy_collapsed: (
+        lately({"learner/blue/entropy": 0.01}, began={"learner/blue/entropy": 2}),
+        "from 2.00 to 0.010",
+        [
+            lately({"learner/entropy": 0.4}, began={"learner/entropy": 4.5}),
+            lately({"learner/entropy": 0.01}, began={"learner/entropy": 0.02}),  # it never had more
+            lately({"learner/entropy": 0.01}, began={"learner/entropy": 2}, rows=5),
+        ],
+    ),
+    symptoms.rating_flat: (gained(5, 40), "+5 ± 40", [gained(90, 40), gained(5, 300), gained(5, 40, versions=4)]),
+    symptoms.rating_falling: (gained(-150, 60), "lost 150 ± 60", [gained(-150, 200), gained(150, 60)]),
+    symptoms.much_stale_data: (
+        lately({"play/stale_steps": 250}),
+        "20%",  # 250 of 1250
+        [lately({"play/stale_steps": 50}), lately({"play/stale_steps": 0}, steps_a_row=0), Evidence()],
+    ),
+    symptoms.one_side_always_wins: (
+        ended(4, 196),
+        "second team won 196 of the last 200",
+        [ended(130, 70), ended(9, 0, draws=30)],
+    ),
+    symptoms.nearly_all_draws: (ended(1, 1, 198), "198 of the last 200", [ended(30, 30, 140), ended(0, 0, 20)]),
+    symptoms.updates_too_large: (
+        lately({"learner/kl": 0.3}),
+        "0.30",
+        [lately({"learner/kl": lambda n: 5 if n == 30 else 0.01}), lately({"learner/reference_kl": 2})],
+    ),
+    symptoms.no_reward: (
+        lately({"reward/goal": 0}),
+        "has been 0",
+        [lately({"reward/goal": lambda n: n == 7}), lately({"reward/win": 0}, outcomes=ended(5, 5).outcomes)],
+    ),
+    symptoms.many_aborted_matches: (
+        lately({"play/aborted": 1, "play/matches": 2}),
+        "60 recent matches broke off, and 120 finished",
+        [lately({"play/aborted": 1, "play/matches": 50})],
+    ),
+    symptoms.actors_keep_failing: (
+        lately({"play/actors_replaced": lambda n: 10 + n // 20}),
+        "2 have died",
+        [lately({"play/actors_replaced": 9}), lately({"play/actors_replaced": lambda n: 9 * (n < 30)})],  # resumed
+    ),
+    symptoms.learning_has_stalled: (
+        lately({}, steps_a_row=0),
+        "90 seconds",
+        [lately({}), lately({"seconds": lambda n: n}, steps_a_row=0)],
+    ),
+}
+
+
+@pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.__name__)
+def test_each_warns_when_it_should_and_only_then(check):
+    ill, words, healthy = CASES[check]
+    (symptom,) = diagnose(ill)
+    assert [symptom] == list(check(ill))
+    assert words in symptom.seen
+    assert [list(check(evidence)) for evidence in healthy] == [[]] * len(healthy)
+    for table, key in re.findall(r"`(\w+)\.(\w+)`", symptom.advice):
+        assert hasattr(getattr(Config(), table), key)
+
+
+@pytest.mark.parametrize(
+    ("rated", "title"),
+    [
+        (Trend(), "Too early to tell"),
+        (trend((400, 90), (191, 50)), "Getting stronger"),
+        (trend((400, 90), (0, 50)), "Stronger, but it has levelled off"),
+        (trend((400, 90), (60, 200)), "Stronger than it began"),
+        (trend((10, 50), (0, 50)), "Not getting stronger"),
+        (trend((400, 90), (-200, 50)), "Getting weaker"),
+        (trend((-200, 90), (0, 200)), "Weaker than it began"),
+        (trend((80, 200), (60, 200)), "No clear gain yet"),
+    ],
+)
+def test_the_headline_claims_no_more_than_the_intervals_allow(rated, title):
+    verdict = verdict_on(rated, training=True)
+    assert verdict.title == title
+    assert ("75%" in verdict.detail) == (title == "Getting stronger")  # 400 log10(3) = 191
