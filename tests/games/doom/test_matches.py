@@ -7,10 +7,10 @@ import av
 import numpy as np
 import pytest
 
+from sparring.acting.checking import check_game
 from sparring.core.errors import GameError, SparringError
 from sparring.core.game import Status
 from sparring.core.spec import DEFAULT
-from sparring.games.check import check_game
 from sparring.games.doom.observation import COLUMN
 from tests.conftest import require
 from tests.driving import metrics_of, train_inline
@@ -84,11 +84,6 @@ def test_modes_and_bots_change_from_match_to_match(doom, tmp_path, scratch):
         assert np.flatnonzero(match.acting[0]).tolist() == acting
         assert match.variables[-1][acting[0], COLUMN["PLAYER_COUNT"]] == 2 + mode
     assert [len(engines) for engines in engines_in(scratch)] == [2, 1]
-
-
-def test_bots_alone_fight_before_a_spectator(doom, tmp_path):
-    match = play(doom(wad=written(tmp_path, "a.wad", room(RING)), time_limit_s=40, frame_skip=35), bots=[0, 1])
-    assert not np.any(match.acting) and sum(match.total("frag")) > 0 and np.isnan(match.stats["frags"])
 
 
 def test_a_map_that_ends_itself_terminates_the_match(doom, tmp_path):

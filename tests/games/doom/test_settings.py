@@ -52,6 +52,12 @@ def test_a_mistake_is_refused_by_name_before_anything_starts(doom, scratch, sett
     assert not list(scratch.iterdir())
 
 
+def test_windows_is_refused_with_the_way_round(monkeypatch):
+    monkeypatch.setattr("sys.platform", "win32")
+    with pytest.raises(SparringError, match="run it under WSL"):
+        game_spec({"name": "doom"})
+
+
 def test_making_the_game_starts_nothing(doom, scratch):
     spec = doom(wad="cig", players=[1, 2, 5], bots=1).spec
     assert {name: mode.teams for name, mode in spec.modes.items()} == {
@@ -170,6 +176,13 @@ def test_a_bad_line_of_a_config_is_named(tmp_path, line, words):
         read_scenario(tmp_path / "a.cfg")
 
 
+@pytest.mark.parametrize("data", [b"", b"\xef\xbb\xbf\r\n", b"# doom_map = map01\n"])
+def test_an_empty_config_is_refused(tmp_path, data):
+    (tmp_path / "a.cfg").write_bytes(data)
+    with pytest.raises(SparringError, match=r"a\.cfg sets nothing"):
+        game_spec({"name": "doom", "config": str(tmp_path / "a.cfg")})
+
+
 @given(
     st.lists(
         st.sampled_from(["available_buttons", "game_args", "doom_map", "=", "+=", "{", "}", "USE", "\n", " ", "#"])
@@ -182,4 +195,4 @@ def test_any_text_is_read_as_a_config_or_refused(tmp_path_factory, parts):
     try:
         assert set(read_scenario(path).buttons) <= {"USE"}
     except SparringError as error:
-        assert "any.cfg, line" in str(error)
+        assert "any.cfg, line" in str(error) or "any.cfg sets nothing" in str(error)

@@ -1,4 +1,4 @@
-"""The program that holds the engines of one match, or of one replay. A failing engine can take its holder with it."""
+"""The program that holds the engines of one match, or of one demo. A failing engine can take its holder with it."""
 
 import json
 import os
@@ -20,21 +20,21 @@ def main() -> None:
     try:
         if not orders.readline():
             return
-        job = json.loads(Path("job.json").read_text())
+        job = json.loads(Path("job.json").read_bytes())
         # The engines take turns anyway, and they cost half as much again when they wake each other across cores.
         if job["core"] is not None:
             os.sched_setaffinity(0, {job["core"]})
         if job["fence"] and not fence_in():  # before any import that starts threads
             Path(UNFENCED_FILE).touch()
-        from sparring.games.doom import replay, table
+        from sparring.games.doom import playback, table
 
         if "demo" in job:
-            replay.render(job, answers)
+            playback.render(job, answers)
         else:
             table.serve(job, orders, answers)
     except Exception as error:
         traceback.print_exc()
-        Path(FAILURE_FILE).write_text(str(error) or type(error).__name__)
+        Path(FAILURE_FILE).write_text(str(error) or type(error).__name__, "utf-8", "replace")
     finally:
         with suppress(OSError):
             note_engines(Path(), os.getpid())

@@ -4,6 +4,7 @@ Each child leads a process group, which its engines join, and has a folder of it
 so that it outlives an owner who is killed with all of its own.
 """
 
+import errno
 import json
 import os
 import secrets
@@ -19,17 +20,23 @@ from pathlib import Path
 from typing import Any
 
 from sparring.core.errors import SparringError
+from sparring.core.files import write_error
 from sparring.games.doom.janitor import GROUP_NOTE, kill, sweep
 
 FAILURE_FILE, UNFENCED_FILE = "failure.txt", "unfenced"
 _LOG_FILE = "log.txt"
 
 
+def require_process_groups() -> None:
+    if sys.platform == "win32":
+        raise SparringError("doom needs process groups, which Windows lacks; run it under WSL")
+
+
 class Child:
     def __init__(self, folder: Path, job: Mapping[str, Any], shared_files: tuple[int, ...]) -> None:
         self.folder, self.core = folder, job["core"]
         folder.mkdir()
-        (folder / "job.json").write_text(json.dumps(job))
+        (folder / "job.json").write_text(json.dumps(job), "utf-8")
         with (folder / _LOG_FILE).open("wb") as log:
             self._process = _start("child_process", folder, stdout=subprocess.PIPE, stderr=log, pass_fds=shared_files)
         assert self._process.stdin and self._process.stdout
@@ -56,23 +63,25 @@ class Child:
         self._orders.close()
         self._answers.close()
         failure = self.folder / FAILURE_FILE
-        reason = failure.read_text(errors="replace") if failure.exists() else f"their process ended with code {code}"
+        reason = failure.read_text("utf-8") if failure.exists() else f"their process ended with code {code}"
         sweep(self.folder)
         return reason
 
     def last_words(self) -> str:
         """The end of what it and its engines printed."""
         try:
-            return " ".join((self.folder / _LOG_FILE).read_text(errors="replace")[-300:].split())
+            return " ".join((self.folder / _LOG_FILE).read_text("utf-8", "replace")[-300:].split())
         except OSError:
             return ""
 
 
 class Nursery:
     def __init__(self) -> None:
-        if os.name != "posix":
-            raise SparringError("doom needs process groups, which Windows lacks; run it under WSL")
-        self._root = Path(tempfile.mkdtemp(prefix="sparring-doom-")).absolute()
+        require_process_groups()
+        try:
+            self._root = Path(tempfile.mkdtemp(prefix="sparring-doom-")).absolute()
+        except OSError as error:
+            raise SparringError(f"Doom's engines need a temporary folder: {error.strerror}; set TMPDIR") from None
         self._janitor = _start("janitor", self._root, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         self._numbers = count()
         self._children: set[Child] = set()
@@ -82,6 +91,8 @@ class Nursery:
         try:
             child = Child(self._root / str(next(self._numbers)), job, shared_files)
         except OSError as error:
+            if error.errno == errno.ENOSPC:
+                raise write_error(self._root, error) from None
             raise SparringError(f"cannot start a process for Doom: {error}; lower game.engines") from None
         self._children.add(child)
         return child

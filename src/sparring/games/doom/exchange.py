@@ -49,6 +49,8 @@ class Exchange:
                 ("frags", np.float32, (slots, _MOST_PLAYERS)),  # since the match began; NaN where nobody plays
                 ("tics", np.int32, (slots,)),  # played so far
                 ("pixels", np.uint8, (slots, seats, height, width, 3)),
+                ("filmed", np.bool_, (slots,)),
+                ("screens", np.uint8, (slots, seats, *rules.screen[::-1], 3)),  # as drawn; untouched unless filmed
             ]
         )
         self.file = _nameless_file(layout.itemsize) if file is None else file
@@ -56,6 +58,7 @@ class Exchange:
         memory: np.ndarray = np.ndarray((), layout, mmap.mmap(self.file, layout.itemsize))
         self.buttons, self.variables, self.frags = memory["buttons"], memory["variables"], memory["frags"]
         self.tics, self.pixels = memory["tics"], memory["pixels"]
+        self.filmed, self.screens = memory["filmed"], memory["screens"]
 
 
 def _nameless_file(size: int) -> int:

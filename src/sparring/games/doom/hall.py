@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
 from sparring.core.errors import GameError
 from sparring.games.doom.children import UNFENCED_FILE, Child, Nursery
 from sparring.games.doom.exchange import STEP, Lineup
@@ -70,7 +72,15 @@ class Hall:
             if now >= until or (answers and stepping <= answers.keys()):
                 return answers
 
-    def release(self, slot: int) -> None:
+    def abort(self, matches: np.ndarray) -> None:
+        for slot in matches.tolist():
+            self._release(slot)
+
+    def close(self) -> None:
+        self._selector.close()
+        self._nursery.close()
+
+    def _release(self, slot: int) -> None:
         """The match is over. Its engines are kept for another, unless they are busy or their one demo is written."""
         match = self._matches.pop(slot, None)
         self._just_stepped.discard(slot)
@@ -82,10 +92,6 @@ class Hall:
             self._nursery.end(match.child)
         else:
             self._idle.append((match.lineup, match.child))
-
-    def close(self) -> None:
-        self._selector.close()
-        self._nursery.close()
 
     def _seat_waiting(self) -> None:
         for match in [match for match in self._matches.values() if match.child is None]:

@@ -57,7 +57,7 @@ def _open_files(process: int) -> str:
     names = []
     with suppress(OSError):
         names += [os.path.realpath(link) for link in Path(f"/proc/{process}/fd").iterdir()]
-        names.append(Path(f"/proc/{process}/maps").read_text(errors="replace"))
+        names.append(Path(f"/proc/{process}/maps").read_text("utf-8", "replace"))
     return "\n".join(names)
 
 

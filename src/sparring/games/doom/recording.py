@@ -62,6 +62,6 @@ class Recording:
             for place, kind in enumerate(lineup.kinds)
         ]
         result = {"format": RESULT_FORMAT, "game": self._source, "tics": tics, "players": players}
-        Path("result.json").write_text(json.dumps(result, indent=1))
+        Path("result.json").write_text(json.dumps(result, indent=1), "utf-8")
         for name in (VIDEO_FILE, DEMO_FILE, "result.json"):
             shutil.move(name, self._stem + Path(name).suffix)

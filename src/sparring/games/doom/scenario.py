@@ -35,8 +35,11 @@ class Scenario:
 
 
 def read_scenario(path: Path) -> Scenario:
+    statements = list(_statements(read_config_text(path, errors="replace"), path))
+    if not statements:
+        raise SparringError(f"{path} sets nothing; write lines such as doom_map = map01 in it, or drop game.config")
     scenario = Scenario()
-    for number, key, appends, value in _statements(read_config_text(path, errors="replace"), path):
+    for number, key, appends, value in statements:
         try:
             _apply(scenario, key, appends, value)
         except ValueError as error:

@@ -44,6 +44,7 @@ class Table:
         engines.prepare_folder(rules)
         self._engines = engines.connected_engines(rules, agents, person, lineup.seed, bool(lineup.record))
         self._host, self._agents = self._engines[0], self._engines[:agents]
+        self._is_spectator = not agents and not person
         threads = ThreadPoolExecutor(len(self._engines))
         engines.start_engines(self._engines, threads)
         self._lockstep = Lockstep(self._engines, threads)
@@ -119,7 +120,7 @@ class Table:
         players = len(self._engines) + bots
         if not self._wait(lambda: self._host.get_server_state().player_count == players, _BOT_TICS):
             raise RuntimeError(f"{self._host.get_server_state().player_count} of {players} players joined the match")
-        if Kind.AGENT not in self._lineup.kinds and Kind.PERSON not in self._lineup.kinds:
+        if self._is_spectator:
             self._host.send_game_command("spynext")  # a spectator looks through a bot's eyes
         if self._host.is_episode_finished():
             raise RuntimeError("the map ended as soon as it began")
@@ -136,8 +137,13 @@ class Table:
 
     def _read(self) -> None:
         exchange, slot = self._exchange, self._lineup.slot
+        is_filmed = exchange.filmed[slot]
         for engine, seat in zip(self._agents, self._seats, strict=True):
             state = engine.get_state()
             self._sample(state.screen_buffer, exchange.pixels[slot, seat])
             exchange.variables[slot, seat] = state.game_variables
+            if is_filmed:
+                exchange.screens[slot, seat] = state.screen_buffer
+        if is_filmed and self._is_spectator:
+            exchange.screens[slot, 0] = self._host.get_state().screen_buffer
         exchange.frags[slot, : len(self._numbers)] = self._frags() - self._first_frags

@@ -13,11 +13,12 @@ import vizdoom
 from pydantic import BaseModel, Field, ValidationError
 
 from sparring.core.errors import SparringError
+from sparring.core.files import write_error
 from sparring.games.doom.children import Nursery
 from sparring.games.doom.choosing import choose_rules
 from sparring.games.doom.exchange import MAP_ENDED, RUNNING, Kind
+from sparring.games.doom.playback import OUTCOME_FILE
 from sparring.games.doom.recording import RESULT_FORMAT, VIDEO_FILE
-from sparring.games.doom.replay import OUTCOME_FILE
 from sparring.games.doom.rules import TICS_PER_S
 from sparring.games.doom.settings import GameSettings
 from sparring.games.tools import Tool
@@ -102,9 +103,9 @@ def _render(job: dict[str, Any], out: Path) -> dict[str, Any]:
                 answer = child.hear()
             if answer == MAP_ENDED:
                 shutil.move(child.folder / VIDEO_FILE, out)
-                return json.loads((child.folder / OUTCOME_FILE).read_text())
+                return json.loads((child.folder / OUTCOME_FILE).read_bytes())
         except OSError as error:
-            raise SparringError(f"cannot write {out}: {error.strerror}") from None
+            raise write_error(out, error) from None
         ending = nursery.end(child)
     reason = f"it was silent for {_SILENCE_S} s" if answer == RUNNING else ending
     raise SparringError(f"the engine could not play {job['demo']}: {reason}; it needs the WAD that it was recorded on")
@@ -112,7 +113,7 @@ def _render(job: dict[str, Any], out: Path) -> dict[str, Any]:
 
 def _describe_video(result: dict[str, Any]) -> str:
     text = "Wrote {seconds:.1f} s as player {player} saw them to {video}".format(**result)
-    drift = "\nThe replay ended with other frags than the match: it has drifted. The match's own .mp4 is true."
+    drift = "\nThe demo ended with other frags than the match: it has drifted. The match's own .mp4 is true."
     return text if result["same_frags"] else text + drift
 
 

@@ -35,5 +35,5 @@ def render(job: Mapping[str, Any], answers: IO[bytes]) -> None:
             answers.write(RUNNING)
         engine.advance_action()
     video.close()
-    Path(OUTCOME_FILE).write_text(json.dumps({"frames": video.frames, "frags": frags}))
+    Path(OUTCOME_FILE).write_text(json.dumps({"frames": video.frames, "frags": frags}), "utf-8")
     answers.write(MAP_ENDED)
