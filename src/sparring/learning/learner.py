@@ -146,7 +146,7 @@ class Learner:
         # Only now, so that the batch was judged by the very function that played it.
         self._track_inputs(chunk, share.among(rng.permutation(share.segments)[:NORMALISER_SAMPLE]), sum_across)
         weights = [value for network in self._networks for value in network.state_dict().values()]
-        if not torch.stack([value.isfinite().all() for value in weights]).all():
+        if not torch.stack([value.sum() for value in weights]).isfinite().all():  # far cheaper than a test of each
             raise diverged("a weight", self.version)
         self.version += 1
         if self.critic:
@@ -195,12 +195,12 @@ class Learner:
         return sums
 
     def _step(self, sums: Tensor) -> float:
-        self._gradient /= sums[Sum.STEPS] + sums[Sum.SHOWN_STEPS]
-        norm = float(torch.linalg.vector_norm(self._gradient))
+        steps = float(sums[Sum.STEPS] + sums[Sum.SHOWN_STEPS])
+        norm = float(torch.linalg.vector_norm(self._gradient)) / steps
         if not math.isfinite(norm + float(sums.sum())):
             raise diverged("the loss or its gradient", self.version)
-        if norm > self.settings.max_grad_norm:
-            self._gradient *= self.settings.max_grad_norm / norm
+        largest = self.settings.max_grad_norm
+        self._gradient *= (largest / norm if norm > largest else 1) / steps
         self._optimiser.step()
         self._track_advantages(sums)
         return norm
