@@ -1,5 +1,7 @@
 """From named observations to one row of features. Shapes: N steps, E entities, W an entity's width."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -7,6 +9,7 @@ from torch.nn import functional
 from sparring.core.spec import Entities, Image, View
 from sparring.policy.architecture import PolicySettings
 from sparring.policy.kernels import Elu
+from sparring.policy.sparse import relu_layer
 
 Tensors = dict[str, Tensor]
 ATTENTION_HEADS = 4
@@ -28,6 +31,14 @@ class Dense(nn.Sequential):
             self.extend([nn.Linear(size, width), _activation(settings)])
             size = width
         self.size = size
+        self._is_relu = settings.activation == "relu"
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self._is_relu:
+            return super().forward(values)
+        for number, layer in enumerate(list(self)[::2]):
+            values = relu_layer(cast(nn.Linear, layer), values, after_relu=number > 0)
+        return values
 
 
 class EntityEncoder(nn.Module):

@@ -15,7 +15,7 @@ _BLOCK = 1 << 16  # numbers, which stay in a core's cache from one call to the n
 _ELU_FLOOR = -30  # exp is nothing beside 1 down there, and denormal numbers would be slow
 
 
-def _is_plain_cpu(values: Tensor) -> bool:
+def is_plain_cpu(values: Tensor) -> bool:
     is_recorded = torch.compiler.is_compiling() or torch.jit.is_tracing()
     return not is_recorded and values.is_cpu and values.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
 
@@ -24,7 +24,7 @@ class Elu(nn.Module):
     """In place."""
 
     def forward(self, values: Tensor) -> Tensor:
-        if _is_plain_cpu(values) and values.numel() >= _FEWEST_FOR_EXP2:
+        if is_plain_cpu(values) and values.numel() >= _FEWEST_FOR_EXP2:
             return _EluByExp2.apply(values)
         return nn.functional.elu_(values)
 
@@ -51,13 +51,13 @@ class Gru(nn.GRU):
 
     def step(self, inputs: Tensor, memory: Tensor) -> Tensor:
         """[B, I] and [B, H] give the next memory."""
-        if _is_plain_cpu(inputs):
+        if is_plain_cpu(inputs):
             return torch.gru_cell(inputs, memory, *self.all_weights[0])
         return self(inputs.unsqueeze(0), memory.unsqueeze(0))[0].squeeze(0)
 
     def unroll(self, inputs: Tensor, memory: Tensor) -> Tensor:
         """[T, B, I] and the first memory [B, H] give the memory after each step [T, B, H]."""
-        if not _is_plain_cpu(inputs):
+        if not is_plain_cpu(inputs):
             return self(inputs, memory.unsqueeze(0))[0]
         input_weight, weight, input_bias, bias = self.all_weights[0]
         return _Unroll.apply(nn.functional.linear(inputs, input_weight, input_bias), memory, weight, bias)

@@ -147,8 +147,8 @@ class Arenas:
 
     def _read(self, slots: np.ndarray) -> Scene:
         order = slots.tolist()
-        balls = read_balls([*map(rs.Ball.get_state, map(self._balls.__getitem__, order))])
-        cars = read_cars([*map(rs.Car.get_state, chain.from_iterable(map(self._cars.__getitem__, order)))])
+        balls = read_balls(map(rs.Ball.get_state, map(self._balls.__getitem__, order)))
+        cars = read_cars(map(rs.Car.get_state, chain.from_iterable(map(self._cars.__getitem__, order))))
         waited = np.minimum(self.ticks[slots, None] - self._taken_at[slots], _COOLDOWN_TICKS)
         pads = _COUNTDOWNS.take(waited + _COUNTDOWN_STARTS)
         cars = cars.reshape(-1, self._count, Car.COLUMNS)

@@ -1,9 +1,9 @@
-"""Reads RocketSim's state objects into arrays, with no Python code run for each state."""
+"""Reads RocketSim's state objects into arrays."""
 
 import copy
 import ctypes
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import starmap
 from operator import attrgetter
 from typing import Any
@@ -14,7 +14,7 @@ _FIRST_MARK = 1234.5
 
 
 class StateReader:
-    """A state object holds the engine's own struct, and copying that whole is four times as fast as asking for each
+    """A state object holds the engine's own struct, and copying that whole is twice as fast as asking for each
     attribute. Where each field lies is found by trial. If that fails, as it may in another build, attributes are used.
     """
 
@@ -28,7 +28,7 @@ class StateReader:
         self.is_direct = bool((offsets >= 0).all())
         self._words, self._flag_bytes = offsets // 4, offsets[self._flags]
 
-    def __call__(self, states: list[Any]) -> np.ndarray:  # [states, fields] float32
+    def __call__(self, states: Iterable[Any]) -> np.ndarray:  # [states, fields] float32
         """They must be as the engine gave them: setting a vector changes only its Python side."""
         if not self.is_direct:
             return self.by_attribute(states)
@@ -37,12 +37,14 @@ class StateReader:
         table[:, self._flags] = raw.take(self._flag_bytes, axis=1)
         return table
 
-    def by_attribute(self, states: list[Any]) -> np.ndarray:
+    def by_attribute(self, states: Iterable[Any]) -> np.ndarray:
         packed = bytearray().join(starmap(self._pack, map(self._get, states)))
         return np.frombuffer(packed, np.float32).reshape(-1, len(self._fields))
 
-    def _raw(self, states: list[Any]) -> np.ndarray:  # [states, bytes]; in CPython an id is an address
-        joined = b"".join(map(self._bytes_at, map(id, states)))
+    def _raw(self, states: Iterable[Any]) -> np.ndarray:  # [states, bytes]
+        # In CPython an id is an address. Each state is freed once copied, so that the next takes its warm memory.
+        bytes_at = self._bytes_at
+        joined = b"".join([bytes_at(id(state)).raw for state in states])
         return np.frombuffer(joined, np.uint8).reshape(-1, self._kind.__basicsize__)
 
     def _find(self, field: str, is_flag: bool) -> int:
