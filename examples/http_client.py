@@ -3,11 +3,11 @@
 Run `sparring train http --minutes 1`, and beside it `python examples/http_client.py [PORT]`.
 """
 
-import itertools
 import json
 import random
 import sys
 import time
+import uuid
 from urllib.request import urlopen
 
 URL = f"http://127.0.0.1:{sys.argv[1] if len(sys.argv) > 1 else 8780}"
@@ -27,7 +27,8 @@ def post(path, body, tries=240):
 
 
 post("/spec", {"observations": {"stones": STONES + 1}, "actions": {"take": 3}, "teams": [0, 1]})
-for match in itertools.count():
+while True:
+    match = uuid.uuid4().hex  # so that several copies can play at once
     stones, seat = random.randint(1, STONES), random.randrange(2)
     while stones:
         seat, seats = 1 - seat, [None, None]

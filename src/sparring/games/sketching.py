@@ -11,6 +11,16 @@ def faded(colour: str, opacity: float) -> str:
     return f"{colour}{round(255 * opacity):02x}"
 
 
+def dimmed(colour: str) -> str:
+    """For a building, so that its own team's units stand out against it."""
+    return "#" + "".join(f"{round(0.55 * part):02x}" for part in bytes.fromhex(colour[1:]))
+
+
+def wounds(health: float) -> float | None:
+    """The bar of a unit that comes in crowds, which shows only once it is hurt."""
+    return health if health < 1 else None
+
+
 def pinned(place: Point, bounds: Bounds, margin: float) -> tuple[float, float, bool]:
     """The nearest point to `place` that is `margin` inside the bounds, and whether `place` itself is."""
     left, bottom, right, top = bounds

@@ -50,7 +50,8 @@ def test_openspiel_shows_the_board_and_names_the_moves():
     game = game_of("openspiel:tic_tac_toe", "pyspiel")
     start(game)
     move(game, 4)
-    assert game.scene(0) == game.scene_for(0, 1) == Sketch(text="...\n.x.\n...", caption="Seat 1 to move")
+    assert game.scene(0) == game.scene_for(0, 1) == Sketch(text="...\n.x.\n...", caption="Player 1 to move")
+    assert list(game.stage(0).teams) == ["Player 0", "Player 1"]
     assert game.name_choices(0, 1, "action", [0, 5]) == ["o(0,0)", "o(1,2)"]
 
 

@@ -4,7 +4,7 @@ import subprocess
 import sys
 import time
 import tomllib
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import numpy as np
 import pytest
@@ -137,13 +137,14 @@ def test_an_undeclared_game_says_what_it_needs(cli):
 def test_the_example_client_declares_its_game_and_trains_it(launch, tmp_path):
     port, run = free_port(), tmp_path / "run"
     settings = {"game.port": port, "ppo.batch_steps": 128, "ppo.learning_rate": 0.01, "league.evaluation": 0}
+    settings["game.max_matches"] = 8
     flags = [f"--set={key}={value}" for key, value in (settings | {"policy.layers": [32]}).items()]
     trainer = launch("train", "http", "--run", run, "--steps", 3000, *flags)
-    with subprocess.Popen([sys.executable, ROOT / "examples" / "http_client.py", str(port)]) as client:
-        try:
-            assert trainer.wait(280) == 0, trainer.stderr.read()
-        finally:
-            client.kill()
+    with ExitStack() as stack:
+        for _ in range(4):  # their calls share forward passes
+            command = [sys.executable, ROOT / "examples" / "http_client.py", str(port)]
+            stack.callback(stack.enter_context(subprocess.Popen(command)).kill)
+        assert trainer.wait(280) == 0, trainer.stderr.read()
     stored = tomllib.loads((run / "config.toml").read_text())
     assert (stored["game"]["observations"], stored["game"]["teams"]) == ({"stones": [13]}, [0, 1])
     assert resolve_config(stored)[0].game == stored["game"]

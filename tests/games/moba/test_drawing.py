@@ -12,8 +12,8 @@ def test_a_battle_that_calls_is_shown_to_its_end():
         game = host.game
         host.call("GET", "/", frame(528, lane(u40=unit(911, -500, 2000, hp=90))))
         assert game.name_choices(0, 0, "action", [0, 2, TOWER, RIVAL, MINION, RIVAL + 10, 38, HOLD]) == [
-            *("move forwards", "move left", "attack the tower", "attack hero 28", "attack minion at 90"),
-            *("skill 1 on hero 28", "ultimate", "hold"),
+            *("move forwards", "move left", "attack the tower", "attack the hero", "attack minion at 90"),
+            *("skill 1 on the hero", "ultimate", "hold"),
         ]
         cast = {"attackinfos": [{"atker": 28, "skill": 10210, "tgtpos": at(1500, 300)}]}
         host.call("GET", "/", frame(1056, {"28": {"hp": 250}, "dmginfos": [blow(27, 28, 750)], **cast}))
@@ -26,7 +26,7 @@ def test_a_battle_that_calls_is_shown_to_its_end():
         host.call("GET", "/", frame(528, lane(), battle=8))  # another battle's poll comes in between
         last = game.scene(0)
     assert seats_in(last) == [0] and [shape.x for shape in last.shapes if isinstance(shape, Box)] == [17110]
-    assert last.caption == "Blue: deaths 1, gold 0   ·   Red: deaths 0, gold 0"
+    assert last.caption == "Blue: 1 of 2 lives · Red: 2 of 2 lives"
 
 
 def test_the_team_fight_has_its_circle_and_heroes_on_their_way_wait_at_the_edge():
@@ -40,4 +40,5 @@ def test_the_team_fight_has_its_circle_and_heroes_on_their_way_wait_at_the_edge(
         step = game.poll(0)
     circle, _, *heroes = game.scene(0).shapes
     assert (circle.x, circle.y, circle.radius) == (0, -31_000, 10_000)
+    assert game.name_choices(0, 0, "action", [9]) in [[f"attack Blue {number}"] for number in range(1, 6)]
     assert len(heroes) == 10 and all(hero.filled for hero in heroes)

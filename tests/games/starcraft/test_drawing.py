@@ -1,5 +1,4 @@
 import itertools
-import math
 from contextlib import closing
 
 import numpy as np
@@ -21,10 +20,10 @@ def test_units_have_their_place_health_and_target():
     sketch = Painter(scenario, 7).sketch(moment, 2.5)
     marine, zealot = of_seat(sketch, 0), of_seat(sketch, 2)
     assert seats_in(sketch) == [0, 2]
-    assert (marine.x, marine.y, marine.angle, marine.bar, marine.colour) == (700, -1100, math.pi / 2, 10 / 40, 0)
+    assert (marine.x, marine.y, marine.label, marine.bar, marine.colour) == (700, -1100, "1", 10 / 40, 0)
     assert (zealot.bar, zealot.colour) == (120 / 160, 1)
     assert lines_in(sketch) == [[(700, -1100), (700, -1000)]] and sketch.shapes[0].width  # it has just fired
-    assert sketch.caption == "Red: 1 marine   ·   Blue: 1 zealot"
+    assert sketch.caption == "Red: 1 marine · Blue: 1 zealot"
 
 
 def test_a_move_goes_the_way_that_its_name_says_for_both_teams():

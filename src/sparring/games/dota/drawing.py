@@ -19,13 +19,12 @@ from sparring.games.dota.world import (
     Group,
     World,
 )
-from sparring.games.sketching import Point, faded, lane, pinned, reach
+from sparring.games.sketching import Point, dimmed, faded, lane, pinned, reach, wounds
 
 _COLOURS = ("#5fd068", "#f0564a")
-_BOUNDS = (-3000.0, -1350.0, 3000.0, 1350.0)
-_HERO_RADIUS, _CREEP_RADIUS, _TOWER_SIDE = 85, 42, 230
+_BOUNDS = (-2600.0, -1200.0, 2600.0, 1200.0)
+_HERO_RADIUS, _CREEP_RADIUS, _TOWER_SIDE = 80, 36, 220
 _MELEE_REACH = 150
-_OWN_GROUPS = (Group.SELF, Group.ALLIED_CREEPS, Group.ALLIED_TOWER)
 _CHOICES = {"kind": ("carry on", "move", "attack", "raze"), "ability": ("near raze", "middle raze", "far raze")}
 _COMPASS = {"x": ("west", "east"), "y": ("south", "north")}
 _TARGETS = ("nobody", "itself", "enemy hero", "allied creep", "enemy creep", "own tower", "enemy tower")  # by Group
@@ -52,16 +51,16 @@ STAGE = Stage(_BOUNDS, "#17221b", _backdrop(), dict(zip(TEAMS, _COLOURS, strict=
 def sketch_of(world: World) -> Sketch:
     """`world` has Radiant's view and then Dire's. A hero that is beyond the picture shows as a ring at its edge."""
     attacks: list[Shape] = []
-    bodies: list[Shape] = []
-    heroes: list[Shape] = []
+    layers: dict[int, list[Shape]] = {Group.ALLIED_TOWER: [], Group.ALLIED_CREEPS: [], Group.SELF: []}
     for team, units in enumerate(world.units):
         seen = {int(unit["handle"]): unit for unit in units[units["group"] != Group.UNSEEN]}
         for unit in seen.values():
-            if unit["group"] in _OWN_GROUPS:
-                (heroes if unit["group"] == Group.SELF else bodies).extend(_body(unit, team))
+            if unit["group"] in layers:
+                layers[unit["group"]] += _body(unit, team)
                 attacks += _attack(unit, seen.get(int(unit["target"])), team)
-    caption = "   ·   ".join(_standing(world, team) for team in range(2))
-    return Sketch([*attacks, *bodies, *heroes], seconds=float(world.own["time"][0]) - FIRST_S, caption=caption)
+    shapes = [*attacks, *(shape for layer in layers.values() for shape in layer)]
+    caption = " · ".join(_standing(world, team) for team in range(2))
+    return Sketch(shapes, seconds=float(world.own["time"][0]) - FIRST_S, caption=caption)
 
 
 def name_choices(world: World, layout: Layout, turn: int, head: str, choices: Sequence[int]) -> list[str]:
@@ -77,17 +76,18 @@ def name_choices(world: World, layout: Layout, turn: int, head: str, choices: Se
 
 def _body(unit: np.void, team: int) -> list[Shape]:
     x, y, is_inside = pinned(_place(unit["x"], unit["y"]), _BOUNDS, 2 * _HERO_RADIUS)
-    # The teams know units by different handles, which may coincide.
-    look = {"colour": team, "id": 2 * int(unit["handle"]) + team, "bar": float(unit["health"] / unit["health_max"])}
+    number = 2 * int(unit["handle"]) + team  # the teams know units by different handles, which may coincide
+    health = float(unit["health"] / unit["health_max"])
     if unit["group"] == Group.SELF:
         facing = math.radians(unit["facing"]) - math.pi / 4
-        hero = Disc(x, y, _HERO_RADIUS, facing, seat=team, filled=is_inside, **look)
+        hero = Disc(x, y, _HERO_RADIUS, facing, colour=team, filled=is_inside, id=number, seat=team, bar=health)
         return [Disc(x, y, 1.8 * _HERO_RADIUS, colour="#c084fc80", id=-1 - team), hero] if unit["casting"] else [hero]
     if not is_inside:
         return []
     if unit["group"] == Group.ALLIED_TOWER:
-        return [Box(x, y, _TOWER_SIDE, _TOWER_SIDE, **look)]
-    return [Disc(x, y, _CREEP_RADIUS * (1 if unit["reach"] <= _MELEE_REACH else 0.75), **look)]
+        return [Box(x, y, _TOWER_SIDE, _TOWER_SIDE, colour=dimmed(_COLOURS[team]), bar=health)]
+    radius = _CREEP_RADIUS * (1 if unit["reach"] <= _MELEE_REACH else 0.75)
+    return [Disc(x, y, radius, colour=team, id=number, bar=wounds(health))]
 
 
 def _attack(unit: np.void, target: np.void | None, team: int) -> list[Shape]:

@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from sparring.games.options import ClientOptions
-from sparring.settings import Number
+from sparring.settings import Count, Number
 
 USUAL_PORT = 13337
 MOST_SERVERS = 1024
@@ -29,7 +29,7 @@ class GameSettings(ClientOptions):
     """Cut each slot's first training match on the simulator short, so that a batch holds every stage of a match."""
     host_mode: Literal["dedicated", "gui", "gui_menu"] = "dedicated"
     """How a service runs the game: with no window, in a window, or at its menu, where a person can make a lobby."""
-    timescale: int = Field(default=10, ge=1, le=100, strict=True)
+    timescale: Count = Field(default=10, ge=1, le=100)
     """How many times faster than real time a dedicated game may run."""
     timeout_s: Number = Field(default=30.0, gt=0, le=86_400)
     """The deadline of `observe` and `act`. That of `reset` is four times as long."""

@@ -32,11 +32,11 @@ from sparring.games.sketching import CHALK, faded
 
 TEAMS = {"Blue": "#3b8cff", "Orange": "#ff8a2b"}
 # Larger than life, or a car would be ten pixels long.
-_CAR_LENGTH, _CAR_WIDTH, _BALL_RADIUS = 300, 190, 1.6 * BALL_RADIUS
-_MARGIN = 200
+_CAR_LENGTH, _CAR_WIDTH, _BALL_RADIUS = 340, 210, 1.6 * BALL_RADIUS
+_MARGIN, _STRIPES = 200, 11
 _GRASS, _BOOST = "#1d3b2c", "#f5c542"
 _BALL_ID, _FIRST_FLAME_ID = 100, 200
-_PADS = [(y, x, 130 if pad in BIG_PADS else 55) for pad, (x, y, _) in enumerate(PAD_PLACES.tolist())]
+_PADS = [(y, x, 120 if pad in BIG_PADS else 55) for pad, (x, y, _) in enumerate(PAD_PLACES.tolist())]
 
 
 def _field() -> Stage:
@@ -45,13 +45,17 @@ def _field() -> Stage:
     half += [(x, -y) for x, y in reversed(half)]
     walls = [*half, *((-x, -y) for x, y in half)]
     shapes: list[Shape] = [Line(walls, _GRASS, filled=True)]
+    for left in np.linspace(-length, length, _STRIPES, endpoint=False)[::2].tolist():
+        along = np.linspace(left, left + 2 * length / _STRIPES, 9)
+        edge = np.column_stack([along, np.minimum(width, CORNER_SUM - np.abs(along))])
+        shapes.append(Line(np.concatenate([edge, edge[::-1] * (1, -1)]), "#ffffff06", filled=True))
     for side, colour in zip((-1, 1), TEAMS.values(), strict=True):
         net = [(side * x, y) for x, y in ((length, post), (NET_Y, post), (NET_Y, -post), (length, -post))]
         area = [(side * x, y) for x, y in ((length, 1700), (3750, 1700), (3750, -1700), (length, -1700))]
         shapes += [Line(net, faded(colour, 0.35), filled=True), Line(net, colour, 30), Line(area, CHALK)]
     shapes += [Line(walls, "#ffffff90", 24), Line([(0, -width), (0, width)], CHALK)]
     shapes.append(Disc(0, 0, 1400, colour=CHALK, filled=False))
-    shapes += [Disc(x, y, radius, colour=faded(_BOOST, 0.75)) for x, y, radius in _PADS]
+    shapes += [Disc(x, y, radius, colour=faded(_BOOST, 0.55)) for x, y, radius in _PADS]
     right, top = NET_Y + _MARGIN, width + _MARGIN
     return Stage((-right, -top, right, top), "#111a1c", shapes, TEAMS)
 

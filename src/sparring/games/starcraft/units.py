@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-SMALL, MEDIUM, LARGE = 1, 2, 3
-EXPLOSIVE, CONCUSSIVE, NORMAL, NO_DAMAGE = 1, 2, 3, 5
+SMALL, LARGE = 1, 3
+EXPLOSIVE, NORMAL, NO_DAMAGE = 1, 3, 5
 ZERG, TERRAN, PROTOSS = 0, 1, 2
 MAP_REVEALER = 101
 
@@ -19,7 +19,7 @@ class Kind(NamedTuple):
     max_health: int
     max_shield: int
     armour: int
-    bulk: int  # small, medium or large
+    bulk: int  # from small to large
     width: int
     height: int
     speed: float

@@ -1,11 +1,14 @@
 """An OpenSpiel match as text, in the game's own words."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
 from sparring.core.scene import Sketch, Stage
 from sparring.games.adapters.openspiel.rules import Rules
+
+_COLOURS = ("#3b82f6", "#f97316", "#22c55e", "#e11d48", "#a855f7", "#eab308")
 
 
 class Showing(ABC):
@@ -16,7 +19,9 @@ class Showing(ABC):
         """OpenSpiel's state of that match, as its last step showed it."""
 
     def stage(self, match: int) -> Stage:
-        return Stage()
+        teams = self._rules.teams
+        members = [[seat for seat, own in enumerate(teams) if own == team] for team in range(max(teams) + 1)]
+        return Stage(teams=dict(zip(map(_players, members), itertools.cycle(_COLOURS), strict=False)))
 
     def scene(self, match: int) -> Sketch:
         state = self.state_of(match)
@@ -38,6 +43,10 @@ class Showing(ABC):
         if state.is_terminal():
             caption = "Returns: " + ", ".join(f"{total:+g}" if total else "0" for total in state.returns())
         else:
-            movers = [str(seat) for seat in self._rules.legal_actions(state)]
-            caption = f"Seat{'s' * (len(movers) > 1)} {', '.join(movers)} to move"
+            caption = f"{_players(list(self._rules.legal_actions(state)))} to move"
         return Sketch(text=text.replace("][", "]\n[").strip("\n"), caption=caption)
+
+
+def _players(seats: list[int]) -> str:
+    """Counted from 0, as in OpenSpiel's own text."""
+    return f"Player{'s' * (len(seats) > 1)} {', '.join(map(str, seats))}"

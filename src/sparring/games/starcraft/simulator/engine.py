@@ -17,7 +17,7 @@ from sparring.games.starcraft.protocol import frames as protocol
 from sparring.games.starcraft.protocol.frames import WALKTILE, OrderType
 from sparring.games.starcraft.scenario import MAP_PIXELS
 from sparring.games.starcraft.simulator.records import LAG_FRAMES
-from sparring.games.starcraft.units import CONCUSSIVE, EXPLOSIVE, LARGE, SMALL, ZERG
+from sparring.games.starcraft.units import EXPLOSIVE, LARGE, ZERG
 
 UNABLE_TO_HIT = Result.BWAPI_ERROR + 22
 _SHIELD_REGAIN, _ZERG_REGAIN = 7 / 256, 4 / 256
@@ -233,7 +233,5 @@ def _fire(unit: Record, target: Record, battle: Record) -> None:
         damage = max(damage - absorbed - target.armour, 0.0)
         if damage_type == EXPLOSIVE:
             damage *= 1 - (LARGE - target.bulk) / 4
-        elif damage_type == CONCUSSIVE:
-            damage /= 1 << (target.bulk - SMALL)
         target.shield -= absorbed
         target.health -= damage if absorbed else max(damage, 0.5)
