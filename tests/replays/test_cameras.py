@@ -97,9 +97,8 @@ def test_dqns_value_is_that_of_its_best_action():
     assert not torch.allclose(best, judged.values, rtol=1e-3)
 
 
-def test_an_untrained_value_layer_shows_no_value():
-    agent = new_agent(*configure(RACE))
-    agent.policies["default"].valuation = Valuation(kind="state")
+def test_a_value_layer_that_no_algorithm_trains_shows_no_value():
+    agent, _ = judging_agent(RACE, kind="none")
     assert "value" not in next(race(agent)[1])["agents"][0]
 
 

@@ -136,7 +136,7 @@ def test_an_actor_process_films_with_the_critic_and_the_runs_reward_weights_stay
     run = sparring.train(RACE, run=tmp_path / "run", steps=1000, settings=settings, quiet=True).run
     (file,) = (tmp_path / "run" / "replays").iterdir()
     values = [any("value" in agent for agent in frame["agents"]) for frame in read_replay(file).frames]
-    assert values == sorted(values)  # none before the first update, and no gap after it
-    assert (values[0], values[-1]) == (False, True)
+    assert all(values)
+    assert len(values) > 32  # it spans updates
     sparring.match("walker", run, matches=1, replays=tmp_path, settings={"game.args.length": 1})
     assert read_replay(tmp_path / "match-0001.replay").frames[1]["agents"][0] == {"seat": 0, "rewards": {"ground": 3}}

@@ -33,8 +33,7 @@ def think(policy: Policy, observations: Arrays, masks: Arrays, memory: np.ndarra
     seats, before = len(memory), moved(memory, policy.device)
     inputs, legal = ({key: moved(array, policy.device) for key, array in own.items()} for own in (observations, masks))
     values: Sequence[float | None] = [None] * seats
-    # The first update sets the value layer's units. Until then its output is noise.
-    if policy.valuation.kind == "none" or (policy.value_scale == 1 and policy.value_mean == 0):
+    if policy.valuation.kind == "none":
         distribution = policy(inputs, legal, before)[0]
     else:
         each = torch.arange(seats, device=policy.device)  # a segment of one step
