@@ -14,6 +14,7 @@ from typing import Protocol
 from sparring.core.errors import BadMessageError, SparringError
 from sparring.training.actor_process import BY_FUNCTION, FAILURE
 from sparring.training.assignment import Assignment
+from sparring.training.memory import HUGE_PAGES
 from sparring.training.profile import ACTORS, Profile, Sample
 from sparring.transport.board import Board, Seen
 from sparring.transport.frames import read_frames, write_frames
@@ -65,7 +66,11 @@ class _Child:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=output,
-                env=inherited | _ONE_THREAD | no_gpu | {"PYTHONPATH": paths, "PYTHONIOENCODING": _LOG_ENCODING},
+                env=HUGE_PAGES
+                | inherited
+                | _ONE_THREAD
+                | no_gpu
+                | {"PYTHONPATH": paths, "PYTHONIOENCODING": _LOG_ENCODING},
                 # Ctrl-C reaches the owner alone, and the actor's group can be ended with all that its game started.
                 # Not a session of its own: Linux shares time evenly between sessions, whatever their niceness.
                 process_group=None if sys.platform == "win32" else 0,

@@ -1,12 +1,10 @@
 """The loop of a run: take a batch, learn from it, post the weights, and keep the books."""
 
-import logging
 import math
 import secrets
 import threading
 import time
 from contextlib import ExitStack, closing
-from functools import partial
 
 import numpy as np
 import torch
@@ -15,22 +13,15 @@ from sparring.core.chunk import Chunk
 from sparring.core.errors import BrokenUpdateError, SparringError
 from sparring.core.files import write_atomically
 from sparring.core.stopwatch import STOPWATCH, Part
-from sparring.core.teams import TEAM_ALGORITHMS, learning_view
+from sparring.core.teams import learning_view
 from sparring.games.registry import actors_for
 from sparring.league.choices import Form
 from sparring.league.league import League
 from sparring.league.plan import MAIN, Plan
 from sparring.league.store import LeagueStore
-from sparring.learning.critics import CriticDesign
-from sparring.learning.learner import Learner, choose_device
-from sparring.learning.peers import own_device
-from sparring.learning.q_learner import QLearner
-from sparring.policy.agent import Agent, Extras
-from sparring.policy.arithmetic import Arithmetic
-from sparring.policy.policy import Policy
+from sparring.learning.learner import Learner
+from sparring.policy.agent import Extras
 from sparring.run.checkpoints import save_checkpoint
-from sparring.run.config import AVERAGE
-from sparring.run.folder import player_file
 from sparring.run.metrics import MetricsLog
 from sparring.training.assignment import Assignment
 from sparring.training.coach import Coach
@@ -39,6 +30,7 @@ from sparring.training.display import Display
 from sparring.training.filming import CriticFeed
 from sparring.training.inline import InlineActor
 from sparring.training.launch import Launch
+from sparring.training.learner_maker import LearnerMaker
 from sparring.training.memory import keep_freed_memory
 from sparring.training.meter import Meter
 from sparring.training.pool import ActorPool, usable_cores
@@ -49,8 +41,6 @@ from sparring.training.trainees import Trainees
 from sparring.transport.board import PLAN, Board
 from sparring.transport.inbox import Inbox
 from sparring.transport.wire import ReportRules
-
-log = logging.getLogger(__name__)
 
 CLOSING_SHARE = 0.05  # of a session's time and decisions, at most, for rating its final weights
 CLOSING_S = 10
@@ -76,15 +66,11 @@ class Trainer:
         self._cores = usable_cores()
         wanted = 1 if config.single_process else self._cores if config.actors is None else config.actors
         self._actor_count = actors_for(config.game, wanted)
-        self._device = (own_device if self._leader else choose_device)(config.device)
-        self._arithmetic = Arithmetic.on(self._device, config.precision, compiled=config.compile)
-        if config.precision == "bfloat16" and not self._arithmetic.bfloat16:
-            log.warning("the learner's %s has no bfloat16, so it uses float32", self._device.type.upper())
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)
         keep_freed_memory()
 
-        self._trainees = Trainees(agent, config, partial(self._make_learner, agent), self._rng)
+        self._trainees = Trainees(agent, config, LearnerMaker(launch, self._share_cores), self._rng)
         self._trainees.restore(launch.saved)
         self._critics = CriticFeed(self._trainees, config)
         self._store = stack.enter_context(closing(LeagueStore.open(folder.database)))
@@ -233,32 +219,6 @@ class Trainer:
         with STOPWATCH.timing(Part.ACTING if self._config.single_process else Part.BOOKKEEPING):
             for duty in self._duties:
                 duty()
-
-    def _make_learner(self, stored: Agent, key: str, policy: Policy) -> Learner | QLearner:
-        config, reference, critic = self._config, None, None
-        if config.algorithm == "dqn":
-            return QLearner(
-                policy, config.ppo, config.dqn, self._device, arithmetic=self._arithmetic, before_pass=self._share_cores
-            )
-        if (name := config.ppo.reference) == AVERAGE:
-            reference = stored.policies[key]
-        elif name:
-            policies = Agent.from_bytes(player_file(self._folder.league, name).read_bytes(), name)[0].policies
-            if key not in policies:
-                raise SparringError(f"ppo.reference {name} has no policy {key}; it needs this run's policy.sharing")
-            reference = policies[key]
-        if config.algorithm in TEAM_ALGORITHMS:
-            view = learning_view(stored.spec, policy.view, config.algorithm)
-            critic = CriticDesign(view, config.policy, config.coma.target_every).build(config.seed)
-        return Learner(
-            policy,
-            config.ppo,
-            self._device,
-            critic=critic,
-            reference=reference,
-            arithmetic=self._arithmetic,
-            before_pass=self._share_cores,
-        )
 
     def _share_cores(self) -> None:
         """Actors stop once the next batch is waiting. Their cores then help the learner."""
