@@ -37,6 +37,7 @@ from sparring.training.pool import ActorPool, usable_cores
 from sparring.training.profile import TRAINER, Profile, Sampler
 from sparring.training.state import Pace
 from sparring.training.status import status_of
+from sparring.training.threads import ThreadCount
 from sparring.training.trainees import Trainees
 from sparring.transport.board import PLAN, Board
 from sparring.transport.inbox import Inbox
@@ -47,7 +48,6 @@ CLOSING_S = 10
 _CLOSING_ABORTS = 50  # a game that cannot play rated matches must not keep the run from ending
 _WAIT_S = 0.1
 _IDLE_PLAN_S = 2  # results that arrive while no update does still get into the plan
-_MOST_THREADS = 8
 
 
 class Trainer:
@@ -70,7 +70,8 @@ class Trainer:
         torch.set_num_threads(1)
         keep_freed_memory()
 
-        self._trainees = Trainees(agent, config, LearnerMaker(launch, self._share_cores), self._rng)
+        self._threads = ThreadCount(self._free_cores)
+        self._trainees = Trainees(agent, config, LearnerMaker(launch, self._threads.before_pass), self._rng)
         self._trainees.restore(launch.saved)
         self._critics = CriticFeed(self._trainees, config)
         self._store = stack.enter_context(closing(LeagueStore.open(folder.database)))
@@ -187,6 +188,7 @@ class Trainer:
                 figures |= self._leader.update(name, learner, chunk, coefficients, seed).figures()
             else:
                 figures |= learner.update(chunk, coefficients, seed).figures()
+            self._threads.after_pass()
             trainees.average(name)
         self._pace.count_update(len(fresh))
         self._publish(name)
@@ -220,14 +222,11 @@ class Trainer:
             for duty in self._duties:
                 duty()
 
-    def _share_cores(self) -> None:
+    def _free_cores(self) -> int:
         """Actors stop once the next batch is waiting. Their cores then help the learner."""
         if self._config.single_process or self._leader:
-            return
-        free = self._cores if self._inbox.is_full else self._cores - self._actor_count
-        threads = max(1, min(free, _MOST_THREADS))
-        if threads != torch.get_num_threads():
-            torch.set_num_threads(threads)
+            return 1
+        return self._cores if self._inbox.is_full else self._cores - self._actor_count
 
     def _publish(self, learner: str) -> None:
         self._inbox.advance(learner, self._trainees.learners[learner].version)
