@@ -8,7 +8,7 @@ import os
 import sys
 import threading
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--game", help=f"{options.GAME_HELP} (default: what the players were trained for)")
     text = "stop after N (default: at Ctrl-C; for a video with no --seconds, 1)"
     parser.add_argument("--matches", type=options.count, metavar="N", help=text)
-    parser.add_argument("--seed", type=options.count, metavar="S")
+    parser.add_argument("--seed", type=options.count, metavar="S", help="default: 0, or with human a new one each time")
     options.add_set(parser, "game.match_s=120")
     parser.add_argument("--mode", help="which of the game's modes (default: the first)")
     parser.add_argument("--greedy", action="store_true", help="policies take their likeliest action, and do not sample")
@@ -55,9 +55,9 @@ def run(arguments: Namespace) -> dict[str, Any]:
             return _replay(arguments, stop)
         from sparring.training.exhibition import exhibition
 
-        named = {name: getattr(arguments, name) for name in ("game", "mode", "greedy")}
+        named = {name: getattr(arguments, name) for name in ("game", "seed", "mode", "greedy")}
         names, settings = [arguments.first, arguments.second], options.settings_of(arguments)
-        with exhibition(names, stop, seed=arguments.seed or 0, settings=settings, **named) as games:
+        with exhibition(names, stop, settings=settings, **named) as games:
             more = _film(arguments, games) if arguments.out else _show(arguments, games)
             return asdict(games.tally) | more
 
@@ -92,7 +92,7 @@ def _check(arguments: Namespace) -> None:
     else:
         refuse(["record"], "saves the steps of human; for another player's, use `sparring record`")
     if arguments.out:
-        from sparring.replays.video import require_video
+        from sparring.video import require_video
 
         require_video(arguments.out)
         require_unused(arguments.out, "--out")
@@ -114,7 +114,7 @@ def _replay(arguments: Namespace, stop: threading.Event) -> dict[str, Any]:
     path = Path(arguments.first)
     if arguments.out:
         replay = read_replay(path)
-        return _write_video(arguments, iter([(replay.header, takewhile(lambda _: not stop.is_set(), replay.frames))]))
+        return _write_video(arguments, [(replay.header, takewhile(lambda _: not stop.is_set(), replay.frames))])
     with _served(arguments, replay_routes(path)) as url:
         _open_browser(arguments, url)
         while not stop.wait(0.5):
@@ -127,14 +127,11 @@ def _film(arguments: Namespace, games: "Exhibition") -> dict[str, Any]:
         return _write_video(arguments, ((header, one.frames) for one in showings if (header := one.live.header)))
 
 
-def _write_video(arguments: Namespace, matches: Iterator[Any]) -> dict[str, Any]:
-    from sparring.replays.video import write_video
+def _write_video(arguments: Namespace, matches: Iterable[Any]) -> dict[str, Any]:
+    from sparring.video import write_video
 
-    size = {} if arguments.width is None else {"width": arguments.width}
-    return {
-        "out": str(arguments.out),
-        "seconds": write_video(arguments.out, matches, seconds=arguments.seconds, **size),
-    }
+    seconds = write_video(arguments.out, matches, width=arguments.width, seconds=arguments.seconds)
+    return {"out": str(arguments.out), "seconds": seconds}
 
 
 def _show(arguments: Namespace, games: "Exhibition") -> dict[str, Any]:

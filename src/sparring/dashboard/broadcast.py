@@ -3,16 +3,18 @@
 import json
 import secrets
 import threading
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Generator
 from dataclasses import dataclass
-from itertools import count, takewhile
+from functools import partial
+from itertools import count
 from typing import Any
 
 from sparring.replays.records import Record
 
 BACKLOG_BYTES = 4 << 20  # of the match's latest frames, as JSON
-_IDLE_S = 0.5
+_IDLE_S = 0.2
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Broadcast:
         self.session = secrets.token_hex(8)  # by which a page tells this command from an earlier one on the port
         self.listeners = 0
         self._changed = threading.Condition()
+        self._has_ended = False
         self._serials = count()
         self._latest: dict[str, _Item] = {}  # by topic
         self._frames: deque[_Item] = deque()
@@ -68,26 +71,28 @@ class Broadcast:
             self._changed.wait_for(lambda: self.listeners, timeout_s)
 
     def end(self, timeout_s: float) -> None:
-        """Gives the browsers a moment to take what is left."""
+        """Gives the browsers a moment to take what is left, and to hang up."""
         with self._changed:
             self.announce("over", True)
             self._changed.wait_for(lambda: not self.listeners, timeout_s)
+            self._has_ended = True
 
     def events(self) -> Generator[dict[str, Any] | None, None, None]:
         """For one browser: `{topic: news}`, or None when there was none for a while."""
         self._count_listeners(1)
         try:
-            item, seen = None, -1
-            while not (item and item.topic == "over"):
+            seen = -1
+            while not self._has_ended:
                 with self._changed:
-                    item = self._changed.wait_for(lambda seen=seen: self._after(seen), _IDLE_S)  # type: ignore[misc]
+                    item = self._changed.wait_for(partial(self._after, seen), _IDLE_S)
                 seen = item.serial if item else seen
                 yield {item.topic: item.news} if item else None
         finally:
             self._count_listeners(-1)
 
     def _after(self, seen: int) -> _Item | None:
-        frames = takewhile(lambda item: item.serial > seen, reversed(self._frames))
+        place = bisect_right(self._frames, seen, key=lambda item: item.serial)
+        frames = [self._frames[place]] if place < len(self._frames) else []
         announced = (item for item in self._latest.values() if item.serial > seen)
         return min((*frames, *announced), key=lambda item: item.serial, default=None)
 

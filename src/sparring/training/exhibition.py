@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import secrets
 import threading
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -68,9 +69,9 @@ class Exhibition:
         self.entrants = list(entrants)
         self.teams = list(runner.spec.modes.values())[mode].teams
         self.person = person  # which of the two entrants is one
-        names = _short_names([player.name for player in players])
-        self.tally = Tally(*("you" if place == person else name for place, name in enumerate(names)))
-        self._followers = [player.agent and Follower(player.name, player.agent) for player in players]
+        first, second = _short_names([player.name for player in players])
+        self.tally = Tally("you" if person == 0 else first, "you" if person == 1 else second)
+        self._followers = [Follower(player.name, player.agent) if player.agent else None for player in players]
         self._aborts = 0
 
     def start(self, by_seat: Sequence[Entrant], eyes: int | None) -> LiveMatch:
@@ -81,14 +82,13 @@ class Exhibition:
         while not self.stop.is_set() and self.tally.matches != matches:
             if self._aborts == MOST_ABORTS_IN_A_ROW:
                 raise GameError(f"the game aborted {self._aborts} matches in a row; `sparring check` tests a game")
-            side = self.tally.matches % (max(self.teams) + 1)
-            places = [int(team != side) for team in self.teams]  # by seat: 0 for the first player, 1 for the second
-            person = None
-            if self.person is not None:  # the other player also steers the person's team-mates
-                person = places.index(self.person)
-                places = [self.person if seat == person else 1 - self.person for seat in range(len(places))]
-            entrants = self._newest_entrants()
-            with closing(self.start([entrants[place] for place in places], person)) as live:
+            # One player has the team `side`: the first, or else a person, who has just one seat of it.
+            entrants, place = self._newest_entrants(), self.person or 0
+            side = (self.tally.matches + place) % (max(self.teams) + 1)
+            seats = [seat for seat, team in enumerate(self.teams) if team == side]
+            seats, person = (seats, None) if self.person is None else (seats[:1], seats[0])
+            by_seat = [entrants[place if seat in seats else 1 - place] for seat in range(len(self.teams))]
+            with closing(self.start(by_seat, person)) as live:
                 yield Showing(live, self._counted(live, side), person)
 
     def _newest_entrants(self) -> list[Entrant]:
@@ -106,7 +106,8 @@ class Exhibition:
                 ranks = outcome["ranks"]  # none if it was aborted
                 self._aborts = 0 if ranks else self._aborts + 1
                 if ranks:
-                    self.tally.count(team_scores(np.array([ranks]), np.array([len(ranks)]), np.array([side])).item())
+                    score = team_scores(np.array([ranks]), np.array([len(ranks)]), np.array([side])).item()
+                    self.tally.count(1 - score if self.person == 1 else score)
             yield frame
 
 
@@ -116,7 +117,7 @@ def exhibition(
     stop: threading.Event,
     *,
     game: str | None,
-    seed: int,
+    seed: int | None,
     mode: str | None,
     greedy: bool,
     settings: Mapping[str, Any],
@@ -124,6 +125,8 @@ def exhibition(
     """Where a name is `human`, `random` holds the place until the caller puts a person there."""
     if names.count(HUMAN) > 1:
         raise SparringError("only one of the two players can be human; give a run, scripted or random as the other")
+    if seed is None:  # a person should not be dealt the same cards every time
+        seed = secrets.randbits(32) if HUMAN in names else 0
     players = load_players([RANDOM if name == HUMAN else name for name in names], game, settings)
     table = choose_game(players, game, settings)
     with seated(players, table, 1, seed, mode, greedy, filmed=True) as (runner, entrants, index):

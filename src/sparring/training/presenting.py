@@ -96,11 +96,11 @@ class Presenter:
 
     def _as_seen_from(self, seat: int, frame: Record) -> Record:
         """The scene is the seat's own already. What else would give a secret away never leaves this process."""
+        pictures = frame.get("pictures", ())
+        if not self._is_secret and not any("seat" in picture for picture in pictures):
+            return frame
         seen = frame | {
-            "pictures": [picture for picture in frame.get("pictures", ()) if picture.get("seat", seat) == seat]
+            "pictures": [picture for picture in pictures if picture.get("seat", seat) == seat],
+            "agents": [agent for agent in frame.get("agents", ()) if agent["seat"] == seat],
         }
-        if self._is_secret:
-            seen["agents"] = [agent for agent in frame.get("agents", ()) if agent["seat"] == seat]
-            if "outcome" in frame:
-                seen["outcome"] = frame["outcome"] | {"stats": {}}
-        return seen
+        return seen | {"outcome": frame["outcome"] | {"stats": {}}} if "outcome" in frame else seen

@@ -13,13 +13,12 @@ export const swatch = (colour) => h("i", { class: "viewer-swatch", style: { back
 export class Agents {
   constructor(timeline, { onPick, onSeek }) {
     this.timeline = timeline;
-    const { seats } = timeline.header;
+    const seats = timeline.seatsByTeam;
     this.isList = seats.length > MOST_CARDS;
-    this.chips = (this.isList ? seats : []).map((_, seat) => {
-      const value = h("b");
-      const name = h("span", {}, timeline.nameOf(seat));
-      const attributes = { "data-seat": seat, title: seats[seat].player, onclick: () => onPick(seat) };
-      return { value, button: h("button", attributes, swatch(timeline.colourOf(seat)), name, value) };
+    this.chips = (this.isList ? seats : []).map((seat) => {
+      const [deed, value] = [h("span", { class: "muted" }), h("b", { title: "Value estimate" })];
+      const parts = [swatch(timeline.colourOf(seat)), h("span", {}, timeline.nameOf(seat)), deed, value];
+      return { seat, deed, value, button: h("button", { onclick: () => onPick(seat) }, parts) };
     });
     this.cards = (this.isList ? [0] : seats).map(() => new Card(timeline, onSeek));
     const list = this.isList && h("div", { class: "viewer-chips" }, this.chips.map((chip) => chip.button));
@@ -27,11 +26,13 @@ export class Agents {
   }
 
   show(moment, picked) {
-    this.chips.forEach(({ button, value }, seat) => {
+    for (const { seat, button, deed, value } of this.chips) {
+      const now = moment.seats[seat];
       button.setAttribute("aria-pressed", seat === picked);
-      value.textContent = moment.seats[seat].value == null ? "" : signed(moment.seats[seat].value);
-    });
-    this.cards.forEach((card, index) => card.show(this.isList ? picked : index, moment));
+      deed.textContent = now.acted ? now.actions.map((action) => action.taken).join(", ") : "";
+      value.textContent = now.value == null ? "" : signed(now.value);
+    }
+    this.cards.forEach((card, index) => card.show(this.isList ? picked : this.timeline.seatsByTeam[index], moment));
   }
 }
 
@@ -43,7 +44,7 @@ class Card {
     this.curve = new Curve(timeline, onSeek);
     const meaning = "The discounted reward that it expects from here on";
     this.estimate = h("div", {}, h("h4", { title: meaning }, "Value estimate", this.value), this.curve.element);
-    this.details = h("div");
+    this.details = h("div", { class: "viewer-details" });
     this.element = h("section", { class: "card viewer-agent" }, this.title, this.estimate, this.details);
   }
 
@@ -59,6 +60,11 @@ class Card {
     const terms = timeline.header.rewards.filter((term) => Object.hasOwn(last.totals, term));
     // Rewards come first, because the number of actions changes from frame to frame.
     fill(this.details, terms.length > 0 && rewardTable(terms, now), now.actions.length > 0 && actionList(now));
+    // At one width a card only grows, so that what lies under it holds still.
+    const { clientWidth, style } = this.element;
+    if (clientWidth !== this.width) style.minHeight = "";
+    style.minHeight = `${this.element.offsetHeight}px`;
+    this.width = clientWidth;
   }
 }
 
@@ -75,10 +81,9 @@ function rewardTable(terms, { rewards, totals }) {
 }
 
 function actionList({ actions, acted }) {
-  const heads = actions.map((action) => [
-    actions.length > 1 && h("h5", {}, action.head),
-    h("ul", { "data-head": action.head }, choicesOf(action)),
-  ]);
+  const heads = actions.map((action) =>
+    h("div", {}, actions.length > 1 && h("h5", {}, action.head), h("ul", {}, choicesOf(action))),
+  );
   const kind = actions.some((action) => action.likeliest) ? "Likeliest actions" : "Action";
   const heading = h("h4", {}, kind, h("span", {}, acted ? "✓ taken" : "✓ taken earlier"));
   return h("div", { class: acted ? "viewer-actions" : "viewer-actions earlier" }, heading, heads);

@@ -4,11 +4,12 @@ import { h } from "../dom.js";
 import { clamp, freshContext } from "./surface.js";
 
 const SMALLEST_RADIUS_PX = 2;
+const SMALLEST_LABELLED_PX = 7;
 const LEAP = 0.2; // of the field: a shape that moves further in one frame was put there, and does not glide
 
 export class Field {
-  constructor(header) {
-    this.header = header;
+  constructor({ header, shirts }) {
+    Object.assign(this, { header, shirts });
     const [left, bottom, right, top] = header.bounds;
     this.span = Math.max(right - left, top - bottom);
     this.aspect = (right - left) / (top - bottom);
@@ -93,6 +94,7 @@ export class Field {
     context.lineWidth = 1.25;
     this.trace(shape, x, y);
     shape.filled === false ? context.stroke() : context.fill();
+    if (shape.filled !== false && shape.bar != null) Object.assign(context, { strokeStyle: "#00000070" }).stroke();
     if (shape.kind === "disc" ? shape.angle != null : shape.seat != null) this.drawFront(shape, x, y);
   }
 
@@ -122,7 +124,7 @@ export class Field {
 
   /** Rings, bars and labels lie above every shape. */
   annotate(shape, isMarked) {
-    if (!isMarked && shape.bar == null && !shape.label) return;
+    if (shape.seat == null && shape.bar == null && !shape.label) return;
     const { context } = this;
     const [x, y] = this.place(shape.x, shape.y);
     const halves = this.halves(shape);
@@ -139,13 +141,15 @@ export class Field {
       context.fillStyle = "#8fe39a";
       context.fillRect(x - width / 2, top, width * clamp(shape.bar, 0, 1), 3);
     }
-    if (shape.label) {
+    const shirt = halves[1] >= SMALLEST_LABELLED_PX && this.shirts[shape.seat];
+    const label = isMarked && shape.seat === this.header.person ? "you" : shape.label || shirt;
+    if (label) {
       Object.assign(context, { font: "600 11px system-ui, sans-serif", textAlign: "center", textBaseline: "middle" });
-      const fits = context.measureText(shape.label).width < 2 * halves[0] - 2 && halves[1] >= 7;
+      const fits = context.measureText(label).width < 2 * halves[0] - 2 && halves[1] >= SMALLEST_LABELLED_PX;
       const spot = [x, fits ? y + 0.5 : y + reach + (isMarked ? 13 : 9)];
       Object.assign(context, { strokeStyle: "#00000090", fillStyle: "#ffffff", lineWidth: 2.5 });
-      context.strokeText(shape.label, ...spot);
-      context.fillText(shape.label, ...spot);
+      context.strokeText(label, ...spot);
+      context.fillText(label, ...spot);
     }
   }
 }

@@ -73,7 +73,7 @@ export class Keys {
 
   show() {
     this.button.textContent = this.playing ? "Pause" : "Play";
-    const advice = this.playing ? "You have the ring. Esc pauses." : "Paused. Press any of these keys to play.";
+    const advice = this.playing ? "Esc pauses." : "Paused. Press any of these keys to play.";
     if (this.advice.textContent !== advice) this.advice.textContent = advice;
     const held = new Set([...this.held, ...this.padHeld]);
     const entries = Object.entries(this.legend).map(([deed, codes]) => {

@@ -8,8 +8,10 @@ import { Viewer, mountViewer } from "./viewer.js";
 
 const MOST_FRAMES = 4000; // of a live match, to look back over
 const [main, title, tally, link] = ["main", "#title", "#tally", "#link"].map((name) => document.querySelector(name));
+let isOver = false;
 
 async function post(path, body) {
+  if (isOver) return null;
   const request = { method: "POST", headers: { "Content-Type": "application/json" }, keepalive: true };
   try {
     return (await (await fetch(path, { ...request, body: JSON.stringify(body) })).json()).error;
@@ -39,9 +41,9 @@ function followLive({ session, person: role }) {
     tally: showTally,
     question: (question) => person.ask(question),
     over: () => {
+      isOver = true;
       source.close();
       if (person) person.element.hidden = true;
-      person?.setPlaying?.(false);
       link.textContent = "No more matches";
     },
   };

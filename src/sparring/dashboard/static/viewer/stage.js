@@ -5,23 +5,29 @@ import { Field } from "./field.js";
 import { clamp } from "./surface.js";
 
 const LETTER = { width: 0.61, height: 1.3 }; // of a fixed-width font, in its size
+const BOARD_COLUMNS = 12; // text that is no wider is most likely a board
 
 export class Stage {
   /** `onShapes` gets the shapes under a click, the topmost first. */
   constructor(timeline, onShapes) {
     this.timeline = timeline;
     const { header } = timeline;
-    this.field = header.bounds && new Field(header);
+    this.field = header.bounds && new Field(timeline);
     this.field?.element.style.setProperty("--aspect", this.field.aspect);
     this.field?.element.addEventListener("click", (event) => onShapes(this.field.shapesAt(event)));
     this.gallery = h("div", { class: "viewer-pictures", hidden: true });
     this.pictures = [];
     this.text = h("pre", { class: "viewer-text", hidden: true });
     this.extent = { columns: 1, rows: 1 };
-    this.blank = h("p", { class: "viewer-blank", hidden: true }, "This game draws nothing. The agents' choices follow.");
+    this.blank = h("p", { class: "viewer-blank", hidden: true }, "This game draws no scene.");
     const parts = [this.gallery, this.field?.element, this.text, this.blank];
     this.element = h("div", { class: "viewer-stage", style: { background: header.background } }, parts);
     timeline.moments.forEach(({ frame }) => this.measure(frame.text));
+  }
+
+  /** Whether it is much wider than high, and so leaves room under it. */
+  get isWide() {
+    return (this.field ? this.field.aspect : this.galleryAspect) >= 2;
   }
 
   /** `frame`, a `part` of the way to `next`. */
@@ -37,8 +43,9 @@ export class Stage {
     if (pictures.length !== this.pictures.length) {
       const columns = pictures.length <= 2 ? pictures.length : Math.ceil(Math.sqrt(pictures.length));
       const [{ width, height }] = pictures;
+      this.galleryAspect = (columns * width) / (Math.ceil(pictures.length / columns) * height);
       this.gallery.style.setProperty("--columns", columns);
-      this.gallery.style.setProperty("--aspect", (columns * width) / (Math.ceil(pictures.length / columns) * height));
+      this.gallery.style.setProperty("--aspect", this.galleryAspect);
       this.pictures = pictures.map(() => new Picture(this.timeline));
       fill(this.gallery, this.pictures.map((picture) => picture.element)).hidden = false;
     }
@@ -53,7 +60,7 @@ export class Stage {
     const isAlone = !this.field && this.gallery.hidden;
     const { columns, rows } = this.extent;
     const fitting = Math.min((this.element.clientWidth - 48) / (columns * LETTER.width), 360 / (rows * LETTER.height));
-    this.text.style.fontSize = `${Math.floor(clamp(fitting, 11, isAlone ? 44 : 14))}px`;
+    this.text.style.fontSize = `${Math.floor(clamp(fitting, 11, !isAlone ? 14 : columns <= BOARD_COLUMNS ? 44 : 22))}px`;
     this.text.style.minHeight = `${Math.min(rows, 30) * LETTER.height}em`;
   }
 

@@ -1,12 +1,17 @@
 // The frames of one match, and how each seat stands at each of them.
 
-const NOTHING_YET = { value: null, actions: [], acted: false, rewards: {}, totals: {} };
+const FRESH_S = 0.6; // a seat may act less often than there are frames, and its panel should not flicker
+const NOTHING_YET = { value: null, actions: [], actedAt: -Infinity, rewards: {}, totals: {} };
 
 export class Timeline {
   constructor(header) {
     this.header = header;
     this.moments = []; // {number, time, frame, seats}; a live match may lack some numbers
     this.revision = 0;
+    const teams = header.teams.map((_, team) => header.seats.flatMap((own, seat) => (own.team === team ? [seat] : [])));
+    this.seatsByTeam = teams.flat();
+    // Each seat's number in its team, from 1; none where it plays alone.
+    this.shirts = header.seats.map(({ team }, seat) => (teams[team].length > 1 ? teams[team].indexOf(seat) + 1 : null));
   }
 
   get last() {
@@ -30,9 +35,11 @@ export class Timeline {
   put(number, frame, totals) {
     if (this.last?.number === number) this.moments.pop();
     const before = this.last;
+    // Every frame has a time of its own, so that each can be stepped to.
+    const time = Math.max(frame.seconds ?? number, before ? before.time + 1e-4 : -Infinity);
     const seats = (before?.seats ?? this.header.seats.map(() => NOTHING_YET)).map((seat, index) => ({
       ...seat,
-      acted: false,
+      acted: time - seat.actedAt < FRESH_S,
       rewards: {},
       totals: totals?.[index] ?? seat.totals,
     }));
@@ -40,11 +47,9 @@ export class Timeline {
       const seat = seats[index];
       if (!seat) continue;
       seat.value = value ?? seat.value;
-      if (actions) Object.assign(seat, { actions, acted: true });
+      if (actions) Object.assign(seat, { actions, acted: true, actedAt: time });
       if (rewards) Object.assign(seat, { rewards, totals: totals ? seat.totals : added(seat.totals, rewards) });
     }
-    // Every frame has a time of its own, so that each can be stepped to.
-    const time = Math.max(frame.seconds ?? number, before ? before.time + 1e-4 : -Infinity);
     this.moments.push({ number, time, frame, seats });
     this.revision += 1;
   }
@@ -71,9 +76,7 @@ export class Timeline {
   /** "Blue", or "Blue 2" in a team of several. */
   nameOf(seat) {
     const { seats, teams } = this.header;
-    const { team } = seats[seat];
-    const mates = (some) => some.filter((other) => other.team === team).length;
-    return mates(seats) > 1 ? `${teams[team].name} ${mates(seats.slice(0, seat + 1))}` : teams[team].name;
+    return `${teams[seats[seat].team].name} ${this.shirts[seat] ?? ""}`.trim();
   }
 
   playersOf(team) {

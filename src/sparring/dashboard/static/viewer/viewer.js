@@ -88,11 +88,12 @@ export class Viewer {
       if (!this.person?.clickOn(shapes)) onPick(shapes.find((shape) => shape.seat != null)?.seat ?? this.picked);
     });
     this.stage.element.append(this.scoreboard.result);
-    const thinking = timeline.last.seats.findIndex((seat) => seat.value != null);
-    Object.assign(this, { offered: null, drawn: {}, picked: timeline.header.person ?? Math.max(thinking, 0) });
+    const thinking = timeline.seatsByTeam.find((seat) => timeline.last.seats[seat].actions[0]?.likeliest);
+    Object.assign(this, { offered: null, drawn: {}, picked: thinking ?? timeline.seatsByTeam[0] });
     const under = (this.person ?? this.controls).element;
     const main = h("section", { class: "card viewer-main" }, this.scoreboard.element, this.stage.element, under);
-    fill(this.element, h("div", { class: "viewer-layout" }, main, this.agents.element));
+    this.layout = h("div", { class: "viewer-layout" }, main, this.agents.element);
+    fill(this.element, this.layout);
   }
 
   #draw() {
@@ -105,6 +106,7 @@ export class Viewer {
       const marked = timeline.header.person ?? (this.agents.isList ? this.picked : null);
       this.stage.draw(moment.frame, next?.frame, part, marked);
       this.scoreboard.show(moment, time);
+      this.layout.classList.toggle("stacked", this.stage.isWide && !this.agents.isList);
     }
     if (hasChanged) {
       this.agents.show(moment, this.picked);

@@ -7,7 +7,7 @@ export function signed(number) {
 }
 
 export function percent(chance) {
-  return chance > 0 && chance < 0.005 ? "<1%" : `${Math.round(chance * 100)}%`;
+  return chance < 0.005 ? "<1%" : `${Math.round(chance * 100)}%`;
 }
 
 /** "1:07.3" */
