@@ -1,8 +1,6 @@
 """The page in Chromium. `watched_page` fails a test on any console error, or any request that leaves loopback."""
 
-import shutil
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -46,13 +44,12 @@ def shows(page, key, expected, label="run"):
     wait_until(lambda: points(page, key, label) == expected)
 
 
-def column(rows, name, axis="steps"):
-    """Of rows at one x, the last counts."""
-    return [list(point) for point in {row[axis]: row[name] for row in rows if name in row}.items()]
+def column(rows, name):
+    return [[row["steps"], row[name]] for row in rows if name in row]
 
 
-def test_a_real_runs_charts_hold_its_true_values_and_follow_its_training(browser, doors_run, cli, tmp_path):
-    run = shutil.copytree(Path(doors_run), tmp_path / "run")
+def test_a_real_runs_charts_hold_its_true_values_and_follow_its_training(browser, own_run, cli):
+    run = own_run.rename(own_run.with_name("run"))
     with opened(browser, run) as page:
         before = column(metrics_of(run), "learner/entropy")
         shows(page, "learner/entropy", before)

@@ -13,6 +13,7 @@ from sparring.dashboard import scores
 from sparring.dashboard.ladder import read_ladders
 from sparring.dashboard.routes import short_names
 from sparring.dashboard.rows import MetricsFile
+from sparring.league.ratings import Record, fit_ratings
 from sparring.run.folder import RunFolder
 from sparring.run.metrics import MetricsLog
 from tests.dashboard.made import add_rows, ask, counted_rows, get, parts_of, serving, write_league, write_run
@@ -109,6 +110,13 @@ def test_ratings_gains_and_sides_by_hand(tmp_path):
     assert ladder.outcomes.side_wins == (38, 37)  # only the odd win of 21 has no match on the other side
 
 
+def test_a_long_chain_of_versions_is_rated_as_by_hand():
+    """It is large enough to be inverted by halves. Gaps add up along a chain, and so do their variances."""
+    ratings = fit_ratings([Record(f"v{n + 1:03}", f"v{n:03}", 3, 0, 1) for n in range(200)], "v000")
+    assert ratings.elo == pytest.approx([n * 400 * math.log10(3.5 / 1.5) for n in range(201)], abs=0.5)
+    assert ratings.margins == pytest.approx([1.96 * ELO_PER_NAT * math.sqrt(n / 0.84) for n in range(201)], rel=1e-3)
+
+
 def test_the_matrix_pools_versions_and_opens_them_again(tmp_path):
     run = write_run(tmp_path / "run")
     write_league(run, 4, [("v2", "v0", 3, 1), ("v3", "v1", 5, 2), ("v1", "v0", 9, 9), ("v0", "random", 1, 0)])
@@ -136,6 +144,15 @@ def test_released_runs_open_whole_and_nothing_is_written(tmp_path, name):
     assert (parts["problems"], parts["warnings"], parts["replays"]) == ([], [], [])
     assert table["columns"]["steps"] == [row["steps"] for row in metrics_of(run)]
     assert {path: path.stat().st_mtime_ns for path in (run, *run.rglob("*"))} == before
+
+
+def test_a_run_on_a_read_only_disk_opens(mounts, tmp_path):
+    run = shutil.copytree(ROOT / "tests" / "released" / "format-1", tmp_path / "run")
+    (run / ".lock").touch()
+    with serving(mounts.read_only(run)) as server:
+        parts = parts_of(server)
+    assert (parts["problems"], parts["status"]["training"]) == ([], False)
+    assert parts["league"][0]["versions"]["name"]
 
 
 def test_each_damaged_file_is_named_and_hides_nothing_else(tmp_path):

@@ -96,11 +96,12 @@ def test_each_warns_when_it_should_and_only_then(check):
 @pytest.mark.parametrize(
     ("rated", "title"),
     [
-        (Trend(), "Too early to tell"),
+        (Trend(), "No ratings yet"),
         (trend((400, 90), (191, 50)), "Getting stronger"),
         (trend((400, 90), (0, 50)), "Stronger, but it has levelled off"),
         (trend((400, 90), (60, 200)), "Stronger than it began"),
         (trend((10, 50), (0, 50)), "Not getting stronger"),
+        (trend((400, 90), (-110, 90)), "Stronger, but it may be slipping"),
         (trend((400, 90), (-200, 50)), "Getting weaker"),
         (trend((-200, 90), (0, 200)), "Weaker than it began"),
         (trend((80, 200), (60, 200)), "No clear gain yet"),

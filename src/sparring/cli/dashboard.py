@@ -26,6 +26,7 @@ def run(arguments: Namespace) -> dict[str, Any]:
     dashboard = Dashboard(arguments.runs)
     with stop_on_signal() as stop, WebServer(dashboard.routes(), host=arguments.host, port=arguments.port) as server:
         print(f"The dashboard is at {server.url} (Ctrl-C stops it)", file=sys.stderr, flush=True)
+        dashboard.read_ahead()
         while not stop.wait(0.5):
             pass
     return {"url": server.url}

@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from http import HTTPStatus
@@ -26,6 +27,10 @@ class Dashboard:
             raise SparringError(f"{len(runs)} runs are too many to tell apart; give {MOST_RUNS} at most")
         names = short_names([files.folder.path for files in runs])
         self.runs = [RunView(name, files) for name, files in zip(names, runs, strict=True)]
+
+    def read_ahead(self) -> None:
+        for run in self.runs:
+            threading.Thread(target=run.read_ahead, daemon=True).start()
 
     def routes(self) -> dict[str, Route]:
         return {

@@ -32,12 +32,16 @@ class RunView:
         self._ladders_stamp: Stamp = None
         self._ladders_due = 0.0
 
+    def read_ahead(self) -> None:
+        """Fits the ratings while the browser is still loading the page."""
+        with _noting([]):
+            self.ladders()
+
     def stamp(self) -> int:
         """A number that changes when there is something new to show. It reads no file."""
         folder = self.files.folder
         stamps = map(self.files.stamp, (folder.config, folder.metrics, folder.status, folder.replays))
-        with self._lock:
-            return zlib.crc32(repr([*stamps, self._league_stamp(), self.files.is_training()]).encode())
+        return zlib.crc32(repr([*stamps, self._league_stamp(), self.files.is_training()]).encode())
 
     def parts(self, known: Collection[str] = ()) -> dict[str, Any]:
         """Each has a `digest`, and a `value` unless the digest is among those that the page already knows."""
@@ -62,10 +66,11 @@ class RunView:
         path = self.files.folder.database
         with self._lock:
             if (stamp := self._league_stamp()) != self._ladders_stamp:
-                began = time.monotonic()
+                began = time.thread_time()
                 self._ladders = read_ladders(path) if self.files.has(path) else []
                 self._ladders_stamp = stamp
-                self._ladders_due = began + min(_LONGEST_REST_S, _REST_FACTOR * (time.monotonic() - began))
+                rest_s = min(_LONGEST_REST_S, _REST_FACTOR * (time.thread_time() - began))
+                self._ladders_due = time.monotonic() + rest_s
             return self._ladders
 
     def _league_stamp(self) -> Stamp:

@@ -21,6 +21,9 @@ class Evidence:
     trends: Mapping[str, Trend] = field(default_factory=dict)  # by mode
     outcomes: Mapping[str, Outcomes] = field(default_factory=dict)
 
+    def where(self, mode: str) -> str:
+        return f" in {mode}" if len(self.trends) > 1 else ""
+
     def values(self, name: str) -> list[float]:
         return [row[name] for row in self.recent if name in row]
 
@@ -59,8 +62,8 @@ def rating_flat(evidence: Evidence) -> Symptoms:
         if trend.since_halfway and course_of(trend) == Course.FLAT:
             gain = trend.since_halfway
             yield Symptom(
-                "The rating is flat",
-                f"In {mode} it has moved by {gain.elo:+.0f} ± {gain.margin:.0f} Elo since halfway through the run.",
+                f"The rating is flat{evidence.where(mode)}",
+                f"It has moved by {gain.elo:+.0f} ± {gain.margin:.0f} Elo since halfway through the run.",
                 "It may be as good as this game allows. If not, try a larger `ppo.batch_steps`, a lower "
                 "`ppo.learning_rate`, more `league.past`, or less weight on rewards other than winning.",
             )
@@ -71,8 +74,8 @@ def rating_falling(evidence: Evidence) -> Symptoms:
         if trend.since_halfway and course_of(trend) == Course.FALLING:
             gain = trend.since_halfway
             yield Symptom(
-                "The rating is falling",
-                f"In {mode} it has lost {-gain.elo:.0f} ± {gain.margin:.0f} Elo since halfway through the run.",
+                f"The rating is falling{evidence.where(mode)}",
+                f"It has lost {-gain.elo:.0f} ± {gain.margin:.0f} Elo since halfway through the run.",
                 "Look for a reward term that grows while the rating falls, and lower its weight. Or raise "
                 "`league.past`. `RUN@best` is still its strongest version.",
             )
@@ -98,8 +101,8 @@ def one_side_always_wins(evidence: Evidence) -> Symptoms:
         if decided >= _ENOUGH_MATCHES and most >= 0.9 * decided:
             side = ("first", "second")[outcomes.side_wins.index(most)]
             yield Symptom(
-                "One side nearly always wins",
-                f"In {mode} the {side} team won {most:,} of the last {decided:,} rated matches that had a winner, "
+                f"One side nearly always wins{evidence.where(mode)}",
+                f"The {side} team won {most:,} of the last {decided:,} rated matches that had a winner, "
                 "though players take turns at each side.",
                 "If the game is meant to be fair, check its starts, and that both sides see it alike. If it is "
                 "not, `policy.sharing` can give each team its own policy.",
@@ -111,8 +114,8 @@ def nearly_all_draws(evidence: Evidence) -> Symptoms:
         matches = outcomes.draws + sum(outcomes.side_wins)
         if matches >= _ENOUGH_MATCHES and outcomes.draws >= 0.95 * matches:
             yield Symptom(
-                "Nearly every match is drawn",
-                f"In {mode}, {outcomes.draws:,} of the last {matches:,} rated matches were, so ratings say little.",
+                f"Nearly every match is drawn{evidence.where(mode)}",
+                f"{outcomes.draws:,} of the last {matches:,} rated matches had no winner, so ratings say little.",
                 "That is right for a solved game. Otherwise let matches run longer, or reward the way to a win.",
             )
 

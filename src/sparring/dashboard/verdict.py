@@ -43,21 +43,23 @@ def course_of(trend: Trend) -> Course:
 def verdict_on(trend: Trend, *, training: bool) -> Verdict:
     start, halfway, course = trend.since_start, trend.since_halfway, course_of(trend)
     if start is None:
-        why = "Two versions must play rated matches first."
-        more = "" if training else " A game for one team, or a run with league.evaluation at 0, has none."
-        return Verdict("plain", "Too early to tell" if training else "No ratings to go by", why + more)
+        why = "Two versions must have played rated matches. A game for one team, or league.evaluation = 0, has none."
+        return Verdict("plain", "No ratings yet" if training else "No ratings to go by", why)
     detail = f"Its newest versions are {_gap(start)} the first"
     if halfway:
         detail += f", and {_gap(halfway)} those from halfway through"
     detail += "."
     has_gained = start.elo > start.margin
     if course == Course.RISING:
-        expected = f" That is a score of about {_expected_score(halfway):.0%} against them." if halfway else ""
-        return Verdict("good", "Getting stronger" if training else "It was still getting stronger", detail + expected)
+        if halfway and halfway.margin < halfway.elo / 2:
+            detail += f" They would score about {_expected_score(halfway):.0%} against the latter."
+        return Verdict("good", "Getting stronger" if training else "It was still getting stronger", detail)
     if course == Course.FALLING:
         return Verdict("bad", "Getting weaker", detail)
     if course == Course.FLAT:
         return Verdict("warn", "Stronger, but it has levelled off" if has_gained else "Not getting stronger", detail)
+    if has_gained and halfway and halfway.elo < -halfway.margin:
+        return Verdict("warn", "Stronger, but it may be slipping", detail)
     if has_gained:
         return Verdict("good", "Stronger than it began", f"{detail} More rated matches would show if it still gains.")
     if start.elo < -start.margin:

@@ -106,7 +106,7 @@ class Chart {
       },
       cursor: { y: false, points: { show: false }, drag: { setScale: false, dist: 8 }, bind: { dblclick: () => null } },
       hooks: {
-        draw: [(plot) => drawGuides(plot, guides())],
+        drawAxes: [(plot) => drawGuides(plot, guides())],
         setCursor: [(plot) => this.point(plot)],
         setSelect: [(plot) => this.select(plot)],
       },

@@ -73,7 +73,7 @@ function render() {
 
   if (isOverlay) {
     if (!picker.isConnected) $("axis").before(picker);
-    update("chosen", digests(), () => fill(picker, shown.map((run) => h("option", { value: run.place, selected: run === chosen }, run.name))));
+    update("chosen", digests(), () => fill(picker, shown.map((run) => h("option", { value: run.place, selected: run === chosen }, `Focus: ${run.name}`))));
   }
   showSummary($("summary"), runs, toggle);
   update("warnings", digests("warnings", "problems"), (holder) => showWarnings(holder, shown, isOverlay));

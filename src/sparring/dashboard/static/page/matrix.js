@@ -64,12 +64,11 @@ export class Matrix {
       const matches = wins + draws + losses;
       if (!matches) return h("td", row === column ? { ...opener(groups[row]), "data-own": true } : {});
       const score = (wins + draws / 2) / matches;
-      const strength = Math.round(150 * Math.abs(score - 0.5) * Math.min(1, 0.3 + (0.7 * matches) / FEW_MATCHES));
-      const background = `color-mix(in srgb, var(--series-${score >= 0.5 ? 0 : 1}) ${0.85 * strength}%, var(--well))`;
+      const strength = Math.round(130 * Math.abs(score - 0.5) * Math.min(1, 0.3 + (0.7 * matches) / FEW_MATCHES));
+      const background = `color-mix(in srgb, var(--series-${score >= 0.5 ? 0 : 1}) ${strength}%, var(--well))`;
       const told = `${nameOf(groups[row])} scores ${percent(score)} against ${nameOf(groups[column])} in ${count(matches, "match", "matches")}`;
       const onpointerenter = () => (this.reading.textContent = `${told} (${wins}–${draws}–${losses})`);
-      const style = { background, color: matches < FEW_MATCHES ? "var(--muted)" : "var(--text)" };
-      return h("td", { ...opener(groups[row], groups[column]), style, onpointerenter }, `${Math.round(100 * score)}`);
+      return h("td", { ...opener(groups[row], groups[column]), style: { background }, onpointerenter }, `${Math.round(100 * score)}`);
     };
     const heads = groups.map((group) => h("th", { scope: "col" }, h("span", {}, nameOf(group))));
     const rows = groups.map((group, row) => {
@@ -79,6 +78,6 @@ export class Matrix {
     fill(this.grid, groups.length > 0 && h("table", { class: "matrix" }, h("tbody", {}, rows), h("tfoot", {}, h("tr", {}, h("td"), heads))));
     this.back.hidden = !this.path.length;
     this.note.textContent = groups.length ? HINT : "No rated matches have been played.";
-    this.reading.textContent = groups.some(isPooled) ? "Versions are pooled. Click a cell or a row to open it." : "";
+    this.reading.textContent = groups.some(isPooled) ? "Versions are pooled. Pick a cell or a row to open it." : "";
   }
 }

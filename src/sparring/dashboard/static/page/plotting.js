@@ -71,23 +71,20 @@ export function drawGuides(plot, guides) {
   if (!guides.length) return;
   const { ctx, bbox } = plot;
   const scale = devicePixelRatio;
-  const [color, halo, named] = [themeColor("muted"), themeColor("card"), []];
+  const [color, named] = [themeColor("muted"), []];
   ctx.save();
-  Object.assign(ctx, { font: FONT.replace("11", 11 * scale), textAlign: "right", textBaseline: "bottom", fillStyle: color });
+  Object.assign(ctx, { strokeStyle: color, fillStyle: color, lineWidth: scale });
+  Object.assign(ctx, { font: FONT.replace("11", 11 * scale), textAlign: "right", textBaseline: "bottom" });
+  ctx.setLineDash([3 * scale, 4 * scale]);
   for (const guide of guides) {
     const y = Math.round(plot.valToPos(guide.y, "y", true)) + 0.5;
-    Object.assign(ctx, { strokeStyle: color, lineWidth: scale });
-    ctx.setLineDash([3 * scale, 4 * scale]);
     ctx.beginPath();
     ctx.moveTo(bbox.left, y);
     ctx.lineTo(bbox.left + bbox.width, y);
     ctx.stroke();
     if (named.some((other) => Math.abs(other - y) < 13 * scale)) continue;
     named.push(y);
-    Object.assign(ctx, { strokeStyle: halo, lineWidth: 3 * scale });
-    ctx.setLineDash([]);
-    ctx.strokeText(guide.label, bbox.left + bbox.width - 3 * scale, y - 2 * scale);
-    ctx.fillText(guide.label, bbox.left + bbox.width - 3 * scale, y - 2 * scale);
+    ctx.fillText(guide.label, bbox.left + bbox.width - 18 * scale, y - 2 * scale);
   }
   ctx.restore();
 }

@@ -63,7 +63,8 @@ export function showWarnings(holder, runs, isOverlay) {
 export function samplingText(runs) {
   const sampled = runs.filter((run) => run.table.sampled);
   const share = (run) => `${whole(run.table.length)} of about ${compact(run.table.rows)} rows${runs.length > 1 ? ` of ${run.name}` : ""}`;
-  const hint = "Drag across a chart to zoom in, and double-click to zoom out.";
+  const isTouch = matchMedia("(pointer: coarse)").matches;
+  const hint = isTouch ? "Tap a chart to read it." : "Drag across a chart to zoom in, and double-click to zoom out.";
   if (!sampled.length) return `Every row of the metrics is shown. ${hint}`;
   return `A sample is shown: ${sampled.map(share).join(", ")}. Each point is true, but a spike between two is missed. ${hint}`;
 }
