@@ -1,7 +1,9 @@
 """The `sparring` command. Each command's file has `add_arguments`, `run` and `describe`, and imports late."""
 
 import argparse
+import atexit
 import dataclasses
+import gc
 import io
 import json
 import os
@@ -82,6 +84,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads would spin on the actors' cores
+    atexit.register(gc.freeze)  # or the last collections, over all of torch, take half a second
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may not be UTF-8
     try:

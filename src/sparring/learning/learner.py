@@ -12,7 +12,7 @@ from torch import Tensor
 from sparring.core.chunk import Chunk
 from sparring.core.errors import DivergedError, SparringError
 from sparring.core.game import Arrays, under
-from sparring.learning.adam import adam_state, restore_adam
+from sparring.learning.adam import Adam
 from sparring.learning.batch import Batch
 from sparring.learning.coma import coma_loss
 from sparring.learning.critics import CentralCritic, CounterfactualCritic
@@ -107,7 +107,7 @@ class Learner:
 
     def forget(self) -> None:
         """Drop all that was gathered about earlier weights."""
-        self._optimiser = torch.optim.Adam(self._parameters, eps=1e-5, fused=True)
+        self._optimiser = Adam(self._named_parameters)
         # For advantages, then targets: the weight of what was seen, its sum, and its sum of squares.
         self._moments = torch.zeros(2, 3, dtype=torch.float64, device=self.device)
 
@@ -125,7 +125,7 @@ class Learner:
     ) -> UpdateStats:
         """Where processes share a batch, `chunk` is this one's part, and `sum_across` adds up tensors in place."""
         settings, rng, share = self.settings, np.random.default_rng(seed), share or Share(chunk.segments)
-        self._optimiser.param_groups[0]["lr"] = coefficients.learning_rate
+        self._optimiser.learning_rate = coefficients.learning_rate
         if self._moments[0, 0] == 0:
             with torch.no_grad():
                 first = self._run_passes(chunk, np.arange(chunk.segments), coefficients)
@@ -156,7 +156,7 @@ class Learner:
     def state(self) -> Arrays:
         """All that `restore` needs, beside the policy."""
         tensors = {"moments": self._moments, "version": torch.tensor(self.version)}
-        tensors |= adam_state(self._optimiser, self._named_parameters)
+        tensors |= self._optimiser.state()
         if self.critic:
             tensors |= {f"central/{name}": value for name, value in self.critic.state_dict().items()}
         return as_arrays(tensors)
@@ -172,7 +172,7 @@ class Learner:
         if self.critic:
             self.critic.load_state_dict(as_tensors(saved_critic))
         self._moments.copy_(torch.tensor(state["moments"]))
-        restore_adam(self._optimiser, self._named_parameters, state)
+        self._optimiser.restore(state)
 
     def _no_sums(self) -> Tensor:
         return torch.zeros(len(Sum) + len(self.policy.view.actions), dtype=torch.float64, device=self.device)

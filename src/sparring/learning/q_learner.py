@@ -11,7 +11,7 @@ from torch import Tensor
 
 from sparring.core.chunk import Chunk
 from sparring.core.game import Arrays
-from sparring.learning.adam import adam_state, restore_adam
+from sparring.learning.adam import Adam
 from sparring.learning.dqn import ActionValues, double_q_targets, dqn_loss
 from sparring.learning.learner import TARGET_MEMORY, diverged, mean_and_deviation
 from sparring.learning.losses import Coefficients
@@ -58,7 +58,7 @@ class QLearner:
         self._temperature = temperature or settings.temperature  # that `policy` has now
         _scale_advantages(self._online, self._temperature)
         self._target = copy.deepcopy(self._online)
-        self._optimiser = torch.optim.Adam(self._online.parameters(), eps=1e-5, fused=True)
+        self._optimiser = Adam(dict(self._online.named_parameters()))
         self._memory = ReplayMemory(settings.replay_steps, settings.n_steps, self._common.gamma, settings.priority)
         self._moments = torch.zeros(3, dtype=torch.float64, device=self._device)  # of targets, as in `Learner`
         self._steps = 0  # of the optimiser
@@ -69,7 +69,7 @@ class QLearner:
 
     def update(self, chunk: Chunk, coefficients: Coefficients, seed: int) -> QStats:
         settings, rng, online = self._settings, np.random.default_rng(seed), self._online
-        self._optimiser.param_groups[0]["lr"] = coefficients.learning_rate
+        self._optimiser.learning_rate = coefficients.learning_rate
         self._memory.add(chunk)
         rows = rng.permutation(chunk.steps)[:_NORMALISER_SAMPLE]
         sample = self._moved({name: array[rows] for name, array in chunk.observations.items()})
@@ -95,14 +95,14 @@ class QLearner:
     def state(self) -> Arrays:
         own = {"target_moments": self._moments, "version": torch.tensor(self.version)}
         own["temperature"] = torch.tensor(self._temperature, dtype=torch.float64)
-        return as_arrays(own | adam_state(self._optimiser, dict(self._online.named_parameters())))
+        return as_arrays(own | self._optimiser.state())
 
     def restore(self, state: Arrays) -> None:
         self.forget(float(state.get("temperature", 0)))
         self.version = int(state["version"])
         if "target_moments" in state:  # else it is another algorithm's
             self._moments.copy_(torch.tensor(state["target_moments"]))
-            restore_adam(self._optimiser, dict(self._online.named_parameters()), state)
+            self._optimiser.restore(state)
 
     def _step(self, places: np.ndarray, weights: np.ndarray, coefficients: Coefficients) -> dict[str, float]:
         self._before_pass()
@@ -131,7 +131,7 @@ class QLearner:
             temperature = self._settings.temperature
             surprise = -now.softmax(temperature).log_prob(actions)
             loss = loss + coefficients.imitation * temperature * (surprise * own["shown"]).mean()
-        self._optimiser.zero_grad()
+        self._online.zero_grad()
         loss.backward()
         figures["grad_norm"] = torch.nn.utils.clip_grad_norm_(self._online.parameters(), self._common.max_grad_norm)
         if not (loss + figures["grad_norm"]).isfinite():
