@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -17,6 +18,21 @@ from tests.servers import Network, RedisServer
 torch.set_num_threads(1)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks all that the tests have imported
+
+
+@pytest.fixture(scope="session", autouse=True)
+def temporary_folders_in_memory(tmp_path_factory):
+    """The tests make thousands of commits that each wait for the disk. Outside CI their files stay, to be looked at."""
+    if os.environ.get("CI") and Mounts.can_be_made():
+        with Mounts() as made:
+            made.in_memory(tmp_path_factory.getbasetemp(), megabytes=4096)
+            yield
+    else:
+        yield
 
 
 @pytest.fixture(scope="session")

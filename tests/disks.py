@@ -27,9 +27,9 @@ class Mounts:
         for place in reversed(self.places):
             subprocess.run(["umount", "--lazy", place], check=True)
 
-    def small(self, place, megabytes=4):
-        place.mkdir()
-        return self._mount(place, "-t", "tmpfs", "-o", f"size={megabytes}m", "small")
+    def in_memory(self, place, megabytes):
+        place.mkdir(exist_ok=True)
+        return self._mount(place, "-t", "tmpfs", "-o", f"size={megabytes}m", "tmpfs")
 
     def read_only(self, place):
         return self._mount(place, "--bind", "-o", "ro", place)

@@ -1,38 +1,89 @@
 """What an earlier release stored must open whole, and what was public must stay."""
 
 import importlib.util
+import inspect
+import re
 import shutil
 from argparse import ArgumentParser
+from contextlib import closing
+from dataclasses import fields, is_dataclass
+from enum import EnumType
+from urllib.error import HTTPError
+from urllib.request import urlopen
 
 import pytest
 
 import sparring
 from sparring.cli.main import build_parser
 from sparring.games import starcraft
-from sparring.games.registry import game_spec, tools_of
+from sparring.games.registry import game_spec, make_game, tools_of
+from sparring.league.player_files import PlayerFile
 from sparring.run.config import Config
 from sparring.run.loading import presets
 from sparring.settings import keys_of
-from tests.driving import DOORS, ROOT, metrics_of
+from sparring.training.matches import MatchResult
+from sparring.training.status import RunStatus, Worker
+from tests.driving import DOORS, ROOT, configure, metrics_of, new_actor, new_agent
+from tests.servers import free_port
 
 RELEASED = ROOT / "tests" / "released"
 GAMES = ("rocket", "doom", "dota", "starcraft", "moba", "http")
+ADAPTERS = ("openspiel", "pettingzoo", "rlgym", "own")
+CALLERS = {"http": {"game.observations": {"x": [1]}, "game.actions": {"a": 2}}, "moba": {"game.simulator": False}}
 
 
 def public_surface():
+    """The routes of `dashboard` and `watch` serve only their own pages, and are private."""
     commands = next(action.choices for action in build_parser()._actions if action.choices)
-    flags = [f"{name} {flag}" for name, parser in commands.items() for flag in parser._option_string_actions]
-    names = [f"{module.__name__}.{name}" for module in (sparring, starcraft) for name in module.__all__]
-    return {*names, *flags, *keys_of(Config), *presets(), *(entry for game in GAMES for entry in surface_of(game))}
+    return {
+        *(entry for name, parser in commands.items() for entry in flags_of(name, parser)),
+        *(entry for module in (sparring, starcraft) for entry in names_of(module)),
+        *(f"{kind.__name__}.{field.name}" for kind in (RunStatus, Worker, MatchResult) for field in fields(kind)),
+        *keys_of(Config),
+        *keys_of(PlayerFile, "player file "),
+        *presets(),
+        *(entry for game in GAMES for entry in surface_of(game)),
+        *(f"{game} {route}" for game in CALLERS for route in routes_of(game)),
+        *(key for name in ADAPTERS for key in keys_of(settings_of(f"adapters.{name}"), f"{name} game.")),
+    }
+
+
+def flags_of(command, parser):
+    yield from (f"{command} {flag}" for flag in parser._option_string_actions)
+    for action in parser._actions:
+        words = [choice for choice in action.choices or () if isinstance(choice, str)]
+        yield from (f"{command} {action.dest}={word}" for word in words)
+
+
+def names_of(module):
+    for name in module.__all__:
+        yield (label := f"{module.__name__}.{name}")
+        member = getattr(module, name)
+        if isinstance(member, EnumType):
+            yield from (f"{label}.{state.name}" for state in member)
+        elif inspect.isfunction(member) or is_dataclass(member):
+            yield from (f"{label}({keyword})" for keyword in inspect.signature(member).parameters)
+
+
+def settings_of(module):
+    return importlib.import_module(f"sparring.games.{module}").GameSettings
 
 
 def surface_of(game):
-    settings = importlib.import_module(f"sparring.games.{game}.game").GameSettings
-    yield from keys_of(settings, f"{game} game.")
+    yield from keys_of(settings_of(f"{game}.game"), f"{game} game.")
     yield from (f"{game} rewards.{term}" for term in (game_spec({"name": game}).rewards if game != "http" else ()))
     for name, tool in tools_of(game).items() if importlib.util.find_spec(f"sparring.games.{game}.tools") else ():
         tool.add_arguments(parser := ArgumentParser())
-        yield from (f"tool {game} {name} {flag}" for flag in parser._option_string_actions)
+        yield from flags_of(f"tool {game} {name}", parser)
+
+
+def routes_of(game):
+    """Its server answers a path that it does not have with those that it has."""
+    config, spec = configure(game, {"game.port": (port := free_port()), **CALLERS[game]})
+    with closing(make_game(config.game, 1)) as served, pytest.raises(HTTPError) as refusal:
+        new_actor(config, spec, new_agent(config, spec), slots=1, game=served).step()
+        urlopen(f"http://127.0.0.1:{port}/nowhere")
+    return re.findall(r"[A-Z]+ /\w*", refusal.value.read().decode())
 
 
 def test_nothing_public_has_gone():

@@ -47,7 +47,7 @@ def whole_number(name: str, value: Any) -> int:
 def suggest(word: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown `word`: the nearest known one, or else all of them."""
     choices = list(known)
-    nearest = difflib.get_close_matches(word, choices, n=1)
+    nearest = difflib.get_close_matches(word, choices, n=1) or difflib.get_close_matches(word.lower(), choices, n=1)
     if nearest:
         return f"did you mean {nearest[0]}?"
     return f"choose from {', '.join(choices)}" if choices else "there are none"

@@ -19,7 +19,7 @@ EAGER = ["--set=metrics_every_s=1e-9", "--set=league.snapshot_every=2", "--set=l
 
 @pytest.fixture
 def disk(mounts, tmp_path):
-    return mounts.small(tmp_path / "disk")
+    return mounts.in_memory(tmp_path / "disk", megabytes=4)
 
 
 @pytest.fixture
@@ -88,13 +88,17 @@ def test_old_checkpoints_make_room_for_a_new_one_but_the_last_never_does(own_run
     assert list(contents(own_run / "checkpoints").values()) == [before]
 
 
-def test_a_log_that_finds_no_room_stops_nothing(own_run, disk, cli, after_updates, capfd):
-    move_onto(disk, own_run / "logs")
+def test_logs_and_replays_that_find_no_room_stop_nothing(own_run, disk, after_updates, capfd, caplog):
+    for part in ("logs", "replays"):
+        move_onto(disk, own_run / part)
+    replays = contents(disk / "replays")
     fill(disk)
     steps, actions = after_updates
     actions.append(lambda: logging.getLogger("sparring").info("more than a page" * 1000))
     assert sparring.resume(own_run, steps=500, quiet=True).steps == steps[-1]
     assert not capfd.readouterr().err
+    assert "the disk is full" in caplog.text
+    assert contents(disk / "replays") == replays != {}
 
 
 def test_a_mirror_that_fills_keeps_its_last_copy_and_stops_nothing(own_run, disk, caplog):
@@ -112,6 +116,8 @@ def writing_commands(run, out):
         ["export", run, "--format=onnx", "--out", out / "model.onnx"],
         ["record", run, "random", "--matches=10", "--out", out / "recording"],
         ["clone", run.parent / "recording", "--epochs=1", "--out", out / "clone"],
+        ["match", run, "random", "--matches=2", "--replays", out / "stored"],
+        ["watch", run, "random", "--width=320", "--seconds=1", "--out", out / "match.mp4"],
     ]
 
 

@@ -69,6 +69,8 @@ def test_a_script_may_give_a_count_as_1e6(own_run):
     [
         (b'mirror = "C:\\Users\\me"\n', "single quotes"),
         ("preset = \u201crocket\u201d\n".encode(), "straight quotes"),
+        ("seed =\u00a07\n".encode(), "no-break space"),
+        (b'preset = "ROCKET"\n', "did you mean rocket"),
         (b"[ppo]\nbatch_steps = 1,000,000\n", "1_000_000"),
         (b"[ppo]\r\nclip = 0,2", "0.5"),
         ('preset = "rocket"\n'.encode("utf-16-le"), "save it as UTF-8"),

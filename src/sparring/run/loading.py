@@ -21,6 +21,7 @@ _SLIPS = (
     (r"\x00", "save it as UTF-8"),
     (r'"[^"]*\\', "write a Windows path in single quotes, or with / for each backslash"),
     (r"[\u2018\u2019\u201c\u201d]", 'use straight quotes, as in "text"'),
+    (r"[\u00a0\u202f]", "that line has a no-break space; type an ordinary one"),
     (r"=\s*-?\d+[,\s]\d", "write a number as 1_000_000, 1e6 or 0.5"),
 )
 
