@@ -59,11 +59,6 @@ CASES = {
         "0.30",
         [lately({"learner/kl": lambda n: 5 if n == 30 else 0.01}), lately({"learner/reference_kl": 2})],
     ),
-    symptoms.no_reward: (
-        lately({"reward/goal": 0}),
-        "has been 0",
-        [lately({"reward/goal": lambda n: n == 7}), lately({"reward/win": 0}, outcomes=ended(5, 5).outcomes)],
-    ),
     symptoms.many_aborted_matches: (
         lately({"play/aborted": 1, "play/matches": 2}),
         "60 recent matches broke off, and 120 finished",

@@ -84,9 +84,10 @@ class RunView:
         status = self._table(folder.status, folder.read_status, problems)
         first: list[Row] = []
         recent: list[Row] = []
+        has_more_scores = False  # the page asks again at once while it has
         with _noting(problems), self.files.metrics() as file:
             first, recent = file.first_rows(FIRST_ROWS), file.last_rows(RECENT_ROWS)
-            self._scores.catch_up(file)
+            has_more_scores = self._scores.catch_up(file)
         with _noting(problems):
             self.ladders()
         ladders = self._ladders
@@ -100,7 +101,7 @@ class RunView:
             "warnings": [asdict(symptom) for symptom in diagnose(Evidence(first, recent, trends, outcomes))],
             "problems": problems,
             "league": [{"mode": own.mode, "versions": own.versions, "fixed": own.fixed} for own in ladders],
-            "scores": {"columns": as_columns(self._scores.rows), "complete": self._scores.is_complete},
+            "scores": {"columns": as_columns(self._scores.rows), "complete": not has_more_scores},
             "replays": self.files.replays(),
         }
 

@@ -16,17 +16,15 @@ class Scores:
         self._start = 0  # all from here to the bookmark has been searched
         self._bookmark = ""
 
-    @property
-    def is_complete(self) -> bool:
-        return self._start == 0
-
-    def catch_up(self, file: MetricsFile) -> None:
+    def catch_up(self, file: MetricsFile) -> bool:
+        """Returns whether an earlier part is still to be searched."""
         searched_to, budget = file.offset_of(self._bookmark), _LATER_BYTES
         if searched_to is None:
             self.rows, self._start, searched_to, budget = [], file.end, file.end, _FIRST_BYTES
         start = min(self._start, file.next_line(self._start - budget))
         self.rows = _search(file, start, self._start) + self.rows + _search(file, searched_to, file.end)
         self._start, self._bookmark = start, file.bookmark(file.end)
+        return start > 0
 
 
 def _search(file: MetricsFile, start: int, stop: int) -> list[Row]:

@@ -130,16 +130,6 @@ def updates_too_large(evidence: Evidence) -> Symptoms:
             )
 
 
-def no_reward(evidence: Evidence) -> Symptoms:
-    rewards = [value for row in evidence.recent for name, value in row.items() if name.startswith("reward/")]
-    if len(evidence.recent) >= RECENT_ROWS and rewards and not any(rewards) and not _is_zero_sum(evidence):
-        yield Symptom(
-            "It earns no reward",
-            "Every reward term has been 0 of late, so there is nothing to learn from.",
-            "Check the weights under `rewards`, or add a term that is easier to earn.",
-        )
-
-
 def many_aborted_matches(evidence: Evidence) -> Symptoms:
     aborted, finished = sum(evidence.values("play/aborted")), sum(evidence.values("play/matches"))
     if aborted >= 10 and aborted > 0.2 * (aborted + finished):
@@ -172,16 +162,10 @@ def learning_has_stalled(evidence: Evidence) -> Symptoms:
         )
 
 
-def _is_zero_sum(evidence: Evidence) -> bool:
-    """In self-play one side's gain may cancel the other's loss, but then matches have winners."""
-    return any(sum(outcomes.side_wins) for outcomes in evidence.outcomes.values())
-
-
 CHECKS: tuple[Callable[[Evidence], Symptoms], ...] = (
     learning_has_stalled,
     actors_keep_failing,
     many_aborted_matches,
-    no_reward,
     rating_falling,
     one_side_always_wins,
     entropy_collapsed,

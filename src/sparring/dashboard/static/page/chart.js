@@ -24,7 +24,8 @@ export function showCharts(holder, specs, view, skip = 0) {
   specs.forEach((spec, place) => {
     const chart = held.get(spec.key) ?? new Chart(spec.key);
     held.delete(spec.key);
-    if (holder.children[skip + place] !== chart.element) holder.insertBefore(chart.element, holder.children[skip + place] ?? null);
+    if (holder.children[skip + place] !== chart.element)
+      holder.insertBefore(chart.element, holder.children[skip + place] ?? null);
     chart.show(spec, view);
   });
   held.forEach((chart) => chart.remove());
@@ -64,7 +65,8 @@ class Chart {
 
   resize() {
     const { clientWidth: width, clientHeight: height } = this.area;
-    if (this.plot && width && (width !== this.plot.width || height !== this.plot.height)) this.plot.setSize({ width, height });
+    if (this.plot && width && (width !== this.plot.width || height !== this.plot.height))
+      this.plot.setSize({ width, height });
   }
 
   remove() {
@@ -79,10 +81,17 @@ class Chart {
     if (!this.isStale) return;
     const { spec, view } = this;
     this.isStale = false;
-    this.lines = spec.lines().map((line) => within(present(line), view.span)).filter((line) => line.x.length);
+    this.lines = spec
+      .lines()
+      .map((line) => within(present(line), view.span))
+      .filter((line) => line.x.length);
     const layers = layersOf(this.lines, { stacked: spec.stacked, smooth: view.smooth });
     const data = layers.length ? uPlot.join(layers.map(({ x, y }) => [x, y])) : [[]];
-    const build = JSON.stringify([view.axis, layers.map(({ series }) => series), document.documentElement.dataset.theme]);
+    const build = JSON.stringify([
+      view.axis,
+      layers.map(({ series }) => series),
+      document.documentElement.dataset.theme,
+    ]);
     if (build === this.build) this.plot.setData(data);
     else this.rebuild(layers, data);
     this.build = build;
@@ -116,7 +125,10 @@ class Chart {
     this.plot.over.append(this.tip);
     this.plot.over.ondblclick = () => this.view.zoomTo(null);
     const named = this.lines.length > 1 || this.view.isOverlay ? this.lines : [];
-    fill(this.legend, named.map((line) => h("span", {}, swatch(line.color), line.label)));
+    fill(
+      this.legend,
+      named.map((line) => h("span", {}, swatch(line.color), line.label)),
+    );
   }
 
   select(plot) {
@@ -134,12 +146,26 @@ class Chart {
     const found = this.lines.map((line) => ({ line, place: nearest(line.x, x) }));
     const at = found.map(({ line, place }) => line.x[place]).sort((a, b) => Math.abs(a - x) - Math.abs(b - x))[0];
     const reach = (this.view.span[1] - this.view.span[0]) / 50;
-    const rows = found.filter(({ line }) => line.x[0] - reach <= at && at <= line.x.at(-1) + reach).map(({ line, place }) => {
-      const name = [this.lines.length > 1 && line.label, line.names?.[place]].filter(Boolean).join(" ");
-      const interval = line.low && h("span", { class: "muted" }, `${format(line.low[place])} to ${format(line.high[place])}`);
-      return h("div", {}, swatch(line.color), name && h("span", { class: "name" }, name), h("b", {}, format(line.y[place])), interval);
-    });
-    fill(this.tip, h("div", { class: "muted" }, this.view.axis === "steps" ? `${whole(at)} steps` : duration(at, 4)), rows);
+    const rows = found
+      .filter(({ line }) => line.x[0] - reach <= at && at <= line.x.at(-1) + reach)
+      .map(({ line, place }) => {
+        const name = [this.lines.length > 1 && line.label, line.names?.[place]].filter(Boolean).join(" ");
+        const interval =
+          line.low && h("span", { class: "muted" }, `${format(line.low[place])} to ${format(line.high[place])}`);
+        return h(
+          "div",
+          {},
+          swatch(line.color),
+          name && h("span", { class: "name" }, name),
+          h("b", {}, format(line.y[place])),
+          interval,
+        );
+      });
+    fill(
+      this.tip,
+      h("div", { class: "muted" }, this.view.axis === "steps" ? `${whole(at)} steps` : duration(at, 4)),
+      rows,
+    );
     const [room, width] = [plot.over.clientWidth, this.tip.offsetWidth];
     this.tip.style.left = `${Math.max(-40, left + 12 + width > room ? left - 12 - width : left + 12)}px`;
   }

@@ -97,7 +97,10 @@ export function follow(onChange, onConnection) {
         await run.refresh();
         run.shownStamp = stamp;
       };
-      const isConnected = await Promise.all(stale().map(refresh)).then(() => true, () => false);
+      const isConnected = await Promise.all(stale().map(refresh)).then(
+        () => true,
+        () => false,
+      );
       onConnection(isConnected);
       if (isConnected) onChange(runs);
       const isLoading = isFirst || runs.some((run) => run.parts.scores?.complete === false);

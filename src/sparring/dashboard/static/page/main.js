@@ -10,7 +10,10 @@ import { rewardBars, samplingText, showSummary, showWarnings } from "./summary.j
 import { showConfig, showContributors } from "./tables.js";
 
 const GROUPS = {
-  rewards: ["Reward by term", "The mean weighted reward for a step. In self-play, reward alone does not show strength."],
+  rewards: [
+    "Reward by term",
+    "The mean weighted reward for a step. In self-play, reward alone does not show strength.",
+  ],
   game: ["Game stats", "The game's own figures, averaged over finished matches."],
   learning: ["Learning", "Means over the updates of each row."],
   play: ["", ""],
@@ -18,7 +21,11 @@ const GROUPS = {
 
 const $ = (id) => document.getElementById(id);
 const [matrix, replays] = [new Matrix($("matrix")), new Replays($("replays"))];
-const picker = h("select", { id: "chosen", "aria-label": "The run whose matrix, replays and contributors are shown", onchange: render });
+const picker = h("select", {
+  id: "chosen",
+  "aria-label": "The run whose matrix, replays and contributors are shown",
+  onchange: render,
+});
 const bars = h("figure", { class: "card pays" });
 let runs = [];
 let zoom = null; // {low, high} on the x axis; without a high it follows the run
@@ -73,7 +80,12 @@ function render() {
 
   if (isOverlay) {
     if (!picker.isConnected) $("axis").before(picker);
-    update("chosen", digests(), () => fill(picker, shown.map((run) => h("option", { value: run.place, selected: run === chosen }, `Focus: ${run.name}`))));
+    update("chosen", digests(), () =>
+      fill(
+        picker,
+        shown.map((run) => h("option", { value: run.place, selected: run === chosen }, `Focus: ${run.name}`)),
+      ),
+    );
   }
   showSummary($("summary"), runs, toggle);
   update("warnings", digests("warnings", "problems"), (holder) => showWarnings(holder, shown, isOverlay));
@@ -101,7 +113,8 @@ function render() {
 
 $("axis").onchange = () => zoomTo(null);
 $("smooth").onchange = render;
-$("stretch").onchange = ({ target: { value } }) => setZoom(value === "1" ? null : { low: (1 - value) * endOfAxis() }, value);
+$("stretch").onchange = ({ target: { value } }) =>
+  setZoom(value === "1" ? null : { low: (1 - value) * endOfAxis() }, value);
 addEventListener("themechange", render);
 
 follow(

@@ -28,7 +28,10 @@ export class Matrix {
     this.title.textContent = `Who beats whom${whose}`;
     const [modes, chosen] = [run.parts.league.map((ladder) => ladder.mode), this.modes.value];
     if (modes.join() !== [...this.modes.options].map((option) => option.value).join()) {
-      fill(this.modes, modes.map((mode) => h("option", { value: mode, selected: mode === chosen }, mode)));
+      fill(
+        this.modes,
+        modes.map((mode) => h("option", { value: mode, selected: mode === chosen }, mode)),
+      );
     }
     this.modes.hidden = modes.length < 2;
     this.load();
@@ -46,18 +49,28 @@ export class Matrix {
     const asked = JSON.stringify([query, this.run.digests.league]);
     if (asked === this.asked) return;
     this.asked = asked;
-    const empty = { groups: [], results: [] };
-    const matrix = this.modes.value ? await getJson("/api/matrix", query).catch(() => empty) : empty;
-    if (asked === this.asked) this.draw(matrix);
+    const matrix = query.mode ? await getJson("/api/matrix", query).catch(() => null) : { groups: [], results: [] };
+    if (asked !== this.asked) return;
+    if (matrix) this.draw(matrix);
+    else this.asked = null; // the next update tries again
   }
 
   draw({ groups, results }) {
     const isPooled = (group) => group.first !== group.last;
     const nameOf = (group) => (isPooled(group) ? `${group.first}–${group.last.slice(1)}` : group.first);
     const opener = (...chosen) => {
-      const spans = chosen.filter((group) => group.span).map((group) => group.span.join("-")).join();
+      const spans = chosen
+        .filter((group) => group.span)
+        .map((group) => group.span.join("-"))
+        .join();
       const open = () => this.open([...this.path, spans]);
-      return chosen.some(isPooled) && { class: "opens", onclick: open, onkeydown: (event) => event.key === "Enter" && open() };
+      return (
+        chosen.some(isPooled) && {
+          class: "opens",
+          onclick: open,
+          onkeydown: (event) => event.key === "Enter" && open(),
+        }
+      );
     };
     const cell = (row, column) => {
       const [wins, draws, losses] = results[row][column];
@@ -68,14 +81,31 @@ export class Matrix {
       const background = `color-mix(in srgb, var(--series-${score >= 0.5 ? 0 : 1}) ${strength}%, var(--well))`;
       const told = `${nameOf(groups[row])} scores ${percent(score)} against ${nameOf(groups[column])} in ${count(matches, "match", "matches")}`;
       const onpointerenter = () => (this.reading.textContent = `${told} (${wins}–${draws}–${losses})`);
-      return h("td", { ...opener(groups[row], groups[column]), style: { background }, onpointerenter }, `${Math.round(100 * score)}`);
+      return h(
+        "td",
+        { ...opener(groups[row], groups[column]), style: { background }, onpointerenter },
+        `${Math.round(100 * score)}`,
+      );
     };
     const heads = groups.map((group) => h("th", { scope: "col" }, h("span", {}, nameOf(group))));
     const rows = groups.map((group, row) => {
-      const head = h("th", { scope: "row", title: nameOf(group), ...opener(group), tabindex: isPooled(group) && "0" }, nameOf(group));
-      return h("tr", {}, head, groups.map((_, column) => cell(row, column)));
+      const head = h(
+        "th",
+        { scope: "row", title: nameOf(group), ...opener(group), tabindex: isPooled(group) && "0" },
+        nameOf(group),
+      );
+      return h(
+        "tr",
+        {},
+        head,
+        groups.map((_, column) => cell(row, column)),
+      );
     });
-    fill(this.grid, groups.length > 0 && h("table", { class: "matrix" }, h("tbody", {}, rows), h("tfoot", {}, h("tr", {}, h("td"), heads))));
+    fill(
+      this.grid,
+      groups.length > 0 &&
+        h("table", { class: "matrix" }, h("tbody", {}, rows), h("tfoot", {}, h("tr", {}, h("td"), heads))),
+    );
     this.back.hidden = !this.path.length;
     this.note.textContent = groups.length ? HINT : "No rated matches have been played.";
     this.reading.textContent = groups.some(isPooled) ? "Versions are pooled. Pick a cell or a row to open it." : "";

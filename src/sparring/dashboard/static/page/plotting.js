@@ -8,6 +8,7 @@ const MINUTE = [1, 2, 5, 10, 15, 30];
 const TIME_TICKS = [0.1, 0.2, 0.5, ...MINUTE, ...MINUTE.map((n) => 60 * n), ...[1, 2, 3, 6, 12].map((n) => 3600 * n)];
 TIME_TICKS.push(...[1, 2, 5, 10, 20, 50, 100, 200, 500, 1000].map((n) => 86400 * n));
 const DOTS_UP_TO_POINTS = 80;
+const SMOOTH_BANDS_FROM_POINTS = 200; // a few measured points, each with its interval, read best as they are
 const FONT = "11px system-ui, sans-serif";
 
 /** Each layer is {x, y, series}, in the order of drawing. A layer with `under` fills the band down to the next. */
@@ -17,13 +18,26 @@ export function layersOf(lines, { stacked, smooth }) {
 
 function lineLayers(line, smooth) {
   const color = themeColor(line.color);
-  const layer = (role, y, series, more) => ({ x: line.x, y, series: { label: `${line.label}${role}`, ...series }, ...more });
-  const trend = smooth && !line.low && smoothed(line.y);
+  const layer = (role, y, series, more) => ({
+    x: line.x,
+    y,
+    series: { label: `${line.label}${role}`, ...series },
+    ...more,
+  });
+  const trend = smooth && (!line.low || line.x.length > SMOOTH_BANDS_FROM_POINTS) && smoothed(line.y);
   const dots = { show: !trend && line.x.length <= DOTS_UP_TO_POINTS, size: 4, width: 0, fill: color };
-  const solid = { stroke: color, width: line.x.length > 300 && !trend ? 1.2 : 2, dash: line.dashed ? [7, 4] : undefined };
+  const solid = {
+    stroke: color,
+    width: line.x.length > 300 && !trend ? 1.2 : 2,
+    dash: line.dashed ? [7, 4] : undefined,
+  };
   const edge = { width: 0, points: { show: false } };
-  const rings = { paths: () => null, points: { show: true, size: 5, width: 1, stroke: `${color}aa`, fill: themeColor("card") } };
-  const only = (values, doubtful) => (line.doubtful ? values.map((y, place) => (line.doubtful[place] === doubtful ? y : null)) : values);
+  const rings = {
+    paths: () => null,
+    points: { show: true, size: 5, width: 1, stroke: `${color}aa`, fill: themeColor("card") },
+  };
+  const only = (values, doubtful) =>
+    line.doubtful ? values.map((y, place) => (line.doubtful[place] === doubtful ? y : null)) : values;
   return [
     line.low && layer(" (high)", only(line.high, false), edge, { under: `${color}22` }),
     line.low && layer(" (low)", only(line.low, false), edge),
@@ -62,7 +76,8 @@ export function yRange({ range, floor = -Infinity, reaches = [] }, guides, low, 
   const values = [low, high, ...reaches, ...guides.map((guide) => guide.y)].filter((value) => value != null);
   const [least, most] = values.length ? [Math.max(floor, Math.min(...values)), Math.max(floor, ...values)] : [0, 1];
   // uPlot cannot place ticks between values that differ by rounding alone.
-  const margin = most - least > 1e-9 * Math.max(1e-9, Math.abs(most)) ? 0.06 * (most - least) : 0.1 * Math.abs(most) || 1;
+  const margin =
+    most - least > 1e-9 * Math.max(1e-9, Math.abs(most)) ? 0.06 * (most - least) : 0.1 * Math.abs(most) || 1;
   return [least === 0 ? 0 : least - margin, most + margin];
 }
 

@@ -15,7 +15,10 @@ export class Replays {
     if (run === this.run && run.digests.replays === this.digest) return;
     Object.assign(this, { run, digest: run.digests.replays });
     const { replays } = run.parts;
-    fill(this.list, replays.map((replay) => this.entry(replay)));
+    fill(
+      this.list,
+      replays.map((replay) => this.entry(replay)),
+    );
     this.list.hidden = !replays.length;
     if (!this.playing) fill(this.screen, replays.length ? this.poster(replays[0]) : this.nothing());
   }
@@ -23,19 +26,34 @@ export class Replays {
   entry(replay) {
     const length = replay.seconds ? duration(replay.seconds) : count(replay.frames, "frame");
     const when = replay.steps == null ? moment(replay.created) : `${compact(replay.steps)} steps`;
-    const attributes = { "data-name": replay.name, "aria-pressed": `${replay.name === this.playing}`, onclick: () => this.play(replay) };
+    const attributes = {
+      "data-name": replay.name,
+      "aria-pressed": `${replay.name === this.playing}`,
+      onclick: () => this.play(replay),
+    };
     const facts = [resultOf(replay), replay.mode, length, replay.rated ? "rated" : "training"].join(" · ");
-    return h("button", attributes, h("b", {}, when), h("span", {}, sidesOf(replay).join(" vs ")), h("span", { class: "muted" }, facts));
+    return h(
+      "button",
+      attributes,
+      h("b", {}, when),
+      h("span", {}, sidesOf(replay).join(" vs ")),
+      h("span", { class: "muted" }, facts),
+    );
   }
 
   poster(newest) {
     const button = h("button", { class: "primary", onclick: () => this.play(newest) }, "Play the newest match");
-    return h("div", { class: "poster" }, button, h("p", { class: "muted" }, "Or pick one, to see how its play has changed."));
+    return h(
+      "div",
+      { class: "card poster" },
+      button,
+      h("p", { class: "muted" }, "Or pick one, to see how its play has changed."),
+    );
   }
 
   nothing() {
     const how = ["Training keeps some unless ", h("code", {}, "replays.keep"), " is 0. To see it play now: "];
-    return h("p", { class: "muted" }, "This run has no replays. ", how, h("code", {}, "sparring watch RUN random"));
+    return h("p", { class: "card muted" }, "This run has no replays. ", how, h("code", {}, "sparring watch RUN random"));
   }
 
   async play({ name }) {
@@ -54,7 +72,9 @@ export class Replays {
 }
 
 function sidesOf({ teams, seats }) {
-  return teams.map((_, team) => [...new Set(seats.filter((seat) => seat.team === team).map((seat) => seat.player))].join(" + "));
+  return teams.map((_, team) =>
+    [...new Set(seats.filter((seat) => seat.team === team).map((seat) => seat.player))].join(" + "),
+  );
 }
 
 function resultOf({ outcome, teams }) {

@@ -11,7 +11,10 @@ const KNOWN = new Map([
   ["policy_loss", { title: "Policy loss", note: "It does not measure skill." }],
   ["value_loss", { title: "Value loss", note: "The error in foreseeing its rewards.", reaches: [0] }],
   ["kl", { title: "KL divergence", note: "From the policy that played.", reaches: [0] }],
-  ["explained_variance", { title: "Explained variance", note: "1 is perfect foresight; 0 is none.", floor: -1, reaches: [0, 1] }],
+  [
+    "explained_variance",
+    { title: "Explained variance", note: "1 is perfect foresight; 0 is none.", floor: -1, reaches: [0, 1] },
+  ],
   ["clip_fraction", { title: "Clip fraction", note: "Steps whose update was held back.", reaches: [0] }],
   ["grad_norm", { title: "Gradient norm", note: "Before it is cut to length.", reaches: [0] }],
   ["lag", { title: "Lag", note: "Updates from playing a step to using it.", reaches: [0] }],
@@ -19,14 +22,19 @@ const KNOWN = new Map([
   ["reference_kl", { title: "KL from the reference", note: "How far it is from ppo.reference.", reaches: [0] }],
   ["speed/steps_per_s", { title: "Steps a second", note: "Collected and learned from.", reaches: [0] }],
   ["speed/decisions_per_s", { title: "Decisions a second", note: "Of all seats but bots'.", reaches: [0] }],
-  ["speed/learner_busy", { title: "Learner busy", note: "The share of time spent in updates.", reaches: [0, 1], format: percent }],
+  [
+    "speed/learner_busy",
+    { title: "Learner busy", note: "The share of time spent in updates.", reaches: [0, 1], format: percent },
+  ],
   ["play/matches", { title: "Matches finished", note: "Since the row before.", reaches: [0] }],
   ["play/stale_steps", { title: "Stale steps dropped", note: "Since the row before.", reaches: [0] }],
   ["play/aborted", { title: "Matches aborted", note: "Since the row before.", reaches: [0] }],
   ["play/actors_replaced", { title: "Actors replaced", note: "Since the trainer started.", reaches: [0] }],
 ]);
+const GROUP_OF = new Map(Object.entries({ reward: "rewards", game: "game", speed: "play", play: "play" }));
 const ORDER = [...KNOWN.keys()];
-const SHOWN_ELSEWHERE = /^(steps|seconds|updates|play\/decisions|speed\/steps_per_s)$|^(rating|validation|time|mode_steps)\//;
+const SHOWN_ELSEWHERE =
+  /^(steps|seconds|updates|play\/decisions|speed\/steps_per_s)$|^(rating|validation|time|mode_steps)\//;
 
 export const colorOf = (run) => `series-${run.place % COLORS}`;
 const styleOf = (run) => ({ label: run.name, color: colorOf(run), dashed: run.place >= COLORS });
@@ -37,13 +45,17 @@ const afterSlash = (name) => name.slice(name.indexOf("/") + 1);
 
 /** By group: the charts of metrics, and the names of those that have only ever been 0. */
 export function metricSpecs(runs, axis) {
-  const groups = Object.fromEntries(["rewards", "game", "learning", "play"].map((name) => [name, { specs: [], zeros: [] }]));
-  const names = unique(runs.flatMap((run) => [...run.whole.columns.keys()])).filter((name) => !SHOWN_ELSEWHERE.test(name));
+  const groups = Object.fromEntries(
+    ["rewards", "game", "learning", "play"].map((name) => [name, { specs: [], zeros: [] }]),
+  );
+  const tables = unique(runs.flatMap((run) => [run.whole, run.table]));
+  const names = unique(tables.flatMap((table) => [...table.columns.keys()])).filter(
+    (name) => !SHOWN_ELSEWHERE.test(name),
+  );
   for (const name of names) {
-    const prefix = name.split("/")[0];
-    const group = groups[prefix === "reward" ? "rewards" : prefix === "game" ? "game" : /^(speed|play)$/.test(prefix) ? "play" : "learning"];
+    const group = groups[GROUP_OF.get(name.split("/")[0]) ?? "learning"];
     const spec = metricSpec(runs, axis, name);
-    if (runs.some((run) => run.whole.columns.get(name)?.some(Boolean))) group.specs.push(spec);
+    if (tables.some((table) => table.columns.get(name)?.some(Boolean))) group.specs.push(spec);
     else group.zeros.push(spec.title);
   }
   const rank = (spec) => (spec.key.startsWith("learner/") ? 0 : 100) + spec.rank;
@@ -56,7 +68,8 @@ function metricSpec(runs, axis, key) {
   // A learner's are [learner or exploiter]/[policy]/figure, where the figure may be entropy_of/HEAD.
   const [, owner, head, last] = /^(?!(?:reward|game|speed|play)\/)(.+?)\/(?:entropy_of\/(.+)|([^/]+))$/.exec(key) ?? [];
   const whose = owner?.replace(/^learner\/?/, "");
-  const known = KNOWN.get(last ?? key) ?? (head ? { title: `Entropy of ${head}`, note: "This head's part.", reaches: [0] } : {});
+  const known =
+    KNOWN.get(last ?? key) ?? (head ? { title: `Entropy of ${head}`, note: "This head's part.", reaches: [0] } : {});
   const title = (known.title ?? spaced(last ?? afterSlash(key))) + (whose ? ` (${whose})` : "");
   return { ...known, key, title, lines, rank: KNOWN.has(last ?? key) ? ORDER.indexOf(last ?? key) : ORDER.length };
 }
@@ -76,7 +89,15 @@ export function ratingSpecs(runs, chosen, axis) {
     const clock = present(lineOf(run.whole, "steps", "seconds"));
     const x = axis === "steps" ? versions.steps : versions.steps.map((steps) => interpolate(clock, steps));
     const names = versions.name.map((name, place) => `${name}, ${count(versions.matches[place], "match", "matches")}`);
-    return { ...styleOf(run), x, y: versions.elo, low: versions.low, high: versions.high, names, doubtful: doubtful(versions) };
+    return {
+      ...styleOf(run),
+      x,
+      y: versions.elo,
+      low: versions.low,
+      high: versions.high,
+      names,
+      doubtful: doubtful(versions),
+    };
   };
   return modes.map((mode) => ({
     key: `rating/${mode}`,
@@ -96,7 +117,9 @@ export function opponentsOf(run) {
 export function scoreSpecs(runs, axis) {
   const isComplete = runs.every((run) => run.parts.scores.complete);
   const lineFor = (run, opponent) => {
-    const [y, low, high] = ["score", "low", "high"].map((name) => run.scores.columns.get(`validation/${opponent}/${name}`));
+    const [y, low, high] = ["score", "low", "high"].map((name) =>
+      run.scores.columns.get(`validation/${opponent}/${name}`),
+    );
     return { ...styleOf(run), x: run.scores.columns.get(axis), y, ...(low && high && { low, high }) };
   };
   return unique(runs.flatMap(opponentsOf)).map((opponent) => ({
@@ -117,7 +140,9 @@ export function speedSpecs(runs, chosen, axis) {
     const names = namesIn(chosen.whole, prefix).sort((first, second) => isIdle(first) - isIdle(second));
     const lines = () => {
       const columns = names.map((name) => chosen.table.columns.get(name) ?? []);
-      const x = chosen.table.columns.get(axis)?.map((at, row) => (columns.some((column) => column[row] != null) ? at : null));
+      const x = chosen.table.columns
+        .get(axis)
+        ?.map((at, row) => (columns.some((column) => column[row] != null) ? at : null));
       return names.map((name, place) => {
         const color = isIdle(name) ? "border" : `series-${place % COLORS}`;
         return { label: spaced(afterSlash(name)), color, x, y: x?.map((_, row) => columns[place][row] ?? 0) };

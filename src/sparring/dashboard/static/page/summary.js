@@ -22,7 +22,10 @@ export function showSummary(holder, runs, onToggle) {
     text(".state", status.training ? "training" : "stopped");
     text(".verdict", verdict.title);
     text(".detail", verdict.detail);
-    fill(card.querySelector("dl"), tilesOf(run).map(([name, value]) => h("div", {}, h("dt", { title: name }, name), h("dd", {}, value))));
+    fill(
+      card.querySelector("dl"),
+      tilesOf(run).map(([name, value]) => h("div", {}, h("dt", { title: name }, name), h("dd", {}, value))),
+    );
   });
 }
 
@@ -40,7 +43,9 @@ function tilesOf(run) {
   const newest = versions ? doubtful(versions).lastIndexOf(false) : -1;
   const latest = (name) => run.whole.last(name) ?? (Number(status[name]) || 0);
   const speed = status.training ? run.whole.last("speed/steps_per_s") : Number(status.steps_per_s);
-  const scores = opponentsOf(run).slice(0, MOST_OPPONENTS).map((name) => [`vs ${name}`, percent(run.scores.last(`validation/${name}/score`))]);
+  const scores = opponentsOf(run)
+    .slice(0, MOST_OPPONENTS)
+    .map((name) => [`vs ${name}`, percent(run.scores.last(`validation/${name}/score`))]);
   return [
     newest >= 0 && [`Elo of ${versions.name[newest]}`, whole(versions.elo[newest])],
     ...scores,
@@ -53,16 +58,24 @@ function tilesOf(run) {
 export function showWarnings(holder, runs, isOverlay) {
   const whose = (run) => isOverlay && h("span", { class: "whose" }, swatch(colorOf(run)), run.name);
   const withCode = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
-  const card = (run, tone, title, ...texts) => h("div", { class: `card warning ${tone}` }, h("h3", {}, title, whose(run)), texts);
-  fill(holder, runs.map((run) => [
-    run.parts.problems.map((problem) => card(run, "bad", "Part of the run cannot be read", h("p", {}, problem))),
-    run.parts.warnings.map(({ title, seen, advice }) => card(run, "warn", title, h("p", {}, seen), h("p", { class: "muted" }, withCode(advice)))),
-  ]));
+  const card = (run, tone, title, ...texts) =>
+    h("div", { class: `card warning ${tone}` }, h("h3", {}, title, whose(run)), texts);
+  fill(
+    holder,
+    runs.map((run) => [
+      run.parts.problems.map((problem) => card(run, "bad", "Part of the run cannot be read", h("p", {}, problem))),
+      run.parts.warnings.map(({ title, seen, advice }) =>
+        card(run, "warn", title, h("p", {}, seen), h("p", { class: "muted" }, withCode(advice))),
+      ),
+    ]),
+  );
 }
 
 export function samplingText(runs) {
+  if (!runs.some((run) => run.whole.length)) return "There are no metrics yet. The first come with the first update.";
   const sampled = runs.filter((run) => run.table.sampled);
-  const share = (run) => `${whole(run.table.length)} of about ${compact(run.table.rows)} rows${runs.length > 1 ? ` of ${run.name}` : ""}`;
+  const share = (run) =>
+    `${whole(run.table.length)} of about ${compact(run.table.rows)} rows${runs.length > 1 ? ` of ${run.name}` : ""}`;
   const isTouch = matchMedia("(pointer: coarse)").matches;
   const hint = isTouch ? "Tap a chart to read it." : "Drag across a chart to zoom in, and double-click to zoom out.";
   if (!sampled.length) return `Every row of the metrics is shown. ${hint}`;
@@ -75,12 +88,23 @@ export function rewardBars(run, span, axis, whose) {
   const shown = (name) => within(present({ x: run.table.columns.get(axis), y: run.table.columns.get(name) }), span).y;
   const terms = names.map((name) => [spaced(name.slice("reward/".length)), recentMean(shown(name))]);
   const paying = terms.filter(([, value]) => value).sort((first, second) => second[1] - first[1]);
-  const [most, least] = [Math.max(0, ...paying.map(([, value]) => value)), Math.min(0, ...paying.map(([, value]) => value))];
+  const [most, least] = [
+    Math.max(0, ...paying.map(([, value]) => value)),
+    Math.min(0, ...paying.map(([, value]) => value)),
+  ];
   const share = (value) => `${(100 * value) / (most - least)}%`;
   const rows = paying.map(([name, value]) => {
     const style = { "margin-left": share(Math.min(0, value) - least), width: share(Math.abs(value)) };
-    return [h("span", { title: name }, name), h("div", {}, h("i", { class: value < 0 ? "loss" : "gain", style })), h("span", {}, figure(value, 2))];
+    return [
+      h("span", { title: name }, name),
+      h("div", {}, h("i", { class: value < 0 ? "loss" : "gain", style })),
+      h("span", {}, figure(value, 2)),
+    ];
   });
   const caption = h("figcaption", {}, h("h4", {}, `What pays now${whose}`));
-  return [caption, h("p", { class: "note" }, "Over the last tenth of what is shown."), h("div", { class: "bars" }, rows)];
+  return [
+    caption,
+    h("p", { class: "note" }, "Over the last tenth of what is shown."),
+    h("div", { class: "bars" }, rows),
+  ];
 }

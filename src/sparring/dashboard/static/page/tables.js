@@ -7,8 +7,14 @@ import { count, figure, moment, percent, whole } from "./words.js";
 
 const MOST_CONTRIBUTORS = 200;
 
-const row = (tag, cells, attributes) => h("tr", attributes, cells.map((cell) => h(tag, {}, cell)));
-const table = (kind, heads, rows) => h("div", { class: "scroll" }, h("table", { class: kind }, h("thead", {}, row("th", heads)), h("tbody", {}, rows)));
+const row = (tag, cells, attributes) =>
+  h(
+    "tr",
+    attributes,
+    cells.map((cell) => h(tag, {}, cell)),
+  );
+const table = (kind, heads, rows) =>
+  h("div", { class: "scroll" }, h("table", { class: kind }, h("thead", {}, row("th", heads)), h("tbody", {}, rows)));
 
 export function showContributors(holder, run, whose) {
   const { workers, status } = run.parts;
@@ -23,7 +29,12 @@ export function showContributors(holder, run, whose) {
     ["Last seen", (worker) => moment(worker.last_seen)],
     workers.some((worker) => worker.last_error) && ["Last error", (worker) => `${worker.last_error ?? ""}`],
   ].filter(Boolean);
-  const rows = workers.slice(0, MOST_CONTRIBUTORS).map((worker) => row("td", columns.map(([, cell]) => cell(worker))));
+  const rows = workers.slice(0, MOST_CONTRIBUTORS).map((worker) =>
+    row(
+      "td",
+      columns.map(([, cell]) => cell(worker)),
+    ),
+  );
   const more = workers.length - rows.length;
   const note = workers.length ? "Who played the steps. Lag is in updates." : "Nobody has played yet.";
   const scrolled = holder.querySelector(".scroll")?.scrollLeft ?? 0;
@@ -31,7 +42,12 @@ export function showContributors(holder, run, whose) {
     holder,
     h("h4", {}, `Contributors${whose}`),
     h("p", { class: "note" }, note, more > 0 && ` ${count(more, "smaller one")} not listed.`),
-    rows.length > 0 && table("figures", columns.map(([head]) => head), rows),
+    rows.length > 0 &&
+      table(
+        "figures",
+        columns.map(([head]) => head),
+        rows,
+      ),
   );
   if (scrolled) holder.querySelector(".scroll")?.scrollTo(scrolled, 0);
 }
@@ -55,12 +71,26 @@ export function showConfig(holder, runs) {
     const name = dot < 0 ? "run" : key.slice(0, dot);
     tables.set(name, [...(tables.get(name) ?? []), h("dt", {}, key.slice(dot + 1)), h("dd", {}, valuesOf(key)[0])]);
   }
-  const shared = h("div", { class: "settings" }, [...tables].map(([name, entries]) => h("div", {}, h("h4", {}, name), h("dl", {}, entries))));
+  const shared = h(
+    "div",
+    { class: "settings" },
+    [...tables].map(([name, entries]) => h("div", {}, h("h4", {}, name), h("dl", {}, entries))),
+  );
   if (runs.length === 1) return fill(holder, shared);
   const heads = ["What differs", ...runs.map((run) => [swatch(colorOf(run)), run.name])];
   fill(
     holder,
-    differing.length > 0 && table("differences", heads, differing.map((key) => row("td", [key, ...valuesOf(key)]))),
-    h("details", { open: !differing.length }, h("summary", {}, `${count(keys.length - differing.length, "setting")} in common`), shared),
+    differing.length > 0 &&
+      table(
+        "differences",
+        heads,
+        differing.map((key) => row("td", [key, ...valuesOf(key)])),
+      ),
+    h(
+      "details",
+      { open: !differing.length },
+      h("summary", {}, `${count(keys.length - differing.length, "setting")} in common`),
+      shared,
+    ),
   );
 }

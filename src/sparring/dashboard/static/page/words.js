@@ -25,7 +25,12 @@ export function tick(value) {
 export function duration(seconds, most = 2) {
   if (seconds < 10) return `${+seconds.toFixed(1)}s`;
   const all = Math.round(seconds);
-  const parts = [[all / 86400, "d"], [(all / 3600) % 24, "h"], [(all / 60) % 60, "m"], [all % 60, "s"]];
+  const parts = [
+    [all / 86400, "d"],
+    [(all / 3600) % 24, "h"],
+    [(all / 60) % 60, "m"],
+    [all % 60, "s"],
+  ];
   const first = parts.findIndex(([amount]) => amount >= 1);
   const shown = parts.slice(first, first + most).filter(([amount]) => amount >= 1);
   return shown.map(([amount, unit]) => `${Math.floor(amount)}${unit}`).join(" ");
