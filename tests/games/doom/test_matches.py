@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 
 import av
 import numpy as np
@@ -42,6 +43,7 @@ def test_the_one_who_shoots_wins_in_either_seat_and_counts_start_afresh(doom, co
         assert last[shooter, COLUMN["AMMO2"]] == 50 - match.total("ammo_spent")[shooter]
     ((host, _),) = engines_in(scratch)
     assert not any("quit" in word for word in host.cmdline())
+    assert sys.platform != "linux" or len(host.cpu_affinity()) == 1
 
 
 def test_each_seat_gets_its_own_picture_and_pickups(doom, tmp_path):

@@ -1,4 +1,5 @@
 import struct
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from sparring.games.doom.choosing import choose_rules
 from sparring.games.doom.scenario import read_scenario
 from sparring.games.doom.settings import GameSettings
 from sparring.games.doom.wad import read_wad
-from sparring.games.registry import actors_for, complete_game_table, game_spec, slots_for
+from sparring.games.registry import actor_share, actors_for, complete_game_table, game_spec, slots_for
 from sparring.policy.policy import Policy
 from sparring.run.loading import game_source, resolve_config
 from tests.games.doom.driving import processes_in
@@ -56,6 +57,20 @@ def test_windows_is_refused_with_the_way_round(monkeypatch):
     monkeypatch.setattr("sys.platform", "win32")
     with pytest.raises(SparringError, match="run it under WSL"):
         game_spec({"name": "doom"})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps a process on a core")
+def test_cores_are_dealt_out_to_the_actors(monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda process: {2, 3, 5, 8})
+
+    def shares(actors, **settings):
+        return [list(actor_share({"name": "doom"} | settings, actor, actors)["cores"]) for actor in range(actors)]
+
+    assert shares(1) == [[2, 3, 5, 8]]
+    assert shares(3) == [[2, 8], [3], [5]]
+    assert shares(3, cores=[5, 3]) == [[5], [3], [5]]
+    with pytest.raises(SparringError, match=r"game\.cores is \[4\].*\[2, 3, 5, 8\]"):
+        shares(1, cores=[4])
 
 
 def test_making_the_game_starts_nothing(doom, scratch):

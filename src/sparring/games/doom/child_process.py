@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sys
 import traceback
 from contextlib import suppress
 from pathlib import Path
@@ -22,8 +23,11 @@ def main() -> None:
             return
         job = json.loads(Path("job.json").read_bytes())
         # The engines take turns anyway, and they cost half as much again when they wake each other across cores.
-        if job["core"] is not None:
+        if sys.platform == "linux" and job["core"] is not None:
             os.sched_setaffinity(0, {job["core"]})
+            # Or each call's engine takes the core at once, only to wait for the lock that its caller still holds.
+            with suppress(OSError):
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         if job["fence"] and not fence_in():  # before any import that starts threads
             Path(UNFENCED_FILE).touch()
         from sparring.games.doom import playback, table

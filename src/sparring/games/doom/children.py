@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -86,8 +86,9 @@ class Nursery:
         self._numbers = count()
         self._children: set[Child] = set()
 
-    def start(self, job: Mapping[str, Any], shared_files: tuple[int, ...] = (), *, one_core: bool = False) -> Child:
-        job = {**job, "core": self._quietest_core() if one_core and hasattr(os, "sched_getaffinity") else None}
+    def start(self, job: Mapping[str, Any], shared_files: tuple[int, ...] = (), *, cores: Sequence[int] = ()) -> Child:
+        """It is kept on one of `cores`, if there are any."""
+        job = {**job, "core": self._quietest(cores)}
         try:
             child = Child(self._root / str(next(self._numbers)), job, shared_files)
         except OSError as error:
@@ -107,10 +108,10 @@ class Nursery:
         self._janitor.communicate()
         shutil.rmtree(self._root, ignore_errors=True)
 
-    def _quietest_core(self) -> int:
+    def _quietest(self, cores: Sequence[int]) -> int | None:
         """Ties fall at random, so that several owners do not all choose the same."""
         taken = Counter(child.core for child in self._children)
-        return min(os.sched_getaffinity(0), key=lambda core: (taken[core], secrets.randbits(32)))
+        return min(cores, key=lambda core: (taken[core], secrets.randbits(32)), default=None)
 
 
 def _start(program: str, folder: Path, **streams: Any) -> "subprocess.Popen[bytes]":

@@ -34,6 +34,7 @@ __all__ = ["GameSettings", "make"]
 
 _STATUS = {RUNNING: Status.RUNNING, TIME_UP: Status.TRUNCATED, MAP_ENDED: Status.TERMINATED, FAILED: Status.ABORTED}
 _STATS = {"frags": "frag", "deaths": "death", "hits": "hit", "damage": "damage", "ammo_spent": "ammo_spent"}
+_COLOURS = ("#3b82f6", "#f97316", "#22c55e", "#ef4444", "#a855f7", "#eab308", "#14b8a6", "#ec4899")
 
 
 def make(target: str, settings: GameSettings, slots: int) -> Game:
@@ -138,7 +139,8 @@ class Doom(BackedGame[Hall]):
         self._exchange.filmed[match] = wanted
 
     def stage(self, match: int) -> Stage:
-        return Stage()
+        seats = range(self._lineups[match].seats)
+        return Stage(teams={f"Player {seat + 1}": _COLOURS[seat] for seat in seats})
 
     def scene(self, match: int) -> Sketch:
         """A bot has no engine, and so no picture. Where only bots play, a spectator looks through the eyes of one."""
@@ -169,7 +171,7 @@ class Doom(BackedGame[Hall]):
             "fence": settings.fence,
             "source": {"wad": settings.wad, "map": self._rules.map, "config": settings.config},
         }
-        return Hall(job, self._exchange.file, len(self.phases), settings.timeout_s)
+        return Hall(job, self._exchange.file, len(self.phases), settings.usable_cores(), settings.timeout_s)
 
     def _lineup(self, slot: int, setups: Setups, row: int) -> Lineup:
         settings, mode, seed = self._settings, int(setups.mode[row]), int(setups.seed[row])

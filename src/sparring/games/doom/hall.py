@@ -4,7 +4,7 @@ import json
 import logging
 import selectors
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -34,8 +34,11 @@ class _Match:
 
 
 class Hall:
-    def __init__(self, job: Mapping[str, Any], shared_file: int, slots: int, timeout_s: float) -> None:
+    def __init__(
+        self, job: Mapping[str, Any], shared_file: int, slots: int, cores: Sequence[int], timeout_s: float
+    ) -> None:
         self._job, self._shared_file, self._slots, self._timeout_s = job, shared_file, slots, timeout_s
+        self._cores = cores
         self._nursery = Nursery()
         self._selector = selectors.DefaultSelector()
         self._matches: dict[int, _Match] = {}  # by slot
@@ -103,7 +106,8 @@ class Hall:
                 has_window = lineup.engines[1]
                 while len(self._idle) > (0 if has_window else self._slots):
                     self._nursery.end(self._idle.pop(0)[1])
-                match.child = self._nursery.start(self._job, (self._shared_file,), one_core=not has_window)
+                cores = () if has_window else self._cores
+                match.child = self._nursery.start(self._job, (self._shared_file,), cores=cores)
                 match.is_new = True
             else:
                 continue

@@ -1,10 +1,12 @@
 """The `[game]` table of Doom."""
 
 import os
+import sys
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, field_validator, model_validator
 
+from sparring.core.errors import SparringError
 from sparring.games.options import GameOptions
 from sparring.settings import Count, Number
 
@@ -38,7 +40,7 @@ _Counts = Annotated[
 
 class GameSettings(GameOptions):
     run_keys: ClassVar[tuple[str, ...]] = ("person", "record", "record_every")
-    local_keys: ClassVar[tuple[str, ...]] = (*run_keys, "fence", "engines")
+    local_keys: ClassVar[tuple[str, ...]] = (*run_keys, "fence", "engines", "cores")
 
     players: _Counts = (2,)
     """Seats of a match. A list gives one mode for each count."""
@@ -74,6 +76,8 @@ class GameSettings(GameOptions):
     """Of this many matches in a process, one is recorded."""
     engines: Count = Field(default=32, ge=MOST_PLAYERS, le=512)
     """Most engines that one process has in play. Each seat of a match takes one."""
+    cores: tuple[Annotated[Count, Field(ge=0)], ...] = ()
+    """Numbers of the CPU cores that engines run on, which are dealt out to the actors. Empty means all. Linux only."""
     timeout_s: Number = Field(default=10, gt=0, le=3600)
     """Engines that take longer for a step or a reset are replaced. Starting may take six times as long."""
     fence: bool = True
@@ -84,6 +88,20 @@ class GameSettings(GameOptions):
 
     def most_actors(self) -> int | None:
         return 1 if self.person else None
+
+    def usable_cores(self) -> tuple[int, ...]:
+        """Empty where a process cannot be kept on a core."""
+        if sys.platform != "linux":
+            return ()
+        allowed = sorted(os.sched_getaffinity(0))
+        if not set(self.cores) <= set(allowed):
+            raise SparringError(f"game.cores is {list(self.cores)}; it must be among this process's cores, {allowed}")
+        return self.cores or tuple(allowed)
+
+    def share(self, actor: int, actors: int) -> Self:
+        """An actor and its engines work in turn, so together they fill a core, and never wait for another actor's."""
+        cores = self.usable_cores()
+        return self.model_copy(update={"cores": cores[actor % len(cores) :: actors]}) if cores else self
 
     @field_validator("players")
     @classmethod
