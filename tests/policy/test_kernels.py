@@ -8,7 +8,7 @@ from torch.testing import assert_close
 from sparring.core.spec import Image
 from sparring.policy.architecture import PolicySettings
 from sparring.policy.encoders import ImageEncoder
-from sparring.policy.kernels import Elu, Gru
+from sparring.policy.kernels import Elu, Gru, linear
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
 
@@ -49,6 +49,17 @@ def test_the_gru_is_torchs(device, steps, sequences):
     leaves = [inputs, memory, *gru.parameters()]
     assert_same_with_gradients(gru.unroll(inputs, memory), gru(inputs, memory[None])[0], leaves)
     assert_same_with_gradients(gru.step(inputs[0], memory), gru(inputs, memory[None])[0][0], leaves)
+
+
+@pytest.mark.parametrize("rows", [1, 4, 17, 40])
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_wide_layers_act_as_torchs_do(rows, mode):
+    layer, gru, inputs, memory = nn.Linear(601, 500), Gru(601, 300), torch.randn(601, rows).t(), torch.randn(rows, 300)
+    with mode():
+        for _ in range(2):
+            assert_close(linear(inputs, layer.weight, layer.bias), layer(inputs))
+            assert_close(gru.step(inputs, memory), gru(inputs[None], memory[None])[0][0])
+            layer.weight.neg_()  # as when new weights arrive
 
 
 @pytest.mark.parametrize("device", DEVICES)

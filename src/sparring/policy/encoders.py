@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from sparring.core.spec import Entities, Image, View
 from sparring.policy.architecture import PolicySettings
-from sparring.policy.kernels import Elu
+from sparring.policy.kernels import Elu, linear
 from sparring.policy.sparse import relu_layer
 
 Tensors = dict[str, Tensor]
@@ -34,10 +34,12 @@ class Dense(nn.Sequential):
         self._is_relu = settings.activation == "relu"
 
     def forward(self, values: Tensor) -> Tensor:
-        if not self._is_relu:
-            return super().forward(values)
-        for number, layer in enumerate(list(self)[::2]):
-            values = relu_layer(cast(nn.Linear, layer), values, after_relu=number > 0)
+        modules = list(self)
+        for number, layer in enumerate(cast(list[nn.Linear], modules[::2])):
+            if self._is_relu:
+                values = relu_layer(layer, values, after_relu=number > 0)
+            else:
+                values = modules[2 * number + 1](linear(values, layer.weight, layer.bias))
         return values
 
 

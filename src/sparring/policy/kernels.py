@@ -1,9 +1,10 @@
-"""ELU and a GRU that give torch's own results in less time on a CPU. Anywhere else they run torch's own.
+"""Layers that give torch's own results in less time on a CPU. Anywhere else they run torch's own.
 
 Shapes: T time, B sequences, I inputs, H numbers of memory. The three gates lie in torch's order: reset, update, new.
 """
 
 import math
+from functools import cache
 from typing import Any
 
 import torch
@@ -13,11 +14,42 @@ from torch.autograd.function import once_differentiable
 _FEWEST_FOR_EXP2 = 1 << 14  # numbers; for fewer, five calls cost more than they save
 _BLOCK = 1 << 16  # numbers, which stay in a core's cache from one call to the next
 _ELU_FLOOR = -30  # exp is nothing beside 1 down there, and denormal numbers would be slow
+_FEW_ROWS = range(4, 21)
+_MANY_WEIGHTS = 1 << 18  # more than a core's own cache holds
 
 
 def is_plain_cpu(values: Tensor) -> bool:
     is_recorded = torch.compiler.is_compiling() or torch.jit.is_tracing()
     return not is_recorded and values.is_cpu and values.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+
+
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """For a few rows of a wide layer, torch spends more time on laying out a copy of the weights than on the product.
+
+    With the two sides swapped, oneDNN lays out the rows instead, and reads the weights once where they lie.
+    """
+    if _streams_weights(inputs, weight):
+        swapped = _one_dnn_linear()(weight, inputs.contiguous(), None, "none", [], "")
+        return torch.add(swapped.t(), bias, out=swapped.new_empty(len(inputs), len(weight)))
+    return nn.functional.linear(inputs, weight, bias)
+
+
+def _streams_weights(inputs: Tensor, weight: Tensor) -> bool:
+    return (
+        is_plain_cpu(inputs)
+        and not torch.is_grad_enabled()
+        and weight.numel() >= _MANY_WEIGHTS
+        and inputs.dim() == 2
+        and len(inputs) in _FEW_ROWS
+        and _one_dnn_linear() is not None
+    )
+
+
+@cache
+def _one_dnn_linear() -> Any:
+    """The operator that torch's own compiler calls. None on a CPU where its gain has not been measured."""
+    is_measured = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX2"
+    return getattr(torch.ops.mkldnn, "_linear_pointwise", None) if is_measured else None
 
 
 class Elu(nn.Module):
@@ -51,9 +83,16 @@ class Gru(nn.GRU):
 
     def step(self, inputs: Tensor, memory: Tensor) -> Tensor:
         """[B, I] and [B, H] give the next memory."""
-        if is_plain_cpu(inputs):
-            return torch.gru_cell(inputs, memory, *self.all_weights[0])
-        return self(inputs.unsqueeze(0), memory.unsqueeze(0))[0].squeeze(0)
+        if not is_plain_cpu(inputs):
+            return self(inputs.unsqueeze(0), memory.unsqueeze(0))[0].squeeze(0)
+        input_weight, weight, input_bias, bias = self.all_weights[0]
+        if not _streams_weights(memory, weight):
+            return torch.gru_cell(inputs, memory, input_weight, weight, input_bias, bias)
+        sizes = [2 * self.hidden_size, self.hidden_size]
+        gates, new = linear(inputs, input_weight, input_bias).split(sizes, dim=1)
+        recalled_gates, recalled = linear(memory, weight, bias).split(sizes, dim=1)
+        reset, update = gates.add_(recalled_gates).sigmoid_().chunk(2, dim=1)
+        return torch.lerp(new.addcmul(reset, recalled).tanh_(), memory, update)
 
     def unroll(self, inputs: Tensor, memory: Tensor) -> Tensor:
         """[T, B, I] and the first memory [B, H] give the memory after each step [T, B, H]."""
