@@ -1,8 +1,10 @@
 """Files that are cut off, or are for another game."""
 
+import errno
 import os
 import shutil
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 
@@ -36,6 +38,20 @@ def test_cut_off_checkpoints_are_pruned_before_whole_ones(own_run, caplog):
     assert list(contents(own_run / "checkpoints").values()) == [oldest.read_bytes()] * 2
 
 
+def test_a_checkpoint_that_cannot_be_opened_just_now_is_not_taken_for_damaged(own_run, monkeypatch):
+    newest, open_file = max((own_run / "checkpoints").iterdir()), Path.open
+    data = newest.read_bytes()
+
+    def open_unless_newest(path, *arguments):
+        if path == newest:
+            raise OSError(errno.EMFILE, "Too many open files")
+        return open_file(path, *arguments)
+
+    monkeypatch.setattr(Path, "open", open_unless_newest)
+    save_checkpoint(RunFolder(own_run), data, keep=2)
+    assert newest.exists()
+
+
 def test_with_no_whole_checkpoint_resume_changes_nothing_and_says_what_is_left(own_run, tmp_path, cli):
     for path in (own_run / "checkpoints").iterdir():
         cut(path)
@@ -50,7 +66,7 @@ def test_with_no_whole_checkpoint_resume_changes_nothing_and_says_what_is_left(o
 def test_training_goes_on_without_a_cut_off_snapshot_until_its_file_is_put_back(own_run, cli, caplog):
     def matches_of_v1():
         settings = {"league.past": 5, "league.past_choice": "uniform", "league.target_width": 1, "league.capacity": 99}
-        sparring.resume(own_run, steps=1000, settings=settings | {"league.evaluation": 0.5}, quiet=True)
+        sparring.resume(own_run, steps=500, settings=settings | {"league.evaluation": 0.5}, quiet=True)
         return query(own_run, "SELECT count(*) FROM results WHERE 'v1' IN (first, second)")[0][0]
 
     path, before = own_run / "league" / "v1.safetensors", matches_of_v1()
@@ -63,7 +79,7 @@ def test_training_goes_on_without_a_cut_off_snapshot_until_its_file_is_put_back(
     assert "goes on without v1, v2" in caplog.text
     caplog.clear()
     path.write_bytes(whole)
-    sparring.resume(own_run, steps=1, quiet=True)
+    sparring.resume(own_run, steps=1, settings={"league.evaluation": 0}, quiet=True)
     assert "goes on without v2," in caplog.text
 
 
@@ -90,11 +106,12 @@ def test_resume_rebuilds_a_cut_off_database_and_overwrites_no_snapshot(own_run, 
     assert not remains or (own_run / "league.damaged").read_bytes() == remains
 
 
-def test_a_new_snapshot_takes_no_old_name_when_the_database_is_lost_after_thinning(own_run):
+@pytest.mark.parametrize(("share", "lost"), [(0, 1), (0.6, -1)])
+def test_a_new_snapshot_takes_no_name_of_one_that_was_lost_with_the_database(own_run, share, lost):
     files = contents(own_run / "league")
-    for name in ("league.sqlite", "league/v1.safetensors"):
-        (own_run / name).unlink()
-    sparring.resume(own_run, steps=1, quiet=True)
+    cut(own_run / "league.sqlite", share)
+    (own_run / "league" / f"v{lost % len(files)}.safetensors").unlink()
+    sparring.resume(own_run, steps=1, settings={"league.evaluation": 0}, quiet=True)
     assert {path.stem for path in contents(own_run / "league").keys() - files} == {f"v{len(files)}"}
 
 

@@ -1,10 +1,10 @@
 """Checkpoints are numbered policy files that also hold what `resume` needs."""
 
+import json
 import logging
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
-
-import safetensors
 
 from sparring.core.errors import DiskFullError, SparringError
 from sparring.core.files import discard, write_atomically
@@ -20,11 +20,17 @@ def newest_first(names: Iterable[str]) -> list[str]:
 
 
 def is_whole(path: Path) -> bool:
-    """Whether a policy file is there, and as long as its header says. It reads only the header."""
+    """Whether a policy file is there, and as long as its header says. A file that cannot be read raises `OSError`.
+
+    The library's own check will not do: it reports any failure to open a file as its absence.
+    """
     try:
-        with safetensors.safe_open(path, "numpy"):
-            return True
-    except (safetensors.SafetensorError, OSError):
+        with path.open("rb") as file:
+            size, header_bytes = path.stat().st_size, int.from_bytes(file.read(8), "little")
+            header = json.loads(file.read(min(size, header_bytes)))
+        ends = [entry["data_offsets"][1] for name, entry in header.items() if name != "__metadata__"]
+        return size == 8 + header_bytes + max(ends)
+    except (FileNotFoundError, AttributeError, LookupError, TypeError, ValueError):
         return False
 
 
@@ -32,7 +38,11 @@ def save_checkpoint(folder: RunFolder, data: bytes, keep: int) -> None:
     """Only whole checkpoints count towards `keep`. On a full disk the oldest makes room, but never the last."""
     earlier = [folder.checkpoints / name for name in newest_first(path.name for path in folder.checkpoints.iterdir())]
     path = folder.checkpoints / f"{_number(earlier[0].name) + 1 if earlier else 1:08d}{POLICY_SUFFIX}"
-    whole = [other for other in earlier if is_whole(other)]
+    whole: list[Path] = []
+    cut_off: list[Path] = []
+    for other in earlier:
+        with suppress(OSError):  # it may be sound, so it stays
+            (whole if is_whole(other) else cut_off).append(other)
     while True:
         try:
             write_atomically(path, data)
@@ -41,7 +51,7 @@ def save_checkpoint(folder: RunFolder, data: bytes, keep: int) -> None:
             if len(whole) < 2:
                 raise
             discard(whole.pop())
-    for other in set(earlier) - set(whole[: keep - 1]):
+    for other in cut_off + whole[keep - 1 :]:
         discard(other)
 
 
