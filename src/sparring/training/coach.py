@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 PLANS_A_SNAPSHOT = 10
 EXPLOITER_TRIAL_MATCHES = 200
+_QUICKLY_FITTED = 200  # snapshots. A plan refits the ratings, which takes the cube of their number
 _SETTLING_UPDATES = 3  # until then, an exploiter's results may still be those of the one before
 
 
@@ -51,7 +52,8 @@ class Coach:
         if updates >= self._snapshot_at + gap:
             self._snapshot()
             return True
-        return updates >= self._planned_at + max(1, gap // PLANS_A_SNAPSHOT)
+        stretch = max(1, len(self._league.snapshots) // _QUICKLY_FITTED) ** 2
+        return updates >= self._planned_at + max(1, gap // PLANS_A_SNAPSHOT) * stretch
 
     def store_results(self) -> None:
         results, self._results = self._results, []
