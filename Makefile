@@ -2,10 +2,18 @@
 PYTHON ?= $(shell for p in python3.11 python3.12 python3; do \
 	$$p -c 'import sys; sys.exit(sys.version_info[:2] not in ((3, 11), (3, 12)))' 2>/dev/null && echo $$p && break; done)
 TORCH := torch==2.13.0
+EXTRAS := rocket,doom,dota,starcraft,moba,onnx,openspiel,pettingzoo,redis,ray,video,wandb,dev
 MINUTES ?= 5
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet
+PIP := $(BIN)/python -m pip install --quiet $(PIP_FLAGS)
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
+
+# The tests start hundreds of processes, and each would compile all that it imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
+# Finds calls that Windows lacks, outside Doom's engine. Leaving the libraries unread makes it take seconds.
+FOR_WINDOWS := --platform win32 --exclude games/doom/ --follow-imports silent --no-site-packages \
+	--no-warn-unused-ignores --disable-error-code misc --cache-dir .mypy_cache/win32
 
 .PHONY: demo setup test lint system-packages
 
@@ -18,20 +26,24 @@ demo: .venv/.rocket
 setup: .venv/.everything system-packages
 
 test: setup
-	$(BIN)/python -m pytest -n 2
+	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 lint: .venv/.everything
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy $(FOR_WINDOWS)
 	$(BIN)/lint-imports
 
 system-packages:
 	@missing=$$(for pair in redis-server:redis-server ip:iproute2 openssl:openssl git:git \
 		Xvfb:xvfb xdotool:xdotool; do \
-		PATH=$$PATH:/usr/sbin command -v $${pair%:*} >/dev/null || echo $${pair#*:}; done); \
+		PATH=$$PATH:/usr/sbin command -v $${pair%:*} >/dev/null || echo $${pair#*:}; done; \
+		for browser in chromium chromium-browser google-chrome; do command -v $$browser >/dev/null && exit; done; \
+		echo chromium); \
 	if [ -z "$$missing" ]; then :; \
-	elif command -v apt-get >/dev/null; then $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq $$missing; \
+	elif command -v apt-get >/dev/null; then \
+		$(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq --no-install-recommends $$missing; \
 	else echo "The tests that need these will be skipped until you install them:" $$missing; fi
 
 # On Linux the plain torch brings gigabytes of CUDA, so without a GPU take the CPU build: from pip's own sources if
@@ -49,5 +61,5 @@ system-packages:
 	@touch $@
 
 .venv/.everything: .venv/.torch pyproject.toml
-	$(PIP) -e ".[rocket,doom,dota,starcraft,moba,onnx,openspiel,pettingzoo,redis,ray,dev]"
+	$(PIP) -e ".[$(EXTRAS)]"
 	@touch $@ .venv/.rocket

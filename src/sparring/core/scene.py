@@ -6,12 +6,12 @@ radians, anticlockwise from the x axis. Nothing here may change how a match goes
 
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
 Colour = int | str  # a team's number, or "#rrggbb", or "#rrggbbaa"
-Points = Sequence[Sequence[float]] | np.ndarray  # [points, 2]
+Points: TypeAlias = Sequence[Sequence[float]] | np.ndarray  # [points, 2]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from PIL import ImageFont
 
-Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
+Font: TypeAlias = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 _FILES = {
     "plain": ("segoeui.ttf", "Arial.ttf", "LiberationSans-Regular.ttf", "DejaVuSans.ttf"),
