@@ -1,6 +1,7 @@
 """How soon a huge run opens in Chromium, and what an open dashboard costs a run that is training."""
 
 import argparse
+import compileall
 import json
 import os
 import re
@@ -19,7 +20,7 @@ from benchmarks.measuring import ROOT, command
 from sparring.training.pool import usable_cores
 from tests.browser import started_chromium, watched_page
 
-ROWS_A_TURN = 5
+ROWS_A_TURN = 4
 _CHARTS = "[...document.querySelectorAll('.chart')]"
 _IS_OPEN = f"""() => document.querySelector('.matrix') && {_CHARTS}.every(
     (card) => card.getBoundingClientRect().top > innerHeight || card.chart.plot?.status)"""
@@ -131,9 +132,10 @@ def main():
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--versions", type=int, default=1000)
     parser.add_argument("--repeats", type=int, default=5, help="of opening")
-    parser.add_argument("--turns", type=int, default=8, help="of about 10 seconds, with and without; 0 skips training")
+    parser.add_argument("--turns", type=int, default=6, help="of about 10 seconds, with and without; 0 skips training")
     parser.add_argument("--game", default="rocket")
     arguments = parser.parse_args()
+    compileall.compile_dir(ROOT / "src", quiet=1)  # as installing does
     with tempfile.TemporaryDirectory() as scratch, started_chromium() as browser:
         huge = make_run(Path(scratch) / "huge", arguments.rows, arguments.versions)
         print(f"{arguments.rows:,} rows ({huge.metrics.stat().st_size / 1e9:.2f} GB), {arguments.versions:,} versions")

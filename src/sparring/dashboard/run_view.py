@@ -26,15 +26,18 @@ _LONGEST_REST_S = 120
 class RunView:
     def __init__(self, name: str, files: RunFiles) -> None:
         self.name, self.files = name, files
-        self._lock = threading.RLock()
+        self._table_lock, self._scores_lock, self._ladders_lock = (threading.Lock() for _ in range(3))
+        self._last_table: dict[str, Any] = {}
+        self._table_stretch = (0, "")
         self._scores = Scores()
         self._ladders: list[Ladder] = []
         self._ladders_stamp: Stamp = None
         self._ladders_due = 0.0
 
     def read_ahead(self) -> None:
-        """Fits the ratings while the browser is still loading the page."""
+        """Does the slow parts while the browser is still loading the page."""
         with _noting([]):
+            self.metrics()
             self.ladders()
 
     def stamp(self) -> int:
@@ -45,7 +48,7 @@ class RunView:
 
     def parts(self, known: Collection[str] = ()) -> dict[str, Any]:
         """Each has a `digest`, and a `value` unless the digest is among those that the page already knows."""
-        with self._lock:
+        with self._scores_lock:
             parts = self._read_parts()
         digests = {name: f"{name}{zlib.crc32(json.dumps(value).encode())}" for name, value in parts.items()}
         return {
@@ -60,11 +63,14 @@ class RunView:
             known = file.offset_of(after)
             if known is not None and known <= stop and not (added := file.table(known, stop))["sampled"]:
                 return added | {"adds": True, "bookmark": file.bookmark(stop)}
-            return file.table(start, stop) | {"adds": False, "bookmark": file.bookmark(stop)}
+            with self._table_lock:
+                if (stretch := (start, file.bookmark(stop))) != self._table_stretch:
+                    self._last_table, self._table_stretch = file.table(start, stop), stretch
+                return self._last_table | {"adds": False, "bookmark": stretch[1]}
 
     def ladders(self) -> list[Ladder]:
         path = self.files.folder.database
-        with self._lock:
+        with self._ladders_lock:
             if (stamp := self._league_stamp()) != self._ladders_stamp:
                 began = time.thread_time()
                 self._ladders = read_ladders(path) if self.files.has(path) else []
@@ -80,8 +86,8 @@ class RunView:
     def _read_parts(self) -> dict[str, Any]:
         folder, training = self.files.folder, self.files.is_training()
         problems = self.files.problems()
-        config = self._table(folder.config, folder.read_config, problems)
-        status = self._table(folder.status, folder.read_status, problems)
+        config = self._read_shareable(folder.config, folder.read_config, problems)
+        status = self._read_shareable(folder.status, folder.read_status, problems)
         first: list[Row] = []
         recent: list[Row] = []
         has_more_scores = False  # the page asks again at once while it has
@@ -105,7 +111,7 @@ class RunView:
             "replays": self.files.replays(),
         }
 
-    def _table(self, path: Path, read: Callable[[], dict[str, Any]], problems: list[str]) -> dict[str, Any]:
+    def _read_shareable(self, path: Path, read: Callable[[], dict[str, Any]], problems: list[str]) -> dict[str, Any]:
         with _noting(problems):
             if self.files.has(path):
                 return shareable(read())

@@ -4,7 +4,7 @@ from sparring.dashboard.rows import MetricsFile, Row, parse_rows
 
 _PREFIX = "validation/"
 _BLOCK_BYTES = 1 << 20
-_FIRST_BYTES = 32 << 20  # a small look first, so that the page opens at once
+_FIRST_BYTES = 8 << 20  # a small look first, so that the page opens at once
 _LATER_BYTES = 512 << 20
 
 

@@ -3,6 +3,7 @@
 const MOST_HELD_ROWS = 3000; // past this a table is fetched afresh, and so sampled
 const SHORTEST_REST_MS = 1500;
 const LONGEST_REST_MS = 10000;
+const FIRST_REST_MS = 700; // the first charts are drawn before the search for old scores goes on
 const REST_FACTOR = 30; // a slow machine updates less often
 
 export async function getJson(path, query) {
@@ -103,9 +104,10 @@ export function follow(onChange, onConnection) {
       );
       onConnection(isConnected);
       if (isConnected) onChange(runs);
-      const isLoading = isFirst || runs.some((run) => run.parts.scores?.complete === false);
+      const isLoading = runs.some((run) => run.parts.scores?.complete === false);
       const rest = Math.min(LONGEST_REST_MS, Math.max(SHORTEST_REST_MS, REST_FACTOR * (performance.now() - began)));
-      await new Promise((wake) => setTimeout(wake, !isConnected ? LONGEST_REST_MS : isLoading ? 100 : rest));
+      const wait = !isConnected ? LONGEST_REST_MS : isFirst ? FIRST_REST_MS : isLoading ? 0 : rest;
+      await new Promise((wake) => setTimeout(wake, wait));
     }
     isBusy = false;
   }

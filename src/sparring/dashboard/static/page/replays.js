@@ -53,7 +53,13 @@ export class Replays {
 
   nothing() {
     const how = ["Training keeps some unless ", h("code", {}, "replays.keep"), " is 0. To see it play now: "];
-    return h("p", { class: "card muted" }, "This run has no replays. ", how, h("code", {}, "sparring watch RUN random"));
+    return h(
+      "p",
+      { class: "card muted" },
+      "This run has no replays. ",
+      how,
+      h("code", {}, "sparring watch RUN random"),
+    );
   }
 
   async play({ name }) {
