@@ -4,6 +4,7 @@
 
 Each command runs in a process of its own, after a tiny one of its kind, so that imports hide nothing. Memory is the
 peak above what the process held before. Large leagues and long histories are made up, around a real run of Kuhn poker.
+In a ratio, a figure under 0.02 s or 5 MB counts as that much.
 """
 
 import argparse
@@ -31,7 +32,7 @@ from sparring.run.folder import RunFolder, player_file
 
 GROWTH = 10
 SLACK = 1.25  # CPU time varies by that much on a shared machine
-TRIVIAL_S, TRIVIAL_MB = 0.02, 5  # smaller figures are noise, and count as this much
+TRIVIAL_S, TRIVIAL_MB = 0.02, 5  # smaller figures are noise
 RESULTS_A_SNAPSHOT = 200
 BATCH = 512
 SEED_SETTINGS = {"single_process": "true", "ppo.batch_steps": BATCH, "league.past": 0.2, "league.capacity": 2000}

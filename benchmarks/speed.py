@@ -42,7 +42,10 @@ def own_speed(preset, seconds, *flags):
         usage = watch(command("train", preset, "--minutes", seconds / 60, "--run", run, "--json", *flags))
     if usage.others_share > BUSY and "--redis" not in flags:
         print(f"warning: the machine was not idle for {preset}; {usage}", file=sys.stderr)
-    return json.loads(usage.output)["steps_per_s"], usage.most_mb
+    status = json.loads(usage.output)
+    if status["updates"] < 3:
+        sys.exit(f"{preset} made {status['updates']} updates in {seconds:g} s, too few for a speed; raise --seconds")
+    return status["steps_per_s"], usage.most_mb
 
 
 def speed_through_redis(preset, seconds):
@@ -103,8 +106,8 @@ def measure(preset, arguments):
         peer = name, peer_speed(preset, arguments.peers / script, 0.75 * seconds)
     seconds += DOOM_START_S * preset.startswith("doom")
     for suffix, settings in variants(preset).items():
+        ceiling = ceiling_of(preset, settings) if settings["device"] == "cpu" else None  # first: it compiles the game
         speed, megabytes = own_speed(preset, seconds, *set_flags(settings))
-        ceiling = ceiling_of(preset, settings) if settings["device"] == "cpu" else None
         yield row_of(f"`{preset}`{suffix}", speed, megabytes, None if suffix else peer, ceiling)
     if arguments.redis and preset == "rocket-bench":
         yield row_of(f"`{preset}`, through Redis", speed_through_redis(preset, seconds))
