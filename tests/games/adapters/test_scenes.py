@@ -103,6 +103,22 @@ def test_pettingzoo_without_a_renderer_shows_observations_and_keeps_secrets():
     assert game.scene_for(0, 2).text == "chaser_0 observes [0 0]"
 
 
+def test_pettingzoo_plays_on_if_its_renderer_fails(caplog):
+    pytest.importorskip("pettingzoo")
+    from tests.games.adapters.test_pettingzoo import Relay, relay
+
+    class Broken(Relay):
+        metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+
+        def render(self):
+            raise FileNotFoundError("board.png")
+
+    game = relay(Broken)
+    game.film(0, True)
+    assert start(game).acting.any() and "observes" in game.scene(0).text
+    assert "cannot render" in caplog.text and "board.png" in caplog.text
+
+
 def test_rlgym_is_drawn_and_played_as_rocket_league_is():
     pytest.importorskip("rlgym.rocket_league.sim")
     from tests.games.adapters import test_rlgym

@@ -164,6 +164,7 @@ def test_what_cannot_be_read_is_named(cli, tmp_path):
     path = tmp_path / "log"
     assert "cannot read" in cli("tool", "moba", "show", path, code=2)
     assert shown(cli, path, f"{LINES[0][:50]}\n{CLEAN}".encode(), "--json")["skipped_lines"] == 1
+    assert shown(cli, path, (CLEAN.rstrip()[:-1] + ",}").encode(), "--json")["skipped_lines"] == 1  # whole, but wrong
     path.write_text("no\nframes\n")
     assert "has no frame" in cli("tool", "moba", "show", path, code=2)
 

@@ -85,6 +85,6 @@ def _check_action(action: Mapping[str, object], view: View, masks: Mapping[str, 
         is_sound = value.shape == head.shape and value.dtype.kind in ("iu" if isinstance(head, Categorical) else "iuf")
         if is_sound and isinstance(head, Categorical):
             is_used = not head.when or action[head.when[0]] in head.when[1]
-            is_sound = 0 <= value < head.size and (name not in masks or not is_used or masks[name][value])
+            is_sound = 0 <= int(value) < head.size and (name not in masks or not is_used or masks[name][int(value)])
         if not is_sound:
             raise GameError(f"action_for_keys gave {action!r:.200}; give a dict with a legal value for {name!r}")

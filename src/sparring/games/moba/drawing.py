@@ -106,8 +106,8 @@ def _deeds(sight: Sight, seat: int, places: list[_Place]) -> list[Shape]:
     colour, own, slot = _COLOURS[units["team"][seat]], places[seat][:2], int(hero["cast"])
     shapes: list[Shape] = []
     if facts.BASIC < slot < facts.SLOTS and (radius := int(facts.EFFECT_RADIUS[sight.kinds[0, seat], slot])):
-        aim = (int(hero["aim_x"]), int(hero["aim_z"])) if hero["aimed"] else own
-        shapes.append(Disc(*aim, radius, colour=faded(colour, 0.2)))
+        x, z = (int(hero["aim_x"]), int(hero["aim_z"])) if hero["aimed"] else own
+        shapes.append(Disc(x, z, radius, colour=faded(colour, 0.2)))
     for row in np.flatnonzero((sight.moment.blows["damage"][0, seat] > 0) & (units["id"] != 0)).tolist():
         is_skill = sight.moment.blows["slot"][0, seat, row] != facts.BASIC
         shapes.append(Line([own, places[row][:2]], colour, 200 if is_skill else 90))

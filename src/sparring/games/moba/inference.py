@@ -85,14 +85,9 @@ def _chase(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where the walk led straight at a target, on its way from one frame's place to the next's; and that attack."""
     facing, length = sight.layout.facing[:, None], np.maximum(np.hypot(dx, dz), 1)
-    before, is_same = sight.moment.units, sight.moment.units["id"] == after.units["id"]
-    midway = (
-        np.where(is_same, (before[axis] + after.units[axis]) / 2, before[axis]) for axis in "xz"
-    )  # unless it left
-    x, z = (
-        (sight.of_targets(place) - sight.me[axis][:, :, None]) * facing
-        for place, axis in zip(midway, "xz", strict=True)
-    )
+    before = sight.moment.units
+    later = np.where(before["id"] == after.units["id"], after.units, before)  # one that has left keeps its last place
+    x, z = ((sight.of_targets(before[axis] + later[axis]) / 2 - sight.me[axis][:, :, None]) * facing for axis in "xz")
     bearing = (x * dx[:, :, None] + z * dz[:, :, None]) / (np.maximum(np.hypot(x, z), 1) * length[:, :, None])
     bearing = np.where(sight.present, bearing, -1)
     exact = (actions.DIRECTIONS[0, direction] * dx + actions.DIRECTIONS[1, direction] * dz) / length > _ON_A_DIRECTION

@@ -122,11 +122,9 @@ def _show(arguments: Namespace) -> dict[str, Any]:
         battles[frame.key] += 1
         return arguments.battle in (None, frame.key)
 
-    shown: dict[int, dict[str, Any]] = {}
-    matches = 0
-    for match in matches_in(
-        islice(filter(is_wanted, reader), wanted.stop + _LOOK_AHEAD), arguments.reward_delay, wanted
-    ):
+    frames = islice(filter(is_wanted, reader), wanted.stop + _LOOK_AHEAD)
+    matches, shown = 0, dict[int, dict[str, Any]]()
+    for match in matches_in(frames, arguments.reward_delay, wanted):
         matches += 1
         if match.snapshots:
             shown.update(_frames_of(match, _weights(arguments, match.sight.layout)))

@@ -34,11 +34,11 @@ _WORDS = {  # for a value below 0, and one above
 # What it costs to get each of CONTROLS wrong. One that does nothing there only settles ties.
 _ON_THE_GROUND = np.array([3, 3, 0.1, 0.01, 0.1, 30, 8, 1])
 _IN_THE_AIR = np.array([0.1, 0.01, 3, 2, 3, 30, 8, 0.01])
-_YAW, _ROLL = CONTROLS.index("yaw"), CONTROLS.index("roll")
+_PITCH, _YAW, _ROLL, _JUMP = map(CONTROLS.index, ("pitch", "yaw", "roll", "jump"))
 
 
 def name_of(controls: np.ndarray) -> str:
-    """Such as "boost + left" or "nose up + jump"."""
+    """Such as "left + boost" or "nose up + jump"."""
     values, words = dict(zip(CONTROLS, controls.tolist(), strict=True)), _WORDS
     if values["steer"] == values["yaw"]:  # it turns that way whether it drives or flies
         values["yaw"], words = 0, _WORDS | {"steer": ("left", "right")}
@@ -46,10 +46,8 @@ def name_of(controls: np.ndarray) -> str:
         values["throttle"] = 0
     if values["jump"]:  # with its wheels off the ground, it cannot slide
         values["handbrake"] = 0
-    parts = (
-        words[name][value > 0] + f" {abs(value):.2g}" * (abs(value) != 1) for name, value in values.items() if value
-    )
-    return " + ".join(parts) or "coast"
+    used = {words[name][value > 0]: abs(value) for name, value in values.items() if value}
+    return " + ".join(word if amount == 1 else f"{word} {amount:.2g}" for word, amount in used.items()) or "coast"
 
 
 def controls_for(held: Set[str]) -> np.ndarray:  # [CONTROLS]
@@ -65,13 +63,11 @@ def nearest_row(table: np.ndarray, held: Set[str], car: np.ndarray) -> int:
     """The row of `table` [actions, CONTROLS] that does most nearly what these keys would do to `car` [Car.COLUMNS]."""
     wanted = controls_for(held)
     if car[Car.ON_GROUND]:
-        wanted[CONTROLS.index("pitch")] = wanted[_ROLL] = 0  # so that a jump takes off level
+        wanted[_PITCH] = wanted[_ROLL] = 0  # so that a jump takes off level
         return int((np.abs(table - wanted) @ _ON_THE_GROUND).argmin())
     errors = np.abs(table - wanted)
-    if wanted[CONTROLS.index("jump")] and not car[Car.HOLDING_JUMP]:
+    if wanted[_JUMP] and not car[Car.HOLDING_JUMP]:
         # A flip goes sideways by yaw and roll together, and RLGym's table has it only by roll.
-        errors[:, _YAW] = 0
-        errors[:, _ROLL] = np.abs(
-            np.clip(table[:, _YAW] + table[:, _ROLL], -1, 1) - np.clip(wanted[_YAW] + wanted[_ROLL], -1, 1)
-        )
+        sideways, wished = (np.clip(row[..., _YAW] + row[..., _ROLL], -1, 1) for row in (table, wanted))
+        errors[:, _YAW], errors[:, _ROLL] = 0, np.abs(sideways - wished)
     return int((errors @ _IN_THE_AIR).argmin())

@@ -45,7 +45,6 @@ class MicroBattles(BackedGame[Battles]):
             state=Vector(observer.state_size, normalise=False),
         )
         self._painter = Painter(scenario, settings.frames_per_step)
-        self._step_s = settings.frames_per_step / FRAMES_PER_S
         self._most_steps = math.ceil(settings.time_limit_s * FRAMES_PER_S / settings.frames_per_step)
         self._choices = FIRST_ATTACK + np.array([len(army) for army in scenario.armies])[1 - scenario.teams]  # [S]
         self._moment = np.zeros((slots, mode.seats), SEEN)
@@ -123,7 +122,8 @@ class MicroBattles(BackedGame[Battles]):
         return self._painter.stage
 
     def scene(self, match: int) -> Sketch:
-        return self._painter.sketch(self._moment[match], float(self._steps[match] * self._step_s))
+        frames = int(self._steps[match]) * self._settings.frames_per_step
+        return self._painter.sketch(self._moment[match], frames / FRAMES_PER_S)
 
     def name_choices(self, match: int, seat: int, head: str, choices: Sequence[int]) -> Sequence[str]:
         return self._painter.name_choices(seat, choices)

@@ -78,15 +78,16 @@ def launched(command_line: str, game_replay: str | None) -> Iterator[tuple[subpr
         server.terminate()
         with suppress(subprocess.TimeoutExpired):
             server.wait(_GRACE_S)
-        if os.name == "posix":
+        if sys.platform != "win32":
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(server.pid, signal.SIGKILL)
         server.wait()
 
 
 def _die_with_parent() -> None:
-    set_parent_death_signal = 1
-    ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL)
+    if sys.platform == "linux":
+        set_parent_death_signal = 1
+        ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL)
 
 
 def _connect(client: Client, server: subprocess.Popen | None) -> State:

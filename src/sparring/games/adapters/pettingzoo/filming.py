@@ -16,36 +16,57 @@ _SLOWEST_FPS = 5  # a game that renders more slowly than this is one of turns
 
 
 class Studio:
-    """Makes environments that render. Only a filmed match gets one, since many draw whether or not they are asked."""
+    """Lends environments that render. Only a filmed match gets one, since many draw whether or not they are asked.
+
+    None is closed before the game is, because that may shut down pygame for all the others.
+    """
 
     def __init__(self, first: Any, build: Callable[..., Any]) -> None:
         self._build = build
+        self._spares: list[Any] = []
         metadata = getattr(first, "metadata", {})
         self._mode = next((mode for mode in _MODES if mode in metadata.get("render_modes", ())), None)
         fps = metadata.get("render_fps") or 0
         self._step_s = 1 / fps if fps >= _SLOWEST_FPS else None
 
-    def rendering(self) -> Any:
+    def lend(self) -> Any:
         """None if there can be none."""
+        if self._mode is None:
+            return None
         try:
-            return self._mode and self._build(render_mode=self._mode)
-        except TypeError:  # the factory has no such argument, but an environment may still be told afterwards
-            env = self._build()
-            env.unwrapped.render_mode = self._mode
-            return env
-        except Exception as error:
-            return self._give_up(error)
+            return self._spares.pop() if self._spares else self._make()
+        except Exception as error:  # it may lack a package, a font or its pictures
+            self._give_up(error)
+            return None
+
+    def take_back(self, env: Any) -> None:
+        self._spares.append(env)
+
+    def close(self) -> None:
+        while self._spares:
+            self._spares.pop().close()
 
     def sketch(self, env: Any, steps: int) -> Sketch | None:
         """None if `env` does not render."""
         try:
             rendered = env.render() if self._mode else None
-        except Exception as error:  # it may lack a package, a font or its pictures
-            return self._give_up(error)
+        except Exception as error:
+            self._give_up(error)
+            return None
         seconds = self._step_s and steps * self._step_s
         if isinstance(rendered, np.ndarray) and rendered.ndim == 3:
             return Sketch(pictures=[Picture(rendered[..., :3].astype(np.uint8))], seconds=seconds)
         return Sketch(text=rendered, seconds=seconds) if isinstance(rendered, str) else None
+
+    def _make(self) -> Any:
+        try:
+            env = self._build(render_mode=self._mode)
+        except TypeError:  # the factory has no such argument, but an environment may still be told afterwards
+            env = self._build()
+            env.unwrapped.render_mode = self._mode
+        env.reset(seed=0)  # if it is to fail, let that be here and not in a match
+        env.render()
+        return env
 
     def _give_up(self, error: Exception) -> None:
         log.warning("the environment cannot render, so its matches are shown as text: %r", error)
@@ -60,11 +81,9 @@ def observed(observations: Mapping[Any, Any]) -> Sketch:
 def _text(observation: Any) -> str:
     if isinstance(observation, dict):
         parts = {key: _text(part) for key, part in observation.items() if key != MASK_KEY}
-        return (
-            parts["observation"]
-            if list(parts) == ["observation"]
-            else ", ".join(f"{key} {part}" for key, part in parts.items())
-        )
+        if list(parts) == ["observation"]:
+            return parts["observation"]
+        return ", ".join(f"{key} {part}" for key, part in parts.items())
     if isinstance(observation, np.ndarray | np.generic):
         return np.array2string(
             np.asarray(observation), max_line_width=100, precision=2, suppress_small=True, threshold=120

@@ -37,7 +37,8 @@ class _Match(ABC):
         return observed({agent: self._observations().get(agent)})
 
     def close(self) -> None:
-        self._use(self._plain_env)
+        self._give_back()
+        self._studio.close()
         self._env.close()
 
     @abstractmethod
@@ -47,14 +48,15 @@ class _Match(ABC):
     def _rounds(self) -> int:
         return self._steps
 
-    def _use(self, env: Any) -> None:
+    def _give_back(self) -> None:
         if self._env is not self._plain_env:
-            self._env.close()
-        self._env = env
+            self._studio.take_back(self._env)
+        self._env = self._plain_env
 
     def _begin(self) -> None:
-        rendering = self._studio.rendering() if self._is_filmed else None
-        self._use(self._plain_env if rendering is None else rendering)
+        self._give_back()
+        if self._is_filmed and (rendering := self._studio.lend()) is not None:
+            self._env = rendering
         self._steps = 0
         self._out: set[int] = set()  # seats that the rules have ended; some environments bring them back
         self._scores: dict[int, float] = {}  # of the seats that are done, if total reward does not rank them

@@ -52,7 +52,9 @@ def _table_of(parser: Any, spec: GameSpec) -> np.ndarray | None:
     """That of a `LookupTableAction`, within any wrappers. Asking the parser itself could change its state."""
     while not hasattr(parser, "_lookup_table") and hasattr(parser, "parser"):
         parser = parser.parser
-    table = np.asarray(getattr(parser, "_lookup_table", ()))
+    table = getattr(parser, "_lookup_table", None)
+    if not isinstance(table, np.ndarray):
+        return None
     heads = [view.actions.get("action") for view in spec.views.values()]
     fits = all(isinstance(head, Categorical) and table.shape == (head.size, len(CONTROLS)) for head in heads)
     return table if fits else None

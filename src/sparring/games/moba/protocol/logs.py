@@ -63,14 +63,14 @@ class LogWriter:
 
 
 class LogReader:
-    """A line that cannot be read is skipped. It is counted, with a warning, unless it is the last."""
+    """A line that cannot be read is skipped. It is counted, with a warning, unless it is a cut-off last one."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.skipped = path, 0
         self.first_trouble = ""  # the number of the first line that could not be read, and why
 
     def __iter__(self) -> Iterator[Frame]:
-        frames, trouble = 0, ""
+        frames, trouble, line = 0, "", ""
         for number, line in self._lines():
             if trouble:
                 self._skip(trouble)
@@ -85,6 +85,8 @@ class LogReader:
             else:
                 frames += 1
                 yield frame
+        if trouble and 0 < line.count("{") <= line.count("}"):
+            self._skip(trouble)
         if not frames:
             cause = f" ({self.first_trouble})" if self.first_trouble else ""
             raise SparringError(
