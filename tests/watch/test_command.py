@@ -65,11 +65,11 @@ def test_a_runs_newest_checkpoint_takes_over_between_matches_and_sides_alternate
     save(0, 1234)
     with exhibit(run.path, "scripted") as games, closing(games.showings(3)) as showings:
         first = next(showings)
-        assert players_of(first.live.header) == ["walker · 1,234 steps", "scripted"]
+        assert players_of(first.live.header) == ["walker (1,234 steps)", "scripted"]
         save(1, 2_500_000)
         assert places_after(first) == [0, 5]
         second = next(showings)
-        assert players_of(second.live.header) == ["scripted", "walker · 2.5M steps"]
+        assert players_of(second.live.header) == ["scripted", "walker (2.5M steps)"]
         assert places_after(second) == [5, 5]
         (run.checkpoints / "00009999.safetensors").write_bytes(b"cut off")
         assert places_after(next(showings)) == [5, 5]

@@ -170,7 +170,7 @@ def test_the_panels_hold_the_replays_values(page, stored):
         table = [row.replace("\N{MINUS SIGN}", "-") for row in rows(red, "tbody tr, tfoot tr")]
         assert table == ["goal 0.00 +3.00", "constructor -0.25 -0.75", "total -0.25 +2.25"]
         assert rows(green, "li.taken") == ["wait"] and not green.locator(".viewer-curve").is_visible()
-        assert rows(page, ".viewer-clock, .viewer-result") == ["1:15.5", "Green (player1) wins"]
+        assert rows(page, ".viewer-clock, .viewer-result") == ["1:15.5", "Green wins: player1"]
 
         # The curve falls from +0.25 at the top to -1.5 at the bottom, and a click on it goes to that time.
         read = """(canvas) => [...canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data]"""

@@ -96,7 +96,7 @@ class Exhibition:
         for entrant, follower, name in zip(self.entrants, self._followers, names, strict=True):
             if follower:
                 follower.refresh()
-            steps = f" · {_in_words(follower.steps)} steps" if follower and follower.steps is not None else ""
+            steps = f" ({_in_words(follower.steps)} steps)" if follower and follower.steps is not None else ""
             entrants.append(replace(entrant, name=name + steps))
         return entrants
 

@@ -32,7 +32,7 @@ def serve(
     followers = [Follower(name, own.agent) for name, own in zip(names, players, strict=True) if own.agent]
     counts, started = dict.fromkeys(("matches", "aborted", "wins", "draws", "losses"), 0), 0
     with seated(players, table, 1, seed, None, greedy, contested=opponent is not None) as (runner, entrants, mode):
-        numbers = [runner.admit(entrant) for entrant in entrants]
+        numbers = [runner.cast.admit(entrant) for entrant in entrants]
         looked_at = time.monotonic()
         while not stop.is_set():
             if len(idle := np.flatnonzero(~runner.running)):

@@ -39,7 +39,8 @@ export class Scoreboard {
     if (ranks.length < 2) return `Ended${limit}`;
     if (best.length === ranks.length) return `Draw${limit}`;
     const { teams } = this.timeline.header;
-    const names = best.map((team) => `${teams[team].name} (${this.timeline.playersOf(team)})`).join(" and ");
-    return [swatch(teams[best[0]].colour), `${names} ${best.length > 1 ? "win" : "wins"}${limit}`];
+    if (best.length > 1) return `${best.map((team) => teams[team].name).join(" and ")} win${limit}`;
+    const [winner] = best;
+    return [swatch(teams[winner].colour), `${teams[winner].name} wins${limit}: ${this.timeline.playersOf(winner)}`];
   }
 }
