@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.driving import ROOT
+from tests.driving import ROOT, contents
 
 
 def run(*command, cwd):
@@ -40,10 +40,14 @@ def test_an_installed_copy_trains(tmp_path, source):
     python = place / "bin" / "python"
     packages = Path(run(python, "-c", "import site; print(site.getsitepackages()[0])", cwd=tmp_path).strip())
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    run(python, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--ignore-installed", target, cwd=tmp_path)
+    alone = ["--no-deps", "--no-build-isolation", "--ignore-installed", "--no-compile"]
+    run(python, "-m", "pip", "install", *alone, target, cwd=tmp_path)
     shutil.rmtree(project)
 
     assert run(python, "-c", "import sparring; print(sparring.__file__)", cwd=tmp_path).startswith(str(packages))
+    static = Path("sparring", "dashboard", "static")
+    assert contents(packages / static) == contents(ROOT / "src" / static)
+    assert (packages / static / "uplot" / "LICENSE").is_file()
     flags = ["--steps=2000", "--set=ppo.batch_steps=1000", "--set=acting.matches=8", "--set=actors=1", "--json"]
     result = json.loads(run(place / "bin" / "sparring", "train", "rocket", *flags, cwd=tmp_path))
     assert result["updates"] == 2
