@@ -84,8 +84,13 @@ def record(preset, config, settings):
     settings = settings | {"single_process": True, "device": "cpu", "league.evaluation": 0, "replays.keep": 0}
     settings |= {"league.latest": league.latest + league.past + league.random, "league.past": 0, "league.random": 0}
     steps = config.ppo.batch_steps * int(np.clip(RECORDED_STEPS // config.ppo.batch_steps, 2, 4))
-    dense = patch("sparring.policy.sparse._products", lambda: None)  # those that skip zeros would go unseen
-    with tempfile.TemporaryDirectory() as run, patch.object(Learner, "update", recorded_update), dense, recorder:
+    with (
+        tempfile.TemporaryDirectory() as run,
+        patch.object(Learner, "update", recorded_update),
+        patch("sparring.policy.sparse._products", lambda: None),  # those that skip zeros would go unseen
+        patch("sparring.policy.kernels._one_dnn_linear", lambda: None),  # the replay tries it, among other ways
+        recorder,
+    ):
         sparring.train(preset, run=run, steps=steps, settings=settings, quiet=True)
         decisions = sum(row.get("play/decisions", 0) for row in metrics(run))
     if not acting or not learning:

@@ -1,6 +1,7 @@
 """The reference is torch's own layers in float64."""
 
 import copy
+import sys
 
 import pytest
 import torch
@@ -12,13 +13,15 @@ from sparring.policy import sparse, sparse_products
 from sparring.policy.architecture import PolicySettings
 from sparring.policy.encoders import Dense
 
+find_products = sparse._products.__wrapped__
+
 
 @pytest.fixture(autouse=True, scope="module")
 def always_skip_zeros():
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sparse, "_kernels", lambda: sparse_products)
+        patch.setattr(sparse, "_products", lambda: sparse_products)
         patch.setattr(sparse, "_FEWEST_STEPS", 1)
         patch.setattr(sparse, "_FEWEST_PRODUCTS", 1)
         yield
@@ -57,3 +60,10 @@ def test_a_value_that_is_not_finite_is_not_hidden():
     outputs, _, by_weight, *_ = outputs_and_gradients(network, inputs, torch.ones(3, 64))
     assert outputs.isnan().all(1).tolist() == [False, True, False]
     assert by_weight.isnan().any()
+
+
+def test_without_a_working_numba_torch_does_the_work(monkeypatch):
+    monkeypatch.setattr("numba.config.DISABLE_JIT", 1)
+    assert find_products() is None
+    monkeypatch.setitem(sys.modules, "numba", None)  # importing it now raises
+    assert find_products() is None

@@ -59,7 +59,7 @@ def test_a_match_is_filmed_as_it_was_played():
     ]
     assert frames[-1]["outcome"] == {"status": "terminated", "ranks": [-4, -4], "stats": {"lead": 0}}
     live.close()
-    assert (runner.game.filmed, runner.camera, runner.names) == (set(), None, {})
+    assert (runner.game.filmed, runner.camera, runner.cast.names) == (set(), None, {})
 
 
 @pytest.mark.parametrize("memory", [0, 8])

@@ -39,15 +39,16 @@ class Actor:
         *,
         session: str,
         actors: int,
+        index: int = 0,
         make_camera: Callable[[MatchRunner], RunCamera] | None = None,
     ) -> None:
-        """`load` gives a league player by its file's name. `actors` is how many this machine has, this one included."""
+        """`load` gives a league player by its file's name. It is number `index` of this machine's `actors`."""
         teamwork = None
         if config.algorithm in TEAM_ALGORITHMS:
             teamwork = Teamwork(game.spec, slots, config.ppo.gamma, shows_actions=config.algorithm == "coma")
         self._guidance = Guidance(slots * game.spec.seats, config.guidance.actions, rng)
         self._runner = MatchRunner(game, slots, rng, teamwork, self._guidance)
-        self._roster = Roster(self._runner, config, lambda name: load(self._files.get(name, name)), rng)
+        self._roster = Roster(self._runner, config, lambda name: load(self._files.get(name, name)), rng, index)
         self._matchmaker = Matchmaker(self._runner, self._roster, config.league, rng)
         self._session = session
         self._steps_a_machine = self._report_steps = config.ppo.batch_steps / (REPORTS_A_BATCH * actors)

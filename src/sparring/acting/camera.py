@@ -41,7 +41,7 @@ class LiveMatch:
         self._runner, self._stop = runner, stop or threading.Event()
         self._frames: deque[Record] = deque()
         self._new_take = partial(Take, runner, deliver=self._receive, game=game, eyes=eyes)
-        self._admitted = [runner.admit(player) for player in players]
+        self._admitted = [runner.cast.admit(player) for player in players]
         self._slots = np.flatnonzero(~runner.running)[:1]
         first_seats = np.zeros((1, runner.spec.seats), bool)
         first_seats[0, : len(entrants)] = [entrant is players[0] for entrant in entrants]
@@ -77,7 +77,7 @@ class LiveMatch:
             self._runner.abort(self._slots[self._runner.running[self._slots]])
             self._take.close()
             for entrant in self._admitted:
-                self._runner.dismiss(entrant)
+                self._runner.cast.dismiss(entrant)
 
     def starting(self, slots: np.ndarray, setups: Setups, entrants: np.ndarray) -> None:
         self._take: Take = self._new_take(Start.of(self._runner, slots, setups, entrants, 0))

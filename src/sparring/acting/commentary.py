@@ -11,6 +11,7 @@ from torch import Tensor
 from sparring.core.game import Arrays
 from sparring.core.spec import Categorical, View
 from sparring.policy.arithmetic import moved
+from sparring.policy.encoders import Tensors
 from sparring.policy.heads import ActionDistribution, Choice
 from sparring.policy.policy import Policy, Sequences
 from sparring.replays.records import LONGEST_NAME, MOST_LIKELY, MOST_NAMES, Record
@@ -80,14 +81,5 @@ def _choice(head: str, taken: int, chances: np.ndarray | None, name: NameChoices
     return record
 
 
-def _best_advantages(distribution: ActionDistribution, masks: Mapping[str, Tensor]) -> Tensor:
-    """[n] how far the best action's logits stand above the mean legal one's, as dueling DQN adds them to the value.
-
-    The best choice of a head that depends on another adds nothing.
-    """
-    leads = []
-    for head, part in distribution.parts.items():
-        if isinstance(part, Choice) and not distribution.heads[head].when:
-            legal = masks.get(head, torch.ones_like(part.log_probs, dtype=torch.bool))
-            leads.append(part.log_probs.amax(1) - torch.where(legal, part.log_probs, 0).sum(1) / legal.sum(1))
-    return torch.stack(leads).sum(0)
+def _best_advantages(distribution: ActionDistribution, masks: Tensors) -> Tensor:  # [n]
+    return torch.stack([choices.amax(1) for choices in distribution.advantages(masks).values()]).sum(0)

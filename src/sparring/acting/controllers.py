@@ -97,7 +97,7 @@ class Entrant:
     controllers: dict[str, Controller] = field(default_factory=dict)  # by policy key
     sharing: str = "shared"
     bot: int = NO_BOT
-    view: int = OWN_VIEW  # a guest's, from `MatchRunner.add_view`; its one controller then takes every seat
+    view: int = OWN_VIEW  # a guest's, from `Cast.add_view`; its one controller then takes every seat
 
     @staticmethod
     def random(name: str, spec: GameSpec, rng: np.random.Generator) -> "Entrant":

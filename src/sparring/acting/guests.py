@@ -115,7 +115,7 @@ def _ask(runner: MatchRunner, host: Table, table: Table) -> tuple[int, View | No
         return OWN_VIEW, None
     table = without_local_keys(table)
     complete_game_table(table)  # the code that a table names is known, and so was vetted, only if it can be read
-    answer = runner.add_view(table)
+    answer = runner.cast.add_view(table)
     return (OWN_VIEW, None) if answer is None or answer[0] == OWN_VIEW else answer
 
 

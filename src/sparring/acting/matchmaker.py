@@ -10,8 +10,9 @@ from itertools import count
 
 import numpy as np
 
+from sparring.acting.cast import NOBODY
 from sparring.acting.roster import Roster
-from sparring.acting.runner import NOBODY, Endings, MatchRunner, Seatings
+from sparring.acting.runner import Endings, MatchRunner, Seatings
 from sparring.core.report import Result, Sparred
 from sparring.league.plan import Plan
 from sparring.run.config import LeagueSettings

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterable
 
 import numpy as np
-import torch
 
 from sparring.acting.controllers import Entrant, PolicyController
 from sparring.acting.guests import seat
@@ -13,7 +12,7 @@ from sparring.acting.runner import MatchRunner
 from sparring.core.teams import learning_view
 from sparring.league.plan import RANDOM, bot_names, learner_name
 from sparring.policy.agent import Agent
-from sparring.policy.arithmetic import Arithmetic
+from sparring.policy.arithmetic import Arithmetic, acting_device
 from sparring.policy.outside.outsider import Contender
 from sparring.run.config import Config
 
@@ -24,7 +23,12 @@ _OBJECT_BYTES = 200_000  # a generous guess at an agent's size beside its weight
 
 class Roster:
     def __init__(
-        self, runner: MatchRunner, config: Config, load: Callable[[str], Contender], rng: np.random.Generator
+        self,
+        runner: MatchRunner,
+        config: Config,
+        load: Callable[[str], Contender],
+        rng: np.random.Generator,
+        index: int,
     ) -> None:
         self.learners: dict[str, PolicyController] = {}
         self.names: dict[int, str] = {}
@@ -33,7 +37,7 @@ class Roster:
         self._read = load
         self._agents: dict[str, tuple[Contender, int]] = {}  # each with its bytes, the last used last
         self._rng = rng
-        self._device = torch.device("cuda" if config.acting.gpu and torch.cuda.is_available() else "cpu")
+        self._device = acting_device(config.acting.gpu, index)
         self._live: dict[str, int] = {}
         self._frozen: dict[tuple[str, bool], int] = {}
 
@@ -66,11 +70,11 @@ class Roster:
         needed = set(entrants)
         for key, number in list(self._frozen.items()):
             if number not in needed:
-                self._runner.dismiss(number)
+                self._runner.cast.dismiss(number)
                 del self._frozen[key], self.names[number]
 
     def _admit(self, entrant: Entrant) -> int:
-        number = self._runner.admit(entrant)
+        number = self._runner.cast.admit(entrant)
         self.names[number] = entrant.name
         return number
 

@@ -5,12 +5,12 @@ Shapes: M matches, S seats. A seat's lane is `slot * S + seat`.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import count
-from typing import Any, Protocol, cast
+from typing import Protocol, cast
 
 import numpy as np
 
-from sparring.acting.controllers import Controller, Entrant
+from sparring.acting.cast import NOBODY, Cast
+from sparring.acting.controllers import Controller
 from sparring.acting.guidance import Guidance
 from sparring.acting.lanes import Lanes
 from sparring.acting.scorekeeper import Scorekeeper
@@ -28,14 +28,11 @@ from sparring.core.game import (
     Setups,
     Status,
     Step,
-    TakesGuests,
-    guest_view,
 )
 from sparring.core.scores import team_scores
 from sparring.core.spec import Continuous, View, dtype_of
 from sparring.core.stopwatch import STOPWATCH, Part
 
-NOBODY = -1
 POLL_TIMEOUT_S = 0.05
 
 
@@ -44,7 +41,7 @@ class Seatings:
     """`first` plays team `side` and `second` all others, unless `first_seats` [M, S] deals the seats out."""
 
     mode: np.ndarray  # [M]
-    first: np.ndarray  # [M] entrants, as numbered by `admit`
+    first: np.ndarray  # [M] entrants, as numbered by `Cast.admit`
     second: np.ndarray
     side: np.ndarray
     rated: np.ndarray
@@ -90,14 +87,10 @@ class MatchRunner:
         self.scorekeeper = Scorekeeper(spec)
         self.game = game
         self.camera: Camera | None = None
-        self.names: dict[int, str] = {}  # of the entrants
+        self.cast = Cast(game)
         self._rng = rng
         self._teamwork = teamwork
         self.guidance = guidance if isinstance(game, Advises) and spec.bots else None
-        self._views = dict(spec.views)  # and those of guests
-        self._controllers: dict[int, tuple[Controller, str]] = {}  # each with its view
-        self._entrant_controllers = np.full((0, len(spec.modes), spec.seats), NOBODY)
-        self._entrant_bots, self._entrant_views = np.full(0, NO_BOT), np.full(0, OWN_VIEW)
         self._lane_controller = np.full(self.lane_count, NOBODY)
         self._lane_learns = np.zeros(self.lane_count, bool)
         self._left = np.zeros(self.lane_count, bool)
@@ -109,52 +102,19 @@ class MatchRunner:
         if isinstance(self.game, ReadsWeights):
             self.game.read_weights(self.reward_weights.copy())
 
-    def add_view(self, table: Mapping[str, Any]) -> tuple[int, View] | None:
-        """As `TakesGuests.add_view`, or None if the game takes no guests."""
-        if not isinstance(self.game, TakesGuests):
-            return None
-        number, view = self.game.add_view(table)
-        if number != OWN_VIEW:
-            self._views[guest_view(number)] = view
-        return number, view
-
-    def admit(self, entrant: Entrant) -> int:
-        number = next(free for free in count() if free not in self.names)
-        self.names[number] = entrant.name
-        if number == len(self._entrant_bots):
-            self._entrant_bots = np.append(self._entrant_bots, NO_BOT)
-            self._entrant_views = np.append(self._entrant_views, OWN_VIEW)
-            self._entrant_controllers = np.pad(self._entrant_controllers, ((0, 1), (0, 0), (0, 0)))
-        self._entrant_bots[number], self._entrant_controllers[number] = entrant.bot, NOBODY
-        self._entrant_views[number] = entrant.view
-        modes, numbers = list(self.spec.modes.values()), {}
-        for (mode, seat), key in entrant.seat_keys(self.spec).items():
-            if key not in numbers:
-                numbers[key] = next(free for free in count() if free not in self._controllers)
-                view = self.spec.view_of(modes[mode], seat) if entrant.view == OWN_VIEW else guest_view(entrant.view)
-                self._controllers[numbers[key]] = (entrant.controllers[key], view)
-            self._entrant_controllers[number, mode, seat] = numbers[key]
-        return number
-
-    def dismiss(self, entrant: int) -> None:
-        """It must be in no running match."""
-        del self.names[entrant]
-        for number in set(self._entrant_controllers[entrant].flat) - {NOBODY}:
-            del self._controllers[number]
-
     def start(self, slots: np.ndarray, seatings: Seatings) -> None:
         teams = self.seat_teams[seatings.mode]
         first_seats = teams == seatings.side[:, None] if seatings.first_seats is None else seatings.first_seats
         entrants = np.where(first_seats, seatings.first[:, None], seatings.second[:, None])
         lanes = self._lanes_of(slots).ravel()
-        numbers = self._entrant_controllers[entrants, seatings.mode[:, None], np.arange(self.spec.seats)].ravel()
+        numbers = self.cast.seat_controllers[entrants, seatings.mode[:, None], np.arange(self.spec.seats)].ravel()
         self._lane_controller[lanes], self._lane_learns[lanes], self._earned[lanes] = numbers, False, 0
         for controller, _, own in self._by_controller(lanes):
             controller.begin(lanes[own])
             self._lane_learns[lanes[own]] = controller.lanes is not None
         self.running[slots], self.mode[slots], self.side[slots] = True, seatings.mode, seatings.side
-        bots = np.where(teams == NOBODY, NO_BOT, self._entrant_bots[entrants])
-        views = np.where(teams == NOBODY, OWN_VIEW, self._entrant_views[entrants])
+        bots = np.where(teams == NOBODY, NO_BOT, self.cast.bots[entrants])
+        views = np.where(teams == NOBODY, OWN_VIEW, self.cast.guest_views[entrants])
         if self._teamwork:
             self._teamwork.begin(slots, (bots == NO_BOT) & (views == OWN_VIEW))
         if self.guidance:
@@ -209,12 +169,12 @@ class MatchRunner:
 
     def player_of(self, lane: int) -> tuple[Controller, str, View]:
         """Who decides for this lane, which no bot of the game plays, and its view with that view's name."""
-        controller, name = self._controllers[self._lane_controller[lane]]
-        return controller, name, self._views[name]
+        controller, name = self.cast.controllers[self._lane_controller[lane]]
+        return controller, name, self.cast.views[name]
 
     def inputs(self, step: Step, view: str, places: np.ndarray, *, learns: bool = False) -> tuple[Arrays, Arrays]:
         """The observations and masks of some seats, each given as `row * S + seat`."""
-        masks = {key: _rows(step.masks[view][key], places, np.dtype(bool)) for key in self._views[view].masks}
+        masks = {key: _rows(step.masks[view][key], places, np.dtype(bool)) for key in self.cast.views[view].masks}
         return self._observations(step, view, places, learns=learns), masks
 
     def _earn(self, step: Step, lanes: np.ndarray) -> None:
@@ -240,13 +200,13 @@ class MatchRunner:
         shape = step.acting.shape
         actions = {
             name: {key: np.zeros((*shape, *head.shape), dtype_of(head)) for key, head in view.actions.items()}
-            for name, view in self._views.items()
+            for name, view in self.cast.views.items()
         }
         acting = np.flatnonzero(step.acting & running[:, None])
         acting_lanes = lanes[acting]
         groups = list(self._by_controller(acting_lanes))
         for controller, name, own in groups:
-            view, places, own_lanes = self._views[name], acting[own], acting_lanes[own]
+            view, places, own_lanes = self.cast.views[name], acting[own], acting_lanes[own]
             observations, masks = self.inputs(step, name, places, learns=controller.lanes is not None)
             chosen = controller.decide(own_lanes, self._earned[own_lanes], observations, masks)
             empty = find_illegal(view, masks, chosen) if masks else None
@@ -278,7 +238,7 @@ class MatchRunner:
             places = learning[seats.ravel()[learning]]
             for controller, name, own in self._by_controller(lanes[places]):
                 assert controller.lanes is not None
-                heads = self._views[name].actions
+                heads = self.cast.views[name].actions
                 taken = {key: _rows(chosen[name][key], places[own], dtype_of(head)) for key, head in heads.items()}
                 controller.lanes.overrule(lanes[places[own]], taken)
                 for key, head in heads.items():
@@ -317,13 +277,13 @@ class MatchRunner:
         if len(lanes):
             numbers = self._lane_controller[lanes]
             for number in np.flatnonzero(np.bincount(numbers + 1)[1:]).tolist():
-                yield *self._controllers[number], np.flatnonzero(numbers == number)
+                yield *self.cast.controllers[number], np.flatnonzero(numbers == number)
 
     def _lanes_of(self, slots: np.ndarray) -> np.ndarray:
         return slots[:, None] * self.spec.seats + np.arange(self.spec.seats)
 
     def _observations(self, step: Step, view: str, places: np.ndarray, *, learns: bool) -> Arrays:
-        spaces = self._views[view].observations
+        spaces = self.cast.views[view].observations
         own = {name: _rows(step.observations[view][name], places, dtype_of(space)) for name, space in spaces.items()}
         if learns and self._teamwork:
             own |= self._teamwork.inputs(step, self.mode[step.matches], view, places)

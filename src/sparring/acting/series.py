@@ -13,7 +13,7 @@ def play_series(runner: MatchRunner, first: Entrant, second: Entrant, mode: int,
     Every match that starts is played out, because taking the first to finish would favour short ones. One that aborts
     is played again.
     """
-    entrants = runner.admit(first), runner.admit(second)
+    entrants = runner.cast.admit(first), runner.cast.admit(second)
     scores = np.zeros(matches)
     waiting = np.arange(matches)
     playing = np.zeros(len(runner.running), int)
@@ -33,5 +33,5 @@ def play_series(runner: MatchRunner, first: Entrant, second: Entrant, mode: int,
             if aborts > max(20, matches):
                 raise GameError(f"the game aborted {aborts} matches; `sparring check` tests a game")
     for entrant in entrants:
-        runner.dismiss(entrant)
+        runner.cast.dismiss(entrant)
     return scores

@@ -29,7 +29,7 @@ class Start:
     @staticmethod
     def of(runner: MatchRunner, slots: np.ndarray, setups: Setups, entrants: np.ndarray, row: int) -> "Start":
         """From what `Camera.starting` is given."""
-        players = tuple(runner.names[entrant] for entrant in entrants[row].tolist())
+        players = tuple(runner.cast.names[entrant] for entrant in entrants[row].tolist())
         return Start(int(slots[row]), int(setups.mode[row]), int(setups.seed[row]), bool(setups.rated[row]), players)
 
 

@@ -25,17 +25,7 @@ class ActionValues:
     @staticmethod
     def of(network: Policy, observations: Tensors, masks: Tensors) -> "ActionValues":
         distribution, values = network.judge(observations, masks)
-        advantages = {}
-        for name, part in distribution.parts.items():
-            assert isinstance(part, Choice)
-            if distribution.heads[name].when:  # the best of them adds nothing, so the head before can choose alone
-                centre = part.log_probs.amax(1)
-            elif name in masks:
-                centre = torch.where(masks[name], part.log_probs, 0).sum(1) / masks[name].sum(1).clamp(min=1)
-            else:
-                centre = part.log_probs.mean(1)
-            advantages[name] = part.log_probs - centre.unsqueeze(1)
-        return ActionValues(values, advantages, network.value_scale, distribution)
+        return ActionValues(values, distribution.advantages(masks), network.value_scale, distribution)
 
     def of_actions(self, actions: Tensors) -> Tensor:  # [n]
         chosen = {name: Choice(advantages).log_prob(actions[name]) for name, advantages in self.advantages.items()}

@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from sparring.core.chunk import Chunk
-from sparring.core.errors import DivergedError, SparringError
 from sparring.core.game import Arrays, under
 from sparring.learning.adam import Adam
 from sparring.learning.batch import Batch
 from sparring.learning.coma import coma_loss
 from sparring.learning.critics import CentralCritic, CounterfactualCritic
 from sparring.learning.losses import Coefficients, Sum
+from sparring.learning.numerics import TARGET_MEMORY, diverged, mean_and_deviation, require_finite_weights
 from sparring.learning.ppo import ppo_loss
 from sparring.policy.arithmetic import FLOAT32, Arithmetic, moved
 from sparring.policy.policy import Policy, as_arrays, as_tensors
@@ -25,7 +25,6 @@ from sparring.run.config import PPOSettings
 log = logging.getLogger(__name__)
 
 ADVANTAGE_MEMORY = 0.9  # kept of the running moments at each optimiser step
-TARGET_MEMORY = 0.95  # kept of the running moments at each update
 NORMALISER_SAMPLE = 256  # segments of each batch that are plenty for a mean and a deviation
 
 
@@ -65,15 +64,6 @@ class Share:
     def among(self, segments: np.ndarray) -> np.ndarray:
         """Where those of the batch's `segments` that are this process's stand in its part."""
         return segments[segments % self.processes == self.rank] // self.processes
-
-
-def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise SparringError(f"device is {name!r}, but torch finds {torch.cuda.device_count()} GPUs; set device=cpu")
-    return device
 
 
 class Learner:
@@ -145,9 +135,7 @@ class Learner:
         self._track_targets(totals)
         # Only now, so that the batch was judged by the very function that played it.
         self._track_inputs(chunk, share.among(rng.permutation(share.segments)[:NORMALISER_SAMPLE]), sum_across)
-        weights = [value for network in self._networks for value in network.state_dict().values()]
-        if not torch.stack([value.sum() for value in weights]).isfinite().all():  # far cheaper than a test of each
-            raise diverged("a weight", self.version)
+        require_finite_weights(self.version, *self._networks)
         self.version += 1
         if self.critic:
             self.critic.after_update(self.version)
@@ -223,19 +211,6 @@ class Learner:
             moments = network.input_moments(observations)
             sum_across(moments)
             network.absorb_input_moments(moments)
-
-
-def diverged(what: str, version: int) -> DivergedError:
-    return DivergedError(
-        f"training stopped in update {version + 1}: {what} is not finite. The last checkpoint is sound; "
-        "resume from it with a lower ppo.learning_rate or smaller reward weights"
-    )
-
-
-def mean_and_deviation(moments: Tensor, *, smallest: float) -> tuple[Tensor, Tensor]:
-    weight = moments[0].clamp(min=1e-12)
-    mean = moments[1] / weight
-    return mean.float(), (moments[2] / weight - mean.square()).clamp(min=smallest**2).sqrt().float()
 
 
 def _summarise(totals: np.ndarray, norms: list[float], heads: list[str]) -> UpdateStats:

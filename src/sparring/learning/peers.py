@@ -22,10 +22,10 @@ from sparring.core.errors import DivergedError, LostPeerError
 from sparring.core.game import Arrays, under
 from sparring.core.spec import View
 from sparring.learning.critics import CriticDesign
-from sparring.learning.learner import Learner, Share, UpdateStats, choose_device
+from sparring.learning.learner import Learner, Share, UpdateStats
 from sparring.learning.losses import Coefficients
 from sparring.policy.architecture import PolicySettings
-from sparring.policy.arithmetic import Arithmetic
+from sparring.policy.arithmetic import Arithmetic, choose_device
 from sparring.policy.policy import Policy, as_arrays, as_tensors
 from sparring.run.config import AVERAGE, PPOSettings
 

@@ -13,8 +13,8 @@ from sparring.core.chunk import Chunk
 from sparring.core.game import Arrays
 from sparring.learning.adam import Adam
 from sparring.learning.dqn import ActionValues, double_q_targets, dqn_loss
-from sparring.learning.learner import TARGET_MEMORY, diverged, mean_and_deviation
 from sparring.learning.losses import Coefficients
+from sparring.learning.numerics import TARGET_MEMORY, diverged, mean_and_deviation, require_finite_weights
 from sparring.learning.replay_memory import ReplayMemory
 from sparring.policy.arithmetic import FLOAT32, Arithmetic, moved
 from sparring.policy.encoders import Tensors
@@ -83,8 +83,7 @@ class QLearner:
             mean, scale = mean_and_deviation(self._moments, smallest=1e-3)
             _scale_advantages(online, online.value_scale / scale)
             online.rescale_values(mean, scale)
-        if not torch.stack([value.isfinite().all() for value in online.state_dict().values()]).all():
-            raise diverged("a weight", self.version)
+        require_finite_weights(self.version, online)
         self.policy.load_state_dict(online.state_dict())
         self._temperature = settings.temperature
         _scale_advantages(self.policy, 1 / self._temperature)

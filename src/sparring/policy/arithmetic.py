@@ -38,6 +38,21 @@ class Arithmetic:
 FLOAT32 = Arithmetic()
 
 
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise SparringError(f"device is {name!r}, but torch finds {torch.cuda.device_count()} GPUs; set device=cpu")
+    return device
+
+
+def acting_device(gpu: bool, actor: int) -> torch.device:
+    """Actors take their machine's GPUs in turn, if they are to and it has any."""
+    count = torch.cuda.device_count() if gpu else 0
+    return torch.device("cuda", actor % count) if count else torch.device("cpu")
+
+
 def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8

@@ -96,6 +96,20 @@ class ActionDistribution:
         first, *rest = self.where_used(terms, actions)
         return sum(rest, first)
 
+    def advantages(self, masks: Tensors) -> Tensors:
+        """Each head's logits [N, A] as dueling DQN reads them: about the mean of the legal ones."""
+        advantages = {}
+        for name, part in self.parts.items():
+            assert isinstance(part, Choice)
+            if self.heads[name].when:  # the best of them adds nothing, so the head before can choose alone
+                centre = part.log_probs.amax(1)
+            elif name in masks:
+                centre = torch.where(masks[name], part.log_probs, 0).sum(1) / masks[name].sum(1).clamp(min=1)
+            else:
+                centre = part.log_probs.mean(1)
+            advantages[name] = part.log_probs - centre.unsqueeze(1)
+        return advantages
+
     def where_used(self, terms: Tensors, actions: Tensors) -> list[Tensor]:
         """Each head's term [N], or 0 where the head is not used."""
         used: Tensors = {}

@@ -3,7 +3,6 @@ learned; so is its gradient there. The results are torch's own but for rounding.
 """
 
 import importlib
-import importlib.util
 import math
 from functools import cache
 from typing import Any
@@ -21,11 +20,16 @@ _FEWEST_PRODUCTS = 1 << 22  # below these, laying out the weights costs more tha
 
 
 @cache
-def _kernels() -> Any:
-    """None without Numba. They beat a dense product with AVX2; wider vectors and Apple's matrix unit may well win."""
-    if torch.backends.cpu.get_cpu_capability() != "AVX2" or not importlib.util.find_spec("numba"):
+def _products() -> Any:
+    """None without a working Numba, and with other vectors than AVX2's, where a dense product may well win."""
+    if torch.backends.cpu.get_cpu_capability() != "AVX2":
         return None
-    return importlib.import_module("sparring.policy.sparse_products")
+    try:
+        if importlib.import_module("numba").config.DISABLE_JIT:
+            return None
+        return importlib.import_module("sparring.policy.sparse_products")
+    except ImportError:
+        return None
 
 
 def relu_layer(layer: nn.Linear, inputs: Tensor, *, after_relu: bool) -> Tensor:
@@ -43,7 +47,7 @@ def _pays(layer: nn.Linear, inputs: Tensor) -> bool:
         and len(inputs) >= _FEWEST_STEPS
         and len(inputs) * layer.weight.numel() >= _FEWEST_PRODUCTS
         and torch.get_num_threads() == 1
-        and _kernels() is not None
+        and _products() is not None
     )
 
 
@@ -51,7 +55,7 @@ class _ReluLayer(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor, after_relu: bool) -> Tensor:
         if after_relu and inputs.shape[1] % _TILE == 0:
-            outputs = _product(inputs, _kernels().row_masks(_array(inputs)), weight.t(), bias, floor=0)
+            outputs = _product(inputs, _products().row_masks(_array(inputs)), weight.t(), bias, floor=0)
         else:
             outputs = torch.addmm(bias, inputs, weight.t()).relu_()
         context.save_for_backward(inputs, weight, outputs)
@@ -62,17 +66,17 @@ class _ReluLayer(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor, None]:
         inputs, weight, outputs = context.saved_tensors
         gated, by_inputs = torch.empty_like(outputs), None  # [N, O]
-        by_bias, masks = _kernels().gate(_array(gradient.contiguous()), _array(outputs), _array(gated))
+        by_bias, masks = _products().gate(_array(gradient.contiguous()), _array(outputs), _array(gated))
         fits, zeros = inputs.shape[1] % _TILE == 0, inputs.new_zeros(inputs.shape[1])
         by_weight = _product(gated.t(), masks, inputs, zeros) if fits else gated.t() @ inputs
         if context.needs_input_grad[0]:
-            by_inputs = _product(gated, _kernels().row_masks(_array(gated)), weight, zeros) if fits else gated @ weight
+            by_inputs = _product(gated, _products().row_masks(_array(gated)), weight, zeros) if fits else gated @ weight
         return by_inputs, by_weight, torch.from_numpy(by_bias), None
 
 
 def _product(left: Tensor, masks: np.ndarray, right: Tensor, bias: Tensor, floor: float = -math.inf) -> Tensor:
     out = left.new_empty(len(left), right.shape[1])
-    _kernels().product(_array(left), masks, _array(right), _array(bias.contiguous()), float(floor), _array(out))
+    _products().product(_array(left), masks, _array(right), _array(bias.contiguous()), float(floor), _array(out))
     return out
 
 

@@ -11,9 +11,8 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 TILE = 64  # floats: eight of AVX2's registers, and a bit each in a mask
 _ROWS_AT_ONCE = 2048
@@ -21,6 +20,7 @@ _ROWS_AHEAD = 3
 _LINE_BYTES = 64
 _FLOAT, _INT32, _INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(_FLOAT, TILE)
+_intrinsic: Any = extending.intrinsic  # Numba passes the first argument itself, which its type hints do not say
 
 
 def _compiled(kernel: Callable[..., Any]) -> Any:
@@ -39,7 +39,7 @@ def _spread(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(_INT32, TILE)(None))
 
 
-@intrinsic
+@_intrinsic
 def _nonzero_bits(_: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(builder.fcmp_unordered("!=", _load_tile(builder, *arguments), _VECTOR(None)), _INT64)
@@ -47,7 +47,7 @@ def _nonzero_bits(_: Any, address: Any) -> Any:
     return types.uint64(types.int64), generate
 
 
-@intrinsic
+@_intrinsic
 def _prefetch_tile(_: Any, address: Any) -> Any:
     """A hint, so any address will do."""
 
@@ -61,7 +61,7 @@ def _prefetch_tile(_: Any, address: Any) -> Any:
     return types.void(types.int64), generate
 
 
-@intrinsic
+@_intrinsic
 def _add_rows(_: Any, out: Any, start: Any, square: Any, factors: Any, stride: Any, mask: Any, floor: Any) -> Any:
     """`out = max(floor, start + sum(factors[k] * square[k] for each bit k of mask))`, given addresses of tiles.
 

@@ -61,10 +61,7 @@ def _serve(inward: IO[bytes], outward: IO[bytes]) -> None:
     torch.set_num_threads(1)
     keep_freed_memory()
     (text,) = _exchange(inward, outward, [])
-    assignment = Assignment.model_validate_json(text)
-    if assignment.config.acting.gpu and torch.cuda.is_available():
-        torch.cuda.set_device(assignment.index % torch.cuda.device_count())
-    game, actor = build_actor(assignment)
+    game, actor = build_actor(Assignment.model_validate_json(text))
     give_way()
     sampler = Sampler(by_function=BY_FUNCTION in sys.argv)
     with closing(game), closing(actor), STOPWATCH.timing(Part.REPORTS):

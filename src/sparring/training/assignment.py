@@ -62,7 +62,8 @@ def build_actor(assignment: Assignment) -> tuple[Game, Actor]:
         shelf = Shelf(assignment.replays, config.replays.keep, int(config.replays.total_mb * 1e6))
         delay_s = _CAMERA_DELAY_S if assignment.life else 0
         camera = partial(RunCamera, shelf=shelf, game=config.game["name"], actors=actors, delay_s=delay_s)
-    return game, Actor(game, slots, config, load, rng, session=assignment.session, actors=actors, make_camera=camera)
+    session, index = assignment.session, assignment.index
+    return game, Actor(game, slots, config, load, rng, session=session, actors=actors, index=index, make_camera=camera)
 
 
 def apply_news(actor: Actor, news: dict[str, bytes]) -> None:

@@ -1,7 +1,6 @@
 """The trainer's part in filming. Actors hold no critics, so the one that films is sent them for as long as it does."""
 
 from sparring.policy.policy import as_arrays
-from sparring.policy.valuation import Valuation
 from sparring.run.config import Config
 from sparring.training.trainees import Trainees
 from sparring.transport.board import CRITIC
@@ -10,16 +9,8 @@ from sparring.transport.wire import CriticHeader, pack
 
 class CriticFeed:
     def __init__(self, trainees: Trainees, config: Config) -> None:
-        """It also notes in each policy what its value layer means, which goes into the policy's files."""
         self._learners = trainees.learners if config.replays.keep else {}
         self._posted: dict[str, int] = {}  # versions
-        valuations = {
-            "ppo": Valuation(kind="state"),
-            "dqn": Valuation(kind="best_action", temperature=config.dqn.temperature),
-        }
-        for agent in (trainees.main, *trainees.agents.values()):
-            for policy in agent.policies.values():
-                policy.valuation = valuations.get(config.algorithm, Valuation())  # a central critic is not its own
 
     def news(self, steps: int) -> dict[str, bytes]:
         """For the board: each critic that has changed since the last call."""

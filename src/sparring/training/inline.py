@@ -1,4 +1,4 @@
-"""One actor inside the trainer's own process. Nothing that it does depends on the time, so a seed repeats exactly."""
+"""One actor inside the trainer's own process. Its play does not depend on the time, so a seed repeats exactly."""
 
 from sparring.training.assignment import Assignment, apply_news, build_actor
 from sparring.transport.board import Board, Seen

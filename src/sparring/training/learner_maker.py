@@ -6,11 +6,11 @@ from collections.abc import Callable
 from sparring.core.errors import SparringError
 from sparring.core.teams import TEAM_ALGORITHMS, learning_view
 from sparring.learning.critics import CriticDesign
-from sparring.learning.learner import Learner, choose_device
+from sparring.learning.learner import Learner
 from sparring.learning.peers import own_device
 from sparring.learning.q_learner import QLearner
 from sparring.policy.agent import Agent
-from sparring.policy.arithmetic import Arithmetic
+from sparring.policy.arithmetic import Arithmetic, choose_device
 from sparring.policy.policy import Policy
 from sparring.run.config import AVERAGE
 from sparring.run.folder import player_file

@@ -14,10 +14,10 @@ from sparring.games.extras import require_extra
 from sparring.games.recordings import Recording
 from sparring.league.players import load_player
 from sparring.league.repair import mend_league
-from sparring.learning.learner import choose_device
 from sparring.learning.peers import joined
 from sparring.policy.agent import Agent, Extras
 from sparring.policy.architecture import PolicySettings
+from sparring.policy.arithmetic import choose_device
 from sparring.run.checkpoints import load_newest, newest_first
 from sparring.run.config import Config
 from sparring.run.folder import RunFolder, player_file

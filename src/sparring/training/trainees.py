@@ -14,6 +14,7 @@ from sparring.learning.losses import Coefficients
 from sparring.learning.q_learner import QLearner
 from sparring.policy.agent import Agent
 from sparring.policy.policy import Policy, as_arrays, as_tensors
+from sparring.policy.valuation import Valuation
 from sparring.run.config import Config, scheduled
 from sparring.transport.board import WEIGHTS
 from sparring.transport.wire import WeightsHeader, pack
@@ -35,6 +36,13 @@ class Trainees:
         for name in exploiter_names(config):
             self.agents[name] = Agent(main.game, main.spec, main.settings)
             self.agents[name].initialise(int(rng.integers(2**63)))
+        valuations = {
+            "ppo": Valuation(kind="state"),
+            "dqn": Valuation(kind="best_action", temperature=config.dqn.temperature),
+        }
+        for agent in (main, *self.agents.values()):
+            for policy in agent.policies.values():
+                policy.valuation = valuations.get(config.algorithm, Valuation())  # a central critic is not its own
         self.learners = {
             learner_name(name, key): make_learner(key, policy)
             for name, agent in self.agents.items()

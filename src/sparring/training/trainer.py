@@ -224,7 +224,7 @@ class Trainer:
 
     def _free_cores(self) -> int:
         """Actors stop once the next batch is waiting. Their cores then help the learner."""
-        if self._config.single_process or self._leader:
+        if self._config.single_process or self._leader or self._config.compile:  # that compiles for each count
             return 1
         return self._cores if self._inbox.is_full else self._cores - self._actor_count
 

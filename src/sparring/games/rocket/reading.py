@@ -50,7 +50,10 @@ class StateReader:
     def _find(self, field: str, is_flag: bool) -> int:
         """The offset of the only place that follows the field through several values, or -1."""
         marks = [True, False] * 4 if is_flag else [_FIRST_MARK, -_FIRST_MARK, 3 * _FIRST_MARK]
-        raw = self._raw([self._marked(field, mark) for mark in marks])
+        try:
+            raw = self._raw([self._marked(field, mark) for mark in marks])
+        except (AttributeError, TypeError):
+            return -1
         cells = raw if is_flag else raw.view(np.float32)
         places = np.flatnonzero((cells == np.array(marks)[:, None]).all(axis=0))
         return int(places[0]) * cells.itemsize if len(places) == 1 else -1
