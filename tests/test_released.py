@@ -86,8 +86,8 @@ def routes_of(game):
     return re.findall(r"[A-Z]+ /\w*", refusal.value.read().decode())
 
 
-def test_nothing_public_has_gone():
-    assert set((RELEASED / "surface.txt").read_text().splitlines()) <= public_surface()
+def test_nothing_public_has_gone_and_all_that_is_public_is_pinned():
+    assert set((RELEASED / "surface.txt").read_text().splitlines()) == public_surface()
     assert all(getattr(sparring, name) for name in sparring.__all__)
 
 

@@ -47,8 +47,8 @@ def test_a_disc_glides_at_the_games_pace_and_the_result_is_held(tmp_path, suffix
 def test_an_endless_supply_is_taken_only_as_far_as_the_seconds_go(tmp_path):
     endless = ({"seconds": number} for number in itertools.count())
     matches = [(header_of(), frames_of()), (header_of(bounds=None, backdrop=[]), endless)]
-    assert write_video(tmp_path / "a.mp4", matches, width=WIDTH, fps=5, speed=2, seconds=5) == 5
-    assert next(endless)["seconds"] <= 6  # 3 s went on the first match, and 2 at double speed on this one
+    assert write_video(tmp_path / "a.mp4", matches, width=WIDTH, fps=5, seconds=6) == 6
+    assert next(endless)["seconds"] <= 4  # 4 s went on the first match, and 2 on this one
 
 
 def test_pictures_lie_side_by_side_and_a_turn_takes_a_second(tmp_path):
@@ -86,7 +86,7 @@ def test_a_failure_leaves_the_earlier_file_and_nothing_else(tmp_path):
         ("a.avi", {}, r"end its name with \.mp4 or \.gif"),
         ("absent/a.gif", {}, "there is no folder"),
         ("a.gif", {"width": 10**6}, "width is 1000000; it must be from 160 to 3840"),
-        ("a.gif", {"speed": float("nan")}, "speed is nan"),
+        ("a.gif", {"seconds": float("nan")}, "seconds is nan"),
         ("a.gif", {"seconds": 0}, "above 0"),
         ("a.gif", {}, "no match was played"),
     ],

@@ -133,6 +133,19 @@ def test_a_person_is_sent_neither_the_bots_card_nor_its_thoughts(tmp_path):
     assert card in ("0", "1", "2") and {frame["text"] for frame in frames} == {card, f"{card}b", f"{card}bb"}
 
 
+def test_a_person_is_not_shown_how_often_the_bot_has_tried_a_taken_square():
+    moves, frames = iter(range(9)), {}
+    game = "--game=openspiel:phantom_ttt", "--seed=3"
+    with watching("human", "random", *game, "--matches=1") as watch, listening(watch.port) as events:
+        for topic, news in events:
+            if topic == "question" and news:
+                post(watch.port, "/move", {"turn": news["turn"], "choice": next(moves)})
+            elif topic == "frame":
+                frames[news["number"]] = news["frame"]
+    assert sorted(frames) == list(range(len(frames))) and len(frames) > 4
+    assert all(frames[number] != frames[number + 1] for number in range(len(frames) - 1))
+
+
 def test_a_person_is_sent_only_their_own_picture():
     game = "--game=tests.watch.driving:FirstPerson"
     with watching("scripted", "human", game, "--matches=1") as watch, listening(watch.port) as events:

@@ -67,8 +67,12 @@ class Presenter:
         self._showing, self._number = showing, 0
         self._has_begun = self._is_previewed = False
         self._seconds, self._started_at = 0.0, -float("inf")
+        self._seen: Record | None = None  # by a person
 
     def _pass(self, frame: Record, wait_for_player: Callable[[], None]) -> None:
+        person = self._showing.person
+        if person is not None and not self._is_previewed and self._as_seen_from(person, frame) == self._seen:
+            return  # how often the others have moved may be a secret too
         self._show(frame)
         if not self._is_previewed and "outcome" not in frame:
             wait_for_player()
@@ -85,7 +89,9 @@ class Presenter:
         if "seconds" in frame and not self._is_previewed:
             self._frame_s, self._seconds = frame["seconds"] - self._seconds or self._frame_s, frame["seconds"]
             self._wait_for(frame["seconds"])
-        self.screen.show(self._number, frame if person is None else self._as_seen_from(person, frame))
+        if person is not None:
+            frame = self._seen = self._as_seen_from(person, frame)
+        self.screen.show(self._number, frame)
 
     def _wait_for(self, seconds: float) -> None:
         early_s = self._started_at + seconds - time.monotonic()

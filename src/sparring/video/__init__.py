@@ -28,7 +28,6 @@ def write_video(
     *,
     width: int | None = None,
     fps: int | None = None,
-    speed: float = 1,
     seconds: float | None = None,
 ) -> float:
     """Each match is a header and its frames, which are asked for one at a time.
@@ -38,7 +37,7 @@ def write_video(
     require_video(path)
     usual_width, usual_fps = _DEFAULTS[path.suffix.lower()]
     width, fps = usual_width if width is None else width, usual_fps if fps is None else fps
-    limits = {"width": (width, *_WIDTHS), "fps": (fps, 1, _MOST_FPS), "speed": (speed, 0.01, 1000)}
+    limits = {"width": (width, *_WIDTHS), "fps": (fps, 1, _MOST_FPS)}
     for name, (value, least, most) in limits.items():
         if not least <= value <= most:
             raise SparringError(f"the video's {name} is {value}; it must be from {least} to {most}")
@@ -48,4 +47,4 @@ def write_video(
     from sparring.video.timeline import images_of
     from sparring.video.writing import encode
 
-    return encode(path, images_of(matches, width // 2 * 2, fps, speed, seconds), fps) / fps
+    return encode(path, images_of(matches, width // 2 * 2, fps, seconds), fps) / fps

@@ -9,19 +9,19 @@ from sparring.replays.records import Record
 from sparring.video.painter import Painter
 
 TURN_S = 1.0  # that a frame with no clock is shown for
-RESULT_S = 2.0  # of video, at any speed
+RESULT_S = 2.0  # of video
 _LONGEST_FRAME_S = 5.0  # a longer wait is cut short
 _LEAP = 0.2  # of the field: a shape that moves further in one frame was put there, and does not glide
 
 
 def images_of(
-    matches: Iterable[tuple[Record, Iterable[Record]]], width: int, fps: int, speed: float, seconds: float | None
+    matches: Iterable[tuple[Record, Iterable[Record]]], width: int, fps: int, seconds: float | None
 ) -> Iterator[Image]:
     """All have the size that suits the first frame. Where nothing changes, the same object comes again."""
     height, count = None, 0
     for header, frames in matches:
         painter, shown, image = None, None, None
-        for frame in _resampled(header, frames, fps, speed):
+        for frame in _resampled(header, frames, fps):
             painter = painter or Painter(header, frame, width, height)
             if image is None or frame is not shown:
                 shown, image = frame, painter.paint(frame)
@@ -31,8 +31,8 @@ def images_of(
                 return
 
 
-def _resampled(header: Record, frames: Iterable[Record], fps: int, speed: float) -> Iterator[Record]:
-    frame, ahead_s, step_s = None, 0.0, speed / fps  # `ahead_s`: how far the next image lies past `frame`
+def _resampled(header: Record, frames: Iterable[Record], fps: int) -> Iterator[Record]:
+    frame, ahead_s, step_s = None, 0.0, 1 / fps  # `ahead_s`: how far the next image lies past `frame`
     for following in frames:
         if frame is not None:
             timed = "seconds" in frame and "seconds" in following

@@ -117,7 +117,9 @@ export class Viewer {
   }
 
   #onKey(event) {
-    if (!this.controls || !this.playhead.timeline || !this.element.offsetParent) return;
+    if (!this.controls || !this.playhead.timeline) return;
+    const { top, bottom } = this.element.getBoundingClientRect();
+    if (bottom <= 0 || top >= window.innerHeight) return; // hidden or scrolled away: the keys are the page's
     const { target, key } = event;
     const isTyping = target !== this.controls.slider && target.matches?.("input, select, textarea");
     const isPressing = key === " " && target.matches?.("button, summary");
