@@ -11,11 +11,11 @@ from unittest.mock import patch
 
 import sparring
 from sparring.acting.run_camera import RunCamera
-from sparring.replays.file import list_replays
 from sparring.training import inline
 from sparring.training.assignment import apply_news
 from sparring.training.filming import CriticFeed
 from sparring.transport.board import CRITIC
+from tests.replay_files import list_replays
 
 GAMES = ("rocket", "doom", "dota", "starcraft", "moba", "openspiel:connect_four")
 

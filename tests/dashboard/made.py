@@ -9,7 +9,7 @@ from sparring.core.report import Result
 from sparring.dashboard.routes import Dashboard
 from sparring.dashboard.server import WebServer
 from sparring.league.store import Kind, LeagueStore
-from sparring.replays.file import write_replay
+from tests.replay_files import write_replay
 
 
 def write_run(path, rows=(), config="", workers=()):

@@ -2,6 +2,8 @@ import io
 import json
 import math
 import shutil
+import sqlite3
+from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,10 +15,21 @@ from sparring.dashboard import scores
 from sparring.dashboard.ladder import read_ladders
 from sparring.dashboard.routes import short_names
 from sparring.dashboard.rows import MetricsFile
+from sparring.dashboard.run_files import RunFiles
 from sparring.league.ratings import Record, fit_ratings
 from sparring.run.folder import RunFolder
 from sparring.run.metrics import MetricsLog
-from tests.dashboard.made import add_rows, ask, counted_rows, get, parts_of, serving, write_league, write_run
+from tests.dashboard.made import (
+    add_rows,
+    ask,
+    counted_rows,
+    get,
+    parts_of,
+    serving,
+    write_league,
+    write_match,
+    write_run,
+)
 from tests.driving import ROOT, metrics_of
 
 ELO_PER_NAT = 400 / math.log(10)
@@ -166,12 +179,35 @@ def test_each_damaged_file_is_named_and_hides_nothing_else(tmp_path):
     assert parts["workers"][0]["name"] == "ann"
 
 
+def test_the_list_of_replays_leaves_out_what_is_none(tmp_path):
+    folder = write_run(tmp_path / "run") / "replays"
+    folder.mkdir(exist_ok=True)
+    write_match(folder / "a.replay")
+    (folder / "b.replay").write_bytes(b"junk")
+    (folder / "c.replay").mkdir()
+    assert [replay["name"] for replay in RunFiles(folder.parent).replays()] == ["a.replay"]
+
+
+def test_a_write_that_was_cut_short_is_named_with_its_cure(tmp_path):
+    run, crashed = write_run(tmp_path / "run"), tmp_path / "crashed"
+    write_league(run, 0, [])
+    with closing(sqlite3.connect(run / "league.sqlite")) as database:
+        database.execute("PRAGMA cache_size = 1")  # so that the write reaches the file before its commit
+        database.executemany("INSERT INTO players VALUES (?, 'snapshot', 0, 0)", [(f"v{n}",) for n in range(9000)])
+        shutil.copytree(run, crashed)
+    (crashed / "status.json").write_text("[]")
+    with serving(crashed) as server:
+        (problem,) = parts_of(server)["problems"]
+    assert "cut short" in problem and "sparring league" in problem
+
+
 def test_what_the_page_knows_is_not_sent_again_and_no_secret_ever(tmp_path):
     config = 'api_key = "s3cret"\nservers = ["redis://me:s3cret@host/0"]\nmax_tokens = 5\nlimit = inf'
+    config += '\npassword = 424242\nkey = "s3cret"\naccessKey = "s3cret"\ntokens = ["s3cret"]\ncookie = "s3cret"'
     with serving(write_run(tmp_path / "run", config=config)) as server:
         parts = get(server, "/api/run")
         again = get(server, "/api/run", known=parts["config"]["digest"])
-    assert "s3cret" not in json.dumps(parts)
+    assert "s3cret" not in json.dumps(parts) and "424242" not in json.dumps(parts["config"]["value"])
     assert [parts["config"]["value"][key] for key in ("servers", "max_tokens", "limit")] == [
         ["redis://host/0"],
         5,

@@ -99,6 +99,9 @@ def test_each_warns_when_it_should_and_only_then(check):
         (trend((400, 90), (-110, 90)), "Stronger, but it may be slipping"),
         (trend((400, 90), (-200, 50)), "Getting weaker"),
         (trend((-200, 90), (0, 200)), "Weaker than it began"),
+        (trend((400, 90), (-100, 70)), "Stronger, but it may be slipping"),
+        (trend((-300, 60), (0, 30)), "Weaker than it began"),
+        (trend((-300, 60), (60, 30)), "Weaker than it began, but recovering"),
         (trend((80, 200), (60, 200)), "No clear gain yet"),
     ],
 )

@@ -16,9 +16,10 @@ from sparring.league.players import load_player
 from sparring.learning.dqn import ActionValues
 from sparring.policy.policy import Sequences, as_tensors
 from sparring.policy.valuation import Valuation
-from sparring.replays.file import list_replays, read_replay
+from sparring.replays.file import read_replay
 from tests.driving import DOORS, ROOT, configure, fixed_agent, new_agent
 from tests.filming import NAMES, RACE, Race
+from tests.replay_files import list_replays
 
 WALKER = Entrant("walker", bot=0)
 

@@ -15,10 +15,11 @@ from PIL import Image
 from sparring import Disc, Line, Mode, Picture, Sketch, Stage
 from sparring.core.errors import GameError, SparringError
 from sparring.replays import encoding
-from sparring.replays.file import LARGEST_BYTES, Reel, list_replays, read_header, read_replay, replay_json, write_replay
+from sparring.replays.file import LARGEST_BYTES, Reel, read_header, read_replay, replay_json
 from sparring.replays.shelf import Shelf
 from tests.driving import ROOT
 from tests.filming import frames_of, halves, header_of
+from tests.replay_files import list_replays, write_replay
 
 STORED = header_of(frames=3, seconds=2, outcome=frames_of()[-1]["outcome"])
 JSON = st.recursive(
@@ -132,17 +133,6 @@ def test_a_reel_that_is_full_drops_the_rest_and_has_no_outcome(path):
         reel.add(frame)
     reel.save(path)
     assert read_header(path) == header_of(frames=2, seconds=1, outcome=None)
-
-
-def test_listing_reads_only_headers_and_leaves_out_what_is_no_replay(tmp_path):
-    (tmp_path / "b.replay").write_bytes(by_hand(STORED) + b"not reached")
-    write_replay(tmp_path / "a.replay", header_of(steps=5), frames_of())
-    (tmp_path / "c.replay").write_bytes(b"junk")
-    (tmp_path / "d.replay").mkdir()
-    (tmp_path / "e.replay").symlink_to(tmp_path / "a.replay")
-    listed = [(entry["name"], entry["steps"], entry["frames"]) for entry in list_replays(tmp_path)]
-    assert listed == [("a.replay", 5, 3), ("b.replay", 100, 3)]
-    assert list_replays(tmp_path / "absent") == []
 
 
 def shelve(shelf, steps, **frame):

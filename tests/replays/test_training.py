@@ -12,12 +12,13 @@ from sparring.core.report import Report
 from sparring.league.players import load_player
 from sparring.policy.policy import as_arrays
 from sparring.policy.valuation import Valuation
-from sparring.replays.file import list_replays, read_replay
+from sparring.replays.file import read_replay
 from sparring.replays.shelf import Shelf
 from sparring.transport.inbox import LOCAL, Inbox
 from sparring.transport.wire import ReportRules, encode_report
 from tests.driving import SMALL, configure, new_agent, plan_of, same_weights, train_inline
 from tests.filming import RACE, Race
+from tests.replay_files import list_replays
 
 
 class Studio:

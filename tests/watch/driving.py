@@ -14,9 +14,9 @@ import numpy as np
 
 from sparring import Box, Categorical, Picture, Sketch, Stage, Turn, Vector, simple_spec
 from sparring.cli.main import build_parser
-from sparring.replays.file import write_replay
 from sparring.training.exhibition import exhibition
 from tests.driving import wait_until
+from tests.replay_files import write_replay
 from tests.servers import free_port
 
 WALK = "tests.watch.driving:Walk"

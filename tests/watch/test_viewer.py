@@ -12,9 +12,10 @@ from playwright.sync_api import expect
 
 from sparring.dashboard.server import WebServer
 from sparring.dashboard.watching import replay_routes
-from sparring.replays.file import read_replay, write_replay
+from sparring.replays.file import read_replay
 from tests.browser import PHONE, watched_page
 from tests.driving import configure, new_agent, wait_until
+from tests.replay_files import write_replay
 from tests.watch.driving import colour_at, film, scrub
 
 expect.set_options(timeout=60_000)

@@ -8,7 +8,7 @@ from sparring.dashboard.ladder import Outcomes, Trend
 from sparring.dashboard.rows import Row
 from sparring.dashboard.verdict import Course, course_of
 
-FIRST_ROWS = 3
+FIRST_ROWS = 60  # of which, in a slow game, many come before the first update
 RECENT_ROWS = 60
 _ENOUGH_ROWS = 10
 _ENOUGH_MATCHES = 100
@@ -48,7 +48,7 @@ Symptoms = Iterator[Symptom]
 
 def entropy_collapsed(evidence: Evidence) -> Symptoms:
     for name, now in evidence.typical("entropy"):
-        began = max((row.get(name, 0) for row in evidence.first), default=0)
+        began = max([row[name] for row in evidence.first if name in row][:3], default=0)
         if now < min(0.05, 0.05 * began):
             yield Symptom(
                 "Entropy has collapsed",

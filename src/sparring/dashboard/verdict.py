@@ -37,7 +37,8 @@ def course_of(trend: Trend) -> Course:
     if gain.elo < -max(1.5 * gain.margin, 2 * _SMALL_ELO):
         return Course.FALLING
     # Not merely unproven: the estimate is small, and sharp enough to rule out a large gain.
-    return Course.FLAT if gain.elo <= _SMALL_ELO and gain.margin <= _SHARP_MARGIN else Course.UNCLEAR
+    is_small = -max(gain.margin, _SMALL_ELO) <= gain.elo <= _SMALL_ELO
+    return Course.FLAT if is_small and gain.margin <= _SHARP_MARGIN else Course.UNCLEAR
 
 
 def verdict_on(trend: Trend, *, training: bool) -> Verdict:
@@ -50,6 +51,9 @@ def verdict_on(trend: Trend, *, training: bool) -> Verdict:
         detail += f", and {_gap(halfway)} those from halfway through"
     detail += "."
     has_gained = start.elo > start.margin
+    if start.elo < -start.margin and course != Course.FALLING:
+        is_rising = course == Course.RISING
+        return Verdict("bad", "Weaker than it began" + (", but recovering" if is_rising else ""), detail)
     if course == Course.RISING:
         if halfway and halfway.margin < halfway.elo / 2:
             detail += f" They would score about {_expected_score(halfway):.0%} against the latter."
@@ -62,8 +66,6 @@ def verdict_on(trend: Trend, *, training: bool) -> Verdict:
         return Verdict("warn", "Stronger, but it may be slipping", detail)
     if has_gained:
         return Verdict("good", "Stronger than it began", f"{detail} More rated matches would show if it still gains.")
-    if start.elo < -start.margin:
-        return Verdict("bad", "Weaker than it began", detail)
     return Verdict("plain", "No clear gain yet", f"{detail} That could be chance.")
 
 

@@ -189,5 +189,8 @@ def _explained(label: str) -> Iterator[None]:
             raise DamagedLeagueError(label) from None
         if code == sqlite3.SQLITE_FULL:
             raise DiskFullError(f"cannot write {label}: {DISK_FULL}") from None
+        if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_READONLY_ROLLBACK:
+            mend = "`sparring league RUN` or `resume` undoes it, where they may write"
+            raise SparringError(f"a write to {label} was cut short; {mend}") from None
         cure = f"; {READ_ONLY}" if code == sqlite3.SQLITE_READONLY else ""
         raise SparringError(f"cannot use {label}: {error}{cure}") from None

@@ -3,8 +3,8 @@
 import gzip
 import json
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -86,20 +86,6 @@ class Replay:
     frames: Frames
 
 
-def write_replay(path: Path, header: Record, frames: Iterable[Record]) -> None:
-    """As many of `frames` as a file may hold."""
-    reel = Reel(header)
-    try:
-        check_header(line_of(header))
-        for frame in frames:
-            reel.add(frame)
-            if reel.is_full:
-                break
-        reel.save(path)
-    except BadRecordError as error:
-        raise SparringError(f"cannot store a replay in {path}: {error}") from None
-
-
 def read_header(path: Path) -> Record:
     """It reads no frames, so the rest of the file may still turn out to be damaged."""
     with _lines_of(path) as lines:
@@ -123,17 +109,6 @@ def replay_json(path: Path) -> bytes:
     """`{"header": ..., "frames": [...]}`, checked."""
     replay = read_replay(path)
     return b'{"header":%b,"frames":[%b]}' % (to_json(replay.header), b",".join(replay.frames.lines))
-
-
-def list_replays(folder: Path) -> list[Record]:
-    """The headers, oldest first, less the backdrop and with `name` and `bytes`. What cannot be read is left out."""
-    listed = []
-    for path in sorted(folder.glob(f"*{SUFFIX}")):
-        with suppress(SparringError, OSError):
-            if not path.is_symlink():  # it could lead out of the folder
-                header = {key: value for key, value in read_header(path).items() if key != "backdrop"}
-                listed.append(header | {"name": path.name, "bytes": path.stat().st_size})
-    return listed
 
 
 @contextmanager

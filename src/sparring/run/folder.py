@@ -154,6 +154,8 @@ class RunFolder:
             status = json.loads(patiently(self.status.read_bytes))
         except (FileNotFoundError, ValueError):
             return {}
+        if not isinstance(status, dict):
+            return {}
         self._require_known_format(status)
         return status
 

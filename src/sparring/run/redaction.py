@@ -8,11 +8,14 @@ from typing import Any
 from sparring.run.urls import without_secrets
 
 HIDDEN = "(hidden)"
-_SECRET_KEY = re.compile(r"passw(or)?d|passphrase|secret|credential|(token|api.?key|[_.-]key|auth(orization)?)$", re.I)
+_SECRET_KEY = re.compile(
+    r"(?i:passw(or)?d|passphrase|pwd|secret|credential|cookie|(token|^tokens|api.?key|auth(orization)?)$"
+    r"|(^|[_.-])(key|pass)$)|[a-z]Key$"
+)
 
 
 def shareable(table: Mapping[str, Any]) -> dict[str, Any]:
-    """Fit for JSON, without the text of keys that are named like a secret, and without logins in URLs."""
+    """Fit for JSON, without the values of keys that are named like a secret, and without logins in URLs."""
     return {key: _cleaned(value, is_secret=bool(_SECRET_KEY.search(key))) for key, value in table.items()}
 
 
@@ -21,8 +24,10 @@ def _cleaned(value: Any, *, is_secret: bool) -> Any:
         return HIDDEN if is_secret and value else shareable(value)
     if isinstance(value, list):
         return [_cleaned(item, is_secret=is_secret) for item in value]
+    if is_secret and value != "" and not isinstance(value, bool):
+        return HIDDEN
     if isinstance(value, str):
-        return HIDDEN if is_secret and value else without_secrets(value)
+        return without_secrets(value)
     try:
         json.dumps(value, allow_nan=False)
     except (TypeError, ValueError):

@@ -56,8 +56,8 @@ export function smoothed(values) {
   });
 }
 
-/** Of the last tenth. */
-export function recentMean(values) {
-  const recent = values.slice(Math.floor(0.9 * values.length));
+/** Over the last tenth of x, where the points may lie closer than elsewhere. */
+export function recentMean({ x, y }) {
+  const recent = y.slice(placeOf(x, x.at(-1) - 0.1 * (x.at(-1) - x[0])));
   return recent.reduce((sum, value) => sum + value, 0) / (recent.length || 1);
 }

@@ -16,6 +16,14 @@ export function layersOf(lines, { stacked, smooth }) {
   return stacked ? stackedLayers(lines, smooth) : lines.flatMap((line) => lineLayers(line, smooth));
 }
 
+/** Doubtful points stay out of it, as they do of the line. */
+function trendOf({ y, doubtful }) {
+  if (!doubtful) return smoothed(y);
+  const means = smoothed(y.filter((_, place) => !doubtful[place]));
+  let next = 0;
+  return means && y.map((_, place) => (doubtful[place] ? null : means[next++]));
+}
+
 function lineLayers(line, smooth) {
   const color = themeColor(line.color);
   const layer = (role, y, series, more) => ({
@@ -24,7 +32,7 @@ function lineLayers(line, smooth) {
     series: { label: `${line.label}${role}`, ...series },
     ...more,
   });
-  const trend = smooth && (!line.low || line.x.length > SMOOTH_BANDS_FROM_POINTS) && smoothed(line.y);
+  const trend = smooth && (!line.low || line.x.length > SMOOTH_BANDS_FROM_POINTS) && trendOf(line);
   const dots = { show: !trend && line.x.length <= DOTS_UP_TO_POINTS, size: 4, width: 0, fill: color };
   const solid = {
     stroke: color,

@@ -85,7 +85,7 @@ export function samplingText(runs) {
 /** Which terms pay now, as bars from a common zero. */
 export function rewardBars(run, span, axis, whose) {
   const names = [...run.table.columns.keys()].filter((name) => name.startsWith("reward/"));
-  const shown = (name) => within(present({ x: run.table.columns.get(axis), y: run.table.columns.get(name) }), span).y;
+  const shown = (name) => within(present({ x: run.table.columns.get(axis), y: run.table.columns.get(name) }), span);
   const terms = names.map((name) => [spaced(name.slice("reward/".length)), recentMean(shown(name))]);
   const paying = terms.filter(([, value]) => value).sort((first, second) => second[1] - first[1]);
   const [most, least] = [
