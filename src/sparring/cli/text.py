@@ -22,8 +22,9 @@ def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
 
 
 def run_summary(status: "RunStatus") -> str:
+    updates = "1 update" if status.updates == 1 else f"{status.updates:,} updates"
     return (
-        f"{status.run}: {status.steps:,} steps and {status.updates:,} updates in {status.seconds / 60:.1f} minutes, "
+        f"{status.run}: {status.steps:,} steps and {updates} in {status.seconds / 60:.1f} minutes, "
         f"at {status.steps_per_s:,.0f} steps/s"
     )
 
@@ -31,10 +32,17 @@ def run_summary(status: "RunStatus") -> str:
 def workers_table(status: "RunStatus") -> str:
     rows = [["worker", "steps", "steps/s", "lag", "rejected", "last seen"]]
     for w in status.workers:
-        seen = f"{max(0, time.time() - w.last_seen):,.0f} s ago"
+        seen = _ago(max(0, time.time() - w.last_seen))
         rows.append([w.name, f"{w.steps:,}", f"{w.steps_per_s:,.0f}", f"{w.lag:.1f}", f"{w.rejected:,}", seen])
     errors = [f"{w.name} was last refused because {w.last_error}" for w in status.workers if w.last_error]
     return "\n".join([table(rows), *errors])
+
+
+def _ago(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit} ago"
+    return f"{seconds:.0f} s ago"
 
 
 def standings_text(standings: "Standings") -> str:
