@@ -1,5 +1,6 @@
 import gc
 import json
+import logging
 import os
 import shutil
 
@@ -39,6 +40,15 @@ def temporary_folders_in_memory(tmp_path_factory):
 def doors_run(tmp_path_factory):
     """A finished run that tests may read, but not change."""
     return train_inline(DOORS, tmp_path_factory.mktemp("doors") / "run", 10_000).run
+
+
+@pytest.fixture
+def caplog(caplog):
+    """Only sparring's messages: a library may log whenever an earlier test's objects are collected."""
+    own = logging.Filter("sparring")
+    caplog.handler.addFilter(own)
+    yield caplog
+    caplog.handler.removeFilter(own)
 
 
 @pytest.fixture
