@@ -81,7 +81,7 @@ class Matchmaker:
         self._runner.start(idle, Seatings(mode, first, second, side, rated, first_seats))
 
     def note(self, endings: Endings) -> None:
-        slots, names = endings.slots, self._roster.names
+        slots, names = endings.slots, self._runner.cast.names
         first, second = self._first[slots], self._second[slots]
         contested = self._runner.team_counts[self._runner.mode[slots]] > 1
         counted = ~endings.aborted & ~endings.meddled & ~self._mixed[slots] & (first != second) & contested

@@ -31,7 +31,6 @@ class Roster:
         index: int,
     ) -> None:
         self.learners: dict[str, PolicyController] = {}
-        self.names: dict[int, str] = {}
         self._runner = runner
         self._config = config
         self._read = load
@@ -52,7 +51,7 @@ class Roster:
             lanes = Lanes(view, policy.memory_size, lane_count, config.acting.segment_steps, max_age)
             controller = PolicyController(policy, lane_count, self._rng, greedy=False, lanes=lanes)
             entrant.controllers[key] = self.learners[learner_name(name, key)] = controller
-        self._live[name] = self._admit(entrant)
+        self._live[name] = self._runner.cast.admit(entrant)
 
     def entrant(self, name: str, *, greedy: bool = False) -> int | None:
         """None if the player has been retired since the plan was made."""
@@ -60,7 +59,7 @@ class Roster:
             return self._live[name]
         if (name, greedy) not in self._frozen:
             try:
-                self._frozen[name, greedy] = self._admit(self._make_frozen(name, greedy))
+                self._frozen[name, greedy] = self._runner.cast.admit(self._make_frozen(name, greedy))
             except FileNotFoundError:
                 log.info("%s has no file any more", name)
                 return None
@@ -71,12 +70,7 @@ class Roster:
         for key, number in list(self._frozen.items()):
             if number not in needed:
                 self._runner.cast.dismiss(number)
-                del self._frozen[key], self.names[number]
-
-    def _admit(self, entrant: Entrant) -> int:
-        number = self._runner.cast.admit(entrant)
-        self.names[number] = entrant.name
-        return number
+                del self._frozen[key]
 
     def _make_frozen(self, name: str, greedy: bool) -> Entrant:
         spec = self._runner.spec

@@ -12,10 +12,7 @@ from sparring.cli import options
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("runs", nargs="+", metavar="RUN", help="a run's folder")
-    text = "default: %(default)s; 0 picks a free one"
-    parser.add_argument("--port", type=options.count, default=8770, metavar="P", help=text)
-    text = "the address to listen on (default: %(default)s). Whoever can reach it can read the runs"
-    parser.add_argument("--host", default="127.0.0.1", help=text)
+    options.add_address(parser, 8770, "read the runs")
 
 
 def run(arguments: Namespace) -> dict[str, Any]:

@@ -46,6 +46,18 @@ def add_limits(parser: ArgumentParser, more: str = "") -> None:
     parser.add_argument("--steps", type=count, metavar="N", help=f"stop after N {more}steps")
 
 
+def add_profile(parser: ArgumentParser) -> None:
+    parser.add_argument("--profile", action="store_true", help="at the end, say where the time went")
+
+
+def add_address(parser: ArgumentParser, port: int, visitors_can: str) -> None:
+    parser.add_argument(
+        "--port", type=count, default=port, metavar="P", help="default: %(default)s; 0 picks a free one"
+    )
+    text = f"the address to listen on (default: %(default)s). Whoever can reach it can {visitors_can}"
+    parser.add_argument("--host", default="127.0.0.1", help=text)
+
+
 def add_redis(parser: ArgumentParser) -> None:
     parser.add_argument("--redis", metavar="URL", help=f"let workers join through {REDIS_HELP}")
 
@@ -94,6 +106,10 @@ def add_play_options(parser: ArgumentParser, matches: int) -> None:
 
 def add_match_options(parser: ArgumentParser) -> None:
     add_play_options(parser, 100)
+    add_mode_and_greedy(parser)
+
+
+def add_mode_and_greedy(parser: ArgumentParser) -> None:
     parser.add_argument("--mode", help="which of the game's modes (default: the first)")
     parser.add_argument("--greedy", action="store_true", help="policies take their likeliest action, and do not sample")
 

@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_limits(parser, "more ")
     options.add_set(parser, "ppo.epochs=2")
     options.add_redis(parser)
-    parser.add_argument("--profile", action="store_true", help="at the end, say where the time went")
+    options.add_profile(parser)
 
 
 def run(arguments: Namespace) -> object:

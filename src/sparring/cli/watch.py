@@ -33,12 +33,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--matches", type=options.count, metavar="N", help=text)
     parser.add_argument("--seed", type=options.count, metavar="S", help="default: 0, or with human a new one each time")
     options.add_set(parser, "game.match_s=120")
-    parser.add_argument("--mode", help="which of the game's modes (default: the first)")
-    parser.add_argument("--greedy", action="store_true", help="policies take their likeliest action, and do not sample")
-    text = "default: %(default)s; 0 picks a free one"
-    parser.add_argument("--port", type=options.count, default=8771, metavar="P", help=text)
-    text = "the address to listen on (default: %(default)s). Whoever can reach it can watch, and play as human"
-    parser.add_argument("--host", default="127.0.0.1", help=text)
+    options.add_mode_and_greedy(parser)
+    options.add_address(parser, 8771, "watch, and play as human")
     parser.add_argument("--no-browser", action="store_true", help="print the address, and do not open it")
     parser.add_argument("--record", type=Path, metavar="FILE", help="save the steps of human, to clone or imitate")
     parser.add_argument("--out", type=Path, metavar="FILE", help="write an .mp4 or a .gif, and serve no page")

@@ -5,14 +5,14 @@ side adds up those of its rows that the bits of a mask name. Arrays are float32,
 Shapes: M rows, K terms of each sum, N columns.
 """
 
-from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+
+from sparring.compiling import compiler
 
 TILE = 64  # floats: eight of AVX2's registers, and a bit each in a mask
 _ROWS_AT_ONCE = 2048
@@ -20,14 +20,8 @@ _ROWS_AHEAD = 3
 _LINE_BYTES = 64
 _FLOAT, _INT32, _INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(_FLOAT, TILE)
+_compiled = compiler(__file__, nogil=True)
 _intrinsic: Any = extending.intrinsic  # Numba passes the first argument itself, which its type hints do not say
-
-
-def _compiled(kernel: Callable[..., Any]) -> Any:
-    try:
-        return numba.njit(kernel, cache=True, nogil=True)
-    except RuntimeError:  # there is nowhere to keep a cache
-        return numba.njit(kernel, nogil=True)
 
 
 def _load_tile(builder: Any, address: Any) -> Any:

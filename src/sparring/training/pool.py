@@ -16,7 +16,7 @@ from sparring.training.actor_process import BY_FUNCTION, FAILURE
 from sparring.training.assignment import Assignment
 from sparring.training.memory import HUGE_PAGES
 from sparring.training.profile import ACTORS, Profile, Sample
-from sparring.transport.board import CRITIC, Board, Seen
+from sparring.transport.board import Board, Seen
 from sparring.transport.frames import read_frames, write_frames
 from sparring.transport.inbox import LOCAL
 
@@ -97,7 +97,6 @@ class _Child:
         assert inward is not None and outward is not None
         _widen(inward.fileno(), outward.fileno())
         seen: Seen = {}
-        films = assignment.index == 0
         try:
             with inward, outward:
                 read_frames(inward)
@@ -117,7 +116,7 @@ class _Child:
                         pass
                     self.deadline = time.monotonic() + assignment.config.acting.timeout_s
                     if not self.leaving:
-                        news = [item for item in board.news(seen).items() if films or not item[0].startswith(CRITIC)]
+                        news = board.news(seen, critics=assignment.index == 0).items()
                         write_frames(outward, [frame for topic, message in news for frame in (topic.encode(), message)])
         except BadMessageError as error:
             self.failure = f"{error}; `sparring check` tests a game"

@@ -24,10 +24,10 @@ class Board:
                 self._messages[topic] = (self._serial, message)
             self._changed.notify_all()
 
-    def news(self, seen: Seen, timeout_s: float = 0) -> dict[str, bytes]:
+    def news(self, seen: Seen, timeout_s: float = 0, *, critics: bool = True) -> dict[str, bytes]:
         """What has changed since `seen`, which is brought up to date."""
         with self._changed:
             self._changed.wait_for(lambda: max(seen.values(), default=0) < self._serial, timeout_s)
             fresh = {topic: entry for topic, entry in sorted(self._messages.items()) if seen.get(topic) != entry[0]}
         seen.update({topic: serial for topic, (serial, _) in fresh.items()})
-        return {topic: message for topic, (_, message) in fresh.items()}
+        return {topic: message for topic, (_, message) in fresh.items() if critics or not topic.startswith(CRITIC)}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sparring.core.errors import BadMessageError, SparringError
 from sparring.run.folder import POLICY_SUFFIX
-from sparring.transport.board import CRITIC, PLAN, Board, Seen
+from sparring.transport.board import PLAN, Board, Seen
 from sparring.transport.remote.access import Contributors
 from sparring.transport.remote.connection import Connection
 from sparring.transport.remote.layout import (
@@ -70,8 +70,7 @@ class Publisher:
             Contributors.read(self._contributors).remove_others(self._connection)
             self._seen, self._serials, self._digests = {}, {}, {}
             messages[RUN] = self._run.model_dump_json().encode()
-        news = self._board.news(self._seen, BEAT_S)
-        messages |= {topic: message for topic, message in news.items() if not topic.startswith(CRITIC)}
+        messages |= self._board.news(self._seen, BEAT_S, critics=False)
         if PLAN in messages and (self._send_players() or not was_in_step):
             messages[PLAYERS] = PlayerFiles(digests=self._digests).model_dump_json().encode()
         self._post(messages)

@@ -1,6 +1,6 @@
 """The simulator's built-in bot. It decides as often as an agent, has the same orders, and sees no more of the map."""
 
-from sparring.games.compiling import Record, rule
+from sparring.compiling import Record, rule
 from sparring.games.dota.simulator.combat import dealt
 from sparring.games.dota.simulator.figures import BREEDS, FOUNTAINS, HERO
 from sparring.games.dota.simulator.heroes import CAST, can_attack, can_raze, order_attack, order_move, order_raze, train

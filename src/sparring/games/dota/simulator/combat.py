@@ -1,6 +1,6 @@
 """Walking, attacks, projectiles, deaths and experience."""
 
-from sparring.games.compiling import Record, roll, rule
+from sparring.compiling import Record, roll, rule
 from sparring.games.dota.simulator import figures
 from sparring.games.dota.simulator.figures import BREEDS, DAMAGE_SHARES, HERO, RESPAWN_S, TOWER
 from sparring.games.dota.simulator.state import NOBODY, SHOTS, Lane, apart, full_reach, length

@@ -1,6 +1,6 @@
 """Creep waves and towers: when they appear, and whom they attack."""
 
-from sparring.games.compiling import Record, rule
+from sparring.compiling import Record, rule
 from sparring.games.dota.simulator import figures
 from sparring.games.dota.simulator.combat import aim, face, pursue, walk
 from sparring.games.dota.simulator.figures import BREEDS, CREEP_SPAWNS, SIEGE, WAVE, WAYPOINTS

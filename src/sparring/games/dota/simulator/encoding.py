@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sparring.games.compiling import Record
+from sparring.compiling import Record
 from sparring.games.dota.protocol import PICKS_A_TEAM, TEAM_IDS, HeroId, Message, OrderType, UnitType, WorldState
 from sparring.games.dota.simulator import figures
 from sparring.games.dota.simulator.engine import Engine

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparring.games.compiling import compiler, rule
+from sparring.compiling import compiler, rule
 from sparring.games.dota import world
 from sparring.games.dota.simulator import figures
 from sparring.games.dota.simulator.bot import think

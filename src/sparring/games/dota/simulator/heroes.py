@@ -1,6 +1,6 @@
 """Shadow Fiend: orders, razes, regeneration and respawning."""
 
-from sparring.games.compiling import Record, rule
+from sparring.compiling import Record, rule
 from sparring.games.dota.simulator import figures
 from sparring.games.dota.simulator.combat import aim, hurt, level_up, pursue, walk
 from sparring.games.dota.simulator.creeps import provoke, spawn

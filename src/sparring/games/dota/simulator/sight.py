@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sparring.games.compiling import Record, rule
+from sparring.compiling import Record, rule
 from sparring.games.dota.simulator.figures import BREEDS, GROUND, GUARD, HERO, TOWER
 from sparring.games.dota.simulator.heroes import CAST, can_raze
 from sparring.games.dota.simulator.state import NOBODY, TOWERS, Lane, apart, handle_of, is_protected

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparring.games.compiling import Record, rule
+from sparring.compiling import Record, rule
 from sparring.games.dota.simulator.figures import BREEDS, GUARD, MELEE, SIEGE, TOWER
 from sparring.games.dota.world import RAZES, SKILLS, record
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sparring.games.compiling import Record, roll, rule
+from sparring.compiling import Record, roll, rule
 from sparring.games.moba.facts import BASIC
 from sparring.games.moba.moment import ATTACK, CAST, NONE, NOTHING
 from sparring.games.moba.simulator.rules import BEGAN, DASH_STOP, LANDED, STEP_MS

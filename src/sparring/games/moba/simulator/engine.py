@@ -5,7 +5,7 @@ For one battle, `units` and `bodies` are [U], `heroes` is [H], `blows` [H, U] an
 
 import numpy as np
 
-from sparring.games.compiling import Record, compiler, roll, rule
+from sparring.compiling import Record, compiler, roll, rule
 from sparring.games.moba import facts, moment
 from sparring.games.moba.facts import BASIC
 from sparring.games.moba.moment import ATTACK, NONE

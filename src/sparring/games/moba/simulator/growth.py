@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparring.games.compiling import Record, compiler, rule
+from sparring.compiling import Record, compiler, rule
 from sparring.games.moba import facts
 from sparring.games.moba.facts import ITEM_SLOTS, SLOTS, ULTIMATE
 

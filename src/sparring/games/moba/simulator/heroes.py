@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparring.games.compiling import Record, rule
+from sparring.compiling import Record, rule
 from sparring.games.moba.facts import BASE_X, RECALL, SLOTS, ULTIMATE, VEILED_HERO
 from sparring.games.moba.moment import ATTACK, CAST, HOLD, MOVE, NONE, NOTHING
 from sparring.games.moba.simulator.combat import apart, note, shoot

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparring.games.compiling import Record, roll, rule
+from sparring.compiling import Record, roll, rule
 from sparring.games.moba.facts import TOWER_REACH
 from sparring.games.moba.moment import ATTACK, MOVE, NONE, NOTHING
 from sparring.games.moba.simulator.combat import apart

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from sparring.games.compiling import DICE_SIDES, Record, compiler, roll, rule
+from sparring.compiling import DICE_SIDES, Record, compiler, roll, rule
 from sparring.games.starcraft import commands, moment, scenario
 from sparring.games.starcraft import units as kinds
 from sparring.games.starcraft.commands import Result, UnitCommandType

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparring.games.compiling import DICE_SIDES
+from sparring.compiling import DICE_SIDES
 from sparring.games.starcraft.commands import UnitCommandType
 from sparring.games.starcraft.moment import NOBODY, ORDER, SEEN
 from sparring.games.starcraft.scenario import Scenario

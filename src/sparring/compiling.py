@@ -1,4 +1,4 @@
-"""What the simulators that Numba compiles share."""
+"""What the code that Numba compiles shares: the simulators, and the products that skip zeros."""
 
 import hashlib
 from collections.abc import Callable
