@@ -116,7 +116,8 @@ class Client:
             self._observer(time.monotonic() - began, trouble)
         if trouble and trouble not in self._troubles and len(self._troubles) < 100:
             self._troubles.add(trouble)
-            log.warning("%s: %s. Trying again", self._url, trouble)
+            # With the retry, so that it follows the line in which the command says whom it calls.
+            asyncio.get_running_loop().call_later(RETRY_S, log.warning, "%s: %s. Trying again", self._url, trouble)
 
 
 def _commands_in(status: int, text: str, frame: Fields) -> Any:
