@@ -15,7 +15,7 @@ from benchmarks.measuring import score_text, sparring
 from sparring.acting.series import play_series
 from sparring.core.scores import score_interval
 from sparring.league.players import load_player
-from sparring.training.matches import choose_game, seated
+from sparring.training.seating import choose_game, seated
 
 
 def report(label, first, second, matches):

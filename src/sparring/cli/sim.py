@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> dict[str, Any]:
     from sparring.core.errors import SparringError
     from sparring.games.registry import is_caller, serve_simulator
-    from sparring.training.matches import choose_game
+    from sparring.training.seating import choose_game
     from sparring.training.stopping import stop_on_signal
 
     if arguments.port is not None and not 0 <= arguments.port <= 65535:

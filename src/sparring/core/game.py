@@ -130,3 +130,14 @@ class Advises(Protocol):
 
     def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
         """View, head: [M, S, ...], legal where `seats` [M, S] is true. The matches are waiting for `send`."""
+
+
+@runtime_checkable
+class VariesOpenings(Protocol):
+    """A game that can vary the start of a rated match, for players who would otherwise repeat the same few games."""
+
+    def vary_openings(self, matches: np.ndarray, moves: int) -> None:
+        """The next match in each of these idle slots opens by chance, from its seed, and no side is favoured.
+
+        Each seat, a bot's too, takes its first `moves` actions at random; or the game varies the start its own way.
+        """

@@ -11,9 +11,8 @@ from typing import Any
 from sparring.core.errors import SparringError
 from sparring.games.registry import complete_game_table, is_stock_game, named_module, without_local_keys
 from sparring.league import importing, player_files
+from sparring.league.best import best_snapshot
 from sparring.league.plan import RANDOM, SCRIPTED
-from sparring.league.ratings import fit_ratings
-from sparring.league.standings import best_of
 from sparring.league.store import Kind, LeagueStore
 from sparring.league.trust import code_named_in, code_of, first_unallowed
 from sparring.policy.agent import Agent
@@ -106,12 +105,6 @@ def no_such_player(name: str) -> SparringError:
         f"no player {name!r}; give a run folder, RUN@VERSION, RUN@best, a policy file, random or scripted, "
         "or one from outside (see docs/outside-players.md)"
     )
-
-
-def best_snapshot(store: LeagueStore) -> str | None:
-    records = next((store.records(mode) for mode in store.modes()), [])
-    snapshots = [member.name for member in store.members() if member.kind == Kind.SNAPSHOT and not member.retired]
-    return best_of(fit_ratings(records, RANDOM), snapshots)
 
 
 def _load_described(path: Path, host: Table) -> Player:

@@ -21,7 +21,7 @@ from sparring.league.plan import RANDOM
 from sparring.league.players import Player
 from sparring.replays.records import Record
 from sparring.training.following import Follower
-from sparring.training.matches import choose_game, load_players, seated
+from sparring.training.seating import choose_game, load_players, seated
 
 HUMAN = "human"
 MOST_ABORTS_IN_A_ROW = 5

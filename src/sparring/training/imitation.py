@@ -23,7 +23,7 @@ from sparring.run.config import Config
 from sparring.run.loading import apply_overrides, game_source, presets
 from sparring.settings import parse_settings
 from sparring.training.demonstrations import demonstrations_for
-from sparring.training.matches import choose_game, load_players, seated
+from sparring.training.seating import choose_game, load_players, seated
 
 
 def record(

@@ -10,7 +10,7 @@ import numpy as np
 from sparring.acting.runner import Seatings
 from sparring.games.registry import listening_table
 from sparring.training.following import Follower
-from sparring.training.matches import choose_game, load_players, seated
+from sparring.training.seating import choose_game, load_players, seated
 
 LOOK_EVERY_S = 1
 
