@@ -22,7 +22,7 @@ def report(label, first, second, matches):
     """`matches` on each side."""
     players = [load_player(str(player)) for player in (first, second)]
     with seated(players, choose_game(players, "dota", None), 2 * matches, 0, None, False) as (runner, entrants, mode):
-        scores = play_series(runner, *entrants, mode, 2 * matches)
+        scores = play_series(runner, *entrants, mode, 2 * matches).scores
         tally = runner.scorekeeper.take_tally()
     for side, own in (("Radiant", scores[0::2]), ("Dire", scores[1::2])):
         counts = {name: int(np.sum(own == score)) for name, score in (("wins", 1), ("draws", 0.5), ("losses", 0))}

@@ -94,6 +94,8 @@ def hand_chunk(segments):
         continues=np.array([after is not None for *_, after in segments]),
         memory=np.zeros((len(segments), 0), np.float32),
         next_observations={"x": column([after for *_, after in segments if after is not None])},
+        next_masks={},
+        next_discounts=np.ones(sum(after is not None for *_, after in segments), np.float32),
         observations={"x": column([seen for observations, *_ in segments for seen in observations])},
         masks={},
         actions={"a": np.zeros(len(rewards), np.int32)},

@@ -272,3 +272,56 @@ class Shop:
     def step(self, actions):
         bought = [1.0 if actions[seat]["item"] == self.right[seat] else -1.0 for seat in (0, 1)]
         return Turn(rewards=[bought[seat] if actions[seat]["buy"] else 0.5 for seat in (0, 1)], terminated=True)
+
+
+class Mishap:
+    """Pick the number that is shown. At one step of the run, the reward or the observation is absurd."""
+
+    steps = 0
+
+    def __init__(self, what, size, at, normalise):
+        self.what, self.size, self.at = what, size, at
+        self.spec = simple_spec(players=1, observation=Vector(3, normalise), action=Categorical(3))
+
+    def reset(self, seed):
+        Mishap.steps += 1
+        self.shown, self.is_hit = seed % 3, Mishap.steps == self.at
+        return Turn({0: np.eye(3)[self.shown] + self.size * (self.is_hit and self.what == "observation")})
+
+    def step(self, actions):
+        reward = self.size if self.is_hit and self.what == "reward" else actions[0] == self.shown
+        return Turn(rewards=[float(reward)], terminated=True)
+
+
+class Raffle:
+    """One of the players wins by lot."""
+
+    def __init__(self, players):
+        self.players, self.spec = players, simple_spec(players=players, observation=Vector(1), action=Categorical(2))
+
+    def reset(self, seed):
+        self.winner = seed % self.players
+        return Turn(dict.fromkeys(range(self.players), np.ones(1)))
+
+    def step(self, actions):
+        return Turn(rewards=[float(seat == self.winner) for seat in range(self.players)], terminated=True)
+
+
+class Sudden:
+    """By lot, the bot loses at once or wins after 40 steps."""
+
+    spec = simple_spec(observation=Vector(1), action=Categorical(2), bots=("scripted",))
+
+    def reset(self, seed):
+        self.time, self.quick, self.bot_seat = 0, seed % 2, 0
+        return Turn({0: np.ones(1), 1: np.ones(1)})
+
+    def bot(self, name, seat):
+        self.bot_seat = seat
+        return 0
+
+    def step(self, actions):
+        self.time += 1
+        if not self.quick and self.time < 40:
+            return Turn({0: np.ones(1), 1: np.ones(1)})
+        return Turn(rewards={self.bot_seat: -1 if self.quick else 1}, terminated=True)

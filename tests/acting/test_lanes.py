@@ -86,10 +86,10 @@ def test_an_aborted_match_loses_its_open_step_and_is_not_a_loss():
     assert (report.tally.matches, report.tally.aborted, report.tally.reward_sums) == (0, 1, {"reward": 2})
 
 
-@pytest.mark.parametrize(("status", "results"), [(Status.TERMINATED, 1), (Status.TRUNCATED, 1), (Status.ABORTED, 0)])
+@pytest.mark.parametrize(("status", "results"), [(Status.TERMINATED, 4), (Status.TRUNCATED, 4), (Status.ABORTED, 0)])
 def test_an_aborted_match_is_not_rated(status, results):
     plan = plan_of(SPEC, pools={}, contests=(Contest(mode=next(iter(SPEC.modes)), first="v1", second="random"),))
-    report = play(actor_for([(1, BOTH, (0, 0)), (2, NOBODY, (0, 0), status)], plan=plan)[0], 2)
+    report = play(actor_for([(1, BOTH, (0, 0)), (2, NOBODY, (0, 0), status)] * 4, plan=plan)[0], 8)
     assert len(report.results) == results
     assert not report.chunks
 
@@ -109,18 +109,18 @@ def test_a_slow_lane_is_flushed_before_it_goes_stale():
     assert report.chunks["latest/default"].versions.tolist() == [0, 1]
 
 
-def test_seats_that_wait_or_have_left_hand_their_steps_over_before_they_go_stale():
+def test_seats_that_wait_or_have_left_hand_over_all_but_the_step_that_may_still_earn():
     rows = [
         (1, BOTH, (0, 0)),
         (2, BOTH, (1, 1)),
         (3, NOBODY, (2, -9), Status.RUNNING, B),
-        (4, NOBODY, (5, 0), Status.TERMINATED),
+        (4, NOBODY, (5, 3), Status.TERMINATED),
     ]
     actor, agent = actor_for(rows, {"ppo.max_lag": 4})
     assert not play(actor, 3).chunks
     give_weights(actor, agent, 2)
-    assert segments_in(actor.report()) == [([1, 2], [1, -9]), ([1], [1], 2)]
-    assert segments_in(play(actor, 1)) == [([2], [7])]
+    assert segments_in(actor.report()) == [([1], [1], 2), ([1], [1], 2)]
+    assert segments_in(play(actor, 1)) == [([2], [7]), ([2], [-6])]
 
 
 def test_the_plans_weights_scale_the_rewards():

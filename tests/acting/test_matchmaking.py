@@ -79,7 +79,7 @@ def test_mode_shares_are_shares_of_experience_not_of_matches(lengths, slots, pol
 
 
 def test_a_frozen_seat_keeps_one_version_and_that_version_gets_the_result(monkeypatch):
-    monkeypatch.setattr("sparring.acting.matchmaker.RATED_HOLD_POLLS", 1)
+    monkeypatch.setattr("sparring.acting.series._LONGEST_OPENING", 0)
     actor, game, config, spec = fixed_table({"game.args": {"uneven": True}, "league.evaluation": 0.5}, 16)
     sparred, results = [], []
     for turn in range(120):
@@ -96,24 +96,31 @@ def test_a_frozen_seat_keeps_one_version_and_that_version_gets_the_result(monkey
         assert 0 <= sum(record.matches for record in sparred if record.opponent == f"v{n}") - met <= 3
     assert len({(result.first, result.second) for result in results}) > 3
     assert {result.score for result in results} == {0}  # the higher number always wins
-    assert len({result.match_id for result in results}) == len(results)
+    ids = [result.match_id for result in results if result.match_id]
+    assert len(set(ids)) == len(ids) > 10
 
 
-def test_shares_of_matches_follow_the_plan_and_rated_matches_give_no_steps():
+def test_shares_of_training_matches_follow_the_plan_and_rated_matches_give_no_steps():
     pools = {
         "a": Pool(share=3, trainee="latest", opponents={"latest": 1}),
         "b": Pool(share=1, trainee="latest", opponents={"v1": 1}),
     }
     contests = (Contest(mode="1v1", first="v3", second="v2"),)
-    actor, game, *_ = fixed_table(
-        {"game.args.lengths": [1], "league.evaluation": 0.2}, 4000, pools=pools, contests=contests
-    )
+    actor, game, *_ = fixed_table({"game.args.lengths": [1]}, 4000, pools=pools, contests=contests)
     report = play(actor, 2)
-    pairs = [sorted(match["moves"][0]) for match in game.matches]
-    assert [pairs.count(pair) / 4000 for pair in ([0, 0], [0, 1], [2, 3])] == pytest.approx([0.6, 0.2, 0.2], abs=0.025)
-    assert all(match["rated"] == (pair == [2, 3]) for match, pair in zip(game.matches, pairs, strict=True))
+    pairs = [sorted(match["moves"][0]) for match in game.matches if match["moves"]]
+    assert [pairs.count(pair) / 4000 for pair in ([0, 0], [0, 1])] == pytest.approx([0.75, 0.25], abs=0.025)
+    assert [match["rated"] for match in game.matches[:4000]] == [pair == [2, 3] for pair in pairs[:4000]]
     assert report.chunks["latest/default"].steps == 2 * pairs.count([0, 0]) + pairs.count([0, 1])
-    assert abs(sum(2 * result.side - 1 for result in report.results)) <= 1
+    assert sum(2 * result.side - 1 for result in report.results) == 0 < len(report.results)
+
+
+def test_rated_matches_keep_to_their_share_of_play_however_long_they_are():
+    settings = {"game.args": {"sizes": [1, 2], "lengths": [2, 30]}, "league.evaluation": 0.1}
+    contests = (Contest(mode="2v2", first="v3", second="random"),)
+    actor, game, *_ = fixed_table(settings, 64, contests=contests, mode_shares={"1v1": 1})
+    play(actor, 600)
+    assert 0.06 < sum(len(match["moves"]) for match in game.matches if match["rated"]) / (64 * 600) < 0.1
 
 
 def test_teams_may_mix_versions():

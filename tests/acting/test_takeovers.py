@@ -75,10 +75,13 @@ def test_a_persons_action_is_recorded_as_shown_even_against_the_mask():
     assert chunk.shown.tolist() == chunk.masks["a"][:, 1].tolist() == [False, False, False, True]
 
 
-@pytest.mark.parametrize(("row", "results"), [({}, 1), (PERSON, 0)])
+@pytest.mark.parametrize(("row", "results"), [({}, 4), (PERSON, 0)])
 def test_a_match_in_which_a_person_acted_is_not_rated(row, results):
     contests = (Contest(mode="default", first="v1", second="random"),)
-    assert len(report_of([row, {}], pools={}, contests=contests)[0].results) == results
+    assert (
+        len(report_of([row, {"status": np.array([Status.TERMINATED])}] * 4, pools={}, contests=contests)[0].results)
+        == results
+    )
 
 
 def test_guidance_plays_the_learning_seat_alone():

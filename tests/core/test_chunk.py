@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sparring.core.chunk import Chunk
-from sparring.core.scores import score_interval, team_scores
+from sparring.core.scores import duel_scores, score_interval
 from tests.driving import hand_chunk
 
 SEGMENTS = [([1, 2], [10, 20], 3), ([4], [40], None), ([5, 6, 7], [50, 60, 70], 8)]
@@ -23,10 +23,9 @@ def test_joining_lays_chunks_end_to_end():
     assert joined.next_observations["x"].ravel().tolist() == [3, 8]
 
 
-def test_a_team_wins_if_it_beats_more_teams_than_beat_it():
-    ranks = np.array([[0, 1, 9], [0, 0, 9], [1, 0, -9], [1, 0, 2], [1, 0, 2]])
-    scores = team_scores(ranks, team_counts=np.array([2, 2, 2, 3, 3]), sides=np.array([0, 0, 0, 0, 1]))
-    assert scores.tolist() == [1, 0.5, 0, 0.5, 1]
+def test_a_team_is_scored_against_one_rival():
+    ranks = np.array([[0, 1, 9], [0, 0, 9], [1, 0, 2], [1, 0, 2]])
+    assert duel_scores(ranks, sides=np.array([0, 0, 0, 0]), rivals=np.array([1, 1, 1, 2])).tolist() == [1, 0.5, 0, 1]
 
 
 @pytest.mark.parametrize(("wins", "matches"), [(0, 10), (170, 200), (200, 200), (1, 1)])

@@ -5,9 +5,12 @@ import numpy as np
 import pytest
 
 from sparring.core.report import Result
-from sparring.league.choices import Form, most_redundant, past_weights, rating_contests
+from sparring.league.best import best_rated, best_return
+from sparring.league.choices import Form, most_redundant, past_weights
+from sparring.league.evaluation import Evaluation, RatedMode
 from sparring.league.ratings import Record, fit_ratings
-from sparring.league.standings import best_of, standings
+from sparring.league.returns import Returns
+from sparring.league.standings import standings
 from sparring.league.store import Kind, LeagueStore, Member
 
 
@@ -110,23 +113,66 @@ def test_clear_circles_are_found_and_noise_is_not(wins, cycles):
     assert len(standings(records, list("rps"), "r").cycles) == cycles
 
 
-def test_a_lucky_few_matches_do_not_make_the_best():
-    records = [Record("v1", "random", 80, 0, 20), Record("v2", "random", 6, 0, 0), Record("bot", "random", 99, 0, 1)]
-    assert best_of(fit_ratings(records, "random"), ["v1", "v2"]) == "v1"
+@pytest.mark.parametrize(
+    ("records", "best"),
+    [
+        ([("v1", "random", 80, 0, 20), ("v2", "random", 6, 0, 0), ("bot", "random", 99, 0, 1)], "v1"),
+        ([("v0", "random", 20, 0, 20), ("v2", "random", 25, 0, 0)], "v2"),
+        ([("v0", "random", 8, 0, 7), ("v2", "v0", 25, 0, 0)], "v2"),
+        # What links them to the anchor is weak, and must not hide that v2 has only had a little luck.
+        ([("v0", "random", 3, 0, 0), ("v1", "v0", 130, 0, 70), ("v2", "v1", 5, 0, 2)], "v1"),
+    ],
+)
+def test_the_best_is_the_one_that_the_evidence_favours(records, best):
+    assert best_rated(fit_ratings([Record(*row) for row in records], "random"), ["v0", "v1", "v2"]) == best
 
 
-def test_rated_matches_go_where_intervals_are_widest_until_all_are_narrow():
-    records = [Record("v1", "random", 500, 0, 500), Record("v2", "v1", 5, 0, 5)]
-    contests = rating_contests("m", fit_ratings(records, "random"), ["random", "v1", "v2", "v3"], 100)
-    assert [{contest.first, contest.second} for contest in contests] == [{"v3", "v2"}, {"v2", "random"}]
-    records[1] = Record("v2", "v1", 500, 0, 500)
-    assert rating_contests("m", fit_ratings(records, "random"), ["random", "v1", "v2"], 100) == []
+def test_a_lucky_few_returns_do_not_make_the_best():
+    returns = [Returns("m", "v1", 100, 9, 4), Returns("m", "v2", 2, 10, 0), Returns("m", "v3", 100, 5, 4)]
+    assert best_return(returns, ["v1", "v2", "v3"]) == "v1"
+
+
+def evaluation_of(*pairs):
+    store = LeagueStore.of_image(b"", "league")
+    store.create_tables()
+    store.add_pairs([("m", *pair) for pair in pairs])
+    return Evaluation([RatedMode(store, "m", 100)])
+
+
+def wanted(evaluation, newest):
+    contests = evaluation.contests([f"v{n}" for n in range(newest + 1)], ["random"])
+    return [{contest.first, contest.second} for contest in contests]
+
+
+def results(first, second, matches, repeats=False):
+    ids = ["" if repeats else f"{first}{second}{matches}-{n}" for n in range(matches)]
+    return [Result(name, "m", first, second, 0, n % 2) for n, name in enumerate(ids)]
+
+
+def test_one_version_is_rated_well_before_the_next_and_the_live_figure_waits_for_that():
+    evaluation = evaluation_of(("random", "v0", 500, 0, 500), ("v0", "v1", 500, 0, 500))
+    assert wanted(evaluation, 2) == [{"v2", "v1"}]
+    evaluation.record(results("v2", "v1", 10))
+    assert wanted(evaluation, 4) == [{"v2", "random"}]
+    live, last = (evaluation.figures(["v0", "v1", "v2"], last=last)["rating/m/high"] for last in (False, True))
+    assert live < 40 < 200 < last
+    evaluation.record(results("v2", "random", 400))
+    assert wanted(evaluation, 4) == [{"v4", "v2"}]
+    evaluation.record(results("v4", "random", 400))
+    assert wanted(evaluation, 4) == [{"v3", "v4"}]  # with time to spare
+    evaluation.record(results("v3", "random", 400))
+    assert wanted(evaluation, 4) == []
 
 
 def test_a_weak_link_to_the_anchor_is_played_when_it_is_what_keeps_an_interval_wide():
-    records = [Record("v1", "random", 4, 0, 1), Record("v2", "v1", 9000, 0, 1000)]
-    contests = rating_contests("m", fit_ratings(records, "random"), ["random", "v1", "v2"], 100)
-    assert {frozenset((contest.first, contest.second)) for contest in contests} == {frozenset(("random", "v1"))}
+    assert wanted(evaluation_of(("random", "v0", 1, 0, 4), ("v0", "v1", 1000, 0, 9000)), 1) == [{"random", "v0"}]
+
+
+def test_a_pair_that_only_repeats_itself_gives_way_to_another():
+    evaluation = evaluation_of(("random", "v0", 100, 0, 900), ("v0", "v1", 1, 0, 1))
+    assert wanted(evaluation, 1) == [{"v1", "v0"}]
+    evaluation.record(results("v1", "v0", 100, repeats=True))
+    assert wanted(evaluation, 1) == [{"v1", "random"}]
 
 
 def test_past_opponents_are_weighted_as_chosen():

@@ -13,9 +13,8 @@ def test_it_steps_as_torchs_does_also_after_a_restore_and_without_a_gradient():
     for names in ("a", "ab", "b", "ab"):
         saved, optimiser = as_arrays(optimiser.state()), Adam(ours)
         optimiser.restore(saved)
-        optimiser.learning_rate = 0.1
         for name in "ab":
             ours[name].grad = theirs[name].grad = torch.randn(3, 4) if name in names else None
-        optimiser.step()
+        optimiser.step(0.1)
         reference.step()
         torch.testing.assert_close(ours, theirs)

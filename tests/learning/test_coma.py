@@ -35,7 +35,7 @@ def test_the_advantage_is_the_choices_value_less_the_policys_mean():
 
 
 def test_targets_are_the_lambda_return_of_the_actions_taken():
-    batch = Batch.of(hand_chunk([([0, 0], [1, 2], None), ([0], [3], 0)]), 0, CPU)
+    batch = Batch.of(hand_chunk([([0, 0], [1, 2], None), ([0], [3], 0)]), CPU)
     taken, values = torch.tensor([7.0, 10, 7]), torch.tensor([-1.0, -1, -1, 20])
     targets = td_lambda_targets(batch, taken, values, torch.ones(3), PPOSettings(gamma=0.9, gae_lambda=0.8))
     assert targets.tolist() == pytest.approx([4.24, 2, 21])  # 1 + 0.9 * (0.2 * 10 + 0.8 * 2), 2, 3 + 0.9 * 20
@@ -55,7 +55,7 @@ def test_the_whole_loss_holds_the_team_mates_choice_fixed():
     chunk = replace(chunk, actions={"a": np.int32([1, 1])}, log_probs=np.log(np.float32([0.25, 0.25])))
     chunk.observations[ACTIONS], chunk.next_observations[ACTIONS] = np.float32([[0, 2], [0, 1]]), np.zeros((0, 2), "f4")
     scale = (torch.tensor(0.0), torch.tensor(1.0))
-    loss, sums = coma_loss(policy, Batch.of(chunk, 0, CPU), PPOSettings(), COEFFICIENTS, scale, None, critic)
+    loss, sums = coma_loss(policy, Batch.of(chunk, CPU), PPOSettings(), COEFFICIENTS, scale, None, critic)
     assert sums[Sum.POLICY_LOSS] == pytest.approx(-6)  # advantages of 10 - (1.5 + 2.5) and 0, negated
     loss.backward()
     assert policy.heads.output.bias.grad.tolist() == pytest.approx([4.5, -4.5])  # -6 * ((0, 1) - (0.75, 0.25))
@@ -75,7 +75,7 @@ def test_the_target_network_follows_only_at_its_cadence():
 def test_a_change_of_units_keeps_the_action_values():
     learner, chunk = learner_for("coma")
     learner.update(chunk, COEFFICIENTS, 0)
-    batch = Batch.of(chunk, 0, CPU)
+    batch = Batch.of(chunk, CPU)
     before = learner.critic.action_values(batch.observations, batch.actions)
     learner.critic.rescale_values(torch.tensor(5.0), torch.tensor(30.0))
     torch.testing.assert_close(

@@ -34,7 +34,7 @@ def gradient(played, device, how):
     policy, device = copy.deepcopy(agent.policies["default"]), torch.device(device)
     policy.place(device, how)
     scale = torch.tensor(0.0, device=device), torch.tensor(1.0, device=device)
-    ppo_loss(policy, Batch.of(chunk, 0, device), config.ppo, COEFFICIENTS, scale, policy)[0].backward()
+    ppo_loss(policy, Batch.of(chunk, device), config.ppo, COEFFICIENTS, scale, policy)[0].backward()
     return torch.cat([parameter.grad.flatten() for parameter in policy.parameters()])
 
 
@@ -99,7 +99,7 @@ def test_steps_played_with_acting_gpu_have_the_log_probabilities_of_the_cpu():
     """Without a GPU the actor keeps to its CPU, as a volunteer's may have to."""
     config, spec = configure(EVERYTHING, MEMORY | {"acting.gpu": True})
     agent = new_agent(config, spec, sharpness=10)
-    batch = Batch.of(play(new_actor(config, spec, agent), 20).chunks["latest/default"], 0, CPU)
+    batch = Batch.of(play(new_actor(config, spec, agent), 20).chunks["latest/default"], CPU)
     distribution = agent.policies["default"].replay_choices(batch.observations, batch.masks, batch.layout)
     assert torch.allclose(distribution.log_prob(batch.actions), batch.log_probs, atol=5e-3)
 

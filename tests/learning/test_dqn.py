@@ -46,13 +46,13 @@ def test_the_loss_is_hubers_times_the_weight(target, loss):
     assert [part.item() for part in found] == pytest.approx([loss, target - 12], abs=1e-5)
 
 
-def test_returns_stop_at_an_ending_and_short_of_a_cut():
+def test_returns_stop_at_an_ending_and_run_up_to_a_cut():
     returns, spans, discounts = n_step_returns(
-        hand_chunk([([0] * 3, [1, 2, 4], None), ([0] * 3, [8, 16, 99], 0)]), 2, 0.5
+        hand_chunk([([0] * 3, [1, 2, 4], None), ([0] * 3, [8, 16, 32], 0)]), 2, 0.5
     )
-    assert returns.tolist() == [2, 4, 4, 16, 16, 0]
-    assert spans.tolist() == [2, 2, 1, 2, 1, 0]
-    assert discounts[:5].tolist() == [0.25, 0, 0, 0.25, 0.5]
+    assert returns.tolist() == [2, 4, 4, 16, 32, 32]
+    assert spans.tolist() == [2, 2, 1, 2, 2, 1]
+    assert discounts.tolist() == [0.25, 0, 0, 0.25, 0.25, 0.5]
 
 
 @given(st.lists(SEGMENTS, min_size=1, max_size=4), st.integers(1, 4), st.integers(4, 40))
@@ -61,12 +61,14 @@ def test_every_drawn_transition_is_one_that_a_plain_loop_finds(chunks, n_steps, 
     for segments in chunks:
         written = []
         for rewards, continues in segments:
-            written.append((list(range(serial, serial + len(rewards))), rewards, -1 if continues else None))
-            for time in range(len(rewards) - continues):
-                span = rewards[: len(rewards) - continues][time : time + n_steps]
-                sequel = serial + time + len(span) if time + len(span) < len(rewards) else None
+            written.append(
+                (list(range(serial, serial + len(rewards))), rewards, serial + len(rewards) if continues else None)
+            )
+            for time in range(len(rewards)):
+                span = rewards[time : time + n_steps]
+                sequel = serial + time + len(span) if time + len(span) < len(rewards) + continues else None
                 expected[serial + time] = (sum(r / 2**k for k, r in enumerate(span)), sequel, 0.5 ** len(span))
-            serial += len(rewards)
+            serial += len(rewards) + continues
         memory.add(hand_chunk(written))
     places, _ = memory.draw(2000, 1, np.random.default_rng(0))
     drawn = memory.transitions(places)

@@ -31,9 +31,9 @@ def mirror_policy(choices=1):
     return policy
 
 
-def sums_of(policy, chunk, oldest=0, reference=None):
+def sums_of(policy, chunk, reference=None):
     settings, scale = PPOSettings(gamma=0.9, gae_lambda=1), (torch.tensor(0.0), torch.tensor(1.0))
-    return ppo_loss(policy, Batch.of(chunk, oldest, CPU), settings, COEFFICIENTS, scale, reference)[1]
+    return ppo_loss(policy, Batch.of(chunk, CPU), settings, COEFFICIENTS, scale, reference)[1]
 
 
 def flat_weights(policy):
@@ -66,11 +66,6 @@ def test_the_loss_uses_the_mask_that_play_used():
     assert sums[Sum.ENTROPY] == pytest.approx(0.693147)
 
 
-def test_stale_steps_add_nothing():
-    chunk = replace(hand_chunk([([0, 0], [100, 1], None)]), versions=np.int32([3, 4]))
-    assert sums_of(mirror_policy(), chunk, oldest=4)[[Sum.STEPS, Sum.TARGET]].tolist() == [1, 1]
-
-
 def test_the_reference_term_is_the_kl_divergence_from_it():
     reference = mirror_policy(2)
     reference.heads.output.bias.data = torch.tensor([0.9, 0.1]).log()
@@ -96,7 +91,7 @@ def test_without_lag_the_learner_has_the_actors_log_probabilities(memory, separa
     assert 0 < chunk.continues.sum() < chunk.segments
     if memory:
         assert 0 < chunk.memory.any(axis=1).sum() < chunk.segments  # some begin in mid-match, and some after an ending
-    batch = Batch.of(chunk, 0, CPU)
+    batch = Batch.of(chunk, CPU)
     log_probs = policy.replay(batch.observations, batch.masks, batch.layout)[0].log_prob(batch.actions)
     assert chunk.log_probs.std() > 0.3
     np.testing.assert_allclose(log_probs.detach(), chunk.log_probs, atol=1e-5, rtol=1e-5)

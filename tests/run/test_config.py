@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sparring import SparringError
-from sparring.run.config import scheduled
+from sparring.run.config import Config
 from sparring.run.loading import apply_overrides, game_source, parse_assignments, presets, resolve_config
 from sparring.run.urls import without_secrets
-from sparring.training.state import Limits, Pace, RunState
+from sparring.training.state import Pace, RunState
 from tests.driving import DOORS, configure
 
 TEXT = 'preset = "rocket-bench"\n# caf\u00e9\n[ppo]\nepochs = 3\nclip = 0.3\nbatch_steps = 1e4\n'
@@ -109,27 +109,9 @@ def test_any_text_gives_a_config_or_a_clear_error(key, text):
         assert config.game["name"] == DOORS
 
 
-def test_a_schedule_is_spread_evenly_over_the_run():
-    assert [scheduled((1, 0, 4), progress) for progress in (0, 0.25, 0.75, 1)] == [1, 0.5, 2, 4]
-    assert scheduled((3,), 0.7) == 3
-
-
-@pytest.mark.parametrize(
-    ("limits", "progress"),
-    [(Limits(steps=300), 0.5), (Limits(minutes=2), 0.5), (Limits(), 0.9), (Limits(minutes=1, steps=900), 0.75)],
-)
-def test_on_resume_schedules_stretch_to_the_new_end_or_hold_still(limits, progress):
-    state, now = RunState(steps=100, seconds=60, progress=0.9), [1000]
-    pace = Pace(state, limits, lambda: now[0])
-    now[0] += 30
-    pace.count_update(100)
-    pace.tick()
-    assert state.progress == progress
-
-
 def test_speed_is_counted_from_the_first_update():
     state, now = RunState(), [0]
-    pace = Pace(state, Limits(), lambda: now[0])
+    pace = Pace(state, Config(), lambda: now[0])
     for now[0] in (10, 12, 14):
         pace.count_update(100)
     assert state.steps_per_s == 50

@@ -30,12 +30,12 @@ def recording(tmp_path, cli):
 
 
 def loss_and_gradient(shown_reward, later_reward, imitation):
-    """Three steps, of which a script took the second."""
+    """Three steps, of which a script took all but the first."""
     policy, chunk = mirror_policy(2), hand_chunk([([1, 10, 0], [1, shown_reward, later_reward], None)])
     played = {"masks": {"a": np.ones((3, 2), bool)}, "log_probs": np.full(3, math.log(0.5), np.float32)}
-    chunk = replace(chunk, shown=np.array([False, True, False]), versions=np.int32([1, 1, 0]), **played)
+    chunk = replace(chunk, shown=np.array([False, True, True]), **played)
     settings, scale = PPOSettings(gamma=0.9, gae_lambda=1), (torch.tensor(0.0), torch.tensor(1.0))
-    batch = Batch.of(chunk, 1, torch.device("cpu"))
+    batch = Batch.of(chunk, torch.device("cpu"))
     loss, sums = ppo_loss(policy, batch, settings, Coefficients(0, 0, 0, imitation), scale)
     loss.backward()
     return sums, policy.heads.output.bias.grad.tolist()
@@ -44,7 +44,7 @@ def loss_and_gradient(shown_reward, later_reward, imitation):
 @pytest.mark.parametrize("rewards", [(0, 0), (1000, -500)])
 def test_what_a_script_earns_reaches_no_gradient(rewards):
     sums, gradient = loss_and_gradient(*rewards, imitation=0)
-    assert sums[[Sum.STEPS, Sum.TARGET, Sum.SHOWN_STEPS]].tolist() == pytest.approx([1, 10, 1])  # 1 + 0.9 * 10
+    assert sums[[Sum.STEPS, Sum.TARGET, Sum.SHOWN_STEPS]].tolist() == pytest.approx([1, 10, 2])  # 1 + 0.9 * 10
     assert gradient == pytest.approx([-4.5, 4.5])  # an advantage of 9, times (1 - 0.5, -0.5), negated
 
 

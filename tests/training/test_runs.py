@@ -179,7 +179,8 @@ def test_the_league_rates_progress_and_validates_on_both_sides(doors_run, cli):
     assert newest["rating"] == pytest.approx(400 * np.log10(0.875 / 0.125), abs=60)
     last = metrics_of(doors_run)[-1]
     assert min(last[f"validation/{name}/side{side}"] for name in ("random", "scripted") for side in (0, 1)) > 0.5
-    best = next(name for name, player in players.items() if name[0] == "v" and player["matches"] >= 30)
+    best = cli("league", doors_run, "--json")["best"]
+    assert players[best]["low"] > 150
     assert same_weights(load_player(f"{doors_run}@best").agent, load_player(f"{doors_run}@{best}").agent)
 
 

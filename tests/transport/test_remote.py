@@ -45,7 +45,7 @@ STREAM = "sparring:0:in:ana"
 
 
 def report_of(chunk=CHUNK, results=()):
-    return encode_report(Report("s", {LEARNER: chunk}, list(results)))
+    return encode_report(Report("s", {LEARNER: chunk}, {LEARNER: 0}, list(results)))
 
 
 def entry(packed, token="t", protocol=2):

@@ -17,7 +17,9 @@ CONFIG, AGENT, CHUNK = played_chunk("tests.toys:Everything", {"policy.memory": 2
 MODE, LEARNER = next(iter(AGENT.spec.modes)), "latest/default"
 RULES = ReportRules("s", AGENT.spec, {LEARNER: AGENT.spec.views["default"]}, memory_size=2, segment_steps=4)
 RESULT = Result("m", MODE, "v1", "random", 1, 0.5)
-REPORT = Report("s", {LEARNER: CHUNK}, [RESULT], [Sparred("latest", "v1", 4, 2.5)], Tally(5, 1, 0, {MODE: 3}))
+REPORT = Report(
+    "s", {LEARNER: CHUNK}, {LEARNER: 0}, [RESULT], [Sparred("latest", "v1", 4, 2.5)], Tally(5, 1, 0, {MODE: 3})
+)
 DATA = encode_report(REPORT)
 
 
@@ -25,8 +27,9 @@ def with_chunk(**changes):
     return replace(REPORT, chunks={LEARNER: replace(CHUNK, **changes)})
 
 
-def at_version(version):
-    return encode_report(with_chunk(versions=np.full(CHUNK.steps, version, np.int32)))
+def at_version(version, played_at=None):
+    report = with_chunk(versions=np.full(CHUNK.steps, played_at or version, np.int32))
+    return encode_report(replace(report, versions={LEARNER: version}))
 
 
 def test_a_report_arrives_as_it_was_sent():
@@ -49,8 +52,10 @@ def test_a_report_arrives_as_it_was_sent():
         (with_chunk(masks=CHUNK.masks | {"more": CHUNK.rewards}), "an array that this game does not have"),
         (with_chunk(masks=CHUNK.masks | {"kind": ~CHUNK.masks["kind"]}), "its mask forbids"),
         (with_chunk(actions=CHUNK.actions | {"spell": CHUNK.actions["spell"] + 2}), "outside 0 to 1"),
+        (with_chunk(next_discounts=CHUNK.next_discounts + 1), "next_discounts holds a number outside"),
+        (replace(REPORT, tally=Tally(role_seats={"nobody": 1})), "a role that this game does not have"),
         (with_chunk(versions=CHUNK.versions - 1), "negative"),
-        (replace(REPORT, chunks={"other": CHUNK}), "a learner that this run does not have"),
+        (replace(REPORT, chunks={"other": CHUNK}, versions={"other": 0}), "a learner that this run does not have"),
         (replace(REPORT, results=[replace(RESULT, score=7)]), "unknown mode, side or score"),
         (replace(REPORT, sparred=[Sparred("latest", "v1", 1, 5)]), "larger than its number of matches"),
         (replace(REPORT, tally=Tally(decisions=-1)), "negative"),
@@ -107,16 +112,15 @@ def test_of_a_report_to_an_earlier_trainer_only_the_results_count():
     assert decode_report(encode_report(replace(REPORT, session="another-run")), RULES).results == []
 
 
-def test_steps_beyond_the_lag_are_dropped_and_counted():
+def test_what_a_sender_with_old_weights_brings_is_dropped_and_counted_and_nothing_else():
     inbox = Inbox(RULES, {LEARNER: 10}, batch_steps=2 * CHUNK.steps, max_lag=2)
     for version in (7, 8):
         inbox.deliver("a", at_version(version))
-    inbox.advance(LEARNER, 11)  # now 8 is too old as well
-    for version in (9, 11):
-        assert inbox.take_batch(0) is None
-        inbox.deliver("a", at_version(version))
-    assert set(inbox.take_batch(0)[1].versions.tolist()) == {9, 11}
-    assert inbox.take_delivery().stale_steps == 2 * CHUNK.steps
+    inbox.advance(LEARNER, 11)  # what has been taken in stays
+    assert inbox.take_batch(0) is None
+    inbox.deliver("a", at_version(11, played_at=1))  # a seat that had long to wait
+    assert set(inbox.take_batch(0)[1].versions.tolist()) == {8, 1}
+    assert inbox.take_delivery().stale_steps == CHUNK.steps
 
 
 def test_a_version_from_the_future_is_counted_against_its_sender():

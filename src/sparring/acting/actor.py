@@ -61,7 +61,7 @@ class Actor:
     def set_plan(self, plan: Plan) -> None:
         self._plan, self._files = plan, plan.files
         self._report_steps = self._steps_a_machine / plan.senders
-        self._runner.weigh_rewards(plan.reward_weights)
+        self._runner.weigh_rewards(plan.reward_weights, plan.return_weights)
         for name in plan.trainees:
             self._roster.add_trainee(name)
         self._guidance.rate = plan.guidance
@@ -74,7 +74,7 @@ class Actor:
             tensor.copy_(torch.from_numpy(weights[name]))
         controller.version = version
         if controller.lanes:
-            self._runner.flush_waiting(controller.lanes, version)
+            controller.lanes.flush_waiting(version)
         self._roll_camera()
 
     def set_critic(self, learner: str, version: int, weights: Arrays, valuation: Valuation, run_steps: int) -> None:
@@ -115,7 +115,8 @@ class Actor:
         scorekeeper = self._runner.scorekeeper
         tally, pictures = scorekeeper.take_tally(), scorekeeper.take_pictures()
         wants_critics = self._camera.is_due if self._camera else None
-        return Report(self._session, chunks, results, sparred, tally, pictures, wants_critics)
+        versions = {name: self._roster.learners[name].version for name in chunks}
+        return Report(self._session, chunks, versions, results, sparred, tally, pictures, wants_critics)
 
     def _roll_camera(self) -> None:
         """A critic is of use only with the weights of its own version, so filming starts when all have theirs."""

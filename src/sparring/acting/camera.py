@@ -12,7 +12,7 @@ import numpy as np
 from sparring.acting.controllers import Entrant
 from sparring.acting.runner import MatchRunner, Seatings
 from sparring.acting.take import Start, Take
-from sparring.core.files import write_error
+from sparring.core.files import discard, write_error
 from sparring.core.game import Arrays, Setups, Step
 from sparring.replays.encoding import blaming_the_game
 from sparring.replays.file import SUFFIX, Reel
@@ -107,10 +107,22 @@ class SeriesCamera:
         except OSError as error:
             raise write_error(folder, error) from None
         self._runner, self._game = runner, game
-        self._paths = (path for n in itertools.count(1) if not (path := folder / f"match-{n:04d}{SUFFIX}").exists())
-        self._room = MOST_STORED
+        self._folder = folder
+        self._stored: list[Path] = []
         self._takes: dict[int, Take] = {}
         self._reels: dict[int, Reel] = {}
+        self.start_over()
+
+    def start_over(self) -> None:
+        """The matches so far do not count, so they are not kept."""
+        for path in self._stored:
+            discard(path)
+        for take in self._takes.values():
+            take.close()
+        self._stored, self._takes, self._reels, self._room = [], {}, {}, MOST_STORED
+        self._paths = (
+            path for n in itertools.count(1) if not (path := self._folder / f"match-{n:04d}{SUFFIX}").exists()
+        )
 
     def starting(self, slots: np.ndarray, setups: Setups, entrants: np.ndarray) -> None:
         for row in range(min(len(slots), self._room)):
@@ -138,4 +150,5 @@ class SeriesCamera:
             if frame.get("outcome", {}).get("status") == "aborted":
                 self._room += 1  # it is played again
             else:
-                reel.save(next(self._paths))
+                self._stored.append(next(self._paths))
+                reel.save(self._stored[-1])

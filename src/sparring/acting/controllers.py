@@ -1,7 +1,8 @@
 """A controller decides for all the seats that one policy plays, in one batch. Shapes: n seats, H numbers of memory."""
 
+import math
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 from sparring.acting.lanes import Lanes
 from sparring.core.chunk import take
 from sparring.core.game import NO_BOT, OWN_VIEW, Arrays
-from sparring.core.spec import Continuous, GameSpec, View
+from sparring.core.spec import Continuous, GameSpec, Head, View
 from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.policy.agent import Agent
 from sparring.policy.architecture import policy_key
@@ -30,18 +31,33 @@ class Controller(Protocol):
     def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays: ...
 
 
+@runtime_checkable
+class Samples(Protocol):
+    """A controller that may draw its actions by lot."""
+
+    def surprisal(self) -> np.ndarray | float:
+        """[n] minus the log of the chance of what it has just decided."""
+
+
 class RandomController:
     lanes: Lanes | None = None
 
     def __init__(self, view: View, rng: np.random.Generator) -> None:
         self._view = view
         self._rng = rng
+        self._masks: Arrays = {}
 
     def begin(self, lanes: np.ndarray) -> None:
         pass
 
     def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
-        return _random_actions(self._view, masks, len(lanes), self._rng)
+        self._masks = masks
+        return random_actions(self._view, masks, len(lanes), self._rng)
+
+    def surprisal(self) -> np.ndarray | float:
+        heads = self._view.actions.items()
+        sizes = [self._masks[name].sum(1) if name in self._masks else _choices(head) for name, head in heads]
+        return sum(np.log(size) for size, (_, head) in zip(sizes, heads, strict=True) if not head.when)
 
 
 class PolicyController:
@@ -70,14 +86,21 @@ class PolicyController:
             actions = {name: tensor.numpy() for name, tensor in chosen.items()}
             if self.exploration:
                 rows = np.flatnonzero(self._rng.random(len(lanes)) < self.exploration)
-                for name, choices in _random_actions(self.policy.view, take(masks, rows), len(rows), self._rng).items():
+                for name, choices in random_actions(self.policy.view, take(masks, rows), len(rows), self._rng).items():
                     actions[name][rows] = choices
+        self._last = distribution, chosen
         if self.lanes is not None:
             log_probs = distribution.log_prob(chosen).numpy()
             self.lanes.record(lanes, earned, observations, masks, memory, actions, log_probs, self.version)
         if self.policy.memory_size:
             self.memory[lanes] = after.numpy()
         return actions
+
+    def surprisal(self) -> np.ndarray | float:
+        distribution, chosen = self._last
+        if self._greedy or any(isinstance(head, Continuous) for head in distribution.heads.values()):
+            return 0 if self._greedy else math.inf
+        return -distribution.log_prob(chosen).numpy()
 
     def _consult(self, observations: Arrays, masks: Arrays, memory: np.ndarray) -> tuple[ActionDistribution, Tensor]:
         """Actions are drawn on the CPU wherever the policy is, so a seed means the same everywhere."""
@@ -122,7 +145,11 @@ class Entrant:
         }
 
 
-def _random_actions(view: View, masks: Arrays, count: int, rng: np.random.Generator) -> Arrays:
+def _choices(head: Head) -> float:
+    return math.inf if isinstance(head, Continuous) else head.size
+
+
+def random_actions(view: View, masks: Arrays, count: int, rng: np.random.Generator) -> Arrays:
     actions: Arrays = {}
     for name, head in view.actions.items():
         if isinstance(head, Continuous):

@@ -6,14 +6,14 @@ ends. Shapes: L lanes, T steps a segment at most, n lanes in a call.
 
 import numpy as np
 
-from sparring.core.chunk import Chunk, positions, take
+from sparring.core.chunk import Chunk, bounded, positions, take
 from sparring.core.game import Arrays
 from sparring.core.spec import View, dtype_of
 
 
 class Lanes:
     def __init__(self, view: View, memory_size: int, lanes: int, segment_steps: int, max_age: int) -> None:
-        """A segment is cut once it began `max_age` versions ago, so that a slow lane's steps do not go stale."""
+        """A segment is cut once it began `max_age` versions ago, so that a slow lane's steps are learned from soon."""
         size = lanes * segment_steps  # every array of steps is [L * T, ...]
         self._segment_steps = segment_steps
         self._max_age = max_age
@@ -45,7 +45,7 @@ class Lanes:
         aged = (lengths > 0) & (self._versions[firsts] <= version - self._max_age)
         cut = np.flatnonzero((lengths == self._segment_steps) | aged)
         if len(cut):
-            self._close(lanes[cut], take(observations, cut))
+            self._close(lanes[cut], take(observations, cut), take(masks, cut))
             lengths[cut] = 0
         if memory.shape[1]:
             self._memory[lanes[lengths == 0]], self._open_memory[lanes] = memory[lengths == 0], memory
@@ -78,27 +78,32 @@ class Lanes:
         self._rewards[places[held]] += amounts[held]
         return held
 
-    def finish(self, lanes: np.ndarray, earned: np.ndarray, last_observations: Arrays | None) -> None:
-        """The match has ended: truncated if `last_observations` [n, ...] are given, else terminated."""
+    def open_observations(self, lanes: np.ndarray) -> Arrays:
+        """Of each lane's open step; anything for a lane that has none."""
+        return take(self._observations, self._open_places(lanes))
+
+    def terminate(self, lanes: np.ndarray, earned: np.ndarray) -> None:
+        self._close(lanes[self._settle(lanes, earned) > 0])
+
+    def truncate(
+        self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays, discounts: np.ndarray
+    ) -> None:
+        """Each lane's return goes on with the value of its row of `observations`, times its discount."""
         begun = np.flatnonzero(self._settle(lanes, earned))
-        self._close(lanes[begun], None if last_observations is None else take(last_observations, begun))
+        self._close(lanes[begun], take(observations, begun), take(masks, begun), discounts[begun])
 
     def abort(self, lanes: np.ndarray) -> None:
         """What the open step earned is unknown, so it is dropped, and the steps before it lead to its observation."""
         self._lengths[lanes] = np.maximum(self._lengths[lanes] - 1, 0)
         lanes = lanes[self._lengths[lanes] > 0]
-        self._close(lanes, take(self._observations, self._open_places(lanes) + 1))
+        dropped = self._open_places(lanes) + 1
+        self._close(lanes, take(self._observations, dropped), take(self._masks, dropped))
 
-    def flush_waiting(self, version: int, earned: np.ndarray, left: np.ndarray) -> None:  # [L], [L]
-        """Close what lanes that have long not acted hold, while it is still fresh enough to learn from."""
-        lanes = np.flatnonzero(self._lengths)
+    def flush_waiting(self, version: int) -> None:
+        """Lanes that have long not acted hand over all but their open step, which begins a new segment."""
+        lanes = np.flatnonzero(self._lengths > 1)
+        lanes = lanes[self._versions[self._open_places(lanes)] <= version - self._max_age]
         lasts = self._open_places(lanes)
-        aged = self._versions[lasts] <= version - self._max_age
-        gone = lanes[aged & left[lanes]]
-        self.finish(gone, earned[gone], None)
-        # The others will act again. Their open step stays, as the first of a new segment.
-        waiting = aged & (self._lengths[lanes] > 1)
-        lanes, lasts = lanes[waiting], lasts[waiting]
         self.abort(lanes)
         steps = (*self._observations.values(), *self._masks.values(), *self._actions.values())
         for array in (*steps, self._log_probs, self._versions, self._shown):
@@ -119,22 +124,32 @@ class Lanes:
         self._rewards[lanes * self._segment_steps + np.maximum(lengths - 1, 0)] = earned
         return lengths
 
-    def _close(self, lanes: np.ndarray, next_observations: Arrays | None) -> None:
+    def _close(
+        self,
+        lanes: np.ndarray,
+        next_observations: Arrays | None = None,
+        next_masks: Arrays | None = None,
+        next_discounts: np.ndarray | None = None,
+    ) -> None:
         if not len(lanes):
             return
         lengths = self._lengths[lanes]
         places = np.repeat(lanes * self._segment_steps, lengths) + positions(lengths)
+        if next_discounts is None:
+            next_discounts = np.ones(len(lanes) if next_observations else 0, np.float32)
         self._closed.append(
             Chunk(
                 lengths=lengths,
                 continues=np.full(len(lanes), next_observations is not None),
                 memory=self._memory[lanes],
                 next_observations=next_observations or take(self._observations, places[:0]),
+                next_masks=next_masks or take(self._masks, places[:0]),
+                next_discounts=next_discounts,
                 observations=take(self._observations, places),
                 masks=take(self._masks, places),
                 actions=take(self._actions, places),
                 log_probs=self._log_probs[places],
-                rewards=self._rewards[places],
+                rewards=bounded(self._rewards[places]),
                 versions=self._versions[places],
                 shown=self._shown[places],
             )

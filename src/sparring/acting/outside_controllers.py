@@ -31,6 +31,9 @@ class OnnxController:
         actions, self._memory[lanes] = self._player.decide(observations, masks, self._memory[lanes], self._rng)
         return _checked(actions, self._view, masks, len(lanes), self._label)
 
+    def surprisal(self) -> np.ndarray:
+        return self._player.surprisal
+
 
 class ClassController:
     lanes: Lanes | None = None

@@ -10,12 +10,13 @@ from typing import Protocol, cast
 import numpy as np
 
 from sparring.acting.cast import NOBODY, Cast
-from sparring.acting.controllers import Controller
+from sparring.acting.controllers import Controller, random_actions
+from sparring.acting.fingerprints import Fingerprints
 from sparring.acting.guidance import Guidance
 from sparring.acting.lanes import Lanes
 from sparring.acting.scorekeeper import Scorekeeper
 from sparring.acting.teamwork import Teamwork
-from sparring.core.chunk import find_illegal, take
+from sparring.core.chunk import bounded, find_illegal, take
 from sparring.core.errors import GameError
 from sparring.core.game import (
     NO_BOT,
@@ -28,8 +29,9 @@ from sparring.core.game import (
     Setups,
     Status,
     Step,
+    VariesOpenings,
 )
-from sparring.core.scores import team_scores
+from sparring.core.scores import duel_scores
 from sparring.core.spec import Continuous, View, dtype_of
 from sparring.core.stopwatch import STOPWATCH, Part
 
@@ -46,6 +48,8 @@ class Seatings:
     side: np.ndarray
     rated: np.ndarray
     first_seats: np.ndarray | None = None
+    rival: np.ndarray | None = None  # the team that `side` is scored against; else one of the others, by lot
+    opening: int = 0  # each seat's first so many actions are random, where the game allows it
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,12 @@ class Endings:
     aborted: np.ndarray
     scores: np.ndarray  # of team `side`
     meddled: np.ndarray  # a person took some seat's action, so the score is not the players' own
+    fingerprints: np.ndarray
+    returns: np.ndarray  # the mean over all seats, under `MatchRunner.return_weights`
+    lengths: np.ndarray  # the most decisions of any seat; a bot is taken to decide at every other step
+
+
+_NO_ENDINGS = Endings(np.zeros(0, int), *(np.zeros(0, kind) for kind in (bool, float, bool, np.uint64, float, int)))
 
 
 class Camera(Protocol):
@@ -78,6 +88,7 @@ class MatchRunner:
         spec = self.spec = game.spec
         self.lane_count = slots * spec.seats
         self.reward_weights = np.array(list(spec.rewards.values()), np.float32)
+        self.return_weights = self.reward_weights.copy()  # a rated return must not change with the schedules
         self.team_counts = np.array([mode.team_count for mode in spec.modes.values()])
         self.seat_teams = np.full((len(spec.modes), spec.seats), NOBODY)
         for teams, mode in zip(self.seat_teams, spec.modes.values(), strict=True):
@@ -93,14 +104,19 @@ class MatchRunner:
         self.guidance = guidance if isinstance(game, Advises) and spec.bots else None
         self._lane_controller = np.full(self.lane_count, NOBODY)
         self._lane_learns = np.zeros(self.lane_count, bool)
-        self._left = np.zeros(self.lane_count, bool)
         self._earned = np.zeros(self.lane_count, np.float32)
         self._meddled = np.zeros(slots, bool)
+        self._rival, self._polls, self._opening = (np.zeros(slots, int) for _ in range(3))
+        self._decisions = np.zeros(self.lane_count, int)
+        self._returns = np.zeros((self.lane_count, 2))  # under the reward weights, and under the return weights
+        self._fingerprints = Fingerprints(slots, spec.seats)
 
-    def weigh_rewards(self, weights: Mapping[str, float]) -> None:
+    def weigh_rewards(self, weights: Mapping[str, float], for_returns: Mapping[str, float] | None = None) -> None:
         self.reward_weights[:] = [weights[name] for name in self.spec.rewards]
-        if isinstance(self.game, ReadsWeights):
-            self.game.read_weights(self.reward_weights.copy())
+        self.return_weights[:] = [(for_returns or weights)[name] for name in self.spec.rewards]
+        if isinstance(self.game, ReadsWeights):  # a term that only returns need must be worked out all the same
+            needed = (self.reward_weights == 0) & (self.return_weights != 0)
+            self.game.read_weights(self.reward_weights + needed * np.finfo(np.float32).tiny)
 
     def start(self, slots: np.ndarray, seatings: Seatings) -> None:
         teams = self.seat_teams[seatings.mode]
@@ -119,7 +135,16 @@ class MatchRunner:
             self._teamwork.begin(slots, (bots == NO_BOT) & (views == OWN_VIEW))
         if self.guidance:
             self.guidance.begin(lanes)
-        self._meddled[slots] = False
+        self._meddled[slots], self._polls[slots], self._decisions[lanes], self._returns[lanes] = False, 0, 0, 0
+        self._rival[slots] = self._draw_rivals(seatings) if seatings.rival is None else seatings.rival
+        self._fingerprints.begin(
+            slots, seatings.rated, np.column_stack([first_seats, seatings.side, self._rival[slots]])
+        )
+        # A bot's seat is out of the runner's reach, and an opening that only its opponent had to play would be unfair.
+        self._opening[slots] = seatings.opening * (bots == NO_BOT).all(axis=1)
+        if seatings.opening and isinstance(self.game, VariesOpenings):
+            self._opening[slots] = 0
+            self.game.vary_openings(slots, seatings.opening)
         seeds, has_guests = self._rng.integers(2**31, size=len(slots)), (views != OWN_VIEW).any()
         setups = Setups(seatings.mode, seeds, bots, seatings.rated, views if has_guests else None)
         if self.camera:
@@ -146,26 +171,18 @@ class MatchRunner:
             elif self.guidance:
                 self.guidance.obey(request)
         if not len(step.matches):
-            return Endings(step.matches, np.zeros(0, bool), np.zeros(0), np.zeros(0, bool))
+            return _NO_ENDINGS
         if self.camera:
             self.camera.polled(step)
         lanes = self._lanes_of(step.matches).ravel()  # [M * S]
         self._earn(step, lanes)
-        self._left[lanes] = False if step.left is None else step.left.ravel()
+        self._polls[step.matches] += 1
+        self._fingerprints.polled(step.matches)
         running = step.status == Status.RUNNING
-        ended = np.flatnonzero(~running)
-        slots = step.matches[ended]
-        scores = np.zeros(0)
-        if len(ended):
-            self._end(step, lanes, ended)
-            scores = team_scores(step.ranks[ended], self.team_counts[self.mode[slots]], self.side[slots])
+        endings = _NO_ENDINGS if running.all() else self._end(step, lanes, np.flatnonzero(~running))
         if running.any():
             self._act(step, lanes, running)
-        return Endings(slots, step.status[ended] == Status.ABORTED, scores, self._meddled[slots])
-
-    def flush_waiting(self, lanes: Lanes, version: int) -> None:
-        # A seat that has left still earns what its team does.
-        lanes.flush_waiting(version, self._earned, np.zeros_like(self._left) if self._teamwork else self._left)
+        return endings
 
     def player_of(self, lane: int) -> tuple[Controller, str, View]:
         """Who decides for this lane, which no bot of the game plays, and its view with that view's name."""
@@ -180,9 +197,10 @@ class MatchRunner:
     def _earn(self, step: Step, lanes: np.ndarray) -> None:
         aborted = step.status == Status.ABORTED
         terms = np.where(aborted[:, None, None], 0, step.rewards) if aborted.any() else step.rewards
-        terms = terms.reshape(len(lanes), -1)  # [M * S, R]
+        terms = bounded(terms).reshape(len(lanes), -1)  # [M * S, R]
         self.scorekeeper.reward_sums += (self._lane_learns[lanes] @ terms) * self.reward_weights
         earned = terms @ self.reward_weights
+        self._returns[lanes] += np.column_stack([earned, terms @ self.return_weights])
         if self._teamwork:  # one seat's earlier action means nothing to its mates, so late rewards count as they come
             earned = self._teamwork.share(step, self.mode[step.matches], earned)
         elif step.reward_ages is not None:
@@ -209,6 +227,9 @@ class MatchRunner:
             view, places, own_lanes = self.cast.views[name], acting[own], acting_lanes[own]
             observations, masks = self.inputs(step, name, places, learns=controller.lanes is not None)
             chosen = controller.decide(own_lanes, self._earned[own_lanes], observations, masks)
+            if controller.lanes is None:
+                self._open_by_chance(view, own_lanes, masks, chosen)
+                self._fingerprints.decided(controller, own_lanes, [*observations.values(), *chosen.values()])
             empty = find_illegal(view, masks, chosen) if masks else None
             if empty:
                 raise self._unplayable(observations, *empty, own_lanes)
@@ -223,6 +244,7 @@ class MatchRunner:
                     choices = self._teamwork.actions(step, self.mode[step.matches], actions[name], acting[own])
                     controller.lanes.amend(acting_lanes[own], choices)
         self._earned[acting_lanes] = 0
+        self._decisions[acting_lanes] += 1
         self.scorekeeper.count_decisions(len(acting), self.mode[lanes[learning] // self.spec.seats])
         if self.camera:
             self.camera.chosen(step, actions)
@@ -230,6 +252,16 @@ class MatchRunner:
             actions = {name: {key: array[running] for key, array in heads.items()} for name, heads in actions.items()}
         with STOPWATCH.timing(Part.GAME):
             self.game.send(step.matches[running], actions)
+
+    def _open_by_chance(self, view: View, lanes: np.ndarray, masks: Arrays, chosen: Arrays) -> None:
+        rows = np.flatnonzero(self._decisions[lanes] < self._opening[lanes // self.spec.seats])
+        if len(rows):
+            for name, choices in random_actions(view, take(masks, rows), len(rows), self._rng).items():
+                chosen[name][rows] = choices
+
+    def _draw_rivals(self, seatings: Seatings) -> np.ndarray:
+        teams = self.team_counts[seatings.mode]
+        return (seatings.side + 1 + self._rng.integers(np.maximum(teams - 1, 1))) % teams
 
     def _take_over(self, step: Step, lanes: np.ndarray, learning: np.ndarray, actions: dict[str, Arrays]) -> None:
         """Puts a person's or the guiding bot's actions in place of those of the `learning` places."""
@@ -255,22 +287,50 @@ class MatchRunner:
             self._meddled[step.matches] |= step.taken.seats.any(axis=1)
             overrule(step.taken.seats, step.taken.actions)
 
-    def _end(self, step: Step, lanes: np.ndarray, ended: np.ndarray) -> None:
-        self.running[step.matches[ended]] = False
+    def _end(self, step: Step, lanes: np.ndarray, ended: np.ndarray) -> Endings:
+        slots, aborted = step.matches[ended], step.status[ended] == Status.ABORTED
+        self.running[slots] = False
         status = np.repeat(step.status, self.spec.seats)
-        status[self._left[lanes] & (status == Status.TRUNCATED)] = Status.TERMINATED
+        # A seat that has left has no future of its own, but shares its team's while any of the team is still in.
+        out = self._teamwork.wiped_out(step, self.mode[step.matches]) if self._teamwork else step.gone
+        status[out.ravel() & (status == Status.TRUNCATED)] = Status.TERMINATED
         for ending in (Status.TERMINATED, Status.TRUNCATED, Status.ABORTED):
             places = np.flatnonzero((status == ending) & self._lane_learns[lanes])
             for controller, view, own in self._by_controller(lanes[places]):
-                own_lanes = lanes[places[own]]
-                assert controller.lanes is not None
+                own_lanes, buffer = lanes[places[own]], controller.lanes
+                assert buffer is not None
                 if ending == Status.ABORTED:
-                    controller.lanes.abort(own_lanes)
+                    buffer.abort(own_lanes)
+                elif ending == Status.TERMINATED:
+                    buffer.terminate(own_lanes, self._earned[own_lanes])
                 else:
-                    cut = ending == Status.TRUNCATED
-                    last = self._observations(step, view, places[own], learns=True) if cut else None
-                    controller.lanes.finish(own_lanes, self._earned[own_lanes], last)
+                    self._truncate(step, view, places[own], own_lanes, buffer)
         self.scorekeeper.count_endings(step, ended)
+        seats, modes = self._lanes_of(slots), self.mode[slots]  # [M, S], [M]
+        rows, learning = np.nonzero(self._lane_learns[seats] & ~aborted[:, None])
+        counted = seats[rows, learning]
+        self.scorekeeper.count_returns(modes[rows], learning, self._returns[counted, 0], self._decisions[counted])
+        return Endings(
+            slots,
+            aborted,
+            scores=duel_scores(step.ranks[ended], self.side[slots], self._rival[slots]),
+            meddled=self._meddled[slots],
+            fingerprints=self._fingerprints.ended(step, ended),
+            returns=self._returns[seats, 1].mean(axis=1, where=self.seat_teams[modes] != NOBODY),
+            lengths=np.maximum(self._decisions[seats].max(axis=1), self._polls[slots] // 2),
+        )
+
+    def _truncate(self, step: Step, view: str, places: np.ndarray, lanes: np.ndarray, buffer: Lanes) -> None:
+        discounts, seen = np.ones(len(places), np.float32), places
+        if self._teamwork:
+            seen, discounts = self._teamwork.bootstraps(step, self.mode[step.matches], places)
+        observations, masks = self.inputs(step, view, seen, learns=True)
+        alone = step.gone.ravel()[seen]  # the game shows it nothing, and no team-mate has its view
+        for name, last in buffer.open_observations(lanes[alone]).items():
+            if name in self.cast.views[view].observations:
+                observations[name][alone] = last
+        masks = {name: mask | ~mask.any(1, keepdims=True) for name, mask in masks.items()}  # a game need not give any
+        buffer.truncate(lanes, self._earned[lanes], observations, masks, discounts)
 
     def _by_controller(self, lanes: np.ndarray) -> Iterator[tuple[Controller, str, np.ndarray]]:
         """Each controller of these lanes, its view, and where in `lanes` its own are."""
@@ -298,4 +358,4 @@ class MatchRunner:
 
 def _rows(array: np.ndarray, places: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """A copy of some seats of an [M, S, ...] array."""
-    return array.reshape(-1, *array.shape[2:]).take(places, axis=0).astype(dtype, copy=False)
+    return bounded(array.reshape(-1, *array.shape[2:]).take(places, axis=0)).astype(dtype, copy=False)

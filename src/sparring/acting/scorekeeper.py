@@ -17,6 +17,11 @@ class Scorekeeper:
         self.reward_sums = np.zeros(len(spec.rewards))  # of learning seats, weighted
         self._spec = spec
         self._reported_steps = self.mode_steps.copy()
+        self._roles = list(dict.fromkeys(group for mode in spec.modes.values() for group in mode.groups))
+        self._seat_roles = np.zeros((len(spec.modes), spec.seats), int)
+        for roles, mode in zip(self._seat_roles, spec.modes.values(), strict=True):
+            roles[: mode.seats] = [self._roles.index(group) for group in mode.groups]
+        self._role_sums = np.zeros((3, len(self._roles)))  # seats, returns, steps
         self._tally = Tally()
         self._pictures: Arrays = {}
         self._pictures_due = 0.0
@@ -39,6 +44,11 @@ class Scorekeeper:
             self._pictures = {name: picture.copy() for name, picture in step.pictures.items()}
             self._pictures_due = time.monotonic() + PICTURES_EVERY_S
 
+    def count_returns(self, modes: np.ndarray, seats: np.ndarray, returns: np.ndarray, steps: np.ndarray) -> None:
+        """Each has an entry for each learning seat whose match has ended."""
+        roles = self._seat_roles[modes, seats]
+        self._role_sums += [np.bincount(roles, weights, len(self._roles)) for weights in (None, returns, steps)]
+
     def ask_for_checkpoint(self) -> None:
         self._tally.checkpoint_requests += 1
 
@@ -50,5 +60,12 @@ class Scorekeeper:
         tally, self._tally = self._tally, Tally()
         tally.mode_steps = dict(zip(self._spec.modes, (self.mode_steps - self._reported_steps).tolist(), strict=True))
         tally.reward_sums = dict(zip(self._spec.rewards, self.reward_sums.tolist(), strict=True))
-        self._reported_steps[:], self.reward_sums[:] = self.mode_steps, 0
+        for role, (seats, returns, steps) in zip(self._roles, self._role_sums.T.tolist(), strict=True):
+            if seats:
+                tally.role_seats[role], tally.role_returns[role], tally.role_steps[role] = (
+                    int(seats),
+                    returns,
+                    int(steps),
+                )
+        self._reported_steps[:], self.reward_sums[:], self._role_sums[:] = self.mode_steps, 0, 0
         return tally

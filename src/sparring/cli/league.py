@@ -14,7 +14,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
+    from sparring.league.best import best_snapshot
     from sparring.league.plan import RANDOM
+    from sparring.league.returns import intervals
     from sparring.league.standings import standings
     from sparring.league.store import LeagueStore
     from sparring.run.storage import Location
@@ -26,12 +28,26 @@ def run(arguments: Namespace) -> dict[str, Any]:
         if arguments.mode and mode not in modes:
             raise SparringError(f"the run has no rated matches in mode {mode!r}; {suggest(mode, modes)}")
         names = [member.name for member in store.members() if not member.retired]
-        return {"mode": mode, "modes": modes, **vars(standings(store.records(mode), names, RANDOM))}
+        table, returns = standings(store.records(mode), names, RANDOM), store.returns()
+        bounds = intervals(returns)
+        rows = [
+            {"name": own.name, "mean_return": own.mean, "low": low, "high": high, "matches": own.matches}
+            for own in sorted(returns, key=lambda own: -own.mean)
+            for low, high in [bounds[own.name]]
+            if own.name in names
+        ]
+        return {"mode": mode, "modes": modes, "best": best_snapshot(store), "returns": rows, **vars(table)}
 
 
 def describe(result: dict[str, Any]) -> str:
     from sparring.league.standings import Standings
 
     table = text.standings_text(Standings(**{key: result[key] for key in Standings.__dataclass_fields__}))
+    if result["returns"] and not result["modes"]:
+        cells = ("{name}", "{mean_return:.4g}", "{low:.4g} to {high:.4g}", "{matches:,}")
+        rows = [[cell.format(**row) for cell in cells] for row in result["returns"]]
+        table = text.table([["player", "return", "95% interval", "matches"], *rows])
+    if result["best"]:
+        table += f"\n\n@best is {result['best']}"
     others = [mode for mode in result["modes"] if mode != result["mode"]]
     return f"Mode {result['mode']} (--mode shows {', '.join(others)})\n{table}" if others else table

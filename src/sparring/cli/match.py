@@ -23,7 +23,12 @@ def run(arguments: Namespace) -> dict[str, Any]:
 
 
 def describe(result: dict[str, Any]) -> str:
-    return (
+    line = (
         "{first} against {second}: {wins} won, {draws} drawn, {losses} lost; "
         "score {score:.3f} (95% interval {low:.3f} to {high:.3f})"
     ).format(**result)
+    if result["opening"]:
+        line += "\nThese players would repeat a few games, so the openings were varied."
+    if result["distinct"] < result["wins"] + result["draws"] + result["losses"]:
+        line += f"\nOnly {result['distinct']} of the matches were different games, and the interval rests on those."
+    return line

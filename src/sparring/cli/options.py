@@ -2,6 +2,7 @@
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from sparring.core.errors import SparringError
@@ -123,3 +124,13 @@ def settings_of(arguments: Namespace) -> dict[str, Any]:
 def match_options_of(arguments: Namespace) -> dict[str, Any]:
     named = {name: getattr(arguments, name) for name in ("game", "matches", "seed", "mode", "greedy")}
     return named | {"settings": settings_of(arguments)}
+
+
+def until_interrupted(training: Callable[[], object]) -> object:
+    """The run's status, also after Ctrl-C: for a command that is the usual way to end."""
+    try:
+        return training()
+    except KeyboardInterrupt as interrupt:
+        if not interrupt.args:  # it came before the run had begun, or was not waited for
+            raise
+        return interrupt.args[0]

@@ -19,4 +19,4 @@ def run(arguments: Namespace) -> object:
     from sparring.training.runs import resume
 
     named = {name: getattr(arguments, name) for name in ("minutes", "steps", "redis", "profile")}
-    return resume(arguments.run, settings=options.settings_of(arguments), **named)
+    return options.until_interrupted(lambda: resume(arguments.run, settings=options.settings_of(arguments), **named))

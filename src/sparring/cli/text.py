@@ -26,7 +26,7 @@ def run_summary(status: "RunStatus") -> str:
     return (
         f"{status.run}: {status.steps:,} steps and {updates} in {status.seconds / 60:.1f} minutes, "
         f"at {status.steps_per_s:,.0f} steps/s"
-    )
+    ) + (f"; its best version is {status.best}" if status.best else "")
 
 
 def workers_table(status: "RunStatus") -> str:

@@ -22,4 +22,4 @@ def run(arguments: Namespace) -> object:
     from sparring.training.runs import train
 
     named = {name: getattr(arguments, name) for name in ("run", "minutes", "steps", "seed", "init", "redis", "profile")}
-    return train(arguments.game, settings=options.settings_of(arguments), **named)
+    return options.until_interrupted(lambda: train(arguments.game, settings=options.settings_of(arguments), **named))

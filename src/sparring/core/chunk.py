@@ -24,6 +24,8 @@ class Chunk:
     continues: np.ndarray  # [B] bool: false only where the seat's match terminated, so that nothing follows
     memory: np.ndarray  # [B, H] the recurrent state before the first step
     next_observations: Arrays  # [K, ...] what followed the last step
+    next_masks: Arrays  # [K, choices] what was legal there
+    next_discounts: np.ndarray  # [K] of its value, beyond gamma: below 1 for a seat that had left some steps before
     observations: Arrays  # [N, ...]
     masks: Arrays  # [N, choices]
     actions: Arrays  # [N, ...]
@@ -58,6 +60,8 @@ class Chunk:
             continues=continues,
             memory=self.memory[segments],
             next_observations=take(self.next_observations, nexts),
+            next_masks=take(self.next_masks, nexts),
+            next_discounts=self.next_discounts[nexts],
             observations=take(self.observations, steps),
             masks=take(self.masks, steps),
             actions=take(self.actions, steps),
@@ -112,6 +116,8 @@ class Chunk:
         illegal = find_illegal(view, chunk.masks, chunk.actions)
         if illegal:
             raise BadMessageError(f"actions/{illegal[0]} holds a choice that its mask forbids")
+        if ((chunk.next_discounts < 0) | (chunk.next_discounts > 1)).any():
+            raise BadMessageError("next_discounts holds a number outside 0 to 1")
         if chunk.versions.min() < 0:
             raise BadMessageError("versions holds a negative number")
         return chunk
@@ -119,6 +125,13 @@ class Chunk:
 
 def take(arrays: Arrays, rows: np.ndarray) -> Arrays:
     return {name: array.take(rows, axis=0) for name, array in arrays.items()}
+
+
+def bounded(array: np.ndarray) -> np.ndarray:
+    """With finite numbers cut to `LARGEST_VALUE`. Others stay, to be refused by name."""
+    if array.dtype.kind != "f" or not array.size or max(array.max(), -array.min()) <= LARGEST_VALUE:
+        return array
+    return np.where(np.isfinite(array), array.clip(-LARGEST_VALUE, LARGEST_VALUE), array)
 
 
 def positions(lengths: np.ndarray) -> np.ndarray:
@@ -158,6 +171,7 @@ def _check_layout(arrays: Arrays, view: View, memory_size: int, longest: int) ->
     steps, nexts = int(lengths.sum(dtype=np.int64)), int(arrays["continues"].sum())
     expected: dict[str, tuple[tuple[int, ...], Any]] = {
         "memory": ((segments, memory_size), np.float32),
+        "next_discounts": ((nexts,), np.float32),
         "log_probs": ((steps,), np.float32),
         "rewards": ((steps,), np.float32),
         "versions": ((steps,), np.int32),
@@ -167,7 +181,8 @@ def _check_layout(arrays: Arrays, view: View, memory_size: int, longest: int) ->
         expected[f"observations/{name}"] = ((steps, *space.shape), dtype_of(space))
         expected[f"next_observations/{name}"] = ((nexts, *space.shape), dtype_of(space))
     expected.update({f"actions/{name}": ((steps, *head.shape), dtype_of(head)) for name, head in view.actions.items()})
-    expected.update({f"masks/{name}": ((steps, size), bool) for name, size in view.masks.items()})
+    for name, size in view.masks.items():
+        expected[f"masks/{name}"], expected[f"next_masks/{name}"] = ((steps, size), bool), ((nexts, size), bool)
     for key, (shape, dtype) in expected.items():
         check_array(arrays, key, shape, dtype)
     if len(arrays) != len(expected) + 2:

@@ -62,7 +62,7 @@ class Step:
 
     matches: np.ndarray  # [M] slots
     observations: dict[str, Arrays]  # view, name: [M, S, ...]; read only where a seat acts or is truncated
-    masks: dict[str, Arrays]  # view, masked head: [M, S, choices] bool, true if legal
+    masks: dict[str, Arrays]  # view, masked head: [M, S, choices] bool, true if legal; read likewise
     acting: np.ndarray  # [M, S] bool: who must move now; never a bot, an unused seat or a match that has ended
     rewards: np.ndarray  # [M, S, R] float32, unweighted, earned since the match's previous step
     status: np.ndarray  # [M] Status
@@ -75,6 +75,11 @@ class Step:
     reward_ages: np.ndarray | None = None  # [M, S, R] each reward is for the seat's last action (0), or so many before
     taken: Taken | None = None
     requests: tuple[Request, ...] = ()  # also in a step with no matches
+
+    @property
+    def gone(self) -> np.ndarray:
+        """[M, S] `left`, whether or not the game gives it."""
+        return np.zeros_like(self.acting) if self.left is None else self.left
 
 
 class Game(Protocol):

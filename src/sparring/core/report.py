@@ -6,17 +6,19 @@ from dataclasses import dataclass, field
 from sparring.core.chunk import Chunk
 from sparring.core.game import Arrays
 
+REPEAT = ""  # in place of a match's id: it counts in a mean, but is no new evidence
+
 
 @dataclass(frozen=True)
 class Result:
-    """An evaluation match. `first` played team `side`, and `second` every other team."""
+    """An evaluation match. `first` played team `side`. In a mode for one team, `second` is `first` again."""
 
     match_id: str
     mode: str
     first: str
     second: str
     side: int
-    score: float  # for `first`: 1, 0.5 or 0
+    score: float  # for `first`: 1, 0.5 or 0; with one team, its return
     sender: str = ""  # filled in by the trainer, whatever the sender says
     greedy: bool = False  # `first` took its likeliest actions, so the match says nothing about its rating
 
@@ -41,13 +43,25 @@ class Tally:
     stat_sums: dict[str, float] = field(default_factory=dict)
     stat_counts: dict[str, int] = field(default_factory=dict)
     checkpoint_requests: int = 0
+    # By role, over the learning seats of whole matches: how many they were, their returns, and their decisions.
+    role_seats: dict[str, int] = field(default_factory=dict)
+    role_returns: dict[str, float] = field(default_factory=dict)
+    role_steps: dict[str, int] = field(default_factory=dict)
 
     def add(self, other: "Tally") -> None:
         self.decisions += other.decisions
         self.matches += other.matches
         self.aborted += other.aborted
         self.checkpoint_requests += other.checkpoint_requests
-        for name in ("mode_steps", "reward_sums", "stat_sums", "stat_counts"):
+        for name in (
+            "mode_steps",
+            "reward_sums",
+            "stat_sums",
+            "stat_counts",
+            "role_seats",
+            "role_returns",
+            "role_steps",
+        ):
             total = Counter(getattr(self, name))
             total.update(getattr(other, name))
             setattr(self, name, dict(total))
@@ -57,6 +71,7 @@ class Tally:
 class Report:
     session: str  # the start of the trainer whose weights and config the actor had
     chunks: dict[str, Chunk] = field(default_factory=dict)  # by learner
+    versions: dict[str, int] = field(default_factory=dict)  # of the weights that the actor had, for each chunk
     results: list[Result] = field(default_factory=list)
     sparred: list[Sparred] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)

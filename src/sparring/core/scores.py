@@ -7,12 +7,14 @@ import numpy as np
 Z_95 = 1.959964
 
 
-def team_scores(ranks: np.ndarray, team_counts: np.ndarray, sides: np.ndarray) -> np.ndarray:
-    """[M] 1, 0.5 or 0: whether team `sides` beat more teams than it lost to. `ranks` is [M, teams]."""
-    own = ranks[np.arange(len(ranks)), sides][:, None]
-    present = np.arange(ranks.shape[1]) < team_counts[:, None]
-    balance = ((ranks > own) & present).sum(axis=1) - ((ranks < own) & present).sum(axis=1)
-    return 0.5 + 0.5 * np.sign(balance)
+def duel_scores(ranks: np.ndarray, sides: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+    """[M] 1, 0.5 or 0: how team `sides` placed beside team `rivals`. `ranks` is [M, teams].
+
+    Over all rivals this is the share of the other teams that it beats, which is 0.5 among equals however many they are.
+    """
+    rows = np.arange(len(ranks))
+    own, other = ranks[rows, sides], ranks[rows, rivals]
+    return 0.5 + 0.5 * (own < other) - 0.5 * (own > other)
 
 
 def score_interval(score: float, matches: int) -> tuple[float, float]:

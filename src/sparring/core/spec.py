@@ -142,6 +142,11 @@ class Mode:
     def team_count(self) -> int:
         return max(self.teams) + 1
 
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """What each seat's figures are logged under: its role, or else its team."""
+        return self.roles or tuple(f"team{team}" for team in self.teams)
+
 
 @dataclass(frozen=True)
 class GameSpec:

@@ -11,6 +11,7 @@ import numpy as np
 
 from sparring.core.errors import SparringError
 from sparring.core.scores import Z_95
+from sparring.league.best import best_snapshot
 from sparring.league.plan import RANDOM
 from sparring.league.ratings import Ratings, Record, fit_ratings
 from sparring.league.store import Kind, LeagueStore, Member
@@ -58,8 +59,8 @@ class Ladder:
     outcomes: Outcomes
 
 
-def read_ladders(path: Path) -> list[Ladder]:
-    """The most played mode comes first. The file is only read, and is let go before the ratings are fitted."""
+def read_ladders(path: Path) -> tuple[list[Ladder], str | None]:
+    """The most played mode first, and `@best`. The file is only read, and no lock is held while ratings are fitted."""
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, timeout=5)) as database:
             store = LeagueStore(database, path.name)
@@ -70,13 +71,16 @@ def read_ladders(path: Path) -> list[Ladder]:
                 for mode, last_side, first, second, draws in (database.execute(_OUTCOMES) if records else [])
                 if last_side == 1
             }
+            ratings = {mode: fit_ratings(played, RANDOM) for mode, played in records.items()}
+            best = best_snapshot(store, ratings)
     except (sqlite3.Error, ValueError) as error:
         raise SparringError(f"cannot read {path.name}: {error}") from None
-    return [_ladder(mode, members, played, outcomes.get(mode, Outcomes())) for mode, played in records.items()]
+    return [
+        _ladder(mode, members, records[mode], own, outcomes.get(mode, Outcomes())) for mode, own in ratings.items()
+    ], best
 
 
-def _ladder(mode: str, members: list[Member], records: list[Record], outcomes: Outcomes) -> Ladder:
-    ratings = fit_ratings(records, RANDOM)
+def _ladder(mode: str, members: list[Member], records: list[Record], ratings: Ratings, outcomes: Outcomes) -> Ladder:
     index = {name: place for place, name in enumerate(ratings.names)}
     rated = [member for member in members if member.name in index]
     # After a crash a run goes back to its checkpoint, so the order of joining is not quite that of steps.

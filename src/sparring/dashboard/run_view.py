@@ -31,6 +31,7 @@ class RunView:
         self._table_stretch = (0, "")
         self._scores = Scores()
         self._ladders: list[Ladder] = []
+        self._best: str | None = None
         self._ladders_stamp: Stamp = None
         self._ladders_due = 0.0
 
@@ -73,7 +74,7 @@ class RunView:
         with self._ladders_lock:
             if (stamp := self._league_stamp()) != self._ladders_stamp:
                 began = time.thread_time()
-                self._ladders = read_ladders(path) if self.files.has(path) else []
+                self._ladders, self._best = read_ladders(path) if self.files.has(path) else ([], None)
                 self._ladders_stamp = stamp
                 rest_s = min(_LONGEST_REST_S, _REST_FACTOR * (time.thread_time() - began))
                 self._ladders_due = time.monotonic() + rest_s
@@ -100,7 +101,7 @@ class RunView:
         trends, outcomes = {own.mode: own.trend for own in ladders}, {own.mode: own.outcomes for own in ladders}
         workers = status.pop("workers", None)
         return {
-            "status": status | {"training": training},
+            "status": status | {"training": training, "best": self._best},
             "workers": [own for own in workers if isinstance(own, dict)] if isinstance(workers, list) else [],
             "config": config,
             "verdict": asdict(verdict_on(ladders[0].trend if ladders else Trend(), training=training)),

@@ -18,6 +18,7 @@ from sparring.core.spec import GameSpec, View, dtype_of
 
 RECORDING_FORMAT = 1
 LARGEST_RECORDING_BYTES = 4 << 30
+_NOT_STORED = ("next_masks", "next_discounts")
 SEGMENT_STEPS = 64
 Seat = tuple[str, int]  # a mode's name, and a seat of it
 
@@ -64,6 +65,7 @@ class Recording:
         description = _Description(format=RECORDING_FORMAT, game=self.game, spec=self.spec, seats=list(self.chunks))
         numbered = enumerate(self.chunks.values())
         arrays = {f"{n}/{name}": array for n, chunk in numbered for name, array in chunk.to_arrays().items()}
+        arrays = {name: array for name, array in arrays.items() if name.split("/")[1] not in _NOT_STORED}
         if sum(array.nbytes for array in arrays.values()) > LARGEST_RECORDING_BYTES:
             raise SparringError(f"{path} would be over 4 GiB; record fewer matches in each file")
         write_atomically(path, safetensors.numpy.save(arrays, {"sparring.recording": description.model_dump_json()}))
@@ -84,9 +86,12 @@ class Recording:
             description = _Description.model_validate(stored)
             recording = Recording(description.game, description.spec, {})
             for n, seat in enumerate(description.seats):
-                recording.chunks[seat] = Chunk.from_arrays(
-                    under(arrays, f"{n}/"), recording.view_of(seat), 0, SEGMENT_STEPS
-                )
+                own, view = under(arrays, f"{n}/"), recording.view_of(seat)
+                nexts = np.count_nonzero(own["continues"])
+                own["next_discounts"] = np.ones(nexts, np.float32)
+                for name in view.masks:  # the last step's mask stands in for the one after it
+                    own[f"next_masks/{name}"] = own[f"masks/{name}"][own["lengths"].cumsum()[own["continues"]] - 1]
+                recording.chunks[seat] = Chunk.from_arrays(own, view, 0, SEGMENT_STEPS)
         except (safetensors.SafetensorError, BadMessageError, LookupError, TypeError, ValueError) as error:
             reason = str(error).splitlines()[0]
             raise SparringError(f"{path} is cut off, damaged or not a sparring recording ({reason})") from None
@@ -110,6 +115,8 @@ def _as_chunk(track: Track, view: View) -> Chunk:
         continues=continues,
         memory=np.zeros((len(ends), 0), np.float32),
         next_observations=take(observations, ends[continues]),
+        next_masks={name: track.masks[name][ends[continues]].astype(bool) for name in view.masks},
+        next_discounts=np.ones(continues.sum(), np.float32),
         observations={name: array[:steps] for name, array in observations.items()},
         masks={name: track.masks[name][:steps].astype(bool) for name in view.masks},
         actions={name: track.actions[name][:steps].astype(dtype_of(head)) for name, head in view.actions.items()},

@@ -12,8 +12,7 @@ RECENT_HALF_LIFE = 3  # snapshots
 _REMEMBERED_MATCHES = 200
 _FLOOR = 0.004  # of an even opponent's weight
 _FADE = 0.7  # of a record, kept at each snapshot
-_WIDEST = 3  # players whose intervals are worked on at a time
-_MATCHES_A_CONTEST = 20
+_MATCHES_A_CONTEST = 50
 _MOST_RIVALS = 200  # bounds the search for the best pair
 
 
@@ -46,26 +45,27 @@ def past_weights(names: list[str], choice: str, form: Form, priority: float) -> 
     return dict.fromkeys(names, 1.0)
 
 
-def rating_contests(mode: str, ratings: Ratings, active: list[str], target_width: float) -> list[Contest]:
-    """Pairs that would narrow the widest intervals most. `active` is oldest first, and holds the anchor."""
+def best_contest(
+    mode: str, ratings: Ratings, player: str, active: list[str], spent: set[frozenset[str]], *, own: bool
+) -> Contest | None:
+    """The pair whose matches would narrow the interval of `player` most, of the `active` ones and not of those `spent`.
+
+    That may be a weak link between it and the anchor, unless its `own` matches are wanted.
+    """
     index = {name: place for place, name in enumerate(ratings.names)}
-    rated = [name for name in active if name in index]
-    # The newest rated player is the best guess at an even match for a newcomer.
-    contests = [Contest(mode=mode, first=name, second=rated[-1]) for name in active if name not in index][-_WIDEST:]
-    players = np.array([index[name] for name in rated])
-    margins = ratings.margins[players]
-    widest = [players[place] for place in np.argsort(-margins)[:_WIDEST] if 2 * margins[place] >= target_width]
-    rivals = np.union1d(players[:: 1 + len(players) // _MOST_RIVALS], widest).astype(int)
+    rated = [index[name] for name in active if name in index]
+    rivals = np.union1d(rated[:: 1 + len(rated) // _MOST_RIVALS], [index[player]]).astype(int)
     first, second = (rivals[side] for side in np.triu_indices(len(rivals), 1))
     chance = 1 / (1 + np.exp(np.clip((ratings.elo[second] - ratings.elo[first]) / ELO_PER_NAT, -25, 25)))
     noise = ELO_PER_NAT**2 / (_MATCHES_A_CONTEST * chance * (1 - chance))
-    doubt = noise + gap_variance(ratings.covariance, first, second)
-    for player in widest:
-        # How much of this player's variance a contest of each pair would remove. The best may be a weak link
-        # between it and the anchor, and not a match of its own.
-        best = ((ratings.covariance[player, first] - ratings.covariance[player, second]) ** 2 / doubt).argmax()
-        contests.append(Contest(mode=mode, first=ratings.names[first[best]], second=ratings.names[second[best]]))
-    return contests
+    shared = ratings.covariance[index[player]]
+    gains = (shared[first] - shared[second]) ** 2 / (noise + gap_variance(ratings.covariance, first, second))
+    for place in np.argsort(-gains, kind="stable"):
+        pair = ratings.names[first[place]], ratings.names[second[place]]
+        if frozenset(pair) not in spent and (player in pair or not own):
+            one, other = pair if pair[1] != player else pair[::-1]
+            return Contest(mode=mode, first=one, second=other)
+    return None
 
 
 def most_redundant(members: list[Member], protected: Container[str | None]) -> str | None:

@@ -1,20 +1,21 @@
 """A run's league while it trains: who is in it, how they rate, and whom actors should play."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import replace
 
 from sparring.core.files import discard, write_atomically
 from sparring.core.report import Result
 from sparring.core.spec import GameSpec
-from sparring.league.choices import Form, most_redundant, past_weights, rating_contests
+from sparring.league.best import best_snapshot
+from sparring.league.choices import Form, most_redundant, past_weights
+from sparring.league.evaluation import Evaluation, RatedMode, ReturnMode
 from sparring.league.plan import MAIN, RANDOM, SCRIPTED, Contest, Plan, Pool, bot_names
-from sparring.league.ratings import Ratings, fit_ratings
-from sparring.league.standings import ENOUGH_FOR_BEST, best_of
 from sparring.league.store import PREFIXES, Kind, LeagueStore, Member
-from sparring.league.validation import Validation, with_interval
+from sparring.league.validation import Validation
 from sparring.policy.agent import Agent, Extras
 from sparring.run.checkpoints import is_whole
-from sparring.run.config import Config, scheduled
+from sparring.run.config import Config
 from sparring.run.folder import RunFolder, player_file
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,6 @@ log = logging.getLogger(__name__)
 class League:
     def __init__(self, folder: RunFolder, store: LeagueStore, config: Config, spec: GameSpec, form: Form) -> None:
         self.form = form  # of the main agent
-        self.ratings: dict[str, Ratings] = {}  # by mode
         self._folder = folder
         self._store = store
         self._config = config
@@ -32,13 +32,18 @@ class League:
         played = sorted(
             (mode for mode, share in self._mode_shares.items() if share), key=lambda m: -self._mode_shares[m]
         )
-        self._rated_modes = [mode for mode in played if spec.modes[mode].team_count > 1]
+        contested = [mode for mode in played if spec.modes[mode].team_count > 1]
+        self._return_weights = None if contested else {term: points[-1] for term, points in config.rewards.items()}
+        self.evaluation = Evaluation(
+            [ReturnMode(store, played[0], self._return_weights)]
+            if self._return_weights
+            else [RatedMode(store, mode, settings.target_width) for mode in contested]
+        )
         self._fixed = [RANDOM, *bot_names(spec.bots), *settings.imports]
-        self._unfitted = set(self._rated_modes)
         self._validated_at = 1  # snapshots so far; the first has learned nothing, and is not worth validating
         self.validation: Validation | None = None
-        if self._rated_modes:
-            mode = self._rated_modes[0]
+        if contested:
+            mode = contested[0]
             named = dict.fromkeys(SCRIPTED if (name,) == spec.bots[:1] else name for name in settings.validation)
             opponents = [name for name in named if name in self._fixed]
             sides, matches = spec.modes[mode].team_count, settings.validation_matches
@@ -51,6 +56,11 @@ class League:
     @property
     def snapshots(self) -> list[str]:
         return self._active(Kind.SNAPSHOT)
+
+    @property
+    def newest_steps(self) -> int:
+        """Of the run, when its newest snapshot was taken."""
+        return next(member.steps for member in self._members if member.name == self.snapshots[-1])
 
     @property
     def stored_players(self) -> list[str]:
@@ -71,17 +81,13 @@ class League:
 
     def record(self, results: list[Result]) -> None:
         known = {member.name for member in self._members}
-        new = self._store.add_results(r for r in results if r.first in known and r.second in known and not r.greedy)
-        self._unfitted |= {result.mode for result in new} & set(self._rated_modes)
+        results = [result for result in results if result.first in known and result.second in known]
+        counted = self.evaluation.record([result for result in results if not result.greedy])
         if self.validation:
-            self.validation.note([*new, *(result for result in results if result.greedy)])
+            self.validation.note([*counted, *(result for result in results if result.greedy)])
 
-    def refit(self) -> None:
-        for mode in sorted(self._unfitted):
-            self.ratings[mode] = fit_ratings(self._store.records(mode), RANDOM)
-        self._unfitted.clear()
-
-    def plan(self, exploiters: list[str], progress: float) -> Plan:
+    def plan(self, exploiters: list[str], scheduled: Mapping[str, float]) -> Plan:
+        """`scheduled` holds each schedule's value, by its key."""
         settings = self._settings
         past = past_weights(
             self._active(Kind.SNAPSHOT, Kind.EXPLOITER), settings.past_choice, self.form, settings.priority
@@ -105,58 +111,56 @@ class League:
             },
             contests=tuple(self._contests()),
             mode_shares=self._mode_shares,
-            reward_weights={name: scheduled(points, progress) for name, points in self._config.rewards.items()},
-            guidance=scheduled(self._config.guidance.rate, progress),
-            exploration=scheduled(self._config.dqn.epsilon, progress) if self._config.algorithm == "dqn" else 0,
+            reward_weights={term: scheduled[f"rewards.{term}"] for term in self._config.rewards},
+            return_weights=self._return_weights,
+            guidance=scheduled["guidance.rate"],
+            exploration=scheduled["dqn.epsilon"] if self._config.algorithm == "dqn" else 0,
         )
 
-    def closing_contests(self) -> list[Contest]:
-        """What the last snapshot still needs, to be validated and to stand for `@best`."""
-        newest, contests = self.snapshots[-1], []
-        if self.validation:
-            if self.validation.subject != newest:
-                self.validation.begin(newest)
-            contests += self.validation.contests()
-        for mode, ratings in self.ratings.items():
-            matches = dict(zip(ratings.names, ratings.matches, strict=True))
-            if matches.get(newest, 0) < 4 * ENOUGH_FOR_BEST:
-                rivals = [name for name in self.snapshots[:-1] if name in matches] or [RANDOM]
-                contests.append(Contest(mode=mode, first=newest, second=rivals[-1]))
-        return contests
+    @property
+    def newest_is_rated(self) -> bool:
+        return self.evaluation.is_rated(self.snapshots[-1])
 
-    def figures(self) -> dict[str, float]:
-        """The rating of the newest snapshot that has one, and new validation scores."""
+    def closing_contests(self, *, briefly: bool) -> list[Contest]:
+        """What the last snapshot still needs. If `briefly`, only to have a rating at all."""
+        newest = self.snapshots[-1]
+        if self.validation and self.validation.subject != newest:
+            self.validation.begin(newest)
+        needs = self.evaluation.needs_of(newest, [*self._others(), *self.snapshots])
+        if briefly:
+            return [] if self.newest_is_rated else needs[:1]
+        return _evenly(self.validation.contests() if self.validation else [], needs)
+
+    def figures(self, *, last: bool) -> dict[str, float]:
+        """A recent snapshot's rating or return, and new validation scores."""
         figures = self.validation.take_figures() if self.validation else {}
-        for mode, ratings in self.ratings.items():
-            places = {name: place for place, name in enumerate(ratings.names)}
-            rated = [places[name] for name in self.snapshots if name in places]
-            if rated:
-                elo, margin = float(ratings.elo[rated[-1]]), float(ratings.margins[rated[-1]])
-                figures |= with_interval(f"rating/{mode}", "elo", elo, elo - margin, elo + margin)
-        return figures
+        return figures | self.evaluation.figures(self.snapshots, last=last)
+
+    def best(self) -> str | None:
+        fitted = {own.mode: own.ratings for own in self.evaluation.modes if isinstance(own, RatedMode)}
+        return best_snapshot(self._store, fitted)
+
+    def _others(self) -> list[str]:
+        """The players that are rated beside the snapshots, the anchor first."""
+        return [RANDOM] if self._return_weights else [*self._fixed, *self._active(Kind.EXPLOITER)]
 
     def _contests(self) -> list[Contest]:
-        self.refit()
-        active = [*self._fixed, *self._active(Kind.SNAPSHOT, Kind.EXPLOITER)]
-        rating = [
-            contest
-            for mode in self._rated_modes
-            for contest in rating_contests(mode, self.ratings[mode], active, self._settings.target_width)
-        ]
-        validating = []
-        if self.validation:
-            taken = sum(member.kind == Kind.SNAPSHOT for member in self._members)
-            if self.validation.is_idle and taken >= self._validated_at + self._settings.validate_every:
-                self._validated_at = taken
-                self.validation.begin(self.snapshots[-1])
-            validating = self.validation.contests()
-        # Each purpose gets half of the rated matches, so that neither can starve the other.
-        return [c.model_copy(update={"weight": 1 / len(group)}) for group in (validating, rating) for c in group]
+        if not self._settings.evaluation:
+            return []
+        snapshots, validation = self.snapshots, self.validation
+        rating = self.evaluation.contests(snapshots, self._others())
+        taken = sum(member.kind == Kind.SNAPSHOT for member in self._members)
+        overdue = taken - self._validated_at - self._settings.validate_every
+        # Its matches are rated too, so it waits a little for the snapshot that is being rated anyway.
+        if validation and validation.is_idle and overdue >= (0 if self.evaluation.subject == snapshots[-1] else 3):
+            self._validated_at = taken
+            validation.begin(snapshots[-1])
+        return _evenly(validation.contests() if validation else [], rating)
 
     def _thin(self, kind: Kind) -> None:
         while len(self._active(kind)) > self._settings.capacity:
             members = [member for member in self._members if member.kind == kind and not member.retired]
-            protected = {self._best(), self.validation.subject if self.validation else None}
+            protected = {self.best(), self.evaluation.subject, self.validation.subject if self.validation else None}
             name = most_redundant(members, protected)
             if name is None:
                 return
@@ -164,12 +168,6 @@ class League:
             discard(player_file(self._folder.league, name))
             self.form.records.pop(name, None)
             self._members = self._read_members()
-
-    def _best(self) -> str | None:
-        """Whom `@best` names: it goes by the most played mode."""
-        self.refit()
-        mode = next((mode for mode in self._store.modes() if mode in self.ratings), None)
-        return None if mode is None else best_of(self.ratings[mode], self.snapshots)
 
     def _check_files(self) -> set[str]:
         """Those whose file is lost or cut off. They are not retired, so that the file can be put back."""
@@ -191,3 +189,8 @@ class League:
 
     def _active(self, *kinds: Kind) -> list[str]:
         return [member.name for member in self._members if member.kind in kinds and not member.retired]
+
+
+def _evenly(*groups: list[Contest]) -> list[Contest]:
+    """Each purpose gets as many of the rated matches, so that none can starve another."""
+    return [contest.model_copy(update={"weight": 1 / len(group)}) for group in groups for contest in group]

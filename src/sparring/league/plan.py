@@ -24,7 +24,7 @@ class Pool(Settings):
 
 
 class Contest(Settings):
-    """A pair whose rated matches are wanted."""
+    """A pair whose rated matches are wanted. In a mode for one team, it is one player twice."""
 
     mode: str
     first: str
@@ -39,6 +39,7 @@ class Plan(Settings):
     contests: tuple[Contest, ...]
     mode_shares: dict[str, _Share]
     reward_weights: dict[str, float]
+    return_weights: dict[str, float] | None = None  # for rated matches of one team
     guidance: Annotated[float, Field(ge=0, le=1)] = 0
     exploration: Annotated[float, Field(ge=0, le=1)] = 0
     senders: Annotated[int, Field(ge=1)] = 1  # machines that play; the more, the smaller each one's reports

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparring.league.ratings import Ratings, Record, fit_ratings
+from sparring.league.ratings import Record, fit_ratings
 
-ENOUGH_FOR_BEST = 30  # matches; with fewer, the top rating is mostly luck
 _CLEAR_WIN = 3.0  # standard errors. A large league has many pairs, so the usual 2 would find circles in noise
 _MOST_CYCLES = 5
 
@@ -27,14 +26,6 @@ class Standings:
     unrated: list[str]
     scores: dict[str, dict[str, float]]  # row against column, for pairs that have met
     cycles: list[tuple[str, str, str]]  # each clearly beats the next, and the last beats the first
-
-
-def best_of(ratings: Ratings, candidates: list[str]) -> str | None:
-    """The highest rated, among those with enough matches if there are any."""
-    allowed = set(candidates)
-    rated = [place for place, name in enumerate(ratings.names) if name in allowed]
-    proven = [place for place in rated if ratings.matches[place] >= ENOUGH_FOR_BEST]
-    return ratings.names[max(proven or rated, key=lambda place: ratings.elo[place])] if rated else None
 
 
 def standings(records: list[Record], names: list[str], anchor: str) -> Standings:

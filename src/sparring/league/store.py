@@ -12,6 +12,7 @@ from sparring.core.errors import DiskFullError, SparringError
 from sparring.core.files import DISK_FULL, READ_ONLY
 from sparring.core.report import Result
 from sparring.league.ratings import Record
+from sparring.league.returns import Returns
 from sparring.run.folder import DATABASE, POLICY_SUFFIX
 from sparring.run.storage import Location
 
@@ -41,7 +42,17 @@ END;
 PRAGMA user_version = {LEAGUE_FORMAT};
 COMMIT;
 """
-
+# Rated matches of a mode with one team. `weights` names it and the rewards' weights: only like is compared with like.
+_RETURNS = """
+CREATE TABLE IF NOT EXISTS returns (
+    match_id TEXT, weights TEXT, mode TEXT NOT NULL, player TEXT NOT NULL, value REAL NOT NULL,
+    UNIQUE (match_id, weights)
+)
+"""
+_MEAN_RETURNS = """
+SELECT mode, player, count(*), avg(value), avg(value * value) FROM returns
+WHERE weights = coalesce(nullif(?, ''), (SELECT weights FROM returns ORDER BY rowid DESC LIMIT 1)) GROUP BY player
+"""
 
 _COLUMNS = attrgetter("match_id", "mode", "first", "second", "side", "score", "sender")
 
@@ -122,10 +133,9 @@ class LeagueStore:
         return self._select("PRAGMA quick_check(1)") == [("ok",)]
 
     def create_tables(self) -> None:
-        if not self._format:
-            with self._errors():
-                self._connection.executescript(_SCHEMA)
-            self._format = LEAGUE_FORMAT
+        with self._errors():
+            self._connection.executescript(_RETURNS if self._format else _SCHEMA + _RETURNS)
+        self._format = LEAGUE_FORMAT
 
     def add_player(self, name: str, kind: Kind, steps: int) -> None:
         with self._errors(), self._connection:
@@ -149,6 +159,20 @@ class LeagueStore:
                 "DELETE FROM results WHERE number <= (SELECT max(number) FROM results) - ?", [KEPT_RESULTS]
             )
         return new
+
+    def add_returns(self, results: Iterable[Result], weights: str) -> list[Result]:
+        """As `add_results`."""
+        insert = "INSERT OR IGNORE INTO returns VALUES (?, ?, ?, ?, ?)"
+        with self._errors(), self._connection as database:
+            return [
+                r for r in results if database.execute(insert, (r.match_id, weights, r.mode, r.first, r.score)).rowcount
+            ]
+
+    def returns(self, weights: str = "") -> list[Returns]:
+        """Under `weights`, or else under those that were used last."""
+        if not self._select("SELECT 1 FROM sqlite_master WHERE name = 'returns'"):
+            return []
+        return [Returns.of_moments(*row) for row in self._select(_MEAN_RETURNS, weights)]
 
     def add_pairs(self, pairs: Iterable[tuple[str, str, str, int, int, int]]) -> None:
         """Rows of `pairs` whose single results are gone."""

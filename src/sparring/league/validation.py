@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from sparring.core.report import Result
+from sparring.core.report import REPEAT, Result
 from sparring.core.scores import score_interval
 from sparring.league.plan import Contest
 
@@ -21,6 +21,7 @@ class Validation:
         self._opponents = opponents
         self._matches = matches_a_side
         self._scores: dict[tuple[str, int], list[float]] = defaultdict(list)
+        self._games: dict[str, set[str]] = defaultdict(set)  # the ids of the matches against each opponent
         self._waiting: list[str] = []
         self._figures: dict[str, float] = {}
 
@@ -31,6 +32,7 @@ class Validation:
     def begin(self, subject: str) -> None:
         self.subject, self._waiting = subject, list(self._opponents)
         self._scores.clear()
+        self._games.clear()
 
     def contests(self) -> list[Contest]:
         first = str(self.subject)
@@ -41,13 +43,15 @@ class Validation:
             is_own = (result.first, result.mode, result.greedy) == (self.subject, self._mode, self._greedy)
             if is_own and result.second in self._waiting:
                 self._scores[result.second, result.side].append(result.score)
+                self._games[result.second].add(result.match_id)
         for opponent in list(self._waiting):
             sides = [self._scores[opponent, side] for side in range(self._sides)]
             if min(len(scores) for scores in sides) >= self._matches:
                 self._waiting.remove(opponent)
                 means = [sum(scores) / len(scores) for scores in sides]
                 score, group = sum(means) / len(means), f"validation/{opponent}"
-                self._figures |= with_interval(group, "score", score, *score_interval(score, sum(map(len, sides))))
+                interval = score_interval(score, len(self._games[opponent] - {REPEAT}))
+                self._figures |= with_interval(group, "score", score, *interval)
                 self._figures |= {f"{group}/side{side}": mean for side, mean in enumerate(means)}
 
     def take_figures(self) -> dict[str, float]:

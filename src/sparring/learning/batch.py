@@ -20,12 +20,12 @@ class Batch:
     actions: Tensors
     log_probs: Tensor
     rewards: Tensor
-    valid: Tensor  # [N] 1 where the step is fresh enough to learn from, else 0
+    next_discounts: Tensor
     shown: Tensor  # [N] 1 where a person or a script chose the action, else 0
     layout: Sequences
 
     @staticmethod
-    def of(chunk: Chunk, oldest_version: int, device: torch.device) -> "Batch":
+    def of(chunk: Chunk, device: torch.device) -> "Batch":
         moved = partial(arithmetic.moved, device=device)
         continuing = np.flatnonzero(chunk.continues)
         return Batch(
@@ -37,7 +37,7 @@ class Batch:
             actions={name: moved(array) for name, array in chunk.actions.items()},
             log_probs=moved(chunk.log_probs),
             rewards=moved(chunk.rewards),
-            valid=moved((chunk.versions >= oldest_version).astype(np.float32)),
+            next_discounts=moved(chunk.next_discounts),
             shown=moved(chunk.shown.astype(np.float32)),
             layout=Sequences(
                 time=moved(np.concatenate([positions(chunk.lengths), chunk.lengths[continuing]])),
@@ -54,6 +54,10 @@ class Batch:
         padded = flat.new_zeros(layout.longest + 1, len(layout.memory))
         padded[layout.time[: len(flat)], layout.segment[: len(flat)]] = flat
         return padded
+
+    def values_by_time(self, at_steps: Tensor, following: Tensor) -> Tensor:
+        """[N] and [K] as [T + 1, B], to bootstrap from."""
+        return self.by_time(torch.cat([at_steps, following * self.next_discounts]))
 
     def by_step(self, padded: Tensor) -> Tensor:
         """[T, B] as [N]."""

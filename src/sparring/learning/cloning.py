@@ -33,7 +33,7 @@ def clone_policy(policy: Policy, chunk: Chunk, epochs: int, rng: np.random.Gener
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, epochs * parts)
     for _ in range(epochs):
         for segments in np.array_split(rng.permutation(learned), parts):
-            batch = Batch.of(chunk.select(segments), 0, _CPU)
+            batch = Batch.of(chunk.select(segments), _CPU)
             optimiser.zero_grad()
             choices = policy.replay_choices(batch.observations, batch.masks, batch.layout)
             choices.log_prob(as_played(batch.actions)).mean().neg().backward()
@@ -50,7 +50,7 @@ def clone_policy(policy: Policy, chunk: Chunk, epochs: int, rng: np.random.Gener
 @torch.no_grad()
 def _test(policy: Policy, chunk: Chunk) -> np.ndarray:
     """The summed loss, and the steps that agree. A continuous head agrees to within 0.1."""
-    batch = Batch.of(chunk, 0, _CPU)
+    batch = Batch.of(chunk, _CPU)
     choices = policy.replay_choices(batch.observations, batch.masks, batch.layout)
     gaps = {
         name: (best - batch.actions[name]).abs().reshape(chunk.steps, -1) for name, best in choices.likeliest().items()

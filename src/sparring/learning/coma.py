@@ -26,7 +26,7 @@ def counterfactual_advantage(action_values: Tensor, probabilities: Tensor, actio
 def td_lambda_targets(batch: Batch, taken: Tensor, values: Tensor, ratios: Tensor, settings: PPOSettings) -> Tensor:
     """[N] from the values [N] of the actions taken. Past a segment's end no action is known, so `values` stand in."""
     taken = torch.where(batch.shown > 0, values[: len(taken)], taken)
-    along = batch.by_time(torch.cat([taken, values[len(taken) :]]))
+    along = batch.values_by_time(taken, values[len(taken) :])
     rewards, ratios = batch.by_time(batch.rewards)[:-1], trace_weights(batch, ratios)
     errors = vtrace(rewards, along, ratios, gamma=settings.gamma, gae_lambda=settings.gae_lambda)[1]
     return taken + batch.by_step(errors)
@@ -41,7 +41,7 @@ def coma_loss(
     reference: Policy | None,
     critic: CounterfactualCritic,
 ) -> tuple[Tensor, Tensor]:
-    """The loss summed over valid steps, and the `Sum`s in float64."""
+    """The loss summed over steps, and the `Sum`s in float64."""
     actions, first = batch.actions, next(iter(policy.view.actions))
     distribution = policy.replay_choices(batch.observations, batch.masks, batch.layout)
     log_ratios = log_ratios_of(distribution, batch)

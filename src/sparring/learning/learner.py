@@ -19,6 +19,7 @@ from sparring.learning.losses import Coefficients, Sum
 from sparring.learning.numerics import TARGET_MEMORY, diverged, mean_and_deviation, require_finite_weights
 from sparring.learning.ppo import ppo_loss
 from sparring.policy.arithmetic import FLOAT32, Arithmetic, moved
+from sparring.policy.network import Network
 from sparring.policy.policy import Policy, as_arrays, as_tensors
 from sparring.run.config import PPOSettings
 
@@ -85,7 +86,7 @@ class Learner:
         self.settings = settings
         self.device = device
         self._before_pass = before_pass
-        self._networks = [policy, *([critic] if critic else [])]
+        self._networks: list[Network] = [policy, *([critic] if critic else [])]
         named = [*policy.named_parameters(), *(critic.named_parameters("central") if critic else ())]
         self._named_parameters = {name: parameter for name, parameter in named if parameter.requires_grad}
         self._parameters = list(self._named_parameters.values())
@@ -101,10 +102,6 @@ class Learner:
         # For advantages, then targets: the weight of what was seen, its sum, and its sum of squares.
         self._moments = torch.zeros(2, 3, dtype=torch.float64, device=self.device)
 
-    @property
-    def oldest_version(self) -> int:
-        return self.version - self.settings.max_lag
-
     def update(
         self,
         chunk: Chunk,
@@ -115,7 +112,6 @@ class Learner:
     ) -> UpdateStats:
         """Where processes share a batch, `chunk` is this one's part, and `sum_across` adds up tensors in place."""
         settings, rng, share = self.settings, np.random.default_rng(seed), share or Share(chunk.segments)
-        self._optimiser.learning_rate = coefficients.learning_rate
         if self._moments[0, 0] == 0:
             with torch.no_grad():
                 first = self._run_passes(chunk, np.arange(chunk.segments), coefficients)
@@ -130,11 +126,13 @@ class Learner:
                 sums = self._run_passes(chunk, share.among(segments), coefficients)
                 sum_across([sums, self._gradient])
                 if sums[Sum.STEPS] + sums[Sum.SHOWN_STEPS] > 0:
-                    norms.append(self._step(sums))
+                    norms.append(self._step(sums, coefficients))
                     totals += sums
         self._track_targets(totals)
         # Only now, so that the batch was judged by the very function that played it.
-        self._track_inputs(chunk, share.among(rng.permutation(share.segments)[:NORMALISER_SAMPLE]), sum_across)
+        sample = share.among(rng.permutation(share.segments)[:NORMALISER_SAMPLE])
+        moving = self._networks if coefficients.policy_rate else self._networks[1:]
+        self._track_inputs(moving, chunk, sample, sum_across)
         require_finite_weights(self.version, *self._networks)
         self.version += 1
         if self.critic:
@@ -149,18 +147,20 @@ class Learner:
             tensors |= {f"central/{name}": value for name, value in self.critic.state_dict().items()}
         return as_arrays(tensors)
 
-    def restore(self, state: Arrays) -> None:
+    def restore(self, state: Arrays) -> bool:
+        """False if the state holds no critic that suits this learner."""
         self.version = int(state["version"])
         if "moments" not in state:  # DQN's
-            return
+            return False
         saved_critic, own_critic = under(state, "central/"), self.critic.state_dict() if self.critic else {}
         if {name: a.shape for name, a in saved_critic.items()} != {name: t.shape for name, t in own_critic.items()}:
             log.info("the algorithm or the teams have changed, so the critic and the optimiser start afresh")
-            return
+            return False
         if self.critic:
             self.critic.load_state_dict(as_tensors(saved_critic))
         self._moments.copy_(torch.tensor(state["moments"]))
         self._optimiser.restore(state)
+        return True
 
     def _no_sums(self) -> Tensor:
         return torch.zeros(len(Sum) + len(self.policy.view.actions), dtype=torch.float64, device=self.device)
@@ -171,7 +171,7 @@ class Learner:
         scale = mean_and_deviation(self._moments[0], smallest=1e-6)
         for part in np.array_split(segments, passes) if passes else ():
             self._before_pass()
-            batch = Batch.of(chunk.select(part), self.oldest_version, self.device)
+            batch = Batch.of(chunk.select(part), self.device)
             given = (self.policy, batch, self.settings, coefficients, scale, self.reference)
             if isinstance(self.critic, CounterfactualCritic):
                 loss, part_sums = coma_loss(*given, self.critic)
@@ -182,14 +182,14 @@ class Learner:
             sums += part_sums
         return sums
 
-    def _step(self, sums: Tensor) -> float:
+    def _step(self, sums: Tensor, coefficients: Coefficients) -> float:
         steps = float(sums[Sum.STEPS] + sums[Sum.SHOWN_STEPS])
         norm = float(torch.linalg.vector_norm(self._gradient)) / steps
         if not math.isfinite(norm + float(sums.sum())):
             raise diverged("the loss or its gradient", self.version)
         largest = self.settings.max_grad_norm
         self._gradient *= (largest / norm if norm > largest else 1) / steps
-        self._optimiser.step()
+        self._optimiser.step(coefficients.learning_rate, coefficients.policy_rate)
         self._track_advantages(sums)
         return norm
 
@@ -201,13 +201,15 @@ class Learner:
         if self._moments[1, 0] > 0:
             (self.critic or self.policy).rescale_values(*mean_and_deviation(self._moments[1], smallest=1e-3))
 
-    def _track_inputs(self, chunk: Chunk, segments: np.ndarray, sum_across: Callable[[list[Tensor]], None]) -> None:
-        if not any(network.normalisers for network in self._networks):
+    def _track_inputs(
+        self, networks: list[Network], chunk: Chunk, segments: np.ndarray, sum_across: Callable[[list[Tensor]], None]
+    ) -> None:
+        if not any(network.normalisers for network in networks):
             return
         rows = chunk.steps_of(segments)
         floats = {name: array[rows] for name, array in chunk.observations.items() if array.dtype == np.float32}
         observations = {name: moved(array, self.device) for name, array in floats.items()}
-        for network in self._networks:
+        for network in networks:
             moments = network.input_moments(observations)
             sum_across(moments)
             network.absorb_input_moments(moments)

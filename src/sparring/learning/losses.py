@@ -16,7 +16,7 @@ _LARGEST_LOG_RATIO = 20.0
 
 
 class Sum(IntEnum):
-    """What `total_loss` adds up over valid steps. Each head's part of the entropy follows."""
+    """What `total_loss` adds up over steps. Each head's part of the entropy follows."""
 
     STEPS = 0
     ADVANTAGE = 1
@@ -43,6 +43,7 @@ class Coefficients:
     entropy: float
     reference_kl: float
     imitation: float = 0
+    policy_rate: float = 1  # the share of `learning_rate` for all but the critic; 0 while that warms up
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def total_loss(
     coefficients: Coefficients,
     reference: Policy | None,
 ) -> tuple[Tensor, Tensor]:
-    """The loss summed over valid steps, and the `Sum`s in float64."""
+    """The loss summed over steps, and the `Sum`s in float64."""
     entropies = distribution.where_used({name: p.entropy() for name, p in distribution.parts.items()}, batch.actions)
     entropy = sum(entropies[1:], entropies[0])
     loss = terms.policy_loss + settings.value_weight * terms.value_loss - coefficients.entropy * entropy
@@ -91,7 +92,7 @@ def total_loss(
             wanted = reference.replay_choices(batch.observations, batch.masks, replace(batch.layout, memory=blank))
         reference_kl = distribution.kl(wanted, batch.actions)
         loss = loss + coefficients.reference_kl * reference_kl
-    own, shown = batch.valid * (1 - batch.shown), batch.valid * batch.shown
+    own, shown = 1 - batch.shown, batch.shown
     imitation = -distribution.log_prob(as_played(batch.actions)) @ shown
     with torch.no_grad():
         advantages, targets, errors = terms.advantages.double(), terms.targets.double(), terms.errors.double()

@@ -33,18 +33,18 @@ def ppo_loss(
     reference: Policy | None = None,
     critic: CentralCritic | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """The loss summed over valid steps, and the `Sum`s in float64."""
+    """The loss summed over steps, and the `Sum`s in float64."""
     if critic is None:
         distribution, values = policy.replay(batch.observations, batch.masks, batch.layout)
     else:
         distribution = policy.replay_choices(batch.observations, batch.masks, batch.layout)
         values = critic(batch.observations)[0]
     log_ratios = log_ratios_of(distribution, batch)
-    ratios = log_ratios.exp()
+    ratios, steps = log_ratios.exp(), batch.layout.steps
     with torch.no_grad():
         padded = vtrace(
             batch.by_time(batch.rewards)[:-1],
-            batch.by_time(values),
+            batch.values_by_time(values[:steps], values[steps:]),
             trace_weights(batch, ratios),
             gamma=settings.gamma,
             gae_lambda=settings.gae_lambda,
@@ -52,6 +52,6 @@ def ppo_loss(
         targets, advantages = (batch.by_step(part) for part in padded)
     mean, deviation = advantage_scale
     policy_loss = clipped_policy_loss(ratios, (advantages - mean) / deviation, clip=settings.clip)
-    value_loss = 0.5 * ((values[: batch.layout.steps] - targets) / (critic or policy).value_scale).square()
+    value_loss = 0.5 * ((values[:steps] - targets) / (critic or policy).value_scale).square()
     terms = Terms(policy_loss, value_loss, advantages, targets, advantages, log_ratios)
     return total_loss(terms, distribution, batch, settings, coefficients, reference)

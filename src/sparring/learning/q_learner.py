@@ -63,32 +63,28 @@ class QLearner:
         self._moments = torch.zeros(3, dtype=torch.float64, device=self._device)  # of targets, as in `Learner`
         self._steps = 0  # of the optimiser
 
-    @property
-    def oldest_version(self) -> int:
-        return 0  # no step is too old to replay
-
     def update(self, chunk: Chunk, coefficients: Coefficients, seed: int) -> QStats:
         settings, rng, online = self._settings, np.random.default_rng(seed), self._online
-        self._optimiser.learning_rate = coefficients.learning_rate
         self._memory.add(chunk)
         rows = rng.permutation(chunk.steps)[:_NORMALISER_SAMPLE]
         sample = self._moved({name: array[rows] for name, array in chunk.observations.items()})
-        online.absorb_input_moments(online.input_moments(sample))
+        if coefficients.policy_rate:
+            online.absorb_input_moments(online.input_moments(sample))
         minibatches = math.ceil(settings.replay_ratio * chunk.steps / settings.minibatch_steps)
         places, weights = self._memory.draw(minibatches * settings.minibatch_steps, settings.importance, rng)
         self._moments *= TARGET_MEMORY
         parts = zip(np.array_split(places, minibatches), np.array_split(weights, minibatches), strict=True)
-        figures = [self._step(*part, coefficients) for part in parts if len(places)]
-        if figures:
-            mean, scale = mean_and_deviation(self._moments, smallest=1e-3)
+        figures = [self._step(*part, coefficients) for part in parts]
+        mean, scale = mean_and_deviation(self._moments, smallest=1e-3)
+        if coefficients.policy_rate:  # else the logits keep their size, and so the policy stays as it is
             _scale_advantages(online, online.value_scale / scale)
-            online.rescale_values(mean, scale)
+        online.rescale_values(mean, scale)
         require_finite_weights(self.version, online)
         self.policy.load_state_dict(online.state_dict())
         self._temperature = settings.temperature
         _scale_advantages(self.policy, 1 / self._temperature)
         self.version += 1
-        means = {name: sum(row[name] for row in figures) / len(figures) for name in (figures[0] if figures else ())}
+        means = {name: sum(row[name] for row in figures) / len(figures) for name in figures[0]}
         return QStats(means)
 
     def state(self) -> Arrays:
@@ -96,12 +92,14 @@ class QLearner:
         own["temperature"] = torch.tensor(self._temperature, dtype=torch.float64)
         return as_arrays(own | self._optimiser.state())
 
-    def restore(self, state: Arrays) -> None:
+    def restore(self, state: Arrays) -> bool:
+        """False if the state is another algorithm's."""
         self.forget(float(state.get("temperature", 0)))
         self.version = int(state["version"])
-        if "target_moments" in state:  # else it is another algorithm's
+        if "target_moments" in state:
             self._moments.copy_(torch.tensor(state["target_moments"]))
             self._optimiser.restore(state)
+        return "target_moments" in state
 
     def _step(self, places: np.ndarray, weights: np.ndarray, coefficients: Coefficients) -> dict[str, float]:
         self._before_pass()
@@ -135,7 +133,7 @@ class QLearner:
         figures["grad_norm"] = torch.nn.utils.clip_grad_norm_(self._online.parameters(), self._common.max_grad_norm)
         if not (loss + figures["grad_norm"]).isfinite():
             raise diverged("the loss or its gradient", self.version)
-        self._optimiser.step()
+        self._optimiser.step(coefficients.learning_rate, coefficients.policy_rate)
         self._memory.prioritise(places, errors.cpu().numpy())
         self._moments += torch.stack([own["weights"] * targets.double() ** power for power in range(3)]).sum(1)
         return {name: float(value.detach()) for name, value in figures.items()}

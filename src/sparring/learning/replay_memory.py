@@ -21,21 +21,21 @@ class Transitions:
 
 
 def n_step_returns(chunk: Chunk, n_steps: int, gamma: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """[N] each: the discounted rewards, how many steps they span, and the discount of the step that follows them.
-
-    No mask is known past a segment's end, so a span ends at the last step of a segment that continues. That step itself
-    spans 0, and cannot be learned from.
-    """
+    """[N] each: the discounted rewards, how many steps they span, and the discount of the value that follows them."""
     ahead = np.repeat(chunk.lengths, chunk.lengths) - positions(chunk.lengths)  # steps left, this one included
-    spans = np.minimum(n_steps, ahead - np.repeat(chunk.continues, chunk.lengths))
+    spans = np.minimum(n_steps, ahead)
     rewards, returns = np.pad(chunk.rewards, (0, n_steps)), np.zeros(chunk.steps, np.float32)
     for offset in range(n_steps):
         returns += np.where(offset < spans, gamma**offset * rewards[offset : offset + chunk.steps], 0)
-    return returns, spans, np.where(spans < ahead, gamma**spans, 0).astype(np.float32)
+    goes_on = (spans < ahead) | np.repeat(chunk.continues, chunk.lengths)
+    return returns, spans, np.where(goes_on, gamma**spans, 0).astype(np.float32)
 
 
 class ReplayMemory:
-    """A ring. A step's sequel is newer than the step, so it is never overwritten first."""
+    """A ring of steps. What followed a segment comes after it, as a row that is never drawn.
+
+    A step's sequel is thus newer than the step, and is never overwritten first.
+    """
 
     def __init__(self, capacity: int, n_steps: int, gamma: float, priority: float) -> None:
         self._capacity, self._n_steps, self._gamma, self._power = capacity, n_steps, gamma, priority
@@ -45,25 +45,28 @@ class ReplayMemory:
 
     def add(self, chunk: Chunk) -> None:
         returns, spans, discounts = n_step_returns(chunk, self._n_steps, self._gamma)
-        kept = slice(-self._capacity, None)
-        places = (self._added + np.arange(chunk.steps))[kept] % self._capacity
-        sequels = (self._added + np.arange(chunk.steps) + spans * (discounts > 0)) % self._capacity
+        step_rows = np.arange(chunk.steps) + np.repeat(np.cumsum(chunk.continues) - chunk.continues, chunk.lengths)
+        next_rows = step_rows[(chunk.starts + chunk.lengths - 1)[chunk.continues]] + 1
+        sequels = (self._added + step_rows + spans * (discounts > 0)) % self._capacity
         own = {"returns": returns, "discounts": discounts, "shown": chunk.shown, "sequels": sequels}
-        groups = {"observations": chunk.observations, "masks": chunk.masks, "actions": chunk.actions, "own": own}
-        for group, arrays in groups.items():
-            stored = self._arrays.setdefault(group, {})
-            for name, array in arrays.items():
-                if name not in stored:
-                    stored[name] = np.zeros((self._capacity, *array.shape[1:]), array.dtype)
-                stored[name][places] = array[kept]
-        self._priorities[places] = (spans[kept] > 0) * (self._priorities.max() or 1)  # new steps come up soon
-        self._added += chunk.steps
+        size, highest = len(step_rows) + len(next_rows), self._priorities.max() or 1  # new steps come up soon
+        steps = {"observations": chunk.observations, "masks": chunk.masks, "actions": chunk.actions, "own": own}
+        nexts = {"observations": chunk.next_observations, "masks": chunk.next_masks}
+        for rows, groups, priority in ((step_rows, steps, highest), (next_rows, nexts, 0)):
+            kept = slice(rows.searchsorted(size - self._capacity), None)
+            places = (self._added + rows[kept]) % self._capacity
+            self._priorities[places] = priority
+            for group, arrays in groups.items():
+                stored = self._arrays.setdefault(group, {})
+                for name, array in arrays.items():
+                    if name not in stored:
+                        stored[name] = np.zeros((self._capacity, *array.shape[1:]), array.dtype)
+                    stored[name][places] = array[kept]
+        self._added += size
 
     def draw(self, count: int, importance: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Places, and the weight of each in the loss, with a mean of 1. There are none while nothing can be learned."""
+        """Places, and the weight of each in the loss, with a mean of 1."""
         running = np.cumsum(self._priorities[: self._added])
-        if not running[-1]:
-            return np.zeros(0, int), np.zeros(0, np.float32)
         places = running.searchsorted((1 - rng.random(count)) * running[-1])
         weights = self._priorities[places] ** -importance
         return places, (weights / weights.mean()).astype(np.float32)

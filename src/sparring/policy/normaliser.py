@@ -32,6 +32,11 @@ class Normaliser(nn.Module):
         if self.count > 0:  # nothing is ever forgotten, so one absurd value would flatten an input for good
             reach = OUTLIER / self.scale.double()
             centred.clamp_(-reach, reach)
+        elif len(centred):  # with no deviation yet, a value is judged by nine tenths of its own batch
+            median = centred.median(0).values
+            distances = (centred - median).abs()
+            spread = distances.kthvalue(1 + (len(centred) - 1) * 9 // 10, 0).values.clamp(min=1)
+            centred = torch.where(distances > OUTLIER * spread, median, centred)
         return torch.stack([torch.full_like(self.mean, len(values)), centred.sum(0), centred.square_().sum(0)])
 
     def absorb(self, moments: Tensor) -> None:

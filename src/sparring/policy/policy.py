@@ -17,7 +17,7 @@ from sparring.policy.kernels import Gru
 from sparring.policy.network import Network
 from sparring.policy.valuation import Valuation
 
-_CRITIC = ("critic.", "value")  # how the names of its tensors begin
+CRITIC_PREFIXES = ("critic.", "value")  # how the names of its tensors begin
 
 
 @dataclass(frozen=True)
@@ -78,11 +78,11 @@ class Policy(Network):
 
     def acting_state(self) -> Tensors:
         """The tensors that acting needs. They share memory with the policy."""
-        return {name: value for name, value in self.state_dict().items() if not name.startswith(_CRITIC)}
+        return {name: value for name, value in self.state_dict().items() if not name.startswith(CRITIC_PREFIXES)}
 
     def critic_state(self) -> Tensors:
         """The others, which only the value estimate needs."""
-        return {name: value for name, value in self.state_dict().items() if name.startswith(_CRITIC)}
+        return {name: value for name, value in self.state_dict().items() if name.startswith(CRITIC_PREFIXES)}
 
     def _unroll(self, inputs: Tensors, present: Tensors, layout: Sequences, *, beyond: bool) -> tuple[Tensor, Tensors]:
         """Features and embeddings of the N steps, and of what follows them if `beyond` or there is memory."""

@@ -4,19 +4,15 @@ import os
 import re
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, model_validator
 
 from sparring.policy.architecture import PolicySettings
+from sparring.run.schedules import Points, Schedule
 from sparring.run.urls import holds_secret
 from sparring.settings import Count, Number, Settings
 
 CONFIG_FORMAT = 1
 AVERAGE = "average"
-
-
-def _as_points(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else (value,)
 
 
 def _not_negative(points: tuple[float, ...]) -> tuple[float, ...]:
@@ -45,13 +41,6 @@ def _wandb_project(name: str) -> str:
     return name
 
 
-# One number, or several that are spread evenly from the run's start to its end.
-Schedule = Annotated[
-    tuple[Number, ...],
-    Field(min_length=1),
-    BeforeValidator(_as_points),
-    PlainSerializer(lambda points: points[0] if len(points) == 1 else list(points)),
-]
 PositiveSchedule = Annotated[Schedule, AfterValidator(_not_negative)]
 ChanceSchedule = Annotated[PositiveSchedule, AfterValidator(_at_most_one)]
 _READS_AUTO = BeforeValidator(lambda value: None if value == "auto" else value)
@@ -59,11 +48,6 @@ _WRITES_AUTO = PlainSerializer(lambda value: "auto" if value is None else value)
 Positive = Annotated[Count, Field(ge=1)]
 Weight = Annotated[Number, Field(ge=0)]
 Fraction = Annotated[Number, Field(ge=0, le=1)]
-
-
-def scheduled(points: tuple[float, ...], progress: float) -> float:
-    """The schedule's value when `progress`, from 0 to 1, of the run is done."""
-    return float(np.interp(progress, np.linspace(0, 1, len(points)), points))
 
 
 class PPOSettings(Settings):
@@ -90,7 +74,9 @@ class PPOSettings(Settings):
     max_grad_norm: Annotated[Number, Field(gt=0)] = 1.0
     """Longer gradients are cut to this length."""
     max_lag: Annotated[Count, Field(ge=0)] = 8
-    """Steps played by a policy more than this many updates old are dropped and counted."""
+    """What an actor sends while its weights are more than this many updates old is dropped and counted."""
+    critic_warmup: Annotated[Count, Field(ge=0)] = 20
+    """After `--init` or a change of algorithm, updates in which only the critic learns. As many ease the policy in."""
     averaging: Fraction = 0
     """Store, rate and play as past opponents a running mean of the weights, over about this share of the updates."""
     reference: str = ""
@@ -188,7 +174,7 @@ class LeagueSettings(Settings):
     capacity: Annotated[Count, Field(ge=4, le=2000)] = 100
     """Most snapshots kept. Beyond it, the one closest to its neighbours is retired."""
     evaluation: Annotated[Number, Field(ge=0, lt=1)] = 0.1
-    """Share of all matches that are rated, while there is something to find out."""
+    """Share of the actors' play that goes to rated matches, while there is something to find out."""
     target_width: Annotated[Number, Field(gt=0)] = 100
     """A player needs no more rated matches once its 95% interval is narrower than this, in Elo."""
     validation: tuple[str, ...] = ("scripted", "random")
@@ -246,6 +232,8 @@ class Config(Settings):
     """With `bfloat16`, encoders and dense layers use it on each GPU or CPU that has it. Weights stay float32."""
     compile: bool = False
     """Run the learner's encoders and dense layers through `torch.compile`. The first update then takes minutes."""
+    schedule_steps: Positive = 20_000_000
+    """Steps over which schedules run when a run has no limit. They then hold their last values."""
     checkpoint_every_s: Annotated[Number, Field(gt=0)] = 30
     """Seconds between checkpoints."""
     keep_checkpoints: Annotated[Count, Field(ge=2)] = 3
@@ -278,15 +266,23 @@ class Config(Settings):
         """DQN can learn from a step of any age."""
         return 2**30 if self.algorithm == "dqn" else self.ppo.max_lag
 
+    @property
+    def schedules(self) -> dict[str, Points]:
+        """By their dotted keys."""
+        return {
+            "ppo.learning_rate": self.ppo.learning_rate,
+            "ppo.entropy": self.ppo.entropy,
+            "ppo.reference_kl": self.ppo.reference_kl,
+            "dqn.epsilon": self.dqn.epsilon,
+            "guidance.rate": self.guidance.rate,
+            "imitation.weight": self.imitation.weight,
+        } | {f"rewards.{term}": points for term, points in self.rewards.items()}
+
     def for_workers(self) -> dict[str, Any]:
-        """Without the owner's paths and URLs, and without keys that would turn an older worker away for nothing."""
+        """Without the owner's paths and URLs, and what concerns only the trainer."""
         table = self.model_dump(mode="json", exclude={"wandb", "compile", "replays"})
         table["mirror"], table["imitation"]["files"] = "", []
         table["league"]["imports"] = dict.fromkeys(self.league.imports, "")
-        if self.precision == "float32":
-            del table["precision"]
-        if not self.acting.gpu:
-            del table["acting"]["gpu"]
         return table
 
     @model_validator(mode="after")
@@ -297,8 +293,6 @@ class Config(Settings):
             raise ValueError(f"ppo.reference is {self.ppo.reference!r}; it must be average or one of league.imports")
         if self.algorithm == "dqn" and (self.policy.memory or self.ppo.reference):
             raise ValueError('dqn has no memory and no reference; set policy.memory=0 and ppo.reference=""')
-        if self.algorithm == "dqn" and self.acting.segment_steps < 2:
-            raise ValueError("dqn needs acting.segment_steps of 2 or more")
         if self.ppo.minibatches > self.ppo.batch_steps:
             raise ValueError("ppo.minibatches must not be above ppo.batch_steps")
         for key, url in {

@@ -13,6 +13,7 @@ from sparring.core.files import read_config_text
 from sparring.core.spec import Continuous, GameSpec, Image
 from sparring.games.registry import ADAPTER_FORMS, declared_table, game_spec, gives_advice
 from sparring.run.config import Config
+from sparring.run.schedules import is_by_step
 from sparring.settings import parse_settings, suggest
 
 Table = dict[str, Any]
@@ -38,7 +39,7 @@ def game_source(game: str) -> Table:
     if game in presets():
         table = tomllib.loads((_PRESETS / f"{game}.toml").read_text("utf-8"))
         return merge(game_source(table.pop("preset")), table) if "preset" in table else table
-    if game.lower().endswith(".toml") or os.path.isfile(game) or PureWindowsPath(game).is_absolute():
+    if _is_file(game):
         table = read_toml(Path(game))
         if not isinstance(table.get("game", {}), dict):
             raise SparringError(f'{game}: game must be a table; write preset = "NAME", or name = "NAME" under [game]')
@@ -51,6 +52,12 @@ def game_source(game: str) -> Table:
     if ":" not in game:
         raise SparringError(f"unknown game {game!r}; {suggest(game, [*presets(), *ADAPTER_FORMS])}")
     return {"game": {"name": game}}
+
+
+def own_words(game: str) -> Table:
+    """What the user's own file says, without its preset. Empty if the GAME argument is no file."""
+    table = read_toml(Path(game)) if game not in presets() and _is_file(game) else {}
+    return {key: value for key, value in table.items() if key != "preset"}
 
 
 def resolve_config(table: Table) -> tuple[Config, GameSpec]:
@@ -111,9 +118,13 @@ def apply_overrides(table: Table, overrides: Mapping[str, Any]) -> Table:
 def merge(base: Table, top: Table) -> Table:
     merged = dict(base)
     for key, value in top.items():
-        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict) and not is_by_step(value)
         merged[key] = merge(base[key], value) if both_tables else value
     return merged
+
+
+def _is_file(game: str) -> bool:
+    return game.lower().endswith(".toml") or os.path.isfile(game) or PureWindowsPath(game).is_absolute()
 
 
 def _cure_for(complaint: str, text: str) -> str:

@@ -1,6 +1,7 @@
 """Decides when trainees join the league, and keeps the posted plan current."""
 
 import logging
+from collections.abc import Mapping
 
 from sparring.core.report import Result, Sparred
 from sparring.league.league import League
@@ -60,18 +61,13 @@ class Coach:
         if results:
             self._league.record(results)
 
-    def plan(self) -> Plan:
+    def plan(self, scheduled: Mapping[str, float]) -> Plan:
         self.store_results()
         self._planned_at = self._trainees.updates_of(MAIN)
-        return self._league.plan(self._exploiters, self._state.progress)
-
-    def closing_plan(self) -> Plan:
-        """No more training: only what rates the final weights."""
-        plan = self.plan()
-        return plan.model_copy(update={"pools": {}, "contests": tuple(self._league.closing_contests())})
+        return self._league.plan(self._exploiters, scheduled)
 
     def snapshot_if_changed(self) -> None:
-        if self._trainees.updates_of(MAIN) > self._snapshot_at:
+        if self._league.newest_steps != self._state.steps:
             self._snapshot()
 
     def _snapshot(self) -> None:

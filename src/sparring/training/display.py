@@ -82,6 +82,8 @@ class Display(logging.Handler):
                 rows.append(
                     (f"Elo {group.partition('/')[2]}", f"{value:.0f} ± {self._figures[f'{group}/high'] - value:.0f}")
                 )
+            elif name.startswith("evaluation/") and last == "return":
+                rows.append(("return", f"{value:.3g} ± {self._figures[f'{group}/high'] - value:.2g}"))
         return sorted(rows)
 
 

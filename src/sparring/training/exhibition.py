@@ -16,7 +16,7 @@ from sparring.acting.camera import LiveMatch
 from sparring.acting.controllers import Entrant
 from sparring.acting.runner import MatchRunner
 from sparring.core.errors import GameError, SparringError
-from sparring.core.scores import team_scores
+from sparring.core.scores import duel_scores
 from sparring.league.plan import RANDOM
 from sparring.league.players import Player
 from sparring.replays.records import Record
@@ -106,7 +106,8 @@ class Exhibition:
                 ranks = outcome["ranks"]  # none if it was aborted
                 self._aborts = 0 if ranks else self._aborts + 1
                 if ranks:
-                    score = team_scores(np.array([ranks]), np.array([len(ranks)]), np.array([side])).item()
+                    rival = (side + 1 + self.tally.matches // len(ranks) % max(1, len(ranks) - 1)) % len(ranks)
+                    score = duel_scores(np.array([ranks]), np.array([side]), np.array([rival])).item()
                     self.tally.count(1 - score if self.person == 1 else score)
             yield frame
 

@@ -53,7 +53,7 @@ def record(
             subject, runner.guidance = Entrant.random(subject.name, spec, rng), Guidance(runner.lane_count, 1, rng)
             runner.guidance.rate = 1
         subject, recorders = recorders_for(subject, spec, index, runner.lane_count)
-        scores = play_series(runner, subject, opponent, index, matches)
+        scores = play_series(runner, subject, opponent, index, matches).scores
     recording = recording_of(table, spec, recorders)
     recording.write(out)
     return {"out": str(out), "matches": matches, "steps": recording.steps, "score": float(scores.mean())}

@@ -9,7 +9,7 @@ from sparring.policy.outside.outsider import Contender
 from sparring.run.config import Config
 from sparring.run.folder import RunFolder
 from sparring.run.storage import Mirror
-from sparring.training.state import Limits, RunState
+from sparring.training.state import RunState
 
 
 @dataclass(frozen=True, repr=False)  # the URL may hold a password
@@ -20,7 +20,7 @@ class Launch:
     state: RunState
     saved: Arrays  # of the learners; empty in a new run
     imports: dict[str, Contender]  # that the league does not have yet
-    limits: Limits
+    warm_up: bool  # the weights are another player's, and their critic knows nothing of this run
     mirror: Mirror | None
     redis: str | None
     leader: Leader | None

@@ -2,12 +2,12 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from sparring.acting.camera import SeriesCamera
-from sparring.acting.series import play_series
+from sparring.acting.series import Series, play_series
 from sparring.core.errors import SparringError
 from sparring.core.files import Where
 from sparring.core.scores import score_interval
@@ -29,6 +29,24 @@ class MatchResult:
     score: float
     low: float
     high: float
+    distinct: int  # matches that were not an earlier one played again; the interval rests on these alone
+    opening: int  # if above 0, matches opened by chance, because the players would have repeated a few games
+
+    @staticmethod
+    def of(series: Series) -> "MatchResult":
+        wins, draws, losses = (int((series.scores == score).sum()) for score in (1, 0.5, 0))
+        score, distinct = float(series.scores.mean()), len(series.new_games())
+        return MatchResult(wins, draws, losses, score, *score_interval(score, distinct), distinct, series.opening)
+
+    def reversed(self) -> "MatchResult":
+        low, score, high = 1 - self.high, 1 - self.score, 1 - self.low
+        return replace(self, wins=self.losses, losses=self.wins, score=score, low=low, high=high)
+
+    def as_record(self, first: str, second: str) -> Record:
+        """Scaled down to as many matches as were distinct."""
+        share = self.distinct / (self.wins + self.draws + self.losses)
+        wins, not_lost = round(share * self.wins), round(share * (self.wins + self.draws))
+        return Record(first, second, wins, not_lost - wins, self.distinct - not_lost)
 
 
 def match(
@@ -49,8 +67,9 @@ def match(
     """
     matches, seed = whole_number("matches", matches), whole_number("seed", seed)
     players = load_players([first, second], game, settings)
-    (record,) = play_pairs(players, choose_game(players, game, settings), matches, seed, mode, greedy, replays)
-    return MatchResult(record.wins, record.draws, record.losses, record.score, *score_interval(record.score, matches))
+    ordered = sorted(players, key=lambda player: player.name)  # so that both orders play the very same matches
+    (result,) = play_pairs(ordered, choose_game(players, game, settings), matches, seed, mode, greedy, replays)
+    return result if ordered[0] is players[0] else result.reversed()
 
 
 def tournament(
@@ -67,8 +86,9 @@ def tournament(
     players = list({player.name: player for player in load_players(names, game, settings)}.values())
     if len(players) < 2:
         raise SparringError("a tournament needs at least two different players")
-    records = play_pairs(players, choose_game(players, game, settings), matches, seed, mode, greedy)
+    results = play_pairs(players, choose_game(players, game, settings), matches, seed, mode, greedy)
     labels = [player.name for player in players]
+    records = [result.as_record(*pair) for result, pair in zip(results, itertools.combinations(labels, 2), strict=True)]
     return standings(records, labels, RANDOM if RANDOM in labels else labels[0])
 
 
@@ -80,12 +100,14 @@ def play_pairs(
     mode: str | None,
     greedy: bool,
     replays: Where | None = None,
-) -> list[Record]:
-    records = []
+    *,
+    mirrored: bool = True,
+) -> list[MatchResult]:
+    """Of each two players, in the order of `itertools.combinations`. `mirrored` is as for `Series`."""
     with seated(players, table, matches, seed, mode, greedy, filmed=replays is not None) as (runner, entrants, index):
-        if replays is not None:
-            runner.camera = SeriesCamera(runner, Path(replays), game=table["name"])
-        for first, second in itertools.combinations(entrants, 2):
-            scores = play_series(runner, first, second, index, matches)
-            records.append(Record(first.name, second.name, *(int((scores == score).sum()) for score in (1, 0.5, 0))))
-    return records
+        camera = runner.camera = None if replays is None else SeriesCamera(runner, Path(replays), game=table["name"])
+        on_restart = camera.start_over if camera else lambda: None
+        return [
+            MatchResult.of(play_series(runner, *pair, index, matches, mirrored=mirrored, on_restart=on_restart))
+            for pair in itertools.combinations(entrants, 2)
+        ]

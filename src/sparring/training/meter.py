@@ -12,6 +12,7 @@ class Meter:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
         self.decisions = self.aborted = 0  # ever
+        self._match_figures: dict[str, float] = {}  # the last that were known
         self._reset()
 
     @property
@@ -30,8 +31,8 @@ class Meter:
         for name, value in figures.items():
             self._means[f"{prefix}/{name}"].append(value)
 
-    def take(self, *, timed: bool) -> dict[str, float]:
-        """Speeds are left out unless `timed`: the scrap of time at a run's end says nothing about them."""
+    def take(self, *, last: bool) -> dict[str, float]:
+        """The scrap of time before a run's `last` row says nothing about speeds, and perhaps no match ended in it."""
         tally, seconds = self._tally, max(self.age_s, 1e-9)
         played = sum(tally.mode_steps.values())
         speeds = {
@@ -39,7 +40,7 @@ class Meter:
             "speed/decisions_per_s": tally.decisions / seconds,
             "speed/learner_busy": self._learning_s / seconds,
         } | self._profile.take_figures(seconds)
-        figures = (speeds if timed else {}) | {
+        figures = (self._match_figures if last else speeds) | {
             "play/decisions": tally.decisions,
             "play/matches": tally.matches,
             "play/aborted": tally.aborted,
@@ -48,7 +49,9 @@ class Meter:
         figures |= {f"mode_steps/{mode}": steps for mode, steps in tally.mode_steps.items()}
         figures |= {f"reward/{term}": total / played for term, total in tally.reward_sums.items() if played}
         figures |= {f"game/{name}": tally.stat_sums[name] / count for name, count in tally.stat_counts.items() if count}
-        figures |= {name: sum(values) / len(values) for name, values in self._means.items()}
+        ended = _match_figures(tally)
+        self._match_figures |= ended
+        figures |= ended | {name: sum(values) / len(values) for name, values in self._means.items()}
         self._reset()
         return figures
 
@@ -58,3 +61,13 @@ class Meter:
         self._steps = self._stale_steps = 0
         self._learning_s = 0.0
         self._means: dict[str, list[float]] = defaultdict(list)
+
+
+def _match_figures(tally: Tally) -> dict[str, float]:
+    """The mean return and length for a learning seat, in all and by team or role."""
+    figures, seats = {}, tally.role_seats
+    for name, sums in (("return", tally.role_returns), ("length", tally.role_steps)):
+        if any(seats.values()):
+            figures[f"match/{name}"] = sum(sums.values()) / sum(seats.values())
+        figures |= {f"match/{name}/{role}": sums[role] / count for role, count in seats.items() if count}
+    return figures

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from sparring.policy.arithmetic import choose_device
 from sparring.run.checkpoints import load_newest, newest_first
 from sparring.run.config import Config
 from sparring.run.folder import RunFolder, player_file
-from sparring.run.loading import Table, apply_overrides, game_source, merge, resolve_config
+from sparring.run.loading import Table, apply_overrides, game_source, merge, own_words, resolve_config
 from sparring.run.storage import Mirror
 from sparring.run.urls import without_secrets
 from sparring.training.demonstrations import demonstrations_for
@@ -29,7 +29,7 @@ from sparring.training.display import Display
 from sparring.training.imports import new_imports
 from sparring.training.launch import Launch
 from sparring.training.logs import LogFile, logging_to
-from sparring.training.state import Limits, RunState
+from sparring.training.state import Limits, RunState, begin_stage
 from sparring.training.status import RunStatus, status
 from sparring.training.stopping import stop_on_signal
 from sparring.training.trainer import Trainer
@@ -50,21 +50,26 @@ def train(
     quiet: bool = False,
     profile: bool = False,
 ) -> RunStatus:
-    """Train by self-play in a new folder, until a limit or Ctrl-C. `settings` has dotted keys, as `--set` does."""
+    """Train by self-play in a new folder. `settings` has dotted keys, as `--set` does.
+
+    After Ctrl-C it saves, and then raises `KeyboardInterrupt` with the run's status as its argument.
+    """
     with joined() as leader:
         limits, table = Limits(minutes, steps), game_source(os.fspath(game))
         folder = RunFolder.unused(None if run is None else os.fspath(run), os.fspath(game))
         overrides = {**(settings or {}), **({} if seed is None else {"seed": seed})}
-        earlier, table = (None, table) if init is None else _starting_point(os.fspath(init), table, overrides)
+        earlier, table = (None, table) if init is None else _starting_point(os.fspath(init), os.fspath(game), overrides)
         config, spec = resolve_config(apply_overrides(table, overrides))
         agent, state = _agent_for(config, spec, earlier, without_secrets(os.fspath(init or ""))), RunState()
+        begin_stage(state, config, limits)
         _check_means(config, redis, state)
         imports = new_imports(config, folder)
         mirror = Mirror(config.mirror, folder, must_be_unused=True) if config.mirror else None
         with folder.locked():
             folder.require_unused()  # again, now that no other trainer can slip in
-            _run(Launch(folder, config, agent, state, {}, imports, limits, mirror, redis, leader, profile), quiet)
-    return status(folder.path)
+            launch = Launch(folder, config, agent, state, {}, imports, bool(earlier), mirror, redis, leader, profile)
+            interrupted = _run(launch, quiet)
+    return _final_status(folder, interrupted)
 
 
 def resume(
@@ -77,7 +82,10 @@ def resume(
     quiet: bool = False,
     profile: bool = False,
 ) -> RunStatus:
-    """Go on from a run's last checkpoint. The limits are additional, and `settings` are stored with the run."""
+    """Go on from a run's last checkpoint. The limits are additional; without any, it finishes the stored ones.
+
+    `settings` are stored with the run. Ctrl-C is as for `train`.
+    """
     with joined() as leader, (folder := RunFolder.existing(os.fspath(run))).locked():
         limits, stored = Limits(minutes, steps), folder.read_config()
         config, spec = resolve_config(apply_overrides(stored, settings or {}))
@@ -89,22 +97,38 @@ def resume(
             raise SparringError("game.name cannot change on resume; start a new run with --init")
         agent = _agent_for(config, spec, earlier, str(folder.path))
         state = RunState.model_validate(saved.notes.get("run", {}))
+        begin_stage(state, config, limits, set(_dotted_keys(settings or {})))
         _check_means(config, redis, state)
         imports = new_imports(config, folder)
         moved = config.mirror != stored.get("mirror")
         mirror = Mirror(config.mirror, folder, must_be_unused=moved) if config.mirror else None
-        _run(Launch(folder, config, agent, state, saved.arrays, imports, limits, mirror, redis, leader, profile), quiet)
+        launch = Launch(folder, config, agent, state, saved.arrays, imports, False, mirror, redis, leader, profile)
+        interrupted = _run(launch, quiet)
+    return _final_status(folder, interrupted)
+
+
+def _final_status(folder: RunFolder, interrupted: bool) -> RunStatus:
+    if interrupted:  # or a loop over seeds would take the run for whole, and start the next
+        raise KeyboardInterrupt(status(folder.path))
     return status(folder.path)
 
 
-def _run(launch: Launch, quiet: bool) -> None:
+def _dotted_keys(table: Mapping[Any, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in table.items():
+        yield f"{prefix}{key}"
+        if isinstance(value, Mapping):
+            yield from _dotted_keys(value, f"{prefix}{key}.")
+
+
+def _run(launch: Launch, quiet: bool) -> bool:
+    """Whether it was interrupted."""
     folder = launch.folder
     if launch.leader and launch.config.algorithm == "dqn":
         raise SparringError("dqn learns in one process; start it without torchrun")
     recordings = {name: Recording.read(Path(name)) for name in launch.config.imitation.files}
     demonstrations = demonstrations_for(launch.agent, recordings)
     with ExitStack() as stack:
-        stop = stack.enter_context(stop_on_signal())
+        stop = stack.enter_context(stop_on_signal(heeded=2))
         folder.prepare(launch.config)
         for name, imported in launch.imports.items():
             write_atomically(player_file(folder.league, name), imported.to_bytes())
@@ -115,6 +139,7 @@ def _run(launch: Launch, quiet: bool) -> None:
             stack.enter_context(logging_to(display))
         mend_league(folder)
         Trainer(launch, demonstrations, display, stack).run(stop)
+    return stop.requests > 0
 
 
 def _last_checkpoint(folder: RunFolder) -> tuple[Agent | None, Extras]:
@@ -125,15 +150,19 @@ def _last_checkpoint(folder: RunFolder) -> tuple[Agent | None, Extras]:
     return None, Extras({}, {})
 
 
-def _starting_point(init: str, table: Table, overrides: Mapping[str, Any]) -> tuple[Agent, Table]:
-    """The weights, and `table` with their shape. Another tool's bring their view too, which a preset would lack."""
+def _starting_point(init: str, source: str, overrides: Mapping[str, Any]) -> tuple[Agent, Table]:
+    """The weights, and the table of the GAME `source` with their shape. Another tool's bring their view too.
+
+    They override a preset, but not the user's own file: what that asks for is honoured, or else refused later.
+    """
+    table = game_source(source)
     game = apply_overrides(table, overrides).get("game")
     player = load_player(init, game if isinstance(game, dict) else None)
     agent = player.require_agent("--init")
     table = merge(table, {"policy": agent.settings.model_dump()})
     if player.foreign and agent.game["name"] == table.get("game", {}).get("name"):
         table = merge(table, {"game": agent.game})
-    return agent, table
+    return agent, merge(table, own_words(source))
 
 
 def _agent_for(config: Config, spec: GameSpec, earlier: Agent | None, label: str) -> Agent:

@@ -2,12 +2,15 @@
 
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import BaseModel, Field
 
 from sparring.core.errors import SparringError
+from sparring.run.config import Config
+from sparring.run.schedules import PointsByStep, as_written, scheduled
 from sparring.transport.inbox import Contribution
 
 
@@ -16,11 +19,16 @@ class RunState(BaseModel):
     steps: int = 0
     updates: int = 0
     seconds: float = 0
-    progress: float = 0  # where the schedules stand, from 0 to 1
+    progress: float = 0  # from 0 to 1, of a schedule that is not in `schedules`
+    schedules: dict[str, tuple[Any, float]] = Field(default_factory=dict)  # by key: as it is written, and its progress
+    end_steps: int | None = None  # the limits of a stage that is not finished
+    end_seconds: float | None = None
     sessions: int = 0  # times that a trainer has started
     steps_per_s: float = 0
     form: dict[str, list[float]] = Field(default_factory=dict)
     exploiter_ages: dict[str, int] = Field(default_factory=dict)
+    warmups: dict[str, int] = Field(default_factory=dict)  # updates so far, of each learner whose critic is fresh
+    usual_sizes: dict[str, dict[str, float]] = Field(default_factory=dict)  # by learner, for `clip_outliers`
     contributions: dict[str, Contribution] = Field(default_factory=dict)
 
 
@@ -37,15 +45,33 @@ class Limits:
                 raise SparringError(f"{name} is {limit}; it must be above 0, or left out for no limit")
 
 
-class Pace:
-    """Keeps a `RunState`'s counts, time and progress up to date."""
+def begin_stage(state: RunState, config: Config, limits: Limits, given: Container[str] = ()) -> None:
+    """Without `limits`, the stored ones hold. `given` has the keys that the user has just set."""
+    is_new = limits != Limits()
+    if is_new:
+        state.end_steps = None if limits.steps is None else state.steps + limits.steps
+        state.end_seconds = None if limits.minutes is None else state.seconds + 60 * limits.minutes
+    for key, points in config.schedules.items():
+        written, progress = state.schedules.get(key, (None, state.progress))
+        # A job that is restarted gives the same settings again, and must not begin its schedules again for that.
+        is_given = key in given if written is None else written != as_written(points) or (key in given and is_new)
+        if is_given and isinstance(points, PointsByStep) and len(points) > 1 and points.steps[-1] <= state.steps:
+            raise SparringError(
+                f"{key} ends at step {points.steps[-1]:,}, and the run has made {state.steps:,}; "
+                "count its steps from the run's start, or give a list"
+            )
+        state.schedules[key] = (as_written(points), 0 if is_given else progress)
 
-    def __init__(self, state: RunState, limits: Limits, clock: Callable[[], float] = time.monotonic) -> None:
+
+class Pace:
+    """Keeps a `RunState`'s counts, time and schedules up to date, from one start of a trainer."""
+
+    def __init__(self, state: RunState, config: Config, clock: Callable[[], float] = time.monotonic) -> None:
         self._state = state
         self._clock = clock
         self._began = clock()
-        self._steps_before, self._seconds_before = state.steps, state.seconds
-        self._limits = limits
+        self._before = state.model_copy(deep=True)
+        self._schedules, self._horizon = config.schedules, config.schedule_steps
         self._first_update: tuple[float, int] | None = None
 
     @property
@@ -54,15 +80,28 @@ class Pace:
 
     @property
     def fraction(self) -> float | None:
-        """Of this session; None without a limit."""
-        return self._nearest_end(0, 0)
+        """Of the way from this start to the nearer limit; None without one."""
+        state, before = self._state, self._before
+        ways = (
+            (state.steps - before.steps, before.steps, before.end_steps),
+            (self.session_s, before.seconds, before.end_seconds),
+        )
+        shares = [min(1.0, done / (end - start)) if end > start else 1.0 for done, start, end in ways if end]
+        return max(shares, default=None)
+
+    @property
+    def values(self) -> dict[str, float]:
+        """Of each schedule, as of the last `tick`."""
+        state = self._state
+        return {key: scheduled(own, state.schedules[key][1], state.steps) for key, own in self._schedules.items()}
 
     def tick(self) -> None:
-        state = self._state
-        state.seconds = self._seconds_before + self.session_s
-        progress = self._nearest_end(self._steps_before, self._seconds_before)
-        if progress is not None:
-            state.progress = progress
+        """What is left of each schedule is spread over what is left of the stage, so none ever moves back."""
+        state, before, fraction = self._state, self._before, self.fraction
+        state.seconds = before.seconds + self.session_s
+        endless = (state.steps - before.steps) / self._horizon
+        for key, (written, start) in before.schedules.items():
+            state.schedules[key] = (written, min(1, start + (endless if fraction is None else (1 - start) * fraction)))
 
     def count_update(self, steps: int) -> None:
         state, now = self._state, self.session_s
@@ -73,11 +112,3 @@ class Pace:
             state.steps_per_s = steps / now  # the best there is until the second update
         else:
             state.steps_per_s = (state.steps - self._first_update[1]) / (now - self._first_update[0])
-
-    def _nearest_end(self, steps_before: int, seconds_before: float) -> float | None:
-        limits, fractions = self._limits, []
-        if limits.steps is not None:
-            fractions.append((steps_before + self._state.steps - self._steps_before) / (steps_before + limits.steps))
-        if limits.minutes is not None:
-            fractions.append((seconds_before + self.session_s) / (seconds_before + 60 * limits.minutes))
-        return min(1.0, max(fractions)) if fractions else None

@@ -31,6 +31,7 @@ class RunStatus:
     steps_per_s: float = 0
     training: bool = False
     workers: list[Worker] = field(default_factory=list)
+    best: str | None = None  # the version that `RUN@best` names
 
     def __fspath__(self) -> str:
         return self.run
@@ -40,7 +41,7 @@ def status(run: Where) -> RunStatus:
     """The figures of a run folder. They are a few seconds old at most."""
     folder = RunFolder.existing(os.fspath(run))
     stored = folder.read_status()
-    figures = {name: stored[name] for name in ("steps", "updates", "seconds", "steps_per_s") if name in stored}
+    figures = {name: stored[name] for name in ("steps", "updates", "seconds", "steps_per_s", "best") if name in stored}
     workers = [Worker(**worker) for worker in stored.get("workers", [])]
     return RunStatus(str(folder.path), **figures, training=folder.is_training(), workers=workers)
 

@@ -9,10 +9,14 @@ from contextlib import contextmanager
 _REQUESTS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
 
 
+class Stop(threading.Event):
+    requests = 0
+
+
 @contextmanager
-def stop_on_signal() -> Iterator[threading.Event]:
-    """The first Ctrl-C or SIGTERM sets the event, so that work ends at a safe point. The second does as it would."""
-    stop = threading.Event()
+def stop_on_signal(heeded: int = 1) -> Iterator[Stop]:
+    """Ctrl-C or SIGTERM sets the event, so that work ends at a safe point. Those after the `heeded` act as usual."""
+    stop = Stop()
     if threading.current_thread() is not threading.main_thread():
         yield stop
         return
@@ -23,7 +27,9 @@ def stop_on_signal() -> Iterator[threading.Event]:
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
     def on_signal(*_: object) -> None:
-        restore()
+        stop.requests += 1
+        if stop.requests >= heeded:
+            restore()
         # From another thread, because the code that was interrupted may hold the event's lock.
         threading.Thread(target=stop.set).start()
 

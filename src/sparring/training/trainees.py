@@ -1,7 +1,7 @@
 """The agents that learn in a run, with a learner for each of their policies."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from sparring.learning.q_learner import QLearner
 from sparring.policy.agent import Agent
 from sparring.policy.policy import Policy, as_arrays, as_tensors
 from sparring.policy.valuation import Valuation
-from sparring.run.config import Config, scheduled
+from sparring.run.config import Config
 from sparring.transport.board import WEIGHTS
 from sparring.transport.wire import WeightsHeader, pack
 
@@ -55,16 +55,12 @@ class Trainees:
     def updates_of(self, trainee: str) -> int:
         return max(self.learners[name].version for name in self.learners_of(trainee))
 
-    def coefficients(self, learner: str, progress: float) -> Coefficients:
-        ppo = self._config.ppo
-        is_main = learner in self.learners_of(MAIN)
-        return Coefficients(
-            # An exploiter keeps starting afresh, so the run's annealing is not for it.
-            learning_rate=scheduled(ppo.learning_rate, progress if is_main else 0),
-            entropy=scheduled(ppo.entropy, progress if is_main else 1),
-            reference_kl=scheduled(ppo.reference_kl, progress) if is_main else 0,
-            imitation=scheduled(self._config.imitation.weight, progress),
-        )
+    def coefficients(self, learner: str, scheduled: Mapping[str, float]) -> Coefficients:
+        imitation, ppo = scheduled["imitation.weight"], self._config.ppo
+        if learner not in self.learners_of(MAIN):  # an exploiter keeps starting afresh, so annealing is not for it
+            return Coefficients(ppo.learning_rate[0], ppo.entropy[-1], 0, imitation)
+        rate, entropy, reference_kl = (scheduled[f"ppo.{key}"] for key in ("learning_rate", "entropy", "reference_kl"))
+        return Coefficients(rate, entropy, reference_kl, imitation)
 
     def average(self, learner: str) -> None:
         """Self-play circles around an equilibrium, and the mean of its weights lies nearer to it than any one set."""
@@ -99,9 +95,12 @@ class Trainees:
             raise DivergedError("the optimiser's state is not finite; resume with a lower ppo.learning_rate")
         return arrays
 
-    def restore(self, arrays: Arrays) -> None:
+    def restore(self, arrays: Arrays) -> list[str]:
+        """Returns the learners whose stored critic does not suit them."""
+        unsuited = []
         for name, learner in self.learners.items():
             if weights := under(arrays, f"{name}/weights/"):
                 learner.policy.load_state_dict(as_tensors(weights))
-            if state := under(arrays, f"{name}/learner/"):
-                learner.restore(state)
+            if (state := under(arrays, f"{name}/learner/")) and not learner.restore(state):
+                unsuited.append(name)
+        return unsuited

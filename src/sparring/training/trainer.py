@@ -1,10 +1,11 @@
 """The loop of a run: take a batch, learn from it, post the weights, and keep the books."""
 
+import logging
 import math
 import secrets
-import threading
 import time
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -20,6 +21,7 @@ from sparring.league.league import League
 from sparring.league.plan import MAIN, Plan
 from sparring.league.store import LeagueStore
 from sparring.learning.learner import Learner
+from sparring.learning.outliers import clip_outliers
 from sparring.policy.agent import Extras
 from sparring.run.checkpoints import save_checkpoint
 from sparring.run.metrics import MetricsLog
@@ -37,15 +39,24 @@ from sparring.training.pool import ActorPool, usable_cores
 from sparring.training.profile import TRAINER, Profile, Sampler
 from sparring.training.state import Pace
 from sparring.training.status import status_of
+from sparring.training.stopping import Stop
 from sparring.training.threads import ThreadCount
 from sparring.training.trainees import Trainees
+from sparring.training.warmup import policy_rate
 from sparring.transport.board import PLAN, Board
 from sparring.transport.inbox import Inbox
 from sparring.transport.wire import ReportRules
 
-CLOSING_SHARE = 0.05  # of a session's time and decisions, at most, for rating its final weights
-CLOSING_S = 10
-_CLOSING_ABORTS = 50  # a game that cannot play rated matches must not keep the run from ending
+log = logging.getLogger(__name__)
+
+# Rating the last weights well gets a share of the session: of its time, or in one process of its decisions.
+_CLOSING_SHARE = 0.06
+_CLOSING_S = (3, 60)  # the least and the most
+_CLOSING_DECISIONS = 10_000  # the least
+# To rate them at all takes as long as it must, unless nobody plays or the game cannot.
+_CLOSING_SILENCE_S = 30
+_CLOSING_ABORTS = 50
+_LONGEST_CLOSING_S = 900
 _WAIT_S = 0.1
 _IDLE_PLAN_S = 2  # results that arrive while no update does still get into the plan
 
@@ -60,7 +71,7 @@ class Trainer:
         self._mirror, self._leader, self._display = launch.mirror, launch.leader, display
         self._demonstrations = demonstrations
         state.sessions += 1
-        self._pace = Pace(state, launch.limits)
+        self._pace = Pace(state, config)
         self._pace.tick()
         self._rng = np.random.default_rng([config.seed, state.sessions])
         self._cores = usable_cores()
@@ -72,7 +83,8 @@ class Trainer:
 
         self._threads = ThreadCount(self._free_cores)
         self._trainees = Trainees(agent, config, LearnerMaker(launch, self._threads.before_pass), self._rng)
-        self._trainees.restore(launch.saved)
+        unsuited = self._trainees.restore(launch.saved)
+        state.warmups |= dict.fromkeys(self._trainees.learners_of(MAIN) if launch.warm_up else unsuited, 0)
         self._critics = CriticFeed(self._trainees, config)
         self._store = stack.enter_context(closing(LeagueStore.open(folder.database)))
         self._store.create_tables()
@@ -98,7 +110,7 @@ class Trainer:
         for name in learners:
             self._board.post(self._trainees.weights_message(name))
         self._board.post(self._critics.news(state.steps))
-        self._post_plan(self._coach.plan())
+        self._post_plan(self._plan())
         self._checkpoint()  # it holds the new count of sessions, so no later one can repeat this one's seeds
 
         assignment = Assignment(
@@ -122,7 +134,7 @@ class Trainer:
             host = Host(launch.redis, state.run_id, assignment, folder, self._inbox, self._board)
             self._duties.append(stack.enter_context(host).supervise)
 
-    def run(self, stop: threading.Event) -> None:
+    def run(self, stop: Stop) -> None:
         try:
             with STOPWATCH.timing(Part.BOOKKEEPING):
                 while not stop.is_set() and self._pace.fraction != 1:
@@ -139,18 +151,20 @@ class Trainer:
         if self._mirror:
             self._mirror.wait()
 
-    def _wind_up(self, stop: threading.Event) -> None:
+    def _wind_up(self, stop: Stop) -> None:
         self._pace.tick()
         if self._profile.by_function:
             self._report_profile()
         self._coach.snapshot_if_changed()
-        if self._config.league.evaluation and not stop.is_set():
+        is_finished, has_players = self._pace.fraction == 1, self._actor_count or self._inbox.active_senders()
+        if self._config.league.evaluation and self._state.updates and has_players:
             self._checkpoint()
             self._rate_final_weights(stop)
+        if is_finished:
+            self._state.end_steps = self._state.end_seconds = None
         self._take_delivery()
         self._coach.store_results()
-        self._league.refit()
-        self._write_metrics(timed=False)
+        self._write_metrics(last=True)
 
     def _turn(self) -> None:
         config = self._config
@@ -166,7 +180,7 @@ class Trainer:
                 self._profile.restart()
                 self._profiled_from = self._state.steps
         elif not config.single_process and _since(self._planned_at) > _IDLE_PLAN_S:
-            self._post_plan(self._coach.plan())
+            self._post_plan(self._plan())
         # A row ends with an update, so that its speed is not that of half a batch.
         if self._meter.age_s >= config.metrics_every_s * (1 if batch else 5):
             self._write_metrics()
@@ -176,9 +190,10 @@ class Trainer:
     def _learn(self, name: str, chunk: Chunk) -> None:
         trainees, began = self._trainees, time.monotonic()
         learner, (trainee, _, key) = trainees.learners[name], name.partition("/")
-        coefficients = trainees.coefficients(name, self._state.progress)
-        fresh = chunk.versions[chunk.versions >= learner.oldest_version]
-        figures = {"lag": learner.version - float(fresh.mean()), "learning_rate": coefficients.learning_rate}
+        rate = policy_rate(self._state.warmups, name, self._config.ppo.critic_warmup, self._pace.fraction)
+        coefficients, played = replace(trainees.coefficients(name, self._pace.values), policy_rate=rate), chunk.steps
+        figures = {"lag": learner.version - float(chunk.versions.mean()), "learning_rate": coefficients.learning_rate}
+        chunk = clip_outliers(chunk, self._state.usual_sizes.setdefault(name, {}))
         if trainee == MAIN and key in self._demonstrations:
             steps = self._config.imitation.share * chunk.steps
             chunk = with_demonstrations(chunk, self._demonstrations[key], self._views[name], steps, self._rng)
@@ -190,32 +205,42 @@ class Trainer:
                 figures |= learner.update(chunk, coefficients, seed).figures()
             self._threads.after_pass()
             trainees.average(name)
-        self._pace.count_update(len(fresh))
+        self._pace.count_update(played)
         self._publish(name)
         prefix = "learner" if trainee == MAIN else trainee
         prefix += f"/{key}" if len(trainees.main.policies) > 1 else ""
-        self._meter.add_update(prefix, figures, len(fresh), _since(began))
+        self._meter.add_update(prefix, figures, played, _since(began))
         version = learner.version
         plan_is_due = self._coach.after_update(trainee)
         if learner.version != version:  # it was started afresh
             for sibling in trainees.learners_of(trainee):
                 self._publish(sibling)
         if plan_is_due:
-            self._post_plan(self._coach.plan())
+            self._post_plan(self._plan())
 
-    def _rate_final_weights(self, stop: threading.Event) -> None:
+    def _rate_final_weights(self, stop: Stop) -> None:
+        meter, single, heeded = self._meter, self._config.single_process, min(stop.requests, 1)
         self._inbox.stop_taking_steps()
-        deadline = time.monotonic() + min(CLOSING_S, max(1, CLOSING_SHARE * self._pace.session_s))
-        decisions = self._meter.decisions * (1 + CLOSING_SHARE)
-        single, aborts = self._config.single_process, self._meter.aborted + _CLOSING_ABORTS
-        while not stop.is_set() and (self._meter.decisions < decisions if single else time.monotonic() < deadline):
-            plan = self._coach.closing_plan()
-            if not plan.contests or self._meter.aborted > aborts:
+        if self._display:
+            self._display.say(f"Saved. Rating the last version, {self._league.snapshots[-1]}; Ctrl-C skips that.")
+        began = heard_at = time.monotonic()
+        budget_s = np.clip(_CLOSING_SHARE * self._pace.session_s, *_CLOSING_S)
+        budget = meter.decisions + max(_CLOSING_SHARE * meter.decisions, _CLOSING_DECISIONS)
+        aborts, plan = meter.aborted + _CLOSING_ABORTS, self._plan()
+        while stop.requests <= heeded:
+            self._coach.store_results()
+            briefly = meter.decisions > budget if single else _since(began) > budget_s
+            if not (contests := self._league.closing_contests(briefly=briefly)):
                 return
-            self._post_plan(plan)
+            if meter.aborted > aborts or _since(heard_at) > _CLOSING_SILENCE_S or _since(began) > _LONGEST_CLOSING_S:
+                log.warning("the last version's rated matches do not finish; `sparring match` can still play it")
+                return
+            self._post_plan(plan.model_copy(update={"pools": {}, "contests": tuple(contests)}))
+            decisions = meter.decisions
             self._supervise()
-            stop.wait(0 if single else _WAIT_S)
+            time.sleep(0 if single else _WAIT_S)
             self._take_delivery()
+            heard_at = time.monotonic() if meter.decisions > decisions else heard_at
 
     def _supervise(self) -> None:
         with STOPWATCH.timing(Part.ACTING if self._config.single_process else Part.BOOKKEEPING):
@@ -234,6 +259,9 @@ class Trainer:
             critics = self._critics.news(self._state.steps) if self._inbox.wants_critics else {}
             self._board.post(self._trainees.weights_message(learner) | critics)
 
+    def _plan(self) -> Plan:
+        return self._coach.plan(self._pace.values)
+
     def _post_plan(self, plan: Plan) -> None:
         self._planned_at = time.monotonic()
         plan = plan.model_copy(update={"senders": max(1, self._inbox.active_senders())})
@@ -247,11 +275,11 @@ class Trainer:
             self._saved_at = -math.inf
         self._coach.note(delivery.results, delivery.sparred)
 
-    def _write_metrics(self, *, timed: bool = True) -> None:
+    def _write_metrics(self, *, last: bool = False) -> None:
         state = self._state
         self._profile.add(TRAINER, self._sampler.take())
         figures = {"seconds": state.seconds, "updates": state.updates, "play/actors_replaced": self._actors.replaced}
-        figures |= self._meter.take(timed=timed) | self._league.figures()
+        figures |= self._meter.take(last=last) | self._league.figures(last=last)
         self._metrics.write(state.steps, figures)
         self._write_status()
         if self._display:
@@ -266,7 +294,7 @@ class Trainer:
 
     def _write_status(self) -> None:
         self._state.contributions = self._inbox.contributions()
-        self._folder.write_status(status_of(self._state))
+        self._folder.write_status(status_of(self._state) | {"best": self._league.best()})
 
     def _checkpoint(self) -> None:
         self._state.form = self._league.form.records

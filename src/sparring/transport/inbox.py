@@ -69,8 +69,9 @@ class Inbox:
         """A report that does not fit is counted against `sender`, and raises `BadMessageError`."""
         try:
             report = decode_report(data, self._rules)
-            if any(chunk.versions.max() > self._versions[learner] for learner, chunk in report.chunks.items()):
-                raise BadMessageError("a step claims a policy version that does not exist yet")
+            for learner, chunk in report.chunks.items():
+                if max(chunk.versions.max(), report.versions[learner]) > self._versions[learner]:
+                    raise BadMessageError("a step claims a policy version that does not exist yet")
             may_show = sender == LOCAL or self._rules.workers_may_show
             if not may_show and any(chunk.shown.any() for chunk in report.chunks.values()):
                 raise BadMessageError("a person or a script played some steps, and the run's remote.imitate is off")
@@ -83,7 +84,12 @@ class Inbox:
                 contribution.steps += chunk.steps
                 contribution.recent_steps += chunk.steps
                 contribution.lag = self._versions[learner] - float(chunk.versions.mean())
-                self._queue(learner, chunk)
+                # By the sender's weights, and once. A step's own age would tell against those that a wait followed.
+                if report.versions[learner] < self._versions[learner] - self._max_lag:
+                    self._delivery.stale_steps += chunk.steps
+                else:
+                    self._chunks[learner].append(chunk)
+                    self._steps[learner] += chunk.steps
             self._delivery.results += [replace(result, sender=sender) for result in report.results]
             self._delivery.sparred += report.sparred
             report.tally.checkpoint_requests *= sender == LOCAL  # a stranger does not get to keep the disk busy
@@ -129,7 +135,6 @@ class Inbox:
                 taken.append(chunk)
                 missing -= chunk.steps
                 self._steps[learner] -= chunk.steps
-                self._delivery.stale_steps += int((chunk.versions < self._versions[learner] - self._max_lag).sum())
             self._changed.notify_all()
         return learner, Chunk.join(taken)
 
@@ -143,10 +148,6 @@ class Inbox:
         """Call this before the weights of `version` are posted."""
         with self._changed:
             self._versions[learner] = version
-            waiting, self._chunks[learner], self._steps[learner] = self._chunks[learner], [], 0
-            for chunk in waiting:
-                self._queue(learner, chunk)
-            self._changed.notify_all()
 
     def stop_taking_steps(self) -> None:
         with self._changed:
@@ -170,17 +171,6 @@ class Inbox:
         contribution = self._contributions.setdefault(sender, Contribution())
         contribution.touch()
         return contribution
-
-    def _queue(self, learner: str, chunk: Chunk) -> None:
-        """Drops the segments that are stale throughout. The loss masks the stale steps of the others."""
-        oldest = self._versions[learner] - self._max_lag
-        if chunk.versions.min() < oldest:
-            fresh = chunk.select(np.flatnonzero(np.maximum.reduceat(chunk.versions, chunk.starts) >= oldest))
-            self._delivery.stale_steps += chunk.steps - fresh.steps
-            chunk = fresh
-        if chunk.steps:
-            self._chunks[learner].append(chunk)
-            self._steps[learner] += chunk.steps
 
     def _with_bounded_stats(self, tally: Tally) -> Tally:
         """Each name becomes a series of metrics, so senders together get no more names than one may have."""

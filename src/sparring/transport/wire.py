@@ -41,7 +41,7 @@ class CriticHeader(WeightsHeader):
 
 class _ReportHeader(Settings):
     session: str
-    learners: list[str]
+    versions: dict[str, int]  # by learner, in the order of the chunks
     results: list[Result]
     sparred: list[Sparred]
     tally: Tally
@@ -93,7 +93,7 @@ def encode_report(report: Report) -> bytes:
             raise BadMessageError(f"the game's reward term {name!r} is not finite")
     header = _ReportHeader.model_construct(
         session=report.session,
-        learners=list(report.chunks),
+        versions={learner: report.versions[learner] for learner in report.chunks},
         results=report.results,
         sparred=report.sparred,
         tally=report.tally,
@@ -115,9 +115,9 @@ def decode_report(data: bytes, rules: ReportRules) -> Report:
     if not all(0 <= record.score <= record.matches <= LARGEST_VALUE for record in header.sparred):
         raise BadMessageError("a score is larger than its number of matches")
     _check_tally(header.tally, rules.spec)
-    if not set(header.learners) <= set(rules.views) or len(set(header.learners)) < len(header.learners):
+    if not set(header.versions) <= set(rules.views):
         raise BadMessageError("a chunk is for a learner that this run does not have")
-    grouped: dict[str, Arrays] = {str(number): {} for number in range(len(header.learners))}
+    grouped: dict[str, Arrays] = {str(number): {} for number in range(len(header.versions))}
     for key, array in arrays.items():
         number, _, name = key.partition("/")
         if number in grouped:
@@ -128,9 +128,10 @@ def decode_report(data: bytes, rules: ReportRules) -> Report:
     _check_pictures(pictures)
     chunks = {
         learner: Chunk.from_arrays(own, rules.views[learner], rules.memory_size, rules.segment_steps)
-        for learner, own in zip(header.learners, grouped.values(), strict=True)
+        for learner, own in zip(header.versions, grouped.values(), strict=True)
     }
-    return Report(header.session, chunks, header.results, header.sparred, header.tally, pictures, header.wants_critics)
+    outcomes = header.results, header.sparred, header.tally
+    return Report(header.session, chunks, header.versions, *outcomes, pictures, header.wants_critics)
 
 
 def _check_pictures(pictures: Arrays) -> None:
@@ -147,19 +148,23 @@ def _is_sound(result: Result, spec: GameSpec) -> bool:
     return (
         mode is not None
         and 0 <= result.side < mode.team_count
-        and result.score in (0, 0.5, 1)
-        and result.first != result.second
+        and (result.score in (0, 0.5, 1) if mode.team_count > 1 else abs(result.score) <= LARGEST_VALUE**2)
+        and (result.first != result.second) == (mode.team_count > 1)
         and len(result.match_id) <= LONGEST_NAME
     )
 
 
 def _check_tally(tally: Tally, spec: GameSpec) -> None:
     counts = [tally.decisions, tally.matches, tally.aborted, *tally.mode_steps.values(), *tally.stat_counts.values()]
-    sums = [*tally.reward_sums.values(), *tally.stat_sums.values()]
+    counts += [*tally.role_seats.values(), *tally.role_steps.values()]
+    sums = [*tally.reward_sums.values(), *tally.stat_sums.values(), *tally.role_returns.values()]
     if not 0 <= min(counts) <= max(counts) <= LARGEST_VALUE or not all(abs(s) <= LARGEST_VALUE**2 for s in sums):
         raise BadMessageError("a count is negative or absurd, or a figure is not finite")
     if not (set(tally.mode_steps) <= set(spec.modes) and set(tally.reward_sums) <= set(spec.rewards)):
         raise BadMessageError("a count is for a mode or a reward term that this game does not have")
+    roles = {group for mode in spec.modes.values() for group in mode.groups}
+    if not set(tally.role_seats) == set(tally.role_returns) == set(tally.role_steps) <= roles:
+        raise BadMessageError("a return is for a role that this game does not have, or has no count")
     if set(tally.stat_sums) != set(tally.stat_counts) or len(tally.stat_sums) > MOST_STATS:
         raise BadMessageError(f"there are more than {MOST_STATS} stats, or one has no count")
     if not all(len(name) <= LONGEST_NAME and name.isprintable() for name in tally.stat_sums):

@@ -38,6 +38,7 @@ class OnnxPlayer:
         offered |= {layout.MASK + name: array for name, array in masks.items()} | {layout.MEMORY: memory}
         outputs = self._graph.run({name: offered[source] for name, source in self._sources.items()}, self._wanted)
         actions, rows = {}, len(memory)
+        self.surprisal = np.zeros(rows)  # minus the log of the chance of these actions
         for name, head in self._view.actions.items():
             output = self._outputs[name]
             if isinstance(head, Continuous):
@@ -45,13 +46,16 @@ class OnnxPlayer:
                 if rng and layout.STD + name in outputs:
                     spread = self._shaped(outputs, layout.STD + name, (rows, head.size))
                     actions[name] = actions[name] + spread * rng.standard_normal(spread.shape)
+                    self.surprisal += np.inf
             elif outputs[output].dtype.kind in "iu":
                 actions[name] = outputs[output].ravel()
             else:
                 logits = self._logits(output, self._shaped(outputs, output, (rows, head.size)))
+                logits = np.where(masks[name], logits, -np.inf) if name in masks else logits
+                # With Gumbel noise, the argmax is a sample of the softmax.
+                actions[name] = (logits + rng.gumbel(size=logits.shape) if rng else logits).argmax(1)
                 if rng:
-                    logits = logits + rng.gumbel(size=logits.shape)  # whose argmax is a sample of the softmax
-                actions[name] = (np.where(masks[name], logits, -np.inf) if name in masks else logits).argmax(1)
+                    self.surprisal += np.logaddexp.reduce(logits, 1) - logits[np.arange(rows), actions[name]]
         return actions, self._shaped(outputs, layout.NEXT_MEMORY, memory.shape) if self.memory_size else memory
 
     def _logits(self, output: str, scores: np.ndarray) -> np.ndarray:  # [n, A]

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from sparring.core.errors import SparringError
 from sparring.settings import Settings
 
-PROTOCOL = 2
+PROTOCOL = 3
 
 # Topics of the board in Redis, beside the plan and the weights.
 RUN = "run"

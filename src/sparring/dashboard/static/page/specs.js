@@ -20,6 +20,8 @@ const KNOWN = new Map([
   ["lag", { title: "Lag", note: "Updates from playing a step to using it.", reaches: [0] }],
   ["learning_rate", { title: "Learning rate", note: "As its schedule has it.", reaches: [0] }],
   ["reference_kl", { title: "KL from the reference", note: "How far it is from ppo.reference.", reaches: [0] }],
+  ["match/return", { title: "Return", note: "What a learning seat earns in a match." }],
+  ["match/length", { title: "Match length", note: "A learning seat's decisions.", reaches: [0] }],
   ["speed/steps_per_s", { title: "Steps a second", note: "Collected and learned from.", reaches: [0] }],
   ["speed/decisions_per_s", { title: "Decisions a second", note: "Of all seats but bots'.", reaches: [0] }],
   [
@@ -31,10 +33,12 @@ const KNOWN = new Map([
   ["play/aborted", { title: "Matches aborted", note: "Since the row before.", reaches: [0] }],
   ["play/actors_replaced", { title: "Actors replaced", note: "Since the trainer started.", reaches: [0] }],
 ]);
-const GROUP_OF = new Map(Object.entries({ reward: "rewards", game: "game", speed: "play", play: "play" }));
+const GROUP_OF = new Map(
+  Object.entries({ match: "rewards", evaluation: "rewards", reward: "rewards", game: "game", speed: "play", play: "play" }),
+);
 const ORDER = [...KNOWN.keys()];
 const SHOWN_ELSEWHERE =
-  /^(steps|seconds|updates|play\/decisions|speed\/steps_per_s)$|^(rating|validation|time|mode_steps)\//;
+  /^(steps|seconds|updates|play\/decisions|speed\/steps_per_s)$|^(rating|validation|time|mode_steps)\/|^evaluation\/.*\/(low|high)$/;
 
 export const colorOf = (run) => `series-${run.place % COLORS}`;
 const styleOf = (run) => ({ label: run.name, color: colorOf(run), dashed: run.place >= COLORS });
@@ -66,7 +70,7 @@ export function metricSpecs(runs, axis) {
 function metricSpec(runs, axis, key) {
   const lines = () => runs.map((run) => ({ ...styleOf(run), ...lineOf(run.table, axis, key) }));
   // A learner's are [learner or exploiter]/[policy]/figure, where the figure may be entropy_of/HEAD.
-  const [, owner, head, last] = /^(?!(?:reward|game|speed|play)\/)(.+?)\/(?:entropy_of\/(.+)|([^/]+))$/.exec(key) ?? [];
+  const [, owner, head, last] = /^(?!(?:match|evaluation|reward|game|speed|play)\/)(.+?)\/(?:entropy_of\/(.+)|([^/]+))$/.exec(key) ?? [];
   const whose = owner?.replace(/^learner\/?/, "");
   const known =
     KNOWN.get(last ?? key) ?? (head ? { title: `Entropy of ${head}`, note: "This head's part.", reaches: [0] } : {});
@@ -75,7 +79,7 @@ function metricSpec(runs, axis, key) {
 }
 
 /** For each version, whether it has had few matches: under 20, and fewer than half of the others have. */
-export function doubtful({ matches }) {
+function doubtful({ matches }) {
   const enough = Math.min(ENOUGH_MATCHES, matches.toSorted((first, second) => first - second)[matches.length >> 1]);
   return matches.map((played) => played < enough);
 }

@@ -3,7 +3,7 @@
 import { fill, h } from "../dom.js";
 import { swatch } from "./chart.js";
 import { present, recentMean, within } from "./lines.js";
-import { colorOf, doubtful, opponentsOf } from "./specs.js";
+import { colorOf, opponentsOf } from "./specs.js";
 import { compact, duration, figure, percent, spaced, whole } from "./words.js";
 
 const MOST_OPPONENTS = 2;
@@ -40,14 +40,17 @@ function newCard(run, onToggle) {
 function tilesOf(run) {
   const { status, league } = run.parts;
   const versions = league[0]?.versions;
-  const newest = versions ? doubtful(versions).lastIndexOf(false) : -1;
+  const best = versions?.name.indexOf(status.best) ?? -1;
+  const earned = run.whole.last("match/return");
   const latest = (name) => run.whole.last(name) ?? (Number(status[name]) || 0);
   const speed = status.training ? run.whole.last("speed/steps_per_s") : Number(status.steps_per_s);
   const scores = opponentsOf(run)
     .slice(0, MOST_OPPONENTS)
     .map((name) => [`vs ${name}`, percent(run.scores.last(`validation/${name}/score`))]);
   return [
-    newest >= 0 && [`Elo of ${versions.name[newest]}`, whole(versions.elo[newest])],
+    best >= 0 && [`Elo of ${status.best}, the best`, whole(versions.elo[best])],
+    best < 0 && status.best && ["best version", status.best],
+    !versions && earned != null && ["return", figure(earned, 3)],
     ...scores,
     ["steps", compact(latest("steps"))],
     ["trained for", duration(latest("seconds"))],

@@ -1,0 +1,102 @@
+"""An actor's rated matches: whole series of the plan's contests, within a share of its play."""
+
+import hashlib
+import math
+import secrets
+from collections import defaultdict
+
+import numpy as np
+
+from sparring.acting.fingerprints import BY_CHANCE
+from sparring.acting.roster import Roster
+from sparring.acting.runner import Endings, MatchRunner
+from sparring.acting.series import Series
+from sparring.core.report import REPEAT, Result
+from sparring.league.plan import Contest, Plan
+
+_SHORTEST, _LONGEST = 4, 64  # matches of a series; otherwise a quarter of the slots
+_OVERHEAD = 8  # what a series' forward passes cost at each poll, in steps of a match
+_SAVED_POLLS = 1000  # an unused share is saved up for no longer than this
+
+
+class RatedPlay:
+    def __init__(self, runner: MatchRunner, roster: Roster, share: float, rng: np.random.Generator) -> None:
+        self._runner, self._roster, self._share, self._rng = runner, roster, share, rng
+        self._modes = list(runner.spec.modes)
+        self._begun: list[tuple[str, Contest, Series]] = []  # oldest first, each with its contest's key
+        self._credit = 0.0  # in steps of a match. Rated matches may be far longer than others, so they are not counted
+        self._known: dict[str, set[int]] = defaultdict(set)  # fingerprints, by key
+        self._openings: dict[str, int] = {}
+        self._results: list[Result] = []
+
+    @property
+    def players(self) -> list[int]:
+        return [player for *_, series in self._begun for player in series.players]
+
+    def fill(self, plan: Plan) -> None:
+        """Call it before each poll. It takes the idle slots that it needs."""
+        income = self._share * (len(self._runner.running) + _OVERHEAD)
+        cost = sum(len(series.slots) + _OVERHEAD for *_, series in self._begun if not series.is_over)
+        self._credit = min(self._credit + income - cost, _SAVED_POLLS * income) if plan.pools else 0
+        for *_, series in self._begun:
+            if len(series.waiting):
+                series.fill()
+        # Beside training, one series at a time is in full play, so that its cost is known before the next begins.
+        is_busy = cost > self._size + _OVERHEAD or any(2 * len(own.slots) > self._size for *_, own in self._begun)
+        if plan.contests and not (plan.pools and (self._credit < 0 or is_busy)) and not self._runner.running.all():
+            weights = np.array([contest.weight for contest in plan.contests])
+            self._begin(plan.contests[self._rng.choice(len(weights), p=weights / weights.sum())])
+
+    def note(self, endings: Endings) -> None:
+        unfinished, kept = set(), []
+        for key, contest, series in self._begun:
+            series.note(endings, endings.aborted | endings.meddled)
+            if series.has_failed:
+                self._runner.abort(series.slots)
+            elif series.is_over and key not in unfinished:  # in the order that they began, however long each took
+                self._report(key, contest, series)
+            else:
+                unfinished.add(key)
+                kept.append((key, contest, series))
+        self._begun = kept
+
+    def take_results(self) -> list[Result]:
+        results, self._results = self._results, []
+        return results
+
+    @property
+    def _size(self) -> int:
+        return min(max(len(self._runner.running) // 4, _SHORTEST), _LONGEST)
+
+    def _begin(self, contest: Contest) -> None:
+        first, second = self._roster.entrant(contest.first, greedy=contest.greedy), self._roster.entrant(contest.second)
+        if first is None or second is None:
+            return
+        mode, key = self._modes.index(contest.mode), contest.model_dump_json(exclude={"weight"})
+        teams = int(self._runner.team_counts[mode])
+        cycle = teams if teams <= 2 else 2 * teams  # in which each player has had each side equally often
+        matches, turn = cycle * math.ceil(self._size / cycle), teams * int(self._rng.integers(teams))
+        series = Series(self._runner, (first, second), mode, matches, opening=self._openings.get(key, 0), turn=turn)
+        self._begun.append((key, contest, series))
+        series.fill()
+
+    def _report(self, key: str, contest: Contest, series: Series) -> None:
+        """As many results count as there were new games: the first so many, whatever they were.
+
+        To drop just the repeats would overrate the rare slips of a player who nearly always plays the same.
+        """
+        known = self._known[key]
+        self._openings[key], new = series.opening_needed(known), series.new_games(known)
+        known.update(new)
+        # An id that comes from the game itself lets the league know it again, from another actor or after a resume.
+        names = [secrets.token_hex(12) if game == BY_CHANCE else _name_of(key, game) for game in new]
+        names += [REPEAT] * (len(series.scores) - len(new))
+        pairing = contest.mode, contest.first, contest.second
+        self._results += [
+            Result(name, *pairing, side, score, greedy=contest.greedy)
+            for name, side, score in zip(names, series.sides.tolist(), series.scores.tolist(), strict=True)
+        ]
+
+
+def _name_of(key: str, fingerprint: int) -> str:
+    return hashlib.blake2b(f"{key}{fingerprint}".encode(), digest_size=12).hexdigest()

@@ -1,0 +1,145 @@
+"""Decides which matches are rated, and keeps what they show.
+
+There is seldom time to rate every version, so one player at a time is rated well: the newest snapshot first, and
+with time to spare all others.
+"""
+
+import json
+from collections import Counter
+from dataclasses import replace
+
+from sparring.core.report import REPEAT, Result
+from sparring.league.choices import best_contest
+from sparring.league.plan import RANDOM, Contest
+from sparring.league.ratings import Ratings, fit_ratings
+from sparring.league.returns import Returns, intervals
+from sparring.league.store import LeagueStore
+from sparring.league.validation import with_interval
+
+ENOUGH_MATCHES = 100  # of a player's own, for it to count as rated well
+_PATIENCE = 400  # matches that are spent on one player, while a newer snapshot waits
+_MOST_REPEATS = 100  # of a pair, after which it has shown all the games that it can play
+
+
+class RatedMode:
+    """A mode with several teams."""
+
+    def __init__(self, store: LeagueStore, mode: str, target_width: float) -> None:
+        self.mode = mode
+        self._store, self._target_width = store, target_width
+        self._ratings: Ratings | None = None
+        self._repeats: Counter[frozenset[str]] = Counter()  # beyond its new games
+
+    @property
+    def ratings(self) -> Ratings:
+        self._ratings = self._ratings or fit_ratings(self._store.records(self.mode), RANDOM)
+        return self._ratings
+
+    def record(self, results: list[Result]) -> list[Result]:
+        """Returns those that were new."""
+        new = self._store.add_results(result for result in results if result.match_id != REPEAT)
+        self._repeats.update(frozenset((result.first, result.second)) for result in results)
+        self._repeats.subtract(2 * [frozenset((result.first, result.second)) for result in new])
+        if new:
+            self._ratings = None
+        return new
+
+    def matches(self) -> dict[str, int]:
+        """Of each player that has a rating."""
+        return dict(zip(self.ratings.names, self.ratings.matches.tolist(), strict=True))
+
+    def contests(self, player: str, active: list[str], slack: float) -> list[Contest]:
+        """What `player` still needs, for an interval of `slack` times the target. `active` is oldest first."""
+        ratings, spent = self.ratings, {pair for pair, count in self._repeats.items() if count >= _MOST_REPEATS}
+        if player not in ratings.names:  # the newest that has a rating is the best guess at an even match
+            rival = [name for name in active if name in ratings.names][-1]
+            return [Contest(mode=self.mode, first=player, second=rival)]
+        place = ratings.names.index(player)
+        is_new, is_wide = (
+            ratings.matches[place] < ENOUGH_MATCHES,
+            2 * ratings.margins[place] > slack * self._target_width,
+        )
+        contest = best_contest(self.mode, ratings, player, active, spent, own=is_new) if is_new or is_wide else None
+        return [contest] if contest else []
+
+    def figures(self, player: str) -> dict[str, float]:
+        place = self.ratings.names.index(player)
+        elo, margin = float(self.ratings.elo[place]), float(self.ratings.margins[place])
+        return with_interval(f"rating/{self.mode}", "elo", elo, elo - margin, elo + margin)
+
+
+class ReturnMode:
+    """A mode with one team. Its methods are those of `RatedMode`."""
+
+    def __init__(self, store: LeagueStore, mode: str, weights: dict[str, float]) -> None:
+        self.mode = mode
+        self._store, self._label = store, json.dumps([mode, weights], sort_keys=True)
+        self._returns: list[Returns] = store.returns(self._label)
+        self._played = Counter(self.matches())  # repeats too
+
+    def record(self, results: list[Result]) -> list[Result]:
+        new = self._store.add_returns((result for result in results if result.match_id != REPEAT), self._label)
+        self._played.update(result.first for result in results)
+        if new:
+            self._returns = self._store.returns(self._label)
+        return new
+
+    def matches(self) -> dict[str, int]:
+        return {own.name: own.matches for own in self._returns}
+
+    def contests(self, player: str, active: list[str], slack: float) -> list[Contest]:
+        is_wanted = self._played[player] < ENOUGH_MATCHES * 2 / slack
+        return [Contest(mode=self.mode, first=player, second=player)] if is_wanted else []
+
+    def figures(self, player: str) -> dict[str, float]:
+        mean = next(own.mean for own in self._returns if own.name == player)
+        return with_interval(f"evaluation/{self.mode}", "return", mean, *intervals(self._returns)[player])
+
+
+class Evaluation:
+    def __init__(self, modes: list[RatedMode | ReturnMode]) -> None:
+        """The most played mode comes first."""
+        self.modes = modes
+        self.subject: str | None = None
+        self._spent = 0  # matches, since the subject became it
+
+    def record(self, results: list[Result]) -> list[Result]:
+        """Returns them all, with `REPEAT` for the id of each that was no new evidence."""
+        self._spent += len(results)
+        new = {id(r) for own in self.modes for r in own.record([r for r in results if r.mode == own.mode])}
+        return [result if id(result) in new else replace(result, match_id=REPEAT) for result in results]
+
+    def contests(self, snapshots: list[str], others: list[str]) -> list[Contest]:
+        """`others` begins with the anchor."""
+        active, subject = [*others, *snapshots], self.subject
+        if len(snapshots) == 1:  # the first weights are worth a series, to measure gains from, but no more
+            return [] if self.is_rated(snapshots[0]) else self.needs_of(snapshots[0], active)
+        if (
+            subject in active
+            and self._spent < _PATIENCE * len(self.modes)
+            and (needs := self.needs_of(subject, active))
+        ):
+            return needs
+        for slack in (2, 1):
+            for player in (snapshots[-1], *others[1:], *reversed(snapshots[:-1])):
+                if needs := self.needs_of(player, active, slack):
+                    if player != subject:
+                        self.subject, self._spent = player, 0
+                    return needs
+        return []
+
+    def needs_of(self, player: str, active: list[str], slack: float = 2) -> list[Contest]:
+        return [contest for own in self.modes for contest in own.contests(player, active, slack)]
+
+    def is_rated(self, player: str) -> bool:
+        return player in self.modes[0].matches()
+
+    def figures(self, snapshots: list[str], *, last: bool) -> dict[str, float]:
+        """Of the newest snapshot that is rated well, so that they do not jump. If `last`, of the newest with any."""
+        figures: dict[str, float] = {}
+        for own in self.modes:
+            matches = own.matches()
+            rated = [name for name in reversed(snapshots) if name in matches]
+            if rated:
+                figures |= own.figures(rated[0] if last else max(rated, key=lambda n: min(matches[n], ENOUGH_MATCHES)))
+        return figures

@@ -1,0 +1,66 @@
+"""Settings that change as a run goes on."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, PlainSerializer, ValidatorFunctionWrapHandler, WrapValidator
+
+from sparring.settings import Number
+
+Points = tuple[float, ...]
+
+
+class PointsByStep(Points):
+    """Each point holds at its own number of the run's steps. Plain points are spread evenly over a stage."""
+
+    steps: tuple[int, ...]
+
+
+def scheduled(points: Points, progress: float, steps: float) -> float:
+    """The value when the schedule's `progress` is from 0 to 1, and the run has made `steps`."""
+    if isinstance(points, PointsByStep):
+        return float(np.interp(steps, points.steps, points))
+    return float(np.interp(progress, np.linspace(0, 1, len(points)), points))
+
+
+def as_written(points: Points) -> float | list[float] | dict[str, float]:
+    if isinstance(points, PointsByStep):
+        return dict(zip(map(str, points.steps), points, strict=True))
+    return float(points[0]) if len(points) == 1 else list(map(float, points))
+
+
+def is_by_step(value: Any) -> bool:
+    """Whether it is a table whose keys are numbers. Such a table replaces another, and is not merged with it."""
+    with suppress(ValueError, TypeError):
+        return isinstance(value, Mapping) and bool([float(key) for key in value])
+    return False
+
+
+def _by_step(table: Mapping[Any, Any]) -> Iterator[tuple[float, Any]]:
+    for key, value in table.items():
+        if isinstance(value, Mapping):  # TOML reads the key 1.5e6 as 5e6 in a table named 1
+            yield from ((float(f"{key}.{rest}"), inner) for rest, inner in value.items())
+        else:
+            yield float(key), value
+
+
+def _read(value: Any, check: ValidatorFunctionWrapHandler) -> Points:
+    if isinstance(value, PointsByStep):
+        return value
+    if not isinstance(value, Mapping):
+        return check(value if isinstance(value, list | tuple) else (value,))
+    try:
+        pairs = sorted(_by_step(value), key=lambda pair: pair[0])
+    except (ValueError, TypeError):
+        pairs = []
+    steps = [step for step, _ in pairs]
+    if not steps or len(set(steps)) < len(steps) or not all(step >= 0 and step.is_integer() for step in steps):
+        raise ValueError("points by steps need different whole numbers as keys, as in {0 = 1e-3, 50e6 = 1e-4}")
+    points = PointsByStep(check([point for _, point in pairs]))
+    points.steps = tuple(map(int, steps))
+    return points
+
+
+Schedule = Annotated[tuple[Number, ...], Field(min_length=1), WrapValidator(_read), PlainSerializer(as_written)]
