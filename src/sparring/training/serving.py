@@ -42,7 +42,7 @@ def serve(
                 started += len(idle)
             endings = runner.step()
             scores = endings.scores[~endings.aborted]
-            ended = (len(scores), endings.aborted.sum(), *((scores == score).sum() for score in (1, 0.5, 0)))
+            ended = (len(scores), endings.aborted.sum(), *map(np.sum, (scores > 0.5, scores == 0.5, scores < 0.5)))
             counts = {name: count + int(more) for (name, count), more in zip(counts.items(), ended, strict=True)}
             if time.monotonic() - looked_at >= LOOK_EVERY_S:
                 looked_at = time.monotonic()

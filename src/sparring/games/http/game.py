@@ -4,7 +4,6 @@ import logging
 from contextlib import closing
 from functools import partial
 from http import HTTPStatus
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from sparring.games.adapters.slots import SlotGame, rank_teams
 from sparring.games.http.bodies import Refusal
 from sparring.games.http.lobby import Lobby
 from sparring.games.http.protocol import Turn, read_declaration, read_turn
+from sparring.games.http.sequence import Sequences
 from sparring.games.http.server import Call, Reply, Server
 from sparring.games.http.settings import PROTOCOL, Declaration, GameSettings
 from sparring.settings import parse_settings
@@ -55,6 +55,8 @@ class CallingGame(SlotGame):
         self._settings = settings
         self._totals = np.zeros((slots, self.spec.seats))
         self._scenes = [""] * slots
+        self._replies: dict[int, Reply] = {}  # the last of each slot
+        self._sequences = Sequences()
         self._lobby: Lobby[Message] | None = None
 
     def start(self, matches: np.ndarray, setups: Setups) -> None:
@@ -66,13 +68,17 @@ class CallingGame(SlotGame):
     def poll(self, timeout: float) -> Step:
         if lobby := self._lobby:
             for call in lobby.calls(timeout):
-                if isinstance(call.message, Turn):
-                    self._receive(lobby, call, call.message)
-                else:
-                    lobby.server.answer(call, self._compare(call.message))
-            silent = lobby.expire()
-            self.status[silent], self.acting[silent] = Status.ABORTED, False
-            self.phases.send(silent)
+                try:
+                    if isinstance(call.message, Turn):
+                        self._receive(lobby, call, call.message)
+                    else:
+                        lobby.server.answer(call, self._compare(call.message))
+                except Refusal as refusal:
+                    lobby.server.answer(call, refusal)
+            for slot, key in lobby.expire().items():
+                self._sequences.drop(key, told=False)
+                self.status[slot], self.acting[slot] = Status.ABORTED, False
+                self.phases.send([slot])
             lobby.server.flush()
         return super().poll(timeout)
 
@@ -84,13 +90,16 @@ class CallingGame(SlotGame):
                     {name: values[row][seat] for name, values in heads.items()} if acts else None
                     for seat, acts in enumerate(acting)
                 ]
-                lobby.reply(slot, {"actions": moves})
+                self._replies[slot] = {"actions": moves}
+                lobby.reply(slot, self._replies[slot])
             lobby.server.flush()
 
     def abort(self, matches: np.ndarray) -> None:
         super().abort(matches)
         if lobby := self._lobby:
             for slot in matches.tolist():
+                if (key := lobby.key_of(slot)) is not None:
+                    self._sequences.drop(key, told=lobby.is_busy(key))
                 if lobby.held(slot):
                     lobby.reply(slot, Refusal("the trainer has dropped this match; begin another", HTTPStatus.GONE))
                 lobby.release(slot)
@@ -99,7 +108,7 @@ class CallingGame(SlotGame):
     def close(self) -> None:
         if self._lobby:
             self._lobby.server.close()
-        self._lobby = None
+        self._lobby, self._sequences = None, Sequences()
 
     def stage(self, match: int) -> Stage:
         return Stage()
@@ -114,20 +123,29 @@ class CallingGame(SlotGame):
         return Refusal(text, HTTPStatus.CONFLICT)
 
     def _receive(self, lobby: Lobby[Message], call: Call[Message], turn: Turn) -> None:
-        key, nothing = str(turn.match), dict[str, Any](actions=[None] * self.spec.seats)
-        slot = lobby.slot_of(key)
-        if lobby.is_busy(key):
+        sequences, slot = self._sequences, lobby.slot_of(turn.match)
+        if lobby.is_busy(turn.match):
             lobby.defer(call)
-        elif turn.status == Status.RUNNING:
-            slot = lobby.seat(key, call) if slot is None else slot
-            if slot is not None:
-                self._write(slot, turn)
-                lobby.hold(slot, call)
+            return
+        if slot is None:
+            sequences.check_not_running(turn)
+        elif sequences.is_repeat(call):
+            sequences.record(call)
+            lobby.answer_again(slot, call, self._replies[slot])
+            return
         else:
-            if slot is not None:
-                self._write(slot, turn)
+            sequences.check_running(turn)
+        if turn.status != Status.RUNNING:
+            lobby.server.answer(call, {"actions": [None] * self.spec.seats})
+        elif slot is None:
+            slot = lobby.seat(turn.match, call)
+        if slot is not None:
+            sequences.record(call)
+            self._write(slot, turn)
+            if turn.status == Status.RUNNING:
+                lobby.hold(slot, call)
+            else:
                 lobby.release(slot)
-            lobby.server.answer(call, nothing)
 
     def _write(self, slot: int, turn: Turn) -> None:
         self.phases.send([slot])

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from http import HTTPStatus
 from typing import Generic
 
@@ -24,8 +24,8 @@ class Lobby(Generic[MessageT]):
         self._slot_count = slots
         self._expiry_s = options.expiry_s
         self._offers: OrderedDict[int, None] = OrderedDict()  # oldest first, so that the league's pairings rotate
-        self._slots: dict[Hashable, int] = {}
-        self._keys: dict[int, Hashable] = {}
+        self._slots: dict[str, int] = {}
+        self._keys: dict[int, str] = {}
         self._answered_at: OrderedDict[int, float] = OrderedDict()  # of slots whose turn it is to call, oldest first
         self._held: dict[int, Call[MessageT]] = {}
         self._deferred: list[Call[MessageT]] = []
@@ -41,14 +41,17 @@ class Lobby(Generic[MessageT]):
         hurry, self._has_news = bool(deferred) and self._has_news, False
         return deferred + self.server.take(0 if hurry else timeout_s, len(self._answered_at))
 
-    def slot_of(self, key: Hashable) -> int | None:
+    def slot_of(self, key: str) -> int | None:
         return self._slots.get(key)
 
-    def is_busy(self, key: Hashable) -> bool:
+    def key_of(self, slot: int) -> str | None:
+        return self._keys.get(slot)
+
+    def is_busy(self, key: str) -> bool:
         """Whether this match's previous call is still held."""
         return self._slots.get(key) in self._held
 
-    def seat(self, key: Hashable, call: Call[MessageT]) -> int | None:
+    def seat(self, key: str, call: Call[MessageT]) -> int | None:
         """A slot for a new match. If there is none, the call has been refused, or deferred until the next offer."""
         if len(self._slots) >= self._slot_count:
             text = f"{self._slot_count} matches are running, which is the limit; wait, or raise game.max_matches"
@@ -77,6 +80,11 @@ class Lobby(Generic[MessageT]):
         self.server.answer(self._held.pop(slot), reply)
         self._answered_at[slot], self._has_news = time.monotonic(), True
 
+    def answer_again(self, slot: int, call: Call[MessageT], reply: Reply) -> None:
+        """For a call that repeats the last. Its match is not silent."""
+        self.hold(slot, call)
+        self.reply(slot, reply)
+
     def release(self, slot: int) -> None:
         """Leaves the slot idle and not on offer. A call that it holds must have had its reply."""
         self._offers.pop(slot, None)
@@ -84,10 +92,11 @@ class Lobby(Generic[MessageT]):
         if slot in self._keys:
             del self._slots[self._keys.pop(slot)]
 
-    def expire(self) -> list[int]:
-        """Releases the slots of silent matches, and returns them. Call it after the calls have been dealt with."""
-        silent, limit = [], time.monotonic() - self._expiry_s
+    def expire(self) -> dict[int, str]:
+        """Releases the slots of silent matches, and gives their keys. Call it after the calls have been dealt with."""
+        silent, limit = {}, time.monotonic() - self._expiry_s
         while self._answered_at and next(iter(self._answered_at.values())) < limit:
-            silent.append(next(iter(self._answered_at)))
-            self.release(silent[-1])
+            slot = next(iter(self._answered_at))
+            silent[slot] = self._keys[slot]
+            self.release(slot)
         return silent

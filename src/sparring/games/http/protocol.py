@@ -23,7 +23,9 @@ _STATUSES = {status.name.lower(): status for status in Status}
 class Turn:
     """One `POST /step`."""
 
-    match: str | int
+    match: str
+    number: int | None  # its place in the match, from 0
+    digest: int  # of the body
     status: Status
     observations: dict[int, Arrays]  # by seat, for those that sent one
     masks: dict[int, Arrays]
@@ -46,10 +48,13 @@ def read_declaration(text: str) -> Declaration:
 
 def read_turn(spec: GameSpec, text: str) -> Turn:
     data, view = json_object(text), spec.views[DEFAULT]
-    _require_known(data, ("match", "seats", "status", "ranks", "scene"), "a step")
-    match, name = data.get("match"), data.get("status") or "running"
+    _require_known(data, ("match", "step", "seats", "status", "ranks", "scene"), "a step")
+    match, number = data.get("match"), data.get("step")
+    name = "running" if data.get("status") is None else data["status"]
     if type(match) not in (str, int) or len(str(match)) > LONGEST_ID:
         raise wrong("match", match, f"an integer, or a string of up to {LONGEST_ID} characters")
+    if number is not None and not _is_index(number, 2**53):
+        raise wrong("step", number, "a whole number: 0 for a match's first step, and then one more each time")
     if not isinstance(name, str) or name not in _STATUSES:
         raise wrong("status", name, f"one of {', '.join(_STATUSES)}")
     status, seats = _STATUSES[name], data.get("seats")
@@ -57,7 +62,7 @@ def read_turn(spec: GameSpec, text: str) -> Turn:
         seats = [None] * spec.seats
     if not isinstance(seats, list) or len(seats) != spec.seats:
         raise wrong("seats", seats, f"a list of {spec.seats}, with an object or null for each seat")
-    observations, masks, rewards = {}, {}, np.zeros(spec.seats, np.float32)
+    observations, masks, rewards = {}, {}, np.zeros(spec.seats)
     for seat, entry in enumerate(seats):
         place = f"seats[{seat}]"
         entry = {} if entry is None else as_object(entry, place)
@@ -72,7 +77,8 @@ def read_turn(spec: GameSpec, text: str) -> Turn:
     scene = "" if data.get("scene") is None else data["scene"]
     if not isinstance(scene, str) or len(scene) > LONGEST_SCENE:
         raise wrong("scene", scene, f"a string of up to {LONGEST_SCENE:,} characters")
-    return Turn(data["match"], status, observations, masks, rewards, ranks, scene)
+    number = None if number is None else int(number)
+    return Turn(str(match), number, hash(text), status, observations, masks, rewards, ranks, scene)
 
 
 def _observation(view: View, value: Any, place: str) -> Arrays:
@@ -82,31 +88,53 @@ def _observation(view: View, value: Any, place: str) -> Arrays:
 
 
 def _input(space: Input, value: Any, place: str) -> np.ndarray:
+    if not isinstance(space, Image):
+        return _numbers(value, space.shape, place, flags=True).astype(dtype_of(space))
     array = _numbers(value, space.shape, place)
-    if isinstance(space, Image) and not 0 <= array.min() <= array.max() <= 255:
+    pixels = np.rint(array)
+    if not 0 <= array.min() <= array.max() <= 255:
         raise wrong(place, value, "pixels from 0 to 255")
-    return array.astype(dtype_of(space))
+    if pixels.max() <= 1 and (pixels != array).any():
+        raise wrong(place, value, "pixels from 0 to 255, not from 0 to 1; multiply them by 255 and round them")
+    return pixels.astype(dtype_of(space))
 
 
 def _masks(view: View, value: Any, place: str) -> Arrays:
     named = {} if value is None else as_object(value, place)
     _require_known(named, tuple(view.masks), place)
-    masks = {name: np.full(size, name not in named) for name, size in view.masks.items()}
-    for name, choices in named.items():
-        size = view.masks[name]
-        listed = isinstance(choices, list) and choices
-        if not listed or not all(type(c) in (int, float) and c == int(c) and 0 <= c < size for c in choices):
-            raise wrong(f"{place}.{name}", choices, f"a list of at least one choice from 0 to {size - 1}")
-        masks[name][np.array(choices, int)] = True
-    return masks
+    return {
+        name: _mask(named[name], size, f"{place}.{name}") if name in named else np.ones(size, bool)
+        for name, size in view.masks.items()
+    }
 
 
-def _numbers(value: Any, shape: tuple[int, ...], place: str) -> np.ndarray:
-    """Nested as `shape` is, or flat."""
+def _mask(choices: Any, size: int, place: str) -> np.ndarray:
+    wanted = f"a list of at least one choice from 0 to {size - 1}, or a mask of {size} booleans, not all false"
+    if not isinstance(choices, list) or not choices:
+        raise wrong(place, choices, wanted)
+    if len(choices) == size and all(type(choice) is bool for choice in choices) and any(choices):
+        return np.array(choices)
+    if not all(_is_index(choice, size) for choice in choices):
+        raise wrong(place, choices, wanted)
+    if max(choices) <= 1 and len(set(choices)) < len(choices):
+        raise wrong(place, choices, f"{wanted}. This looks like a mask of 0 and 1; send false and true")
+    mask = np.zeros(size, bool)
+    mask[np.array(choices, int)] = True
+    return mask
+
+
+def _is_index(value: Any, size: int) -> bool:
+    return type(value) in (int, float) and value == int(value) and 0 <= value < size
+
+
+def _numbers(value: Any, shape: tuple[int, ...], place: str, *, flags: bool = False) -> np.ndarray:
+    """Nested as `shape` is, or flat. With `flags`, false and true are 0 and 1."""
     try:
-        array = np.array(value, float)  # without the type, one long string would make every entry as long
-    except (TypeError, ValueError):  # it is ragged, nested too deeply, or not numbers
-        array = np.array(np.nan)
+        entries = np.array(value, object)  # as floats, NumPy would take strings and booleans too
+        are_numbers = set(map(type, entries.ravel())) <= ({int, float, bool} if flags else {int, float})
+    except ValueError:  # it is ragged, or nested too deeply
+        are_numbers = False
+    array = entries.astype(float) if are_numbers else np.array(np.nan)
     if array.shape not in (shape, (math.prod(shape),)) or not np.abs(array).max() <= LARGEST_VALUE:
         wanted = f"numbers in the shape {list(shape)}" if shape else "a number"
         raise wrong(place, value, f"{wanted}, within {LARGEST_VALUE:g} of 0")

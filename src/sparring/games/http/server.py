@@ -4,11 +4,13 @@ import asyncio
 import hmac
 import ipaddress
 import logging
+import math
 import socket
 import threading
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any, Generic, TypeVar
 
@@ -33,12 +35,14 @@ MessageT = TypeVar("MessageT")
 Reply = dict[str, Any] | str | Refusal
 
 
-@dataclass(frozen=True)
+@dataclass
 class Call(Generic[MessageT]):
     """A request that waits for its reply."""
 
     message: MessageT
     reply: "asyncio.Future[Reply]"
+    arrived_s: float = field(default_factory=time.perf_counter)
+    delivered_s: float = math.inf  # when its reply left; never, if it timed out or its client had hung up
 
     @property
     def is_open(self) -> bool:
@@ -146,7 +150,7 @@ class Server(Generic[MessageT]):
                 return _response(unknown if routes else "")
             try:
                 self._admit(request)
-                return _response(await self._ask(reader(text_of(await self._read(request)))))
+                return _response(await self._ask(request, reader(text_of(await self._read(request)))))
             except Refusal as refusal:
                 return _response(refusal)
 
@@ -175,7 +179,7 @@ class Server(Generic[MessageT]):
             pass
         raise Refusal(f"the body is over {limit_kb} KiB; send less, or raise game.max_body_kb", HTTPStatus(413))
 
-    async def _ask(self, message: MessageT) -> Reply:
+    async def _ask(self, request: web.Request, message: MessageT) -> Reply:
         call = Call(message, self._loop.create_future())
         with self._arrival:
             self._calls.append(call)
@@ -184,7 +188,10 @@ class Server(Generic[MessageT]):
         self._open.add(call.reply)
         try:
             async with asyncio.timeout(ANSWER_TIMEOUT_S):
-                return await call.reply
+                reply = await call.reply
+            if request.transport is not None and not request.transport.is_closing():
+                call.delivered_s = time.perf_counter()
+            return reply
         except TimeoutError:
             with self._arrival:  # nobody may be taking calls, and they must not pile up
                 self._calls = [other for other in self._calls if other is not call]
