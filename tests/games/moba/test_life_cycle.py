@@ -178,3 +178,15 @@ def test_a_bad_body_is_refused_and_disturbs_no_battle(host, body, says):
     assert (status, says in reply["error"]) == (400, True), reply
     assert commands(host, frame(1056)) == holding()
     assert host.statuses == [Status.RUNNING] * 2
+
+
+@pytest.mark.parametrize("content", [{"27": {"hp": 0.5}}, {"27": {"hp": False}}, {"dmginfos": [blow("27.5", 28, 9)]}])
+def test_a_fraction_or_a_boolean_is_not_read_as_a_whole_number(host, content):
+    status, reply = host.call("GET", "/", frame(1056, content))
+    assert (status, "must be a whole number" in reply["error"]) == (400, True)
+
+
+def test_another_frame_of_the_same_tick_is_merged(host):
+    commands(host, FIRST)
+    assert commands(host, frame(1056, {"27": {"pos": at(2500)}})) == holding(2500)
+    assert commands(host, frame(1056, {"28": {"pos": at(-900)}})) == holding(2500, -900)

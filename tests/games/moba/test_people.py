@@ -87,6 +87,16 @@ def test_a_person_is_shown_three_frames_late_and_is_sent_no_commands():
     assert host.statuses[-1] == Status.TERMINATED
 
 
+def test_a_person_keeps_the_rewards_of_the_last_frames_before_the_time_limit():
+    contents = [CROWD, {}, {}, {}, began(10101, defer=41) | {"41": {"hp": 0}, "dmginfos": [blow(27, 41, 30)]}]
+    with moba_host(person=27, time_limit_s=2.6) as host:
+        for n, own in enumerate(contents):
+            host.call("GET", "/", frame(528 * (n + 1), own))
+    last = host.steps[-1]
+    assert (last.status[0], last.rewards[0, 0, list(LANE_WEIGHTS).index("gold")]) == (Status.TRUNCATED, 25)
+    assert np.array_equal(last.observations["default"]["state"][0, 0], match_of(*contents).observations[-1, 0])
+
+
 @pytest.fixture(scope="module")
 def played(tmp_path_factory):
     """The raw log of a match in which the scripted hero stands in for a person, and the steps that were shown."""

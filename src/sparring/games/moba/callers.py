@@ -58,7 +58,7 @@ class Callers:
                 if self._log:
                     self._log.write(call.message.text)
         lobby.server.flush()
-        matches, lost = np.array(self._ready, int), np.array(self._lost + lobby.expire(), int)
+        matches, lost = np.array(self._ready, int), np.array([*self._lost, *lobby.expire()], int)
         self._ready, self._lost = [], []
         return News(matches, self._moment[matches], lost, tuple(requests))
 
@@ -82,13 +82,13 @@ class Callers:
         """False if there was no room for its battle."""
         lobby = self._lobby
         slot = lobby.slot_of(frame.key)
-        arrival = self._life.classify(frame, is_playing=slot is not None)
+        arrival = self._life.classify(frame, None if slot is None else self._rosters[slot].frame)
         if arrival == Arrival.NEW_MATCH:
             return self._begin(call, frame, slot)
         if slot is None or arrival == Arrival.NO_TICK:
             lobby.server.answer(call, _reply(frame, () if arrival == Arrival.NO_TICK else RESTART))
         elif arrival == Arrival.REPEAT:
-            lobby.server.answer(call, self._replies[slot])
+            lobby.answer_again(slot, call, self._replies[slot])
         else:
             self._rosters[slot].advance(frame)
             self._show(slot, call)

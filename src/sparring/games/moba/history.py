@@ -100,7 +100,7 @@ def matches_in(frames: Iterable[Frame], reward_delay: int, snapshots: Container[
 def _reels(frames: Iterable[Frame], snapshots: Container[int]) -> Iterator[_Reel]:
     life, playing = LifeCycle(), dict[str, _Reel]()
     for place, frame in enumerate(frames):
-        arrival = life.classify(frame, is_playing=frame.key in playing)
+        arrival = life.classify(frame, playing[frame.key].roster.frame if frame.key in playing else None)
         life.note(frame)
         if arrival not in (Arrival.NEW_MATCH, Arrival.NEXT_FRAME):
             continue

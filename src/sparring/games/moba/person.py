@@ -36,18 +36,19 @@ class Follower:
         chosen = infer(then, mask, [self._moments[place] for place in places[1:]])
         known = [(now.frame >= age)[:, None, None] for age in range(FRAMES_NEEDED, -1, -1)]
         rewards = then.verdict.rewards * known[0]
-        ended = (step.status == Status.TERMINATED)[:, None, None]  # its last step shown gets all that is left
+        ended = (step.status != Status.RUNNING)[:, None, None]  # its last step shown gets all that is left
         for place, is_known in zip(places[1:], known[1:], strict=True):
             rewards += kept.rewards[place] * (is_known & ended)
         acts = then.verdict.deciding & known[0][:, :, 0] & players & (step.status == Status.RUNNING)[:, None]
         own = seats[:, :, None]
+        late, was_out = own & ~ended, (then.verdict.deaths > 0) & known[0][:, 0]
         return replace(
             step,
-            observations={DEFAULT: {"state": np.where(own, observe(then), step.observations[DEFAULT]["state"])}},
-            masks={DEFAULT: {"action": np.where(own, mask, step.masks[DEFAULT]["action"])}},
+            observations={DEFAULT: {"state": np.where(late, observe(then), step.observations[DEFAULT]["state"])}},
+            masks={DEFAULT: {"action": np.where(late, mask, step.masks[DEFAULT]["action"])}},
             acting=np.where(seats, acts, step.acting),
             rewards=np.where(own, rewards, step.rewards),
             reward_ages=np.where(own, then.verdict.ages * ~ended, now.ages),
-            left=None if step.left is None else np.where(seats, (then.verdict.deaths > 0) & known[0][:, 0], step.left),
+            left=None if step.left is None else np.where(late[:, :, 0], was_out, step.left),
             taken=Taken(seats & (acts | ~players), {DEFAULT: {"action": chosen.astype(np.int32)}}),
         )

@@ -42,7 +42,7 @@ class Damage(NamedTuple):
 class Frame:
     battle: int | str  # as it was sent
     tick: int | None  # None while the game restarts
-    text: str
+    text: str = field(compare=False)
     units: dict[int, Unit] = field(default_factory=dict)
     attacks: list[Attack] = field(default_factory=list)
     hits: list[Hit] = field(default_factory=list)
@@ -78,12 +78,12 @@ def read_frame(text: str) -> Frame:
 def whole(value: Any, what: str) -> int:
     """The game also sends integers as floats and as strings."""
     try:
-        number = value if type(value) is int else int(float(value))
-        if abs(number) <= LARGEST_NUMBER:
-            return number
+        number = value if type(value) is int else float(value)
+        if type(value) is not bool and abs(number) <= LARGEST_NUMBER and number == int(number):
+            return int(number)
     except (TypeError, ValueError, OverflowError):
         pass
-    raise wrong(what, value, f"a number within {LARGEST_NUMBER:,} of 0")
+    raise wrong(what, value, f"a whole number within {LARGEST_NUMBER:,} of 0")
 
 
 def point(value: Any, what: str) -> Point:

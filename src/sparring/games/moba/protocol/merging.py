@@ -54,15 +54,16 @@ class LifeCycle:
     def __init__(self) -> None:
         self._last_ticks: OrderedDict[str, int] = OrderedDict()
 
-    def classify(self, frame: Frame, *, is_playing: bool) -> Arrival:
+    def classify(self, frame: Frame, previous: Frame | None) -> Arrival:
+        """`previous` is the last frame of its battle's match, if one is running."""
         if frame.tick is None:
             return Arrival.NO_TICK
         last = self._last_ticks.get(frame.key, -1)
-        if frame.tick < last or (not is_playing and frame.tick <= FRAME_MS):
+        if frame.tick < last or (previous is None and frame.tick <= FRAME_MS):
             return Arrival.NEW_MATCH
-        if not is_playing:
+        if previous is None:
             return Arrival.UNMERGEABLE
-        return Arrival.REPEAT if frame.tick == last else Arrival.NEXT_FRAME
+        return Arrival.REPEAT if frame == previous else Arrival.NEXT_FRAME
 
     def note(self, frame: Frame) -> None:
         ticks = self._last_ticks

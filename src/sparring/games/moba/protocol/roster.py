@@ -20,7 +20,7 @@ class Roster:
 
     def __init__(self, layout: Layout, first: Frame) -> None:
         self.state = BattleState(first)
-        self._layout, self._frame = layout, first
+        self._layout, self.frame = layout, first
         units = self.state.units
         heroes = sorted(self.state.hero_ids, key=lambda number: (-units[number]["team"], number))
         teams = [units[number]["team"] for number in heroes if "hp" in units[number]]
@@ -40,10 +40,10 @@ class Roster:
 
     def advance(self, frame: Frame) -> None:
         self.state.merge(frame)
-        self._frame = frame
+        self.frame = frame
 
     def write(self, moment: Moment, place: int) -> None:
-        layout, frame, units, rows = self._layout, self._frame, self.state.units, self._rows
+        layout, frame, units, rows = self._layout, self.frame, self.state.units, self._rows
         self._deal_rows()
         strikers, blows = self._blows()
         shown = list(self._blank)
@@ -78,14 +78,14 @@ class Roster:
         rows, heroes = self._rows, self._layout.heroes
         strikers: dict[int, int] = {}
         blows: dict[tuple[int, int], list[int]] = {}
-        for atker, tgt, amount, slot in self._frame.damages:
+        for atker, tgt, amount, slot in self.frame.damages:
             if tgt in rows and amount > 0:
                 seat = rows.get(atker, heroes)
                 strikers[rows[tgt]] = seat if seat < heroes else NONE
                 if seat < heroes:
                     blow = blows.setdefault((seat, rows[tgt]), [0, 0, 0])
                     blow[:2] = min(blow[0] + amount, LARGEST_NUMBER // 100), slot if 0 <= slot < SLOTS else facts.BASIC
-        for atker, tgt, skill in self._frame.hits:
+        for atker, tgt, skill in self.frame.hits:
             if tgt in rows and rows.get(atker, heroes) < heroes and 0 <= (slot := slot_of(skill)) < SLOTS:
                 blows.setdefault((rows[atker], rows[tgt]), [0, 0, 0])[2] |= 1 << slot
         return strikers, blows
