@@ -11,6 +11,7 @@ import sparring
 from sparring.acting.checking import check_game
 from sparring.compiling import compiler
 from sparring.core.errors import GameError, SparringError
+from sparring.games.dota.rewards import WIN
 from sparring.games.dota.simulator.server import LaneService, serve
 from sparring.games.registry import actor_share, actors_for, complete_game_table, slots_for
 from tests.driving import metrics_of, train_inline
@@ -56,11 +57,16 @@ def test_a_run_plays_on_every_service_and_the_walk_reaches_tensorboard(tmp_path)
 def test_stagger_spreads_the_ends_of_the_first_training_matches_only():
     def ends(game, rated):
         steps = play_out(game, replace(setups(seeds=range(4)), rated=np.full(4, rated)))
-        return [time for step in steps if step.stats for time in step.stats["seconds"][step.status != 0]]
+        return [
+            (number, step.rewards[row, 0, WIN], bool(np.isfinite(step.stats["seconds"][row])))
+            for number, step in enumerate(steps, 1)
+            for row in np.flatnonzero(step.status)
+        ]
 
+    whole = (16, -0.25, True)  # 8 s in half seconds. Only the real limit is a draw, with a penalty and figures
     staggered, rated = (new_game(4, stagger=True, time_limit_s=-82) for _ in range(2))
-    assert ends(staggered, False) == [-88, -86, -84, -82]
-    assert ends(staggered, False) == ends(rated, True) == [-82] * 4
+    assert ends(staggered, False) == [(4, 0, False), (8, 0, False), (12, 0, False), whole]
+    assert ends(staggered, False) == ends(rated, True) == [whole] * 4
 
 
 def test_each_service_goes_to_one_actor():

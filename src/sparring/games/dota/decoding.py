@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from sparring.games.dota.protocol import TEAM_IDS, Message, UnitType
+from sparring.games.dota.protocol import PICKS_A_TEAM, TEAM_IDS, Message, UnitType
 from sparring.games.dota.world import OWN, RAZES, SKILL_IDS, TOP_LEVEL, UNIT, Group, World, total_xp
 
 MOST_UNITS = 2000  # a 5v5 game has about 100
 _FARTHEST = 1e5  # the map ends near 8,300
 _LARGEST_FIGURE = 30_000
+_CAST_DISTANCE = 1000  # the far raze reaches 950
 
 
 class MatchFault(Exception):
@@ -17,19 +18,20 @@ class MatchFault(Exception):
 
 
 def read_world(state: Message, team: int, player_id: int) -> World:
-    """A dead hero or a fallen tower may be listed as not alive, or left out."""
+    """A dead hero or a fallen tower may be listed as not alive, or left out. So may a hero that is respawning."""
     if not abs(state.dota_time) < _FARTHEST:
         raise MatchFault(f"a state is corrupt: its time is {state.dota_time}")
     if len(state.units) > MOST_UNITS:
         raise MatchFault(f"a state has {len(state.units):,} units, over the limit of {MOST_UNITS:,}")
     player = next((player for player in state.players if player.player_id == player_id), None)
-    hero = next((u for u in state.units if u.unit_type == UnitType.HERO and u.player_id == player_id), None)
-    if player is None or (hero is None and player.is_alive):
+    real = [unit for unit in state.units if not unit.is_illusion]  # an illusion has its hero's type and player
+    hero = next((unit for unit in real if unit.unit_type == UnitType.HERO and unit.player_id == player_id), None)
+    if player is None or (hero is None and player.is_alive and not player.deaths):
         raise MatchFault(f"the hero of player {player_id} is missing from the state at {state.dota_time:.1f} s")
 
     shooters = _shooters_of(hero) if hero else []
     hero_handle = hero.handle if hero else None
-    others = [(unit, group) for unit in state.units if unit.is_alive and (group := _group_of(unit, TEAM_IDS[team]))]
+    others = [(unit, group) for unit in real if unit.is_alive and (group := _group_of(unit, TEAM_IDS[team]))]
     others.sort(key=lambda entry: entry[0].unit_type != UnitType.CREEP_HERO)
     units = np.zeros(1 + len(others), UNIT)
     if hero:
@@ -40,11 +42,25 @@ def read_world(state: Message, team: int, player_id: int) -> World:
     own = np.zeros(1, OWN)
     own["time"], own["team"] = state.dota_time, team
     own["kills"], own["deaths"] = player.kills, player.deaths
-    own["enemy_deaths"] = sum(other.deaths for other in state.players if other.player_id != player_id)
+    own["enemy_deaths"] = sum(other.deaths for other in state.players if _are_enemies(player, other))
+    own["respawning"] = hero is None and player.is_alive
     own["tower_health"] = units["health"][units["group"] == Group.ALLIED_TOWER].max(initial=0)
+    own["attacked_s"] = state.dota_time if hero and _attacks_enemy_hero(units) else -np.inf
     if hero:
         _read_hero(hero, own[0])
     return World(own, units[None])
+
+
+def _are_enemies(player: Message, other: Message) -> bool:
+    if player.team_id:
+        return other.team_id != player.team_id
+    return other.player_id // PICKS_A_TEAM != player.player_id // PICKS_A_TEAM  # older games name no teams
+
+
+def _attacks_enemy_hero(units: np.ndarray) -> bool:
+    hero, enemies = units[0], units[units["group"] == Group.ENEMY_HEROES]
+    near = np.hypot(enemies["x"] - hero["x"], enemies["y"] - hero["y"]) < _CAST_DISTANCE
+    return bool((enemies["shot_by_self"] | near & hero["casting"]).any())
 
 
 def _group_of(unit: Message, team_id: int) -> Group:

@@ -11,6 +11,7 @@ from sparring.core.errors import GameError
 from sparring.core.game import NO_BOT, Arrays, Setups, Status, Step
 from sparring.core.spec import DEFAULT, Entities, GameSpec, Mode, Vector, View
 from sparring.games.dota import actions, observation, relative, rewards
+from sparring.games.dota.ending import with_endings
 from sparring.games.dota.settings import GameSettings
 from sparring.games.dota.trails import Trails
 from sparring.games.dota.world import NO_SKILL, XP_FOR_LEVEL, Control, World
@@ -26,12 +27,15 @@ class Outcome(IntEnum):
     RUNNING = 2
     OUT_OF_TIME = 3
     FAILED = 4
+    STAGGERED = 5  # cut short by `game.stagger`, which is no fault of the players
 
 
 # By outcome.
-_STATUS = np.array([Status.TERMINATED, Status.TERMINATED, Status.RUNNING, Status.TRUNCATED, Status.ABORTED], np.int8)
-_RANKS = np.array([[0, 1], [1, 0], [0, 0], [0, 0], [0, 0]], np.int32)
-_WIN_TERMS = np.array([[1, -1], [-1, 1], [0, 0], [rewards.AT_TIME_LIMIT] * 2, [0, 0]], np.float32)
+_STATUS = np.array(
+    [*[Status.TERMINATED] * 2, Status.RUNNING, Status.TRUNCATED, Status.ABORTED, Status.TRUNCATED], np.int8
+)
+_RANKS = np.array([[0, 1], [1, 0], [0, 0], [0, 0], [0, 0], [0, 0]], np.int32)
+_WIN_TERMS = np.array([[1, -1], [-1, 1], [0, 0], [rewards.AT_TIME_LIMIT] * 2, [0, 0], [0, 0]], np.float32)
 
 
 class Referee:
@@ -68,11 +72,13 @@ class Referee:
         def by_seat(array: np.ndarray) -> np.ndarray:
             return array.reshape(count, 2, *array.shape[1:])
 
+        won = outcomes <= Outcome.DIRE_WON
+        if won.any():
+            world = with_endings(world, 2 * np.flatnonzero(won) + 1 - outcomes[won])
         before, after = self._standings[matches], by_seat(rewards.standing_of(world))
         rewards.carry_over(before, after)
-        won = outcomes <= Outcome.DIRE_WON
-        after[won] = before[won]  # a service never shows the state in which a match is won
-        terms = rewards.reward_terms(before, after, self.weights)
+        paid = np.where(won[:, None], rewards.deciding_changes(before, after), after) if won.any() else after
+        terms = rewards.reward_terms(before, paid, self.weights)
         terms[..., rewards.WIN] = _WIN_TERMS[outcomes]
 
         agents = self.controls[matches] == Control.AGENT
@@ -105,7 +111,9 @@ class Referee:
             rewards=terms,
             status=_STATUS[outcomes],
             ranks=_RANKS[outcomes],
-            stats=_stats(after, world.own["time"][::2], won, agents) if (outcomes != Outcome.RUNNING).any() else {},
+            stats=_stats(after, world.own["time"][::2], outcomes, agents)
+            if (outcomes != Outcome.RUNNING).any()
+            else {},
             pictures={"walked": self._trails.picture(matches[played_out[0]])} if len(played_out) else {},
         )
 
@@ -136,8 +144,8 @@ class Referee:
         return self._places[matches].reshape(-1, 2), targets, np.tile(self.turn, len(matches))
 
 
-def _stats(standings: np.ndarray, seconds: np.ndarray, won: np.ndarray, agents: np.ndarray) -> Arrays:
-    """A hero's figures are the mean over the seats that agents play."""
+def _stats(standings: np.ndarray, seconds: np.ndarray, outcomes: np.ndarray, agents: np.ndarray) -> Arrays:
+    """A hero's figures are the mean over the seats that agents play. A match that was cut short has none."""
     figures = dict(zip(_TERMS, np.moveaxis(standings["figures"], -1, 0), strict=False))
     by_hero = {
         "last_hits": figures["lh"],
@@ -150,4 +158,7 @@ def _stats(standings: np.ndarray, seconds: np.ndarray, won: np.ndarray, agents: 
     }
     seats = np.where(agents.any(1), agents.sum(1), np.nan)
     stats = {name: (figure * agents).sum(1) / seats for name, figure in by_hero.items()}
-    return stats | {"seconds": seconds.astype(float), "decided": won.astype(float)}
+    stats |= {"seconds": seconds, "decided": outcomes <= Outcome.DIRE_WON}
+    return {
+        name: np.where(outcomes == Outcome.STAGGERED, np.nan, figure.astype(float)) for name, figure in stats.items()
+    }

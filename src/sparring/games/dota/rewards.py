@@ -22,7 +22,7 @@ DEFAULT_WEIGHTS = {
     "win": 1.0,
 }
 ENEMY, HARASS, SIEGE, WIN = map(list(DEFAULT_WEIGHTS).index, ("enemy", "harass", "siege", "win"))
-_HP, _TOWER_HP = map(list(DEFAULT_WEIGHTS).index, ("hp", "tower_hp"))
+_HP, _KILLS, _DEATH, _TOWER_HP, _LANE = map(list(DEFAULT_WEIGHTS).index, ("hp", "kills", "death", "tower_hp", "lane"))
 OWN_TERMS = ENEMY  # those that come before it
 AT_TIME_LIMIT = -0.25
 TOWER_SCALE = 1900
@@ -54,6 +54,17 @@ def standing_of(world: World) -> np.ndarray:  # [N] STANDING
 def carry_over(before: np.ndarray, after: np.ndarray) -> None:
     """A dead hero that the game does not list keeps its last known figures."""
     np.copyto(after["figures"], before["figures"], where=np.isnan(after["figures"]))
+
+
+def deciding_changes(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """`before` with the deaths, kills and fallen towers of `after`: all that a service tells of a match's last step."""
+    old, new = before["figures"], after["figures"]
+    known = np.zeros(new.shape, bool)
+    known[..., [_KILLS, _DEATH]] = True
+    known[..., _LANE], known[..., _TOWER_HP] = new[..., _DEATH] > old[..., _DEATH], new[..., _TOWER_HP] == 0
+    last = before.copy()
+    last["figures"] = np.where(known, new, old)
+    return last
 
 
 def reward_terms(before: np.ndarray, after: np.ndarray, weights: np.ndarray) -> np.ndarray:

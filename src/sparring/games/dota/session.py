@@ -11,7 +11,7 @@ from sparring.games.dota.decoding import MatchFault, read_world
 from sparring.games.dota.protocol import PICKS_A_TEAM, TEAM_IDS, WINS, Message, Reply
 from sparring.games.dota.referee import Outcome
 from sparring.games.dota.settings import GameSettings
-from sparring.games.dota.world import TEAMS, Control, Group, World, no_orders
+from sparring.games.dota.world import LAST_BLOWS, TEAMS, Control, Group, World, no_orders
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ _LONGEST_CONNECT_S = 10
 _RESET_TIMEOUTS = 4
 _WINDOW_WAIT_S = 3600  # what a service with a window waits for a person
 _CREEPS_DUE_S = 5
-_LAST_BLOWS = 400  # the most health that a tower can lose in one step
+_RESPAWN_S = 2  # until a respawned hero must be listed; in recorded games it is at most one state late
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class Session:
         self._worlds: list[World] = []
         self._turn = DIRE
         self._has_creeps = False
+        self._respawned_s = [0.0, 0.0]
 
     def begin(self, pause_s: float) -> News:
         self.connection.closed.wait(pause_s)
@@ -100,6 +101,7 @@ class Session:
             raise MatchFault("the reply to observe is corrupt: it holds no state")
         world = read_world(reply.world_state, team, self._players[team])
         self._check_follows(self._worlds[team], world)
+        world.own["attacked_s"] = np.maximum(world.own["attacked_s"], self._worlds[team].own["attacked_s"])
         self._worlds[team] = world
         return Outcome.RUNNING
 
@@ -117,7 +119,15 @@ class Session:
         if later["time"] < earlier["time"] or (later["time"] == earlier["time"] and not may_pause):
             times = f"from {earlier['time']:.1f} to {later['time']:.1f} s"
             raise MatchFault(f"game time went {times}, as when another client resets the service")
-        if not later["tower_health"] and earlier["tower_health"] > _LAST_BLOWS:
+        if later["respawning"]:
+            team = later["team"]
+            if not earlier["respawning"]:
+                self._respawned_s[team] = later["time"]
+            has_not_died = earlier["alive"] and later["deaths"] == earlier["deaths"]
+            if has_not_died or later["time"] > self._respawned_s[team] + _RESPAWN_S:
+                player = self._players[team]
+                raise MatchFault(f"the hero of player {player} is missing from the state at {later['time']:.1f} s")
+        if not later["tower_health"] and earlier["tower_health"] > LAST_BLOWS:
             raise MatchFault(
                 f"the mid tower of {TEAMS[later['team']]} is missing from the state at {later['time']:.1f} s"
             )

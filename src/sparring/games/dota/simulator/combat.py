@@ -4,7 +4,7 @@ from sparring.compiling import Record, roll, rule
 from sparring.games.dota.simulator import figures
 from sparring.games.dota.simulator.figures import BREEDS, DAMAGE_SHARES, HERO, RESPAWN_S, TOWER
 from sparring.games.dota.simulator.state import NOBODY, SHOTS, Lane, apart, full_reach, length
-from sparring.games.dota.world import ATTACKING, IDLE, TICKS_PER_S, TOP_LEVEL, WALKING, XP_FOR_LEVEL
+from sparring.games.dota.world import ATTACKING, DEATHS_TO_LOSE, IDLE, TICKS_PER_S, TOP_LEVEL, WALKING, XP_FOR_LEVEL
 
 
 @rule
@@ -103,7 +103,7 @@ def hurt(lane: Lane, place: int, damage: float, attacker: int) -> None:
     lost = body.breed == TOWER
     if body.breed == HERO:
         _bury_hero(lane, place)
-        lost = lane.heroes[place].deaths >= figures.DEATHS_TO_LOSE
+        lost = lane.heroes[place].deaths >= DEATHS_TO_LOSE
     elif body.breed != TOWER:
         _bury_creep(lane, body, attacker)
     if lost and match.winner == NOBODY:

@@ -57,7 +57,10 @@ class SimulatedLanes(Lanes):
         self.engine.advance(matches, self._orders[matches], TICKS_PER_STEP)
         played = self.engine.matches[matches]
         out_of_time = played["tick"] >= self._limits_s[matches] * TICKS_PER_S
-        unwon = np.where(out_of_time, Outcome.OUT_OF_TIME, Outcome.RUNNING)
+        at_limit = np.where(
+            self._limits_s[matches] < self._settings.time_limit_s, Outcome.STAGGERED, Outcome.OUT_OF_TIME
+        )
+        unwon = np.where(out_of_time, at_limit, Outcome.RUNNING)
         outcomes = np.where(played["winner"] >= 0, played["winner"], unwon)
         self.phases.stop(matches[outcomes != Outcome.RUNNING])
         return self._referee.judge(matches, self.engine.look(matches), outcomes)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparring.games.dota.world import FIRST_S, TICKS_PER_S, TOWER_SPOTS, record
+from sparring.games.dota.world import FIRST_S, KILL_CREDIT_S, TICKS_PER_S, TOWER_SPOTS, record
 
 HERO, MELEE, RANGED, SIEGE, TOWER, GUARD = range(6)  # breeds of unit. A guard is a second tower, which cannot fall
 
@@ -57,8 +57,7 @@ AGGRO_PAUSE_TICKS = 90
 XP_REACH = 1500.0
 DENIED_XP = 0.25
 KILL_XP, KILL_XP_A_LEVEL = 100, 30
-KILL_CREDIT_TICKS = 20 * TICKS_PER_S  # a hero that dies this soon after the other hurt it is the other's kill
-DEATHS_TO_LOSE = 2
+KILL_CREDIT_TICKS = KILL_CREDIT_S * TICKS_PER_S
 RESPAWN_S = np.array([5, 5, 7, 9, 13, 16, 26, 28])  # by level; each further level adds 2
 FOUNTAIN_REACH, FOUNTAIN_HEALTH, FOUNTAIN_MANA = 1200.0, 0.05, 0.06  # shares of the maximum, each second
 MANA_REGEN = 1.4
