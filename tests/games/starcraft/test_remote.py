@@ -2,6 +2,7 @@
 
 import itertools
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import sparring
 from sparring import SparringError, Status
 from sparring.core.game import NO_BOT
 from sparring.games.registry import actor_share, actors_for, slots_for
+from sparring.games.starcraft import Client
 from sparring.games.starcraft.protocol import messages
 from tests.driving import metrics_of, train_inline
 from tests.games.starcraft.driving import canned_server, next_step, random_actions, send, simulator, starcraft, start
@@ -44,6 +46,21 @@ def test_the_socket_and_the_arrays_give_the_same_battles(scenario):
             assert ours[-1].status[0] == Status.TERMINATED
             for one, other in zip(ours, theirs, strict=True):
                 np.testing.assert_equal(parts(one), parts(other))
+
+
+def test_a_unit_that_is_missing_from_an_update_has_not_died(monkeypatch):
+    def hide_an_enemy(client):
+        state = receive(client)
+        return replace(state, units=state.units | {1: state.units[1][1:]})
+
+    receive = Client.receive
+    with simulator(computer="idle") as (address, _), closing(starcraft(servers=[address])) as served:
+        start(served, [3], AGAINST_COMPUTER)
+        first = next_step(served)
+        monkeypatch.setattr(Client, "receive", hide_an_enemy)
+        send(served, first, 0)
+        second = next_step(served)
+    assert not second.rewards.any() and not second.left.any()
 
 
 def test_a_lone_client_can_play_the_second_team():

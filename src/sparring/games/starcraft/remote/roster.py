@@ -63,7 +63,8 @@ class Roster:
             ids.append(nearest.id)
         return Roster(self.scenario, self.turned, tuple(ids))
 
-    def moment(self, state: State) -> np.ndarray:  # [S]
+    def moment(self, state: State, before: np.ndarray | None = None) -> np.ndarray:  # [S]
+        """A unit that is not listed, and whose death is not reported, stays as it was `before`: it may be hidden."""
         moment = np.zeros(len(self.ids), SEEN)
         moment["kind"], moment["team"], moment["target"] = self.scenario.kinds, self.scenario.teams, NOBODY
         living = {unit.id: unit for player in (0, 1) for unit in fighters(state, player) if unit.health > 0}
@@ -75,6 +76,10 @@ class Roster:
             seen["velocity_x"], seen["velocity_y"] = -velocity if self.turned else velocity
             seen["health"], seen["shield"], seen["cooldown"] = unit.health, unit.shield, max(unit.groundCD, unit.airCD)
             seen["target"] = seats.get(unit.orders[-1].targetId, NOBODY) if unit.orders else NOBODY
+        if before is not None:
+            told = {unit.id for units in state.units.values() for unit in units}.union(state.deaths)
+            hidden = [seat for seat, number in enumerate(self.ids) if number not in told]
+            moment[hidden] = before[hidden]
         return moment
 
     def commands(self, orders: np.ndarray, player: int) -> list[Command]:

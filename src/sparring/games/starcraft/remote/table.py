@@ -29,6 +29,7 @@ class Table:
         self._clients = [Client(address, micro_battles=is_micro, timeout_s=settings.timeout_s) for address in addresses]
         self._states: dict[Client, State] = {}
         self._rosters: dict[Client, Roster] = {}
+        self._moment: np.ndarray | None = None  # the battle's last
         self._task: Task | None = None
         self._most_updates = 10 + _SET_UP_FRAMES // settings.frames_per_step
         self.name = "+".join(addresses)
@@ -45,6 +46,7 @@ class Table:
 
     def begin(self, seed: int, computer_team: int) -> None:
         """`computer_team` matters only to a lone client, which plays the other."""
+        self._moment = None
         self._run(self._begin(seed, computer_team))
 
     def give(self, orders: np.ndarray) -> None:
@@ -52,7 +54,9 @@ class Table:
         self._run(self._exchange(batches))
 
     def moment(self) -> np.ndarray:
-        return self._rosters[self._clients[0]].moment(self._states[self._clients[0]])
+        """Call it once after each update of a battle."""
+        self._moment = self._rosters[self._clients[0]].moment(self._states[self._clients[0]], self._moment)
+        return self._moment
 
     def hear(self, client: Client) -> None:
         """Its socket must be readable. Raises `ServerError` if the server has failed."""
