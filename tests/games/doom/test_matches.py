@@ -46,6 +46,20 @@ def test_the_one_who_shoots_wins_in_either_seat_and_counts_start_afresh(doom, co
     assert sys.platform != "linux" or len(host.cpu_affinity()) == 1
 
 
+def test_on_the_default_map_all_start_whole_and_the_first_kill_counts(doom):
+    def aim_the_first_seat(slot, step):
+        rows = game._variables[slot]
+        own, other = rows[:, COLUMN["POSITION_X"]] + 1j * rows[:, COLUMN["POSITION_Y"]]
+        off = np.angle((other - own) * np.exp(-1j * np.radians(rows[0, COLUMN["ANGLE"]])), deg=True)
+        turn = np.abs(4 * game._heads["turn"].sum(1) + off).argmin()
+        return {name: np.array([own, 0]) for name, own in {"turn": turn, "attack": abs(off) < 4, "move": 1}.items()}
+
+    game = doom(time_limit_s=12)
+    match = next(one for _ in range(20) if (one := play(game, aim_the_first_seat)).total("death")[1])  # walls block
+    assert match.variables[0][:, COLUMN["HEALTH"]].tolist() == [100, 100]
+    assert (match.total("frag"), match.total("death")[0], match.ranks) == ([match.total("death")[1], 0], 0, [0, 1])
+
+
 def test_each_seat_gets_its_own_picture_and_pickups(doom, tmp_path):
     lanes = [
         [(START, -150, y, 0), (SHOTGUN, -90, y, 0), (HEALTH_BONUS, -50, y, 0), (ARMOUR, 0, y, 0)] for y in (-99, 99)

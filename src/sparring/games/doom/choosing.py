@@ -37,18 +37,20 @@ def choose_rules(settings: GameSettings) -> tuple[Rules, list[str]]:
         raise SparringError(f"game.buttons: {error}") from None
     forbidden = [rule for rule, word in _UNLESS_A_BUTTON.items() if not any(word in button for button in buttons)]
     server_rules = dict.fromkeys([*_ALWAYS, *forbidden], "1") | {"viz_respawn_delay": str(settings.respawn_s)}
+    server_rules |= scenario.server_rules
     width, height = settings.resolution
     rules = Rules(
         game_wad=str(game_wad),
         wad=str(wad or ""),
         map=map_name,
         skill=scenario.skill,
-        server_rules=server_rules | scenario.server_rules,
+        server_rules=server_rules,
         rendering=_RENDERING | scenario.rendering,
         screen=next(screen for screen in _SCREENS if screen[0] >= width and screen[1] >= height),
         buttons=buttons,
         variables=list(dict.fromkeys([*VARIABLES, *scenario.variables])),
         frame_skip=settings.frame_skip,
+        cuts_script=server_rules["sv_noexit"] == "1" and bool(wad and wad.samefile(_SHIPPED[0] / f"{_USUAL_WAD}.wad")),
     )
     return rules, scenario.variables
 

@@ -18,6 +18,9 @@ DEMO_FILE = "demo.lmp"
 _WINDOW = (800, 600)
 _PERSON_KEYS = {"w": "+forward", "s": "+back", "a": "+moveleft", "d": "+moveright", "e": "+use"}
 _PATIENCE_S = 86400  # the owner's watchdog decides when to give up
+# The script of `multi_deathmatch` places the players and waits a tic. Then it leaves whoever joined with 15 health,
+# and makes the first killer exit, for which the engine kills it. These are the bytes of that wait, and of `terminate`.
+_WAIT, _TERMINATE = bytes.fromhex("05b0 a70137"), bytes.fromhex("05b0 010000")
 
 
 def prepare_folder(rules: Rules) -> None:
@@ -27,6 +30,9 @@ def prepare_folder(rules: Rules) -> None:
     for name, target in links.items():
         if target:
             Path(name).symlink_to(target)
+    if rules.cuts_script:
+        Path("map.wad").unlink()
+        Path("map.wad").write_bytes(Path(rules.wad).read_bytes().replace(_WAIT, _TERMINATE))
 
 
 def new_engine(rules: Rules, screen: Sequence[int]) -> DoomGame:

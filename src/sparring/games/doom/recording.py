@@ -40,7 +40,7 @@ class Video:
 class Recording:
     def __init__(self, stem: str, rules: Rules, source: Mapping[str, str]) -> None:
         """`source` holds the settings that name the map."""
-        self._stem, self._source = stem, source
+        self._stem, self._source, self._cuts_script = stem, source, rules.cuts_script
         self._video = Video(rules.screen)
         self.add = self._video.add
 
@@ -62,6 +62,7 @@ class Recording:
             for place, kind in enumerate(lineup.kinds)
         ]
         result = {"format": RESULT_FORMAT, "game": self._source, "tics": tics, "players": players}
+        result["cuts_script"] = self._cuts_script  # a demo repeats only on the very map that it was played on
         Path("result.json").write_text(json.dumps(result, indent=1), "utf-8")
         for name in (VIDEO_FILE, DEMO_FILE, "result.json"):
             shutil.move(name, self._stem + Path(name).suffix)

@@ -17,3 +17,4 @@ class Rules:
     buttons: list[str]
     variables: list[str]
     frame_skip: int
+    cuts_script: bool = False  # of the shipped `multi_deathmatch`, once it has placed the players

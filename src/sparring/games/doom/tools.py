@@ -46,6 +46,7 @@ class _Source(BaseModel):
 class _Result(BaseModel):
     game: _Source
     players: Annotated[list[_Player], Field(min_length=1)]
+    cuts_script: bool = False
 
 
 def _add_video_arguments(parser: ArgumentParser) -> None:
@@ -70,7 +71,7 @@ def _make_video(arguments: Namespace) -> dict[str, Any]:
         raise SparringError(f"--out is {out}; it must be an .mp4 file in a folder that exists")
     table = result.game.model_dump() | ({"wad": arguments.wad} if arguments.wad else {})
     rules = choose_rules(parse_settings(GameSettings, table, "game."))[0]
-    rules = replace(rules, screen=[int(side) for side in size.split("x")])
+    rules = replace(rules, screen=[int(side) for side in size.split("x")], cuts_script=result.cuts_script)
     outcome = _render({"rules": asdict(rules), "fence": False, "demo": str(demo.absolute()), "player": player}, out)
     exact = all(outcome["frags"][one.player - 1] == one.frags + one.frags_before for one in result.players)
     return {"video": str(out), "player": player, "seconds": outcome["frames"] / TICS_PER_S, "same_frags": exact}
