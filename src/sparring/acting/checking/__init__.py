@@ -1,5 +1,6 @@
 """Plays a game at random to find its faults before a run does."""
 
+import logging
 import time
 import traceback
 from collections.abc import Mapping
@@ -29,6 +30,18 @@ class CheckReport:
     warnings: list[str] = field(default_factory=list)
 
 
+class _Warnings(logging.Handler):
+    """What a game logs about its input, such as states that it skips, belongs in the report."""
+
+    def __init__(self, report: CheckReport) -> None:
+        super().__init__(logging.WARNING)
+        self._warnings = report.warnings
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.getMessage() not in self._warnings:
+            self._warnings.append(record.getMessage())
+
+
 def check_game(table: Mapping[str, Any], matches: int = 1000, seconds: float = 10.0, seed: int = 0) -> CheckReport:
     """Play up to `matches` in each mode, for about `seconds` in all. A game that cannot be loaded raises its error."""
     if matches < 1 or not seconds > 0:
@@ -37,6 +50,8 @@ def check_game(table: Mapping[str, Any], matches: int = 1000, seconds: float = 1
     slots = slots_for(table, _SLOTS)
     game = make_game(table, slots)
     began, game_s = time.monotonic(), 0.0
+    game_log, handler = logging.getLogger("sparring.games"), _Warnings(report)
+    game_log.addHandler(handler)
     try:
         for index, name in enumerate(game.spec.modes):
             trial = Trial(game, slots, index, rng)
@@ -57,6 +72,7 @@ def check_game(table: Mapping[str, Any], matches: int = 1000, seconds: float = 1
             if report.problems:  # the game's state can no longer be trusted
                 break
     finally:
+        game_log.removeHandler(handler)
         game.close()
     report.matches = sum(mode.matches for mode in report.modes)
     report.seconds = time.monotonic() - began

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from sparring.core.errors import GameError
 from sparring.games.rocket.dice import Dice, Stream
-from sparring.games.rocket.own_code import OwnFunction
-from sparring.games.rocket.settings import GameSettings
+from sparring.games.rocket.settings import CARS, GameSettings
 from sparring.games.rocket.starts import basic, drills
 from sparring.games.rocket.starts.legality import faults, is_legal, settle
 from sparring.games.rocket.starts.mirror import mirror
+from sparring.games.rocket.starts.own import OwnSetter
 from sparring.games.rocket.starts.replays import Replays
-from sparring.games.rocket.state import ENDLESS_BOOST, Car, Scene
+from sparring.games.rocket.state import ENDLESS_BOOST, Scene
 
 _MOST_ATTEMPTS = 500  # below the first of `Stream`
 
@@ -31,6 +30,7 @@ _BUILT_IN |= {
     for draw in (drills.goalie, drills.wall, drills.wall_carry, drills.pop_up, drills.hoops)
 }
 _KICKOFF = 0
+_TRIAL_MATCHES = 16
 
 
 class StartMix:
@@ -40,13 +40,16 @@ class StartMix:
         for name, files in settings.replays.items():
             setters[name] = _Setter(Replays(name, files, settings.modes))
         for name, target in settings.setters.items():
-            setters[name] = _Setter(partial(_draw_own, OwnFunction(f"setters.{name}", target)))
+            setters[name] = _Setter(OwnSetter(name, target))
         self._setters = list(setters.items())
         bounds = np.cumsum([dict(settings.starts)[name] for name in setters])
         self._bounds = bounds / bounds[-1]
+        self._untried = [name for name in (*settings.replays, *settings.setters) if dict(settings.starts)[name]]
 
     def draw(self, seeds: np.ndarray, rated: np.ndarray, cars: int) -> Scene:
         """One scene for each of `seeds` [M]. Where `rated` [M], it is a plain kickoff."""
+        if self._untried and not rated.all():
+            self._try_own()
         picks = np.searchsorted(self._bounds, Dice(seeds).uniform(0, 1), side="right")
         picks[rated] = _KICKOFF
         scene = Scene.zeros(len(seeds), cars)
@@ -63,6 +66,14 @@ class StartMix:
             )
         return scene
 
+    def _try_own(self) -> None:
+        """A fault in one of the user's starts shows in the first training match, however small its weight."""
+        setters, rows = dict(self._setters), np.arange(_TRIAL_MATCHES)
+        for name in self._untried:
+            for mode in self._settings.modes:
+                self._fill(Scene.zeros(_TRIAL_MATCHES, CARS[mode]), rows, rows, name, setters[name])
+        self._untried = []
+
     def _fill(self, scene: Scene, rows: np.ndarray, seeds: np.ndarray, name: str, setter: _Setter) -> None:
         """Scenes that are not legal are drawn again."""
         for attempt in range(1, _MOST_ATTEMPTS):
@@ -75,11 +86,3 @@ class StartMix:
                 return
         fault = next(fault for fault, matches in faults(scene[rows]).items() if matches.any())
         raise GameError(f"game.starts.{name} gave no legal start in {_MOST_ATTEMPTS} tries; in the last, {fault}")
-
-
-def _draw_own(function: OwnFunction, dice: Dice, cars: int) -> Scene:
-    scene = basic.kickoff(dice, cars)
-    if function(scene, dice) is not None:
-        raise function.fault("returned a value; it must change the scene in place, as in scene.ball_position[:] = ...")
-    scene.cars[..., Car.RESPAWN_S :] = 0
-    return scene

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 _CAR_COLUMNS = 13
 _CARS_BY_WIDTH = {Ball.COLUMNS + _CAR_COLUMNS * cars: cars for cars in CARS.values()}
 _TRIAL_ROWS = 2000
+_WIDEST_ANGLE = 6.3
 
 
 class Replays:
@@ -69,6 +70,9 @@ def _open(path: Path, label: str) -> np.ndarray:
             f"9 and 13 a car wide: {widths}"
         )
     sample = array[np.linspace(0, len(array) - 1, min(len(array), _TRIAL_ROWS)).astype(np.int64)]
+    angles = sample[:, Ball.COLUMNS :].reshape(len(sample), -1, _CAR_COLUMNS)[..., 3:6]
+    if (np.abs(angles) > _WIDEST_ANGLE).any(axis=(1, 2)).mean() > 0.5:  # any number would pass as an angle
+        raise SparringError(f"{label}: in most states a car's pitch, yaw or roll is beyond 2 pi; give them in radians")
     trial = _scene_of(sample, _CARS_BY_WIDTH[array.shape[1]])
     illegal = 1 - is_legal(trial).mean()
     if illegal:
