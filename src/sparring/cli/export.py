@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from sparring.cli import changed_code
 from sparring.core.errors import SparringError
 
 
@@ -13,6 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--format", choices=("onnx", "rlbot"), required=True)
     parser.add_argument("--out", required=True, metavar="PATH", help="the ONNX file, or the bot's folder")
     parser.add_argument("--policy", metavar="NAME", help="ONNX: only this one of several policies, such as team0")
+    changed_code.add_flag(parser)
 
 
 def run(arguments: Namespace) -> dict[str, str]:
@@ -26,10 +28,19 @@ def run(arguments: Namespace) -> dict[str, str]:
         raise SparringError(f"--out is the folder {out}; name the file, such as {out / 'policy.onnx'}")
 
     from sparring.core.files import write_atomically
+    from sparring.games.fingerprints.check import CodeCheck
     from sparring.league.players import load_player
 
     player = load_player(arguments.player)
     agent = player.require_agent("an export")
+    try:
+        table = player.game()  # refuses code that a stranger's file names
+    except SparringError:
+        if arguments.format == "rlbot":  # the bot would carry it, while a model needs none
+            raise
+    else:
+        check = CodeCheck(arguments.allow_changed_code)
+        check.require_same(player.name, agent.fingerprint, table or {}, trusted=player.trusted)
     if arguments.format == "onnx":
         from sparring.export.onnx import onnx_bytes
 
@@ -39,7 +50,6 @@ def run(arguments: Namespace) -> dict[str, str]:
     else:
         from sparring.export.rlbot import export_rlbot
 
-        player.game()  # refuses code that a stranger's file names, which the bot would carry
         export_rlbot(agent, out)
     return {"player": player.name, "format": arguments.format, "out": str(out)}
 

@@ -45,6 +45,7 @@ def onnx_bytes(agent: Agent, only: str | None = None) -> bytes:
             key: layout.ExportedPolicy(prefix=step.prefix, view=step.policy.view, memory=step.policy.memory_size)
             for key, step in zip(policies, steps, strict=True)
         },
+        fingerprint=agent.fingerprint,
     )
     model.metadata_props.add(key=layout.METADATA_KEY, value=description.model_dump_json())
     return model.SerializeToString()

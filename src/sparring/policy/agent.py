@@ -31,6 +31,7 @@ class _Description(BaseModel):
     policy: PolicySettings
     notes: dict[str, Any]
     valuation: Valuation | None = None
+    fingerprint: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Agent:
         self.game = dict(game)  # the config's [game] table
         self.spec = spec
         self.settings = settings
+        self.fingerprint: dict[str, Any] | None = None  # of the user's own code that the weights were trained with
         self.policies = {key: Policy(view, settings) for key, view in policy_views(spec, settings.sharing).items()}
 
     def initialise(self, seed: int) -> None:
@@ -80,6 +82,7 @@ class Agent:
             policy=self.settings,
             notes=extras.notes,
             valuation=next(iter(self.policies.values())).valuation,
+            fingerprint=self.fingerprint,
         )
         return safetensors.numpy.save(arrays, {"sparring": description.model_dump_json()})
 
@@ -95,6 +98,7 @@ class Agent:
                 raise ValueError("it names no game")
             with torch.device("meta"):  # allocates nothing, so the file's size bounds the memory that it takes
                 agent = Agent(description.game, description.spec, description.policy)
+            agent.fingerprint = description.fingerprint
             for key, policy in agent.policies.items():
                 policy.load_state_dict(as_tensors(under(arrays, f"policy/{key}/")), assign=True)
                 policy.valuation = description.valuation or valuation_in(under(arrays, "extra/"))

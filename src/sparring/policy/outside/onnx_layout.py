@@ -34,6 +34,7 @@ class ExportDescription(BaseModel):
     game: dict[str, Any]
     sharing: str
     policies: dict[str, ExportedPolicy]
+    fingerprint: dict[str, Any] | None = None
 
 
 def traced(

@@ -24,6 +24,7 @@ class Summary(BaseModel):
     format: int
     game: dict[str, Any]
     code: str | None = None
+    fingerprint: dict[str, Any] | None = None
 
 
 @dataclass
@@ -32,13 +33,14 @@ class Outsider:
     model: bytes = b""  # ONNX
     code: str | None = None  # or else MODULE:CLASS
     label: str = "the model"
+    fingerprint: dict[str, Any] | None = None  # as an agent's
 
     @cached_property
     def onnx(self) -> OnnxModel:
         return OnnxModel(self.model, self.label)
 
     def to_bytes(self) -> bytes:
-        summary = Summary(format=OUTSIDER_FORMAT, game=self.game, code=self.code)
+        summary = Summary(format=OUTSIDER_FORMAT, game=self.game, code=self.code, fingerprint=self.fingerprint)
         arrays = {"onnx": np.frombuffer(self.model, np.uint8)}
         return safetensors.numpy.save(arrays, {_METADATA_KEY: summary.model_dump_json()})
 
@@ -52,7 +54,8 @@ def read_contender(data: bytes, label: str) -> Contender:
         return Agent.from_bytes(data, label)[0]
     summary = summary_of(data, label)
     try:
-        return Outsider(summary.game, safetensors.numpy.load(data)["onnx"].tobytes(), summary.code, label)
+        model = safetensors.numpy.load(data)["onnx"].tobytes()
+        return Outsider(summary.game, model, summary.code, label, summary.fingerprint)
     except (safetensors.SafetensorError, KeyError, TypeError) as error:
         raise DamagedFileError(f"{label} is cut off or damaged ({error})") from None
 

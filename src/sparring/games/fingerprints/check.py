@@ -1,0 +1,146 @@
+"""Takes fingerprints, and refuses weights whose fingerprint today's code does not give."""
+
+import json
+import logging
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from sparring.core.errors import SparringError
+from sparring.games.fingerprints.process import ATTEMPTS, outputs_of
+from sparring.games.fingerprints.projection import Outputs, differences
+from sparring.games.registry import is_stock_game, options_of, without_local_keys
+
+log = logging.getLogger(__name__)
+Table = Mapping[str, Any]
+Stored = dict[str, Any] | None  # a fingerprint as JSON, which is how files hold it
+_ROCKET_CODE = ("observation", "actions")
+_ROCKET_SIZES = ("modes", "padding")
+_WHY_NOT = "it cannot be loaded on its own, does not repeat from a seed, is slow, or needs a server"
+
+
+class _Fingerprint(BaseModel):
+    format: Literal[1] = 1
+    game: dict[str, Any]  # the part of the [game] table that it was taken with
+    outputs: Outputs
+
+
+class CodeCheck:
+    """For one command: it runs the code of each table once. The caller has vetted the code that its tables name."""
+
+    def __init__(self, allow_changes: bool = False) -> None:
+        self._allow_changes = allow_changes
+        self._outputs: dict[str, Outputs] = {}
+
+    def take(self, table: Table) -> Stored:
+        """None if `table` names none of the user's code, or if that cannot be checked."""
+        game = _deciding_part(table)
+        if not _is_own(game):
+            return None
+        if outputs := self._outputs_of(game):
+            return _Fingerprint(game=game, outputs=outputs).model_dump(mode="json")
+        log.info("edits to %s will not be noticed: %s", game["name"], _WHY_NOT)
+        return None
+
+    def renew(self, label: str, stored: Stored, table: Table, *, trusted: bool = True) -> Stored:
+        """For weights that go on training by `table`."""
+        is_same = self.require_same(label, stored, table, trusted=trusted)
+        may_stay = is_same and not self._allow_changes and _is_own(_deciding_part(table))
+        return self.take(table) or (stored if may_stay else None)  # the code may have been slow just this once
+
+    def require_same(self, label: str, stored: Stored, table: Table, *, trusted: bool = True) -> bool:
+        """Whether the code of `table` gives what it gave the weights. If not, it raises, unless changes are allowed.
+
+        The code is run with the settings of that time, so that a new setting is no edit. A stranger does not get to
+        choose the arguments of a user's game, so if the weights are not `trusted` those must be the same.
+        """
+        then, now = _read(stored), _deciding_part(table)
+        if then is None or not now or then.game.get("name") != now["name"]:
+            return True
+        if now["name"] == "rocket":
+            game = now | {key: then.game[key] for key in _ROCKET_SIZES if key in then.game}
+        elif not _is_own(now):  # only a forged file has a fingerprint of such a game
+            return True
+        elif trusted or then.game.get("args", {}) == now.get("args", {}):
+            game = then.game if trusted else now
+        else:
+            return True
+        changed = self._changes(then.outputs, game)
+        if changed is None:
+            log.warning("%s is not checked against the code of %s: %s", label, now["name"], _WHY_NOT)
+        # A new setting may also undo an edit, such as to the default of an argument.
+        if not changed or (game != now and self._changes(then.outputs, now) == []):
+            return True
+        message = f"{label} was trained with other code: {_describe(changed, now)}"
+        old, new = (outputs[changed[0][0]].get(changed[0][1]) for outputs in (then.outputs, self._outputs_of(game)))
+        if old and new and old.shape != new.shape:
+            message += f". The shape was {list(old.shape)}, and is now {list(new.shape)}"
+        if not self._allow_changes:
+            raise SparringError(
+                f"{message}. Put the old code back; or, to use these weights with the new code, add "
+                "--allow-changed-code (in Python, allow_changed_code=True)"
+            )
+        log.warning("%s. Going on, as asked", message)
+        return False
+
+    def _changes(self, stored: Outputs, game: Table) -> list[tuple[str, str]] | None:
+        """None if there is nothing to compare. A change counts only if it comes out the same in every attempt."""
+        outputs = self._outputs_of(game)
+        if not stored.keys() & outputs.keys():
+            return None
+        if not (changed := differences(stored, outputs)):
+            return []
+        for attempt in range(1, ATTEMPTS):
+            again = self._outputs_of(game, attempt)
+            unsteady = {key for key, _ in differences(outputs, again)}
+            changed = [(key, name) for key, name in changed if key in again and key not in unsteady]
+        return changed or None
+
+    def _outputs_of(self, game: Table, attempt: int = 0) -> Outputs:
+        key = json.dumps([game, attempt], sort_keys=True, default=str)
+        if key not in self._outputs:
+            self._outputs[key] = outputs_of(game, attempt)
+        return self._outputs[key]
+
+
+def are_of_other_code(first: Stored, second: Stored) -> bool:
+    """Of two versions of one run."""
+    one, other = _read(first), _read(second)
+    return bool(one and other and one.game == other.game and differences(one.outputs, other.outputs))
+
+
+def _read(stored: Stored) -> _Fingerprint | None:
+    """One of a later format, or a damaged one, says nothing."""
+    try:
+        return _Fingerprint.model_validate(stored)
+    except ValidationError:
+        return None
+
+
+def _deciding_part(table: Table) -> dict[str, Any]:
+    """The keys that bear on what a player sees and does. Empty for a table that cannot be read: it was not vetted."""
+    if table.get("name") != "rocket":
+        return dict(table)
+    try:
+        options = options_of(without_local_keys(table)).model_dump(mode="json")
+    except SparringError:
+        return {}
+    return {"name": "rocket"} | {key: options[key] for key in (*_ROCKET_CODE, *_ROCKET_SIZES)}
+
+
+def _is_own(game: Table) -> bool:
+    if game["name"] == "rocket":
+        return any(":" in game[key] for key in _ROCKET_CODE)
+    return not is_stock_game(game["name"])
+
+
+def _describe(changed: list[tuple[str, str]], game: Table) -> str:
+    if game["name"] == "rocket":
+        keys = dict.fromkeys(key.partition("/")[0] for key, _ in changed)
+        says = {"observation": "gives other numbers for the same states", "actions": "has other rows"}
+        return ", and ".join(f"game.{key} ({game[key]}) now {says[key]}" for key in keys)
+    return (
+        f"from the same seeds and actions, {game['name']} now gives other observations. That can come of a new "
+        "rule or start, which may do no harm, or of a new meaning of an observation or action, which does"
+    )

@@ -1,0 +1,92 @@
+"""Runs a user's code in a process of its own, which has a time limit and may use no network and start no program.
+
+As a program, it reads a `[game]` table from a file, and adds a line to another for each state as it gets there.
+"""
+
+import json
+import multiprocessing
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sparring.games.fingerprints.playing import SLOTS, first_steps
+from sparring.games.fingerprints.projection import Outputs, Projection
+from sparring.games.registry import make_game
+
+LIMIT_S = 20.0  # imports included
+_PLAY_S = 2.0
+_CLOCK_SHIFT_S = 3_456_789
+_ZONES = ("UTC0", "UTC11:17:23", "UTC-13:41:07")
+ATTEMPTS = len(_ZONES)
+# Libraries try these as they load, and do without them.
+_REFUSED = {"socket.bind", "subprocess.Popen", "os.system", "os.exec", "os.fork", "os.posix_spawn", "os.spawn"}
+# A game would try these again and again. The two packages have sockets that Python does not see.
+_FATAL = {"socket.connect", "socket.sendto", "socket.sendmsg", "socket.getaddrinfo", "socket.gethostbyname"}
+_NETWORK_PACKAGES = ("grpc", "zmq")
+
+
+def outputs_of(table: Mapping[str, Any], attempt: int = 0) -> Outputs:
+    """Those that came in time; none if the code failed. Each `attempt` has its own clock, hashes and global seeds."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("SPARRING_REDIS_")} | {
+        "PYTHONPATH": os.pathsep.join(path or os.getcwd() for path in sys.path),
+        "PYTHONHASHSEED": str(attempt),
+        "TZ": _ZONES[attempt],
+    }
+    with tempfile.TemporaryDirectory(prefix="sparring-") as folder:
+        question, answer = Path(folder, "question"), Path(folder, "answer")
+        question.write_text(json.dumps(table, default=str))
+        answer.touch()
+        command, nowhere = [sys.executable, "-P", "-m", __name__, question, answer, str(attempt)], subprocess.DEVNULL
+        with suppress(subprocess.TimeoutExpired):
+            subprocess.run(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, env=environment, timeout=LIMIT_S)
+        lines = map(json.loads, answer.read_text().split("\n")[:-1])  # the last may be cut off
+        return {key: {name: Projection(**one) for name, one in named.items()} for key, named in lines}
+
+
+def _guard(event: str, arguments: tuple) -> None:
+    if event in _FATAL or (event == "import" and arguments[0].partition(".")[0] in _NETWORK_PACKAGES):
+        os._exit(1)
+    if event in _REFUSED:
+        raise PermissionError(f"{event} is not allowed while sparring takes a fingerprint")
+
+
+def _answer(question: Path, answer: Path, attempt: int) -> None:
+    table = json.loads(question.read_text())
+    random.seed(attempt)
+    np.random.seed(attempt)
+    now_ns, shift_ns = time.time_ns, attempt * _CLOCK_SHIFT_S * 10**9
+    time.time_ns = lambda: now_ns() + shift_ns
+    time.time = lambda: time.time_ns() / 1e9
+    multiprocessing.current_process().daemon = True  # which may have no children
+    sys.addaudithook(_guard)
+
+    threading.Timer(LIMIT_S, os._exit, [1]).start()  # in case its owner is killed
+    if table["name"] == "rocket":
+        from sparring.games.rocket.fingerprint import fixed_outputs
+
+        outputs = fixed_outputs(table)
+    else:
+        outputs = first_steps(game := make_game(table, SLOTS))
+        threading.Timer(_PLAY_S, os._exit, [1]).start()
+    with answer.open("w") as file:
+        for key, named in outputs:
+            print(json.dumps([key, {name: one.model_dump() for name, one in named.items()}]), file=file, flush=True)
+    if table["name"] != "rocket":
+        game.close()
+
+
+if __name__ == "__main__":
+    try:
+        _answer(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]))
+    finally:
+        os._exit(0)  # without waiting for threads. A fault in the code is for the command that uses it to report
