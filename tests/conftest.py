@@ -14,6 +14,7 @@ from sparring.cli.main import main
 from tests.browser import browser, page  # noqa: F401
 from tests.disks import Mounts
 from tests.driving import DOORS, ROOT, start_cli, train_inline
+from tests.own_code import own_module  # noqa: F401
 from tests.servers import Network, RedisServer
 
 torch.set_num_threads(1)
@@ -33,6 +34,14 @@ def temporary_folders_in_memory(tmp_path_factory):
             made.in_memory(tmp_path_factory.getbasetemp(), megabytes=4096)
             yield
     else:
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_fingerprints():
+    """Each costs a process, and most tests play a toy game. The fixture `own_module` of own_code.py puts them back."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("sparring.games.fingerprints.check.outputs_of", lambda *_: {})
         yield
 
 

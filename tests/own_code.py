@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from sparring.games.fingerprints.process import outputs_of
+
 WALK = {"name": "mine:Walk"}
 WALK_CODE = """
 import random, socket, time
@@ -44,8 +46,9 @@ def table():
 
 
 @pytest.fixture
-def module(tmp_path, monkeypatch):
+def own_module(tmp_path, monkeypatch):
     """Writes the module `mine`, with each of `edits`, a pair of old and new text."""
+    monkeypatch.setattr("sparring.games.fingerprints.check.outputs_of", outputs_of)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)  # an edit within the same second would go unseen
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")

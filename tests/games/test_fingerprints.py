@@ -12,7 +12,7 @@ from sparring.core.errors import SparringError
 from sparring.games.fingerprints import process
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.fingerprints.projection import Projection
-from tests.own_code import ROCKET, ROCKET_CODE, WALK, WALK_CODE, module  # noqa: F401
+from tests.own_code import ROCKET, ROCKET_CODE, WALK, WALK_CODE
 
 needs_rocket = pytest.mark.skipif(not importlib.util.find_spec("RocketSim"), reason="needs the rocket extra")
 
@@ -43,47 +43,47 @@ def test_a_large_image_takes_little_space_and_a_few_pixels_may_round_the_other_w
     assert not close(images, np.roll(images, 1, axis=2))
 
 
-def test_a_whole_game(module):
-    module(WALK_CODE)
+def test_a_whole_game(own_module):
+    own_module(WALK_CODE)
     stored = CodeCheck().take(WALK)
-    module(WALK_CODE, ("rewards=[1, -1]", "rewards=[3, -3]"), ("self.turn == 6", "self.turn == 4  # shorter"))
+    own_module(WALK_CODE, ("rewards=[1, -1]", "rewards=[3, -3]"), ("self.turn == 6", "self.turn == 4  # shorter"))
     assert is_same(stored, WALK | {"args": {"scale": 5}})
-    module(WALK_CODE, ("scale=10", "scale=20"))
+    own_module(WALK_CODE, ("scale=10", "scale=20"))
     assert is_same(stored, WALK | {"args": {"scale": 10}})
     assert is_same(stored, WALK | {"args": {"scale": 5}}, trusted=False)  # it is not run with a stranger's arguments
-    module(WALK_CODE, ("(-1, 1)", "(1, -1)"))  # the first observations are as they were
+    own_module(WALK_CODE, ("(-1, 1)", "(1, -1)"))  # the first observations are as they were
     with pytest.raises(SparringError, match=r"mine:Walk now gives other observations.*--allow-changed-code"):
         CodeCheck().require_same("it", stored, WALK)
 
 
 @pytest.mark.parametrize("start", ["random.random()", "time.perf_counter() % 1e-3 * 1e6"])
-def test_a_game_that_does_not_repeat_has_no_fingerprint(module, start):
-    module(WALK_CODE, ("seed % 7", start))
+def test_a_game_that_does_not_repeat_has_no_fingerprint(own_module, start):
+    own_module(WALK_CODE, ("seed % 7", start))
     assert CodeCheck().take(WALK) is None
 
 
 @pytest.mark.parametrize("drawn_once", ["int(time.time() / 3600) % 101", "np.random.default_rng().random()"])
-def test_nor_is_one_refused_that_repeats_only_within_a_process(module, drawn_once):
-    module(WALK_CODE, ("seed % 7", "-5"))
+def test_nor_is_one_refused_that_repeats_only_within_a_process(own_module, drawn_once):
+    own_module(WALK_CODE, ("seed % 7", "-5"))
     stored = CodeCheck().take(WALK)
-    module(WALK_CODE, ("seed % 7", "START"), ("class Walk", f"START = {drawn_once}\nclass Walk"))
+    own_module(WALK_CODE, ("seed % 7", "START"), ("class Walk", f"START = {drawn_once}\nclass Walk"))
     assert stored and is_same(stored, WALK)
 
 
 @pytest.mark.parametrize(
     "use", ["socket.create_connection(('127.0.0.1', {}))", "socket.create_server(('127.0.0.1', 0))"]
 )
-def test_no_server_is_called_and_no_port_opened(module, use):
+def test_no_server_is_called_and_no_port_opened(own_module, use):
     with socket.create_server(("127.0.0.1", 0)) as server:
-        module(WALK_CODE, ("self.turn = 0", f"self.turn = 0; {use.format(server.getsockname()[1])}"))
+        own_module(WALK_CODE, ("self.turn = 0", f"self.turn = 0; {use.format(server.getsockname()[1])}"))
         assert CodeCheck().take(WALK) is None
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
 
 
-def test_a_game_that_hangs_keeps_the_steps_that_came(module):
-    module(WALK_CODE, ("self.turn += 1", "time.sleep(1000)"))
+def test_a_game_that_hangs_keeps_the_steps_that_came(own_module):
+    own_module(WALK_CODE, ("self.turn += 1", "time.sleep(1000)"))
     began = time.monotonic()
     assert len(CodeCheck().take(WALK)["outputs"]) == 1
     assert time.monotonic() - began < process.LIMIT_S
@@ -99,16 +99,16 @@ def test_code_that_is_not_the_users_and_fingerprints_that_cannot_be_read_run_not
 
 
 @needs_rocket
-def test_rocket_league(module):
-    module(ROCKET_CODE)
+def test_rocket_league(own_module):
+    own_module(ROCKET_CODE)
     stored = CodeCheck().take(ROCKET)
     assert len(json.dumps(stored)) < 2000
-    module(ROCKET_CODE, ("/ 2300", "* np.float64(1 / 2300)"))
+    own_module(ROCKET_CODE, ("/ 2300", "* np.float64(1 / 2300)"))
     assert is_same(stored, ROCKET | {"modes": ["2v2"], "starts": {"random": 1}})
-    module(ROCKET_CODE, ("scene.has_flip", "~scene.demolished"), ("(1, 0, -1)", "(-1, 0, 1)"))
+    own_module(ROCKET_CODE, ("scene.has_flip", "~scene.demolished"), ("(1, 0, -1)", "(-1, 0, 1)"))
     with pytest.raises(SparringError, match=r"game.actions \(mine:table\) now .* game.observation \(mine:see\) now"):
         CodeCheck().require_same("it", stored, ROCKET)
-    module(ROCKET_CODE, ("/ 2300", "/ np.random.normal(2300, 10)"))
+    own_module(ROCKET_CODE, ("/ 2300", "/ np.random.normal(2300, 10)"))
     assert is_same(stored, ROCKET)
 
 

@@ -21,10 +21,10 @@ def require_same_code(players: Iterable[Player], host: Table, check: CodeCheck) 
 def renew_import(label: str, contender: Contender, host: Table, check: CodeCheck) -> bool:
     """For a league's vetted copy of a player. True if a change was allowed, so that the copy must be stored again."""
     table = _table_for(contender, host)
-    if check.require_same(label, contender.fingerprint, table, trusted=False):
-        return False
-    contender.fingerprint = check.take(table)
-    return True
+    is_same = check.require_same(label, contender.fingerprint, table, trusted=False)
+    if contender.fingerprint:  # the league's files are trusted, so they must not keep a stranger's arguments
+        contender.fingerprint = check.take(table)
+    return not is_same
 
 
 def _table_for(contender: Contender, host: Table) -> Table:

@@ -46,7 +46,7 @@ class CodeCheck:
     def renew(self, label: str, stored: Stored, table: Table, *, trusted: bool = True) -> Stored:
         """For weights that go on training by `table`."""
         is_same = self.require_same(label, stored, table, trusted=trusted)
-        may_stay = is_same and not self._allow_changes and _is_own(_deciding_part(table))
+        may_stay = is_same and trusted and not self._allow_changes and _is_own(_deciding_part(table))
         return self.take(table) or (stored if may_stay else None)  # the code may have been slow just this once
 
     def require_same(self, label: str, stored: Stored, table: Table, *, trusted: bool = True) -> bool:
@@ -72,13 +72,13 @@ class CodeCheck:
         # A new setting may also undo an edit, such as to the default of an argument.
         if not changed or (game != now and self._changes(then.outputs, now) == []):
             return True
-        message = f"{label} was trained with other code: {_describe(changed, now)}"
+        message = f"{label} was made with other code: {_describe(changed, now)}"
         old, new = (outputs[changed[0][0]].get(changed[0][1]) for outputs in (then.outputs, self._outputs_of(game)))
         if old and new and old.shape != new.shape:
             message += f". The shape was {list(old.shape)}, and is now {list(new.shape)}"
         if not self._allow_changes:
             raise SparringError(
-                f"{message}. Put the old code back; or, to use these weights with the new code, add "
+                f"{message}. Put the old code back; or, to go on with the new code, add "
                 "--allow-changed-code (in Python, allow_changed_code=True)"
             )
         log.warning("%s. Going on, as asked", message)
@@ -130,9 +130,9 @@ def _deciding_part(table: Table) -> dict[str, Any]:
 
 
 def _is_own(game: Table) -> bool:
-    if game["name"] == "rocket":
+    if game.get("name") == "rocket":
         return any(":" in game[key] for key in _ROCKET_CODE)
-    return not is_stock_game(game["name"])
+    return bool(game) and not is_stock_game(game["name"])
 
 
 def _describe(changed: list[tuple[str, str]], game: Table) -> str:

@@ -46,7 +46,8 @@ def outputs_of(table: Mapping[str, Any], attempt: int = 0) -> Outputs:
         question, answer = Path(folder, "question"), Path(folder, "answer")
         question.write_text(json.dumps(table, default=str))
         answer.touch()
-        command, nowhere = [sys.executable, "-P", "-m", __name__, question, answer, str(attempt)], subprocess.DEVNULL
+        command = [sys.executable, "-P", "-m", __name__, str(question), str(answer), str(attempt)]
+        nowhere = subprocess.DEVNULL
         with suppress(subprocess.TimeoutExpired):
             subprocess.run(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, env=environment, timeout=LIMIT_S)
         lines = map(json.loads, answer.read_text().split("\n")[:-1])  # the last may be cut off
