@@ -3,7 +3,6 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from sparring.cli import changed_code
 from sparring.core.errors import SparringError
 
 
@@ -14,7 +13,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--format", choices=("onnx", "rlbot"), required=True)
     parser.add_argument("--out", required=True, metavar="PATH", help="the ONNX file, or the bot's folder")
     parser.add_argument("--policy", metavar="NAME", help="ONNX: only this one of several policies, such as team0")
-    changed_code.add_flag(parser)
 
 
 def run(arguments: Namespace) -> dict[str, str]:

@@ -22,6 +22,7 @@ from sparring.cli import (
     games,
     league,
     match,
+    options,
     record,
     resume,
     serve,
@@ -77,6 +78,8 @@ def build_parser() -> argparse.ArgumentParser:
         name, summary = module.__name__.rpartition(".")[2], str(module.__doc__).splitlines()[0]
         command = commands.add_parser(name, help=summary, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
+        if module in (train, resume, match, tournament, exploitability, record, export, serve, watch, worker, cluster):
+            options.add_changed_code(command)
         command.add_argument("--json", action="store_true", help="print the result as one JSON object")
         command.set_defaults(command=module)
     return parser

@@ -89,7 +89,10 @@ def worker_options_of(arguments: Namespace) -> "WorkerOptions":
 
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("sparring").setLevel(logging.INFO)
-    named = {name: getattr(arguments, name) for name in ("url", "name", "actors", "evaluate_only", "cache")}
+    named = {
+        name: getattr(arguments, name)
+        for name in ("url", "name", "actors", "evaluate_only", "cache", "allow_changed_code")
+    }
     return WorkerOptions(allow=tuple(arguments.allow), settings=settings_of(arguments), **named)
 
 
@@ -115,6 +118,11 @@ def add_mode_and_greedy(parser: ArgumentParser) -> None:
     parser.add_argument("--greedy", action="store_true", help="policies take their likeliest action, and do not sample")
 
 
+def add_changed_code(parser: ArgumentParser) -> None:
+    text = "go on although your own observation, actions or game no longer give what the weights were trained with"
+    parser.add_argument("--allow-changed-code", action="store_true", help=text)
+
+
 def settings_of(arguments: Namespace) -> dict[str, Any]:
     from sparring.run.loading import parse_assignments
 
@@ -122,7 +130,9 @@ def settings_of(arguments: Namespace) -> dict[str, Any]:
 
 
 def match_options_of(arguments: Namespace) -> dict[str, Any]:
-    named = {name: getattr(arguments, name) for name in ("game", "matches", "seed", "mode", "greedy")}
+    named = {
+        name: getattr(arguments, name) for name in ("game", "matches", "seed", "mode", "greedy", "allow_changed_code")
+    }
     return named | {"settings": settings_of(arguments)}
 
 

@@ -18,5 +18,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> object:
     from sparring.training.runs import resume
 
-    named = {name: getattr(arguments, name) for name in ("minutes", "steps", "redis", "profile")}
+    named = {name: getattr(arguments, name) for name in ("minutes", "steps", "redis", "profile", "allow_changed_code")}
     return options.until_interrupted(lambda: resume(arguments.run, settings=options.settings_of(arguments), **named))

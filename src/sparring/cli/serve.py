@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> dict[str, Any]:
     from sparring.training.stopping import stop_on_signal
 
     address = {f"game.{key}": value for key in ("host", "port") if (value := getattr(arguments, key)) is not None}
-    named = {name: getattr(arguments, name) for name in ("opponent", "game", "seed", "greedy")}
+    named = {name: getattr(arguments, name) for name in ("opponent", "game", "seed", "greedy", "allow_changed_code")}
     with stop_on_signal() as stop:
         return serve(arguments.player, stop, settings=options.settings_of(arguments) | address, **named)
 

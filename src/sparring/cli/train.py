@@ -21,5 +21,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> object:
     from sparring.training.runs import train
 
-    named = {name: getattr(arguments, name) for name in ("run", "minutes", "steps", "seed", "init", "redis", "profile")}
+    names = ("run", "minutes", "steps", "seed", "init", "redis", "profile", "allow_changed_code")
+    named = {name: getattr(arguments, name) for name in names}
     return options.until_interrupted(lambda: train(arguments.game, settings=options.settings_of(arguments), **named))

@@ -51,7 +51,7 @@ def run(arguments: Namespace) -> dict[str, Any]:
             return _replay(arguments, stop)
         from sparring.training.exhibition import exhibition
 
-        named = {name: getattr(arguments, name) for name in ("game", "seed", "mode", "greedy")}
+        named = {name: getattr(arguments, name) for name in ("game", "seed", "mode", "greedy", "allow_changed_code")}
         names, settings = [arguments.first, arguments.second], options.settings_of(arguments)
         with exhibition(names, stop, settings=settings, **named) as games:
             more = _film(arguments, games) if arguments.out else _show(arguments, games)

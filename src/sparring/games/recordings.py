@@ -41,6 +41,7 @@ class Recording:
     game: dict[str, Any]  # the `[game]` table
     spec: GameSpec
     chunks: dict[Seat, Chunk]
+    fingerprint: dict[str, Any] | None = None  # of the user's own code that gave the observations
 
     @property
     def steps(self) -> int:
@@ -62,7 +63,13 @@ class Recording:
     def write(self, path: Path) -> None:
         if not self.steps:
             raise SparringError(f"there is no step to record, so {path} was not written")
-        description = _Description(format=RECORDING_FORMAT, game=self.game, spec=self.spec, seats=list(self.chunks))
+        description = _Description(
+            format=RECORDING_FORMAT,
+            game=self.game,
+            spec=self.spec,
+            seats=list(self.chunks),
+            fingerprint=self.fingerprint,
+        )
         numbered = enumerate(self.chunks.values())
         arrays = {f"{n}/{name}": array for n, chunk in numbered for name, array in chunk.to_arrays().items()}
         arrays = {name: array for name, array in arrays.items() if name.split("/")[1] not in _NOT_STORED}
@@ -84,7 +91,7 @@ class Recording:
             if stored["format"] > RECORDING_FORMAT:
                 raise SparringError(f"{path} has recording format {stored['format']}; upgrade sparring to read it")
             description = _Description.model_validate(stored)
-            recording = Recording(description.game, description.spec, {})
+            recording = Recording(description.game, description.spec, {}, description.fingerprint)
             for n, seat in enumerate(description.seats):
                 own, view = under(arrays, f"{n}/"), recording.view_of(seat)
                 nexts = np.count_nonzero(own["continues"])
@@ -103,6 +110,7 @@ class _Description(BaseModel):
     game: dict[str, Any]
     spec: GameSpec
     seats: list[Seat]
+    fingerprint: dict[str, Any] | None = None
 
 
 def _as_chunk(track: Track, view: View) -> Chunk:

@@ -30,7 +30,7 @@ def import_onnx(data: bytes, label: str) -> Outsider:
     require_extra("onnx", label)
     outsider = Outsider({}, data, label=label)
     if outsider.onnx.description:
-        outsider.game = outsider.onnx.description.game
+        outsider.game, outsider.fingerprint = outsider.onnx.description.game, outsider.onnx.description.fingerprint
     return outsider
 
 

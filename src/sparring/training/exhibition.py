@@ -122,6 +122,7 @@ def exhibition(
     mode: str | None,
     greedy: bool,
     settings: Mapping[str, Any],
+    allow_changed_code: bool = False,
 ) -> Iterator[Exhibition]:
     """Where a name is `human`, `random` holds the place until the caller puts a person there."""
     if names.count(HUMAN) > 1:
@@ -129,7 +130,7 @@ def exhibition(
     if seed is None:  # a person should not be dealt the same cards every time
         seed = secrets.randbits(32) if HUMAN in names else 0
     players = load_players([RANDOM if name == HUMAN else name for name in names], game, settings)
-    table = choose_game(players, game, settings)
+    table = choose_game(players, game, settings, allow_changed_code)
     with seated(players, table, 1, seed, mode, greedy, filmed=True) as (runner, entrants, index):
         yield Exhibition(runner, players, entrants, table, index, names.index(HUMAN) if HUMAN in names else None, stop)
 

@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from sparring.core.errors import SparringError
+from sparring.games.fingerprints.check import are_of_other_code
 from sparring.policy.agent import Agent
 from sparring.run.checkpoints import load_newest, newest_first
 from sparring.run.folder import RunFolder
@@ -35,5 +36,7 @@ class Follower:
         fresh.require_fit(self._agent.spec, self._name)
         if fresh.settings != self._agent.settings:
             raise SparringError("its network has changed")
+        if are_of_other_code(self._agent.fingerprint, fresh.fingerprint):
+            raise SparringError("it was resumed with changed code; start this command again")
         for key, policy in self._agent.policies.items():
             policy.load_state_dict(fresh.policies[key].state_dict())

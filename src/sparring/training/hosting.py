@@ -6,6 +6,7 @@ from contextlib import suppress
 import redis
 
 from sparring.core.errors import SparringError
+from sparring.games.fingerprints.check import Stored
 from sparring.games.registry import without_local_keys
 from sparring.run.folder import RunFolder
 from sparring.training.assignment import Assignment
@@ -25,12 +26,21 @@ def check_redis(url: str, run_id: str) -> None:
 
 class Host:
     def __init__(
-        self, url: str, run_id: str, assignment: Assignment, folder: RunFolder, inbox: Inbox, board: Board
+        self,
+        url: str,
+        run_id: str,
+        assignment: Assignment,
+        folder: RunFolder,
+        inbox: Inbox,
+        board: Board,
+        fingerprint: Stored,
     ) -> None:
         self._connection = connection = Connection(url)
         config = assignment.config.for_workers()
         config["game"] = without_local_keys(config["game"])
-        run = RunDescription(session=assignment.session, config=config, spec=dataclasses.asdict(assignment.spec))
+        run = RunDescription(
+            session=assignment.session, config=config, spec=dataclasses.asdict(assignment.spec), fingerprint=fingerprint
+        )
         self._publisher = Publisher(connection, run_id, run, board, folder.league, folder.contributors)
         self._loops = (
             Loop(self._publisher.turn, connection, "sending weights"),

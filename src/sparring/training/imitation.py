@@ -1,7 +1,7 @@
 """Recording a player's matches, and cloning a policy from recordings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from sparring.core.errors import SparringError
 from sparring.core.files import write_atomically
 from sparring.core.game import NO_BOT, OWN_VIEW
 from sparring.core.outputs import require_unused
+from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.recordings import Recording
 from sparring.games.registry import gives_advice
 from sparring.learning.cloning import clone_policy
@@ -36,11 +37,12 @@ def record(
     mode: str | None,
     greedy: bool,
     settings: Mapping[str, Any],
+    allow_changed_code: bool = False,
 ) -> dict[str, Any]:
     """The first player's steps, with the game's own reward weights or those of `game`."""
     require_unused(out)
     players = load_players(names, game, settings)
-    table = choose_game(players, game, settings)
+    table = choose_game(players, game, settings, allow_changed_code)
     with seated(players, table, matches, seed, mode, greedy) as (runner, (subject, opponent), index):
         spec, rng = runner.spec, np.random.default_rng([seed, 1])
         weights = parse_settings(Config, {"rewards": _source(game, table).get("rewards", {})}).rewards
@@ -54,7 +56,7 @@ def record(
             runner.guidance.rate = 1
         subject, recorders = recorders_for(subject, spec, index, runner.lane_count)
         scores = play_series(runner, subject, opponent, index, matches).scores
-    recording = recording_of(table, spec, recorders)
+    recording = replace(recording_of(table, spec, recorders), fingerprint=CodeCheck().take(table))
     recording.write(out)
     return {"out": str(out), "matches": matches, "steps": recording.steps, "score": float(scores.mean())}
 
@@ -74,6 +76,7 @@ def clone(
     network = apply_overrides({"policy": _source(game, first.game).get("policy", {}), "seed": seed}, settings)
     agent = Agent(first.game, first.spec, parse_settings(Config, network).policy)
     agent.initialise(seed)
+    agent.fingerprint = first.fingerprint
     demonstrations, rng = demonstrations_for(agent, recordings), np.random.default_rng(seed)
     if missing := [key for key in agent.policies if key not in demonstrations]:
         raise SparringError(

@@ -8,7 +8,9 @@ import numpy as np
 from sparring.acting.guests import seat
 from sparring.acting.runner import MatchRunner
 from sparring.core.errors import SparringError
+from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.registry import is_stock_game, make_game
+from sparring.league.own_code import renew_import, require_same_code
 from sparring.league.players import load_player
 from sparring.policy.agent import Agent
 from sparring.policy.outside.outsider import Contender, read_contender
@@ -19,7 +21,7 @@ from sparring.run.folder import RunFolder, player_file
 log = logging.getLogger(__name__)
 
 
-def new_imports(config: Config, folder: RunFolder) -> dict[str, Contender]:
+def new_imports(config: Config, folder: RunFolder, check: CodeCheck) -> dict[str, Contender]:
     """Those of which the league has no whole file. Its files are trusted from then on, so they are vetted here."""
     if not config.league.imports:
         return {}
@@ -33,8 +35,10 @@ def new_imports(config: Config, folder: RunFolder) -> dict[str, Contender]:
             else:
                 if path.exists():
                     log.warning("%s is cut off, so it is imported again from %s", path, source)
-                contender = new[name] = _load(source, key, config)
+                contender = new[name] = _load(source, key, config, check)
             seat(key, contender, runner, config.game, rng, greedy=False)
+            if renew_import(key, contender, config.game, check):
+                new[name] = contender
             if name == config.ppo.reference:
                 if not isinstance(contender, Agent):
                     raise SparringError(
@@ -44,10 +48,11 @@ def new_imports(config: Config, folder: RunFolder) -> dict[str, Contender]:
     return new
 
 
-def _load(source: str, key: str, config: Config) -> Contender:
+def _load(source: str, key: str, config: Config, check: CodeCheck) -> Contender:
     player = load_player(source, config.game)
     if player.contender is None:
         raise SparringError(f"{key} needs a player with weights, and {source} has none; give a run or a policy file")
+    require_same_code([player], config.game, check)
     contender, here = player.vetted(config.game), config.game["name"]
     trained_for = str(contender.game.get("name", here))
     if trained_for != here and not player.trusted and not is_stock_game(trained_for):

@@ -60,6 +60,7 @@ def match(
     greedy: bool = False,
     settings: Mapping[str, Any] | None = None,
     replays: Where | None = None,
+    allow_changed_code: bool = False,
 ) -> MatchResult:
     """Play two players against each other, alternating sides. `game` defaults to the one they were trained for.
 
@@ -68,7 +69,8 @@ def match(
     matches, seed = whole_number("matches", matches), whole_number("seed", seed)
     players = load_players([first, second], game, settings)
     ordered = sorted(players, key=lambda player: player.name)  # so that both orders play the very same matches
-    (result,) = play_pairs(ordered, choose_game(players, game, settings), matches, seed, mode, greedy, replays)
+    table = choose_game(players, game, settings, allow_changed_code)
+    (result,) = play_pairs(ordered, table, matches, seed, mode, greedy, replays)
     return result if ordered[0] is players[0] else result.reversed()
 
 
@@ -81,12 +83,13 @@ def tournament(
     mode: str | None,
     greedy: bool,
     settings: Mapping[str, Any],
+    allow_changed_code: bool = False,
 ) -> Standings:
     """A round-robin. Ratings are pinned to `random` if it takes part, and otherwise to the first player."""
     players = list({player.name: player for player in load_players(names, game, settings)}.values())
     if len(players) < 2:
         raise SparringError("a tournament needs at least two different players")
-    results = play_pairs(players, choose_game(players, game, settings), matches, seed, mode, greedy)
+    results = play_pairs(players, choose_game(players, game, settings, allow_changed_code), matches, seed, mode, greedy)
     labels = [player.name for player in players]
     records = [result.as_record(*pair) for result, pair in zip(results, itertools.combinations(labels, 2), strict=True)]
     return standings(records, labels, RANDOM if RANDOM in labels else labels[0])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -15,6 +16,7 @@ from sparring.core.errors import SparringError
 from sparring.core.game import Arrays
 from sparring.core.scene import Draws, KeepsSecrets, NamesActions, TakesKeys
 from sparring.core.spec import Continuous, View
+from sparring.games.fingerprints.check import CodeCheck
 from sparring.replays.records import LONGEST_NAME
 from sparring.training.exhibition import HUMAN
 from sparring.training.presenting import Presenter
@@ -30,6 +32,7 @@ class Challenger:
         self.desk = Desk(exhibition.stop)
         self.legend = dict(runner.game.key_legend()) if isinstance(runner.game, TakesKeys) else {}
         self.recorded_steps = 0
+        self._fingerprint = CodeCheck().take(exhibition.table) if record else None
         if reason := self._obstacle(exhibition.entrants[place]):
             raise SparringError(f"{exhibition.table['name']} cannot be played by hand: {reason} (see docs/watch.md)")
         views = runner.spec.views.items()
@@ -55,7 +58,7 @@ class Challenger:
         if self._record:
             recording = recording_of(self._exhibition.table, self._runner.spec, self._recorders)
             if recording.steps > self.recorded_steps:
-                recording.write(self._record)
+                replace(recording, fingerprint=self._fingerprint).write(self._record)
                 self.recorded_steps = recording.steps
 
     def _choose(self, view: View, lane: int, masks: Arrays) -> Mapping[str, Any]:

@@ -11,8 +11,9 @@ from sparring.core.errors import SparringError
 from sparring.core.files import Where, write_atomically
 from sparring.core.spec import GameSpec
 from sparring.games.extras import require_extra
+from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.recordings import Recording
-from sparring.league.players import load_player
+from sparring.league.players import Player, load_player
 from sparring.league.repair import mend_league
 from sparring.learning.peers import joined
 from sparring.policy.agent import Agent, Extras
@@ -49,6 +50,7 @@ def train(
     redis: str | None = None,
     quiet: bool = False,
     profile: bool = False,
+    allow_changed_code: bool = False,
 ) -> RunStatus:
     """Train by self-play in a new folder. `settings` has dotted keys, as `--set` does.
 
@@ -58,17 +60,22 @@ def train(
         limits, table = Limits(minutes, steps), game_source(os.fspath(game))
         folder = RunFolder.unused(None if run is None else os.fspath(run), os.fspath(game))
         overrides = {**(settings or {}), **({} if seed is None else {"seed": seed})}
-        earlier, table = (None, table) if init is None else _starting_point(os.fspath(init), os.fspath(game), overrides)
+        player = Player("")
+        if init is not None:
+            player, table = _starting_point(os.fspath(init), os.fspath(game), overrides)
+        earlier, check = player.agent, CodeCheck(allow_changed_code)
         config, spec = resolve_config(apply_overrides(table, overrides))
         agent, state = _agent_for(config, spec, earlier, without_secrets(os.fspath(init or ""))), RunState()
+        fingerprint = earlier.fingerprint if earlier else None
+        agent.fingerprint = check.renew(player.name, fingerprint, config.game, trusted=player.trusted)
         begin_stage(state, config, limits)
         _check_means(config, redis, state)
-        imports = new_imports(config, folder)
+        imports = new_imports(config, folder, check)
         mirror = Mirror(config.mirror, folder, must_be_unused=True) if config.mirror else None
         with folder.locked():
             folder.require_unused()  # again, now that no other trainer can slip in
             launch = Launch(folder, config, agent, state, {}, imports, bool(earlier), mirror, redis, leader, profile)
-            interrupted = _run(launch, quiet)
+            interrupted = _run(launch, quiet, check)
     return _final_status(folder, interrupted)
 
 
@@ -81,6 +88,7 @@ def resume(
     redis: str | None = None,
     quiet: bool = False,
     profile: bool = False,
+    allow_changed_code: bool = False,
 ) -> RunStatus:
     """Go on from a run's last checkpoint. The limits are additional; without any, it finishes the stored ones.
 
@@ -96,14 +104,16 @@ def resume(
         if earlier and earlier.game["name"] != config.game["name"]:
             raise SparringError("game.name cannot change on resume; start a new run with --init")
         agent = _agent_for(config, spec, earlier, str(folder.path))
+        check = CodeCheck(allow_changed_code)
+        agent.fingerprint = check.renew(str(folder.path), earlier.fingerprint if earlier else None, config.game)
         state = RunState.model_validate(saved.notes.get("run", {}))
         begin_stage(state, config, limits, set(_dotted_keys(settings or {})))
         _check_means(config, redis, state)
-        imports = new_imports(config, folder)
+        imports = new_imports(config, folder, check)
         moved = config.mirror != stored.get("mirror")
         mirror = Mirror(config.mirror, folder, must_be_unused=moved) if config.mirror else None
         launch = Launch(folder, config, agent, state, saved.arrays, imports, False, mirror, redis, leader, profile)
-        interrupted = _run(launch, quiet)
+        interrupted = _run(launch, quiet, check)
     return _final_status(folder, interrupted)
 
 
@@ -120,13 +130,15 @@ def _dotted_keys(table: Mapping[Any, Any], prefix: str = "") -> Iterator[str]:
             yield from _dotted_keys(value, f"{prefix}{key}.")
 
 
-def _run(launch: Launch, quiet: bool) -> bool:
+def _run(launch: Launch, quiet: bool, check: CodeCheck) -> bool:
     """Whether it was interrupted."""
     folder = launch.folder
     if launch.leader and launch.config.algorithm == "dqn":
         raise SparringError("dqn learns in one process; start it without torchrun")
     recordings = {name: Recording.read(Path(name)) for name in launch.config.imitation.files}
     demonstrations = demonstrations_for(launch.agent, recordings)
+    for name, recording in recordings.items():
+        check.require_same(name, recording.fingerprint, launch.config.game, trusted=False)
     with ExitStack() as stack:
         stop = stack.enter_context(stop_on_signal(heeded=2))
         folder.prepare(launch.config)
@@ -150,7 +162,7 @@ def _last_checkpoint(folder: RunFolder) -> tuple[Agent | None, Extras]:
     return None, Extras({}, {})
 
 
-def _starting_point(init: str, source: str, overrides: Mapping[str, Any]) -> tuple[Agent, Table]:
+def _starting_point(init: str, source: str, overrides: Mapping[str, Any]) -> tuple[Player, Table]:
     """The weights, and the table of the GAME `source` with their shape. Another tool's bring their view too.
 
     They override a preset, but not the user's own file: what that asks for is honoured, or else refused later.
@@ -162,7 +174,7 @@ def _starting_point(init: str, source: str, overrides: Mapping[str, Any]) -> tup
     table = merge(table, {"policy": agent.settings.model_dump()})
     if player.foreign and agent.game["name"] == table.get("game", {}).get("name"):
         table = merge(table, {"game": agent.game})
-    return agent, merge(table, own_words(source))
+    return player, merge(table, own_words(source))
 
 
 def _agent_for(config: Config, spec: GameSpec, earlier: Agent | None, label: str) -> Agent:

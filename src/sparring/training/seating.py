@@ -13,7 +13,9 @@ from sparring.acting.guests import seat
 from sparring.acting.runner import MatchRunner
 from sparring.core.errors import SparringError
 from sparring.core.files import Where
+from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.registry import make_game, slots_for, without_run_keys
+from sparring.league.own_code import require_same_code
 from sparring.league.plan import RANDOM, SCRIPTED
 from sparring.league.players import Player, load_player, no_such_player
 from sparring.policy.agent import Agent
@@ -31,7 +33,9 @@ def load_players(names: Sequence[Where], game: Where | None, settings: Mapping[s
     return [load_player(os.fspath(name), named, bots=True) for name in names]
 
 
-def choose_game(players: Sequence[Player], game: Where | None, settings: Mapping[str, Any] | None) -> dict[str, Any]:
+def choose_game(
+    players: Sequence[Player], game: Where | None, settings: Mapping[str, Any] | None, allow_changed_code: bool = False
+) -> dict[str, Any]:
     """The `[game]` table to play by. What `game` leaves unsaid comes from the first player trained for it."""
     named = _named_table(game, settings)
     if game is not None:
@@ -45,7 +49,9 @@ def choose_game(players: Sequence[Player], game: Where | None, settings: Mapping
             if player.contender is None and player.name not in (RANDOM, SCRIPTED):
                 raise SparringError(f"{no_such_player(player.name)}; for one of a game's bots, add --game")
         raise SparringError("no player says which game this is; name it with --game")
-    return merge(without_run_keys(trained or {}), named)
+    table = merge(without_run_keys(trained or {}), named)
+    require_same_code(players, table, CodeCheck(allow_changed_code))
+    return table
 
 
 @contextmanager

@@ -24,11 +24,12 @@ def serve(
     seed: int = 0,
     greedy: bool = False,
     settings: Mapping[str, Any] | None = None,
+    allow_changed_code: bool = False,
 ) -> dict[str, Any]:
     """Until `stop`. With an opponent, the two take turns at each side. The counts are for `player`."""
     names = [player] if opponent is None else [player, opponent]
     players = load_players(names, game, settings)
-    table = listening_table(choose_game(players, game, settings))
+    table = listening_table(choose_game(players, game, settings, allow_changed_code))
     followers = [Follower(name, own.agent) for name, own in zip(names, players, strict=True) if own.agent]
     counts, started = dict.fromkeys(("matches", "aborted", "wins", "draws", "losses"), 0), 0
     with seated(players, table, 1, seed, None, greedy, contested=opponent is not None) as (runner, entrants, mode):
@@ -42,7 +43,7 @@ def serve(
                 started += len(idle)
             endings = runner.step()
             scores = endings.scores[~endings.aborted]
-            ended = (len(scores), endings.aborted.sum(), *map(np.sum, (scores > 0.5, scores == 0.5, scores < 0.5)))
+            ended = (len(scores), endings.aborted.sum(), *((scores == score).sum() for score in (1, 0.5, 0)))
             counts = {name: count + int(more) for (name, count), more in zip(counts.items(), ended, strict=True)}
             if time.monotonic() - looked_at >= LOOK_EVERY_S:
                 looked_at = time.monotonic()

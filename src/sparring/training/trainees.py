@@ -35,6 +35,7 @@ class Trainees:
         self._rng = rng
         for name in exploiter_names(config):
             self.agents[name] = Agent(main.game, main.spec, main.settings)
+            self.agents[name].fingerprint = main.fingerprint
             self.agents[name].initialise(int(rng.integers(2**63)))
         valuations = {
             "ppo": Valuation(kind="state"),

@@ -131,7 +131,7 @@ class Trainer:
         if launch.redis is not None:
             from sparring.training.hosting import Host
 
-            host = Host(launch.redis, state.run_id, assignment, folder, self._inbox, self._board)
+            host = Host(launch.redis, state.run_id, assignment, folder, self._inbox, self._board, agent.fingerprint)
             self._duties.append(stack.enter_context(host).supervise)
 
     def run(self, stop: Stop) -> None:

@@ -18,6 +18,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from sparring.core.errors import SparringError
 from sparring.core.spec import GameSpec
+from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.registry import actors_for, game_spec, local_keys_of, user_code_of, without_local_keys
 from sparring.league.trust import covers, require_allowed, require_allowed_game, vet_opponent
 from sparring.run.config import Config
@@ -43,6 +44,7 @@ class WorkerOptions:
     actors: int | None = None
     allow: tuple[str, ...] = ()
     evaluate_only: bool = False
+    allow_changed_code: bool = False
     cache: str | None = None
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # its own local keys, as game.KEY
 
@@ -167,6 +169,7 @@ def _join(
 ) -> tuple:
     """Start playing for this session. Returns what to call while it lasts."""
     config, spec = accept(session.run, options.allow, options.settings)
+    CodeCheck(options.allow_changed_code).require_same("the run", session.run.fingerprint, config.game, trusted=False)
     actors = actors_for(config.game, options.actors or usable_cores())
     uplink = Uplink(connection, summary.name, config.remote, actors, downlink.trainer_is_there)
     sending = Loop(uplink.turn, connection, "sending experience")

@@ -1,4 +1,4 @@
-"""Runs a user's code in a process of its own, which has a time limit and may use no network and start no program.
+"""Runs a user's code in a process of its own, with a time limit, no network, no children and no writing of files.
 
 As a program, it reads a `[game]` table from a file, and adds a line to another for each state as it gets there.
 """
@@ -32,6 +32,7 @@ ATTEMPTS = len(_ZONES)
 _REFUSED = {"socket.bind", "subprocess.Popen", "os.system", "os.exec", "os.fork", "os.posix_spawn", "os.spawn"}
 # A game would try these again and again. The two packages have sockets that Python does not see.
 _FATAL = {"socket.connect", "socket.sendto", "socket.sendmsg", "socket.getaddrinfo", "socket.gethostbyname"}
+_WRITES = os.O_WRONLY | os.O_RDWR
 _NETWORK_PACKAGES = ("grpc", "zmq")
 
 
@@ -54,10 +55,14 @@ def outputs_of(table: Mapping[str, Any], attempt: int = 0) -> Outputs:
         return {key: {name: Projection(**one) for name, one in named.items()} for key, named in lines}
 
 
+def _is_cache(path: str) -> bool:
+    return path == os.devnull or path.isdecimal() or "__pycache__" in path  # a number is a file that is open already
+
+
 def _guard(event: str, arguments: tuple) -> None:
     if event in _FATAL or (event == "import" and arguments[0].partition(".")[0] in _NETWORK_PACKAGES):
         os._exit(1)
-    if event in _REFUSED:
+    if event in _REFUSED or (event == "open" and arguments[2] & _WRITES and not _is_cache(str(arguments[0]))):
         raise PermissionError(f"{event} is not allowed while sparring takes a fingerprint")
 
 
@@ -69,6 +74,7 @@ def _answer(question: Path, answer: Path, attempt: int) -> None:
     time.time_ns = lambda: now_ns() + shift_ns
     time.time = lambda: time.time_ns() / 1e9
     multiprocessing.current_process().daemon = True  # which may have no children
+    file = answer.open("w")
     sys.addaudithook(_guard)
 
     threading.Timer(LIMIT_S, os._exit, [1]).start()  # in case its owner is killed
@@ -79,7 +85,7 @@ def _answer(question: Path, answer: Path, attempt: int) -> None:
     else:
         outputs = first_steps(game := make_game(table, SLOTS))
         threading.Timer(_PLAY_S, os._exit, [1]).start()
-    with answer.open("w") as file:
+    with file:
         for key, named in outputs:
             print(json.dumps([key, {name: one.model_dump() for name, one in named.items()}]), file=file, flush=True)
     if table["name"] != "rocket":

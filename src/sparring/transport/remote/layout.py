@@ -43,6 +43,7 @@ class RunDescription(Settings):
     session: str
     config: dict[str, Any]
     spec: dict[str, Any]
+    fingerprint: dict[str, Any] | None = None
 
 
 class PlayerFiles(Settings):

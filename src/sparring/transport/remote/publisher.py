@@ -69,7 +69,7 @@ class Publisher:
             self.withdraw()
             Contributors.read(self._contributors).remove_others(self._connection)
             self._seen, self._serials, self._digests = {}, {}, {}
-            messages[RUN] = self._run.model_dump_json().encode()
+            messages[RUN] = self._run.model_dump_json(exclude_none=True).encode()
         messages |= self._board.news(self._seen, BEAT_S, critics=False)
         if PLAN in messages and (self._send_players() or not was_in_step):
             messages[PLAYERS] = PlayerFiles(digests=self._digests).model_dump_json().encode()
