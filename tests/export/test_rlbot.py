@@ -85,10 +85,10 @@ class Watched:
 @pytest.mark.parametrize(
     "settings",
     [
-        {},
+        {"game.pos_coef": ["1/4096", "1/6000", "1/2044"], "game.ang_vel_coef": "1/5.5", "game.pad_timer_coef": 0.2},
         {"game.observation": "relative", "policy.memory": 16, "policy.sharing": "team", "game.action_delay": 0},
         {"game.observation": "sorted", "game.modes": ["2v2", "3v3"], "game.tick_skip": 4},
-        {"game.observation": "rlgym-v1-advanced", "game.action_delay": 7},
+        {"game.observation": "rlgym-v1-advanced", "game.action_delay": 7, "game.boost_coef": 2},
         {"game.observation": "nexto", "game.action_delay": 8, "policy.entity_width": 8},
         OWN_CODE,
     ],

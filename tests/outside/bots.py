@@ -121,3 +121,8 @@ def rlgym_checkpoint(file, inputs=92, actions=90, stats=None, seed=0):
 def written(path, text):
     path.write_text(text)
     return path
+
+
+def form_in(refusal):
+    """The player file that a refusal ends with."""
+    return refusal.split("\n\n", 1)[1]

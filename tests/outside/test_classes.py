@@ -67,7 +67,7 @@ def test_no_best_response_beats_a_class_that_never_errs(cli):
 )
 def test_a_wrong_answer_is_blamed_on_the_class(monkeypatch, answer, message):
     monkeypatch.setattr(Scripted, "answer", answer)
-    monkeypatch.setattr("sparring.training.matches._SLOTS", 2)
+    monkeypatch.setattr("sparring.training.seating._SLOTS", 2)
     with pytest.raises(SparringError, match=f"Scripted {message}"):
         sparring.match(*[f"{BOTS}:Scripted"] * 2, game="examples.nim:Nim", matches=20)
 

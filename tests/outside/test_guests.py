@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 
 import sparring
-from sparring import SparringError, simple_spec
+from sparring import simple_spec
 from sparring.acting.controllers import Entrant
 from sparring.acting.guests import seat
 from sparring.acting.runner import MatchRunner
 from sparring.acting.series import play_series
 from sparring.games.registry import make_game
-from sparring.games.rocket.game import RocketLeague
 from sparring.league.players import load_player
 from tests.driving import configure, new_agent
 from tests.outside.bots import SHORT, written
@@ -43,11 +42,9 @@ def test_a_guest_with_a_policy_for_each_team_uses_both():
     assert decisions_of(rocket_agent(policy__sharing="team"), 3, tick_skip=4) == {"team0": 60, "team1": 30}
 
 
-def test_a_policy_that_cannot_be_a_guest_but_fits_plays_by_the_games_settings(caplog):
-    assert decisions_of(rocket_agent(), tick_skip=12) == {"default": 240 // 12}
-    assert "plays by this game's settings" in caplog.text
-    with pytest.raises(SparringError, match=r"does not fit this game.*decides every 8 ticks"):
-        decisions_of(rocket_agent(game__observation="relative"), tick_skip=12)
+@pytest.mark.parametrize("tick_skip", [3, 12, 16])
+def test_a_policy_keeps_its_pace_in_a_game_whose_step_does_not_divide_it(tick_skip):
+    assert decisions_of(rocket_agent(), tick_skip=tick_skip) == {"default": 240 // 8}
 
 
 def test_policies_of_different_observations_meet_in_a_tournament(tmp_path, cli):
@@ -102,14 +99,3 @@ def test_any_of_a_games_bots_is_a_player(cli):
     assert cli("match", "scripted", "wrong", game, "--json")["score"] == 1
     assert cli("match", "wrong", "right", game, "--json")["score"] == 0
     assert "bots of tests.outside.test_guests:TwoBots are: right, wrong" in cli("match", "rong", "random", game, code=2)
-
-
-@pytest.mark.parametrize(("observation", "views"), [("rlgym", None), ("relative", [[0, -1]])])
-def test_a_tick_skip_that_the_user_sets_holds_for_a_policy_that_fits(tmp_path, monkeypatch, observation, views):
-    (file := tmp_path / "policy.safetensors").write_bytes(rocket_agent(game__observation=observation).to_bytes())
-    setups, start = [], RocketLeague.start
-    monkeypatch.setattr(
-        RocketLeague, "start", lambda game, slots, given: (setups.append(given), start(game, slots, given))
-    )
-    sparring.match(file, "random", matches=1, settings=SHORT | {"game.tick_skip": 4, "game.observation": "rlgym"})
-    assert (setups[0].views if views is None else setups[0].views.tolist()) == views

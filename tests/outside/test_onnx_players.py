@@ -17,7 +17,7 @@ from sparring.policy.outside.onnx_model import OnnxModel
 from sparring.policy.outside.outsider import Outsider, read_contender
 from tests.driving import DOORS, configure, new_agent, train_inline
 from tests.export.test_onnx import seasoned_agent, seen_by
-from tests.outside.bots import SHORT, linear_model, nexto_file, written
+from tests.outside.bots import SHORT, form_in, linear_model, nexto_file, written
 
 THREE = View({"seen": Vector(1)}, {"move": Categorical(3)})
 
@@ -97,13 +97,20 @@ def test_a_foreign_model_joins_a_league_that_goes_on_without_its_file(tmp_path):
     assert sparring.match(f"{run.run}@opener", "random", matches=200).losses == 0
 
 
-def test_a_foreign_model_of_rlgyms_size_gets_rlgyms_view(tmp_path):
-    model = linear_model(tmp_path / "m.onnx", np.zeros((172, 90)))
-    assert sparring.match(model, "random", game="rocket", matches=1, settings=SHORT).draws == 1
-    with pytest.raises(SparringError, match="decides every 8 ticks"):
-        sparring.match(model, "random", game="rocket", matches=1, settings={"game.tick_skip": 3})
-    file = written(tmp_path / "m.toml", 'player = "m.onnx"\ngame.tick_skip = 6')
-    assert sparring.match(file, "random", game="rocket", matches=1, settings=SHORT | {"game.tick_skip": 3}).draws == 1
+@pytest.mark.parametrize("inputs", [172, 64])  # RLGym's size, and that of the preset's observation
+def test_a_foreign_model_plays_rocket_league_only_with_a_stated_view(tmp_path, cli, inputs):
+    model = linear_model(tmp_path / "m.onnx", np.zeros((inputs, 90)))
+    training = ("train", "rocket", "--run", tmp_path / "run", f"--set=league.imports.m={model}")
+    form = form_in(cli("match", model, "random", "--game=rocket", code=2))
+    assert form == form_in(cli(*training, code=2))
+    file = written(tmp_path / "m.toml", form.replace('observation = "MODULE:NAME"', 'observation = "relative"'))
+    assert sparring.match(file, "random", matches=1, settings=SHORT | {"game.tick_skip": 3}).draws == 1
+
+
+def test_a_model_that_a_league_holds_without_a_view_still_plays(tmp_path):
+    model = linear_model(tmp_path / "m.onnx", np.zeros((172, 90))).read_bytes()
+    (file := tmp_path / "m.safetensors").write_bytes(Outsider({"name": "rocket"}, model).to_bytes())
+    assert sparring.match(file, "random", matches=1, settings=SHORT).draws == 1
 
 
 def outside_weights(model):

@@ -71,7 +71,7 @@ def test_a_flaw_that_the_users_keys_mend_hides_no_code(tmp_path, cli, stranger):
     (file := tmp_path / "loose.safetensors").write_bytes(seeing_by_a_strangers_code(match_s="flawed").to_bytes())
     assert "imports 'stranger:see'" in cli("match", file, "random", "--set=game.match_s=1", code=2)
     (own := tmp_path / "own.safetensors").write_bytes(new_agent(*configure("rocket")).to_bytes())
-    assert "does not fit" in cli("match", own, file, code=2)
+    assert "match_s is 'flawed'" in cli("match", own, file, code=2)
     assert not stranger()
 
 
@@ -84,6 +84,9 @@ def test_an_import_does_not_make_a_strangers_game_trusted(tmp_path, stranger):
     agent = new_agent(*configure(DOORS))
     agent.game["name"] = "stranger:Game"
     (file := tmp_path / "loose.safetensors").write_bytes(agent.to_bytes())
+    with pytest.raises(SparringError, match=r'has game.name = "stranger:Game"'):
+        train_inline(DOORS, tmp_path / "run", 1, {"league.imports.guest": str(file)})
+    file = written(tmp_path / "moved.toml", f'player = "loose.safetensors"\ngame.name = "{DOORS}"')
     run = train_inline(DOORS, tmp_path / "run", 1, {"league.imports.guest": str(file)})
     assert sparring.match(f"{run.run}@guest", "random", matches=2) and not stranger()
 

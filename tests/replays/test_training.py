@@ -134,10 +134,11 @@ def test_a_seeded_run_is_the_same_with_and_without_filming(tmp_path, monkeypatch
 
 def test_an_actor_process_films_with_the_critic_and_the_runs_reward_weights_stay_in_a_match(tmp_path):
     settings = SMALL | {"actors": 1, "league.evaluation": 0, "rewards.ground": 3, "game.args.length": 10**6}
-    run = sparring.train(RACE, run=tmp_path / "run", steps=1000, settings=settings, quiet=True).run
+    sparring.train(RACE, run=tmp_path / "run", steps=1000, settings=settings, quiet=True)
     (file,) = (tmp_path / "run" / "replays").iterdir()
     values = [any("value" in agent for agent in frame["agents"]) for frame in read_replay(file).frames]
     assert all(values)
     assert len(values) > 32  # it spans updates
-    sparring.match("walker", run, matches=1, replays=tmp_path, settings={"game.args.length": 1})
+    (short := tmp_path / "short.toml").write_text('player = "run"\ngame.args.length = 1')
+    sparring.match("walker", short, matches=1, replays=tmp_path)
     assert read_replay(tmp_path / "match-0001.replay").frames[1]["agents"][0] == {"seat": 0, "rewards": {"ground": 3}}

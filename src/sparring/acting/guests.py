@@ -1,4 +1,4 @@
-"""Seats a stored player: with its own view if the game takes guests, and otherwise with the game's."""
+"""Seats a player with its own view and pace, or refuses it."""
 
 import logging
 from collections.abc import Mapping
@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from sparring.acting.controllers import Controller, Entrant, PolicyController
+from sparring.acting.controllers import Controller, Entrant, PolicyController, RandomController
 from sparring.acting.outside_controllers import ClassController, OnnxController
 from sparring.acting.runner import MatchRunner
 from sparring.core.errors import SparringError
-from sparring.core.game import OWN_VIEW
+from sparring.core.game import OWN_VIEW, TakesGuests
 from sparring.core.spec import DEFAULT, GameSpec, View
 from sparring.games.extras import require_extra
-from sparring.games.registry import complete_game_table, outside_table, without_local_keys
+from sparring.games.registry import complete_game_table, options_of, outside_table, without_local_keys
 from sparring.league.importing import bot_class
+from sparring.league.plan import RANDOM
+from sparring.league.player_files import as_toml
 from sparring.policy.agent import Agent, describe_view
 from sparring.policy.architecture import policy_views
 from sparring.policy.outside.onnx_player import flat_sizes
@@ -34,36 +36,75 @@ class _SplitGuest(Entrant):
 
 
 def seat(
-    name: str, contender: Contender, runner: MatchRunner, host: Table, rng: np.random.Generator, *, greedy: bool
+    name: str,
+    contender: Contender,
+    runner: MatchRunner,
+    host: Table,
+    rng: np.random.Generator,
+    *,
+    greedy: bool,
+    in_league: bool = False,
 ) -> Entrant:
-    """`host` is the game's table. The caller has made sure that the code which the contender names may be imported."""
-    if isinstance(contender, Agent):
-        return _seat_agent(name, contender, runner, host, rng, greedy)
-    if contender.code:
-        return _seat_class(name, contender.code, contender.game, runner, host, rng)
-    return _seat_model(name, contender, runner, host, rng, greedy)
+    """`host` is the game's table. The caller has made sure that the code which the contender names may be imported.
+
+    A run must go on with the players that are `in_league` already, so those are not refused for their settings.
+    """
+    change = view_change(contender.game, runner, host)
+    problem = change and "{} has game.{} = {}, and cannot keep that in a game that has {}".format(name, *change)
+    try:
+        if isinstance(contender, Agent):
+            entrant = _seat_agent(name, contender, runner, host, rng, greedy)
+        elif contender.code:
+            entrant = _seat_class(name, contender.code, contender.game, runner, host, rng)
+        else:
+            entrant = _seat_model(name, contender, runner, host, rng, greedy)
+    except SparringError as misfit:
+        if change:
+            raise SparringError(f"{problem}: {misfit}") from None
+        raise
+    if change and not in_league:
+        raise SparringError(
+            f"{problem}; play it with its own (--game or --set), or, if that changes nothing that it sees or does, "
+            f"give a player file that has game.{change[0]} = {change[2]} (see docs/outside-players.md)"
+        )
+    if change:
+        _warn_once(f"{problem}; its results are not those of its own settings")
+    return entrant
+
+
+def seat_random(runner: MatchRunner, host: Table, rng: np.random.Generator) -> Entrant:
+    number, view = _ask(runner, host, {**host, **options_of(host).bot_view})
+    if view is None:
+        return Entrant.random(RANDOM, runner.spec, rng)
+    return Entrant(RANDOM, {"guest": RandomController(view, rng)}, view=number)
+
+
+def view_change(table: Table, runner: MatchRunner, host: Table) -> tuple[str, str, str] | None:
+    """A key of its view that a player of `table` cannot keep in this game, with its own value and the game's."""
+    own: Table = {"name": table.get("name", host["name"])}
+    other: Table = {"name": host["name"]}
+    if own == other and _states_a_view(table) and table != host and not isinstance(runner.game, TakesGuests):
+        own, other = options_of(without_local_keys({**own, **table})).view_keys, options_of(host).view_keys
+    changes = ((key, as_toml(value), as_toml(other[key])) for key, value in own.items() if value != other[key])
+    return next(changes, None)
 
 
 def _seat_agent(
     name: str, agent: Agent, runner: MatchRunner, host: Table, rng: np.random.Generator, greedy: bool
 ) -> Entrant:
-    try:
-        number, view = _ask(runner, host, agent.game)
-        if view is not None:
-            controllers: dict[str, Controller] = {}
-            for key in _keys_needed(name, runner.spec, agent.settings.sharing, list(agent.policies)):
-                if (has := agent.policies[key].view) != view:
-                    raise SparringError(f"it has {describe_view(has)}, and its settings give {describe_view(view)}")
-                controllers[key] = PolicyController(agent.policies[key], runner.lane_count, rng, greedy=greedy)
-            return _entrant(name, controllers, agent.settings.sharing, number)
-    except SparringError as refusal:
-        try:
-            agent.require_fit(runner.spec, name)
-        except SparringError as misfit:
-            raise SparringError(f"{misfit}. Nor can it keep its own view: {refusal}") from None
-        _warn_once(f"{name} plays by this game's settings, and not by its own: {refusal}")
-    agent.require_fit(runner.spec, name)
-    return Entrant.frozen(name, agent, runner.lane_count, rng, greedy=greedy)
+    number, view = _ask_for(name, runner, host, agent.game)
+    if view is None:
+        agent.require_fit(runner.spec, name)
+        return Entrant.frozen(name, agent, runner.lane_count, rng, greedy=greedy)
+    controllers: dict[str, Controller] = {}
+    for key in _keys_needed(name, runner.spec, agent.settings.sharing, list(agent.policies)):
+        if (has := agent.policies[key].view) != view:
+            raise SparringError(
+                f"{name} does not fit this game: it has {describe_view(has)}, "
+                f"and its settings give {describe_view(view)}"
+            )
+        controllers[key] = PolicyController(agent.policies[key], runner.lane_count, rng, greedy=greedy)
+    return _entrant(name, controllers, agent.settings.sharing, number)
 
 
 def _seat_class(
@@ -71,7 +112,7 @@ def _seat_class(
 ) -> Entrant:
     if table.get("name", host["name"]) != host["name"]:
         raise SparringError(f"{name} is a bot for {table['name']}, and this game is {host['name']}")
-    number, view = _ask_for_outsider(name, runner, host, table)
+    number, view = _ask_for(name, runner, host, table)
     bot, views = bot_class(target), runner.spec.views if view is None else {"guest": view}
     controllers: dict[str, Controller] = {
         key: ClassController(bot, own, runner.lane_count, rng, target) for key, own in views.items()
@@ -86,9 +127,9 @@ def _seat_model(
     model, table = outsider.onnx, outsider.game
     graphs, sharing = model.graphs, model.sharing
     if model.description is None and (sizes := flat_sizes(graphs[DEFAULT])):
-        with suppress(SparringError):  # sizes that the game does not know leave it what is stated, or the game's view
+        with suppress(SparringError):  # a stored model that lacks keys of its view was rated with RLGym's defaults
             table = outside_table(host["name"], "rlgym", sizes[0], None if _states_a_view(table) else sizes[1]) | table
-    number, view = _ask_for_outsider(name, runner, host, table)
+    number, view = _ask_for(name, runner, host, table)
     if view is not None:
         views = dict.fromkeys(_keys_needed(name, runner.spec, sharing, list(graphs)), view)
     else:
@@ -102,7 +143,7 @@ def _seat_model(
     return _entrant(name, controllers, sharing, number)
 
 
-def _ask_for_outsider(name: str, runner: MatchRunner, host: Table, table: Table) -> tuple[int, View | None]:
+def _ask_for(name: str, runner: MatchRunner, host: Table, table: Table) -> tuple[int, View | None]:
     try:
         return _ask(runner, host, {"name": host["name"], **table}) if _states_a_view(table) else (OWN_VIEW, None)
     except SparringError as error:

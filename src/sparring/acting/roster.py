@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from sparring.acting.controllers import Entrant, PolicyController
-from sparring.acting.guests import seat
+from sparring.acting.guests import seat, seat_random
 from sparring.acting.lanes import Lanes
 from sparring.acting.runner import MatchRunner
 from sparring.core.teams import learning_view
@@ -75,10 +75,10 @@ class Roster:
     def _make_frozen(self, name: str, greedy: bool) -> Entrant:
         spec = self._runner.spec
         if name == RANDOM:
-            return Entrant.random(name, spec, self._rng)
+            return seat_random(self._runner, self._config.game, self._rng)
         if name in bot_names(spec.bots):
             return Entrant(name, bot=bot_names(spec.bots).index(name))
-        return seat(name, self._load(name), self._runner, self._config.game, self._rng, greedy=greedy)
+        return seat(name, self._load(name), self._runner, self._config.game, self._rng, greedy=greedy, in_league=True)
 
     def _placed(self, agent: Agent) -> Agent:
         for policy in agent.policies.values():

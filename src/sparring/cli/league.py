@@ -40,9 +40,7 @@ def run(arguments: Namespace) -> dict[str, Any]:
 
 
 def describe(result: dict[str, Any]) -> str:
-    from sparring.league.standings import Standings
-
-    table = text.standings_text(Standings(**{key: result[key] for key in Standings.__dataclass_fields__}))
+    table = text.standings_text(result)
     if result["returns"] and not result["modes"]:
         cells = ("{name}", "{mean_return:.4g}", "{low:.4g} to {high:.4g}", "{matches:,}")
         rows = [[cell.format(**row) for cell in cells] for row in result["returns"]]

@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> dict[str, Any]:
 
 def describe(result: dict[str, Any]) -> str:
     line = (
-        "{first} against {second}: {wins} won, {draws} drawn, {losses} lost; "
+        "{first} against {second}: {wins} won, {draws} drawn, {losses} lost, on the {played_on}; "
         "score {score:.3f} (95% interval {low:.3f} to {high:.3f})"
     ).format(**result)
     if result["opening"]:

@@ -1,11 +1,10 @@
 """Results as text for people."""
 
 import time
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sparring.league.standings import Standings
     from sparring.training.status import RunStatus
 
 MATRIX_PLAYERS = 12
@@ -45,24 +44,24 @@ def _ago(seconds: float) -> str:
     return f"{seconds:.0f} s ago"
 
 
-def standings_text(standings: "Standings") -> str:
-    players = standings.players
+def standings_text(standings: Mapping[str, Any]) -> str:
+    players = standings["players"]
     rows = [["", "player", "Elo", "95% interval", "matches"]]
     for place, p in enumerate(players, 1):
         rows.append([str(place), p.name, f"{p.rating:.0f}", f"{p.low:.0f} to {p.high:.0f}", f"{p.matches:,}"])
     parts = [table(rows, left=2)]
-    if standings.unrated:
-        parts.append(f"Not rated yet: {', '.join(standings.unrated)}")
+    if standings["unrated"]:
+        parts.append(f"Not rated yet: {', '.join(standings['unrated'])}")
     if len(players) > 1:
         count = min(len(players), MATRIX_PLAYERS)
         places = [round(n * (len(players) - 1) / (count - 1)) for n in range(count)]
         matrix = [["", "", *(str(place + 1) for place in places)]]
         for place in places:
-            scores = [standings.scores[players[place].name].get(players[other].name) for other in places]
+            scores = [standings["scores"][players[place].name].get(players[other].name) for other in places]
             matrix.append([str(place + 1), players[place].name, *("." if s is None else f"{s:.2f}" for s in scores)])
         some = f", for {count} players across the table" if count < len(players) else ""
         parts.append(f"Score of each row against each column{some}:\n{table(matrix, left=2)}")
-    if standings.cycles:
-        circles = "".join(f"\n  {a} beats {b}, {b} beats {c}, and {c} beats {a}" for a, b, c in standings.cycles)
+    if standings["cycles"]:
+        circles = "".join(f"\n  {a} beats {b}, {b} beats {c}, and {c} beats {a}" for a, b, c in standings["cycles"])
         parts.append(f"Warning: results are cyclic, so a higher rating does not mean a win against all below:{circles}")
     return "\n\n".join(parts)

@@ -60,7 +60,7 @@ def run(arguments: Namespace) -> dict[str, Any]:
 
 def describe(result: dict[str, Any]) -> str:
     lines = {
-        "matches": "{first} against {second}: {wins} won, {draws} drawn, {losses} lost",
+        "matches": "{first} against {second}: {wins} won, {draws} drawn, {losses} lost, on the {played_on}",
         "out": "Wrote {seconds:.1f} seconds of video to {out}",
         "record": "Wrote {steps:,} steps to {record}"
         if result.get("steps")

@@ -9,6 +9,7 @@ from sparring.core.game import under
 from sparring.core.spec import Continuous, dtype_of
 from sparring.games.extras import require_extra
 from sparring.games.registry import without_local_keys
+from sparring.games.simulation import is_real_game
 from sparring.policy.agent import Agent
 from sparring.policy.heads import Choice
 from sparring.policy.outside import onnx_layout as layout
@@ -40,6 +41,7 @@ def onnx_bytes(agent: Agent, only: str | None = None) -> bytes:
     description = layout.ExportDescription(
         format=layout.ONNX_FORMAT,
         game=without_local_keys(agent.game),
+        real_game=is_real_game(agent.game),
         sharing=agent.settings.sharing,
         policies={
             key: layout.ExportedPolicy(prefix=step.prefix, view=step.policy.view, memory=step.policy.memory_size)

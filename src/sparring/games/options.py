@@ -1,9 +1,23 @@
 """What the trainer must know about a game's settings."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import ClassVar, Self
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 from sparring.settings import Settings
+
+# What a match is played on. Of a user's own game or a library's, sparring cannot tell what it stands for.
+SIMULATOR, REAL_GAME, ENVIRONMENT = "simulator", "real game", "environment"
+
+
+@dataclass(frozen=True)
+class OutsideView:
+    """The view of a model that another tool trained."""
+
+    table: dict[str, Any]  # keys of `[game]`
+    unknown: list[str]  # those that its owner has yet to state; until then `table` is only a suggestion
+    notes: Mapping[str, str]  # by key: where the owner finds its value
 
 
 class GameOptions(Settings):
@@ -14,6 +28,29 @@ class GameOptions(Settings):
     local_keys: ClassVar[tuple[str, ...]] = ()
     # Keys that say how one run was fed, such as by callers. A later match of its player does not inherit them.
     run_keys: ClassVar[tuple[str, ...]] = ()
+    # Keys that say what a player sees, what it can do and how often.
+    view_fields: ClassVar[tuple[str, ...]] = ()
+    # Keys that do not change who wins a rated match, so that its players need not agree on them.
+    training_keys: ClassVar[tuple[str, ...]] = ()
+    # The keys of the view that `random` keeps whoever it meets, in a game that takes guests.
+    bot_view: ClassVar[Mapping[str, Any]] = {}
+    # For a game that has both a simulator and a real one: the key, and its value as TOML, that choose the simulator.
+    simulator_choice: ClassVar[tuple[str, str] | None] = None
+
+    @property
+    def view_keys(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", include=set(self.view_fields))
+
+    def played_on(self) -> str:
+        return ENVIRONMENT
+
+    def settle(self, others: Sequence[Self]) -> dict[str, Any]:
+        """Rules that suit players of all these settings, where theirs differ. Their order must not matter."""
+        return {}
+
+    def outside_view(self, stated: Mapping[str, Any], inputs: int | None, actions: int | None) -> OutsideView:
+        """For a model of these sizes, whose owner has `stated` some keys. By default a game has but one view."""
+        return OutsideView(dict(stated), [], {})
 
     def user_code(self) -> tuple[str, ...]:
         """Each `MODULE:NAME` that making the game would import. Checking the settings imports nothing."""
@@ -53,8 +90,12 @@ class ClientOptions(GameOptions):
 
     local_keys: ClassVar[tuple[str, ...]] = ("servers",)
     run_keys: ClassVar[tuple[str, ...]] = local_keys
+    simulator_choice: ClassVar[tuple[str, str] | None] = ("servers", "[]")
 
     servers: tuple[str, ...] = ()
+
+    def played_on(self) -> str:
+        return REAL_GAME if self.servers else SIMULATOR
 
     def most_matches(self) -> int | None:
         return len(self.servers) or None

@@ -1,24 +1,28 @@
 """Reads players from other tools: ONNX models, Nexto, rlgym checkpoints and Python classes.
 
-`stated` is what the player's owner says of its `[game]` table, and `host` the table of the game to be played, if known.
+`stated` is what the player's owner says of it, and `host` the table of the game to be played, if known.
 """
 
 import inspect
 import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sparring.core.errors import SparringError
+from sparring.core.spec import DEFAULT
 from sparring.games.adapters.loading import load_factory
 from sparring.games.extras import require_extra
-from sparring.games.registry import game_spec, home_of_outsiders, outside_table
+from sparring.games.registry import game_spec, home_of_outsiders, options_of, outside_table
+from sparring.league.player_files import PlayerFile, unknown_view
 from sparring.policy.agent import Agent
 from sparring.policy.outside.nexto import nexto_as_onnx
 from sparring.policy.outside.onnx_model import LARGEST_MODEL_BYTES
+from sparring.policy.outside.onnx_player import flat_sizes
 from sparring.policy.outside.outsider import Contender, Outsider
-from sparring.policy.outside.rlgym import LEARN_FILE, PPO_FILE, read_rlgym_policy
+from sparring.policy.outside.rlgym import FILE_NAMES, read_rlgym_policy
 from sparring.run.loading import merge
 
 Table = dict[str, Any]
@@ -32,6 +36,22 @@ def import_onnx(data: bytes, label: str) -> Outsider:
     if outsider.onnx.description:
         outsider.game, outsider.fingerprint = outsider.onnx.description.game, outsider.onnx.description.fingerprint
     return outsider
+
+
+def view_of_onnx(model: Outsider, path: str, host: Mapping[str, Any]) -> Table:
+    """For a model with no metadata, whose table holds what its owner has stated."""
+    if model.game.get("name", host["name"]) != host["name"]:
+        return model.game
+    view = options_of(host).outside_view(model.game, *(flat_sizes(model.onnx.graphs[DEFAULT]) or (None, None)))
+    if view.unknown:
+        view = replace(view, table={"name": host["name"], **view.table})
+        raise unknown_view(
+            path if "://" in path else str(Path(path).absolute()),
+            PlayerFile.model_construct(),
+            view,
+            asks_standardiser=False,
+        )
+    return view.table
 
 
 def import_class(target: str) -> Outsider:
@@ -48,17 +68,17 @@ def bot_class(target: str) -> type:
     return found
 
 
-def import_torch_file(file: Path, stated: Table, host: Table) -> Contender:
+def import_torch_file(file: Path, stated: PlayerFile, host: Table) -> Contender:
     """TorchScript is a program. It is run only if its owner named the file, and never under a checkpoint's name."""
     require_small(file, file.stat().st_size)
     is_script = False
     with suppress(zipfile.BadZipFile, NotImplementedError, ValueError), zipfile.ZipFile(file) as archive:
         require_small(file, sum(entry.file_size for entry in archive.infolist()))
         is_script = any(name.endswith("/constants.pkl") for name in archive.namelist())
-    if not is_script or file.name in (PPO_FILE, LEARN_FILE):
+    if not is_script or file.name in FILE_NAMES:
         return _import_rlgym(file, stated, host)
     require_extra("onnx", "Nexto")
-    table = merge(outside_table(home_of_outsiders(), "nexto", None, None), stated)
+    table = merge(outside_table(home_of_outsiders(), "nexto", None, None), stated.game)
     return Outsider(table, nexto_as_onnx(file.read_bytes(), str(file)), label=str(file))
 
 
@@ -67,20 +87,12 @@ def require_small(file: Path, size: int) -> None:
         raise SparringError(f"{file} holds over {LARGEST_MODEL_BYTES // 10**6} MB, too much for a model")
 
 
-def _import_rlgym(file: Path, stated: Table, host: Table) -> Agent:
-    policy = read_rlgym_policy(file)
-    name = stated.get("name") or host.get("name") or home_of_outsiders()
-    if name != home_of_outsiders():  # such as the user's own RLGym environment, which is then its view
-        table = merge(host if host.get("name") == name else {}, stated)
-        return policy.as_agent(table, game_spec(table))
-    try:
-        # What is stated may be an action table, or an observation, that the game would not know by its size.
-        guessed = outside_table(name, "rlgym", policy.inputs, None if stated else policy.actions)
-    except SparringError as error:
-        if not stated:
-            raise SparringError(
-                f"{file}: {error}. Those keys go in a player file (see docs/outside-players.md)"
-            ) from None
-        guessed = {"name": name}
-    table = merge(guessed, stated)
+def _import_rlgym(file: Path, stated: PlayerFile, host: Table) -> Agent:
+    policy = read_rlgym_policy(file, stated.obs_standardizer)
+    name = stated.game.get("name") or host.get("name") or home_of_outsiders()
+    view = options_of({"name": name}).outside_view({"name": name, **stated.game}, policy.inputs, policy.actions)
+    if view.unknown or policy.standardisation is None:
+        raise unknown_view(str(file.absolute()), stated, view, asks_standardiser=policy.standardisation is None)
+    # Any other game, such as the user's own RLGym environment, is itself the view.
+    table = merge(host if name == host.get("name") != home_of_outsiders() else {}, view.table)
     return policy.as_agent(table, game_spec(table))

@@ -10,9 +10,11 @@ from typing import Any
 
 from sparring.core.errors import SparringError
 from sparring.games.registry import complete_game_table, is_stock_game, named_module, without_local_keys
+from sparring.games.simulation import is_real_game
 from sparring.league import importing, player_files
 from sparring.league.best import best_snapshot
 from sparring.league.plan import RANDOM, SCRIPTED
+from sparring.league.player_files import PlayerFile
 from sparring.league.store import Kind, LeagueStore
 from sparring.league.trust import code_named_in, code_of, first_unallowed
 from sparring.policy.agent import Agent
@@ -35,7 +37,13 @@ class Player:
     trusted: bool = False  # its table is from a local run, or from its owner's own words
     allowed: tuple[str, ...] = ()  # code that it may name even if it is not trusted
     foreign: bool = False  # another tool made it, so its table holds a view and not the rules of a match
-    told: Table | None = None  # what the user wrote of the match's table, if that overrides its own
+    real_game: bool = False  # it was trained on servers or callers, which its table may no longer say
+    bare_onnx: bool = False  # a model that does not say what it sees
+    described: str | None = None  # the PLAYER that its player file names
+
+    @property
+    def source(self) -> str:
+        return self.described or self.name
 
     @property
     def agent(self) -> Agent | None:
@@ -70,7 +78,10 @@ class Player:
 
     def vetted(self, host: Mapping[str, Any]) -> Contender:
         """For the game `host`, without a stranger's local keys. Code that only a stranger named is refused."""
-        return self._vetted(host["name"], code_of(host))
+        contender = self._vetted(host["name"], code_of(host))
+        if self.bare_onnx and isinstance(contender, Outsider):
+            contender.game = importing.view_of_onnx(contender, self.source, host)
+        return contender
 
     def _vetted(self, game: str, named: Iterable[str]) -> Contender:
         contender = self.contender
@@ -93,11 +104,16 @@ class Player:
 def load_player(text: str, host: Table | None = None, *, bots: bool = False) -> Player:
     """`host` is the table of the game to be played, if known. With `bots`, a word may name one of that game's bots."""
     if text.lower().endswith(player_files.SUFFIX) and os.path.isfile(text):
-        return _load_described(Path(text), host or {})
-    player = _find(text, {}, host or {})
+        return _with_origin(_load_described(Path(text), host or {}))
+    player = _find(text, PlayerFile.model_construct(), host or {})
     if player is None and not (bots and re.fullmatch(r"[\w-]+", text)):
         raise no_such_player(Location(text).label)
-    return replace(player, told=None if player.foreign else host) if player else Player(text)
+    return _with_origin(player) if player else Player(text)
+
+
+def _with_origin(player: Player) -> Player:
+    """Before the keys that tell it are dropped from a stranger's table."""
+    return replace(player, real_game=True) if player.contender and is_real_game(player.contender.game) else player
 
 
 def no_such_player(name: str) -> SparringError:
@@ -111,19 +127,24 @@ def _load_described(path: Path, host: Table) -> Player:
     card = player_files.read_player_file(path)
     is_path = "://" not in card.player and not re.fullmatch(_CLASS, card.player)
     text = str(path.absolute().parent / os.path.expanduser(card.player)) if is_path else card.player
-    player = _find(text, card.game, host)
+    player = _find(text, card, host)
     if player is None or player.contender is None:
         raise SparringError(f"{path} names the player {Location(text).label}, and no model or run is there")
-    game = player.contender.game = merge(player.contender.game, card.game)
+    own = player.contender.game
+    if "name" in own and card.game.get("name", own["name"]) != own["name"]:
+        own = {}  # another game has other keys
+    game = player.contender.game = merge(own, card.game)
+    if "args" in card.game:  # whole, or no argument could be taken away
+        game["args"] = card.game["args"]
     if card.game and "name" in game:
         try:
             complete_game_table(game)
         except SparringError as error:
             raise SparringError(f"{path}: {error}") from None
-    return replace(player, name=str(path), allowed=(*card.allow, *code_named_in(card.game)))
+    return replace(player, name=str(path), described=player.name, allowed=(*card.allow, *code_named_in(card.game)))
 
 
-def _find(text: str, stated: Table, host: Table) -> Player | None:
+def _find(text: str, stated: PlayerFile, host: Table) -> Player | None:
     if text in (RANDOM, SCRIPTED):
         return Player(text)
     location = Location(text)
@@ -143,7 +164,7 @@ def _find(text: str, stated: Table, host: Table) -> Player | None:
     return None
 
 
-def _load_file(location: Location, stated: Table, host: Table) -> Player:
+def _load_file(location: Location, stated: PlayerFile, host: Table) -> Player:
     """The suffix decides, and not the contents, so that a program cannot pass as a policy file."""
     name, path = location.label, Path(location.root)
     suffix = Path(name).suffix.lower()
@@ -155,7 +176,9 @@ def _load_file(location: Location, stated: Table, host: Table) -> Player:
         if location.is_local:
             importing.require_small(path, path.stat().st_size)
         outsider = importing.import_onnx(location.read(), name)
-        return Player(name, outsider, foreign=outsider.onnx.description is None)
+        if description := outsider.onnx.description:
+            return Player(name, outsider, real_game=description.real_game)
+        return Player(name, outsider, foreign=True, bare_onnx=True)
     contender = read_contender(location.read(), name)
     run = RunFolder(path.absolute().parent.parent)
     inside_run = location.is_local and path.absolute().parent in (run.league, run.checkpoints) and run.config.is_file()

@@ -17,6 +17,7 @@ from sparring.acting.controllers import Entrant
 from sparring.acting.runner import MatchRunner
 from sparring.core.errors import GameError, SparringError
 from sparring.core.scores import duel_scores
+from sparring.games.simulation import played_on
 from sparring.league.plan import RANDOM
 from sparring.league.players import Player
 from sparring.replays.records import Record
@@ -33,6 +34,7 @@ class Tally:
 
     first: str
     second: str
+    played_on: str
     matches: int = 0
     wins: int = 0
     draws: int = 0
@@ -70,7 +72,7 @@ class Exhibition:
         self.teams = list(runner.spec.modes.values())[mode].teams
         self.person = person  # which of the two entrants is one
         first, second = _short_names([player.name for player in players])
-        self.tally = Tally("you" if person == 0 else first, "you" if person == 1 else second)
+        self.tally = Tally("you" if person == 0 else first, "you" if person == 1 else second, played_on(table))
         self._followers = [Follower(player.name, player.agent) if player.agent else None for player in players]
         self._aborts = 0
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sparring.core.errors import SparringError
 from sparring.games.fingerprints.check import are_of_other_code
+from sparring.games.registry import options_of
 from sparring.policy.agent import Agent
 from sparring.run.checkpoints import load_newest, newest_first
 from sparring.run.folder import RunFolder
@@ -38,5 +39,10 @@ class Follower:
             raise SparringError("its network has changed")
         if are_of_other_code(self._agent.fingerprint, fresh.fingerprint):
             raise SparringError("it was resumed with changed code; start this command again")
+        if (
+            fresh.game != self._agent.game
+            and options_of(fresh.game).view_keys != options_of(self._agent.game).view_keys
+        ):
+            raise SparringError("its view has changed")
         for key, policy in self._agent.policies.items():
             policy.load_state_dict(fresh.policies[key].state_dict())

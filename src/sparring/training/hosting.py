@@ -6,8 +6,11 @@ from contextlib import suppress
 import redis
 
 from sparring.core.errors import SparringError
+from sparring.core.spec import GameSpec
 from sparring.games.fingerprints.check import Stored
 from sparring.games.registry import without_local_keys
+from sparring.games.simulation import is_real_game
+from sparring.run.config import Config
 from sparring.run.folder import RunFolder
 from sparring.training.assignment import Assignment
 from sparring.transport.board import Board
@@ -24,6 +27,18 @@ def check_redis(url: str, run_id: str) -> None:
         connection.redis.acl_users()  # only the owner's login may
 
 
+def describe(session: str, config: Config, spec: GameSpec, fingerprint: Stored = None) -> RunDescription:
+    shared = config.for_workers()
+    shared["game"] = without_local_keys(shared["game"])
+    return RunDescription(
+        session=session,
+        config=shared,
+        spec=dataclasses.asdict(spec),
+        real_game=is_real_game(config.game),
+        fingerprint=fingerprint,
+    )
+
+
 class Host:
     def __init__(
         self,
@@ -36,11 +51,7 @@ class Host:
         fingerprint: Stored,
     ) -> None:
         self._connection = connection = Connection(url)
-        config = assignment.config.for_workers()
-        config["game"] = without_local_keys(config["game"])
-        run = RunDescription(
-            session=assignment.session, config=config, spec=dataclasses.asdict(assignment.spec), fingerprint=fingerprint
-        )
+        run = describe(assignment.session, assignment.config, assignment.spec, fingerprint)
         self._publisher = Publisher(connection, run_id, run, board, folder.league, folder.contributors)
         self._loops = (
             Loop(self._publisher.turn, connection, "sending weights"),

@@ -42,13 +42,16 @@ def record(
     """The first player's steps, with the game's own reward weights or those of `game`."""
     require_unused(out)
     players = load_players(names, game, settings)
-    table = choose_game(players, game, settings, allow_changed_code)
+    table = choose_game(players, game, settings, allow_changed_code, view_of=players[0])
     with seated(players, table, matches, seed, mode, greedy) as (runner, (subject, opponent), index):
         spec, rng = runner.spec, np.random.default_rng([seed, 1])
         weights = parse_settings(Config, {"rewards": _source(game, table).get("rewards", {})}).rewards
         runner.weigh_rewards(spec.rewards | {name: points[0] for name, points in weights.items()})
         if subject.view != OWN_VIEW:
-            raise SparringError(f"{subject.name} has a view of its own, so its steps are not this game's")
+            raise SparringError(
+                f"{subject.name} has a view or a pace of its own, so its steps are not this game's; "
+                "give the game those with --set"
+            )
         if subject.bot != NO_BOT:  # the game shows nothing of a bot's seat, so the bot guides an agent's all the time
             if subject.bot or not gives_advice(table):
                 raise SparringError(f"{table['name']} cannot say what {subject.name} does, so it cannot be recorded")

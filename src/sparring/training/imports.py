@@ -1,15 +1,16 @@
-"""Checks, before a run starts, that every player in `league.imports` can take a seat."""
+"""Checks, before a run starts, that every player in its league can take a seat."""
 
 import logging
 from contextlib import closing
 
 import numpy as np
 
-from sparring.acting.guests import seat
+from sparring.acting.guests import seat, view_change
 from sparring.acting.runner import MatchRunner
 from sparring.core.errors import SparringError
+from sparring.core.game import OWN_VIEW
 from sparring.games.fingerprints.check import CodeCheck
-from sparring.games.registry import is_stock_game, make_game
+from sparring.games.registry import make_game
 from sparring.league.own_code import renew_import, require_same_code
 from sparring.league.players import load_player
 from sparring.policy.agent import Agent
@@ -23,11 +24,17 @@ log = logging.getLogger(__name__)
 
 def new_imports(config: Config, folder: RunFolder, check: CodeCheck) -> dict[str, Contender]:
     """Those of which the league has no whole file. Its files are trusted from then on, so they are vetted here."""
-    if not config.league.imports:
+    earlier = folder.read_config()["game"] if folder.config.is_file() and folder.read_status() else config.game
+    if not config.league.imports and earlier == config.game:
         return {}
     new, rng = {}, np.random.default_rng(0)
     with closing(make_game(config.game, 1)) as game:
         runner = MatchRunner(game, 1, rng)
+        if change := view_change(earlier, runner, config.game):
+            raise SparringError(
+                f"game.{change[0]} is {change[1]} for the versions in this run's league, and they cannot keep that if "
+                "it changes; start a new run with --init"
+            )
         for name, source in config.league.imports.items():
             path, key = player_file(folder.league, name), f"league.imports.{name}"
             if is_whole(path):
@@ -36,15 +43,20 @@ def new_imports(config: Config, folder: RunFolder, check: CodeCheck) -> dict[str
                 if path.exists():
                     log.warning("%s is cut off, so it is imported again from %s", path, source)
                 contender = new[name] = _load(source, key, config, check)
-            seat(key, contender, runner, config.game, rng, greedy=False)
-            if renew_import(key, contender, config.game, check):
-                new[name] = contender
+            entrant = seat(key, contender, runner, config.game, rng, greedy=False, in_league=name not in new)
             if name == config.ppo.reference:
                 if not isinstance(contender, Agent):
                     raise SparringError(
                         f"ppo.reference is {name}, which has no weights of sparring's kind; choose a run"
                     )
                 contender.require_fit(game.spec, f"ppo.reference {name}")
+                if name in new and entrant.view != OWN_VIEW:
+                    raise SparringError(
+                        f"ppo.reference is {name}, which has a view or a pace of its own, and would be shown this "
+                        "game's; train with its [game] settings"
+                    )
+            if renew_import(key, contender, config.game, check):
+                new[name] = contender
     return new
 
 
@@ -53,9 +65,6 @@ def _load(source: str, key: str, config: Config, check: CodeCheck) -> Contender:
     if player.contender is None:
         raise SparringError(f"{key} needs a player with weights, and {source} has none; give a run or a policy file")
     require_same_code([player], config.game, check)
-    contender, here = player.vetted(config.game), config.game["name"]
-    trained_for = str(contender.game.get("name", here))
-    if trained_for != here and not player.trusted and not is_stock_game(trained_for):
-        contender.game = dict(config.game)  # or `match RUN@NAME` would import the module that a stranger named
-    contender.game = {"name": here, **contender.game}
+    contender = player.vetted(config.game)
+    contender.game = {"name": config.game["name"], **contender.game}
     return contender

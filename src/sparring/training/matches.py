@@ -11,6 +11,7 @@ from sparring.acting.series import Series, play_series
 from sparring.core.errors import SparringError
 from sparring.core.files import Where
 from sparring.core.scores import score_interval
+from sparring.games.simulation import played_on
 from sparring.league.plan import RANDOM
 from sparring.league.players import Player
 from sparring.league.ratings import Record
@@ -31,12 +32,14 @@ class MatchResult:
     high: float
     distinct: int  # matches that were not an earlier one played again; the interval rests on these alone
     opening: int  # if above 0, matches opened by chance, because the players would have repeated a few games
+    played_on: str  # simulator, real game, or environment
 
     @staticmethod
-    def of(series: Series) -> "MatchResult":
+    def of(series: Series, played_on: str) -> "MatchResult":
         wins, draws, losses = (int((series.scores == score).sum()) for score in (1, 0.5, 0))
         score, distinct = float(series.scores.mean()), len(series.new_games())
-        return MatchResult(wins, draws, losses, score, *score_interval(score, distinct), distinct, series.opening)
+        low, high = score_interval(score, distinct)
+        return MatchResult(wins, draws, losses, score, low, high, distinct, series.opening, played_on)
 
     def reversed(self) -> "MatchResult":
         low, score, high = 1 - self.high, 1 - self.score, 1 - self.low
@@ -84,15 +87,18 @@ def tournament(
     greedy: bool,
     settings: Mapping[str, Any],
     allow_changed_code: bool = False,
-) -> Standings:
-    """A round-robin. Ratings are pinned to `random` if it takes part, and otherwise to the first player."""
+) -> tuple[Standings, str]:
+    """A round-robin. Ratings are pinned to `random` if it takes part, and otherwise to the first player.
+
+    Also returns what it was played on.
+    """
     players = list({player.name: player for player in load_players(names, game, settings)}.values())
     if len(players) < 2:
         raise SparringError("a tournament needs at least two different players")
     results = play_pairs(players, choose_game(players, game, settings, allow_changed_code), matches, seed, mode, greedy)
     labels = [player.name for player in players]
     records = [result.as_record(*pair) for result, pair in zip(results, itertools.combinations(labels, 2), strict=True)]
-    return standings(records, labels, RANDOM if RANDOM in labels else labels[0])
+    return standings(records, labels, RANDOM if RANDOM in labels else labels[0]), results[0].played_on
 
 
 def play_pairs(
@@ -110,7 +116,8 @@ def play_pairs(
     with seated(players, table, matches, seed, mode, greedy, filmed=replays is not None) as (runner, entrants, index):
         camera = runner.camera = None if replays is None else SeriesCamera(runner, Path(replays), game=table["name"])
         on_restart = camera.start_over if camera else lambda: None
-        return [
-            MatchResult.of(play_series(runner, *pair, index, matches, mirrored=mirrored, on_restart=on_restart))
-            for pair in itertools.combinations(entrants, 2)
-        ]
+        pairs = itertools.combinations(entrants, 2)
+        played = (
+            play_series(runner, *pair, index, matches, mirrored=mirrored, on_restart=on_restart) for pair in pairs
+        )
+        return [MatchResult.of(series, played_on(table)) for series in played]

@@ -9,20 +9,21 @@ import numpy as np
 import torch
 
 from sparring.acting.controllers import Entrant
-from sparring.acting.guests import seat
+from sparring.acting.guests import seat, seat_random
 from sparring.acting.runner import MatchRunner
 from sparring.core.errors import SparringError
 from sparring.core.files import Where
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.registry import make_game, slots_for, without_run_keys
+from sparring.games.simulation import require_chosen_simulator
 from sparring.league.own_code import require_same_code
 from sparring.league.plan import RANDOM, SCRIPTED
 from sparring.league.players import Player, load_player, no_such_player
-from sparring.policy.agent import Agent
 from sparring.run.config import Config
 from sparring.run.folder import RunFolder
 from sparring.run.loading import apply_overrides, game_source, merge
 from sparring.settings import parse_settings, suggest
+from sparring.training.rules import common_table
 
 MOST_MATCHES = 10_000_000
 _SLOTS = 64
@@ -34,22 +35,35 @@ def load_players(names: Sequence[Where], game: Where | None, settings: Mapping[s
 
 
 def choose_game(
-    players: Sequence[Player], game: Where | None, settings: Mapping[str, Any] | None, allow_changed_code: bool = False
+    players: Sequence[Player],
+    game: Where | None,
+    settings: Mapping[str, Any] | None,
+    allow_changed_code: bool = False,
+    view_of: Player | None = None,
 ) -> dict[str, Any]:
-    """The `[game]` table to play by. What `game` leaves unsaid comes from the first player trained for it."""
+    """The `[game]` table to play by, whatever the order of the players.
+
+    What the user leaves unsaid comes from the players that sparring trained for the game, or else from those that name
+    it. The game's own view is that of one of them: of `view_of`, if it is among them.
+    """
     named = _named_table(game, settings)
-    if game is not None:
-        own = [player for player in players if player.contender and not player.foreign]
-        candidates = [p for p in own if p.contender and p.contender.game.get("name") == named.get("name")]
-    else:
-        candidates = sorted(players, key=lambda player: player.foreign)
-    trained = next((table for player in candidates if (table := player.game(named))), None)
-    if trained is None and game is None:
+    naming = [player for player in players if player.contender and "name" in player.contender.game]
+    own = [player for player in naming if not player.foreign]
+    if "name" in named:
+        own = [player for player in own if player.contender and player.contender.game["name"] == named["name"]]
+    tables: dict[str, dict[str, Any]] = {}
+    # A stranger's file may name whatever code the user has named, or a trusted player has.
+    for player in sorted(own if own or game else naming, key=lambda player: (not player.trusted, player.name)):
+        vouched = merge(next(iter(tables.values()), {}), named)
+        tables[player.name] = without_run_keys(player.game(vouched) or {})
+    if not tables and "name" not in named:
         for player in players:
             if player.contender is None and player.name not in (RANDOM, SCRIPTED):
                 raise SparringError(f"{no_such_player(player.name)}; for one of a game's bots, add --game")
         raise SparringError("no player says which game this is; name it with --game")
-    table = merge(without_run_keys(trained or {}), named)
+    if view_of and view_of.name in tables:
+        tables = {view_of.name: tables[view_of.name]} | tables
+    table = common_table(tables, named) if tables else named
     require_same_code(players, table, CodeCheck(allow_changed_code))
     return table
 
@@ -71,6 +85,9 @@ def seated(
         raise SparringError(f"matches is {matches}; it must be from 1 to {MOST_MATCHES:,}")
     if seed < 0:
         raise SparringError(f"seed is {seed}; it must not be negative")
+    for player in players:
+        if player.real_game:
+            require_chosen_simulator(table, f"{player.name} was trained")
     rng, slots = np.random.default_rng(seed), slots_for(table, min(matches, _SLOTS))
     with closing(make_game(table, slots)) as game, _one_thread():
         modes = list(game.spec.modes)
@@ -90,7 +107,7 @@ def seated(
 def _trained_weights(players: Sequence[Player], table: Mapping[str, Any]) -> dict[str, float]:
     """The final reward weights of the first local run among the players: its value estimates are in their units."""
     for player in players:
-        for path in (player.name, player.name.rsplit("@", 1)[0]) if player.agent and player.trusted else ():
+        for path in (player.source, player.source.rsplit("@", 1)[0]) if player.agent and player.trusted else ():
             with suppress(SparringError, OSError):
                 config = parse_settings(Config, RunFolder.existing(path).read_config())
                 if config.game.get("name") == table["name"]:
@@ -112,14 +129,9 @@ def _entrant(
 ) -> Entrant:
     name, bots = player.name, runner.spec.bots
     if player.contender:
-        contender = player.vetted(table)
-        if player.told and isinstance(contender, Agent) and contender.game["name"] == table["name"]:
-            with suppress(SparringError):  # one that does not fit the game as it was told keeps its own settings
-                contender.require_fit(runner.spec, name)
-                contender.game = merge(contender.game, player.told)
-        return seat(name, contender, runner, table, rng, greedy=greedy)
+        return seat(name, player.vetted(table), runner, table, rng, greedy=greedy)
     if name == RANDOM:
-        return Entrant.random(name, runner.spec, rng)
+        return seat_random(runner, table, rng)
     if name != SCRIPTED and name not in bots:
         raise SparringError(f"{no_such_player(name)}. The bots of {table['name']} are: {', '.join(bots) or 'none'}")
     if not bots:

@@ -20,6 +20,7 @@ from sparring.core.errors import SparringError
 from sparring.core.spec import GameSpec
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.registry import actors_for, game_spec, local_keys_of, user_code_of, without_local_keys
+from sparring.games.simulation import played_on, require_chosen_simulator
 from sparring.league.trust import covers, require_allowed, require_allowed_game, vet_opponent
 from sparring.run.config import Config
 from sparring.run.loading import apply_overrides
@@ -136,6 +137,8 @@ def accept(
     require_allowed_game(name, allowed)
     config = config.model_copy(update={"game": _with_own_keys(config.game, own or {})})
     require_allowed(user_code_of(config.game), allowed, "the run's game")
+    if run.real_game:
+        require_chosen_simulator(config.game, "the run trains")
     ours = game_spec(config.game)
     for field in dataclasses.fields(GameSpec):
         # As text, so that the order of modes, terms and heads counts too.
@@ -195,5 +198,6 @@ def _join(
         allowed=options.allow,
     )
     pool = stack.enter_context(ActorPool(assignment, uplink, session.board, logs))
-    log.info("playing %s as %s, with %d actors", config.game["name"], summary.name, actors)
+    name, where = config.game["name"], played_on(config.game)
+    log.info("playing %s as %s, with %d actors, on the %s", name, summary.name, actors, where)
     return pool.supervise, sending.raise_failure

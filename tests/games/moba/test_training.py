@@ -49,7 +49,9 @@ def test_a_trainer_learns_from_the_calling_simulator_and_its_person(launch, tmp_
     assert max(row.get("learner/shown_share", 0) for row in rows) > 0.2
     assert not any(row.get("play/aborted") for row in rows)  # no update has restarted a battle
     assert len({sent.battle for sent in LogReader(log)}) == 16
-    assert sparring.match(run, "random", matches=1, settings={"game.time_limit_s": 5}).draws == 1  # on the simulator
+    assert (
+        sparring.match(run, "random", matches=1, settings={"game.time_limit_s": 5, "game.simulator": True}).draws == 1
+    )
     assert not any(b"sesame" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
 
 

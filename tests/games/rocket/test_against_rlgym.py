@@ -65,6 +65,29 @@ def test_observations_are_rlgyms_throughout_play(reader, stage, size, padding):
     assert varied[43:72].all(), "some jump, flip, boost or demolition input never changed"
 
 
+@pytest.mark.parametrize(
+    "scales",
+    [
+        {"pos_coef": [1 / 4096, 1 / 6000, 1 / 2044], "ang_vel_coef": 1 / 5.5},
+        {"lin_vel_coef": [1e-3, 2e-3, 3e-3], "ang_vel_coef": [1, 2, 3], "ang_coef": 9, "pos_coef": 1e-4},
+        {"pad_timer_coef": 0.25, "boost_coef": 1},
+    ],
+)
+def test_input_scales_are_rlgyms_for_the_games_own_players_and_for_guests(reader, stage, scales):
+    scene = staged(ball=(-1000, 500, 800), ball_velocity=(900, 300, 50), cars=[(-3584, 0), (1024, 0)])
+    scene.ball_spin[:], scene.spin[:], scene.velocity[:] = (1, 2, 3), (1, -2, 3), (50, 60, 70)
+    stage(scene)
+    builder = DefaultObs(zero_padding=2, **{key: np.array(value) for key, value in scales.items()})
+    own, host = rocket(padding=2, **scales), rocket()
+    start(own, [0])
+    start(host, [0], views=host.add_view({"padding": 2, **scales})[0])
+    for game, view in ((own, "default"), (host, "guest0")):
+        game.send(game.poll(0).matches, {view: {"controls": np.full((1, 2), STRAIGHT_BOOST)}})
+        ours, state = game.poll(0).observations[view]["state"][0], rlgym_state(reader, game)
+        assert state.boost_pad_timers.any()
+        np.testing.assert_allclose(ours, list(builder.build_obs([0, 1], state, {}).values()), rtol=1e-5, atol=1e-6)
+
+
 def test_a_lone_car_sees_what_it_would_in_rlgym(reader):
     game = rocket(modes=["1v0"], padding=2, starts={"kickoff": 0, "random": 1})
     start(game, [0])

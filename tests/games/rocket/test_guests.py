@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from sparring.core.errors import GameError, SparringError
+from sparring.core.errors import GameError
 from sparring.core.game import OWN_VIEW, TakesGuests
 from sparring.core.spec import DEFAULT, Entities, Vector
 from sparring.games.rocket.game import outside_table
-from tests.games.rocket.driving import IDLE, STRAIGHT_BOOST, advance, rocket, seen, staged, start
+from tests.games.rocket.driving import IDLE, STRAIGHT_BOOST, advance, play_out, rocket, seen, staged, start
 
 FAR_APART = [(-2500, -3000), (2500, -3000)]
 
@@ -26,21 +26,14 @@ def test_guests_with_one_view_share_a_number():
     assert [number, game.add_view({})[0], game.add_view(nexto | {"match_s": 5})[0]] == [0, 1, 0]
 
 
-@pytest.mark.parametrize(
-    ("table", "message"),
-    [
-        ({"tick_skip": 12}, "not a multiple of this game's 8; set game.tick_skip"),
-        ({"tick_skip": 4}, "every 4 ticks"),
-        ({"observation": "nexta"}, "did you mean nexto"),
-    ],
-)
-def test_a_guest_that_cannot_be_seated_is_told_why(table, message):
-    with pytest.raises(GameError, match=message):
-        rocket().add_view(table)
+def test_a_guest_that_cannot_be_seated_is_told_why():
+    with pytest.raises(GameError, match="did you mean nexto"):
+        rocket().add_view({"observation": "nexta"})
 
 
+@pytest.mark.parametrize("host_skip", [4, 5, 12])
 @pytest.mark.parametrize(("tick_skip", "delay"), [(8, 7), (8, 1), (8, 0), (8, 4), (8, 8), (4, 3), (12, 5)])
-def test_a_guest_drives_exactly_as_in_its_own_game(stage, tick_skip, delay):
+def test_a_guest_drives_exactly_as_in_its_own_game(stage, tick_skip, delay, host_skip):
     table = {"observation": "rlgym-v1", "tick_skip": tick_skip, "action_delay": delay}
     choices = np.random.default_rng(0).integers(90, size=25)
     stage(staged(cars=FAR_APART))
@@ -52,11 +45,11 @@ def test_a_guest_drives_exactly_as_in_its_own_game(stage, tick_skip, delay):
         at_home.append(seen(step)[0, 1])
         step = advance(home, step, [IDLE, choice])
 
-    host = rocket(observation="relative", tick_skip=4)
+    host = rocket(observation="relative", tick_skip=host_skip)
     start(host, [0], views=[OWN_VIEW, host.add_view(table)[0]])
     step, away = host.poll(0), []
-    for count in range(len(choices) * tick_skip // 4):
-        assert step.acting[0].tolist() == [True, count * 4 % tick_skip == 0]
+    for tick in (tick for tick in range(len(choices) * tick_skip) if tick % host_skip == 0 or tick % tick_skip == 0):
+        assert step.acting[0].tolist() == [tick % host_skip == 0, tick % tick_skip == 0]
         actions = {DEFAULT: {"controls": np.array([[IDLE, -1]])}}
         if step.acting[0, 1]:
             actions["guest0"] = {"controls": np.array([[-1, choices[len(away)]]])}
@@ -64,6 +57,35 @@ def test_a_guest_drives_exactly_as_in_its_own_game(stage, tick_skip, delay):
         host.send(step.matches, actions)
         step = host.poll(0)
     np.testing.assert_array_equal(away, at_home)
+
+
+@pytest.mark.parametrize("keys", [{"tick_skip": 4}, {"tick_skip": 12, "action_delay": 11}, {"action_delay": 0}])
+def test_the_scripted_bot_drives_the_same_in_any_game(keys):
+    places = []
+    for game in (rocket(match_s=2), rocket(match_s=2, actions="ground", **keys)):
+        start(game, [3], bots=0, rated=True)
+        play_out(game)
+        places.append(game.state_of(0)[0].position)
+    np.testing.assert_array_equal(*places)
+
+
+def test_a_step_that_is_played_in_parts_pays_once_and_as_if_it_were_whole(stage):
+    stage(staged(ball=(0, 4000, 93.15), cars=[(0, 3000), (2500, -3000)]))
+    paid = []
+    for guest in (False, True):
+        game = rocket(tick_skip=12)
+        start(game, [0], views=[OWN_VIEW, game.add_view({"tick_skip": 5})[0] if guest else OWN_VIEW])
+        step, sent, rewards = game.poll(0), {"controls": np.array([[STRAIGHT_BOOST, IDLE]])}, []
+        while not step.status[0]:
+            game.send(step.matches, {DEFAULT: sent, "guest0": sent})
+            step = game.poll(0)
+            if step.acting[0, 0] or step.status[0]:
+                rewards.append(step.rewards[0, 0])
+            else:
+                assert not step.rewards.any()
+        paid.append(dict(zip(game.spec.rewards, np.transpose(rewards).tolist(), strict=True)))
+    assert paid[0] == paid[1]
+    assert sum(paid[1]["goal"]) == 1 and sum(paid[1]["touch"]) >= 1
 
 
 def test_a_guests_delay_does_not_change_the_hosts(stage):
@@ -115,12 +137,3 @@ def test_the_size_of_an_outside_model_gives_its_view(inputs, expected):
     table = outside_table("rlgym", inputs, 90)
     assert (table["observation"], table["padding"], table["action_delay"]) == expected
     assert rocket(**table).spec.views[DEFAULT].observations["state"].size == inputs
-
-
-@pytest.mark.parametrize(
-    ("inputs", "actions", "key"),
-    [(222, 90, "game.observation"), (None, 90, "game.observation"), (92, 373, "game.actions")],
-)
-def test_other_sizes_name_the_keys_to_set(inputs, actions, key):
-    with pytest.raises(SparringError, match=f"set {key} to"):
-        outside_table("rlgym", inputs, actions)

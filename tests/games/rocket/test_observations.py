@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from sparring.core.errors import SparringError
 from sparring.games.rocket.dice import Dice
 from sparring.games.rocket.observations import BUILDERS, by_name
 from sparring.games.rocket.starts import basic
@@ -32,6 +33,27 @@ SHARED = [-0.1, -0.2, 0.05, 0, 1, 0, -1, 0, 0, *THROTTLE_AND_BOOST, *[1] * 30, 0
 def test_rlgym_v1():
     assert BUILDERS["rlgym-v1"](duel(), 1)[0, 1] == pytest.approx(SHARED + ORANGE + BLUE)
     assert BUILDERS["rlgym-v1"](duel(), 2)[0, 1] == pytest.approx(SHARED + ORANGE + [0] * 19 + BLUE + [0] * 19)
+
+
+def test_rlgym_v1_with_other_scales():
+    game = rocket(observation="rlgym-v1", pos_coef=["1/230", "1 / 460", 0], ang_vel_coef="2/pi", boost_coef=100)
+    built = game._viewpoint.observe(duel())["state"][0, 1]
+    assert built[:9] == pytest.approx([-1, -1, 0, 0, 1, 0, -2, 0, 0])
+    assert built[51:70] == pytest.approx([5, -5, 0, *ORANGE[3:14], 11 / np.pi, 40, 1, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"observation": "relative", "pos_coef": 1}, "not of relative"),
+        ({"observation": "rlgym-v1", "pad_timer_coef": 1}, "not of rlgym-v1"),
+        ({"pos_coef": [1, 2]}, "for x, y and z"),
+        *(({"boost_coef": value}, "must be a number") for value in ("1/0", "nan", "1/2/3", True, [1, 2, 3], "0,01")),
+    ],
+)
+def test_a_scale_that_cannot_be_honoured_is_refused(keys, message):
+    with pytest.raises(SparringError, match=message):
+        rocket(**keys)
 
 
 def test_rlgym_v1_advanced():

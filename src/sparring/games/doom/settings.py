@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, field_validator, model_validator
 
 from sparring.core.errors import SparringError
-from sparring.games.options import GameOptions
+from sparring.games.options import REAL_GAME, GameOptions
 from sparring.settings import Count, Number
 
 MOST_PLAYERS = 8
@@ -41,6 +41,8 @@ _Counts = Annotated[
 class GameSettings(GameOptions):
     run_keys: ClassVar[tuple[str, ...]] = ("person", "record", "record_every")
     local_keys: ClassVar[tuple[str, ...]] = (*run_keys, "fence", "engines", "cores")
+    view_fields = ("frame_skip", "resolution", "buttons", "turns")
+    training_keys = ("time_limit_s", "timeout_s")
 
     players: _Counts = (2,)
     """Seats of a match. A list gives one mode for each count."""
@@ -82,6 +84,9 @@ class GameSettings(GameOptions):
     """Engines that take longer for a step or a reset are replaced. Starting may take six times as long."""
     fence: bool = True
     """Keep the engines of each match in a network namespace of their own, where one can be made."""
+
+    def played_on(self) -> str:
+        return REAL_GAME
 
     def most_matches(self) -> int:
         return 1 if self.person else self.engines // max(self.players)

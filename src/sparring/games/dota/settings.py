@@ -16,6 +16,8 @@ _ADDRESS = re.compile(r"(?P<host>[A-Za-z0-9_][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:.]+\])
 
 class GameSettings(ClientOptions):
     local_keys = run_keys = ("servers", "host_mode")
+    view_fields = ("observation",)
+    training_keys = ("stagger", "timescale", "timeout_s")
 
     servers: tuple[str, ...] = Field(default=(), max_length=MOST_SERVERS)
     """Each dotaservice, as `HOST` or `HOST:PORT`. With none, the simulator is stepped directly."""

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from sparring.games.options import GameOptions
+from sparring.games.options import REAL_GAME, GameOptions
 from sparring.settings import Count, Number
 
 PORT = 8780
@@ -25,6 +25,9 @@ class ServerOptions(GameOptions):
     """A larger request gets 413."""
     expiry_s: Number = Field(default=60.0, gt=0)
     """A match that is silent for this long is aborted."""
+
+    def played_on(self) -> str:
+        return REAL_GAME
 
 
 def token() -> str:

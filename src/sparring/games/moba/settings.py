@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from sparring.games.http.options import ServerOptions
 from sparring.games.moba.facts import FIRST_HERO_ID, HEROES
 from sparring.games.moba.moment import LAYOUTS, Layout
+from sparring.games.options import REAL_GAME, SIMULATOR
 from sparring.settings import Count, Number, Settings
 
 
@@ -21,6 +22,9 @@ class ClientSettings(Settings):
 class GameSettings(ServerOptions):
     run_keys: ClassVar[tuple[str, ...]] = ("simulator", "person", "log")
     local_keys: ClassVar[tuple[str, ...]] = (*ServerOptions.local_keys, *run_keys, "log_mb", "sim")
+    view_fields = ("mode",)
+    training_keys = ("reward_delay",)
+    simulator_choice = ("simulator", "true")
 
     mode: Literal["lane", "teamfight"] = "lane"
     simulator: bool = True
@@ -46,6 +50,9 @@ class GameSettings(ServerOptions):
     @property
     def line_up(self) -> tuple[int, ...]:
         return self.heroes or (HEROES[:2] if self.layout.is_lane else HEROES * 2)
+
+    def played_on(self) -> str:
+        return SIMULATOR if self.simulator else REAL_GAME
 
     def most_actors(self) -> int | None:
         return None if self.simulator else 1

@@ -16,6 +16,7 @@ class Stream(IntEnum):
     MIRROR = 1000
     BOOST = 1001
     RECORD = 1002
+    OPENING = 1003
 
 
 class Dice:

@@ -90,8 +90,12 @@ class Arenas:
         self.held[slots] = Gearbox.RELEASED
         self._read(slots)
 
-    def step(self, slots: np.ndarray, actions: np.ndarray, delays: np.ndarray | None = None) -> tuple[Scene, Events]:
-        """`actions` [M, C] are rows of the gearbox. `delays` [M, C] gives cars their own, in place of the game's."""
+    def step(
+        self, slots: np.ndarray, actions: np.ndarray, delays: np.ndarray | None = None, spans: np.ndarray | None = None
+    ) -> tuple[Scene, Events]:
+        """`actions` [M, C] are rows of the gearbox. `delays` [M, C] and `spans` [M] are ticks, and come together, in
+        place of the game's own delay and tick skip.
+        """
         self._events.fill(0)
         timers = self.scene.cars[slots, :, Car.RESPAWN_S]
         due = (timers > 0) & (timers < (self._tick_skip + 1) * _TICK_S)
@@ -100,20 +104,22 @@ class Arenas:
         arenas, cars, delay, rest = self._arenas, self._cars, self._delay, self._tick_skip - self._delay
         controls = map(self._gearbox.controls.__getitem__, actions.ravel().tolist())
         staggered = {}
-        if delays is not None:
-            rows = (delays != delay).any(axis=1)
-            staggered = dict(zip(slots[rows].tolist(), delays[rows].tolist(), strict=True))
+        if delays is not None and spans is not None:
+            rows = (delays != delay).any(axis=1) | (spans != self._tick_skip)
+            timings = zip(delays[rows].tolist(), spans[rows].tolist(), strict=True)
+            staggered = dict(zip(slots[rows].tolist(), timings, strict=True))
         for slot in slots.tolist():
             advance = self._respawning_stepper(slot) if slot in respawning else arenas[slot].step
             if slot in staggered:
-                self._stagger(advance, zip(staggered[slot], cars[slot], controls, strict=False))
+                waits, span = staggered[slot]
+                self._stagger(advance, zip(waits, cars[slot], controls, strict=False), span)
                 continue
             advance(delay)
             for car in cars[slot]:
                 car.set_controls(next(controls))
             advance(rest)
 
-        self.ticks[slots] += self._tick_skip
+        self.ticks[slots] += self._tick_skip if spans is None else spans
         self.held[slots] = actions
         touches, demos, demoed = self._events.take(slots, axis=1)
         since_touch_s = (self.ticks[slots, None] - self._touched_at[slots]) / TICKS_PER_S
@@ -159,14 +165,14 @@ class Arenas:
         self.scene[slots] = scene
         return scene
 
-    def _stagger(self, advance: Callable[[int], None], changes: Iterable[tuple[int, Any, Any]]) -> None:
-        """One step in which each car gets its controls at a tick of its own."""
+    def _stagger(self, advance: Callable[[int], None], changes: Iterable[tuple[int, Any, Any]], span: int) -> None:
+        """`span` ticks in which each car gets its controls at a tick of its own."""
         now = 0
         for tick, car, controls in sorted(changes, key=itemgetter(0)):
             advance(tick - now)
             car.set_controls(controls)
             now = tick
-        advance(self._tick_skip - now)
+        advance(span - now)
 
     def _respawning_stepper(self, slot: int) -> Callable[[int], None]:
         """Like `arena.step`, but respawn spots come from the match's seed. The engine's own choice is unseeded."""

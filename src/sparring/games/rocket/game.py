@@ -19,15 +19,18 @@ from sparring.games.rocket.bots import scripted
 from sparring.games.rocket.drawing import Showing
 from sparring.games.rocket.engine import Arenas
 from sparring.games.rocket.guests import Guests
+from sparring.games.rocket.openings import varied
+from sparring.games.rocket.outside import outside_table
+from sparring.games.rocket.parts import StepParts
 from sparring.games.rocket.recording import Recorder
 from sparring.games.rocket.rewards import Rewards, sharing_matrix
-from sparring.games.rocket.settings import CARS, GameSettings
+from sparring.games.rocket.settings import BOT_VIEW, CARS, GameSettings
 from sparring.games.rocket.starts.mix import StartMix
 from sparring.games.rocket.state import TICKS_PER_S, Events, Scene, attack_signs
 from sparring.games.rocket.stats import STATS, Tally
 from sparring.games.rocket.trackers import Trackers
 from sparring.games.rocket.transition import Transition
-from sparring.games.rocket.views import HEAD, Viewpoint, outside_table
+from sparring.games.rocket.views import HEAD, Viewpoint
 
 __all__ = ["GameSettings", "make", "outside_table"]
 
@@ -53,12 +56,15 @@ class RocketLeague(Showing):
             Arenas(slots, cars, gearbox, tick_skip=settings.tick_skip, action_delay=settings.action_delay)
             for cars in self._cars
         ]
+        self._parts = [StepParts(slots, cars, settings.tick_skip) for cars in self._cars]
         self._tallies = [Tally(slots, cars) for cars in self._cars]
         self._trackers = Trackers(settings.tick_skip / TICKS_PER_S)
         self._recorder = Recorder(settings) if settings.record.folder else None
 
         self._phases = Phases(slots)
         self._mode = np.zeros(slots, np.intp)
+        self._rated = np.zeros(slots, bool)
+        self._varied = np.zeros(slots, bool)  # in its next rated match
         self._bots = np.zeros((slots, self._seats), bool)
         self._players = np.zeros((slots, self._seats), bool)  # seats whose actions come from `send`
         self._tracked = np.zeros((slots, self._seats), bool)  # those of them that are no guests, in training
@@ -74,6 +80,9 @@ class RocketLeague(Showing):
     def read_weights(self, weights: np.ndarray) -> None:
         self._rewards.needed = np.flatnonzero(weights).tolist()
 
+    def vary_openings(self, matches: np.ndarray, moves: int) -> None:
+        self._varied[matches] = True
+
     def start(self, matches: np.ndarray, setups: Setups) -> None:
         settings = self._settings
         rated = setups.rated.astype(bool)
@@ -82,29 +91,35 @@ class RocketLeague(Showing):
                 raise GameError(f"there is no mode {mode}; give an index into {', '.join(self.spec.modes)}")
             rows = np.flatnonzero(setups.mode == mode)
             slots, seeds = matches[rows], setups.seed[rows]
-            self._arenas[mode].start(slots, self._starts.draw(seeds, rated[rows], self._cars[mode]), seeds)
+            scene = self._starts.draw(seeds, rated[rows], self._cars[mode])
+            if len(own := np.flatnonzero(self._varied[slots] & rated[rows])):
+                scene[own], self._varied[slots[own]] = varied(scene[own], seeds[own]), False
+            self._arenas[mode].start(slots, scene, seeds)
             self._tallies[mode].start(slots)
             if self._recorder:
                 self._recorder.start(slots, settings.modes[mode], seeds, rated[rows], self._arenas[mode].scene[slots])
         seated = np.arange(self._seats) < np.take(self._cars, setups.mode)[:, None]
         self._bots[matches] = seated & (setups.bots != NO_BOT)
         self._players[matches] = seated & (setups.bots == NO_BOT)
-        if setups.views is None:
-            self._guests.views[matches] = OWN_VIEW
-        else:
-            self._guests.seat(matches, np.where(self._players[matches], setups.views, OWN_VIEW))
+        views = None if setups.views is None else np.where(self._players[matches], setups.views, OWN_VIEW)
+        self._guests.seat(matches, views, self._bots[matches])
         self._tracked[matches] = self._players[matches] & (self._guests.views[matches] == OWN_VIEW) & ~rated[:, None]
         self._limit_s[matches] = np.where(rated, settings.match_s or np.inf, settings.time_limit_s or np.inf)
         self._no_touch_s[matches] = np.where(rated, np.inf, settings.no_touch_s or np.inf)
         self._touched_at[matches] = 0
-        self._mode[matches] = setups.mode
+        self._mode[matches], self._rated[matches] = setups.mode, rated
         self._phases.start(matches)
 
     def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
         advice = np.zeros(seats.shape, np.int32)
         for mode, (arenas, cars) in enumerate(zip(self._arenas, self._cars, strict=True)):
             rows = np.flatnonzero((self._mode[matches] == mode) & seats.any(axis=1))
-            advice[rows, :cars] = self._viewpoint.nearest_rows[scripted(arenas.scene[matches[rows]])]
+            choices = scripted(arenas.scene[matches[rows]])
+            advice[rows, :cars] = self._viewpoint.nearest_rows[choices]
+            if (rated := self._rated[matches[rows]]).any():  # the result goes by the bot's name, as in `record`
+                self._require_bots_view(choices[rated])
+                holding = rows[rated & (arenas.ticks[matches[rows]] % BOT_VIEW["tick_skip"] != 0)]
+                advice[holding] = self._actions[matches[holding]] - self._first_control
         return {DEFAULT: {HEAD: advice}}
 
     def send(self, matches: np.ndarray, actions: dict[str, Arrays]) -> None:
@@ -147,7 +162,7 @@ class RocketLeague(Showing):
                 slots = matches[rows]
                 scene = arenas.scene[slots]
                 if self._guests.are_in(slots):
-                    self._guests.observe(step, rows, scene, arenas.ticks[slots] // self._settings.tick_skip)
+                    self._guests.observe(step, rows, scene, arenas.ticks[slots])
                 for name, array in self._viewpoint.observe(scene).items():
                     observations[name][rows, :cars] = array
         self._acting[matches] = step.acting
@@ -161,7 +176,7 @@ class RocketLeague(Showing):
 
     def table_of(self, match: int, seat: int) -> np.ndarray:
         view = self._guests.views[match, seat]
-        return (self._viewpoint if view == OWN_VIEW else self._guests.admitted[view].viewpoint).table
+        return (self._viewpoint if view < 0 else self._guests.admitted[view].viewpoint).table
 
     def abort(self, matches: np.ndarray) -> None:
         self._phases.stop(matches)
@@ -175,18 +190,34 @@ class RocketLeague(Showing):
         for arenas in self._arenas:
             arenas.close()
 
+    def _require_bots_view(self, choices: np.ndarray) -> None:
+        own, table = self._settings, self._viewpoint.table
+        is_paced = BOT_VIEW["tick_skip"] % own.tick_skip == 0 and own.action_delay == BOT_VIEW["action_delay"]
+        if not (is_paced and np.array_equal(table[self._viewpoint.nearest_rows[choices]], LOOKUP_TABLE[choices])):
+            flags = " ".join(f"--set game.{key}={value}" for key, value in BOT_VIEW.items())
+            raise GameError(f"scripted cannot be recorded with this game's pace or actions; add {flags}")
+
     def _play(self, mode: int, rows: np.ndarray, step: Step) -> None:
         """Advance these rows of `step`, which share a mode, and fill in their rewards and endings."""
         arenas, cars, slots = self._arenas[mode], self._cars[mode], step.matches[rows]
         before = arenas.scene[slots]
         actions, bots = self._actions[slots, :cars], self._bots[slots, :cars]
-        if bots.any():
-            actions = np.where(bots, scripted(before) + self._first_bot_control, actions)
-        delays = None
         if self._guests.are_in(slots):
-            due, delays = self._guests.timing(slots, arenas.ticks[slots] // self._settings.tick_skip, cars)
-            actions = np.where(due, actions, arenas.held[slots])
-        after, events = arenas.step(slots, actions, delays)
+            ticks, parts = arenas.ticks[slots], self._parts[mode]
+            if (deciding := bots & self._guests.deciding(slots, ticks)[:, :cars]).any():
+                actions = np.where(deciding, scripted(before) + self._first_bot_control, actions)
+                self._actions[slots, :cars] = actions
+            spans, due, delays = self._guests.timing(slots, ticks, cars)
+            parts.begin(slots, ticks, before)
+            after, events = arenas.step(slots, np.where(due, actions, arenas.held[slots]), delays, spans)
+            whole, before, events = parts.end(slots, ticks + spans, events)
+            if not len(whole):
+                return
+            rows, slots, after = rows[whole], slots[whole], after[whole]
+        else:
+            if bots.any():
+                actions = np.where(bots, scripted(before) + self._first_bot_control, actions)
+            after, events = arenas.step(slots, actions)
         transition = Transition(before, after, events, self._settings.tick_skip / TICKS_PER_S)
         tracked = self._tracked[slots, :cars]
         step.rewards[rows, :cars] = self._share(self._rewards.earn(transition), tracked)

@@ -1,7 +1,7 @@
 """Players with another observation, action table or pace than the game's. Shapes: M matches, S seats, C cars.
 
-A guest decides once in `period` of the game's steps. Its new controls take hold after its own delay, to the tick: in
-the step numbered `wait` since the decision, after `delay` ticks of that step.
+Each seat decides at the multiples of its own tick skip, and its new controls take hold after its own delay. A match
+stops wherever a seat decides, so it may play one step of the game in several parts.
 """
 
 from collections.abc import Mapping
@@ -15,10 +15,12 @@ from sparring.core.game import OWN_VIEW, Step, guest_view
 from sparring.core.spec import View
 from sparring.games.rocket.bindings import Gearbox
 from sparring.games.rocket.observations.cropping import nearest_cars
-from sparring.games.rocket.settings import CARS, GameSettings, ViewSettings
+from sparring.games.rocket.settings import BOT_VIEW, CARS, GameSettings, ViewSettings
 from sparring.games.rocket.state import Scene
 from sparring.games.rocket.views import Viewpoint
 from sparring.settings import parse_settings
+
+_BOT = -2  # in place of a view: the scripted bot, in a game whose pace is not its own
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,10 @@ class Guests:
         self.views = np.full((slots, seats), OWN_VIEW)
         self._settings = settings
         self._gearbox = gearbox
-        # The period, wait and delay of each guest, and last, where OWN_VIEW points, those of all other seats.
-        self._paces = np.array([[1, 0, settings.action_delay]])
+        # The tick skip and delay of each guest, and last those that _BOT and OWN_VIEW point to.
+        bot, own = (BOT_VIEW["tick_skip"], BOT_VIEW["action_delay"]), (settings.tick_skip, settings.action_delay)
+        self._paces = np.array([bot, own])
+        self._bot_is_guest = bot != own
 
     def add(self, table: Mapping[str, Any]) -> tuple[int, View] | None:
         """None if a player of this table sees and acts as the game's own do."""
@@ -49,36 +53,41 @@ class Guests:
         for number, guest in enumerate(self.admitted):
             if guest.viewpoint.settings.view_keys == settings.view_keys:
                 return number, guest.viewpoint.view
-        period, spare = divmod(settings.tick_skip, own.tick_skip)
-        if spare:
-            raise GameError(
-                f"the player decides every {settings.tick_skip} ticks, which is not a multiple of this game's "
-                f"{own.tick_skip}; set game.tick_skip to a number that divides {settings.tick_skip}"
-            )
         viewpoint = Viewpoint(settings, [min(CARS[mode], 2 * settings.observed_team) for mode in own.modes])
-        wait = max(settings.action_delay - 1, 0) // own.tick_skip
-        self._paces = np.insert(self._paces, -1, [period, wait, settings.action_delay - wait * own.tick_skip], axis=0)
+        self._paces = np.insert(self._paces, _BOT, [settings.tick_skip, settings.action_delay], axis=0)
         self.admitted.append(Guest(viewpoint, self._gearbox.add(viewpoint.table)))
         return len(self.admitted) - 1, viewpoint.view
 
     def are_in(self, slots: np.ndarray) -> bool:
-        return bool(self.admitted) and bool((self.views[slots] != OWN_VIEW).any())
+        return (bool(self.admitted) or self._bot_is_guest) and bool((self.views[slots] != OWN_VIEW).any())
 
-    def seat(self, slots: np.ndarray, views: np.ndarray | int) -> None:
-        if np.min(views) < OWN_VIEW or np.max(views) >= len(self.admitted):
+    def seat(self, slots: np.ndarray, views: np.ndarray | None, bots: np.ndarray) -> None:  # [M], [M, S] twice
+        if views is not None and (views.min() < OWN_VIEW or views.max() >= len(self.admitted)):
             raise GameError("a seat has a view that this game does not know; take its number from add_view")
-        self.views[slots] = views
+        self.views[slots] = OWN_VIEW if views is None else views
+        if self._bot_is_guest:
+            self.views[slots] = np.where(bots, _BOT, self.views[slots])
 
-    def timing(self, slots: np.ndarray, steps: np.ndarray, cars: int) -> tuple[np.ndarray, np.ndarray]:  # [M, C] twice
-        """In the step after `steps` [M]: whether a seat's latest choice is due by its end, and after how many ticks."""
-        period, wait, delay = self._paces[self.views[slots, :cars]].transpose(2, 0, 1)
-        phase = steps[:, None] % period
-        return phase >= wait, np.where(phase == wait, delay, self._settings.action_delay)
+    def deciding(self, slots: np.ndarray, ticks: np.ndarray) -> np.ndarray:  # [M, S]
+        return ticks[:, None] % self._paces[self.views[slots], 0] == 0
 
-    def observe(self, step: Step, rows: np.ndarray, scene: Scene, steps: np.ndarray) -> None:
-        """Fill in what guests see in these rows of `step`, and stop those that are between decisions from acting."""
+    def timing(self, slots: np.ndarray, ticks: np.ndarray, cars: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """From `ticks` [M]: the ticks to each match's next stop [M]; whether a seat's latest choice takes hold by then
+        [M, C]; and after how many ticks [M, C].
+        """
+        own = self._settings
+        skips, delays = self._paces[self.views[slots, :cars]].transpose(2, 0, 1)
+        phases = ticks[:, None] % skips
+        spans = np.minimum((skips - phases).min(axis=1), own.tick_skip - ticks % own.tick_skip)
+        waits = delays - phases
+        due = waits <= spans[:, None]
+        # For controls that stay as they are any tick will do, and the game's own is the quickest to play.
+        return spans, due, np.where(due & (waits >= 0), waits, np.minimum(own.action_delay, spans)[:, None])
+
+    def observe(self, step: Step, rows: np.ndarray, scene: Scene, ticks: np.ndarray) -> None:
+        """Fill in what guests see in these rows of `step`, and stop seats that are between decisions from acting."""
         views = self.views[step.matches[rows]]
-        step.acting[rows] &= steps[:, None] % self._paces[views, 0] == 0
+        step.acting[rows] &= self.deciding(step.matches[rows], ticks)
         looking = np.where(step.acting[rows], views, OWN_VIEW)
         for number in np.unique(looking[looking != OWN_VIEW]).tolist():
             viewpoint, name = self.admitted[number].viewpoint, guest_view(number)

@@ -1,13 +1,16 @@
 """The `[game]` table of Rocket League."""
 
+import math
 import re
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from sparring.games.options import GameOptions
+from sparring.games.options import SIMULATOR, GameOptions, OutsideView
 from sparring.games.rocket.actions import TABLES
-from sparring.games.rocket.observations import BUILDERS
+from sparring.games.rocket.observations import BUILDERS, DEFAULT_SCALES
+from sparring.games.rocket.observations.scales import Scales
 from sparring.games.rocket.state import team_size
 from sparring.games.rocket.terms import TERMS
 from sparring.settings import Count, Number, Settings, suggest
@@ -15,6 +18,7 @@ from sparring.settings import Count, Number, Settings, suggest
 CARS = {"1v0": 1, "1v1": 2, "2v2": 4, "3v3": 6}
 RLGYM = "rlgym"
 LARGEST_PADDING = 4
+BOT_VIEW: dict[str, Any] = {"actions": RLGYM, "tick_skip": 8, "action_delay": 1}  # of `random` and `scripted`
 
 
 def _built_in_or_code(*built_in: str) -> AfterValidator:
@@ -33,6 +37,28 @@ def _plain_name(name: str) -> str:
     return name
 
 
+def _quotient(value: Any) -> float:
+    """RLGym's users write a scale as 1/2300 or 1/pi, which TOML has no numbers for."""
+    terms = [math.pi if term.strip() == "pi" else term for term in str(value).split("/", 1)]
+    try:
+        number = float(terms[0]) / float(terms[1] if len(terms) > 1 else 1)
+    except (ValueError, ZeroDivisionError):
+        number = math.nan
+    if not abs(number) <= 1e6:
+        raise ValueError('it must be a number, or a quotient such as "1/2300" or "1/pi"')
+    return number
+
+
+def _by_axis(value: Any) -> float | tuple[float, ...]:
+    if not isinstance(value, list | tuple):
+        return _quotient(value)
+    if len(value) != 3:
+        raise ValueError("it must be one number, or three: for x, y and z")
+    return tuple(map(_quotient, value))
+
+
+Coef = Annotated[float, BeforeValidator(_quotient)]
+AxisCoefs = Annotated[float | tuple[float, ...], BeforeValidator(_by_axis)]
 Name = Annotated[str, AfterValidator(_plain_name)]
 Code = Annotated[str, _built_in_or_code()]
 Weight = Annotated[Number, Field(ge=0, le=1e9)]
@@ -99,6 +125,18 @@ class ViewSettings(Settings):
     """Ticks between decisions. A second has 120."""
     action_delay: Count = Field(default=1, ge=0)
     """Ticks of each step that still run on the old controls, at most `tick_skip`."""
+    pos_coef: AxisCoefs | None = None
+    """What RLGym's observations multiply positions by. This and the other scales default to RLGym's."""
+    ang_coef: AxisCoefs | None = None
+    """Angles. As in RLGym it has no effect, since no input is one."""
+    lin_vel_coef: AxisCoefs | None = None
+    """Velocities."""
+    ang_vel_coef: AxisCoefs | None = None
+    """Spins."""
+    pad_timer_coef: Coef | None = None
+    """The seconds until each pad is back. Only `rlgym` has them."""
+    boost_coef: Coef | None = None
+    """Boost, which runs to 100 in `rlgym`, and to 1 in RLGym 1's observations."""
 
     @property
     def largest_team(self) -> int:
@@ -111,7 +149,10 @@ class ViewSettings(Settings):
     @property
     def view_keys(self) -> dict[str, Any]:
         keys = {key: getattr(self, key) for key in ViewSettings.model_fields if key != "modes"}
-        return keys | {"padding": self.observed_team}
+        scales = DEFAULT_SCALES[self.observation]._asdict() if self.observation in DEFAULT_SCALES else {}
+        return (
+            scales | {key: value for key, value in keys.items() if value is not None} | {"padding": self.observed_team}
+        )
 
     @field_validator("modes", mode="before")
     @classmethod
@@ -126,10 +167,24 @@ class ViewSettings(Settings):
             raise ValueError(f"action_delay is {self.action_delay}; it must be at most tick_skip, {self.tick_skip}")
         return self
 
+    @model_validator(mode="after")
+    def _scales_apply(self) -> Self:
+        for key in Scales._fields:
+            having = [RLGYM] if key == "pad_timer_coef" else list(DEFAULT_SCALES)
+            if getattr(self, key) is not None and self.observation not in having:
+                raise ValueError(f"{key} is a scale of {' or '.join(having)}, not of {self.observation}; leave it out")
+        return self
+
 
 class GameSettings(ViewSettings, GameOptions):
     local_keys: ClassVar[tuple[str, ...]] = ("record",)
     run_keys: ClassVar[tuple[str, ...]] = local_keys
+    view_fields: ClassVar[tuple[str, ...]] = tuple(key for key in ViewSettings.model_fields if key != "modes")
+    training_keys: ClassVar[tuple[str, ...]] = (
+        *("starts", "setters", "replays", "mirror", "infinite_boost"),
+        *("terms", "team_spirit", "zero_sum", "no_touch_s", "time_limit_s"),
+    )
+    bot_view: ClassVar[Mapping[str, Any]] = BOT_VIEW
 
     starts: Starts = Starts()
     """How training matches begin. Rated matches always begin at kickoff."""
@@ -159,6 +214,22 @@ class GameSettings(ViewSettings, GameOptions):
     def user_code(self) -> tuple[str, ...]:
         names = (self.observation, self.actions, *self.terms.values(), *self.setters.values())
         return tuple(dict.fromkeys(name for name in names if ":" in name))
+
+    def played_on(self) -> str:
+        return SIMULATOR
+
+    def settle(self, others: Sequence[Self]) -> dict[str, Any]:
+        """Every mode of any of them. The first is the default: a contest, that most of them know, and the smallest."""
+        lists = [options.modes for options in (self, *others)]
+        if len(set(lists)) == 1:
+            return {}
+        known = [mode for modes in lists for mode in modes]
+        return {"modes": sorted(set(known), key=lambda mode: (CARS[mode] == 1, -known.count(mode), mode))}
+
+    def outside_view(self, stated: Mapping[str, Any], inputs: int | None, actions: int | None) -> OutsideView:
+        from sparring.games.rocket.outside import outside_view
+
+        return outside_view(stated, inputs, actions)
 
     @field_validator("replays", mode="before")
     @classmethod

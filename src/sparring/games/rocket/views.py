@@ -1,18 +1,16 @@
 """How one kind of player sees and acts: the game's own, or a guest."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
-from sparring.core.errors import SparringError
 from sparring.core.game import Arrays
 from sparring.core.spec import Categorical, Entities, Input, Vector, View
 from sparring.games.rocket.actions import BUTTONS, LOOKUP_TABLE, TABLES
 from sparring.games.rocket.dice import Dice
-from sparring.games.rocket.observations import BUILDERS, by_name
+from sparring.games.rocket.observations import builder_for, by_name
 from sparring.games.rocket.own_code import OwnFunction
-from sparring.games.rocket.settings import LARGEST_PADDING, RLGYM, ViewSettings
+from sparring.games.rocket.settings import ViewSettings
 from sparring.games.rocket.starts.basic import random
 from sparring.games.rocket.state import CONTROLS, Scene
 
@@ -20,8 +18,6 @@ HEAD = "controls"
 _MOST_ACTIONS = 4096
 _MOST_INPUTS = 65536
 _TRIAL_MATCHES = 5  # unlike any number of cars, so that swapped axes show
-_OTHER_KEYS = "game.padding, game.tick_skip and game.action_delay"
-_RLGYM_DELAYS = {"rlgym": 1, "rlgym-v1": 7, "rlgym-v1-advanced": 7}
 
 
 class Viewpoint:
@@ -31,7 +27,7 @@ class Viewpoint:
         self.padding = settings.observed_team
         self.table = _table_of(settings.actions)
         self.nearest_rows = np.abs(LOOKUP_TABLE[:, None] - self.table).sum(axis=2).argmin(axis=1)  # to each of RLGym's
-        self._own = None if settings.observation in BUILDERS else OwnFunction("observation", settings.observation)
+        self._build = builder_for(settings.view_keys) or OwnFunction("observation", settings.observation)
         self._shapes: dict[str, tuple[int, ...]] = {}
         for count in cars:
             self._shapes = _shapes_of(self.observe(random(Dice(np.arange(_TRIAL_MATCHES)), count)))
@@ -46,49 +42,26 @@ class Viewpoint:
         return {name: np.zeros((matches, seats, *shape), np.float32) for name, shape in self._shapes.items()}
 
     def observe(self, scene: Scene) -> Arrays:  # name: [M, C, ...]
-        if self._own is None:
-            return by_name(BUILDERS[self.settings.observation](scene, self.padding))
-        built = {name: self._own.numbers(part) for name, part in by_name(self._own(scene, self.padding)).items()}
+        built = by_name(self._build(scene, self.padding))
+        return self._checked(built, scene, self._build) if isinstance(self._build, OwnFunction) else built
+
+    def _checked(self, parts: Arrays, scene: Scene, own: OwnFunction) -> Arrays:
+        built = {name: own.numbers(part) for name, part in parts.items()}
         lead = scene.cars.shape[:2]
         if not built or not all(isinstance(name, str) and name.isidentifier() for name in built):
-            raise self._own.fault("must return an array, or a dict of arrays whose keys are plain names")
+            raise own.fault("must return an array, or a dict of arrays whose keys are plain names")
         for array in built.values():
             if array.shape[:2] != lead or array.ndim not in (3, 4) or not 0 < array[0, 0].size <= _MOST_INPUTS:
-                raise self._own.fault(
+                raise own.fault(
                     f"gave the shape {list(array.shape)} for {lead[0]} matches of {lead[1]} cars; it must be [matches, "
                     f"cars, size] or [matches, cars, rows, features], with 1 to {_MOST_INPUTS} numbers a car"
                 )
         if self._shapes and _shapes_of(built) != self._shapes:
-            raise self._own.fault(
+            raise own.fault(
                 f"gave each of {lead[1]} cars {_shapes_of(built)}, but earlier {self._shapes}; "
                 "fill the places of absent cars with zeros, so that every mode has the same size"
             )
         return built
-
-
-def outside_table(kind: str, inputs: int | None, actions: int | None) -> dict[str, Any]:
-    """The view's keys of a `[game]` table for a model of these sizes. Any `kind` but "nexto" is RLGym's."""
-    if kind == "nexto":
-        return {"observation": "nexto", "padding": 3, "actions": RLGYM, "tick_skip": 8, "action_delay": 7}
-    if actions not in (None, len(LOOKUP_TABLE)):
-        raise SparringError(
-            f"the model has {actions} actions, and RLGym's lookup table has {len(LOOKUP_TABLE)}; "
-            f"set game.actions to the MODULE:NAME of its table, with its game.observation, {_OTHER_KEYS}"
-        )
-    known = {
-        by_name(BUILDERS[name](Scene.zeros(1, 2), padding))["state"].shape[-1]: (name, padding)
-        for name in _RLGYM_DELAYS
-        for padding in range(1, LARGEST_PADDING + 1)
-    }
-    if inputs not in known:
-        has = "an unknown number of" if inputs is None else inputs
-        raise SparringError(
-            f"the model has {has} inputs, and RLGym's stock observations have {', '.join(map(str, sorted(known)))}; "
-            f"set game.observation to the MODULE:NAME of its own, with its {_OTHER_KEYS}"
-        )
-    name, padding = known[inputs]
-    pace = {"tick_skip": 8, "action_delay": _RLGYM_DELAYS[name]}
-    return {"observation": name, "padding": padding, "actions": RLGYM, **pace}
 
 
 def _shapes_of(observations: Arrays) -> dict[str, tuple[int, ...]]:

@@ -16,6 +16,9 @@ _Pixel = Annotated[Count, Field(ge=0, le=MAP_PIXELS)]
 
 
 class GameSettings(ClientOptions):
+    view_fields = ("frames_per_step",)
+    training_keys = ("timeout_s", "give_up_s", "computer")
+
     scenario: str = "3m"
     """The army of both sides, such as `2d_3z`, or of each, such as `5m_vs_8zl`."""
     spawns: tuple[tuple[_Pixel, _Pixel], tuple[_Pixel, _Pixel]] | None = None

@@ -35,6 +35,7 @@ class ExportDescription(BaseModel):
     sharing: str
     policies: dict[str, ExportedPolicy]
     fingerprint: dict[str, Any] | None = None
+    real_game: bool = False  # `game` lacks the keys that would say so
 
 
 def traced(

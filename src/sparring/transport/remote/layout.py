@@ -44,6 +44,7 @@ class RunDescription(Settings):
     config: dict[str, Any]
     spec: dict[str, Any]
     fingerprint: dict[str, Any] | None = None
+    real_game: bool = False  # the config lacks the keys that would say so
 
 
 class PlayerFiles(Settings):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from sparring.games.rocket.observations import BUILDERS, by_name
+from sparring.games.rocket.observations import builder_for, by_name
 from sparring.games.rocket.state import Scene
 
 BOT_FORMAT = 1
@@ -37,7 +37,7 @@ class Brain:
         # By the number of cars in each mode that it was trained for: how each seat's tensors begin.
         self.prefixes: dict[int, list[str]] = {len(seats): seats for seats in notes["seats"]}
         self._padding = notes["padding"]
-        self._builder = BUILDERS.get(notes["observation"])
+        self._builder = builder_for(notes)
         if self._builder is None:
             if str(folder / OWN_FOLDER) not in sys.path:
                 sys.path.insert(0, str(folder / OWN_FOLDER))

@@ -4,11 +4,14 @@ Each takes a scene of M matches and C cars, and the cars a team to leave room fo
 arrays by name, of which one of [M, C, rows, features] is a set of entities.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from sparring.games.rocket.observations import nexto, relative, rlgym_v1, rlgym_v2, unordered
+from sparring.games.rocket.observations.scales import V1_SCALES, V2_SCALES, Scales
 from sparring.games.rocket.state import Scene
 
 Builder = Callable[[Scene, int], np.ndarray | dict[str, np.ndarray]]
@@ -22,6 +25,17 @@ BUILDERS: dict[str, Builder] = {
     "entities": unordered.observe_entities,
     "nexto": nexto.observe,
 }
+DEFAULT_SCALES = {"rlgym": V2_SCALES, "rlgym-v1": V1_SCALES, "rlgym-v1-advanced": V1_SCALES}
+
+
+def builder_for(view: Mapping[str, Any]) -> Builder | None:
+    """For these keys of a `[game]` table. None if the observation is the user's own."""
+    name = view["observation"]
+    if name not in DEFAULT_SCALES:
+        return BUILDERS.get(name)
+    stated = {key: view[key] for key in Scales._fields if key in view}
+    scales = {key: tuple(value) if isinstance(value, list) else value for key, value in stated.items()}
+    return partial(BUILDERS[name], scales=DEFAULT_SCALES[name]._replace(**scales))  # type: ignore[call-arg, arg-type]
 
 
 def by_name(built: np.ndarray | dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -1,33 +1,40 @@
 """`DefaultObs` and `AdvancedObs` of RLGym 1 and rlgym-sim. Absent cars are zeros. Shapes: M matches, C cars."""
 
+from functools import cache
+
 import numpy as np
 
-from sparring.games.rocket.state import CAR_MAX_SPEED, Car, Scene, half_turns, other_cars
+from sparring.games.rocket.observations.scales import V1_SCALES, Scales
+from sparring.games.rocket.state import Car, Scene, half_turns, other_cars
 
-_LENGTH = 1 / CAR_MAX_SPEED
-_BALL_SCALES = np.array([[_LENGTH], [_LENGTH], [1 / np.pi]], np.float32)  # position, velocity, spin
-_CAR_SCALES = np.array([[_LENGTH], [1], [1], [_LENGTH], [1 / np.pi]], np.float32)  # and forward and up after the first
 _MOTION = [0, 3]  # a car's position and velocity, among its vectors
 
 
-def observe(scene: Scene, padding: int) -> np.ndarray:  # [M, C, 51 + 38 * padding]
-    return _observe(scene, padding, advanced=False)
+def observe(scene: Scene, padding: int, scales: Scales = V1_SCALES) -> np.ndarray:  # [M, C, 51 + 38 * padding]
+    return _observe(scene, padding, scales, advanced=False)
 
 
-def observe_advanced(scene: Scene, padding: int) -> np.ndarray:  # [M, C, 45 + 62 * padding]
-    return _observe(scene, padding, advanced=True)
+def observe_advanced(scene: Scene, padding: int, scales: Scales = V1_SCALES) -> np.ndarray:  # [M, C, 45 + 62 * padding]
+    return _observe(scene, padding, scales, advanced=True)
 
 
-def _observe(scene: Scene, padding: int, *, advanced: bool) -> np.ndarray:
+@cache
+def _factors(scales: Scales) -> tuple[np.ndarray, np.ndarray]:
+    return scales.ball.astype(np.float32), scales.car.astype(np.float32)
+
+
+def _observe(scene: Scene, padding: int, scales: Scales, *, advanced: bool) -> np.ndarray:
+    ball_factors, car_factors = _factors(scales)
     matches, count, _ = scene.cars.shape
     turn = half_turns(count)[:, None]  # [C, 1, 3]
     others, rows = other_cars(count, padding)
     order = np.column_stack([np.arange(count), others])  # [C, C] each car, then those that it sees
 
-    ball = scene.ball.reshape(matches, 1, 3, 3) * _BALL_SCALES * turn  # [M, C, 3, 3]
-    vectors = scene.cars[..., : Car.BOOST].reshape(matches, count, 5, 3) * _CAR_SCALES
+    ball = scene.ball.reshape(matches, 1, 3, 3) * ball_factors * turn  # [M, C, 3, 3]
+    vectors = scene.cars[..., : Car.BOOST].reshape(matches, count, 5, 3) * car_factors
     vectors = vectors[:, order] * turn[:, None]  # [M, C, C, 5, 3]
-    figures = np.stack([scene.boost / 100, scene.on_ground, scene.has_flip, scene.demolished], axis=-1)[:, order]
+    boost = scene.boost / 100 * scales.boost_coef
+    figures = np.stack([boost, scene.on_ground, scene.has_flip, scene.demolished], axis=-1)[:, order]
     parts = [vectors, figures]
     if advanced:
         motion = vectors[..., _MOTION, :]

@@ -8,13 +8,10 @@ from functools import cache
 
 import numpy as np
 
-from sparring.games.rocket.state import CAR_MAX_SPEED, FLIP_WINDOW_S, PADS, Ball, Car, Scene, team_size
+from sparring.games.rocket.observations.scales import V2_SCALES, Scales
+from sparring.games.rocket.state import FLIP_WINDOW_S, PADS, Ball, Car, Scene, team_size
 
 _FLIP_TORQUE_S = 0.65
-
-_LENGTH = 1 / CAR_MAX_SPEED
-_BALL_SCALES = (_LENGTH, _LENGTH, 1 / np.pi)  # position, velocity, spin
-_CAR_SCALES = (_LENGTH, 1.0, 1.0, _LENGTH, 1 / np.pi)  # position, forward, up, velocity, spin
 _SEEN = 20  # the first columns of a car, which everyone sees
 
 # Columns that are worked out here and follow a car's own.
@@ -33,7 +30,7 @@ _PRIVATE = (
 )
 
 
-def observe(scene: Scene, padding: int) -> np.ndarray:  # [M, C, 52 + 40 * padding] float32
+def observe(scene: Scene, padding: int, scales: Scales = V2_SCALES) -> np.ndarray:  # [M, C, 52 + 40 * padding] float32
     matches, count, _ = scene.cars.shape
     raw = scene.cars
     cars = np.empty((matches, count, _WIDTH), np.float32)
@@ -47,19 +44,19 @@ def observe(scene: Scene, padding: int) -> np.ndarray:  # [M, C, 52 + 40 * paddi
 
     zero = np.zeros((matches, 1), np.float32)
     row = np.concatenate([scene.ball, scene.pads, cars.reshape(matches, count * _WIDTH), zero], axis=1)
-    columns, scales = _layout(count, padding)
+    columns, factors = _layout(count, padding, scales)
     observations = row.take(columns, axis=1)
-    observations *= scales
+    observations *= factors
     return observations
 
 
 @cache
-def _layout(cars: int, padding: int) -> tuple[np.ndarray, np.ndarray]:  # [C, size] twice
+def _layout(cars: int, padding: int, scales: Scales) -> tuple[np.ndarray, np.ndarray]:  # [C, size] twice
     """Where in a match's row each number of each car's observation is, and what multiplies it."""
     size = team_size(cars)
     first_car = Ball.COLUMNS + PADS
     blank = [first_car + cars * _WIDTH] * _SEEN
-    columns, scales = [], []
+    columns, factors = [], []
     for seat in range(cars):
         team = seat // size
         side = -1 if team else 1  # orange sees the field turned half round
@@ -74,6 +71,7 @@ def _layout(cars: int, padding: int) -> tuple[np.ndarray, np.ndarray]:  # [C, si
         columns.append(where)
 
         turn = (side, side, 1)
-        car = [*np.outer(_CAR_SCALES, turn).flat, 1 / 100, 1, 1, 1, 1]
-        scales.append([*np.outer(_BALL_SCALES, turn).flat, *[1 / 10] * PADS, *[1] * len(_PRIVATE), *car * 2 * padding])
-    return np.array(columns), np.array(scales, np.float32)
+        car = [*(scales.car * turn).flat, scales.boost_coef, 1, 1, 1, 1]
+        pads = [scales.pad_timer_coef] * PADS
+        factors.append([*(scales.ball * turn).flat, *pads, *[1] * len(_PRIVATE), *car * 2 * padding])
+    return np.array(columns), np.array(factors, np.float32)
