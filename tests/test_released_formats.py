@@ -37,7 +37,7 @@ def test_contributors_of_format_1_can_still_log_in(server, tmp_path, cli):
     assert server.client().acl_users() == ["default", "sparring-0-ana"]
 
 
-def test_messages_of_protocol_2_are_understood_for_as_long_as_that_is_the_protocol():
+def test_messages_of_protocol_3_are_understood_for_as_long_as_that_is_the_protocol():
     messages = {path.stem: path.read_bytes() for path in (RELEASED / f"protocol-{PROTOCOL}").iterdir()}
     _, spec = accept(parse(messages["run"], RunDescription), (DOORS,))
     assert parse(messages["plan"], Plan).pools["pool"].opponents == {"latest": 1}
