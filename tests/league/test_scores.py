@@ -89,8 +89,8 @@ def test_results_come_in_whole_series_so_that_quick_matches_are_not_favoured():
     agent = new_agent(config, spec)
     plan = plan_of(spec, pools={}, contests=(Contest(mode="default", first="v1", second="scripted"),))
     actor = new_actor(config, spec, agent, slots=256, plan=plan, league={"v1": agent})
-    assert not play(actor, 30).results  # by now hundreds of quick wins are over
-    scores = [result.score for result in play(actor, 30).results]
+    assert not play(actor, 30).results  # by now a hundred quick wins are over
+    scores = [result.score for result in play(actor, 90).results]
     assert len(scores) >= 256
     assert sum(scores) / len(scores) == pytest.approx(0.5, abs=0.08)
 

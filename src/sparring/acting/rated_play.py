@@ -14,7 +14,7 @@ from sparring.acting.series import Series
 from sparring.core.report import REPEAT, Result
 from sparring.league.plan import Contest, Plan
 
-_SHORTEST, _LONGEST = 4, 64  # matches of a series; otherwise a quarter of the slots
+_SHORTEST, _LONGEST = 4, 64  # matches of a series; otherwise a quarter of those in play
 _OVERHEAD = 8  # what a series' forward passes cost at each poll, in steps of a match
 _SAVED_POLLS = 1000  # an unused share is saved up for no longer than this
 
@@ -28,6 +28,7 @@ class RatedPlay:
         self._known: dict[str, set[int]] = defaultdict(set)  # fingerprints, by key
         self._openings: dict[str, int] = {}
         self._results: list[Result] = []
+        self._most_in_play = 0
 
     @property
     def players(self) -> list[int]:
@@ -35,6 +36,7 @@ class RatedPlay:
 
     def fill(self, plan: Plan) -> None:
         """Call it before each poll. It takes the idle slots that it needs."""
+        self._most_in_play = max(self._most_in_play, self._runner.in_play)
         income = self._share * (len(self._runner.running) + _OVERHEAD)
         cost = sum(len(series.slots) + _OVERHEAD for *_, series in self._begun if not series.is_over)
         self._credit = min(self._credit + income - cost, _SAVED_POLLS * income) if plan.pools else 0
@@ -66,7 +68,7 @@ class RatedPlay:
 
     @property
     def _size(self) -> int:
-        return min(max(len(self._runner.running) // 4, _SHORTEST), _LONGEST)
+        return min(max(self._most_in_play // 4, _SHORTEST), _LONGEST)
 
     def _begin(self, contest: Contest) -> None:
         first, second = self._roster.entrant(contest.first, greedy=contest.greedy), self._roster.entrant(contest.second)

@@ -111,6 +111,11 @@ class MatchRunner:
         self._returns = np.zeros((self.lane_count, 2))  # under the reward weights, and under the return weights
         self._fingerprints = Fingerprints(slots, spec.seats)
 
+    @property
+    def in_play(self) -> int:
+        """Matches that have had a step. In a game that is called, most slots may only be waiting for a caller."""
+        return np.count_nonzero(self._polls[self.running])
+
     def weigh_rewards(self, weights: Mapping[str, float], for_returns: Mapping[str, float] | None = None) -> None:
         self.reward_weights[:] = [weights[name] for name in self.spec.rewards]
         self.return_weights[:] = [(for_returns or weights)[name] for name in self.spec.rewards]

@@ -15,7 +15,9 @@ from sparring.core.errors import BrokenUpdateError, SparringError
 from sparring.core.files import write_atomically
 from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.core.teams import learning_view
-from sparring.games.registry import actors_for
+from sparring.games.options import REAL_GAME
+from sparring.games.registry import actors_for, is_caller
+from sparring.games.simulation import played_on
 from sparring.league.choices import Form
 from sparring.league.league import League
 from sparring.league.plan import MAIN, Plan
@@ -54,7 +56,7 @@ _CLOSING_SHARE = 0.06
 _CLOSING_S = (3, 60)  # the least and the most
 _CLOSING_DECISIONS = 10_000  # the least
 # To rate them at all takes as long as it must, unless nobody plays or the game cannot.
-_CLOSING_SILENCE_S = 30
+_CLOSING_SILENCE_S, _CALLERS_SILENCE_S = 30, 3
 _CLOSING_ABORTS = 50
 _LONGEST_CLOSING_S = 900
 _WAIT_S = 0.1
@@ -226,13 +228,15 @@ class Trainer:
         began = heard_at = time.monotonic()
         budget_s = np.clip(_CLOSING_SHARE * self._pace.session_s, *_CLOSING_S)
         budget = meter.decisions + max(_CLOSING_SHARE * meter.decisions, _CLOSING_DECISIONS)
+        is_called = is_caller(self._config.game) and played_on(self._config.game) == REAL_GAME
+        silence_s = _CALLERS_SILENCE_S if is_called else _CLOSING_SILENCE_S
         aborts, plan = meter.aborted + _CLOSING_ABORTS, self._plan()
         while stop.requests <= heeded:
             self._coach.store_results()
             briefly = meter.decisions > budget if single else _since(began) > budget_s
             if not (contests := self._league.closing_contests(briefly=briefly)):
                 return
-            if meter.aborted > aborts or _since(heard_at) > _CLOSING_SILENCE_S or _since(began) > _LONGEST_CLOSING_S:
+            if meter.aborted > aborts or _since(heard_at) > silence_s or _since(began) > _LONGEST_CLOSING_S:
                 log.warning("the last version's rated matches do not finish; `sparring match` can still play it")
                 return
             self._post_plan(plan.model_copy(update={"pools": {}, "contests": tuple(contests)}))
