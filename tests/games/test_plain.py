@@ -109,3 +109,14 @@ def test_an_aborted_match_does_not_come_back():
 def test_a_fault_is_named(turn, message):
     with pytest.raises(GameError, match=message):
         start(scripted(turn)[0])
+
+
+def test_pixels_beyond_a_byte_are_refused():
+    class Glare:
+        spec = simple_spec(observation=Image(1, 1, 1), action=Categorical(2), players=1)
+
+        def reset(self, seed):
+            return Turn({0: [[[300]]]})
+
+    with pytest.raises(GameError, match="0 to 255"):
+        start(BatchedGame(Glare(), Glare, 1))

@@ -14,7 +14,7 @@ import numpy as np
 from sparring.core.errors import SparringError
 from sparring.core.game import Advises, Game
 from sparring.core.spec import GameSpec
-from sparring.games.adapters.loading import home_of
+from sparring.games.adapters.loading import home_of, split_game_string
 from sparring.games.extras import require_extra
 from sparring.games.options import GameOptions
 from sparring.games.tools import Tool
@@ -25,7 +25,8 @@ from sparring.settings import parse_settings, suggest
 class _Family:
     """`module` has `GameSettings`, and `make(target, settings, slots) -> Game`. `target` follows the prefix.
 
-    It may add `exact_exploitability(table, probabilities)`. All else that is optional is a method of `GameOptions`.
+    It may add `exact_exploitability(table, probabilities)` and `found_settings(target, settings)`. All else that is
+    optional is a method of `GameOptions`.
     """
 
     module: str
@@ -51,6 +52,7 @@ _OWN = _Family("sparring.games.adapters.own", imports_target=True)
 
 ADAPTER_FORMS = {
     "openspiel:NAME": "any OpenSpiel game, such as openspiel:kuhn_poker",
+    "openspiel:MODULE:NAME": "an OpenSpiel game of your own, written in Python",
     "pettingzoo:MODULE[:FACTORY]": "a PettingZoo environment, parallel or turn-based",
     "rlgym:MODULE:FACTORY": "an RLGym 2 environment with your own components",
     "MODULE:FACTORY": "your own game",
@@ -115,9 +117,30 @@ def listening_table(table: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def declared_table(table: Mapping[str, Any]) -> dict[str, Any]:
-    """As `complete_game_table`, but first waits for a client to declare its spec, if the game learns it that way."""
-    options = options_of(table).declared_by_client()
-    return _table_of(table["name"], options)
+    """As `complete_game_table`, and with what has to be found out, so that every process of a run plays one game.
+
+    That is the spec that a client declares, which it waits for, or the teams of a library's game.
+    """
+    module, target, options = _load(table)
+    declared = _table_of(table["name"], options.declared_by_client())
+    if hasattr(module, "found_settings"):
+        return declared | module.found_settings(target, options)
+    return declared if table["name"] in _BUILT_IN else declared | getattr(_closed_game(table), "found_settings", {})
+
+
+def trained_table(table: Mapping[str, Any]) -> dict[str, Any]:
+    """For a table that a run or a policy file stored. If it could state teams and does not, each played alone.
+
+    It makes the game, so the code that the table names must be trusted.
+    """
+    if table.get("name") in _BUILT_IN or table.keys() & {"teams", "assumed_teams"}:
+        return dict(table)
+    alone = {**table, "teams": "alone"}
+    try:
+        _closed_game(alone)
+    except SparringError:  # it has teams of its own, or a fault that will show again
+        return dict(table)
+    return alone
 
 
 def actors_for(table: Mapping[str, Any], wanted: int) -> int:
@@ -161,13 +184,15 @@ def complete_game_table(table: Mapping[str, Any]) -> dict[str, Any]:
 def named_module(name: str) -> str | None:
     """The module that loading this game would import by name, if any."""
     family, target = _family(name)
+    if family is _ADAPTERS["openspiel"]:
+        return split_game_string(target)[0]
     return target.partition(":")[0] if family.imports_target else None
 
 
 def factory_home(name: str) -> str | None:
     """The module that defines the factory in a game's name, which need not be the one that the name gives."""
-    target = _family(name)[1]
-    return home_of(target) if ":" in target else named_module(name)
+    family, target = _family(name)
+    return home_of(target) if family.imports_target and ":" in target else named_module(name)
 
 
 def is_stock_game(name: str) -> bool:

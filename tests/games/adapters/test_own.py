@@ -6,7 +6,8 @@ import tomli_w
 
 from sparring.acting.checking import check_game
 from sparring.core.errors import SparringError
-from sparring.games.registry import complete_game_table, game_spec
+from sparring.games.registry import complete_game_table, game_spec, make_game
+from tests.games.adapters.driving import start
 
 
 @pytest.fixture
@@ -15,6 +16,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     (tmp_path / "own_broken.py").write_text("import absent_dependency")
     (tmp_path / "own_factories.py").write_text("def make_number(size=1):\n    return size")
+    (tmp_path / "own_single.py").write_text("from examples.nim import Nim\nONE = Nim()\nmake = lambda: ONE")
     (tmp_path / "own_zoo.py").write_text("from pettingzoo.classic.tictactoe.tictactoe import env")
 
 
@@ -29,6 +31,12 @@ def test_the_example_is_sound_and_takes_arguments():
 def test_a_pettingzoo_environment_in_the_working_directory_is_recognised():
     pytest.importorskip("pettingzoo")
     assert game_spec({"name": "own_zoo:env"}).seats == 2
+
+
+@pytest.mark.usefixtures("folder")
+def test_matches_cannot_share_one_game():
+    with pytest.raises(SparringError, match="same object twice"):
+        start(make_game({"name": "own_single:make"}, 2), [0, 1])
 
 
 @pytest.mark.usefixtures("folder")

@@ -1,4 +1,5 @@
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,8 +14,10 @@ from rlgym.rocket_league.reward_functions import GoalReward
 from rlgym.rocket_league.sim import RocketSimEngine
 from rlgym.rocket_league.state_mutators import FixedTeamSizeMutator, KickoffMutator, MutatorSequence
 
+from sparring.core.errors import SparringError
 from sparring.core.game import Status
 from sparring.core.spec import Categorical, Continuous, Vector
+from sparring.games.adapters.rlgym import GameSettings, adapt
 from sparring.games.registry import make_game
 from tests.games.adapters.driving import move, seen, start
 
@@ -87,3 +90,58 @@ def test_the_seed_picks_the_kickoff_and_leaves_the_global_generator_alone():
     assert kickoffs[0] == kickoffs[-1]
     assert any(kickoff != kickoffs[0] for kickoff in kickoffs)
     assert random.getstate() == before
+
+
+class RLGymV2GymWrapper:
+    """Stands for rlgym-ppo's, which prints too."""
+
+    def __init__(self):
+        print("resetting")
+        self.rlgym_env = build(ball_y=5400)
+
+    def step(self, actions):
+        raise NotImplementedError
+
+
+class Reshaped(RLGymV2GymWrapper):
+    def step(self, actions):
+        raise NotImplementedError
+
+
+@pytest.mark.parametrize("prefix", ["rlgym:", ""])
+def test_a_wrapped_environment_is_played(prefix, capsys):
+    game = make_game({"name": f"{prefix}{__name__}:RLGymV2GymWrapper"}, 1)
+    start(game)
+    assert move(game, 0).rewards[0, :, 0].tolist() == [1, -1]
+    assert capsys.readouterr().out == ""
+    with pytest.raises(SparringError, match="its own step"):
+        make_game({"name": f"{prefix}{__name__}:Reshaped"}, 1)
+
+
+class Carless(RLGym):
+    """One step, which pays both agents the sum of their actions and terminates only the first."""
+
+    agents, state = ("a", "b"), SimpleNamespace()
+
+    def __init__(self):
+        self.action_parser = None
+
+    def action_space(self, agent):
+        spaces = pytest.importorskip("gymnasium").spaces
+        return spaces.Box(0, 1 if agent == "a" else 10, (1,))
+
+    def reset(self):
+        return {"a": [0], "b": [0]}
+
+    def step(self, actions):
+        paid = sum(actions.values()).item()
+        return {"a": [1], "b": [2]}, {"a": paid, "b": paid}, {"a": True, "b": False}, {"a": False, "b": False}
+
+
+def test_each_agent_has_its_own_bounds_and_its_own_end():
+    game = adapt(Carless(), Carless, GameSettings(), 1)
+    assert [mode.teams for mode in game.spec.modes.values()] == [(0, 0)]
+    start(game)
+    end = move(game, 1)
+    assert end.rewards[0, :, 0].tolist() == [11, 11]
+    assert (end.status[0], end.left.tolist(), seen(end, 1)) == (Status.TRUNCATED, [[True, False]], [2])

@@ -1,5 +1,6 @@
 """Makes a `Game` of many plain games."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from sparring.core.errors import GameError
 from sparring.core.game import NO_BOT, Arrays, Setups, Status
 from sparring.core.spec import dtype_of
+from sparring.games.adapters.openings import Openings, random_action
 from sparring.games.adapters.showing import Showing
 from sparring.games.adapters.slots import SlotGame, rank_teams
 from sparring.games.plain import PlainGame, Turn
@@ -41,8 +43,14 @@ class BatchedGame(SlotGame, Showing):
         self._weights = np.array(list(spec.rewards.values()))
         self._totals = np.zeros((slots, spec.seats))
         self._unranked: dict[int, list[int]] = {}  # mode: slots that have ended with no ranks
+        self._ended: list[int] = []
+        self._openings = Openings()
+
+    def vary_openings(self, matches: np.ndarray, moves: int) -> None:
+        self._openings.vary(matches, moves)
 
     def start(self, matches: np.ndarray, setups: Setups) -> None:
+        self._openings.start(matches, setups.seed)
         self.clear(matches)
         self.left[matches] = False
         self._totals[matches] = 0
@@ -64,13 +72,18 @@ class BatchedGame(SlotGame, Showing):
             for view, arrays in actions.items()
         }
         only = {view: next(iter(arrays.values())) for view, arrays in heads.items() if len(arrays) == 1}
+        varied = bool(self._openings)
         for row, slot in enumerate(matches.tolist()):
             match = self._matches[slot]
             views, moves = self._views[match.mode], {}
             for seat in match.movers:
                 view = views[seat]
-                if match.bots[seat] != NO_BOT:
-                    moves[seat] = match.game.bot(self.spec.bots[match.bots[seat]], seat)
+                if varied and (rng := self._openings.generator(slot, seat)):
+                    masks = {name: array[slot, seat] for name, array in self.masks[view].items()}
+                    action = random_action(rng, self.spec.views[view], masks)
+                    moves[seat] = action if len(action) > 1 else action.popitem()[1]
+                elif match.bots[seat] != NO_BOT:  # it may use one array for every seat
+                    moves[seat] = copy.deepcopy(match.game.bot(self.spec.bots[match.bots[seat]], seat))
                 elif view in only:
                     moves[seat] = only[view][row][seat]
                 else:
@@ -89,6 +102,9 @@ class BatchedGame(SlotGame, Showing):
             for name, value in (action if isinstance(action, dict) else dict.fromkeys(heads, action)).items():
                 heads[name][row, seat] = value
         return advice
+
+    def review(self, teams: Sequence[int], totals: np.ndarray) -> None:
+        """Told each seat's team and total reward when a match ends."""
 
     def game_in(self, slot: int) -> Any:
         return (self._matches.get(slot) or self._add(slot)).game
@@ -159,6 +175,7 @@ class BatchedGame(SlotGame, Showing):
 
     def _end(self, slot: int, match: _Match, turn: Turn) -> None:
         mode = self._modes[match.mode]
+        self._ended.append(slot)
         self.status[slot] = Status.TERMINATED if turn.terminated else Status.TRUNCATED
         if not turn.terminated:
             self.acting[slot] = False
@@ -181,6 +198,10 @@ class BatchedGame(SlotGame, Showing):
 
     def _rank(self, matches: np.ndarray) -> None:
         self._totals[matches] += self.rewards[matches] @ self._weights
+        while self._ended:
+            slot = self._ended.pop()
+            mode = self._modes[self._matches[slot].mode]
+            self.review(mode.teams, self._totals[slot, : mode.seats])
         while self._unranked:
             index, slots = self._unranked.popitem()
             mode = self._modes[index]
@@ -202,8 +223,17 @@ def _store(arrays: Arrays, slot: int, seat: int, given: Any, what: str) -> None:
                 raise GameError(
                     f"seat {seat}'s {what} {name!r} has shape {value.shape}, but the spec says {array.shape[2:]}"
                 )
-            if array.dtype is _PIXELS and value.dtype.kind == "f":
-                raise GameError(f"seat {seat}'s image {name!r} is {value.dtype}; give whole numbers from 0 to 255")
+            if array.dtype is _PIXELS and value.dtype != _PIXELS:
+                if value.dtype.kind == "f":
+                    raise GameError(f"seat {seat}'s image {name!r} is {value.dtype}; give whole numbers from 0 to 255")
+                if value.min() < 0 or value.max() > 255:
+                    raise GameError(
+                        f"seat {seat}'s image {name!r} goes from {value.min()} to {value.max()}; use 0 to 255"
+                    )
+            elif (
+                what == "mask" and value.dtype.kind == "f" and not (value >= 0).all()
+            ):  # as one that is added to logits
+                raise GameError(f"seat {seat}'s mask {name!r} holds {value.min()}; give 1 if legal and 0 if not")
             array[slot, seat] = value
         except (TypeError, ValueError) as error:
             raise GameError(f"seat {seat}'s {what} {name!r} is not an array of numbers: {error}") from None

@@ -6,7 +6,7 @@ import os
 import pkgutil
 import sys
 from collections.abc import Callable, Mapping
-from functools import partial
+from contextlib import redirect_stdout
 from types import ModuleType
 from typing import Any
 
@@ -54,6 +54,13 @@ def load_factory(target: str) -> Callable[..., Any]:
     return find_factory(load_module(module), name)
 
 
+def split_game_string(target: str) -> tuple[str | None, str, str]:
+    """OpenSpiel's `[MODULE:]NAME[(PARAMETERS)]` as the module, the name and the rest, which may hold colons too."""
+    head, bracket, rest = target.partition("(")
+    module, colon, name = head.partition(":")
+    return (module, name, bracket + rest) if colon else (None, head, bracket + rest)
+
+
 def home_of(target: str) -> str:
     """The module that defines MODULE:NAME, which need not be MODULE."""
     return str(getattr(load_factory(target), "__module__", ""))
@@ -71,12 +78,23 @@ def with_args(factory: Callable[..., Any], args: Mapping[str, Any]) -> Callable[
         raise SparringError(f"game.args does not fit {name}: {error}; set each as game.args.KEY=VALUE") from None
     except ValueError:  # compiled code may have no signature
         pass
-    return partial(_call, factory, name, args)
+    previous = None
+
+    def build(**more: Any) -> Any:
+        nonlocal previous
+        made = _call(factory, name, args, **more)
+        if made is previous and made is not None:
+            raise SparringError(f"{name} returned the same object twice; matches run side by side, so make a new one")
+        previous = made
+        return made
+
+    return build
 
 
 def _call(factory: Callable[..., Any], name: str, args: Mapping[str, Any], **more: Any) -> Any:
     try:
-        return factory(**{**args, **more})
+        with redirect_stdout(sys.stderr):  # stdout is kept for results, and rlgym-ppo's wrapper prints
+            return factory(**{**args, **more})
     except TypeError as error:  # a factory that passes **kwargs on fails only here
         if any(f"keyword argument {key!r}" in str(error) for key in args):
             raise SparringError(f"game.args does not fit {name}: {error}") from None

@@ -11,34 +11,54 @@ from sparring.core.game import Game
 from sparring.core.spec import GameSpec
 from sparring.games.adapters.batching import BatchedGame
 from sparring.games.adapters.loading import load_factory, with_args
-from sparring.games.options import GameOptions
+from sparring.games.adapters.teams import TeamOptions
 
 
-class GameSettings(GameOptions):
+class GameSettings(TeamOptions):
     args: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments for the factory."""
 
 
 def make(target: str, settings: GameSettings, slots: int) -> Game:
     factory = load_factory(target)
+    teams = settings.model_dump(exclude={"args"}, exclude_none=True)
+    if isinstance(factory, type) and "pyspiel" in _libraries(factory):
+        raise SparringError(f"{target} is an OpenSpiel game; name it openspiel:{target}")
     if _takes_slots(factory):
+        _refuse_teams(target, teams)
         game = with_args(factory, {**settings.args, "slots": slots})()
         _require(target, game, ("start", "send", "poll", "abort", "close"))
         return game
     build = with_args(factory, settings.args)
     first = build()
-    # Going by the classes' names keeps both libraries optional.
-    libraries = {kind.__module__.partition(".")[0] for kind in type(first).__mro__}
+    libraries = _libraries(type(first))
     if "pettingzoo" in libraries:
         from sparring.games.adapters import pettingzoo
 
-        return pettingzoo.adapt(first, build, pettingzoo.GameSettings(), slots)
-    if "rlgym" in libraries:
+        return pettingzoo.adapt(first, build, pettingzoo.GameSettings(**teams), slots)
+    if "rlgym" in libraries or (hasattr(first, "rlgym_env") and not isinstance(getattr(first, "spec", None), GameSpec)):
         from sparring.games.adapters import rlgym
 
-        return rlgym.adapt(first, build, rlgym.GameSettings(), slots)
+        return rlgym.adapt(first, build, rlgym.GameSettings(**teams), slots)
+    if "pyspiel" in libraries:
+        name = f"openspiel:{target.partition(':')[0]}:{first.get_type().short_name}"
+        raise SparringError(f"{target} returned an OpenSpiel game; name it {name}")
     _require(target, first, ("reset", "step"))
-    return BatchedGame(first, build, slots)
+    game = BatchedGame(first, build, slots)
+    if teams:
+        game.close()
+    _refuse_teams(target, teams)
+    return game
+
+
+def _libraries(kind: type) -> set[str]:
+    """Going by the classes' names keeps every library optional."""
+    return {base.__module__.partition(".")[0] for base in kind.__mro__}
+
+
+def _refuse_teams(target: str, teams: dict[str, Any]) -> None:
+    if teams:
+        raise SparringError(f"the spec of {target} gives its teams; leave game.{next(iter(teams))} unset")
 
 
 def _takes_slots(factory: Callable[..., Any]) -> bool:

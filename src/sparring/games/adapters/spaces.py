@@ -12,10 +12,13 @@ import numpy as np
 from sparring.core.errors import GameError, SparringError
 from sparring.core.game import Arrays
 from sparring.core.spec import Categorical, Continuous, Head, Image, Input, Vector
+from sparring.games.adapters.notices import warn_once
 
 MASK_KEY = "action_mask"
 _KINDS = ("Box", "Discrete", "MultiDiscrete", "MultiBinary", "Dict", "Tuple")
 _SMALLEST_PICTURE = 20  # a Go board is 19 a side
+_NO_BOUND = 1e9  # a bound this far out, such as the largest int32, only says that there is none
+_MOST_CHOICES = 2**20
 Path = tuple[Any, ...]  # keys and indices that lead into a nested value
 
 
@@ -27,11 +30,10 @@ def kind_of(space: Any) -> str:
 
 
 def _leaves(space: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    kind = kind_of(space)
-    if kind in ("Dict", "Tuple"):
+    """An observation's mask counts as one leaf, whatever its space."""
+    if path[-1:] != (MASK_KEY,) and (kind := kind_of(space)) in ("Dict", "Tuple"):
         for key, part in space.spaces.items() if kind == "Dict" else enumerate(space.spaces):
-            if key != MASK_KEY:
-                yield from _leaves(part, (*path, key))
+            yield from _leaves(part, (*path, key))
     else:
         yield path, space
 
@@ -71,19 +73,29 @@ class ObservationCoder:
         self._arrays: list[tuple[Path, int, int]] = []  # where in the vector each goes
         self._one_hots: list[tuple[Path, int, list[int], list[int]]] = []  # offset, sizes, first values
         self._pictures: list[tuple[Path, str, bool, int, int]] = []  # name, channels first, a stride for each axis
+        self._mask_path: Path = ()
         size, bounded = 0, True
         for path, leaf in _leaves(space):
+            if path[-1:] == (MASK_KEY,):
+                if self._mask_path:
+                    raise SparringError(f"{space!r} has more than one {MASK_KEY}; give one, nested like the actions")
+                self._mask_path = path
+                continue
             kind = kind_of(leaf)
             if _is_picture(leaf):
+                if _name("image", path) in self.inputs:
+                    raise SparringError(f"two pictures of {space!r} are both named {_name('image', path)}; rename one")
                 shape = (*leaf.shape, 1)[:3]
                 first = shape[0] < min(shape[1:])
                 height, width, channels = (*shape[1:], shape[0]) if first else shape
                 down, across = -(-height // max_image_side), -(-width // max_image_side)
                 self.inputs[_name("image", path)] = Image(-(-height // down), -(-width // across), channels)
                 self._pictures.append((path, _name("image", path), first, down, across))
-            elif kind in ("Box", "MultiBinary"):
+            elif kind in ("Box", "MultiBinary") or max(_choices(leaf)[0]) > _MOST_CHOICES:  # a count, not a choice
                 self._arrays.append((path, size, size := size + int(np.prod(leaf.shape))))
-                bounded &= kind != "Box" or bool((leaf.low >= -1).all() and (leaf.high <= 1).all())
+                bounded &= kind == "MultiBinary" or (
+                    kind == "Box" and bool(((leaf.low >= -1) & (leaf.high <= 1)).all())
+                )
             else:
                 sizes, starts = _choices(leaf)
                 self._one_hots.append((path, size, sizes, starts))
@@ -92,7 +104,13 @@ class ObservationCoder:
         self._blank[size + seat] = 1
         self.inputs["observation"] = Vector(size + seats, normalise=not bounded)
 
+    def mask_in(self, value: Any) -> Any:
+        """None if the observation holds none. Its space need not declare one at the top."""
+        holder = _follow(value, self._mask_path[:-1])
+        return holder.get(MASK_KEY) if isinstance(holder, dict) else None
+
     def encode(self, value: Any) -> np.ndarray | Arrays:
+        """Shares no memory with `value`, which the environment may use again."""
         vector = self._blank.copy()
         pictures = {}
         path: Path = ()
@@ -112,7 +130,7 @@ class ObservationCoder:
                     offset += size
             for path, name, channels_first, down, across in self._pictures:
                 pixels = np.atleast_3d(_follow(value, path))
-                pictures[name] = (pixels.transpose(1, 2, 0) if channels_first else pixels)[::down, ::across]
+                pictures[name] = (pixels.transpose(1, 2, 0) if channels_first else pixels)[::down, ::across].copy()
         except (LookupError, TypeError, ValueError) as error:
             where = "".join(f"[{key!r}]" for key in path)
             raise GameError(f"seat {self._seat}'s observation{where} does not fit its space: {error}") from None
@@ -131,12 +149,18 @@ def _action_part(space: Any, path: Path) -> _Part:
         inner = space.spaces.items() if kind == "Dict" else enumerate(space.spaces)
         parts = {key: _action_part(part, (*path, key)) for key, part in inner}
         heads = {key: head for part in parts.values() for key, head in part.heads.items()}
+        if len(heads) < sum(len(part.heads) for part in parts.values()):
+            raise SparringError(
+                f"two parts of {space!r} have the same name once their keys are joined by _; rename one"
+            )
         if kind == "Dict":
             return _Part(heads, lambda chosen: {key: part.decode(chosen) for key, part in parts.items()})
         return _Part(heads, lambda chosen: tuple(part.decode(chosen) for part in parts.values()))
     if kind == "Box":
         return _box_part(space, name)
     sizes, starts = _choices(space)
+    if max(sizes) > _MOST_CHOICES:
+        raise SparringError(f"the action space {space!r} has too many choices for a policy; give it its real bound")
     if kind == "Discrete":
         return _Part({name: Categorical(sizes[0])}, lambda chosen: chosen[name] + starts[0])
     heads = {f"{name}_{index}": Categorical(size, masked=kind != "MultiBinary") for index, size in enumerate(sizes)}
@@ -147,10 +171,15 @@ def _action_part(space: Any, path: Path) -> _Part:
 
 def _box_part(space: Any, name: str) -> _Part:
     low, high = space.low.astype(np.float64), space.high.astype(np.float64)
-    # An open side ends 2 from the other, or at 1 from 0 if both are open.
-    low = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high - 2, -1))
-    high = np.where(np.isfinite(high), high, low + 2)
     whole = space.dtype.kind != "f"
+    # An integer box stores an infinite bound as its type's limit, and remembers that in `bounded_above`.
+    far = _NO_BOUND if whole else min(_NO_BOUND, float(np.finfo(space.dtype).max))
+    has_low, has_high = space.bounded_below & (low > -far), space.bounded_above & (high < far)
+    # An open side ends 2 from the other, or at 1 from 0 if both are open.
+    low = np.where(has_low, low, np.where(has_high, high - 2, -1))
+    high = np.where(has_high, high, low + 2)
+    if not (has_low & has_high).all():
+        warn_once(f"{space} lacks a bound, so its actions go from {low.min():g} to {high.max():g}; give it real bounds")
 
     def decode(chosen: dict[str, Any]) -> np.ndarray:
         value = np.clip(low + (chosen[name].reshape(space.shape) + 1) / 2 * (high - low), low, high)
@@ -159,17 +188,26 @@ def _box_part(space: Any, name: str) -> _Part:
     return _Part({name: Continuous(low.size)}, decode)
 
 
+def _joined(mask: Any) -> np.ndarray:
+    """A mask's numbers end to end, however it is nested."""
+    if (isinstance(mask, np.ndarray) and mask.dtype != object) or np.isscalar(mask):
+        return np.asarray(mask).ravel()
+    return np.concatenate([_joined(piece) for piece in mask])
+
+
 class ActionCoder:
     def __init__(self, space: Any) -> None:
         part = _action_part(space, ())
         self.heads, self._decode = part.heads, part.decode
         self._only = next(iter(self.heads)) if len(self.heads) == 1 else None
         self._is_discrete = kind_of(space) == "Discrete"
-        self._masked = [(path, leaf) for path, leaf in _leaves(space) if kind_of(leaf) in ("Discrete", "MultiDiscrete")]
+        self._leaves = [(path, _name("action", path), kind_of(leaf), leaf) for path, leaf in _leaves(space)]
+        self._has_bits = any(kind == "MultiBinary" for _, _, kind, _ in self._leaves)
 
-    def decode(self, action: Any) -> Any:
-        """From a plain game's action to a value of the space."""
-        return self._decode({self._only: action} if self._only else action)
+    def decode(self, action: Any, fixed: dict[str, int] | None = None) -> Any:
+        """From a plain game's action to a value of the space. `fixed` is from `fixed_bits`."""
+        chosen = {self._only: action} if self._only else action
+        return self._decode(chosen | fixed if fixed else chosen)
 
     def idle(self) -> Any:
         """Some value of the space, for an agent that must be given one although it has no legal move."""
@@ -181,18 +219,38 @@ class ActionCoder:
         if self._is_discrete:
             return mask
         masks = {}
-        for path, leaf in self._masked:
-            name = _name("action", path)
+        for name, kind, leaf, given in self._parts(mask):
+            if kind == "Box":
+                raise GameError(f"{MASK_KEY} masks {name!r}, which is a Box; give None for it")
+            if kind == "Discrete":
+                masks[name] = given
+            elif kind == "MultiDiscrete":
+                pieces = np.split(given, np.cumsum(leaf.nvec)[:-1])
+                masks |= {f"{name}_{index}": piece for index, piece in enumerate(pieces)}
+        if any(piece.any() for piece in masks.values()):  # as in Gymnasium, a part with no legal value takes its first
+            return {name: piece if piece.any() else np.arange(len(piece)) == 0 for name, piece in masks.items()}
+        return masks
+
+    def fixed_bits(self, mask: Any) -> dict[str, int]:
+        """The heads that a `MultiBinary`'s mask decides: as in Gymnasium, 0 and 1 fix a bit, and 2 leaves it free."""
+        fixed: dict[str, int] = {}
+        for name, kind, leaf, given in self._parts(mask) if self._has_bits else ():
+            if kind == "MultiBinary":
+                if len(given) != np.prod(leaf.shape) or not np.isin(given, (0, 1, 2)).all():
+                    raise GameError(f"the mask of {name!r} is {given}; give 0, 1 or 2 (free) for each bit of {leaf}")
+                fixed |= {f"{name}_{index}": int(bit) for index, bit in enumerate(given) if bit != 2}
+        return fixed
+
+    def _parts(self, mask: Any) -> Iterator[tuple[str, str, Any, np.ndarray]]:
+        for path, name, kind, leaf in self._leaves:
             try:
-                given = _follow(mask, path)
-                if given is None:
-                    continue
-                if kind_of(leaf) == "Discrete":
-                    masks[name] = given
-                else:
-                    joined = np.concatenate([np.ravel(piece) for piece in given])
-                    pieces = np.split(joined, np.cumsum(leaf.nvec)[:-1])
-                    masks |= {f"{name}_{index}": piece for index, piece in enumerate(pieces)}
+                given = mask
+                for key in path:  # a part may be left out, unless it has choices
+                    optional = isinstance(given, dict) and kind in ("Box", "MultiBinary")
+                    given = None if given is None or (optional and key not in given) else given[key]
+                    if np.isscalar(given):
+                        raise ValueError("it is one array for several parts")
+                if given is not None:
+                    yield name, kind, leaf, _joined(given)
             except (LookupError, TypeError, ValueError) as error:
                 raise GameError(f"the mask of {name!r} is not nested like the action space: {error!r}") from None
-        return masks

@@ -1,10 +1,8 @@
 """Loads an OpenSpiel game, and decides what its seats see."""
 
-import contextlib
-import os
 import random
-from collections.abc import Iterator
-from typing import Any
+import re
+from typing import Any, Literal
 
 import numpy as np
 import pyspiel
@@ -12,30 +10,33 @@ from pydantic import Field
 
 from sparring.core.errors import SparringError
 from sparring.core.spec import Categorical, Vector
-from sparring.games.adapters.teams import teams_from_lists
+from sparring.games.adapters.openspiel.loading import load, quiet
+from sparring.games.adapters.teams import Teams, read_teams
 from sparring.games.options import GameOptions
 from sparring.games.plain import simple_spec
-from sparring.settings import suggest
 
 OBSERVATION, ACTION = "observation", "action"
 CHANCE, SIMULTANEOUS = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.SIMULTANEOUS)
 TERMINAL = int(pyspiel.PlayerId.TERMINAL)
 _TYPE = pyspiel.GameType
 _SAMPLED_MATCHES, _SAMPLED_MOVES = 3, 50  # few, since some games take a second to score a match
+# A game's type does not tell of these.
+_COOPERATIVE = {"lewis_signaling", "trade_comm"}
+_PARTNERSHIPS = {"bridge", "euchre", "python_team_dominoes", "spades", "tiny_bridge_4p"}
 
 
 class GameSettings(GameOptions):
     args: dict[str, Any] = Field(default_factory=dict)
     """The game's parameters. They override those given as NAME(key=value)."""
-    teams: list[list[int]] | None = None
-    """The players of each team, such as [[0, 2], [1, 3]]. By default each plays alone."""
+    teams: list[list[int]] | Literal["alone", "together"] | None = None
+    """The players of each team, such as [[0, 2], [1, 3]], or "alone" or "together". By default, the game's own."""
 
 
 class Rules:
     """A loaded game. A seat sees the game's tensor and then its own number, one-hot: many tensors leave that out."""
 
     def __init__(self, target: str, settings: GameSettings) -> None:
-        self.game, self._parameters = _load(target, settings.args)
+        self.game, self._parameters = load(target, settings.args)
         kind = self.game.get_type()
         if kind.dynamics == _TYPE.Dynamics.MEAN_FIELD:
             raise SparringError(f"openspiel:{target} is a mean-field game; choose a sequential or simultaneous one")
@@ -51,14 +52,14 @@ class Rules:
         recall = kind.provides_information_state_tensor and (hidden or not kind.provides_observation_tensor)
         self.tensor = pyspiel.State.information_state_tensor if recall else pyspiel.State.observation_tensor
         try:
-            with _quiet():
+            with quiet():
                 sample = self._sample_tensors()
         except (pyspiel.SpielError, RuntimeError) as error:
             raise SparringError(f"OpenSpiel cannot play {target}: {error}; check its parameters") from None
         self.tensor_size: int = sample.shape[1]
         self.size = self.tensor_size + self.players
-        seats = range(self.players)
-        self.teams = tuple(seats) if settings.teams is None else teams_from_lists(settings.teams, seats)
+        self.team_setting: Any = self._known_teams(target) if settings.teams is None else settings.teams
+        self.teams = read_teams(self.team_setting, range(self.players))
         self.spec = simple_spec(
             players=self.players,
             teams=self.teams,
@@ -91,6 +92,12 @@ class Rules:
         observation[self.tensor_size + seat] = 1
         return observation
 
+    def _known_teams(self, target: str) -> Teams:
+        names = set(re.findall(r"\w+", target))  # with those of the games that it wraps
+        if self.game.get_type().utility == _TYPE.Utility.IDENTICAL or names & _COOPERATIVE:
+            return "together"
+        return [[0, 2], [1, 3]] if names & _PARTNERSHIPS and self.players == 4 else "alone"
+
     def _sample_tensors(self) -> np.ndarray:  # [N, tensor_size]
         """Tensors from random play, which is the same every time so that the spec is too."""
         rng = random.Random(0)
@@ -102,43 +109,11 @@ class Rules:
                     state.apply_action(rng.choice(state.chance_outcomes())[0])
                     continue
                 legal = self.legal_actions(state)
+                if any(actions[-1] >= self.choices for actions in legal.values()):
+                    raise RuntimeError(f"it has legal actions beyond its num_distinct_actions, {self.choices}")
                 tensors += [self.tensor(state, seat) for seat in legal]
                 self.apply(state, {seat: rng.choice(actions) for seat, actions in legal.items()})
                 moves += 1
         if not tensors:
             raise RuntimeError("its matches end before anyone moves")
         return np.array(tensors, np.float32)
-
-
-def _load(target: str, args: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    name = target.partition("(")[0]
-    if name not in pyspiel.registered_names():
-        import open_spiel.python.games  # noqa: F401  (slow; it registers the games that are written in Python)
-    known = {kind.short_name: kind.parameter_specification for kind in pyspiel.registered_games()}
-    if name not in known:
-        raise SparringError(f"OpenSpiel has no game {name!r}; {suggest(name, known)}")
-    try:
-        with _quiet():
-            parameters = pyspiel.game_parameters_from_string(target) | args
-            parameters.pop("name", None)
-            for key, value in parameters.items():
-                if key not in known[name]:
-                    raise SparringError(f"openspiel:{name} has no parameter {key!r}; {suggest(key, known[name])}")
-                if isinstance(known[name][key], float) and type(value) is int:
-                    parameters[key] = float(value)
-            return pyspiel.load_game(name, parameters), parameters
-    except (pyspiel.SpielError, RuntimeError, TypeError, LookupError, ValueError) as error:
-        raise SparringError(f"OpenSpiel cannot load {target}: {error}; check its parameters") from None
-
-
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    """OpenSpiel prints each error before it raises it, and the user should read it once."""
-    stderr = os.dup(2)
-    try:
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)

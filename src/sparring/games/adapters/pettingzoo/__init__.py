@@ -11,11 +11,11 @@ from pettingzoo.utils import conversions, wrappers
 
 from sparring.core.errors import SparringError
 from sparring.core.game import Game
-from sparring.games.adapters.batching import BatchedGame
 from sparring.games.adapters.loading import find_factory, load_module, with_args
 from sparring.games.adapters.pettingzoo.filming import Studio
 from sparring.games.adapters.pettingzoo.matches import ParallelMatch, TurnBasedMatch
-from sparring.games.adapters.pettingzoo.seating import GameSettings, Seating
+from sparring.games.adapters.pettingzoo.seating import GameSettings, Seating, known_teams
+from sparring.games.adapters.team_inference import InferredGame, infer_teams
 
 __all__ = ["GameSettings", "adapt", "make"]
 
@@ -48,10 +48,26 @@ def adapt(first: Any, build: Callable[..., Any], settings: GameSettings, slots: 
     if not isinstance(first, AECEnv | ParallelEnv):
         raise SparringError(f"the factory returned a {type(first).__name__}; it must return an AECEnv or a ParallelEnv")
     first = _without_checks(first)
-    seating = Seating(first, settings)
     kind = ParallelMatch if isinstance(first, ParallelEnv) else TurnBasedMatch
     studio = Studio(first, lambda **more: _without_checks(build(**more)))
-    return BatchedGame(kind(first, seating, studio), lambda: kind(_without_checks(build()), seating, studio), slots)
+
+    def game(seating: Seating, slots: int) -> Game:
+        def match(env: Any) -> Any:
+            return kind(env, seating, studio)
+
+        return InferredGame(match(first), lambda: match(_without_checks(build())), slots, seating.settings)
+
+    seating = Seating(first, settings)
+    if settings.teams is None and settings.assumed_teams is None:
+        found: dict[str, Any]
+        if settings.rank_by != "total_reward":  # whoever says how to rank the agents takes them for rivals
+            found = {"teams": "alone"}
+        elif known := known_teams(first):
+            found = {"teams": known}
+        else:
+            found = infer_teams(game(seating, 1), [str(agent) for agent in seating.agents])
+        seating = Seating(first, settings.model_copy(update=found))
+    return game(seating, slots)
 
 
 def _native_form(module: ModuleType, args: dict[str, Any]) -> tuple[Any, Callable[..., Any]]:
@@ -81,4 +97,5 @@ def _unconverted(env: Any) -> Any:
 def _without_checks(env: Any) -> Any:
     while type(env) in _CHECKS:
         env = env.env
-    return env
+    # This conversion asks every agent for an action, and then drops all but one.
+    return _without_checks(env.aec_env) if type(env) is conversions.turn_based_aec_to_parallel_wrapper else env

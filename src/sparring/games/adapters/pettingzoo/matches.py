@@ -1,7 +1,9 @@
 """PettingZoo's two kinds of environment, each as a plain game."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from sparring.core.errors import GameError
 from sparring.core.scene import Sketch
 from sparring.games.adapters.pettingzoo.filming import Studio, observed
+from sparring.games.adapters.pettingzoo.rewards import TurnRewards, accumulated
 from sparring.games.adapters.pettingzoo.seating import Seating
 from sparring.games.adapters.slots import rank_teams
 from sparring.games.adapters.spaces import MASK_KEY
@@ -61,6 +64,7 @@ class _Match(ABC):
         self._out: set[int] = set()  # seats that the rules have ended; some environments bring them back
         self._scores: dict[int, float] = {}  # of the seats that are done, if total reward does not rank them
         self._last_observations: dict[int, Any] = {}  # of the seats that a limit stopped
+        self._fixed_bits: dict[int, dict[str, int]] = {}
 
     def _seat(self, agent: Any) -> int:
         try:
@@ -74,11 +78,16 @@ class _Match(ABC):
     def _read(self, seat: int, observation: Any, info: Any) -> tuple[Any, Any]:
         """The seat's observation and mask, as a `Turn` holds them."""
         self._out.discard(seat)
-        mask = observation.get(MASK_KEY) if isinstance(observation, dict) else None
+        self._last_observations.pop(seat, None)
+        observer, actor = self._seating.observers[seat], self._seating.actors[seat]
+        encoded, mask = observer.encode(observation), observer.mask_in(observation)
         if mask is None and info:
             mask = info.get(MASK_KEY)
-        encoded = self._seating.observers[seat].encode(observation)
-        return encoded, None if mask is None else self._seating.actors[seat].masks(mask)
+        self._fixed_bits[seat] = actor.fixed_bits(mask)
+        return encoded, None if mask is None else actor.masks(mask)
+
+    def _decode(self, seat: int, action: Any) -> Any:
+        return self._seating.actors[seat].decode(action, self._fixed_bits[seat])
 
     def _retire(self, agent: Any, reward: float, info: Any, last_observation: Any) -> None:
         """Note an agent's end. `last_observation` is None if the rules ended it."""
@@ -98,69 +107,114 @@ class _Match(ABC):
                     f"total_reward, last_reward or one of its keys {list(info or ())}"
                 ) from None
 
-    def _finish(self, rewards: dict[int, float], truncated: bool) -> Turn:
+    def _finish(self, rewards: dict[int, float]) -> Turn:
+        """Truncated if a limit stopped any seat, however long ago. The seats that the rules ended have left."""
         seats, ranks = range(len(self._seating.agents)), None
         if self._scores:
             lowest = min(self._scores.values())  # for an agent that never joined
             ranks = rank_teams(np.array([self._scores.get(seat, lowest) for seat in seats]), self._seating.teams)
-        if not truncated:
+        if not self._last_observations:
             return Turn(rewards=rewards, terminated=True, ranks=ranks)
         left = [seat for seat in seats if seat not in self._last_observations]
         return Turn(self._last_observations, rewards=rewards, truncated=True, ranks=ranks, left=left)
 
 
 class TurnBasedMatch(_Match):
+    def __init__(self, env: Any, seating: Seating, studio: Studio) -> None:
+        super().__init__(env, seating, studio)
+        self._pay = TurnRewards()
+        self._final: tuple[Sketch, Mapping[Any, Any]] | None = None  # what showed before the last agents were removed
+
     def reset(self, seed: int) -> Turn:
         self._begin()
         self._retired: set[Any] = set()
+        self._final = None
+        self._pay.reset()
         self._env.reset(seed=seed)
-        return self._next_turn({})
+        return self._next_turn()
 
     def step(self, actions: dict[int, Any]) -> Turn:
         ((seat, action),) = actions.items()
-        self._env.step(self._seating.actors[seat].decode(action))
+        self._env.step(self._decode(seat, action))
         self._steps += 1
-        return self._next_turn(self._rewards(self._env.rewards))
+        self._pay.after_move(self._env)
+        return self._next_turn()
+
+    def scene(self) -> Sketch:
+        return self._final[0] if self._final else super().scene()
 
     def _observations(self) -> Mapping[Any, Any]:
-        return {agent: self._env.observe(agent) for agent in self._env.agents}
+        if self._final:
+            return self._final[1]
+        return {agent: copy.deepcopy(self._env.observe(agent)) for agent in self._env.agents}
 
     def _rounds(self) -> int:
         return self._steps // len(self._seating.agents)
 
-    def _next_turn(self, rewards: dict[int, float]) -> Turn:
+    def _next_turn(self) -> Turn:
         env, seating = self._env, self._seating
         out_of_time = self._steps >= seating.settings.max_steps * len(seating.agents)
         if out_of_time or any(env.terminations.values()) or any(env.truncations.values()) or not env.agents:
-            playing, truncated = self._retire_the_done(out_of_time)
-            if not playing:
-                return self._finish(rewards, truncated)
-        agent = env.agent_selection
-        seat = self._seat(agent)
-        observation, mask = self._read(seat, env.observe(agent), env.infos.get(agent))
+            for _ in range(len(seating.agents) + 1):
+                if not self._retire_the_done(out_of_time):
+                    self._pay_the_last()
+                    return self._finish(self._rewards(self._pay.take()))
+                if not self._is_done(env.agent_selection):
+                    break
+                self._last()
+                env.step(None)  # an agent that is done takes one last, empty turn
+            else:
+                raise GameError(f"{env.agent_selection} is done but keeps the turn; call _was_dead_step in step")
+        seat = self._seat(env.agent_selection)
+        self._retired.discard(env.agent_selection)
+        observation, mask = self._read(seat, *self._last())
+        rewards = self._rewards(self._pay.take())
         return Turn({seat: observation}, masks={seat: mask}, rewards=rewards or None, left=self._out)
 
-    def _retire_the_done(self, out_of_time: bool) -> tuple[bool, bool]:
-        """Whether anyone plays on, and whether a limit stopped anyone just now."""
-        env, playing, truncated = self._env, False, False
+    def _last(self) -> tuple[Any, Any]:
+        """The observation and info of the agent whose turn it is. Call it once a turn, since it pays the agent."""
+        env, agent = self._env, self._env.agent_selection
+        try:
+            observation, reward, _, _, info = env.last()
+        except (AttributeError, KeyError):  # it keeps no `_cumulative_rewards`, or no info for this agent
+            return env.observe(agent), env.infos.get(agent)
+        self._pay.at_turn(agent, reward)
+        return observation, info
+
+    def _is_done(self, agent: Any) -> bool:
+        return bool(self._env.terminations[agent] or self._env.truncations[agent])
+
+    def _retire_the_done(self, out_of_time: bool) -> bool:
+        """Whether anyone plays on."""
+        env, playing = self._env, False
         for agent in env.agents:
-            terminated = env.terminations[agent]
-            if not (terminated or out_of_time or env.truncations[agent]):
+            if not (out_of_time or self._is_done(agent)):
                 playing = True
                 self._retired.discard(agent)
             elif agent not in self._retired:
                 self._retired.add(agent)
-                truncated |= not terminated
-                last_observation = None if terminated else env.observe(agent)
-                self._retire(agent, env.rewards.get(agent, 0), env.infos.get(agent), last_observation)
-        if playing:
-            for _ in range(len(env.agents) + 1):  # an agent that is done takes one last, empty turn
-                if not (env.terminations[env.agent_selection] or env.truncations[env.agent_selection]):
-                    break
+                reward = (env.rewards if self._pay.lists_rewards else accumulated(env)).get(agent, 0)
+                self._retire(
+                    agent, reward, env.infos.get(agent), None if env.terminations[agent] else env.observe(agent)
+                )
+        return playing
+
+    def _pay_the_last(self) -> None:
+        """Give each agent its last, empty turn, since that is when `last()` reports its last reward."""
+        env = self._env
+        if self._is_filmed:
+            self._final = self.scene(), self._observations()
+        gone = self._retired.difference(env.agents)
+        waiting = {agent: owed for agent, owed in accumulated(env).items() if agent not in gone}
+        with suppress(Exception):  # many an environment was never stepped past its end, and the match is whole
+            while (agent := env.agent_selection) in waiting and self._is_done(agent):
+                self._last()
+                del waiting[agent]
                 env.step(None)
-            else:
-                raise GameError(f"{env.agent_selection} is done but keeps the turn; call _was_dead_step in step")
-        return playing, truncated
+                if agent in env.agents:
+                    break
+                waiting = {other: accumulated(env).get(other, owed) for other, owed in waiting.items()}
+        self._pay.at_cut(waiting)
 
 
 class ParallelMatch(_Match):
@@ -177,23 +231,21 @@ class ParallelMatch(_Match):
         moves = {}
         for agent in self._playing:
             seat = seating.seat_of[agent]
-            actor = seating.actors[seat]
-            moves[agent] = actor.decode(actions[seat]) if seat in actions else actor.idle()
+            moves[agent] = self._decode(seat, actions[seat]) if seat in actions else seating.actors[seat].idle()
         observations, rewards, terminations, truncations, infos = self._env.step(moves)
         self._steps, self._observed = self._steps + 1, observations
         out_of_time = self._steps >= seating.settings.max_steps
-        present, playing, truncated = set(self._env.agents), [], False
+        present, playing = set(self._env.agents), []
         for agent in dict.fromkeys([*moves, *self._env.agents]):
             limited = truncations.get(agent, False)
             terminated = terminations.get(agent, False) or (agent not in present and not limited)
             if terminated or limited or out_of_time:
-                truncated |= not terminated
                 last_observation = None if terminated else observations.get(agent)
                 self._retire(agent, rewards.get(agent, 0), infos.get(agent), last_observation)
             else:
                 playing.append(agent)
         if not playing:
-            return self._finish(self._rewards(rewards), truncated)
+            return self._finish(self._rewards(rewards))
         return self._next_turn(playing, observations, infos, self._rewards(rewards))
 
     def _observations(self) -> Mapping[Any, Any]:
@@ -215,4 +267,6 @@ class ParallelMatch(_Match):
 
 
 def _allows_a_move(mask: Any) -> bool:
-    return mask is None or isinstance(mask, dict) or np.count_nonzero(mask) > 0
+    if isinstance(mask, dict):
+        return not mask or any(map(_allows_a_move, mask.values()))
+    return mask is None or np.count_nonzero(mask) > 0

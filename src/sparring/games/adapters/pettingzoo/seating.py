@@ -1,27 +1,37 @@
 """Gives a PettingZoo environment's agents their seats, views, roles and teams."""
 
 import re
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field
 
 from sparring.core.errors import SparringError
 from sparring.core.spec import DEFAULT, GameSpec, Mode, View
 from sparring.games.adapters.spaces import ActionCoder, ObservationCoder
-from sparring.games.adapters.teams import teams_from_lists
-from sparring.games.options import GameOptions
+from sparring.games.adapters.teams import TeamOptions, Teams, read_teams
 from sparring.settings import Count
 
 _MIXED_STRATEGY_GAMES = re.compile(
     r"holdem|poker|hanabi|rummy|mahjong|dou_?dizhu|rock_?paper|pennies|(^|_)(rps|uno)(_|$)"
 )
+# Some of these pay each agent for its own part, so their rewards would not show it.
+_COOPERATIVE_GAMES = re.compile(
+    r"\bpettingzoo\.sisl\.|\b(pistonball|cooperative_pong|knights_archers_zombies|entombed_cooperative|hanabi"
+    r"|collect_treasure|simple_(spread|reference|speaker_listener|formation|line))(_v\d+)?\b"
+)
 
 
-class GameSettings(GameOptions):
+def known_teams(env: Any) -> Teams | None:
+    """Those of a published game."""
+    module = type(env.unwrapped).__module__
+    if _COOPERATIVE_GAMES.search(f"{module} {getattr(env.unwrapped, 'metadata', {}).get('name')}"):
+        return "together"
+    return "alone" if module.startswith("pettingzoo.classic.") and env is env.unwrapped else None
+
+
+class GameSettings(TeamOptions):
     args: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments for the factory."""
-    teams: list[list[str]] | Literal["roles"] | None = None
-    """The agents of each team, or "roles" to join those named alike but for a number. By default each is alone."""
     rank_by: str = "total_reward"
     """What decides a match, higher being better: "total_reward", "last_reward", or a key of each agent's final info."""
     hidden_information: bool | None = None
@@ -51,10 +61,8 @@ class Seating:
 
         names = [str(agent) for agent in self.agents]
         roles = [re.sub(r"[\W_]*\d+$", "", name) or "player" for name in names]
-        if settings.teams == "roles":
-            self.teams = tuple(list(dict.fromkeys(roles)).index(role) for role in roles)
-        else:
-            self.teams = teams_from_lists(settings.teams or [[name] for name in names], names)
+        teams = settings.assumed_teams if settings.teams is None else settings.teams
+        self.teams = read_teams("alone" if teams is None else teams, names, roles)
 
         views: dict[str, View] = {}
         view_names = []

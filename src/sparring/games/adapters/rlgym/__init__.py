@@ -1,6 +1,7 @@
 """`rlgym:MODULE:FACTORY`: an RLGym 2 environment with the user's own components."""
 
 import contextlib
+import inspect
 import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,11 +14,12 @@ from rlgym.api import RLGym
 from sparring.core.errors import GameError, SparringError
 from sparring.core.game import Game
 from sparring.core.spec import DEFAULT, Categorical, Continuous, GameSpec, Head, Mode, Vector, View
-from sparring.games.adapters.batching import BatchedGame
 from sparring.games.adapters.loading import load_factory, with_args
+from sparring.games.adapters.notices import warn_once
 from sparring.games.adapters.rlgym.showing import Showing
 from sparring.games.adapters.spaces import ActionCoder, kind_of
-from sparring.games.options import GameOptions
+from sparring.games.adapters.team_inference import InferredGame, infer_teams
+from sparring.games.adapters.teams import TeamOptions, read_teams
 from sparring.games.plain import Turn
 from sparring.settings import Count
 
@@ -25,7 +27,7 @@ _PROBES = 64  # resets that look for team sizes
 _MOST_RESETS = 5_000  # to come upon the sizes that a match asks for
 
 
-class GameSettings(GameOptions):
+class GameSettings(TeamOptions):
     args: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments for the factory."""
     max_steps: Count = Field(default=10_000, ge=1)
@@ -39,14 +41,43 @@ def make(target: str, settings: GameSettings, slots: int) -> Game:
 
 def adapt(first: Any, build: Callable[[], Any], settings: GameSettings, slots: int) -> Game:
     """`first` is an environment, and `build` makes more like it."""
-    if not isinstance(first, RLGym):
-        raise SparringError(f"the factory returned a {type(first).__name__}; it must return an rlgym.api.RLGym")
-    spec, controls = _probe(first)
+    first = _unwrapped(first)
 
-    def match(env: Any) -> _Match:
-        return _Match(env, spec, controls, settings.max_steps)
+    def game(settings: GameSettings, slots: int) -> Game:
+        spec, controls = _probe(first, settings)
 
-    return BatchedGame(match(first), lambda: match(build()), slots)
+        def match(env: Any) -> _Match:
+            return _Match(env, spec, controls, settings)
+
+        return InferredGame(match(first), lambda: match(_unwrapped(build())), slots, settings)
+
+    made, is_told = game(settings, slots), settings.teams is not None or settings.assumed_teams is not None
+    has_cars = bool(getattr(first.state, "cars", None))
+    if has_cars and is_told:
+        made.close()
+        raise SparringError("the cars give the teams of this environment; leave game.teams unset")
+    if has_cars or is_told:
+        return made
+    largest = [mode.seats for mode in made.spec.modes.values()].index(made.spec.seats)
+    return game(settings.model_copy(update=infer_teams(made, range(made.spec.seats), largest)), slots)
+
+
+def _unwrapped(env: Any) -> Any:
+    """rlgym-ppo's wrapper only turns dicts into arrays, so it can be left out. A user's own may do more."""
+    name = type(env).__name__
+    if not isinstance(env, RLGym) and inspect.getattr_static(env, "rlgym_env", None) is not None:
+        bases = [kind for kind in type(env).__mro__ if kind.__name__ == "RLGymV2GymWrapper"]
+        for method in ("reset", "step"):
+            if bases and getattr(type(env), method, None) is not getattr(bases[-1], method, None):
+                raise SparringError(f"{name} has its own {method}, which would not run; move that into a component")
+        if not bases and hasattr(env, "step"):
+            warn_once(f"only the rlgym_env of {name} is played, and not its own reset and step")
+        env = env.rlgym_env
+    if not isinstance(env, RLGym):
+        raise SparringError(
+            f"the factory returned a {name}; it must return an rlgym.api.RLGym, or rlgym-ppo's wrapper of one"
+        )
+    return env
 
 
 @dataclass(frozen=True)
@@ -80,12 +111,17 @@ def _controls(space: Any) -> _Controls:
     )
 
 
-def _sides(env: Any) -> dict[int, list[Any]]:
-    """The agents of each side, blue first. In a game with no cars, each agent is a side."""
-    cars = getattr(env.state, "cars", None)
+def _sides(env: Any, settings: GameSettings) -> dict[int, list[Any]]:
+    """The agents of each side, blue first. In a game with no cars, the settings say, by the agents' order."""
+    agents, cars = list(env.agents), getattr(env.state, "cars", None)
+    told = settings.assumed_teams if settings.teams is None else settings.teams
+    if cars:
+        teams = tuple(cars[agent].team_num for agent in agents)
+    else:
+        teams = read_teams("alone" if told is None else told, range(len(agents)))
     sides: dict[int, list[Any]] = {}
-    for index, agent in enumerate(env.agents):
-        sides.setdefault(cars[agent].team_num if cars else index, []).append(agent)
+    for agent, team in zip(agents, teams, strict=True):
+        sides.setdefault(team, []).append(agent)
     return dict(sorted(sides.items()))
 
 
@@ -93,12 +129,12 @@ def _mode_name(sides: dict[int, list[Any]]) -> str:
     return "v".join(str(len(agents)) for agents in sides.values()) + ("v0" if len(sides) == 1 else "")
 
 
-def _probe(env: Any) -> tuple[GameSpec, dict[str, _Controls]]:
-    """A mode for each set of team sizes that the state mutator comes up with, and the controls of each view."""
+def _probe(env: Any, settings: GameSettings) -> tuple[GameSpec, dict[str, list[_Controls]]]:
+    """A mode for each set of team sizes that the state mutator comes up with, and the controls of its seats."""
     found: dict[str, list[tuple[int, View, _Controls]]] = {}
     with _seeded(0):
         for _ in range(_PROBES):
-            observations, sides = env.reset(), _sides(env)
+            observations, sides = env.reset(), _sides(env, settings)
             if not sides:
                 raise SparringError("the environment has no agents; add a mutator such as FixedTeamSizeMutator")
             if _mode_name(sides) in found:
@@ -113,10 +149,11 @@ def _probe(env: Any) -> tuple[GameSpec, dict[str, _Controls]]:
     controls, modes = {}, {}
     for mode in sorted(found):
         names = []
-        for _, view, own in found[mode]:
+        for _, view, _ in found[mode]:
             unused = f"view_{len(views)}" if views else DEFAULT
             names.append(next((name for name, known in views.items() if known == view), unused))
-            views[names[-1]], controls[names[-1]] = view, own
+            views[names[-1]] = view
+        controls[mode] = [own for _, _, own in found[mode]]
         modes[mode] = Mode(tuple(team for team, _, _ in found[mode]), tuple(names))
     return GameSpec(views, modes), controls
 
@@ -143,23 +180,25 @@ def _seeded(seed: int) -> Iterator[None]:
 
 
 class _Match(Showing):
-    def __init__(self, env: Any, spec: GameSpec, controls: dict[str, _Controls], max_steps: int) -> None:
+    def __init__(self, env: Any, spec: GameSpec, controls: dict[str, list[_Controls]], settings: GameSettings) -> None:
         super().__init__(env, spec)
         self.spec = spec
         self._controls = controls
-        self._max_steps = max_steps
+        self._settings = settings
 
     def reset(self, seed: int, mode: str | None = None) -> Turn:
         mode = mode or next(iter(self.spec.modes))
         with _seeded(seed):
             for _ in range(_MOST_RESETS):  # the mutator picks the sizes, so ask until they are this mode's
-                observations, sides = self._env.reset(), _sides(self._env)
+                observations, sides = self._env.reset(), _sides(self._env, self._settings)
                 if _mode_name(sides) == mode:
                     break
+                if _mode_name(sides) not in self.spec.modes:
+                    warn_once(f"the state mutator sets up {_mode_name(sides)} too rarely for it to be a mode")
             else:
                 raise GameError(f"the state mutator no longer sets up {mode}; it must keep offering each team size")
         self._agents = [agent for agents in sides.values() for agent in agents]
-        self._decoders = [self._controls[view].decode for view in self.spec.modes[mode].views]
+        self._decoders = [own.decode for own in self._controls[mode]]
         self._goals = dict.fromkeys(sides, 0)
         self._ball_in_goal = False
         self._steps, self._first_tick = 0, getattr(self._env.state, "tick_count", 0)
@@ -169,16 +208,21 @@ class _Match(Showing):
         moves = {self._agents[seat]: self._decoders[seat](action) for seat, action in actions.items()}
         observations, rewards, terminations, truncations = self._env.step(moves)
         self._steps += 1
+        if set(self._env.agents) != set(self._agents):
+            raise GameError(f"the agents changed from {self._agents} to {self._env.agents}; keep them until a reset")
         scorer = getattr(self._env.state, "scoring_team", None)
         if scorer in self._goals and not self._ball_in_goal:  # if play goes on, the ball may stay there a while
             self._goals[scorer] += 1
         self._ball_in_goal = scorer is not None
+        # RLGym cannot go on without an agent. So when the rules end only some, the others are cut short.
+        left = [seat for seat, agent in enumerate(self._agents) if terminations.get(agent)]
         turn = Turn(
-            self._by_seat(observations),
+            {seat: seen for seat, seen in self._by_seat(observations).items() if seat not in left},
             rewards=[rewards[agent] for agent in self._agents],
-            terminated=any(terminations.values()),
-            truncated=any(truncations.values()) or self._steps >= self._max_steps,
+            terminated=len(left) == len(self._agents),
+            truncated=bool(left) or any(truncations.values()) or self._steps >= self._settings.max_steps,
         )
+        turn.left = () if turn.terminated else left
         if (turn.terminated or turn.truncated) and hasattr(self._env.state, "scoring_team"):
             goals = list(self._goals.values())
             turn.ranks = [sum(other > own for other in goals) for own in goals]
