@@ -40,6 +40,18 @@ def test_a_reward_from_a_dead_step_arrives():
     assert totals(game_of(lambda: Turns(farewell=10)), [3, 1, 2, 1]) == [3, 7]
 
 
+def test_dead_steps_leave_the_possible_agents_whole():
+    class Aliased(Turns):
+        possible_agents = ["a", "b"]  # noqa: RUF012
+
+        def reset(self, seed=None, options=None):
+            super().reset()
+            self.agents = self.possible_agents
+
+    game = game_of(Aliased)
+    assert totals(game, [3, 1, 2, 1]) == totals(game, [3, 1, 2, 1]) == [3, -3]
+
+
 def test_a_conversion_to_turns_pays_once():
     def build():
         env = Rounds(pay=lambda actions: actions)

@@ -204,6 +204,7 @@ class TurnBasedMatch(_Match):
         env = self._env
         if self._is_filmed:
             self._final = self.scene(), self._observations()
+        agents, present = env.agents, list(env.agents)
         gone = self._retired.difference(env.agents)
         waiting = {agent: owed for agent, owed in accumulated(env).items() if agent not in gone}
         with suppress(Exception):  # many an environment was never stepped past its end, and the match is whole
@@ -214,6 +215,8 @@ class TurnBasedMatch(_Match):
                 if agent in env.agents:
                     break
                 waiting = {other: accumulated(env).get(other, owed) for other, owed in waiting.items()}
+        if len(agents) < len(present):  # its `reset` may take this same list again, as `possible_agents`
+            agents[:] = present
         self._pay.at_cut(waiting)
 
 
