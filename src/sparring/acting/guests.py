@@ -1,9 +1,7 @@
 """Seats a player with its own view and pace, or refuses it."""
 
-import logging
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ from sparring.acting.runner import MatchRunner
 from sparring.core.errors import SparringError
 from sparring.core.game import OWN_VIEW, TakesGuests
 from sparring.core.spec import DEFAULT, GameSpec, View
+from sparring.games.adapters.notices import warn_once
 from sparring.games.extras import require_extra
 from sparring.games.registry import complete_game_table, options_of, outside_table, without_local_keys
 from sparring.league.importing import bot_class
@@ -24,7 +23,6 @@ from sparring.policy.architecture import policy_views
 from sparring.policy.outside.onnx_player import flat_sizes
 from sparring.policy.outside.outsider import Contender, Outsider
 
-log = logging.getLogger(__name__)
 Table = Mapping[str, Any]
 
 
@@ -68,7 +66,7 @@ def seat(
             f"give a player file that has game.{change[0]} = {change[2]} (see docs/outside-players.md)"
         )
     if change:
-        _warn_once(f"{problem}; its results are not those of its own settings")
+        warn_once(f"{problem}; its results are not those of its own settings")
     return entrant
 
 
@@ -162,11 +160,6 @@ def _ask(runner: MatchRunner, host: Table, table: Table) -> tuple[int, View | No
 
 def _states_a_view(table: Table) -> bool:
     return bool(set(table) - {"name"})
-
-
-@lru_cache(maxsize=4096)
-def _warn_once(message: str) -> None:
-    log.warning("%s", message)
 
 
 def _keys_needed(name: str, spec: GameSpec, sharing: str, has: list[str]) -> list[str]:

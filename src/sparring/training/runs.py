@@ -13,6 +13,7 @@ from sparring.core.spec import GameSpec
 from sparring.games.extras import require_extra
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.recordings import Recording
+from sparring.games.registry import trained_table
 from sparring.league.players import Player, load_player
 from sparring.league.repair import mend_league
 from sparring.learning.peers import joined
@@ -96,12 +97,13 @@ def resume(
     """
     with joined() as leader, (folder := RunFolder.existing(os.fspath(run))).locked():
         limits, stored = Limits(minutes, steps), folder.read_config()
-        config, spec = resolve_config(apply_overrides(stored, settings or {}))
+        table = apply_overrides(stored, settings or {})
+        config, spec = resolve_config(table | {"game": trained_table(table["game"])})
         for name, player in stored.get("league", {}).get("imports", {}).items():
             if config.league.imports[name] != player:
                 raise SparringError(f"league.imports.{name} is in the league already; give the new player a new name")
         earlier, saved = _last_checkpoint(folder)
-        if earlier and earlier.game["name"] != config.game["name"]:
+        if earlier and earlier.game["name"] not in (config.game["name"], table["game"]["name"]):
             raise SparringError("game.name cannot change on resume; start a new run with --init")
         agent = _agent_for(config, spec, earlier, str(folder.path))
         check = CodeCheck(allow_changed_code)

@@ -14,7 +14,7 @@ from sparring.acting.runner import MatchRunner
 from sparring.core.errors import SparringError
 from sparring.core.files import Where
 from sparring.games.fingerprints.check import CodeCheck
-from sparring.games.registry import make_game, slots_for, without_run_keys
+from sparring.games.registry import make_game, slots_for, trained_table, without_run_keys
 from sparring.games.simulation import require_chosen_simulator
 from sparring.league.own_code import require_same_code
 from sparring.league.plan import RANDOM, SCRIPTED
@@ -55,7 +55,8 @@ def choose_game(
     # A stranger's file may name whatever code the user has named, or a trusted player has.
     for player in sorted(own if own or game else naming, key=lambda player: (not player.trusted, player.name)):
         vouched = merge(next(iter(tables.values()), {}), named)
-        tables[player.name] = without_run_keys(player.game(vouched) or {})
+        table = without_run_keys(player.game(vouched) or {})
+        tables[player.name] = table if player.foreign else trained_table(merge(table, named))
     if not tables and "name" not in named:
         for player in players:
             if player.contender is None and player.name not in (RANDOM, SCRIPTED):

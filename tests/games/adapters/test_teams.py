@@ -4,9 +4,11 @@ import pytest
 
 pytest.importorskip("pettingzoo")
 
+import sparring
 from sparring.core.errors import GameError, SparringError
 from sparring.games.adapters.notices import warn_once
 from sparring.games.registry import declared_table, game_spec, trained_table
+from tests.driving import train_inline
 from tests.games.adapters.driving import move, start
 from tests.games.adapters.zoo import Rounds, game_of
 
@@ -95,3 +97,15 @@ def test_a_plain_game_has_the_teams_of_its_spec():
     assert declared_table(table) == trained_table(table) == table
     with pytest.raises(SparringError, match=r"leave game\.teams unset"):
         game_spec(table | {"teams": "together"})
+
+
+def test_a_run_that_stored_no_teams_resumes_and_plays_with_rivals(tmp_path, monkeypatch):
+    run = tmp_path / "run"
+    with monkeypatch.context() as released:
+        released.setattr("sparring.run.loading.declared_table", dict)
+        released.setattr("sparring.games.adapters.pettingzoo.infer_teams", lambda *_: {})
+        train_inline(f"pettingzoo:{ROUNDS}", run, 1)
+    assert "\nteams" not in (run / "config.toml").read_text()
+    sparring.match(run, "random", matches=2)
+    sparring.resume(run, steps=1, quiet=True)
+    assert 'teams = "alone"' in (run / "config.toml").read_text()

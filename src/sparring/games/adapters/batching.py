@@ -230,9 +230,7 @@ def _store(arrays: Arrays, slot: int, seat: int, given: Any, what: str) -> None:
                     raise GameError(
                         f"seat {seat}'s image {name!r} goes from {value.min()} to {value.max()}; use 0 to 255"
                     )
-            elif (
-                what == "mask" and value.dtype.kind == "f" and not (value >= 0).all()
-            ):  # as one that is added to logits
+            elif what == "mask" and value.dtype.kind == "f" and not (value >= 0).all():  # one for adding to logits
                 raise GameError(f"seat {seat}'s mask {name!r} holds {value.min()}; give 1 if legal and 0 if not")
             array[slot, seat] = value
         except (TypeError, ValueError) as error:
