@@ -121,15 +121,13 @@ class League:
     def newest_is_rated(self) -> bool:
         return self.evaluation.is_rated(self.snapshots[-1])
 
-    def closing_contests(self, *, briefly: bool) -> list[Contest]:
-        """What the last snapshot still needs. If `briefly`, only to have a rating at all."""
+    def closing_contests(self) -> list[Contest]:
+        """What the last snapshot still needs. While it has no rating, the last of them would give it one."""
         newest = self.snapshots[-1]
         if self.validation and self.validation.subject != newest:
             self.validation.begin(newest)
         needs = self.evaluation.needs_of(newest, [*self._others(), *self.snapshots])
-        if briefly:
-            return [] if self.newest_is_rated else needs[:1]
-        return _evenly(self.validation.contests() if self.validation else [], needs)
+        return _evenly(self.validation.contests() if self.validation else [], needs[::-1])
 
     def figures(self, *, last: bool) -> dict[str, float]:
         """A recent snapshot's rating or return, and new validation scores."""

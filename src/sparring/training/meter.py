@@ -12,7 +12,7 @@ class Meter:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
         self.decisions = self.aborted = 0  # ever
-        self._match_figures: dict[str, float] = {}  # the last that were known
+        self._earlier = Tally()  # of the last row in which a match ended
         self._reset()
 
     @property
@@ -32,7 +32,7 @@ class Meter:
             self._means[f"{prefix}/{name}"].append(value)
 
     def take(self, *, last: bool) -> dict[str, float]:
-        """The scrap of time before a run's `last` row says nothing about speeds, and perhaps no match ended in it."""
+        """The scrap of time before a run's `last` row says nothing about speeds, and too little about returns."""
         tally, seconds = self._tally, max(self.age_s, 1e-9)
         played = sum(tally.mode_steps.values())
         speeds = {
@@ -40,7 +40,7 @@ class Meter:
             "speed/decisions_per_s": tally.decisions / seconds,
             "speed/learner_busy": self._learning_s / seconds,
         } | self._profile.take_figures(seconds)
-        figures = (self._match_figures if last else speeds) | {
+        figures = ({} if last else speeds) | {
             "play/decisions": tally.decisions,
             "play/matches": tally.matches,
             "play/aborted": tally.aborted,
@@ -49,9 +49,10 @@ class Meter:
         figures |= {f"mode_steps/{mode}": steps for mode, steps in tally.mode_steps.items()}
         figures |= {f"reward/{term}": total / played for term, total in tally.reward_sums.items() if played}
         figures |= {f"game/{name}": tally.stat_sums[name] / count for name, count in tally.stat_counts.items() if count}
-        ended = _match_figures(tally)
-        self._match_figures |= ended
-        figures |= ended | {name: sum(values) / len(values) for name, values in self._means.items()}
+        if last:
+            tally.add(self._earlier)
+        self._earlier = tally if tally.role_seats else self._earlier
+        figures |= _match_figures(tally) | {name: sum(values) / len(values) for name, values in self._means.items()}
         self._reset()
         return figures
 

@@ -1,6 +1,5 @@
 """The loop of a run: take a batch, learn from it, post the weights, and keep the books."""
 
-import logging
 import math
 import secrets
 import time
@@ -15,9 +14,7 @@ from sparring.core.errors import BrokenUpdateError, SparringError
 from sparring.core.files import write_atomically
 from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.core.teams import learning_view
-from sparring.games.options import REAL_GAME
-from sparring.games.registry import actors_for, is_caller
-from sparring.games.simulation import played_on
+from sparring.games.registry import actors_for
 from sparring.league.choices import Form
 from sparring.league.league import League
 from sparring.league.plan import MAIN, Plan
@@ -32,6 +29,7 @@ from sparring.training.coach import Coach
 from sparring.training.demonstrations import with_demonstrations
 from sparring.training.display import Display
 from sparring.training.filming import CriticFeed
+from sparring.training.final_rating import FinalRating
 from sparring.training.inline import InlineActor
 from sparring.training.launch import Launch
 from sparring.training.learner_maker import LearnerMaker
@@ -49,16 +47,6 @@ from sparring.transport.board import PLAN, Board
 from sparring.transport.inbox import Inbox
 from sparring.transport.wire import ReportRules
 
-log = logging.getLogger(__name__)
-
-# Rating the last weights well gets a share of the session: of its time, or in one process of its decisions.
-_CLOSING_SHARE = 0.06
-_CLOSING_S = (3, 60)  # the least and the most
-_CLOSING_DECISIONS = 10_000  # the least
-# To rate them at all takes as long as it must, unless nobody plays or the game cannot.
-_CLOSING_SILENCE_S, _CALLERS_SILENCE_S = 30, 3
-_CLOSING_ABORTS = 50
-_LONGEST_CLOSING_S = 900
 _WAIT_S = 0.1
 _IDLE_PLAN_S = 2  # results that arrive while no update does still get into the plan
 
@@ -221,30 +209,17 @@ class Trainer:
             self._post_plan(self._plan())
 
     def _rate_final_weights(self, stop: Stop) -> None:
-        meter, single, heeded = self._meter, self._config.single_process, min(stop.requests, 1)
+        heeded, plan = min(stop.requests, 1), self._plan()
         self._inbox.stop_taking_steps()
         if self._display:
             self._display.say(f"Saved. Rating the last version, {self._league.snapshots[-1]}; Ctrl-C skips that.")
-        began = heard_at = time.monotonic()
-        budget_s = np.clip(_CLOSING_SHARE * self._pace.session_s, *_CLOSING_S)
-        budget = meter.decisions + max(_CLOSING_SHARE * meter.decisions, _CLOSING_DECISIONS)
-        is_called = is_caller(self._config.game) and played_on(self._config.game) == REAL_GAME
-        silence_s = _CALLERS_SILENCE_S if is_called else _CLOSING_SILENCE_S
-        aborts, plan = meter.aborted + _CLOSING_ABORTS, self._plan()
-        while stop.requests <= heeded:
-            self._coach.store_results()
-            briefly = meter.decisions > budget if single else _since(began) > budget_s
-            if not (contests := self._league.closing_contests(briefly=briefly)):
-                return
-            if meter.aborted > aborts or _since(heard_at) > silence_s or _since(began) > _LONGEST_CLOSING_S:
-                log.warning("the last version's rated matches do not finish; `sparring match` can still play it")
-                return
+        final = FinalRating(self._league, self._meter, self._config, self._pace.session_s)
+        while stop.requests <= heeded and (contests := final.contests()) is not None:
             self._post_plan(plan.model_copy(update={"pools": {}, "contests": tuple(contests)}))
-            decisions = meter.decisions
             self._supervise()
-            time.sleep(0 if single else _WAIT_S)
+            time.sleep(0 if self._config.single_process else _WAIT_S)
             self._take_delivery()
-            heard_at = time.monotonic() if meter.decisions > decisions else heard_at
+            self._coach.store_results()
 
     def _supervise(self) -> None:
         with STOPWATCH.timing(Part.ACTING if self._config.single_process else Part.BOOKKEEPING):

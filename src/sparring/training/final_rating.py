@@ -1,0 +1,55 @@
+"""Decides how long the last version of a run is rated."""
+
+import logging
+import time
+
+from sparring.games.options import REAL_GAME
+from sparring.games.registry import is_caller
+from sparring.games.simulation import played_on
+from sparring.league.league import League
+from sparring.league.plan import Contest
+from sparring.run.config import Config
+from sparring.training.meter import Meter
+
+log = logging.getLogger(__name__)
+
+# New series begin for a share of the session: of its time, or in one process of its decisions, so that it repeats.
+_SHARE = 0.05
+_LEAST_S, _MOST_S = 2, 60
+_LEAST_DECISIONS = 10_000
+_IDLE_S = 0.7  # with no decision, in which each actor reports twice
+# To get any rating takes as long as it must, unless nobody plays or the game cannot.
+_SILENCE_S, _CALLERS_SILENCE_S = 30, 3
+_MOST_ABORTS = 50
+_LONGEST_S = 900
+
+
+class FinalRating:
+    def __init__(self, league: League, meter: Meter, config: Config, session_s: float) -> None:
+        self._league, self._meter, self._single = league, meter, config.single_process
+        self._began = self._heard_at = time.monotonic()
+        self._first_decisions, self._first_aborts, self._decisions = meter.decisions, meter.aborted, -1
+        self._budget_s = min(max(_SHARE * session_s, _LEAST_S), _MOST_S)
+        self._budget_decisions = max(_SHARE * meter.decisions, _LEAST_DECISIONS)
+        is_called = is_caller(config.game) and played_on(config.game) == REAL_GAME
+        self._silence_s = _CALLERS_SILENCE_S if is_called else _SILENCE_S
+
+    def contests(self) -> list[Contest] | None:
+        """Those of which series should begin now, or None when it is over. Call it after each delivery."""
+        league, now, decisions = self._league, time.monotonic(), self._meter.decisions
+        is_playing, self._decisions = decisions > self._decisions, decisions
+        self._heard_at = now if is_playing else self._heard_at
+        silent_s, wanted = now - self._heard_at, league.closing_contests()
+        if self._single:
+            spent, is_idle = (decisions - self._first_decisions) / self._budget_decisions, not is_playing
+        else:
+            spent, is_idle = (now - self._began) / self._budget_s, silent_s > _IDLE_S
+        if not wanted or (league.newest_is_rated and (spent > 2 or (spent > 1 and is_idle))):
+            return None
+        has_failed = self._meter.aborted > self._first_aborts + _MOST_ABORTS
+        if has_failed or silent_s > self._silence_s or now - self._began > _LONGEST_S:
+            log.warning("the last version's rated matches do not finish; `sparring match` can still play it")
+            return None
+        if spent <= 1:
+            return wanted
+        return wanted[-1:] if is_idle else []  # the series that have begun are played out, or they would be wasted
