@@ -16,7 +16,7 @@ services:
 
   learner:
     <<: *sparring
-    stop_grace_period: 30s
+    stop_grace_period: 3m
     volumes: ["runs:/home/sparring/runs"]
     entrypoint: [sh, -c]
     command:

@@ -107,6 +107,8 @@ def test_shares_of_training_matches_follow_the_plan_and_rated_matches_give_no_st
     }
     contests = (Contest(mode="1v1", first="v3", second="v2"),)
     actor, game, *_ = fixed_table({"game.args.lengths": [1]}, 4000, pools=pools, contests=contests)
+    play(actor, 2)  # no match is rated until one has ended
+    game.matches.clear()
     report = play(actor, 2)
     pairs = [sorted(match["moves"][0]) for match in game.matches if match["moves"]]
     assert [pairs.count(pair) / 4000 for pair in ([0, 0], [0, 1])] == pytest.approx([0.75, 0.25], abs=0.025)
@@ -121,6 +123,13 @@ def test_rated_matches_keep_to_their_share_of_play_however_long_they_are():
     actor, game, *_ = fixed_table(settings, 64, contests=contests, mode_shares={"1v1": 1})
     play(actor, 600)
     assert 0.06 < sum(len(match["moves"]) for match in game.matches if match["rated"]) / (64 * 600) < 0.1
+
+
+def test_where_matches_never_end_no_slot_goes_to_a_rated_one():
+    contests = (Contest(mode="1v1", first="v3", second="v2"),)
+    actor, game, *_ = fixed_table({"game.args.lengths": [10**9]}, 4, contests=contests)
+    assert play(actor, 40).chunks
+    assert not any(match["rated"] for match in game.matches)
 
 
 def test_teams_may_mix_versions():

@@ -110,7 +110,8 @@ def test_whatever_lies_between_the_rows_is_passed_over(lines, unfinished):
 def test_ratings_gains_and_sides_by_hand(tmp_path):
     run = write_run(tmp_path / "odd #1 ?%20 é")
     write_league(run, 3, [("v0", "random", 2, 2), ("v1", "v0", 30, 10), ("v2", "v1", 21, 10)])
-    (ladder,) = read_ladders(run / "league.sqlite")
+    (ladder,), best = read_ladders(run / "league.sqlite")
+    assert best == "v2"
     # In a chain each gap stands alone, and Jeffreys's prior adds half a match to each side.
     first, second = 400 * math.log10(30.5 / 10.5), 400 * math.log10(21.5 / 10.5)
     assert ladder.versions["elo"] == pytest.approx([0, first, first + second], abs=0.05)

@@ -1,5 +1,7 @@
 """Scores and ratings that would mislead: with many teams, with matches of unequal length, and with repeated games."""
 
+import math
+
 import pytest
 from scipy.stats import binomtest
 
@@ -76,12 +78,24 @@ def test_players_who_take_no_random_action_get_varied_openings(tmp_path):
 def test_a_game_that_is_played_again_gets_the_same_id_from_any_actor():
     config, spec = configure(MARCHING, {"game.args.lengths": [1]})
     league = {name: fixed_agent(config, spec, n) for n, name in enumerate(("v1", "v2"))}
-    plan = plan_of(spec, pools={}, contests=(Contest(mode="1v1", first="v1", second="v2"),))
-    actors = [new_actor(config, spec, league["v1"], plan=plan, league=league, seed=seed) for seed in (0, 1)]
+    contests = Contest(mode="1v1", first="v1", second="v2"), Contest(mode="1v1", first="v2", second="v1")
+    plans = [plan_of(spec, pools={}, contests=(contest,)) for contest in contests]
+    actors = [new_actor(config, spec, league["v1"], plan=plan, league=league) for plan in plans]
     first, second = ([result.match_id for result in play(actor, 20).results] for actor in actors)
     assert len(first) > 20
     assert len(list(filter(None, first))) == 2
     assert set(first) == set(second)
+
+
+def test_the_rare_slips_of_a_player_who_nearly_always_plays_the_same_are_not_overrated():
+    config, spec = configure("tests.toys:Opposites")
+    steady, sure = new_agent(config, spec, sharpness=0), fixed_agent(config, spec, 0)
+    steady.policies["default"].heads.output.bias.data[0] = math.log(19)  # it presses 0 in 19 of 20
+    plan = plan_of(spec, pools={}, contests=(Contest(mode="default", first="v1", second="v2"),))
+    actor = new_actor(config, spec, sure, slots=16, plan=plan, league={"v1": steady, "v2": sure})
+    counted = [result.score for result in play(actor, 1500).results if result.match_id]
+    assert len(counted) > 200
+    assert counted.count(0.5) / len(counted) == pytest.approx(0.05, abs=0.04)  # only a slip makes a draw
 
 
 def test_results_come_in_whole_series_so_that_quick_matches_are_not_favoured():

@@ -28,7 +28,7 @@ def test_one_absurd_number_does_not_stop_learning(tmp_path, caplog, what, size, 
 
 def test_a_large_reward_that_recurs_soon_counts_whole():
     sizes, chunk = {}, hand_chunk([([0] * 100, [0.5] * 99 + [1e5], None)])
-    assert [clip_outliers(chunk, sizes).rewards[-2:].tolist() for _ in range(2)] == [[0.5, 15], [0.5, 1e5]]
+    assert [clip_outliers(chunk, sizes).rewards[-2:].tolist() for _ in range(6)] == [[0.5, 15]] * 5 + [[0.5, 1e5]]
 
 
 def test_rewards_that_are_all_large_or_all_rare_are_left_alone():

@@ -39,8 +39,7 @@ def test_the_example_beats_random_play():
     assert sparring.match("examples.own_bot:Striker", "random", matches=30, settings={"game.match_s": 20}).low > 0.5
 
 
-def test_a_class_joins_a_league_is_rated_and_can_be_played_from_it(tmp_path, cli, monkeypatch):
-    monkeypatch.setattr("sparring.acting.matchmaker.RATED_HOLD_POLLS", 5)  # so that a short run meets every pair
+def test_a_class_joins_a_league_is_rated_and_can_be_played_from_it(tmp_path, cli):
     settings = {"league.imports.opener": f"{BOTS}:Opener", "league.imported": 1, "league.validation": ["opener"]}
     run = train_inline(DOORS, tmp_path, 3000, settings)
     sparring.resume(run, steps=500, quiet=True)

@@ -139,6 +139,6 @@ def test_an_actor_process_films_with_the_critic_and_the_runs_reward_weights_stay
     values = [any("value" in agent for agent in frame["agents"]) for frame in read_replay(file).frames]
     assert all(values)
     assert len(values) > 32  # it spans updates
-    (short := tmp_path / "short.toml").write_text('player = "run"\ngame.args.length = 1')
-    sparring.match("walker", short, matches=1, replays=tmp_path)
-    assert read_replay(tmp_path / "match-0001.replay").frames[1]["agents"][0] == {"seat": 0, "rewards": {"ground": 3}}
+    sparring.match("walker", tmp_path / "run", matches=2, replays=tmp_path, settings={"game.args.length": 1})
+    walkers = [read_replay(tmp_path / f"match-000{n}.replay").frames[1]["agents"][0] for n in (1, 2)]
+    assert {"seat": 0, "rewards": {"ground": 3}} in walkers

@@ -50,8 +50,8 @@ def test_what_a_script_earns_reaches_no_gradient(rewards):
 
 def test_a_shown_action_adds_its_log_likelihood():
     sums, gradient = loss_and_gradient(0, 0, imitation=2)
-    assert sums[Sum.IMITATION_LOSS] == pytest.approx(math.log(2))
-    assert gradient == pytest.approx([-5.5, 5.5])
+    assert sums[Sum.IMITATION_LOSS] == pytest.approx(2 * math.log(2))
+    assert gradient == pytest.approx([-6.5, 6.5])  # 4.5, and for each of two steps 2 * (1 - 0.5)
 
 
 @pytest.mark.parametrize(("weight", "low", "high"), [(1, 0.8, 1), (0, 0.4, 0.6)])

@@ -100,42 +100,39 @@ def test_players_whose_rules_differ_are_refused_until_the_user_chooses(policy, g
         ("starcraft", "frames_per_step", 3, 7),
         ("doom", "frame_skip", 2, 4),
         ("dota", "observation", "original", "relative"),
-        (DOORS, "args", {"sure_bot": True}, {"sure_bot": False}),
     ],
 )
 def test_a_game_that_takes_no_guests_refuses_a_player_of_another_view(policy, tmp_path, game, key, own, other):
     first, second = policy("a", game, **{key: own}), policy("b", game, **{key: other})
-    named = DOORS if game == DOORS else None
     for players in ((first, second), (second, first)):
         with pytest.raises(SparringError, match=f"b.safetensors has game.{key} ="):
-            sparring.match(*players, game=named, matches=1)
+            sparring.match(*players, matches=1)
     with pytest.raises(SparringError, match=f"a.safetensors has game.{key} ="):
-        sparring.match(first, "random", game=named, matches=1, settings={f"game.{key}": other})
+        sparring.match(first, "random", matches=1, settings={f"game.{key}": other})
     with pytest.raises(SparringError, match=r"league.imports.a has game.\w+ ="):
         train_inline(game, tmp_path / "run", 1, {f"game.{key}": other, "league.imports.a": str(first)})
 
 
-def test_exact_exploitability_refuses_other_parameters_too(policy, cli):
-    file = policy("a", "openspiel:leduc_poker")
-    assert "has game.args = {}" in cli("exploitability", file, "--set=game.args.action_mapping=true", code=2)
+def test_a_factorys_arguments_are_rules_that_the_user_settles(policy):
+    players = policy("a", DOORS, args={"sure_bot": True}), policy("b", DOORS, args={"sure_bot": False})
+    with pytest.raises(SparringError, match=r"choose with --set game\.args="):
+        sparring.match(*players, game=DOORS, matches=2)
+    chosen = sparring.match(players[1], "scripted", game=DOORS, settings={"game.args.sure_bot": True})
+    assert chosen.wins == 0
 
 
-def test_a_player_file_says_that_other_arguments_leave_the_view_alone(policy, tmp_path):
-    policy("a", DOORS, args={"sure_bot": True})
-    file = written(tmp_path / "a.toml", 'player = "a.safetensors"\ngame.args = {}')
-    assert sparring.match(file, policy("b", DOORS), game=DOORS, matches=2)
-
-
-def test_a_run_cannot_change_a_view_that_its_versions_could_not_keep(own_run):
-    with pytest.raises(SparringError, match=r"game.args is \{\} for the versions.*--init"):
-        sparring.resume(own_run, steps=1, settings={"game.args.sure_bot": True}, quiet=True)
+def test_a_run_cannot_change_a_view_that_its_versions_could_not_keep(tmp_path):
+    run = train_inline("starcraft", tmp_path, 1, {"league.evaluation": 0})
+    with pytest.raises(SparringError, match=r"game.frames_per_step is \d+ for the versions.*--init"):
+        sparring.resume(run, steps=1, settings={"game.frames_per_step": 3}, quiet=True)
 
 
 def test_a_run_goes_on_with_a_player_of_another_view_that_its_league_holds(policy, tmp_path, caplog):
-    run = train_inline(DOORS, tmp_path / "run", 1, {"league.imports.old": str(policy("a", DOORS))})
-    policy("b", DOORS, args={"doors": 4}).replace(tmp_path / "run" / "league" / "old.safetensors")
+    settings = {"league.imports.old": str(policy("a", "starcraft")), "league.evaluation": 0}
+    run = train_inline("starcraft", tmp_path / "run", 1, settings)
+    policy("b", "starcraft", frames_per_step=3).replace(tmp_path / "run" / "league" / "old.safetensors")
     assert sparring.resume(run.run, steps=1, quiet=True).steps > run.steps
-    assert "league.imports.old has game.args = {doors = 4}" in caplog.text
+    assert "league.imports.old has game.frames_per_step = 3" in caplog.text
 
 
 def test_a_reference_must_have_the_games_view(policy, tmp_path):

@@ -48,7 +48,7 @@ def report_of(chunk=CHUNK, results=()):
     return encode_report(Report("s", {LEARNER: chunk}, {LEARNER: 0}, list(results)))
 
 
-def entry(packed, token="t", protocol=2):
+def entry(packed, token="t", protocol=3):
     return {"header": f'{{"protocol": {protocol}, "token": "{token}"}}', "0": packed}
 
 
@@ -108,7 +108,7 @@ def test_each_kind_of_bad_upload_is_counted_against_its_sender_and_good_ones_sti
         (entry(b"z" + zstandard.ZstdCompressor(write_content_size=False).compress(report_of())), "limit"),
         (entry(shrink(report_of(replace(CHUNK, log_probs=CHUNK.log_probs * np.nan)))), "not finite"),
         (entry(shrink(report_of(replace(CHUNK, memory=np.zeros((CHUNK.segments, 3), np.float32))))), "memory is"),
-        (entry(shrink(report_of()), protocol=1), "speaks protocol 1, and this trainer speaks 2"),
+        (entry(shrink(report_of()), protocol=2), "speaks protocol 2, and this trainer speaks 3"),
     ]
     uplink, intake, inbox = ends_of(server)
     for number, (fields, reason) in enumerate(bad, 1):
@@ -332,7 +332,7 @@ def test_tls_works_and_checks_the_certificate(needs_redis, tmp_path):
 
 def test_a_worker_of_another_protocol_is_told_why(server, cli, tmp_path):
     server.client().xadd("sparring:0:out:beacon", {"beacon": '{"protocol": 7, "whatever": []}'})
-    assert "speaks protocol 7, and this worker speaks 2" in cli("worker", server.url(), "--cache", tmp_path, code=2)
+    assert "speaks protocol 7, and this worker speaks 3" in cli("worker", server.url(), "--cache", tmp_path, code=2)
 
 
 def described(config, spec):

@@ -101,6 +101,10 @@ class Actor:
         return True
 
     @property
+    def trains(self) -> bool:
+        return self._plan is not None and bool(self._plan.pools)
+
+    @property
     def ready_steps(self) -> int:
         return sum(learner.lanes.ready_steps for learner in self._roster.learners.values() if learner.lanes)
 

@@ -1,5 +1,6 @@
 """The players that may be seated in a game, with the controller and the view for each of their seats."""
 
+import zlib
 from collections.abc import Mapping
 from itertools import count
 from typing import Any
@@ -23,6 +24,7 @@ class Cast:
         self.controllers: dict[int, tuple[Controller, str]] = {}  # each with its view
         self.seat_controllers = np.full((0, len(game.spec.modes), game.spec.seats), NOBODY)  # [E, modes, S]
         self.bots, self.guest_views = np.full(0, NO_BOT), np.full(0, OWN_VIEW)  # [E]
+        self.tags = np.zeros(0, np.uint32)  # [E] of the names: the same in every process
 
     def add_view(self, table: Mapping[str, Any]) -> tuple[int, View] | None:
         """As `TakesGuests.add_view`, or None if the game takes no guests."""
@@ -38,8 +40,10 @@ class Cast:
         self.names[number] = entrant.name
         if number == len(self.bots):
             self.bots, self.guest_views = np.append(self.bots, NO_BOT), np.append(self.guest_views, OWN_VIEW)
+            self.tags = np.pad(self.tags, (0, 1))
             self.seat_controllers = np.pad(self.seat_controllers, ((0, 1), (0, 0), (0, 0)))
         self.bots[number], self.guest_views[number], self.seat_controllers[number] = entrant.bot, entrant.view, NOBODY
+        self.tags[number] = zlib.crc32(entrant.name.encode(errors="replace"))
         modes, numbers = list(spec.modes.values()), {}
         for (mode, seat), key in entrant.seat_keys(spec).items():
             if key not in numbers:

@@ -41,6 +41,7 @@ class Matchmaker:
         self._held: dict[str, _Pairing] = {}
         self._serials = count()
         self._polls = 0
+        self._matches_end = False  # where they never do, a rated one would keep its slot from training for good
         slots = len(runner.running)
         self._pairing, self._first, self._second = (np.full(slots, NOBODY) for _ in range(3))
         self._training, self._mixed = np.zeros(slots, bool), np.zeros(slots, bool)
@@ -54,7 +55,7 @@ class Matchmaker:
         if not plan.pools and self._training.any():  # training is over, and the last weights need the slots
             self._runner.abort(np.flatnonzero(self._training))
             self._training[:] = False
-        self._rated.fill(plan)
+        self._rated.fill(plan, may_begin=self._matches_end or not plan.pools)
         idle = np.flatnonzero(~self._runner.running)
         keys = [key for key, pool in plan.pools.items() if len(idle) and pool.share and self._hold(key, plan)]
         if not keys:
@@ -71,7 +72,7 @@ class Matchmaker:
     def note(self, endings: Endings) -> None:
         slots, names = endings.slots, self._runner.cast.names
         first, second, training = self._first[slots], self._second[slots], self._training[slots]
-        self._training[slots] = False
+        self._training[slots], self._matches_end = False, True
         contested = self._runner.team_counts[self._runner.mode[slots]] > 1
         sparred = training & ~endings.aborted & ~endings.meddled & ~self._mixed[slots] & (first != second) & contested
         for serial in np.unique(self._pairing[slots][sparred]):

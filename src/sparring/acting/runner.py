@@ -142,8 +142,9 @@ class MatchRunner:
             self.guidance.begin(lanes)
         self._meddled[slots], self._polls[slots], self._decisions[lanes], self._returns[lanes] = False, 0, 0, 0
         self._rival[slots] = self._draw_rivals(seatings) if seatings.rival is None else seatings.rival
+        # With one team a return is measured, of which each match is a fair sample.
         self._fingerprints.begin(
-            slots, seatings.rated, np.column_stack([first_seats, seatings.side, self._rival[slots]])
+            slots, seatings.rated & (self.team_counts[seatings.mode] > 1), self.cast.tags[entrants]
         )
         # A bot's seat is out of the runner's reach, and an opening that only its opponent had to play would be unfair.
         self._opening[slots] = seatings.opening * (bots == NO_BOT).all(axis=1)

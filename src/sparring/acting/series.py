@@ -91,11 +91,11 @@ class Series:
         return [BY_CHANCE] * prints.count(BY_CHANCE) + sorted(set(prints) - {BY_CHANCE} - known)
 
     def opening_needed(self, known: Set[int] = frozenset()) -> int:
-        """0 unless a third of the first matches were repeats. It would lower one team's return, so that has none."""
+        """0 unless a third of the first matches were repeats."""
         lengths = self._lengths[:_TRIAL]
         if self.opening or 3 * len(self.new_games(known, _TRIAL)) > 2 * len(lengths):
             return self.opening
-        return min(_LONGEST_OPENING, int(np.median(lengths)) // 3) * int(self._runner.team_counts[self.mode] > 1)
+        return min(_LONGEST_OPENING, int(np.median(lengths)) // 3)
 
     def has_played(self, count: int) -> bool:
         """Whether the first so many matches have ended."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sparring.core.chunk import Chunk
 from sparring.core.game import Arrays
 
-REPEAT = ""  # in place of a match's id: it counts in a mean, but is no new evidence
+REPEAT = ""  # in place of a match's id: it is no new evidence, and only validation's mean counts it
 
 
 @dataclass(frozen=True)

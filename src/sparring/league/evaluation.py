@@ -75,11 +75,9 @@ class ReturnMode:
         self.mode = mode
         self._store, self._label = store, json.dumps([mode, weights], sort_keys=True)
         self._returns: list[Returns] = store.returns(self._label)
-        self._played = Counter(self.matches())  # repeats too
 
     def record(self, results: list[Result]) -> list[Result]:
-        new = self._store.add_returns((result for result in results if result.match_id != REPEAT), self._label)
-        self._played.update(result.first for result in results)
+        new = self._store.add_returns(results, self._label)
         if new:
             self._returns = self._store.returns(self._label)
         return new
@@ -88,7 +86,7 @@ class ReturnMode:
         return {own.name: own.matches for own in self._returns}
 
     def contests(self, player: str, active: list[str], slack: float) -> list[Contest]:
-        is_wanted = self._played[player] < ENOUGH_MATCHES * 2 / slack
+        is_wanted = self.matches().get(player, 0) < ENOUGH_MATCHES * 2 / slack
         return [Contest(mode=self.mode, first=player, second=player)] if is_wanted else []
 
     def figures(self, player: str) -> dict[str, float]:
@@ -135,11 +133,11 @@ class Evaluation:
         return player in self.modes[0].matches()
 
     def figures(self, snapshots: list[str], *, last: bool) -> dict[str, float]:
-        """Of the newest snapshot that is rated well, so that they do not jump. If `last`, of the newest with any."""
+        """Of the newest snapshot that is rated well, so that they do not jump. If `last`, of the last alone."""
         figures: dict[str, float] = {}
         for own in self.modes:
             matches = own.matches()
-            rated = [name for name in reversed(snapshots) if name in matches]
+            rated = [name for name in reversed(snapshots[-1:] if last else snapshots) if name in matches]
             if rated:
-                figures |= own.figures(rated[0] if last else max(rated, key=lambda n: min(matches[n], ENOUGH_MATCHES)))
+                figures |= own.figures(max(rated, key=lambda n: min(matches[n], ENOUGH_MATCHES)))
         return figures

@@ -134,8 +134,6 @@ def _load_described(path: Path, host: Table) -> Player:
     if "name" in own and card.game.get("name", own["name"]) != own["name"]:
         own = {}  # another game has other keys
     game = player.contender.game = merge(own, card.game)
-    if "args" in card.game:  # whole, or no argument could be taken away
-        game["args"] = card.game["args"]
     if card.game and "name" in game:
         try:
             complete_game_table(game)

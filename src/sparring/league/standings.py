@@ -28,9 +28,12 @@ class Standings:
     cycles: list[tuple[str, str, str]]  # each clearly beats the next, and the last beats the first
 
 
-def standings(records: list[Record], names: list[str], anchor: str) -> Standings:
-    """The table of `names`. Results of other players still inform it. A pair may have one record."""
-    ratings = fit_ratings(records, anchor)
+def standings(records: list[Record], names: list[str], anchor: str, distinct: list[Record] | None = None) -> Standings:
+    """The table of `names`. Results of other players still inform it. A pair may have one record.
+
+    If `records` hold repeated games, `distinct` has them without, for the ratings.
+    """
+    ratings = fit_ratings(distinct or records, anchor)
     shown = set(names)
     players = [
         Standing(name, float(elo), float(elo - margin), float(elo + margin), int(matches))

@@ -1,7 +1,7 @@
 """Clips a reward or an observation that is absurd beside all others.
 
-Advantages and values are scaled by running moments, which one such number would spoil for hundreds of updates. The
-limit rises with each, so a large reward that belongs to the game soon counts whole.
+Advantages and values are scaled by running moments, which one such number would spoil for hundreds of updates. One
+that keeps coming belongs to the game, so then the limit rises.
 """
 
 import logging
@@ -14,12 +14,13 @@ from sparring.core.chunk import Chunk
 log = logging.getLogger(__name__)
 
 _OUTLIER, _CLIPPED = 1000, 30  # times the usual size: what is absurd, and what it then counts as
+_RECURRING = 5  # batches with an outlier, after which it is usual. Each actor may have had one mishap
 _DECAY = 0.995  # of the usual size, at each update
 _FEW = 16  # steps, or a hundredth of a batch, that may all be one mishap: a game pays many seats at once
 
 
 def clip_outliers(chunk: Chunk, sizes: dict[str, float]) -> Chunk:
-    """`sizes` holds the usual size of each input and of rewards, and is brought up to date."""
+    """`sizes` holds the usual size of each input and of rewards, and counts their outliers. It is brought up to date."""
     (rewards,) = _clip("reward", sizes, chunk.rewards)
     observations, following = dict(chunk.observations), dict(chunk.next_observations)
     for name, array in chunk.observations.items():
@@ -36,7 +37,9 @@ def _clip(label: str, sizes: dict[str, float], *arrays: np.ndarray) -> tuple[np.
         limit, clipped = _OUTLIER * (usual or 1), _CLIPPED * (usual or 1)
         if largest > limit:
             log.warning("one %s was %.3g in size, far beyond all others; it counts as %.3g", label, largest, clipped)
-            largest, arrays = limit, tuple(np.where(np.abs(a) > limit, np.sign(a) * clipped, a) for a in arrays)
+            arrays = tuple(np.where(np.abs(array) > limit, np.sign(array) * clipped, array) for array in arrays)
+            count = sizes[f"{label} outliers"] = (sizes.get(f"{label} outliers", 0) + 1) % _RECURRING
+            largest = usual if count else limit
     if largest:
         sizes[label] = max(largest, _DECAY * usual)
     return arrays

@@ -16,12 +16,12 @@ log = logging.getLogger(__name__)
 # New series begin for a share of the session: of its time, or in one process of its decisions, so that it repeats.
 _SHARE = 0.05
 _LEAST_S, _MOST_S = 2, 60
-_LEAST_DECISIONS = 10_000
+_LEAST_DECISIONS, _MOST_SINGLE_S = 10_000, 30
 _IDLE_S = 0.7  # with no decision, in which each actor reports twice
 # To get any rating takes as long as it must, unless nobody plays or the game cannot.
 _SILENCE_S, _CALLERS_SILENCE_S = 30, 3
 _MOST_ABORTS = 50
-_LONGEST_S = 900
+_LONGEST_S, _ENDLESS_S = 900, 60  # the latter while no match at all has ended
 
 
 class FinalRating:
@@ -42,12 +42,17 @@ class FinalRating:
         silent_s, wanted = now - self._heard_at, league.closing_contests()
         if self._single:
             spent, is_idle = (decisions - self._first_decisions) / self._budget_decisions, not is_playing
+            spent = max(spent, (now - self._began) / _MOST_SINGLE_S)
         else:
             spent, is_idle = (now - self._began) / self._budget_s, silent_s > _IDLE_S
         if not wanted or (league.newest_is_rated and (spent > 2 or (spent > 1 and is_idle))):
             return None
         has_failed = self._meter.aborted > self._first_aborts + _MOST_ABORTS
-        if has_failed or silent_s > self._silence_s or now - self._began > _LONGEST_S:
+        if (
+            has_failed
+            or silent_s > self._silence_s
+            or now - self._began > (_LONGEST_S if self._meter.matches else _ENDLESS_S)
+        ):
             log.warning("the last version's rated matches do not finish; `sparring match` can still play it")
             return None
         if spent <= 1:

@@ -5,7 +5,7 @@ from sparring.transport.board import Board, Seen
 from sparring.transport.inbox import LOCAL, Inbox
 from sparring.transport.wire import encode_report
 
-_MOST_POLLS = 200  # between reports
+_MOST_POLLS, _MOST_RATED_POLLS = 200, 4  # between reports. With rated matches alone, no batch fills to end a turn
 
 
 class InlineActor:
@@ -29,7 +29,7 @@ class InlineActor:
         if self._inbox.is_full:
             return
         apply_news(self._actor, self._board.news(self._seen))
-        for _ in range(_MOST_POLLS):
+        for _ in range(_MOST_POLLS if self._actor.trains else _MOST_RATED_POLLS):
             if not self._actor.step() or self._actor.report_is_due:
                 break
         self._inbox.deliver(LOCAL, encode_report(self._actor.report()))

@@ -45,11 +45,12 @@ class MatchResult:
         low, score, high = 1 - self.high, 1 - self.score, 1 - self.low
         return replace(self, wins=self.losses, losses=self.wins, score=score, low=low, high=high)
 
-    def as_record(self, first: str, second: str) -> Record:
-        """Scaled down to as many matches as were distinct."""
-        share = self.distinct / (self.wins + self.draws + self.losses)
-        wins, not_lost = round(share * self.wins), round(share * (self.wins + self.draws))
-        return Record(first, second, wins, not_lost - wins, self.distinct - not_lost)
+    def as_record(self, first: str, second: str, *, distinct: bool) -> Record:
+        """If `distinct`, scaled down to as many matches as were."""
+        played = self.wins + self.draws + self.losses
+        matches = self.distinct if distinct else played
+        wins, not_lost = (round(count * matches / played) for count in (self.wins, self.wins + self.draws))
+        return Record(first, second, wins, not_lost - wins, matches - not_lost)
 
 
 def match(
@@ -97,8 +98,9 @@ def tournament(
         raise SparringError("a tournament needs at least two different players")
     results = play_pairs(players, choose_game(players, game, settings, allow_changed_code), matches, seed, mode, greedy)
     labels = [player.name for player in players]
-    records = [result.as_record(*pair) for result, pair in zip(results, itertools.combinations(labels, 2), strict=True)]
-    return standings(records, labels, RANDOM if RANDOM in labels else labels[0]), results[0].played_on
+    pairs = list(zip(results, itertools.combinations(labels, 2), strict=True))
+    records, distinct = ([result.as_record(*pair, distinct=only) for result, pair in pairs] for only in (False, True))
+    return standings(records, labels, RANDOM if RANDOM in labels else labels[0], distinct), results[0].played_on
 
 
 def play_pairs(

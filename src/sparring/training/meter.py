@@ -11,7 +11,7 @@ from sparring.training.profile import Profile
 class Meter:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
-        self.decisions = self.aborted = 0  # ever
+        self.decisions = self.matches = self.aborted = 0  # ever
         self._earlier = Tally()  # of the last row in which a match ended
         self._reset()
 
@@ -23,6 +23,7 @@ class Meter:
         self._tally.add(tally)
         self._stale_steps += stale_steps
         self.decisions += tally.decisions
+        self.matches += tally.matches
         self.aborted += tally.aborted
 
     def add_update(self, prefix: str, figures: Mapping[str, float], steps: int, seconds: float) -> None:

@@ -77,7 +77,7 @@ class Trainees:
         self.agents[trainee].initialise(int(self._rng.integers(2**63)))
         for name in self.learners_of(trainee):
             self.learners[name].forget()
-            self.learners[name].version += self._config.ppo.max_lag + 1  # all that the old weights played is stale
+            self.learners[name].version += self._config.ppo.max_lag + 1  # reports of the old weights are stale
 
     def weights_message(self, learner: str) -> dict[str, bytes]:
         source = self.learners[learner]

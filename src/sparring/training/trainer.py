@@ -135,8 +135,11 @@ class Trainer:
         except (SparringError, OSError):
             self._checkpoint()
             raise
+        self._save_everywhere()
+
+    def _save_everywhere(self) -> None:
         if self._mirror:
-            self._mirror.wait()
+            self._mirror.wait()  # or it would pass this checkpoint over
         self._checkpoint()
         if self._mirror:
             self._mirror.wait()
@@ -148,7 +151,7 @@ class Trainer:
         self._coach.snapshot_if_changed()
         is_finished, has_players = self._pace.fraction == 1, self._actor_count or self._inbox.active_senders()
         if self._config.league.evaluation and self._state.updates and has_players:
-            self._checkpoint()
+            self._save_everywhere()
             self._rate_final_weights(stop)
         if is_finished:
             self._state.end_steps = self._state.end_seconds = None
