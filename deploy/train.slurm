@@ -5,7 +5,7 @@
 #SBATCH --ntasks-per-node=1
 #SBATCH --exclusive
 #SBATCH --time=08:00:00
-#SBATCH --signal=B:TERM@60
+#SBATCH --signal=B:TERM@180
 set -euo pipefail
 
 run=runs/main

@@ -20,7 +20,7 @@ _FEW = 16  # steps, or a hundredth of a batch, that may all be one mishap: a gam
 
 
 def clip_outliers(chunk: Chunk, sizes: dict[str, float]) -> Chunk:
-    """`sizes` holds the usual size of each input and of rewards, and counts their outliers. It is brought up to date."""
+    """`sizes`, the usual size of each input and of rewards with a count of their outliers, is brought up to date."""
     (rewards,) = _clip("reward", sizes, chunk.rewards)
     observations, following = dict(chunk.observations), dict(chunk.next_observations)
     for name, array in chunk.observations.items():
