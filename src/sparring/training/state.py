@@ -1,5 +1,6 @@
 """What a checkpoint remembers beside weights, and how far a run has got."""
 
+import math
 import secrets
 import time
 from collections.abc import Callable, Container
@@ -49,7 +50,7 @@ def begin_stage(state: RunState, config: Config, limits: Limits, given: Containe
     """Without `limits`, the stored ones hold. `given` has the keys that the user has just set."""
     is_new = limits != Limits()
     if is_new:
-        state.end_steps = None if limits.steps is None else state.steps + limits.steps
+        state.end_steps = None if limits.steps is None else state.steps + math.ceil(limits.steps)
         state.end_seconds = None if limits.minutes is None else state.seconds + 60 * limits.minutes
     for key, points in config.schedules.items():
         written, progress = state.schedules.get(key, (None, state.progress))
