@@ -1,6 +1,6 @@
 """Trains `doom`, then plays it against `random` and `scripted`. A player who stands still is the control.
 
-python -m benchmarks.doom_learning [--minutes 15] [--seed 0] [--run DIR]
+python -m benchmarks.doom_learning [--steps 1000000] [--seed 0] [--run DIR]
 """
 
 import argparse
@@ -26,14 +26,14 @@ def write_still_player(path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--minutes", type=float, default=15)
+    parser.add_argument("--steps", type=int, default=1_000_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--matches", type=int, default=100)
     parser.add_argument("--run", type=Path, help="a folder to leave the run in")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         run = (arguments.run or Path(scratch, "run")).absolute()
-        trained = sparring("train", "doom", "--minutes", arguments.minutes, "--seed", arguments.seed, "--run", run)
+        trained = sparring("train", "doom", "--steps", arguments.steps, "--seed", arguments.seed, "--run", run)
         print("{steps:,} steps, {steps_per_s:,.0f} a second".format(**trained), flush=True)
         players = {"trained": run, "still": write_still_player(Path(scratch, "still.safetensors"))}
         for name, opponent in (("trained", "random"), ("trained", "scripted"), ("still", "random")):

@@ -1,6 +1,6 @@
-"""Trains Dota with no settings but a time, then plays the result on each side.
+"""Trains Dota with no settings but a limit, then plays the result on each side.
 
-python -m benchmarks.dota_learning [--minutes 15] [--seed 0] [--matches 200] [--run DIR]
+python -m benchmarks.dota_learning [--steps 5000000] [--seed 0] [--matches 200] [--run DIR]
 
 A run that exists is only measured.
 """
@@ -36,7 +36,7 @@ def report(label, first, second, matches):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--minutes", type=float, default=15)
+    parser.add_argument("--steps", type=int, default=5_000_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--matches", type=int, default=200, help="on each side")
     parser.add_argument("--run", type=Path, help="a folder to leave the run in")
@@ -44,7 +44,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         run = (arguments.run or Path(scratch) / "run").absolute()
         if not run.exists():
-            result = sparring("train", "dota", "--minutes", arguments.minutes, "--seed", arguments.seed, "--run", run)
+            result = sparring("train", "dota", "--steps", arguments.steps, "--seed", arguments.seed, "--run", run)
             print("{steps:,} steps, {steps_per_s:,.0f} a second".format(**result), flush=True)
         report("trained", run, "scripted", arguments.matches)
         report("trained", run, "random", arguments.matches)
