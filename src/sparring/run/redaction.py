@@ -1,27 +1,32 @@
 """A config as others may see it. The trainer's own keys hold no secret, but those of a user's game may."""
 
 import json
-import re
 from collections.abc import Mapping
 from typing import Any
 
+from sparring.core.secret_args import HIDDEN, SECRET_KEY, shared_game
 from sparring.run.urls import without_secrets
 
-HIDDEN = "(hidden)"
-_SECRET_KEY = re.compile(
-    r"(?i:passw(or)?d|passphrase|pwd|secret|credential|cookie|(token|^tokens|api.?key|auth(orization)?)$"
-    r"|(^|[_.-])(key|pass)$)|[a-z]Key$"
-)
+
+def config_for_mirror(table: Mapping[str, Any]) -> dict[str, Any]:
+    """A config that may leave the machine, and still fits TOML.
+
+    A run resumes from it once its variables are set, and `--set` has given each value that is hidden.
+    """
+    game = table.get("game")
+    return {**table, "game": shared_game(game, keep_variables=True)} if isinstance(game, Mapping) else dict(table)
 
 
 def shareable(table: Mapping[str, Any]) -> dict[str, Any]:
-    """Fit for JSON, without the values of keys that are named like a secret, and without logins in URLs."""
-    return {key: _cleaned(value, is_secret=bool(_SECRET_KEY.search(key))) for key, value in table.items()}
+    """To be looked at, and fit for JSON. It may be no valid config, so any key is judged by its name too."""
+    return _cleaned(config_for_mirror(table), is_secret=False)
 
 
 def _cleaned(value: Any, *, is_secret: bool) -> Any:
     if isinstance(value, Mapping):
-        return HIDDEN if is_secret and value else shareable(value)
+        if is_secret and value:
+            return HIDDEN
+        return {key: _cleaned(item, is_secret=bool(SECRET_KEY.search(key))) for key, item in value.items()}
     if isinstance(value, list):
         return [_cleaned(item, is_secret=is_secret) for item in value]
     if is_secret and value != "" and not isinstance(value, bool):

@@ -1,0 +1,155 @@
+"""Which of a game's `args` may be secrets, and what stands for them outside their owner's config.
+
+Nothing marks a text as a secret, so every text is hidden unless it is known to be none. See docs/secrets.md.
+"""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from sparring.core.errors import SparringError
+from sparring.core.game_source import choices_in, is_library_game
+
+Table = Mapping[str, Any]
+HIDDEN = "(hidden)"
+VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+SECRET_KEY = re.compile(
+    r"(?i:passw(or)?d|passphrase|pwd|secret|credential|cookie|licen[cs]e|(token|^tokens|api.?key|auth(orization)?)$"
+    r"|(^|[_.-])(key|pass|pin)$)|[a-z]Key$"
+)
+
+
+def shared_game(game: Table, *, keep_variables: bool = False) -> dict[str, Any]:
+    """A `[game]` table as it may leave the machine. `keep_variables` is for a copy that only the owner will use."""
+
+    def hide(key: str, value: Any) -> Any:
+        if keep_variables and isinstance(value, str) and VARIABLE.fullmatch(value):
+            return value
+        return value if _is_shareable(game, key, value) else HIDDEN
+
+    return _map_args(game, hide)
+
+
+def without_variables(table: Any) -> Any:
+    """For all that comes from a file or another machine, which must not choose what is read from the environment."""
+    if isinstance(table, Mapping):
+        return {key: without_variables(value) for key, value in table.items()}
+    if isinstance(table, list | tuple):
+        return [without_variables(value) for value in table]
+    return HIDDEN if isinstance(table, str) and VARIABLE.search(table) else table
+
+
+def shared_fingerprint(fingerprint: Table | None) -> dict[str, Any] | None:
+    """It holds the table that it was taken with."""
+    if fingerprint is None or not isinstance(fingerprint.get("game"), Mapping):
+        return None if fingerprint is None else dict(fingerprint)
+    return {**fingerprint, "game": shared_game(fingerprint["game"])}
+
+
+def hidden_keys(game: Table) -> list[str]:
+    return [key for key, value in _leaves(game.get("args"), "game.args") if _holds_hidden(value)]
+
+
+def filled_in(table: Any, own: Any) -> Any:
+    """`table`, with what `own` has in the place of each hidden value."""
+    if isinstance(table, Mapping) and isinstance(own, Mapping):
+        return {key: filled_in(value, own[key]) if key in own else value for key, value in table.items()}
+    return own if _holds_hidden(table) else table
+
+
+def with_values(game: Table) -> dict[str, Any]:
+    """The table that the game itself gets, and nothing else does."""
+    if missing := hidden_keys(game):
+        flags = " ".join(f"--set {key}=VALUE" for key in missing)
+        raise SparringError(
+            f"{', '.join(missing)} may be secret, and so stayed in the owner's config; add {flags}, or give "
+            "'${NAME}' as the VALUE to read it from the environment (see docs/secrets.md)"
+        )
+    return _map_args(game, _expanded)
+
+
+def secrets_in(game: Table) -> Iterator[tuple[str, str]]:
+    """Each text that others must not see, and its key."""
+    for key, value in _leaves(game.get("args"), "game.args"):
+        if not _is_shareable(game, key, value):
+            for text in map(str, _scalars(value)):
+                parts = [os.environ.get(name, "") for name in VARIABLE.findall(text)]
+                yield from ((part, key) for part in parts or [text] if part != HIDDEN)
+
+
+def variables_in(value: Any) -> set[str]:
+    return {name for text in _scalars(value) for name in VARIABLE.findall(str(text))}
+
+
+def _is_shareable(game: Table, key: str, value: Any) -> bool:
+    if _is_public(value):
+        return True
+    if isinstance(value, Mapping):
+        return all(_is_shareable(game, f"{key}.{inner}", item) for inner, item in value.items())
+    if isinstance(value, list | tuple):
+        return all(_is_shareable(game, key, item) for item in value)
+    if value is None or value == "" or isinstance(value, bool | float):
+        return True
+    is_named_secret = any(map(SECRET_KEY.search, key.split(".")))
+    if isinstance(value, int):  # `tokens = 3` is a rule, and an account's number is not
+        return abs(value) < 1000 if is_named_secret else len(str(abs(value)).strip("0")) < 10
+    if is_named_secret or not isinstance(value, str) or VARIABLE.search(value):
+        return False
+    name = str(game.get("name"))
+    return "://" not in value if is_library_game(name) else value in choices_in(name)
+
+
+def _expanded(key: str, value: Any) -> Any:
+    if _is_public(value):
+        return value["public"]
+    if isinstance(value, Mapping):
+        return {inner: _expanded(key, item) for inner, item in value.items()}
+    if isinstance(value, list):
+        return [_expanded(key, item) for item in value]
+    if not isinstance(value, str):
+        return value
+    for name in VARIABLE.findall(value):
+        if name not in os.environ:
+            raise SparringError(f"{key} is to come from the environment variable {name}, which is not set; set it")
+    return VARIABLE.sub(lambda found: os.environ[found[1]], value)
+
+
+def _map_args(game: Table, change: Callable[[str, Any], Any]) -> dict[str, Any]:
+    """`change` gets each value that one `--set` can replace: a list is one, and a table is not."""
+
+    def walk(table: Table, prefix: str) -> dict[str, Any]:
+        return {
+            key: walk(value, f"{prefix}{key}.") if _is_table(value) else change(f"{prefix}{key}", value)
+            for key, value in table.items()
+        }
+
+    if "args" not in game:
+        return dict(game)
+    args = game["args"]
+    return {**game, "args": walk(args, "game.args.") if isinstance(args, Mapping) else change("game.args", args)}
+
+
+def _leaves(args: Any, key: str) -> Iterator[tuple[str, Any]]:
+    for inner, value in args.items() if isinstance(args, Mapping) else ():
+        yield from _leaves(value, f"{key}.{inner}") if _is_table(value) else [(f"{key}.{inner}", value)]
+
+
+def _scalars(value: Any) -> Iterator[Any]:
+    if isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _scalars(item)
+    else:
+        yield value
+
+
+def _holds_hidden(value: Any) -> bool:
+    return any(isinstance(item, str) and item == HIDDEN for item in _scalars(value))
+
+
+def _is_public(value: Any) -> bool:
+    return isinstance(value, Mapping) and list(value) == ["public"] and not isinstance(value["public"], bool)
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, Mapping) and not _is_public(value)
