@@ -1,4 +1,4 @@
-"""One run through a long, seeded series of killed and frozen workers, actors, Redis servers and learners.
+"""One run through a long, seeded series of faults: kills, freezes, closed terminals and a mirror that stalls.
 
 python -m benchmarks.faults [--faults 100] [--seed 0]
 """

@@ -6,6 +6,7 @@ import shutil
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import fsspec
 import pytest
 import torch
 from hypothesis import settings
@@ -15,7 +16,7 @@ from tests.browser import browser, page  # noqa: F401
 from tests.disks import Mounts
 from tests.driving import DOORS, ROOT, start_cli, train_inline
 from tests.own_code import own_module  # noqa: F401
-from tests.servers import Network, RedisServer
+from tests.servers import MINIO, Network, RedisServer, S3Server
 
 torch.set_num_threads(1)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
@@ -100,6 +101,18 @@ def mounts():
 @pytest.fixture
 def server(needs_redis, tmp_path_factory):
     with RedisServer(tmp_path_factory.mktemp("redis")) as started:
+        yield started
+
+
+@pytest.fixture
+def needs_minio():
+    require(MINIO, "MinIO; run `make setup` where micromamba is installed")
+
+
+@pytest.fixture
+def s3(needs_minio, tmp_path_factory, monkeypatch):
+    with S3Server(tmp_path_factory.mktemp("s3")) as started:
+        monkeypatch.setitem(fsspec.config.conf, "s3", started.options)
         yield started
 
 

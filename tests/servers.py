@@ -1,4 +1,4 @@
-"""A real Redis, and hosts in network namespaces, for tests and benchmarks."""
+"""A real Redis, a real S3 server behind a bad line, and hosts in network namespaces, for tests and benchmarks."""
 
 import os
 import random
@@ -6,12 +6,17 @@ import secrets
 import shutil
 import socket
 import subprocess
+import sys
+import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import redis
+import s3fs
 
 IP = shutil.which("ip", path=f"{os.environ['PATH']}:/usr/sbin")
+MINIO = shutil.which("minio", path=f"{Path(sys.prefix, 'minio', 'bin')}:{os.environ['PATH']}")
 
 
 def free_port():
@@ -58,6 +63,90 @@ class RedisServer:
 
     def client(self, database=0):
         return redis.Redis.from_url(self.url(database))
+
+
+class Line:
+    """A TCP relay to `port` on loopback, which can be slowed, stalled and cut."""
+
+    def __init__(self, port):
+        self.delay_s, self.cut_after_bytes, self.cuts = 0, None, 0
+        self.flowing = threading.Event()
+        self.flowing.set()
+        self._far, self._listener, self._sockets = port, socket.create_server(("127.0.0.1", 0)), []
+        self.port = self._listener.getsockname()[1]
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def close(self):
+        self._end(self._listener, *self._sockets)
+        self.flowing.set()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                near = self._listener.accept()[0]
+                far = socket.create_connection(("127.0.0.1", self._far))
+                self._sockets += [near, far]
+                for ends in ((near, far, True), (far, near, False)):
+                    threading.Thread(target=self._relay, args=ends, daemon=True).start()
+
+    def _relay(self, source, sink, is_upward):
+        with suppress(OSError):
+            while data := source.recv(1 << 16):
+                self.flowing.wait()
+                time.sleep(self.delay_s * is_upward)
+                if is_upward and self.cut_after_bytes is not None and len(data) > self.cut_after_bytes:
+                    self.cuts += 1
+                    sink.sendall(data[: self.cut_after_bytes])
+                    break
+                sink.sendall(data)
+        self._end(source, sink)
+
+    @staticmethod
+    def _end(*sockets):
+        for own in sockets:
+            with suppress(OSError):
+                own.shutdown(socket.SHUT_RDWR)
+            own.close()
+
+
+class S3Server:
+    """MinIO with the bucket `runs`. `store` reaches it directly, and `options` through `line`."""
+
+    def __init__(self, folder):
+        self.folder, self.port, self.password = folder, free_port(), secrets.token_hex(8)
+
+    def __enter__(self):
+        login = {"MINIO_ROOT_USER": "owner", "MINIO_ROOT_PASSWORD": self.password}
+        address, home = f"127.0.0.1:{self.port}", self.folder / "minio"
+        self.process = subprocess.Popen(
+            [MINIO, "server", "--quiet", "--address", address, "--certs-dir", home / "certs", home / "data"],
+            env=login | {"MINIO_BROWSER": "off", "MINIO_UPDATE": "off", "MINIO_CI_CD": "1", "HOME": str(home)},
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        self.line = Line(self.port)
+        self.options = {"key": "owner", "secret": self.password, "endpoint_url": f"http://127.0.0.1:{self.line.port}"}
+        self.store = s3fs.S3FileSystem(**self.options | {"endpoint_url": f"http://{address}"}, use_listings_cache=False)
+        while True:
+            assert self.process.poll() is None
+            with suppress(Exception):  # it is not up yet
+                socket.create_connection(("127.0.0.1", self.port)).close()
+                self.store.mkdir("runs")
+                return self
+            time.sleep(0.1)
+
+    def __exit__(self, *_):
+        self.line.close()
+        self.process.kill()
+        self.process.wait()
+
+    @property
+    def environment(self):
+        """For a process of its own."""
+        return {f"FSSPEC_S3_{name.upper()}": value for name, value in self.options.items()}
+
+    def contents(self, path):
+        return {name.removeprefix(f"{path}/"): self.store.cat_file(name) for name in self.store.find(path)}
 
 
 class Network:

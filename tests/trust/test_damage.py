@@ -31,7 +31,7 @@ def test_cut_off_checkpoints_are_pruned_before_whole_ones(own_run, caplog):
     for path in newer:
         cut(path, 0.99)
     assert same_weights(load_player(str(own_run)).agent, load_player(str(oldest)).agent)
-    (warning,) = [record.message for record in caplog.records if record.name == "sparring.run.checkpoints"]
+    (warning,) = [record.message for record in caplog.records if record.name == "sparring.run.newest"]
     assert f"{newer[-1].name} is cut off" in warning
     assert f"using {oldest.name}" in warning
     save_checkpoint(RunFolder(own_run), oldest.read_bytes(), keep=2)

@@ -4,11 +4,15 @@ from argparse import ArgumentParser, Namespace
 
 from sparring.cli import options, text
 
+RUN_HELP = "the run's folder, or RUN@stageN or RUN@checkpointN to go back to that point and its settings"
+INTO_HELP = "first copy RUN, which may be its mirror's URL, to this new folder. It is trusted like a script"
+
 describe = text.run_summary
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="the run's folder")
+    parser.add_argument("run", metavar="RUN", help=RUN_HELP)
+    parser.add_argument("--run", dest="into", metavar="DIR", help=INTO_HELP)
     options.add_limits(parser, "more ")
     options.add_set(parser, "ppo.epochs=2")
     options.add_redis(parser)
@@ -18,5 +22,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> object:
     from sparring.training.runs import resume
 
-    named = {name: getattr(arguments, name) for name in ("minutes", "steps", "redis", "profile", "allow_changed_code")}
+    names = ("into", "minutes", "steps", "redis", "profile", "allow_changed_code")
+    named = {name: getattr(arguments, name) for name in names}
     return options.until_interrupted(lambda: resume(arguments.run, settings=options.settings_of(arguments), **named))

@@ -13,6 +13,10 @@ class DiskFullError(SparringError):
     """A write found no room."""
 
 
+class FolderMovedError(SparringError):
+    """The folder of a live run is no longer where the trainer began."""
+
+
 class BrokenUpdateError(SparringError):
     """An update failed half way, so its weights must not be saved. The last checkpoint is from before it."""
 

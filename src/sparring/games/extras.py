@@ -21,6 +21,7 @@ _MODULES = {
     "pettingzoo": ("pettingzoo",),
     "redis": ("redis", "zstandard"),
     "ray": ("ray", "redis", "zstandard"),
+    "s3": ("s3fs",),
     "video": ("av", "PIL"),
     "wandb": ("wandb",),
 }

@@ -20,9 +20,10 @@ from sparring.league.trust import code_named_in, code_of, first_unallowed
 from sparring.policy.agent import Agent
 from sparring.policy.outside.outsider import Contender, Outsider, read_contender
 from sparring.policy.outside.rlgym import find_policy_file
-from sparring.run.checkpoints import load_newest
 from sparring.run.folder import POLICY_SUFFIX, RunFolder
 from sparring.run.loading import merge
+from sparring.run.newest import load_newest
+from sparring.run.stages import CHECKPOINT_VERSION, checkpoints_named
 from sparring.run.storage import Location
 from sparring.settings import suggest
 
@@ -189,8 +190,9 @@ def _is_safetensors(path: Path) -> bool:
 
 
 def _load_version(location: Location, version: str) -> Contender:
-    if version == "latest":
-        names = location.names_in("checkpoints")
+    file = f"league/{version}{POLICY_SUFFIX}"  # an imported player may have a name such as stage1
+    if version == "latest" or (CHECKPOINT_VERSION.fullmatch(version) and not location.is_file(file)):
+        names = checkpoints_named(location, version)
         return load_newest(names, lambda name: location.read(f"checkpoints/{name}"), location.label)[0]
     with closing(LeagueStore.of_run(location)) as store:
         stored = [member.name for member in store.members() if member.kind != Kind.BUILT_IN and not member.retired]

@@ -1,7 +1,7 @@
 """The league's players and results, in SQLite."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
@@ -84,6 +84,7 @@ class LeagueStore:
     def __init__(self, connection: sqlite3.Connection, label: str) -> None:
         self._connection = connection
         self._label = label
+        self._locate: Callable[[], Path] | None = None
         try:
             with _explained(label):
                 (self._format,) = connection.execute("PRAGMA user_version").fetchone()
@@ -103,6 +104,13 @@ class LeagueStore:
         if store._format and path.stat().st_size % store._select("PRAGMA page_size")[0][0]:
             store.close()
             raise DamagedLeagueError(str(path))
+        return store
+
+    @staticmethod
+    def following(locate: Callable[[], Path]) -> "LeagueStore":
+        """For a file that may be moved. SQLite looks for its journal at the old path, which may be another run's."""
+        store = LeagueStore.open(locate())
+        store._locate = locate
         return store
 
     @staticmethod
@@ -140,6 +148,13 @@ class LeagueStore:
     def add_player(self, name: str, kind: Kind, steps: int) -> None:
         with self._errors(), self._connection:
             self._connection.execute("INSERT OR IGNORE INTO players VALUES (?, ?, ?, 0)", (name, kind.value, steps))
+
+    def forget(self, name: str) -> None:
+        """With its results, so that another player can take the name."""
+        with self._errors(), self._connection as database:
+            database.execute("DELETE FROM players WHERE name = ?", (name,))
+            database.execute("DELETE FROM results WHERE ? IN (first, second)", (name,))
+            database.execute("DELETE FROM pairs WHERE ? IN (first, second)", (name,))
 
     def retire(self, name: str) -> None:
         with self._errors(), self._connection:
@@ -200,6 +215,10 @@ class LeagueStore:
             return self._connection.execute(query, arguments).fetchall() if self._format else []
 
     def _errors(self) -> AbstractContextManager[None]:
+        if self._locate and str(path := self._locate()) != self._label:
+            moved = LeagueStore.open(path)
+            self._connection.close()
+            self._connection, self._label = moved._connection, moved._label
         return _explained(self._label)
 
 

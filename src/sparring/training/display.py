@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Mapping
+from typing import Any
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -22,13 +23,26 @@ def clock_text(seconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02d}:{seconds:02d}"
 
 
+class _Console(Console):
+    """A terminal that has closed, or a pipe that nobody reads any more, must not end a run."""
+
+    def on_broken_pipe(self) -> None:
+        self.quiet = True
+
+    def __exit__(self, *arguments: Any) -> None:
+        try:
+            super().__exit__(*arguments)  # it writes what was printed
+        except OSError:
+            self.quiet = True
+
+
 class Display(logging.Handler):
     """Also shows the run's warnings, so that they do not tear the panel."""
 
     def __init__(self, title: str) -> None:
         super().__init__(logging.WARNING)
         self._title = title
-        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self._console = _Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._live = Live(console=self._console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
         self._figures: dict[str, float] = {}
         self._line_at = 0.0

@@ -7,8 +7,9 @@ from sparring.core.errors import SparringError
 from sparring.games.fingerprints.check import are_of_other_code
 from sparring.games.registry import options_of
 from sparring.policy.agent import Agent
-from sparring.run.checkpoints import load_newest, newest_first
+from sparring.run.checkpoints import newest_first
 from sparring.run.folder import RunFolder
+from sparring.run.newest import load_newest
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ class Follower:
             names = newest_first(path.name for path in self._folder.glob("*"))
             if names and names[:1] != self._newest:
                 self._newest = names[:1]
-                fresh, extras = load_newest(names, lambda name: (self._folder / name).read_bytes(), self._name)
+                fresh, extras, _ = load_newest(names, lambda name: (self._folder / name).read_bytes(), self._name)
                 self._take(fresh)
                 self.steps = steps if isinstance(steps := extras.notes.get("steps"), int) else None
         except (SparringError, OSError) as error:

@@ -1,6 +1,7 @@
 """Checks, before a run starts, that every player in its league can take a seat."""
 
 import logging
+from collections.abc import Container
 from contextlib import closing
 
 import numpy as np
@@ -22,8 +23,10 @@ from sparring.run.folder import RunFolder, player_file
 log = logging.getLogger(__name__)
 
 
-def new_imports(config: Config, folder: RunFolder, check: CodeCheck) -> dict[str, Contender]:
-    """Those of which the league has no whole file. Its files are trusted from then on, so they are vetted here."""
+def new_imports(
+    config: Config, folder: RunFolder, check: CodeCheck, known: Container[str] = ()
+) -> dict[str, Contender]:
+    """Those that are not `known`, or have no whole file. A league's files are trusted, so they are vetted here."""
     earlier = folder.read_config()["game"] if folder.config.is_file() and folder.read_status() else config.game
     if not config.league.imports and earlier == config.game:
         return {}
@@ -37,10 +40,10 @@ def new_imports(config: Config, folder: RunFolder, check: CodeCheck) -> dict[str
             )
         for name, source in config.league.imports.items():
             path, key = player_file(folder.league, name), f"league.imports.{name}"
-            if is_whole(path):
+            if name in known and is_whole(path):
                 contender = read_contender(path.read_bytes(), key)
             else:
-                if path.exists():
+                if name in known and path.exists():
                     log.warning("%s is cut off, so it is imported again from %s", path, source)
                 contender = new[name] = _load(source, key, config, check)
             entrant = seat(key, contender, runner, config.game, rng, greedy=False, in_league=name not in new)

@@ -1,27 +1,44 @@
 """A request to train that has been checked, with all that it needs loaded."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from sparring.core.game import Arrays
+from sparring.games.fingerprints.check import CodeCheck
 from sparring.learning.peers import Leader
 from sparring.policy.agent import Agent
 from sparring.policy.outside.outsider import Contender
 from sparring.run.config import Config
 from sparring.run.folder import RunFolder
-from sparring.run.storage import Mirror
+from sparring.run.identity import Identity
+from sparring.run.stages import History
 from sparring.training.state import RunState
 
 
 @dataclass(frozen=True, repr=False)  # the URL may hold a password
-class Launch:
-    folder: RunFolder
-    config: Config
-    agent: Agent
-    state: RunState
-    saved: Arrays  # of the learners; empty in a new run
-    imports: dict[str, Contender]  # that the league does not have yet
-    warm_up: bool  # the weights are another player's, and their critic knows nothing of this run
-    mirror: Mirror | None
+class Options:
+    """What `train` and `resume` take that is not stored with the run."""
+
     redis: str | None
     leader: Leader | None
     profile: bool
+    quiet: bool
+    check: CodeCheck
+
+
+@dataclass(frozen=True, repr=False)
+class Launch:
+    folder: RunFolder
+    identity: Identity
+    config: Config
+    history: History  # with this stage at its end
+    agent: Agent
+    state: RunState
+    imports: dict[str, Contender]  # that the league does not have yet
+    options: Options
+    saved: Arrays = field(default_factory=dict)  # of the learners; empty in a new run
+    warm_up: bool = False  # the weights are another player's, and their critic knows nothing of this run
+    is_trial: bool = False  # the settings differ from the stored ones
+    replaced_imports: tuple[str, ...] = ()  # names that another player had, in settings that were never stored
+    has_new_mirror: bool = True
+    go_back: Callable[[], None] | None = None  # makes an earlier checkpoint the newest

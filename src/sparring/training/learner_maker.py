@@ -23,7 +23,7 @@ class LearnerMaker:
     def __init__(self, launch: Launch, before_pass: Callable[[], None]) -> None:
         self._launch, self._before_pass = launch, before_pass
         config = launch.config
-        self._device = (own_device if launch.leader else choose_device)(config.device)
+        self._device = (own_device if launch.options.leader else choose_device)(config.device)
         self._arithmetic = Arithmetic.on(self._device, config.precision, compiled=config.compile)
         if config.precision == "bfloat16" and not self._arithmetic.bfloat16:
             log.warning("the learner's %s has no bfloat16, so it uses float32", self._device.type.upper())

@@ -1,7 +1,6 @@
 """What a checkpoint remembers beside weights, and how far a run has got."""
 
 import math
-import secrets
 import time
 from collections.abc import Callable, Container
 from dataclasses import dataclass
@@ -11,12 +10,13 @@ from pydantic import BaseModel, Field
 
 from sparring.core.errors import SparringError
 from sparring.run.config import Config
+from sparring.run.identity import new_run_id
 from sparring.run.schedules import PointsByStep, as_written, scheduled
 from sparring.transport.inbox import Contribution
 
 
 class RunState(BaseModel):
-    run_id: str = Field(default_factory=lambda: secrets.token_hex(8))
+    run_id: str = Field(default_factory=new_run_id)
     steps: int = 0
     updates: int = 0
     seconds: float = 0
@@ -31,6 +31,10 @@ class RunState(BaseModel):
     warmups: dict[str, int] = Field(default_factory=dict)  # updates so far, of each learner whose critic is fresh
     usual_sizes: dict[str, dict[str, float]] = Field(default_factory=dict)  # by learner, for `clip_outliers`
     contributions: dict[str, Contribution] = Field(default_factory=dict)
+
+    @property
+    def has_limit(self) -> bool:
+        return self.end_steps is not None or self.end_seconds is not None
 
 
 @dataclass(frozen=True)

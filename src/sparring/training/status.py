@@ -5,7 +5,10 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from sparring.core.files import Where
+from sparring.run.checkpoints import checkpoints_of, number_of, steps_in
 from sparring.run.folder import RunFolder
+from sparring.run.stages import History
+from sparring.run.storage import Location
 from sparring.training.state import RunState
 
 
@@ -21,6 +24,14 @@ class Worker:
 
 
 @dataclass(frozen=True)
+class StageStatus:
+    name: str  # as in `RUN@stage2`
+    first_step: int
+    last_step: int
+    changes: dict[str, Any]  # the settings that differ from the stage before
+
+
+@dataclass(frozen=True)
 class RunStatus:
     """It stands for its folder wherever a path or a player is asked for."""
 
@@ -32,6 +43,8 @@ class RunStatus:
     training: bool = False
     workers: list[Worker] = field(default_factory=list)
     best: str | None = None  # the version that `RUN@best` names
+    stages: list[StageStatus] = field(default_factory=list)
+    checkpoints: dict[str, int] = field(default_factory=dict)  # the run's steps, by names as in `RUN@checkpoint12`
 
     def __fspath__(self) -> str:
         return self.run
@@ -43,7 +56,15 @@ def status(run: Where) -> RunStatus:
     stored = folder.read_status()
     figures = {name: stored[name] for name in ("steps", "updates", "seconds", "steps_per_s", "best") if name in stored}
     workers = [Worker(**worker) for worker in stored.get("workers", [])]
-    return RunStatus(str(folder.path), **figures, training=folder.is_training(), workers=workers)
+    history = History.read(Location(str(folder.path)))
+    stages = [
+        StageStatus(f"stage{number}", own.first_step, own.last_step or figures.get("steps", 0), changes)
+        for number, (own, changes) in enumerate(zip(history.stages, history.changes(), strict=True), 1)
+    ]
+    steps = {f"checkpoint{number_of(name)}": steps_in(folder.checkpoints / name) for name in checkpoints_of(folder)}
+    whole = {name: count for name, count in reversed(steps.items()) if count is not None}
+    training = folder.is_training()
+    return RunStatus(str(folder.path), **figures, training=training, workers=workers, stages=stages, checkpoints=whole)
 
 
 def status_of(state: RunState) -> dict[str, Any]:

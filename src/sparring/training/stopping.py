@@ -1,6 +1,8 @@
-"""Ctrl-C as a request to stop."""
+"""Ctrl-C, SIGTERM or a terminal that closes, as a request to stop."""
 
+import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,10 +14,15 @@ _REQUESTS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK")
 class Stop(threading.Event):
     requests = 0
 
+    def request(self) -> None:
+        self.requests += 1
+        # From another thread, because the code that was interrupted may hold the event's lock.
+        threading.Thread(target=self.set).start()
+
 
 @contextmanager
 def stop_on_signal(heeded: int = 1) -> Iterator[Stop]:
-    """Ctrl-C or SIGTERM sets the event, so that work ends at a safe point. Those after the `heeded` act as usual."""
+    """A signal sets the event, so that work ends at a safe point. Those after the `heeded` act as usual."""
     stop = Stop()
     if threading.current_thread() is not threading.main_thread():
         yield stop
@@ -27,15 +34,36 @@ def stop_on_signal(heeded: int = 1) -> Iterator[Stop]:
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
     def on_signal(*_: object) -> None:
-        stop.requests += 1
+        stop.request()
         if stop.requests >= heeded:
             restore()
-        # From another thread, because the code that was interrupted may hold the event's lock.
-        threading.Thread(target=stop.set).start()
 
     for number in previous:
         signal.signal(number, on_signal)
     try:
-        yield stop
+        with _stop_on_hangup(stop):
+            yield stop
     finally:
         restore()
+
+
+@contextmanager
+def _stop_on_hangup(stop: Stop) -> Iterator[None]:
+    """A terminal that closes sends several, which count as one. Under `nohup` they stay ignored."""
+    if sys.platform == "win32" or signal.getsignal(signal.SIGHUP) != signal.SIG_DFL:
+        yield
+    else:
+        terminals = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
+
+        def on_hangup(*_: object) -> None:
+            for descriptor in terminals:  # each write to it would fail, a game's `print` too
+                os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+            terminals.clear()
+            if not stop.requests:
+                stop.request()
+
+        signal.signal(signal.SIGHUP, on_hangup)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGHUP, signal.SIG_DFL)

@@ -1,6 +1,6 @@
 """The loop of a run: take a batch, learn from it, post the weights, and keep the books."""
 
-import math
+import logging
 import secrets
 import time
 from contextlib import ExitStack, closing
@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from sparring.core.chunk import Chunk
-from sparring.core.errors import BrokenUpdateError, SparringError
+from sparring.core.errors import BrokenUpdateError, DiskFullError, FolderMovedError, SparringError
 from sparring.core.files import write_atomically
 from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.core.teams import learning_view
@@ -22,7 +22,6 @@ from sparring.league.store import LeagueStore
 from sparring.learning.learner import Learner
 from sparring.learning.outliers import clip_outliers
 from sparring.policy.agent import Extras
-from sparring.run.checkpoints import save_checkpoint
 from sparring.run.metrics import MetricsLog
 from sparring.training.assignment import Assignment
 from sparring.training.coach import Coach
@@ -37,6 +36,7 @@ from sparring.training.memory import keep_freed_memory
 from sparring.training.meter import Meter
 from sparring.training.pool import ActorPool, usable_cores
 from sparring.training.profile import TRAINER, Profile, Sampler
+from sparring.training.saving import Saver
 from sparring.training.state import Pace
 from sparring.training.status import status_of
 from sparring.training.stopping import Stop
@@ -47,18 +47,22 @@ from sparring.transport.board import PLAN, Board
 from sparring.transport.inbox import Inbox
 from sparring.transport.wire import ReportRules
 
+log = logging.getLogger(__name__)
+
 _WAIT_S = 0.1
 _IDLE_PLAN_S = 2  # results that arrive while no update does still get into the plan
 
 
 class Trainer:
     def __init__(
-        self, launch: Launch, demonstrations: dict[str, Chunk], display: Display | None, stack: ExitStack
+        self, launch: Launch, saver: Saver, demonstrations: dict[str, Chunk], display: Display | None, stack: ExitStack
     ) -> None:
         """`stack` ends all that the trainer starts."""
         folder, config, agent, state = launch.folder, launch.config, launch.agent, launch.state
         self._folder, self._config, self._state = folder, config, state
-        self._mirror, self._leader, self._display = launch.mirror, launch.leader, display
+        options, self._place = launch.options, folder.path
+        self._saver, self._leader, self._display = saver, options.leader, display
+        self._is_checkpoint_requested = False
         self._demonstrations = demonstrations
         state.sessions += 1
         self._pace = Pace(state, config)
@@ -76,16 +80,16 @@ class Trainer:
         unsuited = self._trainees.restore(launch.saved)
         state.warmups |= dict.fromkeys(self._trainees.learners_of(MAIN) if launch.warm_up else unsuited, 0)
         self._critics = CriticFeed(self._trainees, config)
-        self._store = stack.enter_context(closing(LeagueStore.open(folder.database)))
+        self._store = stack.enter_context(closing(LeagueStore.following(lambda: folder.database)))
         self._store.create_tables()
+        for name in launch.replaced_imports:
+            self._store.forget(name)
         self._league = League(folder, self._store, config, agent.spec, Form(state.form))
         self._coach = Coach(self._league, self._trainees, config, state)
-        self._profile = Profile(self._cores, by_function=launch.profile)
-        self._sampler = stack.enter_context(closing(Sampler(by_function=launch.profile)))
+        self._profile = Profile(self._cores, by_function=options.profile)
+        self._sampler = stack.enter_context(closing(Sampler(by_function=options.profile)))
         self._meter = Meter(self._profile)
         self._profiled_from: int | None = None  # the run's steps after this session's first update
-        metrics = MetricsLog(folder, state.steps, wandb=config.wandb, run_id=state.run_id)
-        self._metrics = stack.enter_context(closing(metrics))
 
         learners, session = self._trainees.learners, f"{state.run_id}-{secrets.token_hex(8)}"
         self._views = {
@@ -102,6 +106,8 @@ class Trainer:
         self._board.post(self._critics.news(state.steps))
         self._post_plan(self._plan())
         self._checkpoint()  # it holds the new count of sessions, so no later one can repeat this one's seeds
+        metrics = MetricsLog(folder, state.steps, wandb=config.wandb, run_id=state.run_id)
+        self._metrics = stack.enter_context(closing(metrics))
 
         assignment = Assignment(
             session=session,
@@ -118,10 +124,11 @@ class Trainer:
             else stack.enter_context(ActorPool(assignment, self._inbox, self._board, folder.logs, self._profile))
         )
         self._duties = [self._actors.supervise]
-        if launch.redis is not None:
+        if options.redis is not None:
             from sparring.training.hosting import Host
 
-            host = Host(launch.redis, state.run_id, assignment, folder, self._inbox, self._board, agent.fingerprint)
+            key = launch.identity.key
+            host = Host(options.redis, key, assignment, folder, self._inbox, self._board, agent.fingerprint)
             self._duties.append(stack.enter_context(host).supervise)
 
     def run(self, stop: Stop) -> None:
@@ -130,19 +137,32 @@ class Trainer:
                 while not stop.is_set() and self._pace.fraction != 1:
                     self._turn()
             self._wind_up(stop)
-        except BrokenUpdateError:
-            raise  # these weights must not be saved
-        except (SparringError, OSError):
             self._checkpoint()
+        except Exception as error:
+            self._save_after(error)
             raise
-        self._save_everywhere()
+        if self._saver.is_on_trial:
+            log.warning("it stopped before an update, so the changed settings are not stored")
 
-    def _save_everywhere(self) -> None:
-        if self._mirror:
-            self._mirror.wait()  # or it would pass this checkpoint over
-        self._checkpoint()
-        if self._mirror:
-            self._mirror.wait()
+    def _save_after(self, error: Exception) -> None:
+        folder, has_moved = self._folder, self._folder.path != self._place
+        is_fault_of_settings = self._saver.is_on_trial and not (has_moved or isinstance(error, DiskFullError))
+        if is_fault_of_settings:
+            self._saver.abandon_trial()
+            if isinstance(error, SparringError):
+                error.args = (f"{error}. The changed settings are not stored",)
+        elif isinstance(error, BrokenUpdateError):
+            pass  # these weights must not be saved
+        elif not folder.config.exists():
+            rescued = self._saver.rescue(self._checkpoint_bytes())
+            raise SparringError(
+                f"{self._place} was deleted, or moved to another disk, so its last update is saved in {rescued}; "
+                "resume that, or add its checkpoint to those of the moved folder"
+            ) from None
+        else:
+            self._checkpoint(even_on_trial=has_moved)
+            if has_moved:
+                raise FolderMovedError from None
 
     def _wind_up(self, stop: Stop) -> None:
         self._pace.tick()
@@ -151,7 +171,7 @@ class Trainer:
         self._coach.snapshot_if_changed()
         is_finished, has_players = self._pace.fraction == 1, self._actor_count or self._inbox.active_senders()
         if self._config.league.evaluation and self._state.updates and has_players:
-            self._save_everywhere()
+            self._checkpoint()
             self._rate_final_weights(stop)
         if is_finished:
             self._state.end_steps = self._state.end_seconds = None
@@ -177,7 +197,7 @@ class Trainer:
         # A row ends with an update, so that its speed is not that of half a batch.
         if self._meter.age_s >= config.metrics_every_s * (1 if batch else 5):
             self._write_metrics()
-        if _since(self._saved_at) >= config.checkpoint_every_s:
+        if self._saver.is_due(is_requested=self._is_checkpoint_requested):
             self._checkpoint()
 
     def _learn(self, name: str, chunk: Chunk) -> None:
@@ -225,6 +245,8 @@ class Trainer:
             self._coach.store_results()
 
     def _supervise(self) -> None:
+        if self._folder.path != self._place:
+            raise FolderMovedError
         with STOPWATCH.timing(Part.ACTING if self._config.single_process else Part.BOOKKEEPING):
             for duty in self._duties:
                 duty()
@@ -253,8 +275,7 @@ class Trainer:
         delivery = self._inbox.take_delivery()
         self._meter.add_play(delivery.tally, delivery.stale_steps)
         self._metrics.show(self._state.steps, delivery.pictures)
-        if delivery.tally.checkpoint_requests:
-            self._saved_at = -math.inf
+        self._is_checkpoint_requested |= bool(delivery.tally.checkpoint_requests)
         self._coach.note(delivery.results, delivery.sparred)
 
     def _write_metrics(self, *, last: bool = False) -> None:
@@ -278,16 +299,20 @@ class Trainer:
         self._state.contributions = self._inbox.contributions()
         self._folder.write_status(status_of(self._state) | {"best": self._league.best()})
 
-    def _checkpoint(self) -> None:
+    def _checkpoint_bytes(self) -> bytes:
         self._state.form = self._league.form.records
         self._state.contributions = self._inbox.contributions()
         extras = Extras({"steps": self._state.steps, "run": self._state.model_dump()}, self._trainees.state())
-        save_checkpoint(self._folder, self._trainees.main.to_bytes(extras), self._config.keep_checkpoints)
+        return self._trainees.main.to_bytes(extras)
+
+    def _checkpoint(self, *, even_on_trial: bool = False) -> None:
+        if self._saver.is_on_trial and not self._saver.updates and not even_on_trial:
+            return
+        checkpoint, self._is_checkpoint_requested = self._checkpoint_bytes(), False
+        self._saver.save(checkpoint)
         self._coach.store_results()  # only now: on a full disk the weights matter most
         self._write_status()
-        self._saved_at = time.monotonic()
-        if self._mirror:
-            self._mirror.copy(self._store.image)
+        self._saver.copy_to_mirror(checkpoint, self._store)
 
 
 def _since(moment: float) -> float:

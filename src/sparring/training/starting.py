@@ -1,0 +1,42 @@
+"""The weights that a run starts from."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sparring.core.errors import SparringError
+from sparring.core.spec import GameSpec
+from sparring.league.players import Player, load_player
+from sparring.policy.agent import Agent
+from sparring.policy.architecture import PolicySettings
+from sparring.run.config import Config
+from sparring.run.loading import Table, apply_overrides, game_source, merge, own_words
+
+
+def starting_point(init: str, source: str, overrides: Mapping[str, Any]) -> tuple[Player, Table]:
+    """The weights, and the table of the GAME `source` with their shape. Another tool's bring their view too.
+
+    They override a preset, but not the user's own file: what that asks for is honoured, or else refused later.
+    """
+    table = game_source(source)
+    game = apply_overrides(table, overrides).get("game")
+    player = load_player(init, game if isinstance(game, dict) else None)
+    agent = player.require_agent("--init")
+    table = merge(table, {"policy": agent.settings.model_dump()})
+    if player.foreign and agent.game["name"] == table.get("game", {}).get("name"):
+        table = merge(table, {"game": agent.game})
+    return player, merge(table, own_words(source))
+
+
+def agent_for(config: Config, spec: GameSpec, earlier: Agent | None, label: str) -> Agent:
+    agent = Agent(config.game, spec, config.policy)
+    if earlier is None:
+        agent.initialise(config.seed)
+        return agent
+    for key in PolicySettings.model_fields:
+        wanted, has = getattr(config.policy, key), getattr(earlier.settings, key)
+        if wanted != has:
+            raise SparringError(f"policy.{key} is {wanted}, but the weights of {label} have {has}; leave it unset")
+    earlier.require_fit(spec, label)
+    for key, policy in agent.policies.items():
+        policy.load_state_dict(earlier.policies[key].state_dict())
+    return agent
