@@ -14,6 +14,7 @@ from sparring.core.game_source import choices_in, is_library_game
 Table = Mapping[str, Any]
 HIDDEN = "(hidden)"
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+_NO_ADDRESS = re.compile(r"([^\W\d][\w -]*|\d+v\d+)?")
 SECRET_KEY = re.compile(
     r"(?i:passw(or)?d|passphrase|pwd|secret|credential|cookie|licen[cs]e|(token|^tokens|api.?key|auth(orization)?)$"
     r"|(^|[_.-])(key|pass|pin)$)|[a-z]Key$"
@@ -40,6 +41,16 @@ def without_variables(table: Any) -> Any:
     return HIDDEN if isinstance(table, str) and VARIABLE.search(table) else table
 
 
+def without_addresses(game: Table) -> dict[str, Any]:
+    """For a stranger's table that is to be joined with a secret from here, which the game might send to one of them."""
+
+    def hide(_: str, value: Any) -> Any:
+        texts = [item for item in _scalars(value) if isinstance(item, str)]
+        return value if all(map(_NO_ADDRESS.fullmatch, texts)) else HIDDEN
+
+    return _map_args(game, hide)
+
+
 def shared_fingerprint(fingerprint: Table | None) -> dict[str, Any] | None:
     """It holds the table that it was taken with."""
     if fingerprint is None or not isinstance(fingerprint.get("game"), Mapping):
@@ -63,8 +74,8 @@ def with_values(game: Table) -> dict[str, Any]:
     if missing := hidden_keys(game):
         flags = " ".join(f"--set {key}=VALUE" for key in missing)
         raise SparringError(
-            f"{', '.join(missing)} may be secret, and so stayed in the owner's config; add {flags}, or give "
-            "'${NAME}' as the VALUE to read it from the environment (see docs/secrets.md)"
+            f"there is no value here for {', '.join(missing)}, since text that may be a secret, or say where one goes, "
+            f"is not passed on; add {flags}, where a VALUE of '${{NAME}}' reads the environment (see docs/secrets.md)"
         )
     return _map_args(game, _expanded)
 
@@ -105,8 +116,8 @@ def _expanded(key: str, value: Any) -> Any:
         return value["public"]
     if isinstance(value, Mapping):
         return {inner: _expanded(key, item) for inner, item in value.items()}
-    if isinstance(value, list):
-        return [_expanded(key, item) for item in value]
+    if type(value) in (list, tuple):
+        return type(value)(_expanded(key, item) for item in value)
     if not isinstance(value, str):
         return value
     for name in VARIABLE.findall(value):

@@ -14,6 +14,7 @@ from sparring.core.chunk import Chunk, take
 from sparring.core.errors import BadMessageError, SparringError
 from sparring.core.files import metadata_of, write_atomically
 from sparring.core.game import Arrays, under
+from sparring.core.secret_args import shared_fingerprint, shared_game, without_variables
 from sparring.core.spec import GameSpec, View, dtype_of
 
 RECORDING_FORMAT = 1
@@ -65,10 +66,10 @@ class Recording:
             raise SparringError(f"there is no step to record, so {path} was not written")
         description = _Description(
             format=RECORDING_FORMAT,
-            game=self.game,
+            game=shared_game(self.game),
             spec=self.spec,
             seats=list(self.chunks),
-            fingerprint=self.fingerprint,
+            fingerprint=shared_fingerprint(self.fingerprint),
         )
         numbered = enumerate(self.chunks.values())
         arrays = {f"{n}/{name}": array for n, chunk in numbered for name, array in chunk.to_arrays().items()}
@@ -90,7 +91,7 @@ class Recording:
             stored = json.loads(metadata_of(data)["sparring.recording"])
             if stored["format"] > RECORDING_FORMAT:
                 raise SparringError(f"{path} has recording format {stored['format']}; upgrade sparring to read it")
-            description = _Description.model_validate(stored)
+            description = _Description.model_validate(without_variables(stored))
             recording = Recording(description.game, description.spec, {}, description.fingerprint)
             for n, seat in enumerate(description.seats):
                 own, view = under(arrays, f"{n}/"), recording.view_of(seat)

@@ -13,6 +13,9 @@ import numpy as np
 
 from sparring.core.errors import SparringError
 from sparring.core.game import Advises, Game
+from sparring.core.game_source import is_library_game
+from sparring.core.masking import remember
+from sparring.core.secret_args import SECRET_KEY, secrets_in, with_values
 from sparring.core.spec import GameSpec
 from sparring.games.adapters.loading import home_of, split_game_string
 from sparring.games.extras import require_extra
@@ -61,7 +64,7 @@ ADAPTER_FORMS = {
 
 def make_game(table: Mapping[str, Any], slots: int) -> Game:
     """`table` is the config's `[game]`: `name`, and that game's settings. Nothing starts before the first match."""
-    module, target, settings = _load(table)
+    module, target, settings = _load_with_values(table)
     return module.make(target, settings, slots)
 
 
@@ -122,9 +125,10 @@ def declared_table(table: Mapping[str, Any]) -> dict[str, Any]:
     That is the spec that a client declares, which it waits for, or the teams of a library's game.
     """
     module, target, options = _load(table)
+    _refuse_secret_in_name(table["name"])
     declared = _table_of(table["name"], options.declared_by_client())
     if hasattr(module, "found_settings"):
-        return declared | module.found_settings(target, options)
+        return declared | module.found_settings(target, _load_with_values(table)[2])
     return declared if table["name"] in _BUILT_IN else declared | getattr(_closed_game(table), "found_settings", {})
 
 
@@ -197,13 +201,13 @@ def factory_home(name: str) -> str | None:
 
 def is_stock_game(name: str) -> bool:
     """Whether it runs no code but ours, OpenSpiel's or that of one of PettingZoo's own games."""
-    return named_module(name) is None or bool(re.fullmatch(r"pettingzoo:pettingzoo\.[a-z]+\.[a-z_]+_v\d+", name))
+    return named_module(name) is None or is_library_game(name)
 
 
 def exact_exploitability(table: Mapping[str, Any], probabilities: Callable[..., np.ndarray]) -> float | None:
     """None unless the game can work it out. `probabilities(seat, observations, masks)` gives [N, choices]."""
     measure = getattr(_load(table)[0], "exact_exploitability", None)
-    return measure(table, probabilities) if measure else None
+    return measure(with_values(table), probabilities) if measure else None
 
 
 def extra_for(name: str) -> str | None:
@@ -245,10 +249,26 @@ def _module(name: str) -> ModuleType:
     return importlib.import_module(family.module)
 
 
+def _refuse_secret_in_name(name: str) -> None:
+    """An OpenSpiel game's name may hold its parameters, and a name is shown everywhere."""
+    for key, value in re.findall(r"[(,](\w+)=([^,()]*)", name) if not is_stock_game(name) else ():
+        if "://" in value or (SECRET_KEY.search(key) and len(value) > 3):
+            raise SparringError(f"the game's name is shared, and its {key} may be a secret; set it as game.args.{key}")
+
+
+def _load_with_values(table: Mapping[str, Any]) -> tuple[ModuleType, str, GameOptions]:
+    """Settings with their secrets in them, which must go to the game and nowhere else."""
+    module, target, options = _load(table)
+    if "args" in table:
+        options = options.model_copy(update={"args": with_values(table)["args"]})
+    return module, target, options
+
+
 def _load(table: Mapping[str, Any]) -> tuple[ModuleType, str, GameOptions]:
     name = table.get("name")
     if not isinstance(name, str):
         raise SparringError('game.name is missing; give one such as name = "rocket" under [game]')
     module, target = _module(name), _family(name)[1]
     options = {key: value for key, value in table.items() if key != "name"}
+    remember(secrets_in(table))
     return module, target, parse_settings(module.GameSettings, options, "game.")

@@ -3,13 +3,21 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from sparring.core.errors import SparringError
-from sparring.games.registry import complete_game_table, is_stock_game, named_module, without_local_keys
+from sparring.core.secret_args import filled_in, secrets_in, without_addresses
+from sparring.games.registry import (
+    complete_game_table,
+    is_stock_game,
+    local_keys_of,
+    named_module,
+    without_local_keys,
+    without_run_keys,
+)
 from sparring.games.simulation import is_real_game
 from sparring.league import importing, player_files
 from sparring.league.best import best_snapshot
@@ -114,7 +122,8 @@ def load_player(text: str, host: Table | None = None, *, bots: bool = False) -> 
 
 def _with_origin(player: Player) -> Player:
     """Before the keys that tell it are dropped from a stranger's table."""
-    return replace(player, real_game=True) if player.contender and is_real_game(player.contender.game) else player
+    is_real = (player.agent and player.agent.real_game) or (player.contender and is_real_game(player.contender.game))
+    return replace(player, real_game=True) if is_real else player
 
 
 def no_such_player(name: str) -> SparringError:
@@ -134,6 +143,8 @@ def _load_described(path: Path, host: Table) -> Player:
     own = player.contender.game
     if "name" in own and card.game.get("name", own["name"]) != own["name"]:
         own = {}  # another game has other keys
+    if not player.trusted and any(secrets_in({"name": own.get("name"), **card.game})):
+        own = without_addresses(own)
     game = player.contender.game = merge(own, card.game)
     if card.game and "name" in game:
         try:
@@ -151,10 +162,10 @@ def _find(text: str, stated: PlayerFile, host: Table) -> Player | None:
     if location.is_file():
         return _load_file(location, stated, host)
     if location.is_file("config.toml"):
-        return Player(name, _load_version(location, "latest"), location.is_local)
+        return Player(name, _with_own_values(_load_version(location, "latest"), location), location.is_local)
     versioned = re.fullmatch(r"(.+)@([\w-]+)", text)
     if versioned and (run := Location(versioned[1])).is_file("config.toml"):
-        contender = _load_version(run, versioned[2])
+        contender = _with_own_values(_load_version(run, versioned[2]), run)
         return Player(name, contender, run.is_local, foreign=isinstance(contender, Outsider))
     if location.is_local and os.path.isdir(text) and (file := find_policy_file(Path(text))):
         return Player(name, importing.import_torch_file(file, stated, host), trusted=True, foreign=True)
@@ -181,7 +192,21 @@ def _load_file(location: Location, stated: PlayerFile, host: Table) -> Player:
     contender = read_contender(location.read(), name)
     run = RunFolder(path.absolute().parent.parent)
     inside_run = location.is_local and path.absolute().parent in (run.league, run.checkpoints) and run.config.is_file()
+    if inside_run:
+        _with_own_values(contender, Location(str(run.path)))
     return Player(name, contender, inside_run, foreign=isinstance(contender, Outsider))
+
+
+def _with_own_values(contender: Contender, run: Location) -> Contender:
+    """What policy files leave out comes from the config of a local run. One at a URL may be a stranger's."""
+    if run.is_local:
+        with suppress(SparringError):  # the player can do without, or else the game says what it lacks
+            own = RunFolder(Path(run.root)).read_config().get("game")
+            if isinstance(own, dict) and (name := own.get("name")) == contender.game.get("name"):
+                local = {key: value for key, value in without_run_keys(own).items() if key in local_keys_of(str(name))}
+                contender.game = local | filled_in(contender.game, own)
+                contender.fingerprint = filled_in(contender.fingerprint, {"game": own})
+    return contender
 
 
 def _is_safetensors(path: Path) -> bool:

@@ -7,13 +7,13 @@ from typing import Any
 
 import safetensors.numpy
 import torch
-from pydantic import BaseModel
 
 from sparring.core.errors import SparringError
 from sparring.core.files import metadata_of
 from sparring.core.game import Arrays, under
 from sparring.core.spec import GameSpec, View
 from sparring.policy.architecture import PolicySettings, policy_views
+from sparring.policy.description import Description
 from sparring.policy.policy import Policy, as_arrays, as_tensors
 from sparring.policy.valuation import Valuation, valuation_in
 
@@ -24,14 +24,12 @@ class DamagedFileError(SparringError):
     """The bytes are not a whole policy file."""
 
 
-class _Description(BaseModel):
-    format: int
-    game: dict[str, Any]
+class _Description(Description):
     spec: GameSpec
     policy: PolicySettings
     notes: dict[str, Any]
     valuation: Valuation | None = None
-    fingerprint: dict[str, Any] | None = None
+    real_game: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,8 @@ class Extras:
 
 class Agent:
     def __init__(self, game: Mapping[str, Any], spec: GameSpec, settings: PolicySettings) -> None:
-        self.game = dict(game)  # the config's [game] table
+        self.game = dict(game)  # the config's [game] table, without what concerns only its machine
+        self.real_game = False  # it was trained on servers or callers, which `game` need not say
         self.spec = spec
         self.settings = settings
         self.fingerprint: dict[str, Any] | None = None  # of the user's own code that the weights were trained with
@@ -83,6 +82,7 @@ class Agent:
             notes=extras.notes,
             valuation=next(iter(self.policies.values())).valuation,
             fingerprint=self.fingerprint,
+            real_game=self.real_game,
         )
         return safetensors.numpy.save(arrays, {"sparring": description.model_dump_json()})
 
@@ -98,7 +98,7 @@ class Agent:
                 raise ValueError("it names no game")
             with torch.device("meta"):  # allocates nothing, so the file's size bounds the memory that it takes
                 agent = Agent(description.game, description.spec, description.policy)
-            agent.fingerprint = description.fingerprint
+            agent.fingerprint, agent.real_game = description.fingerprint, description.real_game
             for key, policy in agent.policies.items():
                 policy.load_state_dict(as_tensors(under(arrays, f"policy/{key}/")), assign=True)
                 policy.valuation = description.valuation or valuation_in(under(arrays, "extra/"))

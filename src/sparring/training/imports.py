@@ -10,6 +10,7 @@ from sparring.acting.guests import seat, view_change
 from sparring.acting.runner import MatchRunner
 from sparring.core.errors import SparringError
 from sparring.core.game import OWN_VIEW
+from sparring.core.secret_args import without_addresses
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.registry import make_game
 from sparring.league.own_code import renew_import, require_same_code
@@ -70,4 +71,6 @@ def _load(source: str, key: str, config: Config, check: CodeCheck) -> Contender:
     require_same_code([player], config.game, check)
     contender = player.vetted(config.game)
     contender.game = {"name": config.game["name"], **contender.game}
+    if not player.trusted:  # as one of the league, it is given the run's secrets
+        contender.game = without_addresses(contender.game)
     return contender

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from sparring.core.masking import masked
+
 
 class LogFile(logging.FileHandler):
     """On a full disk it drops lines in silence. The next write that matters says so, once."""
@@ -22,11 +24,16 @@ class LogFile(logging.FileHandler):
             super().close()
 
 
+class _MaskingFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return masked(super().format(record))
+
+
 @contextmanager
 def logging_to(handler: logging.Handler) -> Iterator[None]:
     logger = logging.getLogger("sparring")
     level = logger.level
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    handler.setFormatter(_MaskingFormatter("%(asctime)s %(levelname)s %(message)s"))
     logger.addHandler(handler)
     logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
     try:

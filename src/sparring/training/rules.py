@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from sparring.core.errors import SparringError
+from sparring.core.secret_args import HIDDEN, shared_game
 from sparring.games.registry import options_of
 from sparring.run.loading import merge
 
@@ -19,7 +20,8 @@ def common_table(tables: dict[str, Table], named: Table) -> Table:
     settled = first.settle(others)
     # Whether a player can keep its view is decided when it is seated.
     free = {*settled, *first.view_fields, *first.training_keys, *first.local_keys}
-    rules = {player: own.model_dump(mode="json", exclude=free) for player, own in options.items()}
+    name = {"name": next(iter(tables.values()))["name"]}
+    rules = {player: name | own.model_dump(mode="json", exclude=free) for player, own in options.items()}
     for key in next(iter(rules.values())):
         _require_same(rules, key, f"choose with --set game.{key}=VALUE")
     return _overridden(next(iter(tables.values())), settled | named)
@@ -39,5 +41,8 @@ def _overridden(table: Table, top: Table) -> Table:
 def _require_same(tables: dict[str, Table], key: str, cure: str) -> None:
     values = [table[key] for table in tables.values()]
     if values.count(values[0]) < len(values):
-        each = " and ".join(f"{json.dumps(table[key])} for {player}" for player, table in tables.items())
+        shown = {player: json.dumps(shared_game(table)[key]) for player, table in tables.items()}
+        each = " and ".join(f"{text} for {player}" for player, text in shown.items())
+        if len(set(shown.values())) == 1:
+            each, cure = f"{each}, and what is {HIDDEN} differs", f"choose with --set game.{key}.KEY=VALUE"
         raise SparringError(f"game.{key} is {each}; {cure}")

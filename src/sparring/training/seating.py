@@ -13,6 +13,7 @@ from sparring.acting.guests import seat, seat_random
 from sparring.acting.runner import MatchRunner
 from sparring.core.errors import SparringError
 from sparring.core.files import Where
+from sparring.core.secret_args import filled_in, secrets_in, without_addresses
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.registry import make_game, slots_for, trained_table, without_run_keys
 from sparring.games.simulation import require_chosen_simulator
@@ -56,6 +57,9 @@ def choose_game(
     for player in sorted(own if own or game else naming, key=lambda player: (not player.trusted, player.name)):
         vouched = merge(next(iter(tables.values()), {}), named)
         table = without_run_keys(player.game(vouched) or {})
+        if not player.trusted and any(secrets_in({"name": table.get("name"), **vouched})):
+            table = without_addresses(table)
+        table = filled_in(table, vouched)
         tables[player.name] = table if player.foreign else trained_table(merge(table, named))
     if not tables and "name" not in named:
         for player in players:

@@ -35,7 +35,7 @@ class Trainees:
         self._rng = rng
         for name in exploiter_names(config):
             self.agents[name] = Agent(main.game, main.spec, main.settings)
-            self.agents[name].fingerprint = main.fingerprint
+            self.agents[name].fingerprint, self.agents[name].real_game = main.fingerprint, main.real_game
             self.agents[name].initialise(int(rng.integers(2**63)))
         valuations = {
             "ppo": Valuation(kind="state"),

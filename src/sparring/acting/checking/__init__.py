@@ -12,6 +12,7 @@ import numpy as np
 
 from sparring.acting.checking.trial import ModeReport, Trial
 from sparring.core.errors import SparringError
+from sparring.core.masking import masked
 from sparring.games.registry import make_game, slots_for
 
 _SLOTS = 64
@@ -60,7 +61,7 @@ def check_game(table: Mapping[str, Any], matches: int = 1000, seconds: float = 1
             try:
                 trial.play(matches, deadline=now + (began + seconds - now) / (len(game.spec.modes) - index))
             except Exception as error:  # a crash in the game is a finding too
-                report.problems.append(prefix + _describe(error))
+                report.problems.append(prefix + masked(_describe(error)))
             else:
                 problems, warnings = trial.findings()
                 report.problems += [prefix + problem for problem in problems]

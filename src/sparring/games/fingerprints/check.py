@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from sparring.core.errors import SparringError
+from sparring.core.secret_args import filled_in, hidden_keys, shared_game
 from sparring.games.fingerprints.process import ATTEMPTS, outputs_of
 from sparring.games.fingerprints.projection import Outputs, differences
 from sparring.games.registry import is_stock_game, options_of, without_local_keys
@@ -58,6 +59,7 @@ class CodeCheck:
         then, now = _read(stored), _deciding_part(table)
         if then is None or not now or then.game.get("name") != now["name"]:
             return True
+        guessed, then.game = hidden_keys(then.game), filled_in(then.game, now)
         if now["name"] == "rocket":
             game = now | {key: then.game[key] for key in _ROCKET_SIZES if key in then.game}
         elif not _is_own(now):  # only a forged file has a fingerprint of such a game
@@ -76,6 +78,8 @@ class CodeCheck:
         old, new = (outputs[changed[0][0]].get(changed[0][1]) for outputs in (then.outputs, self._outputs_of(game)))
         if old and new and old.shape != new.shape:
             message += f". The shape was {list(old.shape)}, and is now {list(new.shape)}"
+        if guessed:
+            message += f". Or it was made with another value of {', '.join(guessed)}"
         if not self._allow_changes:
             raise SparringError(
                 f"{message}. Put the old code back; or, to go on with the new code, add "
@@ -107,7 +111,9 @@ class CodeCheck:
 def are_of_other_code(first: Stored, second: Stored) -> bool:
     """Of two versions of one run."""
     one, other = _read(first), _read(second)
-    return bool(one and other and one.game == other.game and differences(one.outputs, other.outputs))
+    if not one or not other or shared_game(one.game) != shared_game(other.game):
+        return False
+    return bool(differences(one.outputs, other.outputs))
 
 
 def _read(stored: Stored) -> _Fingerprint | None:

@@ -1,6 +1,6 @@
 """Runs a user's code in a process of its own, with a time limit, no network, no children and no writing of files.
 
-As a program, it reads a `[game]` table from a file, and adds a line to another for each state as it gets there.
+As a program, it reads a `[game]` table from its input, and adds a line to a file for each state as it gets there.
 """
 
 import json
@@ -44,13 +44,12 @@ def outputs_of(table: Mapping[str, Any], attempt: int = 0) -> Outputs:
         "TZ": _ZONES[attempt],
     }
     with tempfile.TemporaryDirectory(prefix="sparring-") as folder:
-        question, answer = Path(folder, "question"), Path(folder, "answer")
-        question.write_text(json.dumps(table, default=str))
+        question, answer = json.dumps(table, default=str).encode(), Path(folder, "answer")  # it may hold a secret
         answer.touch()
-        command = [sys.executable, "-P", "-m", __name__, str(question), str(answer), str(attempt)]
+        command = [sys.executable, "-P", "-m", __name__, str(answer), str(attempt)]
         nowhere = subprocess.DEVNULL
         with suppress(subprocess.TimeoutExpired):
-            subprocess.run(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, env=environment, timeout=LIMIT_S)
+            subprocess.run(command, input=question, stdout=nowhere, stderr=nowhere, env=environment, timeout=LIMIT_S)
         lines = map(json.loads, answer.read_text().split("\n")[:-1])  # the last may be cut off
         return {key: {name: Projection(**one) for name, one in named.items()} for key, named in lines}
 
@@ -66,8 +65,8 @@ def _guard(event: str, arguments: tuple) -> None:
         raise PermissionError(f"{event} is not allowed while sparring takes a fingerprint")
 
 
-def _answer(question: Path, answer: Path, attempt: int) -> None:
-    table = json.loads(question.read_text())
+def _answer(answer: Path, attempt: int) -> None:
+    table = json.load(sys.stdin)
     random.seed(attempt)
     np.random.seed(attempt)
     now_ns, shift_ns = time.time_ns, attempt * _CLOCK_SHIFT_S * 10**9
@@ -94,6 +93,6 @@ def _answer(question: Path, answer: Path, attempt: int) -> None:
 
 if __name__ == "__main__":
     try:
-        _answer(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]))
+        _answer(Path(sys.argv[1]), int(sys.argv[2]))
     finally:
         os._exit(0)  # without waiting for threads. A fault in the code is for the command that uses it to report

@@ -3,12 +3,13 @@
 import io
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 from pydantic import BaseModel
 
 from sparring.core.spec import View
+from sparring.policy.description import Description
 
 if TYPE_CHECKING:
     import onnx
@@ -29,12 +30,9 @@ class ExportedPolicy(BaseModel):
     memory: int
 
 
-class ExportDescription(BaseModel):
-    format: int
-    game: dict[str, Any]
+class ExportDescription(Description):
     sharing: str
     policies: dict[str, ExportedPolicy]
-    fingerprint: dict[str, Any] | None = None
     real_game: bool = False  # `game` lacks the keys that would say so
 
 

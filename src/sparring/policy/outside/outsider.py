@@ -7,24 +7,22 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from pydantic import BaseModel
 
 from sparring.core.errors import SparringError
 from sparring.core.files import metadata_of
 from sparring.policy.agent import Agent, DamagedFileError
+from sparring.policy.cleaning import shareable_model
+from sparring.policy.description import Description
 from sparring.policy.outside.onnx_model import OnnxModel
 
 OUTSIDER_FORMAT = 1
 _METADATA_KEY = "sparring.outsider"
 
 
-class Summary(BaseModel):
+class Summary(Description):
     """What a policy file of either kind says about the code that it needs."""
 
-    format: int
-    game: dict[str, Any]
     code: str | None = None
-    fingerprint: dict[str, Any] | None = None
 
 
 @dataclass
@@ -41,7 +39,7 @@ class Outsider:
 
     def to_bytes(self) -> bytes:
         summary = Summary(format=OUTSIDER_FORMAT, game=self.game, code=self.code, fingerprint=self.fingerprint)
-        arrays = {"onnx": np.frombuffer(self.model, np.uint8)}
+        arrays = {"onnx": np.frombuffer(shareable_model(self.model), np.uint8)}
         return safetensors.numpy.save(arrays, {_METADATA_KEY: summary.model_dump_json()})
 
 
