@@ -1,11 +1,13 @@
 """Opens a run to workers through Redis."""
 
 import dataclasses
+import logging
 from contextlib import suppress
 
 import redis
 
 from sparring.core.errors import SparringError
+from sparring.core.secret_args import hidden_keys, shared_fingerprint, shared_game
 from sparring.core.spec import GameSpec
 from sparring.games.fingerprints.check import Stored
 from sparring.games.registry import without_local_keys
@@ -20,22 +22,23 @@ from sparring.transport.remote.intake import Intake
 from sparring.transport.remote.layout import RunDescription
 from sparring.transport.remote.publisher import Publisher, require_free
 
+log = logging.getLogger(__name__)
+
 
 def check_redis(url: str, run_id: str) -> None:
     with connected(url) as connection:
-        require_free(connection, run_id)
-        connection.redis.acl_users()  # only the owner's login may
+        require_free(connection, run_id)  # which a contributor's login may not ask
 
 
 def describe(session: str, config: Config, spec: GameSpec, fingerprint: Stored = None) -> RunDescription:
     shared = config.for_workers()
-    shared["game"] = without_local_keys(shared["game"])
+    shared["game"] = shared_game(without_local_keys(shared["game"]))
     return RunDescription(
         session=session,
         config=shared,
         spec=dataclasses.asdict(spec),
         real_game=is_real_game(config.game),
-        fingerprint=fingerprint,
+        fingerprint=shared_fingerprint(fingerprint),
     )
 
 
@@ -52,10 +55,15 @@ class Host:
     ) -> None:
         self._connection = connection = Connection(url)
         run = describe(assignment.session, assignment.config, assignment.spec, fingerprint)
+        if hidden := hidden_keys(run.config["game"]):
+            log.warning(
+                "workers are not sent %s; each gives its own with --set (see docs/secrets.md)", ", ".join(hidden)
+            )
         self._publisher = Publisher(connection, run_id, run, board, folder.league, folder.contributors)
         self._loops = (
             Loop(self._publisher.turn, connection, "sending weights"),
             Loop(Intake(connection, inbox, assignment.config.remote).turn, connection, "receiving experience"),
+            Loop(self._publisher.beat, connection, "telling workers that the run is there"),
         )
 
     def __enter__(self) -> "Host":

@@ -12,7 +12,7 @@ from sparring.core.errors import SparringError
 from sparring.core.game import OWN_VIEW
 from sparring.core.secret_args import without_addresses
 from sparring.games.fingerprints.check import CodeCheck
-from sparring.games.registry import make_game
+from sparring.games.registry import make_game, without_local_keys
 from sparring.league.own_code import renew_import, require_same_code
 from sparring.league.players import load_player
 from sparring.policy.agent import Agent
@@ -70,7 +70,9 @@ def _load(source: str, key: str, config: Config, check: CodeCheck) -> Contender:
         raise SparringError(f"{key} needs a player with weights, and {source} has none; give a run or a policy file")
     require_same_code([player], config.game, check)
     contender = player.vetted(config.game)
-    contender.game = {"name": config.game["name"], **contender.game}
+    contender.game = without_local_keys({"name": config.game["name"], **contender.game})
+    if player.agent:
+        player.agent.real_game = player.real_game
     if not player.trusted:  # as one of the league, it is given the run's secrets
         contender.game = without_addresses(contender.game)
     return contender

@@ -2,7 +2,6 @@
 
 import dataclasses
 import logging
-import re
 import secrets
 import socket
 import threading
@@ -17,6 +16,7 @@ import redis
 from pydantic import TypeAdapter, ValidationError
 
 from sparring.core.errors import SparringError
+from sparring.core.secret_args import hidden_keys, without_addresses, without_variables
 from sparring.core.spec import GameSpec
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.registry import actors_for, game_spec, local_keys_of, user_code_of, without_local_keys
@@ -30,7 +30,7 @@ from sparring.training.pool import ActorPool, usable_cores
 from sparring.transport.remote.cache import PlayerCache, default_cache
 from sparring.transport.remote.connection import LONGEST_RETRY_S, Connection, Loop, Reminder, UnreachableError
 from sparring.transport.remote.downlink import Downlink, Session
-from sparring.transport.remote.layout import RunDescription, require_worker_name
+from sparring.transport.remote.layout import RunDescription, fits_a_name, worker_name_of
 from sparring.transport.remote.uplink import Uplink
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class WorkerOptions:
     evaluate_only: bool = False
     allow_changed_code: bool = False
     cache: str | None = None
-    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # its own local keys, as game.KEY
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict, repr=False)  # its own keys, as game.KEY
 
 
 @dataclass
@@ -99,11 +99,10 @@ def worker_name(given: str | None, connection: Connection) -> str:
     """By default a contributor's own name, and anyone else's host name."""
     prefix, login = connection.keys.user(""), connection.username or ""
     own = login.removeprefix(prefix) if login.startswith(prefix) else None
-    if own and given not in (None, own):
+    if own and given is not None and worker_name_of(given) != own:
         raise SparringError(f"this login may add experience only as {own}; leave out --name {given}")
-    name = given if given is not None else own or re.sub(r"[^A-Za-z0-9.-]", "", socket.gethostname())[:40]
-    require_worker_name(name)
-    return name
+    host = "".join(filter(fits_a_name, socket.gethostname()))[:40]
+    return worker_name_of(given if given is not None else own or host)
 
 
 def log_in(connection: Connection, name: str, stop: threading.Event) -> None:
@@ -126,7 +125,7 @@ def accept(
 ) -> tuple[Config, GameSpec]:
     """The run's config with this machine's `own` local keys, if it may play the game, and plays the same one."""
     try:
-        config = parse_settings(Config, run.config)
+        config = parse_settings(Config, without_variables(run.config))
         theirs = TypeAdapter(GameSpec).validate_python(run.spec)
     except (SparringError, ValidationError) as error:
         reason = str(error).splitlines()[0]
@@ -152,7 +151,9 @@ def accept(
 
 
 def _with_own_keys(table: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-    local = [f"game.{key}" for key in local_keys_of(str(table.get("name")))]
+    if any(covers(["game.args"], key) for key in own):
+        table = without_addresses(table)
+    local = [*(f"game.{key}" for key in local_keys_of(str(table.get("name")))), *hidden_keys(table)]
     for key in own:
         if not covers(local, key):
             raise SparringError(

@@ -33,7 +33,7 @@ def _built_in_or_code(*built_in: str) -> AfterValidator:
 
 def _plain_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,39}", name):
-        raise ValueError("a name is a letter, then up to 39 letters, digits, _ or -")
+        raise ValueError("a name is a letter from A to Z, then up to 39 such letters, digits, _ or -")
     return name
 
 

@@ -1,19 +1,42 @@
 """A Redis user for each contributor. The run folder keeps the list, so that an empty Redis can be given it again."""
 
 import hashlib
+import re
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import redis
 from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
 from sparring.core.errors import SparringError
 from sparring.core.files import write_atomically
 from sparring.transport.remote.connection import Connection
-from sparring.transport.remote.layout import require_worker_name
+from sparring.transport.remote.layout import worker_name_of
 
 ACCESS_FORMAT = 1
 _COMMANDS = ("+ping", "+hello", "+get", "+hmget", "+xread", "+xlen", "+xadd")
+_WITHHELD = r"(?i)unknown (sub)?command|unsupported|disabled|not (allowed|available|supported)"
+
+
+class NoAccessRulesError(SparringError):
+    """Redis withholds its ACL commands, as managed servers do."""
+
+
+@contextmanager
+def _access_rules(connection: Connection) -> Iterator[None]:
+    try:
+        yield
+    except redis.ResponseError as error:
+        if not isinstance(error, redis.exceptions.NoPermissionError) and not re.search(_WITHHELD, str(error)):
+            raise
+        raise NoAccessRulesError(
+            f"{connection.label} withholds the ACL commands from this login, and contributors need them; use a login "
+            "or a server that has them, or do without contributors (delete any contributors.json of the run), and "
+            "give workers a login from the server's own console"
+        ) from None
 
 
 class Contributors(BaseModel):
@@ -36,10 +59,11 @@ class Contributors(BaseModel):
     def remove_others(self, connection: Connection) -> None:
         """Those who worked for an earlier run in this database get no access to this one."""
         keys = connection.keys
-        others = {user for user in connection.redis.acl_users() if user.startswith(keys.user(""))}
-        others -= {keys.user(name) for name in self.digests}
-        if others:
-            connection.redis.acl_deluser(*others)
+        with suppress(NoAccessRulesError), _access_rules(connection):  # without them no run can have added any
+            others = {user for user in connection.redis.acl_users() if user.startswith(keys.user(""))}
+            others -= {keys.user(name) for name in self.digests}
+            if others:
+                connection.redis.acl_deluser(*others)
 
     def apply(self, connection: Connection) -> None:
         """Make Redis's users agree with this list. Deleting a user also closes their connections."""
@@ -51,12 +75,13 @@ class Contributors(BaseModel):
             else:
                 rules = (f"%R~{keys.readable}*", f"~{keys.reports(name)}", *_COMMANDS, f"+select|{keys.database}")
                 commands.execute_command("ACL SETUSER", keys.user(name), "reset", "on", f"#{digest}", *rules)
-        commands.execute()
+        with _access_rules(connection):
+            commands.execute()
 
 
 def grant(path: Path, name: str, connection: Connection) -> str:
     """Returns the new password, which is stored nowhere."""
-    require_worker_name(name)
+    name = worker_name_of(name)
     password = secrets.token_hex(24)
     with FileLock(path.with_suffix(".lock")):
         contributors = Contributors.read(path)
@@ -69,6 +94,7 @@ def grant(path: Path, name: str, connection: Connection) -> str:
 
 
 def revoke(path: Path, name: str, connection: Connection) -> None:
+    name = worker_name_of(name)
     with FileLock(path.with_suffix(".lock")):
         contributors = Contributors.read(path)
         if name not in contributors.digests:
@@ -80,5 +106,6 @@ def revoke(path: Path, name: str, connection: Connection) -> None:
 
 def is_open_to_all(connection: Connection) -> bool:
     """Whether Redis lets anyone in with no password, which makes the contributors' limits void."""
-    flags = (connection.redis.acl_getuser("default") or {}).get("flags", [])
+    with _access_rules(connection):
+        flags = (connection.redis.acl_getuser("default") or {}).get("flags", [])
     return "on" in flags and "nopass" in flags

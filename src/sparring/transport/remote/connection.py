@@ -4,10 +4,11 @@ import logging
 import os
 import random
 import re
+import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -23,13 +24,34 @@ log = logging.getLogger(__name__)
 USERNAME_VARIABLE, PASSWORD_VARIABLE = "SPARRING_REDIS_USERNAME", "SPARRING_REDIS_PASSWORD"
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.1, 5.0
 _REMIND_EVERY_S = 30
-_SOCKET_TIMEOUT_S = 60
+_SOCKET_TIMEOUT_S = 60  # without progress
+_PIECE_BYTES = 1 << 16
 _EXAMPLE = "redis://[USER:PASSWORD@]HOST:PORT/DATABASE, or rediss:// for TLS"
 _TLS_OPTIONS = {"ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_password", "ssl_cert_reqs", "ssl_check_hostname"}
 
 
 class UnreachableError(SparringError):
     """Redis did not answer. Unlike a refusal, that may pass."""
+
+
+class _PlainSocket(redis.Connection):
+    def send_packed_command(self, command: Iterable[bytes], check_health: bool = True) -> None:
+        """In pieces, because Python's timeout bounds a whole `sendall`, however well it is going."""
+        views = [memoryview(item) for item in command]
+        pieces = [view[start : start + _PIECE_BYTES] for view in views for start in range(0, len(view), _PIECE_BYTES)]
+        super().send_packed_command(pieces, check_health)
+
+
+class _TlsSocket(_PlainSocket, redis.SSLConnection):
+    pass
+
+
+def _tcp_options() -> dict[int, int]:
+    """Or the system would take megabytes at once, and the wait for the reply would have to cover sending them."""
+    with suppress(AttributeError, OSError), socket.socket() as trial:  # not every system has it
+        trial.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 2 * _PIECE_BYTES)
+        return {socket.TCP_NOTSENT_LOWAT: 2 * _PIECE_BYTES}
+    return {}
 
 
 class Connection:
@@ -50,15 +72,18 @@ class Connection:
         self.username: str | None = options.setdefault("username", os.environ.get(USERNAME_VARIABLE))
         options.setdefault("password", os.environ.get(PASSWORD_VARIABLE))
         self.keys = Keys(options.get("db", 0))
+        self.address = (parts.hostname, options.get("port", 6379))
         self.is_loopback = parts.hostname in ("localhost", "127.0.0.1", "::1")
         self._scheme, self._place = parts.scheme, f"{parts.netloc.rpartition('@')[2]}/{self.keys.database}"
         self.label = f"{self._scheme}://{self._place}"
+        options["connection_class"] = _TlsSocket if parts.scheme == "rediss" else _PlainSocket
         pool = redis.ConnectionPool(
             **options,
             protocol=2,
             socket_timeout=_SOCKET_TIMEOUT_S,
             socket_connect_timeout=5,
             socket_keepalive=True,
+            socket_keepalive_options=_tcp_options(),
             socket_read_size=1 << 20,  # each read must win the interpreter's lock again
             retry=Retry(NoBackoff(), 0),
         )
@@ -74,6 +99,11 @@ class Connection:
             return SparringError(
                 f"{self.label} refused the login: the user name or password is wrong, missing or revoked; "
                 f"give them in the URL, or in {USERNAME_VARIABLE} and {PASSWORD_VARIABLE}"
+            )
+        if isinstance(error, redis.InvalidResponse):
+            return SparringError(
+                f"what answers at {self.label} is not Redis; if it is a Ray head, whose default port is the same, "
+                "start that with --port 6380"
             )
         if isinstance(error, redis.ConnectionError | redis.TimeoutError) and "CERTIFICATE_VERIFY_FAILED" not in text:
             return UnreachableError(f"cannot reach {self.label}: {text}")

@@ -43,6 +43,7 @@ class Downlink:
         self._cache = cache
         self._evaluate_only = evaluate_only
         self._heard_at = -float("inf")
+        self._is_downloading = False
         self._beacon_id = b"0"
         self._serials: dict[str, str] = {}
         self._plan: Plan | None = None
@@ -50,18 +51,25 @@ class Downlink:
         self._missing: list[str] = []  # digests, the most wanted first
 
     def trainer_is_there(self) -> bool:
-        return time.monotonic() < self._heard_at + BEACON_TTL_S
+        """A download that outlasts the beacon is no silence."""
+        return self._is_downloading or time.monotonic() < self._heard_at + BEACON_TTL_S
 
     def turn(self) -> None:
         # After silence or an error, look from the start: a new Redis numbers its entries afresh.
         after, self._beacon_id = self._beacon_id, b"0"
         found = self._redis.xread({self._keys.beacon: after}, block=None if self._missing else _WAIT_MS)
-        for _, entries in found:
-            beacon_id, fields = entries[-1]
-            self._follow(fields.get(b"beacon", b""))
-            self._beacon_id, self._heard_at = beacon_id, time.monotonic()
-        if self._missing:  # one a turn, so that new weights never wait behind a whole league
-            self._fetch_player(self._missing.pop(0))
+        self._is_downloading = bool(found) or self.trainer_is_there()
+        try:
+            for _, entries in found:
+                beacon_id, fields = entries[-1]
+                self._follow(fields.get(b"beacon", b""))
+                self._beacon_id, self._heard_at = beacon_id, time.monotonic()
+            if self._missing:  # one a turn, so that new weights never wait behind a whole league
+                began = time.monotonic()
+                self._fetch_player(self._missing.pop(0))
+                self._heard_at += time.monotonic() - began
+        finally:
+            self._is_downloading = False
 
     def _follow(self, text: bytes) -> None:
         protocol = parse(text, Version).protocol

@@ -101,10 +101,13 @@ class Intake:
         for key in self._streams:
             queries.xlen(key)
             queries.memory_usage(key, samples=0)
-        answers, cap = queries.execute(), self._settings.stream_cap
+        answers, cap = queries.execute(raise_on_error=False), self._settings.stream_cap
         for (key, name), length, size in zip(self._streams.items(), answers[::2], answers[1::2], strict=True):
+            if isinstance(length, Exception):
+                raise length
+            size = size if isinstance(size, int) else 0  # a managed server may withhold MEMORY
             # Twice, because the allocator rounds up.
-            if length > cap or (size or 0) > 2 * max(1, length) * self._settings.largest_upload_bytes:
+            if length > cap or size > 2 * max(1, length) * self._settings.largest_upload_bytes:
                 self._redis.delete(key)
                 reason = f"its stream held {length:,} entries and {size:,} bytes, which is over the limit"
                 self._inbox.reject(name, reason)

@@ -4,7 +4,7 @@ A contributor may read `out:*` and add to their own `in:NAME`. Access rules know
 has its database's number in it.
 """
 
-import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -74,13 +74,21 @@ class Keys:
         return f"sparring:{self.database}:in:{name}"
 
     def user(self, name: str) -> str:
-        return f"sparring-{self.database}-{name}"
+        return f"sparring-{self.database}-{unicodedata.normalize('NFC', name)}"
 
 
 def is_worker_name(name: str) -> bool:
-    return bool(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,39}", name)) and name != "local"
+    """In any script. It goes into Redis's access rules and a folder's name, so no other sign may be in it."""
+    return len(name) <= 40 and name[:1].isalnum() and all(map(fits_a_name, name)) and name != "local"
 
 
-def require_worker_name(name: str) -> None:
+def fits_a_name(character: str) -> bool:
+    return character.isalnum() or character in "._-" or unicodedata.category(character) in ("Mn", "Mc")
+
+
+def worker_name_of(text: str) -> str:
+    """One name however its accents were typed."""
+    name = unicodedata.normalize("NFC", text)
     if not is_worker_name(name):
         raise SparringError(f"{name!r} cannot be a worker's name; use {NAME_RULE}, and not 'local'")
+    return name

@@ -1,10 +1,13 @@
 """The trainer's way out: keeps Redis a copy of its board, its league's files and its list of contributors."""
 
 import hashlib
+import threading
 import time
 from pathlib import Path
 
 from sparring.core.errors import BadMessageError, SparringError
+from sparring.games.registry import without_local_keys
+from sparring.policy.cleaning import shareable_file
 from sparring.run.folder import POLICY_SUFFIX
 from sparring.transport.board import PLAN, Board, Seen
 from sparring.transport.remote.access import Contributors
@@ -55,6 +58,9 @@ class Publisher:
         self._posts = 0
         self._in_step = False  # whether Redis is known to hold all that was sent
         self._checked_at = 0.0
+        self._beacon: Beacon | None = None  # the last that was sent
+        self._beacon_at = 0.0
+        self._beacon_lock = threading.RLock()  # so that an old one never follows a new one
 
     def turn(self) -> None:
         """After any error, and after Redis is wiped, the next turn sends everything again."""
@@ -76,8 +82,17 @@ class Publisher:
         self._post(messages)
         self._in_step = True
 
+    def beat(self) -> None:
+        """For a thread of its own: a slow upload must not make workers think that the trainer has gone."""
+        time.sleep(BEAT_S)
+        with self._beacon_lock:
+            if self._beacon and time.monotonic() > self._beacon_at + 2 * BEAT_S:
+                self._send_beacon(self._beacon)
+
     def withdraw(self) -> None:
         """Remove all that a trainer has put there, unless it is another run's that is still training."""
+        with self._beacon_lock:
+            self._beacon = None
         require_free(self._connection, self._run_id)
         for key in self._redis.scan_iter(self._keys.readable + "*", count=1000):
             self._redis.delete(key)
@@ -88,13 +103,11 @@ class Publisher:
         self._digests = {name: digest for name, digest in before.items() if name in files}
         for name in files.keys() - before.keys():
             try:
-                data = files[name].read_bytes()
+                data = shareable_file(files[name].read_bytes(), without_local_keys)
             except FileNotFoundError:  # retired just now
                 continue
             self._digests[name] = digest_of(data)
             self._redis.set(self._keys.player(self._digests[name]), shrink(data))
-            if self._serials:
-                self._post({})  # a slow link must not make workers think that the trainer has gone
         for digest in set(before.values()) - set(self._digests.values()):
             self._redis.delete(self._keys.player(digest))
         return self._digests != before
@@ -107,9 +120,15 @@ class Publisher:
             self._serials[topic] = serial
             fields |= {topic: shrink(message), SERIAL + topic: serial.encode()}
         beacon = Beacon(protocol=PROTOCOL, run_id=self._run_id, session=self._run.session, serials=self._serials)
-        commands = self._redis.pipeline()
         if fields:
-            commands.hset(self._keys.board, mapping=fields)
-        commands.xadd(self._keys.beacon, {"beacon": beacon.model_dump_json()}, maxlen=1, approximate=False)
-        commands.expire(self._keys.beacon, BEACON_TTL_S)
-        commands.execute()
+            self._redis.hset(self._keys.board, mapping=fields)
+        self._send_beacon(beacon)
+
+    def _send_beacon(self, beacon: Beacon) -> None:
+        with self._beacon_lock:
+            self._beacon = None  # after an error the database may be another run's
+            commands = self._redis.pipeline()
+            commands.xadd(self._keys.beacon, {"beacon": beacon.model_dump_json()}, maxlen=1, approximate=False)
+            commands.expire(self._keys.beacon, BEACON_TTL_S)
+            commands.execute()
+            self._beacon, self._beacon_at = beacon, time.monotonic()
