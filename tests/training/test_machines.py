@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import signal
 import subprocess
@@ -134,50 +135,64 @@ def test_two_learner_processes_make_the_updates_that_one_does(needs_namespaces, 
     assert any(not torch.equal(one[name], two[name]) for name in one)  # the sums really were split
 
 
-def test_ray_places_a_worker_and_restarts_it(needs_redis, needs_namespaces, tmp_path, launch):
+def test_ray_keeps_workers_going_past_a_bad_node_and_a_death(needs_redis, needs_namespaces, tmp_path, launch):
+    """Redis has its usual port, and the head is started as the docs say."""
     run, ray = tmp_path / "run", Path(sys.executable).with_name("ray")
+    (head,) = re.findall(r"^ray (start --head[^#\n]*)", (ROOT / "docs" / "many-machines.md").read_text(), re.MULTILINE)
+    (broken := tmp_path / "broken").mkdir()
+    (broken / "sparring.py").write_text("raise ImportError('half installed')")
     env = os.environ | {
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
-        "PYTHONPATH": str(ROOT),
+        "PYTHONPATH": os.pathsep.join([str(ROOT / "src"), str(ROOT)]),
     }
     with (
         Network("host") as net,
-        RedisServer(tmp_path, prefix=net.on("host")) as server,
+        RedisServer(tmp_path, "--port", 6379, prefix=net.on("host")) as server,
         tempfile.TemporaryDirectory() as short,
     ):
-        here, address = net.on("host"), net.addresses["host"]
-        head = [
-            ray,
-            "start",
-            "--head",
-            "--num-cpus=1",
-            "--include-dashboard=false",
-            "--disable-usage-stats",
-            f"--node-ip-address={address}",
-        ]
-        subprocess.run(
-            [*here, *head, "--object-store-memory=100000000", f"--temp-dir={short}"],
-            env=env,
-            check=True,
-            stdout=subprocess.DEVNULL,
-        )
-        launch("train", DOORS, "--run", run, "--redis", server.url(), "--set=actors=0", *QUICK, prefix=here)
-        options = ["--workers=1", "--name=lab", "--allow=tests.toys", "--cache", tmp_path, f"--address={address}:6379"]
-        cluster = launch("cluster", server.url(), *options, prefix=here, env=env)
+        here, address, server.port = net.on("host"), net.addresses["host"], 6379
+
+        def start_node(*arguments, **more):
+            sizes = ["--num-cpus=1", "--object-store-memory=100000000", f"--node-ip-address={address}"]
+            subprocess.run([*here, ray, *arguments, *sizes], env=env | more, check=True, stdout=subprocess.DEVNULL)
 
         def actors():
             pids = subprocess.run([IP, "netns", "pids", here[-1]], capture_output=True).stdout.split()
             inside = [process for process in psutil.process_iter(["cmdline"]) if str(process.pid).encode() in pids]
             return [process for process in inside if "sparring.training.actor_process" in process.info["cmdline"]]
 
-        wait_until(lambda: steps_by_worker(run).get("lab-1", 0) > 2000, 150)
-        (actor,) = actors()
-        actor.parent().kill()
-        wait_until(lambda: has_ended(actor))
-        steps = steps_by_worker(run)["lab-1"]
-        wait_until(lambda: steps_by_worker(run)["lab-1"] > steps + 10_000 and actors(), 150)
+        def playing():
+            assert cluster.poll() is None, said.read_text()
+            return {name for name, steps in steps_by_worker(run).items() if steps > before.get(name, 0)}
+
+        start_node(*head.split(), "--include-dashboard=false", "--disable-usage-stats", f"--temp-dir={short}")
+        start_node("start", joining := f"--address={address}:6380", PYTHONPATH=str(broken))
+        launch("train", DOORS, "--run", run, "--redis", server.url(), "--set=actors=0", *QUICK, prefix=here)
+        command = ["cluster", server.url(), "--workers=2", "--name=lab", "--cache", tmp_path, joining]
+        with (said := tmp_path / "cluster.log").open("w") as log:
+            cluster, before = launch(*command, "--allow=tests.toys", prefix=here, env=env, stderr=log), {}
+        wait_until(lambda: playing() and "half installed" in said.read_text(), 150)
+        start_node("start", joining)
+        wait_until(lambda: playing() == {"lab-1", "lab-2"}, 150)
+
+        for actor in (killed := actors()):
+            actor.parent().kill()
+        wait_until(lambda: all(map(has_ended, killed)))
+        wait_until(lambda: len(actors()) == 2, 150)
+        before = steps_by_worker(run)
+        wait_until(lambda: playing() == {"lab-1", "lab-2"}, 150)
         cluster.send_signal(signal.SIGINT)
         assert cluster.wait() == 0
         wait_until(lambda: not actors())
+
+        mistaken = launch(*command, prefix=here, env=env)  # it fails on every node
+        assert "add --allow tests.toys:Doors" in mistaken.communicate()[1]
+        assert mistaken.returncode == 2
+        astray = launch("contributor", "add", run, "ana", f"--redis=redis://{address}:6380", prefix=here)
+        assert "if it is a Ray head" in astray.communicate(timeout=30)[1]
+
+
+def test_redis_is_not_taken_for_rays_head(server, cli):
+    assert "--port 6380" in cli("cluster", server.url(), "--workers=1", f"--address=127.0.0.1:{server.port}", code=2)

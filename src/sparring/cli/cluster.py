@@ -1,4 +1,4 @@
-"""Run workers on a Ray cluster until Ctrl-C. Ray restarts any that dies."""
+"""Run workers on a Ray cluster until Ctrl-C. Any that dies is started again."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -8,7 +8,12 @@ from sparring.cli import options
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_worker_options(parser, "1")
     parser.add_argument("--workers", type=options.count, required=True, metavar="N", help="how many to place")
-    parser.add_argument("--address", default="auto", help="of the Ray cluster (default: the one this machine is in)")
+    parser.add_argument(
+        "--address",
+        default="auto",
+        metavar="HEAD:PORT",
+        help="of the Ray cluster (default: the one this machine is in)",
+    )
 
 
 def run(arguments: Namespace) -> dict[str, list[str]]:
