@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-_SHORTEST = 6  # a shorter text turns up by chance
+_BY_CHANCE = re.compile(r".{0,5}|[a-z]{6,7}", re.DOTALL)  # masking these would garble ordinary messages
 _INSIDE_URL = re.compile(r"(?<=://)([^/@:]*):?([^/@]*)@|[?&][^=&]*=([^&]*)")
 _keys: dict[str, str] = {}  # by secret
 
@@ -14,7 +14,7 @@ def remember(secrets: Iterable[tuple[str, str]]) -> None:
     """Each is a text, and the key whose name is shown in its place."""
     for secret, key in secrets:
         parts = [part for found in _INSIDE_URL.findall(secret) for part in found]
-        _keys.update({text: key for text in (secret, repr(secret)[1:-1], *parts) if len(text) >= _SHORTEST})
+        _keys.update({text: key for text in (secret, repr(secret)[1:-1], *parts) if not _BY_CHANCE.fullmatch(text)})
 
 
 def masked(text: str) -> str:
