@@ -36,6 +36,7 @@ from sparring.cli import (
 )
 from sparring.cli.options import Parser
 from sparring.core.errors import BrokenUpdateError, SparringError
+from sparring.core.masking import mask_output
 
 COMMANDS = (
     train,
@@ -90,6 +91,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # or the last collections, over all of torch, take half a second
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may not be UTF-8
+    mask_output()
     try:
         arguments = build_parser().parse_args(argv)
         with _stdout_to_stderr():

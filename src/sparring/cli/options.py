@@ -73,7 +73,7 @@ def add_worker_options(parser: ArgumentParser, default_actors: str) -> None:
     parser.add_argument("--allow", action="append", default=[], metavar="GAME", help=text)
     parser.add_argument("--evaluate-only", action="store_true", help="play rated matches, and no training ones")
     parser.add_argument("--cache", metavar="DIR", help="for opponents and logs (default: ~/.cache/sparring)")
-    text = "set one of this machine's own keys, such as game.servers; may be repeated"
+    text = "set one of this machine's own keys, such as game.servers or a secret in game.args; may be repeated"
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=text)
 
 

@@ -41,7 +41,7 @@ def onnx_bytes(agent: Agent, only: str | None = None) -> bytes:
     description = layout.ExportDescription(
         format=layout.ONNX_FORMAT,
         game=without_local_keys(agent.game),
-        real_game=is_real_game(agent.game),
+        real_game=agent.real_game or is_real_game(agent.game),
         sharing=agent.settings.sharing,
         policies={
             key: layout.ExportedPolicy(prefix=step.prefix, view=step.policy.view, memory=step.policy.memory_size)

@@ -29,7 +29,7 @@ def _at_most_one(points: tuple[float, ...]) -> tuple[float, ...]:
 
 def _import_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,39}", name):
-        raise ValueError("a name is a letter, then up to 39 letters, digits, _ or -")
+        raise ValueError("a name is a letter from A to Z, then up to 39 such letters, digits, _ or -")
     if re.fullmatch(r"[vx]\d+|random|scripted|latest|best|average|exploiter\d+", name, re.IGNORECASE):
         raise ValueError("the league uses that name itself")
     return name

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from sparring.core.errors import SparringError
 from sparring.policy.checksums import is_sound
+from sparring.policy.cleaning import shareable_file
 from sparring.run.checkpoints import checkpoints_of, newest_number, number_of, thinned_out
 from sparring.run.folder import IDENTITY, POLICY_SUFFIX, RunFolder
 from sparring.run.identity import Identity
@@ -183,8 +184,10 @@ class Mirror:
             stamp = ((stat := path.stat()).st_size, stat.st_mtime_ns)
             if self._sent.get(name, ())[1:] != stamp or sizes.get(name) != stat.st_size:
                 data = path.read_bytes()
-                if not name.endswith(POLICY_SUFFIX) or is_sound(data):  # or it would spoil the copy that is needed
+                if not name.endswith(POLICY_SUFFIX):
                     self._send(name, data, written, sizes)
+                elif is_sound(data):  # or it would spoil the copy that is needed
+                    self._send(name, shareable_file(data), written, sizes)
                 self._sent[name] = (time.monotonic(), *stamp)
 
     def _send(self, name: str, data: bytes, written: dict[str, str], sizes: Sizes) -> None:

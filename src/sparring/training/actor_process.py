@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 from typing import IO
 
 from sparring.core.errors import SparringError
+from sparring.core.masking import mask_output, masked
 from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.training.lifetime import end_with, give_way
 from sparring.training.memory import keep_freed_memory
@@ -26,6 +27,7 @@ def main() -> None:
     inward, outward = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what a game prints goes to the log
+    mask_output(stdout=True)
     end_with(int(sys.argv[1]))
     try:
         _serve(inward, outward)
@@ -35,7 +37,7 @@ def main() -> None:
         with suppress(OSError):  # a full disk must not hide the reason
             traceback.print_exc()
         message = str(error) if isinstance(error, SparringError) else f"{type(error).__name__}: {error}"
-        write_frames(outward, [FAILURE, message.encode(errors="replace")])
+        write_frames(outward, [FAILURE, masked(message).encode(errors="replace")])
         os._exit(1)
 
 

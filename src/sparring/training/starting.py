@@ -5,6 +5,8 @@ from typing import Any
 
 from sparring.core.errors import SparringError
 from sparring.core.spec import GameSpec
+from sparring.games.registry import without_local_keys
+from sparring.games.simulation import is_real_game
 from sparring.league.players import Player, load_player
 from sparring.policy.agent import Agent
 from sparring.policy.architecture import PolicySettings
@@ -28,7 +30,8 @@ def starting_point(init: str, source: str, overrides: Mapping[str, Any]) -> tupl
 
 
 def agent_for(config: Config, spec: GameSpec, earlier: Agent | None, label: str) -> Agent:
-    agent = Agent(config.game, spec, config.policy)
+    agent = Agent(without_local_keys(config.game), spec, config.policy)
+    agent.real_game = is_real_game(config.game)
     if earlier is None:
         agent.initialise(config.seed)
         return agent
