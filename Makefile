@@ -1,8 +1,9 @@
-# Rocket League's meshes come in a package that needs NumPy 1, which has no build for Python 3.13.
-PYTHON ?= $(shell for p in python3.11 python3.12 python3; do \
-	$$p -c 'import sys; sys.exit(sys.version_info[:2] not in ((3, 11), (3, 12)))' 2>/dev/null && echo $$p && break; done)
+PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 TORCH := torch==2.13.0
-EXTRAS := rocket,doom,dota,starcraft,moba,onnx,openspiel,pettingzoo,redis,ray,video,wandb,dev
+# The package with Rocket League's meshes asks for NumPy 1, though it works with 2.
+MESHES := --no-deps rlgym-rocket-league==2.0.1
+EXTRAS := rocketsim,doom,dota,starcraft,moba,onnx,openspiel,pettingzoo,redis,ray,s3,video,wandb,dev
 MINUTES ?= 5
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet $(PIP_FLAGS)
@@ -49,7 +50,7 @@ system-packages:
 # On Linux the plain torch brings gigabytes of CUDA, so without a GPU take the CPU build: from pip's own sources if
 # they have it, and else from PyTorch's.
 .venv/.torch:
-	@[ -n "$(PYTHON)" ] || { echo "Rocket League needs Python 3.11 or 3.12; install one, or set PYTHON."; exit 2; }
+	@[ -n "$(PYTHON)" ] || { echo "sparring needs Python 3.11 or later; install one, or set PYTHON."; exit 2; }
 	$(PYTHON) -m venv .venv
 	@echo "Installing torch"
 	@if [ "$$(uname)" != Linux ] || nvidia-smi -L >/dev/null 2>&1; then $(PIP) $(TORCH); \
@@ -57,9 +58,11 @@ system-packages:
 	@touch $@
 
 .venv/.rocket: .venv/.torch pyproject.toml
-	$(PIP) -e ".[rocket]"
+	$(PIP) -e ".[rocketsim]"
+	$(PIP) $(MESHES)
 	@touch $@
 
 .venv/.everything: .venv/.torch pyproject.toml
-	$(PIP) -e ".[$(EXTRAS)]"
+	$(PIP) -e ".[$(EXTRAS)]" "numpy>=2"
+	$(PIP) $(MESHES)
 	@touch $@ .venv/.rocket

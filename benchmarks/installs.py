@@ -23,6 +23,7 @@ from benchmarks.measuring import ROOT
 from tests.servers import Network, RedisServer, free_port
 
 TORCH = "torch==2.13.0"
+MESHES = "rlgym-rocket-league==2.0.1"
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 NIM = "nim:Nim"
 UPDATES, BATCH_STEPS, TIMEOUT_S = 3, 200, 600
@@ -124,6 +125,24 @@ def use_workers(command, user):
             user.train(NIM, "--redis", server.url(), "--set=actors=0", prefix=there)
 
 
+def use_s3(user):
+    import boto3
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
+    server.start()
+    try:
+        url = f"http://127.0.0.1:{port}"
+        store = boto3.client("s3", "us-east-1", endpoint_url=url, aws_access_key_id="a", aws_secret_access_key="a")
+        store.create_bucket(Bucket="runs")
+        keys = ["AWS_ACCESS_KEY_ID=a", "AWS_SECRET_ACCESS_KEY=a", "AWS_EC2_METADATA_DISABLED=true"]
+        user.train(NIM, "--set=mirror=s3://runs/nim", prefix=["env", *keys, f"AWS_ENDPOINT_URL={url}"])
+        stored = [entry["Key"] for entry in store.list_objects_v2(Bucket="runs").get("Contents", [])]
+        require(any("checkpoints/" in key for key in stored), f"a checkpoint in the mirror, not {stored}")
+    finally:
+        server.stop()
+
+
 def use_video(user):
     user.train(NIM)
     for name in ("match.mp4", "match.gif"):
@@ -139,12 +158,14 @@ def use_wandb(user):
 USES = {
     "base": use_base,
     **{game: partial(use_game, game) for game in ("rocket", "doom", "dota", "starcraft", "moba")},
+    "rocketsim": partial(use_game, "rocket"),
     "openspiel": partial(use_game, "openspiel:kuhn_poker"),
     "pettingzoo": partial(use_game, "pettingzoo:pettingzoo.classic.tictactoe_v3"),
     "http": use_http,
     "onnx": use_onnx,
     "redis": partial(use_workers, ["worker"]),
     "ray": partial(use_workers, ["cluster", "--workers=1", "--address=local"]),
+    "s3": use_s3,
     "video": use_video,
     "wandb": use_wandb,
 }
@@ -189,6 +210,8 @@ def main():
             environment = shutil.copytree(template, scratch / "env", symlinks=True, copy_function=os.link)
             try:
                 install(environment, wheel if extra == "base" else f"{wheel}[{extra}]")
+                if extra == "rocketsim" or (extra == "rocket" and sys.version_info >= (3, 13)):
+                    install(environment, "--no-deps", MESHES)
                 USES[extra](User(environment, scratch / f"user of {extra}"))
                 packages = len(list(environment.glob("lib/*/site-packages/*.dist-info")))
                 print(f"{extra}: works, with {packages} packages ({time.monotonic() - began:.0f} s)", flush=True)

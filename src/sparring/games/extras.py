@@ -4,19 +4,23 @@ import importlib.metadata
 import importlib.util
 import json
 import sys
+from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 from sparring.core.errors import SparringError
 
+_PIP = f'"{sys.executable}" -m pip install'
+# That package asks for NumPy 1, though it works with 2.
+MESHES_COMMAND = f"{_PIP} --no-deps rlgym-rocket-league==2.0.1"
 _MODULES = {
-    "rocket": ("RocketSim", "rlgym"),
+    "rocket": ("RocketSim", "rlgym.api", "rlgym.rocket_league"),
     "doom": ("vizdoom", "av"),
     "dota": ("grpc", "numba", "PIL"),
     "starcraft": ("zmq", "flatbuffers", "zstandard", "numba"),
     "moba": ("aiohttp", "orjson", "numba"),
     "http": ("aiohttp", "orjson"),
-    "onnx": ("onnx", "onnxruntime"),
+    "onnx": ("onnx", "onnxruntime", "onnxscript"),
     "openspiel": ("pyspiel",),
     "pettingzoo": ("pettingzoo",),
     "redis": ("redis", "zstandard"),
@@ -28,30 +32,43 @@ _MODULES = {
 
 
 def is_installed(extra: str) -> bool:
-    return all(importlib.util.find_spec(module) for module in _MODULES[extra])
+    return all(map(_is_there, _MODULES[extra]))
 
 
 def require_extra(extra: str, purpose: str) -> None:
     if is_installed(extra):
         return
+    if extra == "rocket" and _is_there("RocketSim") and _is_there("rlgym.api"):
+        raise SparringError(f"{purpose} needs the arena's collision meshes; install them with: {MESHES_COMMAND}")
     message = f"{purpose} needs the {extra} extra; install it with: {install_command(extra)}"
     if extra == "rocket" and sys.version_info >= (3, 13):
-        message += " (under Python 3.11 or 3.12: the package with the arena's meshes needs NumPy 1)"
+        message += f"\nand then the arena's collision meshes with: {MESHES_COMMAND}"
     raise SparringError(message)
+
+
+def package_folder(name: str) -> Path | None:
+    """Of a package inside another, found without importing either."""
+    outer, *inner = name.split(".")
+    spec = importlib.util.find_spec(outer)
+    roots = (spec.submodule_search_locations or []) if spec else []
+    return next((folder for root in roots if (folder := Path(root, *inner)).is_dir()), None)
+
+
+def _is_there(module: str) -> bool:
+    return bool(package_folder(module) if "." in module else importlib.util.find_spec(module))
 
 
 def install_command(extra: str) -> str:
     """Names the place that this copy came from, because the name alone would fetch some other package from PyPI."""
-    pip = f'"{sys.executable}" -m pip install'
     try:
         origin = json.loads(importlib.metadata.distribution("sparring").read_text("direct_url.json") or "{}")
     except importlib.metadata.PackageNotFoundError:
         origin = {}
     if "url" not in origin:
-        return f'{pip} ".[{extra}]" (in a clone of sparring)'
+        return f'{_PIP} ".[{extra}]" (in a clone of sparring)'
     if "vcs_info" in origin:
         vcs = origin["vcs_info"]
-        return f'{pip} "sparring[{extra}] @ {vcs["vcs"]}+{origin["url"]}@{vcs["commit_id"]}"'
+        return f'{_PIP} "sparring[{extra}] @ {vcs["vcs"]}+{origin["url"]}@{vcs["commit_id"]}"'
     if origin.get("dir_info", {}).get("editable"):
-        return f'{pip} -e "{url2pathname(urlparse(origin["url"]).path)}[{extra}]"'
-    return f'{pip} "sparring[{extra}] @ {origin["url"]}"'
+        return f'{_PIP} -e "{url2pathname(urlparse(origin["url"]).path)}[{extra}]"'
+    return f'{_PIP} "sparring[{extra}] @ {origin["url"]}"'

@@ -1,16 +1,14 @@
 """RocketSim's own types, to and from our arrays."""
 
-import importlib.util
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import RocketSim
 
 from sparring.core.errors import SparringError
-from sparring.games.extras import install_command
+from sparring.games.extras import MESHES_COMMAND, package_folder
 from sparring.games.rocket.actions import BUTTONS
 from sparring.games.rocket.reading import StateReader
 from sparring.games.rocket.state import CONTROLS, Ball, Car
@@ -48,15 +46,11 @@ read_cars = StateReader(
 
 @cache
 def load_meshes() -> None:
-    package = importlib.util.find_spec("rlgym")
-    roots = (package.submodule_search_locations or []) if package else []
-    for root in roots:
-        folder = Path(root, "rocket_league", "sim", "collision_meshes")
-        if folder.is_dir():
-            with suppress(RuntimeError):  # RLGym has loaded them already
-                rs.init(str(folder))
-            return
-    raise SparringError(f"the arena's collision meshes are missing; install them with: {install_command('rocket')}")
+    folder = package_folder("rlgym.rocket_league.sim.collision_meshes")
+    if folder is None:
+        raise SparringError(f"the arena's collision meshes are missing; install them with: {MESHES_COMMAND}")
+    with suppress(RuntimeError):  # RLGym has loaded them already
+        rs.init(str(folder))
 
 
 class Gearbox:
