@@ -13,8 +13,10 @@ from sparring import Entities, Image
 from sparring.export.onnx import onnx_bytes
 from sparring.games import extras
 from sparring.policy.heads import Choice
+from sparring.policy.outside.nexto import nexto_as_onnx
 from sparring.policy.policy import as_tensors
 from tests.driving import DOORS, configure, new_agent
+from tests.outside.bots import nexto_file
 
 
 def seen_by(view, rows, rng):
@@ -97,6 +99,14 @@ def test_onnx_runtime_matches_torch_at_any_batch_size_and_over_many_steps(game, 
     session = session_of(model)
     for rows, steps in ((1, 300 if agent.settings.memory else 5), (2, 3), (37, 3)):
         assert largest_gap(agent, session, rows, steps) < 1e-4
+
+
+def test_the_deprecated_exporter_is_not_needed_and_no_path_gets_into_the_model(monkeypatch, tmp_path):
+    monkeypatch.delattr("torch.onnx._internal.torchscript_exporter.utils.export", raising=False)
+    nexto_file(file := tmp_path / "nexto-model.pt")
+    for model in (onnx_bytes(seasoned_agent(DOORS)), nexto_as_onnx(file.read_bytes(), "Nexto")):
+        assert b".py" not in model
+        assert [(own.domain, own.version) for own in onnx.load_from_string(model).opset_import] == [("", 18)]
 
 
 def test_the_normaliser_and_the_mask_are_inside():

@@ -86,10 +86,12 @@ class LikeNexto(nn.Module):
     def __init__(self, actions=90):
         super().__init__()
         self.query, self.key, self.output = nn.Linear(32, 16), nn.Linear(24, 16), nn.Linear(16, actions)
+        self.norm = nn.LayerNorm(16)
 
     def forward(self, inputs):
         query, entities, mask = inputs
-        keys = self.key(entities)
+        keys = self.norm(self.key(entities))
+        keys = keys.reshape(keys.size(0), -1, 2, keys.size(2) // 2).flatten(2)  # a trace makes tensors of sizes
         attention = (self.query(query) @ keys.transpose(1, 2) + mask.unsqueeze(1)).softmax(2)
         return self.output((attention @ keys)[:, 0] * 100), attention
 

@@ -13,6 +13,7 @@ from sparring.games.simulation import is_real_game
 from sparring.policy.agent import Agent
 from sparring.policy.heads import Choice
 from sparring.policy.outside import onnx_layout as layout
+from sparring.policy.outside.onnx_graph import as_onnx
 from sparring.policy.policy import Policy
 from sparring.settings import suggest
 
@@ -32,12 +33,8 @@ def onnx_bytes(agent: Agent, only: str | None = None) -> bytes:
 
     steps = [_Step(policy, f"{key}/" if len(policies) > 1 else "") for key, policy in policies.items()]
     examples = {name: example for step in steps for name, example in step.examples.items()}
-    free_axes = {name: {0: f"{step.prefix}batch"} for step in steps for name in (*step.examples, *step.outputs)}
-    model = layout.traced(_Steps(steps), examples, [name for step in steps for name in step.outputs], free_axes)
-
-    shapes = {name: shape for step in steps for name, shape in step.outputs.items()}
-    for output in model.graph.output:  # the tracer loses track of sizes
-        output.type.tensor_type.shape.dim[1].dim_value = shapes[output.name]
+    batches = {name: f"{step.prefix}batch" for step in steps for name in (*step.examples, *step.outputs)}
+    model = as_onnx(_Steps(steps), examples, batches)
     description = layout.ExportDescription(
         format=layout.ONNX_FORMAT,
         game=without_local_keys(agent.game),
@@ -65,15 +62,16 @@ class _Step(nn.Module):
             for name, space in view.observations.items()
         }
         inputs |= {layout.MASK + name: np.ones((_EXAMPLE_ROWS, size), bool) for name, size in view.masks.items()}
-        widths = {
-            kind + name: head.size
+        outputs = [
+            kind + name
             for name, head in view.actions.items()
             for kind in ((layout.MEAN, layout.STD) if isinstance(head, Continuous) else (layout.PROBABILITIES,))
-        }
+        ]
         if memory:
-            inputs[layout.MEMORY], widths[layout.NEXT_MEMORY] = np.zeros((_EXAMPLE_ROWS, memory), np.float32), memory
+            inputs[layout.MEMORY] = np.zeros((_EXAMPLE_ROWS, memory), np.float32)
+            outputs.append(layout.NEXT_MEMORY)
         self.examples = {prefix + name: torch.from_numpy(array) for name, array in inputs.items()}
-        self.outputs = {prefix + name: width for name, width in widths.items()}
+        self.outputs = [prefix + name for name in outputs]
 
     def forward(self, *tensors: Tensor) -> list[Tensor]:
         inputs: dict = under(dict(zip(self.examples, tensors, strict=True)), self.prefix)  # type: ignore[arg-type]
