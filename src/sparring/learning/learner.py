@@ -18,7 +18,9 @@ from sparring.learning.critics import CentralCritic, CounterfactualCritic
 from sparring.learning.losses import Coefficients, Sum
 from sparring.learning.numerics import TARGET_MEMORY, diverged, mean_and_deviation, require_finite_weights
 from sparring.learning.ppo import ppo_loss
+from sparring.learning.rollback import is_out_of_memory, whole_or_undone
 from sparring.policy.arithmetic import FLOAT32, Arithmetic, moved
+from sparring.policy.encoders import Tensors
 from sparring.policy.network import Network
 from sparring.policy.policy import Policy, as_arrays, as_tensors
 from sparring.run.config import PPOSettings
@@ -111,11 +113,27 @@ class Learner:
         sum_across: Callable[[list[Tensor]], None] = lambda tensors: None,
     ) -> UpdateStats:
         """Where processes share a batch, `chunk` is this one's part, and `sum_across` adds up tensors in place."""
-        settings, rng, share = self.settings, np.random.default_rng(seed), share or Share(chunk.segments)
+        with whole_or_undone(self, self.device, "ppo.pass_steps", min(self.settings.pass_steps, chunk.steps)):
+            return self._update(chunk, coefficients, seed, share or Share(chunk.segments), sum_across)
+
+    def saved_tensors(self) -> Tensors:
+        weights = {f"policy/{name}": value for name, value in self.policy.state_dict().items()}
+        return weights | self._own_tensors()
+
+    def _update(
+        self,
+        chunk: Chunk,
+        coefficients: Coefficients,
+        seed: int,
+        share: Share,
+        sum_across: Callable[[list[Tensor]], None],
+    ) -> UpdateStats:
+        settings, rng = self.settings, np.random.default_rng(seed)
         if self._moments[0, 0] == 0:
             with torch.no_grad():
                 first = self._run_passes(chunk, np.arange(chunk.segments), coefficients)
             sum_across([first])
+            _require_memory(first)
             self._track_advantages(first)
             self._track_targets(first)
         totals = self._no_sums()
@@ -125,6 +143,7 @@ class Learner:
                 self._gradient.zero_()
                 sums = self._run_passes(chunk, share.among(segments), coefficients)
                 sum_across([sums, self._gradient])
+                _require_memory(sums)
                 if sums[Sum.STEPS] + sums[Sum.SHOWN_STEPS] > 0:
                     norms.append(self._step(sums, coefficients))
                     totals += sums
@@ -141,11 +160,7 @@ class Learner:
 
     def state(self) -> Arrays:
         """All that `restore` needs, beside the policy."""
-        tensors = {"moments": self._moments, "version": torch.tensor(self.version)}
-        tensors |= self._optimiser.state()
-        if self.critic:
-            tensors |= {f"central/{name}": value for name, value in self.critic.state_dict().items()}
-        return as_arrays(tensors)
+        return as_arrays(self._own_tensors() | {"version": torch.tensor(self.version)})
 
     def restore(self, state: Arrays) -> bool:
         """False if the state holds no critic that suits this learner."""
@@ -162,6 +177,10 @@ class Learner:
         self._optimiser.restore(state)
         return True
 
+    def _own_tensors(self) -> Tensors:
+        critic = self.critic.state_dict() if self.critic else {}
+        return {"moments": self._moments} | self._optimiser.state() | {f"central/{n}": t for n, t in critic.items()}
+
     def _no_sums(self) -> Tensor:
         return torch.zeros(len(Sum) + len(self.policy.view.actions), dtype=torch.float64, device=self.device)
 
@@ -169,17 +188,24 @@ class Learner:
         sums = self._no_sums()
         passes = min(len(segments), math.ceil(chunk.lengths[segments].sum() / self.settings.pass_steps))
         scale = mean_and_deviation(self._moments[0], smallest=1e-6)
-        for part in np.array_split(segments, passes) if passes else ():
-            self._before_pass()
-            batch = Batch.of(chunk.select(part), self.device)
-            given = (self.policy, batch, self.settings, coefficients, scale, self.reference)
-            if isinstance(self.critic, CounterfactualCritic):
-                loss, part_sums = coma_loss(*given, self.critic)
-            else:
-                loss, part_sums = ppo_loss(*given, self.critic)
-            if loss.requires_grad:
-                loss.backward()
-            sums += part_sums
+        try:
+            for part in np.array_split(segments, passes) if passes else ():
+                sums += self._run_pass(chunk.select(part), coefficients, scale)
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            sums[Sum.STEPS] = -math.inf  # other processes wait for these sums, and so learn of it too
+        return sums
+
+    def _run_pass(self, part: Chunk, coefficients: Coefficients, scale: tuple[Tensor, Tensor]) -> Tensor:
+        self._before_pass()
+        given = (self.policy, Batch.of(part, self.device), self.settings, coefficients, scale, self.reference)
+        if isinstance(self.critic, CounterfactualCritic):
+            loss, sums = coma_loss(*given, self.critic)
+        else:
+            loss, sums = ppo_loss(*given, self.critic)
+        if loss.requires_grad:
+            loss.backward()
         return sums
 
     def _step(self, sums: Tensor, coefficients: Coefficients) -> float:
@@ -213,6 +239,11 @@ class Learner:
             moments = network.input_moments(observations)
             sum_across(moments)
             network.absorb_input_moments(moments)
+
+
+def _require_memory(sums: Tensor) -> None:
+    if sums[Sum.STEPS] == -math.inf:
+        raise MemoryError
 
 
 def _summarise(totals: np.ndarray, norms: list[float], heads: list[str]) -> UpdateStats:

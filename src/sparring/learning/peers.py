@@ -9,6 +9,7 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import cache
 
 import numpy as np
 import safetensors.numpy
@@ -24,10 +25,15 @@ from sparring.core.spec import View
 from sparring.learning.critics import CriticDesign
 from sparring.learning.learner import Learner, Share, UpdateStats
 from sparring.learning.losses import Coefficients
+from sparring.learning.rollback import OutOfMemoryError
 from sparring.policy.architecture import PolicySettings
 from sparring.policy.arithmetic import Arithmetic, choose_device
 from sparring.policy.policy import Policy, as_arrays, as_tensors
 from sparring.run.config import AVERAGE, PPOSettings
+
+# Followers wait for as long as no worker plays. A process that dies closes its sockets, which ends the wait.
+_PATIENCE = timedelta(days=365)
+_FAREWELL = timedelta(seconds=30)  # a follower that is left in the middle of an update never listens
 
 
 class _SetUp(BaseModel):
@@ -54,8 +60,7 @@ def joined() -> Iterator["Leader | None"]:
     if "TORCHELASTIC_RUN_ID" not in os.environ or int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield None
         return
-    # Followers wait for as long as no worker plays. A process that dies closes its sockets, which ends the wait.
-    dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=timedelta(days=365))
+    dist.init_process_group("gloo", timeout=_PATIENCE)
     try:
         if dist.get_rank():
             _follow()
@@ -65,23 +70,30 @@ def joined() -> Iterator["Leader | None"]:
         finally:
             with suppress(RuntimeError):
                 for rank in range(1, dist.get_world_size()):
-                    _send(b"", rank)
+                    dist.isend(torch.tensor([0]), rank).wait(_FAREWELL)  # type: ignore[union-attr]
     finally:
+        _gpu_group.cache_clear()
         dist.destroy_process_group()
 
 
 def own_device(name: str) -> torch.device:
     """Each process of a machine takes a GPU of its own."""
-    device = choose_device(name)
-    if device.type == "cuda":
-        device = choose_device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}")
-        torch.cuda.set_device(device)
+    if (choose_device(name).type if name == "auto" else name) == "cpu":
+        return torch.device("cpu")
+    device = choose_device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}")
+    torch.cuda.set_device(device)
     return device
 
 
 def sum_across(tensors: list[Tensor]) -> None:
     for tensor in tensors:
-        dist.all_reduce(tensor)
+        dist.all_reduce(tensor, group=_gpu_group() if tensor.is_cuda else None)
+
+
+@cache
+def _gpu_group() -> "dist.ProcessGroup | None":
+    """Made at the first sum on a GPU, which all processes reach together. Without NCCL, Gloo does those too."""
+    return dist.new_group(backend="nccl", timeout=_PATIENCE) if dist.is_nccl_available() else None
 
 
 class Leader:
@@ -128,7 +140,7 @@ def _follow() -> None:
         if order.set_up:
             learners[order.learner] = _build(order.set_up, arrays)
         share = Share(order.segments, dist.get_rank(), dist.get_world_size())
-        with suppress(DivergedError):  # the first process meets the same fault, and reports it
+        with suppress(DivergedError, OutOfMemoryError):  # the first process meets the same fault, and reports it
             chunk = Chunk.from_own_arrays(under(arrays, "chunk/"))
             learners[order.learner].update(chunk, order.coefficients, order.seed, share, sum_across)
 
@@ -153,8 +165,7 @@ def _named(prefix: str, arrays: Arrays) -> Arrays:
 
 def _send(data: bytes, rank: int) -> None:
     dist.send(torch.tensor([len(data)]), rank)
-    if data:
-        dist.send(torch.from_numpy(np.frombuffer(data, np.uint8).copy()), rank)
+    dist.send(torch.from_numpy(np.frombuffer(data, np.uint8).copy()), rank)
 
 
 def _receive() -> bytes:

@@ -16,6 +16,7 @@ from sparring.learning.dqn import ActionValues, double_q_targets, dqn_loss
 from sparring.learning.losses import Coefficients
 from sparring.learning.numerics import TARGET_MEMORY, diverged, mean_and_deviation, require_finite_weights
 from sparring.learning.replay_memory import ReplayMemory
+from sparring.learning.rollback import whole_or_undone
 from sparring.policy.arithmetic import FLOAT32, Arithmetic, moved
 from sparring.policy.encoders import Tensors
 from sparring.policy.policy import Policy, as_arrays
@@ -64,6 +65,14 @@ class QLearner:
         self._steps = 0  # of the optimiser
 
     def update(self, chunk: Chunk, coefficients: Coefficients, seed: int) -> QStats:
+        with whole_or_undone(self, self._device, "dqn.minibatch_steps", self._settings.minibatch_steps):
+            return self._update(chunk, coefficients, seed)
+
+    def saved_tensors(self) -> Tensors:
+        weights = {f"policy/{name}": value for name, value in self.policy.state_dict().items()}
+        return weights | {"target_moments": self._moments} | self._optimiser.state()
+
+    def _update(self, chunk: Chunk, coefficients: Coefficients, seed: int) -> QStats:
         settings, rng, online = self._settings, np.random.default_rng(seed), self._online
         self._memory.add(chunk)
         rows = rng.permutation(chunk.steps)[:_NORMALISER_SAMPLE]

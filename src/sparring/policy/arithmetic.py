@@ -1,5 +1,6 @@
 """How and where a network computes: its device, its precision, and whether it is compiled."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -12,6 +13,8 @@ from sparring.core.errors import SparringError
 from sparring.policy.encoders import Tensors, Trunk
 
 Encoded = tuple[Tensor, Tensors]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -38,19 +41,47 @@ class Arithmetic:
 FLOAT32 = Arithmetic()
 
 
-def choose_device(name: str) -> torch.device:
+def choose_device(name: str, first_gpu: int = 0) -> torch.device:
+    """`auto` is the first GPU that works, counting round from `first_gpu`, or else the CPU."""
+    count = torch.cuda.device_count() if name != "cpu" else 0
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        gpus = (torch.device("cuda", (first_gpu + offset) % count) for offset in range(count))
+        return next((gpu for gpu in gpus if not _fault_of(gpu)), torch.device("cpu"))
     device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise SparringError(f"device is {name!r}, but torch finds {torch.cuda.device_count()} GPUs; set device=cpu")
+    if device.type == "cuda" and (device.index or 0) >= count:
+        raise SparringError(f"device is {name!r}, but torch finds {count} GPUs; set device=cpu")
+    if device.type == "cuda" and (fault := _fault_of(device)):
+        raise SparringError(f"device is {name!r}, but {fault}; install a torch that suits it, or set device=cpu")
     return device
 
 
 def acting_device(gpu: bool, actor: int) -> torch.device:
-    """Actors take their machine's GPUs in turn, if they are to and it has any."""
-    count = torch.cuda.device_count() if gpu else 0
-    return torch.device("cuda", actor % count) if count else torch.device("cpu")
+    """Actors take their machine's GPUs in turn, if they are to and it has any that work."""
+    device = choose_device("auto" if gpu else "cpu", actor)
+    if gpu:
+        log_device(f"actor {actor}", device, "auto")
+    return device
+
+
+def log_device(user: str, device: torch.device, asked_for: str) -> None:
+    if device.type == "cuda":
+        log.info("%s runs on %s, %s", user, device, torch.cuda.get_device_name(device))
+    elif asked_for == "auto" and torch.cuda.device_count():
+        log.warning("%s runs on the CPU, because %s", user, _fault_of(torch.device("cuda", 0)))
+    else:
+        log.info("%s runs on the CPU", user)
+
+
+@cache
+def _fault_of(gpu: torch.device) -> str:
+    """Empty if it works. torch counts a GPU that it has no kernels for, or whose driver is too old or memory full."""
+    try:
+        ones = torch.ones(2, 2, device=gpu)
+        (ones @ ones).sum().item()  # reading the result waits for the kernels
+    except Exception as error:  # torch raises several kinds, some with no common base
+        reason = str(error).strip().partition("\n")[0]
+        return f"torch {torch.__version__} cannot use the GPU {gpu} ({reason})"
+    return ""
 
 
 def has_bfloat16(device: torch.device) -> bool:

@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Callable
 
+import torch
+
 from sparring.core.errors import SparringError
 from sparring.core.teams import TEAM_ALGORITHMS, learning_view
 from sparring.learning.critics import CriticDesign
@@ -10,7 +12,7 @@ from sparring.learning.learner import Learner
 from sparring.learning.peers import own_device
 from sparring.learning.q_learner import QLearner
 from sparring.policy.agent import Agent
-from sparring.policy.arithmetic import Arithmetic, choose_device
+from sparring.policy.arithmetic import Arithmetic, choose_device, log_device
 from sparring.policy.policy import Policy
 from sparring.run.config import AVERAGE
 from sparring.run.folder import player_file
@@ -24,11 +26,20 @@ class LearnerMaker:
         self._launch, self._before_pass = launch, before_pass
         config = launch.config
         self._device = (own_device if launch.options.leader else choose_device)(config.device)
+        log_device("the learner", self._device, config.device)
         self._arithmetic = Arithmetic.on(self._device, config.precision, compiled=config.compile)
         if config.precision == "bfloat16" and not self._arithmetic.bfloat16:
             log.warning("the learner's %s has no bfloat16, so it uses float32", self._device.type.upper())
 
     def __call__(self, key: str, policy: Policy) -> Learner | QLearner:
+        try:
+            return self._make(key, policy)
+        except torch.OutOfMemoryError:
+            raise SparringError(
+                f"{self._device} has no room for the network; free its memory, shrink policy.layers or set device=cpu"
+            ) from None
+
+    def _make(self, key: str, policy: Policy) -> Learner | QLearner:
         config, device, arithmetic, critic = self._launch.config, self._device, self._arithmetic, None
         if config.algorithm == "dqn":
             return QLearner(
