@@ -9,11 +9,13 @@ from itertools import islice
 from typing import Any, BinaryIO
 
 from sparring.core.errors import SparringError
+from sparring.run.thinning import per_row
 
 EXACT_ROWS = 3000  # a stretch with more is sampled
 SAMPLED_ROWS = 1000
 LONGEST_ROW_BYTES = 1 << 20
 MOST_FIGURES = 500
+_MOST_READ_BYTES = 25_000_000
 _KNOWN_FORMAT = 1
 _LARGEST = 1e300
 
@@ -28,9 +30,15 @@ class MetricsFile:
         self.end = self._start_of_line_at(file.seek(0, os.SEEK_END))
 
     def table(self, start: int, stop: int) -> dict[str, Any]:
-        """Every row between two line starts if they are few. Else evenly spread ones, with the first and the last."""
+        """Every row between two line starts if they are few. Else evenly spread ones, with the first and the last.
+
+        Where the stretch is short enough to read at once, as a thinned file is, each figure's extremes are there too.
+        """
         lines = list(islice(self._lines(start, stop), EXACT_ROWS + 1))
         count, is_sampled = len(lines), len(lines) > EXACT_ROWS
+        if is_sampled and stop - start <= _MOST_READ_BYTES:
+            rows = parse_rows(self._lines(start, stop))
+            return {"columns": as_columns(_sample(rows)), "sampled": True, "rows": len(rows)}
         if is_sampled:
             spread = (start + (stop - start) * place // SAMPLED_ROWS for place in range(SAMPLED_ROWS))
             starts = {*map(self.next_line, spread), self._start_of_line_at(stop - 1)} - {stop}
@@ -105,8 +113,22 @@ def parse_rows(lines: Iterable[bytes]) -> list[Row]:
         if (stored := row.pop("format", 0)) > _KNOWN_FORMAT:
             raise SparringError(f"metrics.jsonl has format {stored}; upgrade sparring to read it")
         if "steps" in row:
-            rows.append(row)
+            rows.append(per_row(row))
     return rows
+
+
+def _sample(rows: list[Row]) -> list[Row]:
+    """Evenly by time, since the older rows of a thinned file lie further apart."""
+    if not rows:
+        return rows
+    columns = as_columns(rows)
+    times = [row.get("seconds", row["steps"]) for row in rows]
+    spread = (times[0] + (times[-1] - times[0]) * place / SAMPLED_ROWS for place in range(SAMPLED_ROWS))
+    chosen = {0, len(rows) - 1, *(bisect.bisect_left(times, time, hi=len(rows) - 1) for time in spread)}
+    for column in columns.values():
+        values = [value for value in column if value is not None]
+        chosen |= {column.index(min(values)), column.index(max(values))}
+    return [rows[place] for place in sorted(chosen)]
 
 
 def as_columns(rows: list[Row]) -> dict[str, list[float | None]]:

@@ -1,27 +1,29 @@
 """Rows of figures, written to `metrics.jsonl`, to TensorBoard and, if asked, to Weights & Biases."""
 
 import importlib.util
-import json
+import logging
 import math
-import mmap
-import os
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from tensorboardX import summary
-from tensorboardX.event_file_writer import EventsWriter
-from tensorboardX.proto import event_pb2, summary_pb2
+from tensorboardX.proto import summary_pb2
 
+from sparring.core.errors import SparringError
 from sparring.core.files import write_error
 from sparring.core.game import Arrays
+from sparring.run import event_files, metrics_file
 from sparring.run.folder import RunFolder
 from sparring.run.wandb_log import WandbLog
 
-METRICS_FORMAT = 1
 PICTURES_EVERY_S = 30
+THIN_AT_BYTES = 16_000_000
+_GROWTH = 1.5  # since the last thinning, before the next
+
+log = logging.getLogger(__name__)
 
 
 class MetricsLog:
@@ -32,19 +34,25 @@ class MetricsLog:
         """
         self._folder = folder
         self._pictures_due = 0.0
+        self._rows_limit = self._events_limit = float(THIN_AT_BYTES)
+        self._events_name = event_files.new_name()
         with _writing(folder.metrics):
-            _keep_rows_up_to(folder.metrics, steps)
-        # Not SummaryWriter: on a full disk its thread dies, and its queue then blocks for ever.
+            if folder.metrics.exists():
+                metrics_file.cut(folder.metrics, steps)
+                self._thin_rows(steps)
+                # The relay is told where to begin in bytes, so no thinning may come before it has looked.
+                self._rows_limit = max(self._rows_limit, _GROWTH * folder.metrics.stat().st_size)
         with _writing(folder.tensorboard):
-            folder.tensorboard.mkdir(exist_ok=True)
-            self._board = EventsWriter(str(folder.tensorboard.resolve() / "events"), f".{os.getpid()}")
-        self._add_event(steps + 1, session_log={"status": "START"})  # TensorBoard forgets what lies beyond
+            self._events_bytes = sum(path.stat().st_size for path in event_files.own_files(folder.tensorboard))
+        self._add_record(steps, b"")
         self._wandb = WandbLog(folder, wandb, run_id) if wandb else None
 
     def write(self, steps: int, figures: Mapping[str, float]) -> None:
         finite = {name: value for name, value in figures.items() if math.isfinite(value)}
-        with _writing(self._folder.metrics), self._folder.metrics.open("a", encoding="utf-8") as file:
-            file.write(json.dumps({"format": METRICS_FORMAT, "steps": steps, **finite}) + "\n")
+        with _writing(self._folder.metrics):
+            with self._folder.metrics.open("ab") as file:
+                file.write(metrics_file.line_of({"steps": steps, **finite}))
+            self._thin_rows(steps)
         self._add_summaries(steps, [summary.scalar(name, float(value)) for name, value in finite.items()])
         if self._wandb:
             self._wandb.check()
@@ -57,18 +65,31 @@ class MetricsLog:
             self._add_summaries(steps, images)
 
     def close(self) -> None:
-        with suppress(OSError):  # the write that failed has said so
-            self._board.close()
         if self._wandb:
             self._wandb.close()
 
     def _add_summaries(self, steps: int, summaries: list[Any]) -> None:
-        self._add_event(steps, summary=summary_pb2.Summary(value=[value for own in summaries for value in own.value]))
+        joined = summary_pb2.Summary(value=[value for own in summaries for value in own.value])
+        self._add_record(steps, event_files.record(steps, summary=joined))
 
-    def _add_event(self, steps: int, **content: Any) -> None:
-        with _writing(self._folder.tensorboard):
-            self._board.write_event(event_pb2.Event(wall_time=time.time(), step=steps, **content))
-            self._board.flush()
+    def _add_record(self, steps: int, record: bytes) -> None:
+        folder = self._folder.tensorboard
+        with _writing(folder):
+            folder.mkdir(exist_ok=True)
+            with (folder / self._events_name).open("ab") as file:
+                self._events_bytes += file.write(record if file.tell() else event_files.opening(steps + 1) + record)
+        if self._events_bytes > self._events_limit:
+            with _thinning(folder):
+                self._events_name = event_files.thin(folder, steps)
+                self._events_bytes = (folder / self._events_name).stat().st_size
+            self._events_limit = max(THIN_AT_BYTES, _GROWTH * self._events_bytes)
+
+    def _thin_rows(self, steps: int) -> None:
+        path = self._folder.metrics
+        if path.stat().st_size > self._rows_limit:
+            with _thinning(path):
+                metrics_file.thin(path, steps)
+            self._rows_limit = max(THIN_AT_BYTES, _GROWTH * path.stat().st_size)
 
 
 @contextmanager
@@ -79,24 +100,11 @@ def _writing(path: Path) -> Iterator[None]:
         raise write_error(path, error) from None
 
 
-def _keep_rows_up_to(path: Path, steps: int) -> None:
-    """It reads from the end, so that resuming takes no longer as the run grows."""
-    if not path.exists() or not path.stat().st_size:
-        return
-    with path.open("r+b") as file:
-        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
-            kept = stop = text.rfind(b"\n") + 1
-            while stop:
-                start = text.rfind(b"\n", 0, stop - 1) + 1
-                found = _steps_of(text[start:stop])
-                if found is not None and found <= steps:
-                    break
-                kept, stop = kept if found is None else start, start
-        file.truncate(kept)
-
-
-def _steps_of(line: bytes) -> int | None:
+@contextmanager
+def _thinning(path: Path) -> Iterator[None]:
+    """Windows replaces no file that a reader holds open, and that is no reason to stop training."""
+    log.info("thinning out the older part of %s", path.name)
     try:
-        return int(json.loads(line)["steps"])
-    except (ValueError, KeyError, TypeError, OverflowError):
-        return None  # a line that someone else put there is not ours to remove
+        yield
+    except (SparringError, OSError) as error:
+        log.warning("%s stays as it is for now: %s", path.name, error)
