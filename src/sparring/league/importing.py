@@ -79,7 +79,7 @@ def import_torch_file(file: Path, stated: PlayerFile, host: Table) -> Contender:
         return _import_rlgym(file, stated, host)
     require_extra("onnx", "Nexto")
     table = merge(outside_table(home_of_outsiders(), "nexto", None, None), stated.game)
-    return Outsider(table, nexto_as_onnx(file.read_bytes(), str(file)), label=str(file))
+    return Outsider(table, nexto_as_onnx(file.read_bytes(), str(file), table["padding"]), label=str(file))
 
 
 def require_small(file: Path, size: int) -> None:

@@ -1,6 +1,5 @@
 """The process that copies new rows of `metrics.jsonl` to Weights & Biases, until its standard input closes."""
 
-import json
 import os
 import sys
 import threading
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sparring.run.folder import RunFolder
+from sparring.run.metrics_file import Follower
 from sparring.run.redaction import shareable
 from sparring.run.wandb_log import FINISH_S
 
@@ -17,6 +17,7 @@ _LOOK_EVERY_S = 1
 
 
 def relay(folder: RunFolder, project: str, run_id: str, offset: int, ended: threading.Event) -> None:
+    follower = Follower(folder.metrics, offset)
     import wandb
 
     entity, _, project = project.rpartition("/")
@@ -43,23 +44,18 @@ def relay(folder: RunFolder, project: str, run_id: str, offset: int, ended: thre
     # Not W&B's own step, which may never go back: ours does when a run resumes after a crash.
     run.define_metric("steps")
     run.define_metric("*", step_metric="steps")
-    for row in _new_rows(folder.metrics, offset, ended):
+    for row in _new_rows(folder.metrics, follower, ended):
         row.pop("format", None)
         run.log(row)
     run.finish()
 
 
-def _new_rows(path: Path, offset: int, ended: threading.Event) -> Iterator[dict[str, Any]]:
+def _new_rows(path: Path, follower: Follower, ended: threading.Event) -> Iterator[dict[str, Any]]:
     is_last_look = False
     while not is_last_look:
         is_last_look = ended.wait(_LOOK_EVERY_S)
-        if not path.exists():
-            continue
-        with path.open("rb") as file:
-            file.seek(offset)
-            lines = [line for line in file if line.endswith(b"\n")]
-        offset += sum(map(len, lines))
-        yield from map(json.loads, lines)
+        if path.exists():
+            yield from follower.new_rows(path)
 
 
 def _end_with_trainer(ended: threading.Event) -> None:

@@ -3,6 +3,7 @@
 It reads an `Assignment`. Then it sends a report with its timings and is sent the board's news, over and over.
 """
 
+import logging
 import os
 import sys
 import time
@@ -14,6 +15,7 @@ from sparring.core.errors import SparringError
 from sparring.core.masking import mask_output, masked
 from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.training.lifetime import end_with, give_way
+from sparring.training.logs import logging_to
 from sparring.training.memory import keep_freed_memory
 from sparring.transport.frames import read_frames, write_frames
 
@@ -30,7 +32,8 @@ def main() -> None:
     mask_output(stdout=True)
     end_with(int(sys.argv[1]))
     try:
-        _serve(inward, outward)
+        with logging_to(logging.StreamHandler()):
+            _serve(inward, outward)
     except Exception as error:
         if isinstance(error, OwnerGoneError):
             os._exit(0)

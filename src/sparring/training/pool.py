@@ -14,6 +14,7 @@ from typing import Protocol
 from sparring.core.errors import BadMessageError, SparringError
 from sparring.training.actor_process import BY_FUNCTION, FAILURE
 from sparring.training.assignment import Assignment
+from sparring.training.logs import keep_short
 from sparring.training.memory import HUGE_PAGES
 from sparring.training.profile import ACTORS, Profile, Sample
 from sparring.transport.board import Board, Seen
@@ -27,7 +28,6 @@ STRIKES = 3  # early failures in a row, after which trying again is pointless
 _EARLY_S = 20
 _GRACE_S = 3
 _PIPE_BYTES = 1 << 20
-_LARGEST_LOG_BYTES = 10 << 20
 _LOG_ENCODING = "utf-8:backslashreplace"  # whatever the console's is, a game's `print` must not fail
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
@@ -60,7 +60,7 @@ class _Child:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("SPARRING_REDIS_")}
         no_gpu = {} if assignment.config.acting.gpu else {"CUDA_VISIBLE_DEVICES": ""}
         flags = [BY_FUNCTION] if profile and profile.by_function else []
-        with log_path.open("ab") as output:
+        with log_path.open("a+b") as output:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "sparring.training.actor_process", str(os.getpid()), *flags],
                 stdin=subprocess.PIPE,
@@ -76,6 +76,7 @@ class _Child:
                 process_group=None if sys.platform == "win32" else 0,
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
+            self.log = os.fdopen(os.dup(output.fileno()), "a+b")
         self.thread = threading.Thread(target=self._serve, args=(assignment, destination, board), daemon=True)
         self.thread.start()
 
@@ -91,6 +92,7 @@ class _Child:
                 os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
         self.thread.join(_GRACE_S)
+        self.log.close()
 
     def _serve(self, assignment: Assignment, destination: Destination, board: Board) -> None:
         inward, outward = self.process.stdout, self.process.stdin
@@ -160,6 +162,7 @@ class ActorPool:
         then, now = self._supervised_at, time.monotonic()
         self._supervised_at = now
         for index, child in enumerate(self._children):
+            keep_short(child.log.fileno())
             hung = then > child.deadline
             if not hung and child.thread.is_alive():
                 continue
@@ -177,9 +180,6 @@ class ActorPool:
 
     def _spawn(self, index: int) -> _Child:
         path = self._log_path(index)
-        if path.exists() and path.stat().st_size > _LARGEST_LOG_BYTES:
-            with suppress(OSError):
-                path.replace(path.with_suffix(".old"))
         assignment = self._assignment.for_actor(index, self.replaced)
         return _Child(assignment, self._destination, self._board, path, self._profile)
 
