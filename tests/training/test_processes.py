@@ -152,7 +152,11 @@ def test_after_kill_9_no_child_is_left_and_the_run_resumes(tmp_path, launch):
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [("crash", "the doors are stuck"), ("exit", "code 9"), ("blind", "observations/observation .* not finite")],
+    [
+        ("crash", "every match fails: .*the doors are stuck"),
+        ("exit", "code 9"),
+        ("blind", "observations/observation .* not finite"),
+    ],
 )
 def test_a_game_that_keeps_failing_stops_the_run_with_its_reason(tmp_path, monkeypatch, fault, message):
     monkeypatch.setattr("sparring.training.pool.STRIKES", 2)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+from sparring.acting.error_log import ErrorLog
 from sparring.acting.guidance import Guidance
 from sparring.acting.matchmaker import Matchmaker
 from sparring.acting.roster import Roster
@@ -89,16 +90,25 @@ class Actor:
         if self._camera:
             self._camera.close()
 
-    def step(self) -> bool:
+    def step(self, most_matches: int | None = None) -> bool:
         """False if there is nothing to play."""
         if self._plan is not None:
-            self._matchmaker.fill(self._plan)
+            self._matchmaker.fill(self._plan, most_matches)
         if not self._runner.running.any():
             return False
         endings = self._runner.step()
         if len(endings.slots):
             self._matchmaker.note(endings)
         return True
+
+    @property
+    def errors(self) -> ErrorLog:
+        return self._runner.errors
+
+    @property
+    def only_fails(self) -> bool:
+        """No match has ever finished, and as many have raised as are in play."""
+        return not self.errors.has_finished and self.errors.has_lost(max(1, self._runner.in_play))
 
     @property
     def trains(self) -> bool:

@@ -50,13 +50,14 @@ class Matchmaker:
         self._forgotten_steps = np.zeros(len(self._modes))
         self._sparred: dict[tuple[str, str], tuple[int, float]] = {}
 
-    def fill(self, plan: Plan) -> None:
+    def fill(self, plan: Plan, most: int | None = None) -> None:
+        """Training matches start only in the first `most` slots."""
         self._polls += 1
         if not plan.pools and self._training.any():  # training is over, and the last weights need the slots
             self._runner.abort(np.flatnonzero(self._training))
             self._training[:] = False
         self._rated.fill(plan, may_begin=self._matches_end or not plan.pools)
-        idle = np.flatnonzero(~self._runner.running)
+        idle = np.flatnonzero(~self._runner.running[:most])
         keys = [key for key, pool in plan.pools.items() if len(idle) and pool.share and self._hold(key, plan)]
         if not keys:
             return

@@ -4,13 +4,15 @@ Shapes: M matches, S seats. A seat's lane is `slot * S + seat`.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Protocol, cast
 
 import numpy as np
 
 from sparring.acting.cast import NOBODY, Cast
 from sparring.acting.controllers import Controller, random_actions
+from sparring.acting.error_log import ErrorLog
 from sparring.acting.fingerprints import Fingerprints
 from sparring.acting.guidance import Guidance
 from sparring.acting.lanes import Lanes
@@ -31,6 +33,7 @@ from sparring.core.game import (
     Step,
     VariesOpenings,
 )
+from sparring.core.game_errors import CAUGHT, MatchError, is_fatal
 from sparring.core.scores import duel_scores
 from sparring.core.spec import Continuous, View, dtype_of
 from sparring.core.stopwatch import STOPWATCH, Part
@@ -61,9 +64,10 @@ class Endings:
     fingerprints: np.ndarray
     returns: np.ndarray  # the mean over all seats, under `MatchRunner.return_weights`
     lengths: np.ndarray  # the most decisions of any seat; a bot is taken to decide at every other step
+    raised: bool = field(default=False, kw_only=True)  # they are all aborted, because the game raised
 
 
-_NO_ENDINGS = Endings(np.zeros(0, int), *(np.zeros(0, kind) for kind in (bool, float, bool, np.uint64, float, int)))
+_NO_ENDINGS = Endings(*(np.zeros(0, kind) for kind in (int, bool, float, bool, np.uint64, float, int)))
 
 
 class Camera(Protocol):
@@ -100,6 +104,7 @@ class MatchRunner:
         self.camera: Camera | None = None
         self.cast = Cast(game)
         self._rng = rng
+        self._lost: set[int] = set()  # slots that the game raised in, which the next step ends
         self._teamwork = teamwork
         self.guidance = guidance if isinstance(game, Advises) and spec.bots else None
         self._lane_controller = np.full(self.lane_count, NOBODY)
@@ -107,6 +112,7 @@ class MatchRunner:
         self._earned = np.zeros(self.lane_count, np.float32)
         self._meddled = np.zeros(slots, bool)
         self._rival, self._polls, self._opening = (np.zeros(slots, int) for _ in range(3))
+        self.errors = ErrorLog(self.running, self._polls)
         self._decisions = np.zeros(self.lane_count, int)
         self._returns = np.zeros((self.lane_count, 2))  # under the reward weights, and under the return weights
         self._fingerprints = Fingerprints(slots, spec.seats)
@@ -155,8 +161,11 @@ class MatchRunner:
         setups = Setups(seatings.mode, seeds, bots, seatings.rated, views if has_guests else None)
         if self.camera:
             self.camera.starting(slots, setups, entrants)
-        with STOPWATCH.timing(Part.GAME):
-            self.game.start(slots, setups)
+        try:
+            with STOPWATCH.timing(Part.GAME):
+                self.game.start(slots, setups)
+        except CAUGHT as error:
+            self._lose(slots, error)
 
     def abort(self, slots: np.ndarray) -> None:
         """Drop running matches, with no result. Steps that their seats keep end as in a match that the game aborts."""
@@ -165,12 +174,19 @@ class MatchRunner:
             for controller, _, own in self._by_controller(lanes):
                 if controller.lanes is not None:
                     controller.lanes.abort(lanes[own])
+            self._lost.difference_update(slots.tolist())
             self.game.abort(slots)
 
     def step(self) -> Endings:
         """Take the matches that are ready: end those that are over, and act in the others."""
-        with STOPWATCH.timing(Part.GAME):
-            step = self.game.poll(POLL_TIMEOUT_S)
+        if self._lost:
+            return self._end_lost()
+        try:
+            with STOPWATCH.timing(Part.GAME):
+                step = self.game.poll(POLL_TIMEOUT_S)
+        except CAUGHT as error:
+            self._lose(np.flatnonzero(self.running), error)
+            return self._end_lost()
         for request in step.requests:
             if request == Request.CHECKPOINT:
                 self.scorekeeper.ask_for_checkpoint()
@@ -199,6 +215,33 @@ class MatchRunner:
         """The observations and masks of some seats, each given as `row * S + seat`."""
         masks = {key: _rows(step.masks[view][key], places, np.dtype(bool)) for key in self.cast.views[view].masks}
         return self._observations(step, view, places, learns=learns), masks
+
+    def _lose(self, slots: np.ndarray, error: BaseException) -> None:
+        """A call for these slots has raised. Unless the game says in which, none of them can be trusted."""
+        if is_fatal(error):
+            raise error
+        named = error.causes if isinstance(error, MatchError) else {}
+        for lost, cause in [(np.array([slot]), cause) for slot, cause in named.items()] or [(slots, error)]:
+            self._lost.update(lost.tolist())
+            with suppress(*CAUGHT):  # if it is past help, its next start will show that
+                self.game.abort(lost)
+            self.errors.raised(cause, lost)
+
+    def _end_lost(self) -> Endings:
+        """As if the game had returned them as aborted."""
+        slots, spec, self._lost = np.array(sorted(self._lost), int), self.spec, set()
+        step = Step(
+            matches=slots,
+            observations={},
+            masks={},
+            acting=np.zeros((len(slots), spec.seats), bool),
+            rewards=np.zeros((len(slots), spec.seats, len(spec.rewards)), np.float32),
+            status=np.full(len(slots), Status.ABORTED),
+            ranks=np.zeros((len(slots), spec.teams), np.int32),
+        )
+        if self.camera:
+            self.camera.polled(step)
+        return replace(self._end(step, self._lanes_of(slots).ravel(), np.arange(len(slots))), raised=True)
 
     def _earn(self, step: Step, lanes: np.ndarray) -> None:
         aborted = step.status == Status.ABORTED
@@ -254,10 +297,15 @@ class MatchRunner:
         self.scorekeeper.count_decisions(len(acting), self.mode[lanes[learning] // self.spec.seats])
         if self.camera:
             self.camera.chosen(step, actions)
+        if self._lost:
+            running = running & ~np.isin(step.matches, list(self._lost))
         if not running.all():
             actions = {name: {key: array[running] for key, array in heads.items()} for name, heads in actions.items()}
-        with STOPWATCH.timing(Part.GAME):
-            self.game.send(step.matches[running], actions)
+        try:
+            with STOPWATCH.timing(Part.GAME):
+                self.game.send(step.matches[running], actions)
+        except CAUGHT as error:
+            self._lose(step.matches[running], error)
 
     def _open_by_chance(self, view: View, lanes: np.ndarray, masks: Arrays, chosen: Arrays) -> None:
         rows = np.flatnonzero(self._decisions[lanes] < self._opening[lanes // self.spec.seats])
@@ -285,10 +333,16 @@ class MatchRunner:
         if self.guidance and (guided := self.guidance.guided(lanes[learning])).any():
             seats = np.zeros_like(step.acting)
             seats.flat[learning[guided]] = True
-            rows = np.flatnonzero(seats.any(axis=1))
-            advice = cast(Advises, self.game).advise(step.matches[rows], seats[rows])
-            spread = np.cumsum(seats.any(axis=1)) - 1  # any row will do for a match that was not asked about
-            overrule(seats, {name: take(heads, spread) for name, heads in advice.items()})
+            while len(rows := np.flatnonzero(seats.any(axis=1))):
+                try:
+                    advice = cast(Advises, self.game).advise(step.matches[rows], seats[rows])
+                except CAUGHT as error:  # the others are asked about again
+                    self._lose(step.matches[rows], error)
+                    seats[np.isin(step.matches, list(self._lost))] = False
+                    continue
+                spread = np.cumsum(seats.any(axis=1)) - 1  # any row will do for a match that was not asked about
+                overrule(seats, {name: take(heads, spread) for name, heads in advice.items()})
+                break
         if step.taken is not None:
             self._meddled[step.matches] |= step.taken.seats.any(axis=1)
             overrule(step.taken.seats, step.taken.actions)
@@ -312,6 +366,8 @@ class MatchRunner:
                 else:
                     self._truncate(step, view, places[own], own_lanes, buffer)
         self.scorekeeper.count_endings(step, ended)
+        if not aborted.all():
+            self.errors.finished()
         seats, modes = self._lanes_of(slots), self.mode[slots]  # [M, S], [M]
         rows, learning = np.nonzero(self._lane_learns[seats] & ~aborted[:, None])
         counted = seats[rows, learning]

@@ -83,7 +83,7 @@ class Series:
         self.fingerprints[numbers], self._lengths[numbers] = endings.fingerprints[own], endings.lengths[own]
         if void[own].any():
             self.waiting = np.append(self.waiting, numbers[void[own]])
-            self.aborts += int(void[own].sum())
+            self.aborts += 1 if endings.raised else int(void[own].sum())  # one error may cost a whole batch
 
     def new_games(self, known: Set[int] = frozenset(), among: int | None = None) -> list[int]:
         """The fingerprint of each match that is new evidence, `among` the first so many."""
@@ -120,7 +120,8 @@ def play_series(
         endings = runner.step()
         series.note(endings, endings.aborted)
         if series.has_failed:
-            raise GameError(f"the game aborted {series.aborts} matches; `sparring check` tests a game")
+            reason = f"most matches fail: {runner.errors.last}" if endings.raised else ""
+            raise GameError(f"{reason or f'the game aborted {series.aborts} matches'}; `sparring check` tests a game")
         if on_restart and len(endings.slots) and series.has_played(_TRIAL):
             if opening := series.opening_needed():
                 runner.abort(series.slots)

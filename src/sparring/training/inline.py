@@ -1,6 +1,10 @@
 """One actor inside the trainer's own process. Its play does not depend on the time, so a seed repeats exactly."""
 
+from collections.abc import Callable
+
+from sparring.core.game_errors import BrokenGameError
 from sparring.training.assignment import Assignment, apply_news, build_actor
+from sparring.training.health import FEWEST_ERRORS
 from sparring.transport.board import Board, Seen
 from sparring.transport.inbox import LOCAL, Inbox
 from sparring.transport.wire import encode_report
@@ -33,3 +37,13 @@ class InlineActor:
             if not self._actor.step() or self._actor.report_is_due:
                 break
         self._inbox.deliver(LOCAL, encode_report(self._actor.report()))
+
+    def require_play(self, is_stopped: Callable[[], bool]) -> None:
+        """As for `ActorPool`."""
+        if not self._seen:
+            apply_news(self._actor, self._board.news(self._seen))
+            self._actor.step(most_matches=1)
+        while self._actor.only_fails and not is_stopped():
+            if self._actor.errors.errors >= FEWEST_ERRORS:
+                raise BrokenGameError(self._actor.errors.complaint)
+            self._actor.step()

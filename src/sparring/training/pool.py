@@ -7,12 +7,16 @@ import subprocess
 import sys
 import threading
 import time
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
 from sparring.core.errors import BadMessageError, SparringError
-from sparring.training.actor_process import BY_FUNCTION, FAILURE
+from sparring.core.game_errors import BrokenGameError
+from sparring.training import health
+from sparring.training.actor_process import BY_FUNCTION, FAILURE, REPORT
 from sparring.training.assignment import Assignment
 from sparring.training.logs import keep_short
 from sparring.training.memory import HUGE_PAGES
@@ -27,6 +31,7 @@ START_UP_S = 120
 STRIKES = 3  # early failures in a row, after which trying again is pointless
 _EARLY_S = 20
 _GRACE_S = 3
+_PATIENCE = 3  # times the longest silence that an actor has come back from; its first steps each take twice the last
 _PIPE_BYTES = 1 << 20
 _LOG_ENCODING = "utf-8:backslashreplace"  # whatever the console's is, a game's `print` must not fail
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
@@ -53,8 +58,11 @@ class _Child:
         self._profile = profile
         self.failure = ""
         self.reports = 0  # the first comes before it has played
+        self.fares = health.UNTRIED
+        self.warnings: deque[tuple[bytes, bytes]] = deque()  # each with a key that is the same in every actor
         self.playing_since: float | None = None
-        self.deadline = time.monotonic() + START_UP_S + assignment.config.acting.timeout_s
+        self.timeout_s = assignment.config.acting.timeout_s
+        self.deadline = time.monotonic() + START_UP_S + self.timeout_s
         self.leaving = False
         paths = os.pathsep.join(path or os.getcwd() for path in sys.path)
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("SPARRING_REDIS_")}
@@ -94,6 +102,12 @@ class _Child:
         self.thread.join(_GRACE_S)
         self.log.close()
 
+    def _hear(self) -> None:
+        now = time.monotonic()
+        silent_s = self.timeout_s - max(0, self.deadline - now)  # at most the timeout, if the machine was suspended
+        self.timeout_s = max(self.timeout_s, _PATIENCE * silent_s)
+        self.deadline = now + self.timeout_s
+
     def _serve(self, assignment: Assignment, destination: Destination, board: Board) -> None:
         inward, outward = self.process.stdout, self.process.stdin
         assert inward is not None and outward is not None
@@ -104,19 +118,28 @@ class _Child:
                 read_frames(inward)
                 write_frames(outward, [assignment.model_dump_json().encode()])
                 while not self.leaving:
-                    kind, data, *timings = read_frames(inward)
-                    if kind == FAILURE:
-                        self.failure = data.decode()
+                    kind, *frames = read_frames(inward)
+                    if self.reports:
+                        self._hear()
+                    if kind in (FAILURE, health.BROKEN):
+                        self.failure = frames[0].decode()
+                        if kind == health.BROKEN and self.fares != health.FINISHES:
+                            self.fares = frames[0]
                         return
+                    if kind == health.WARNING:
+                        self.warnings.append((frames[0], frames[1]))
+                    if kind != REPORT:
+                        continue
+                    data, self.fares, timings = frames
                     self.deadline = float("inf")  # waiting for room is no fault of the actor's
                     self.playing_since = self.playing_since or time.monotonic()
                     self.reports += 1
                     destination.deliver(LOCAL, data)
                     if self._profile:
-                        self._profile.add(ACTORS, Sample.model_validate_json(timings[0]))
+                        self._profile.add(ACTORS, Sample.model_validate_json(timings))
                     while not self.leaving and not destination.wait_for_room(0.1):
                         pass
-                    self.deadline = time.monotonic() + assignment.config.acting.timeout_s
+                    self.deadline = time.monotonic() + self.timeout_s
                     if not self.leaving:
                         news = board.news(seen, critics=assignment.index == 0).items()
                         write_frames(outward, [frame for topic, message in news for frame in (topic.encode(), message)])
@@ -139,6 +162,9 @@ class ActorPool:
         self._children: list[_Child] = []
         self._strikes = [0] * assignment.actors
         self._supervised_at = time.monotonic()
+        self._warned: set[bytes] = set()
+        self._has_finished = False  # a match, in any actor
+        self._complaint = ""  # of an actor all of whose matches failed
 
     def __enter__(self) -> "ActorPool":
         try:
@@ -163,13 +189,15 @@ class ActorPool:
         self._supervised_at = now
         for index, child in enumerate(self._children):
             keep_short(child.log.fileno())
-            hung = then > child.deadline
-            if not hung and child.thread.is_alive():
+            hung, is_served = then > child.deadline, child.thread.is_alive()
+            self._take_news(index, child)
+            if not hung and is_served:
                 continue
             child.end(0 if hung else 0.5)
-            timeout_s = self._assignment.config.acting.timeout_s
-            reason = f"it was silent for {timeout_s:g} s" if hung else f"it ended with code {child.process.returncode}"
+            silence = f"it was silent for {child.timeout_s:.0f} s; if one step can take longer, raise acting.timeout_s"
+            reason = silence if hung else f"it ended with code {child.process.returncode}"
             early = child.reports < 2 or (bool(child.failure) and now < (child.playing_since or 0) + _EARLY_S)
+            early |= child.fares == child.failure.encode()  # however long it took, no match finished
             self._strikes[index] = self._strikes[index] + 1 if early else 0
             reason = f"{child.failure or reason} (its log is {self._log_path(index)})"
             if self._strikes[index] >= STRIKES:
@@ -177,6 +205,28 @@ class ActorPool:
             log.warning("replacing actor %d: %s", index, reason)
             self.replaced += 1
             self._children[index] = self._spawn(index)
+
+    def require_play(self, is_stopped: Callable[[], bool]) -> None:
+        """For the end of a run, which may come before any actor has played. It fails if every match has."""
+        while self._children and not is_stopped():
+            self.supervise()
+            if self._complaint and not self._has_finished:
+                raise BrokenGameError(self._complaint)
+            is_playing = any(child.fares == health.STEPS for child in self._children)
+            if self._has_finished or is_playing or not self._destination.wait_for_room(0):
+                return
+            time.sleep(0.05)
+
+    def _take_news(self, index: int, child: _Child) -> None:
+        while child.warnings:
+            key, text = child.warnings.popleft()
+            if key not in self._warned:
+                self._warned.add(key)
+                log.warning("%s; the traceback is in %s", text.decode(), self._log_path(index))
+        if (fares := child.fares) == health.FINISHES:
+            self._has_finished = True
+        elif fares not in (health.UNTRIED, health.STEPS):
+            self._complaint = fares.decode()
 
     def _spawn(self, index: int) -> _Child:
         path = self._log_path(index)

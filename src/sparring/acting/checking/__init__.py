@@ -2,17 +2,15 @@
 
 import logging
 import time
-import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sparring.acting.checking.trial import ModeReport, Trial
 from sparring.core.errors import SparringError
-from sparring.core.masking import masked
+from sparring.core.game_errors import CAUGHT, describe
 from sparring.games.registry import make_game, slots_for
 
 _SLOTS = 64
@@ -60,8 +58,8 @@ def check_game(table: Mapping[str, Any], matches: int = 1000, seconds: float = 1
             now = time.monotonic()
             try:
                 trial.play(matches, deadline=now + (began + seconds - now) / (len(game.spec.modes) - index))
-            except Exception as error:  # a crash in the game is a finding too
-                report.problems.append(prefix + masked(_describe(error)))
+            except CAUGHT as error:  # a crash in the game is a finding too
+                report.problems.append(prefix + describe(error))
             else:
                 problems, warnings = trial.findings()
                 report.problems += [prefix + problem for problem in problems]
@@ -79,10 +77,3 @@ def check_game(table: Mapping[str, Any], matches: int = 1000, seconds: float = 1
     report.seconds = time.monotonic() - began
     report.decisions_per_s = report.decisions / game_s if game_s else 0.0
     return report
-
-
-def _describe(error: Exception) -> str:
-    if isinstance(error, SparringError):
-        return str(error)
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"the game raised {type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}: {error}"

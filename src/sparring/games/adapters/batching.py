@@ -1,7 +1,8 @@
 """Makes a `Game` of many plain games."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from sparring.core.errors import GameError
 from sparring.core.game import NO_BOT, Arrays, Setups, Status
+from sparring.core.game_errors import CAUGHT
 from sparring.core.spec import dtype_of
 from sparring.games.adapters.openings import Openings, random_action
 from sparring.games.adapters.showing import Showing
@@ -24,6 +26,7 @@ class _Match:
     mode: int = 0
     bots: list[int] = field(default_factory=list)  # one a seat
     movers: Sequence[int] = ()
+    has_raised: bool = False  # since it last finished a match
 
 
 class BatchedGame(SlotGame, Showing):
@@ -56,13 +59,18 @@ class BatchedGame(SlotGame, Showing):
         self._totals[matches] = 0
         for column in self.stats.values():
             column[matches] = np.nan
-        rows = zip(matches.tolist(), setups.mode.tolist(), setups.seed.tolist(), setups.bots.tolist(), strict=True)
+        rows = zip(self.each(matches), setups.mode.tolist(), setups.seed.tolist(), setups.bots.tolist(), strict=True)
+        errors: dict[int, BaseException] = {}
         for slot, mode, seed, bots in rows:
-            match = self._matches.get(slot) or self._add(slot)
-            match.mode, match.bots = mode, bots
-            options = {"mode": self._mode_names[mode]} if len(self._modes) > 1 else {}
-            self._write(slot, match, match.game.reset(seed, **options))
+            try:
+                match = self._matches.get(slot) or self._add(slot)
+                match.mode, match.bots = mode, bots
+                options = {"mode": self._mode_names[mode]} if len(self._modes) > 1 else {}
+                self._write(slot, match, match.game.reset(seed, **options))
+            except CAUGHT as error:
+                errors[slot] = error
         self._rank(matches)
+        self.fail(errors)
 
     def send(self, matches: np.ndarray, actions: dict[str, Arrays]) -> None:
         self.clear(matches)
@@ -73,35 +81,53 @@ class BatchedGame(SlotGame, Showing):
         }
         only = {view: next(iter(arrays.values())) for view, arrays in heads.items() if len(arrays) == 1}
         varied = bool(self._openings)
-        for row, slot in enumerate(matches.tolist()):
+        errors: dict[int, BaseException] = {}
+        for row, slot in enumerate(self.each(matches)):
             match = self._matches[slot]
             views, moves = self._views[match.mode], {}
-            for seat in match.movers:
-                view = views[seat]
-                if varied and (rng := self._openings.generator(slot, seat)):
-                    masks = {name: array[slot, seat] for name, array in self.masks[view].items()}
-                    action = random_action(rng, self.spec.views[view], masks)
-                    moves[seat] = action if len(action) > 1 else action.popitem()[1]
-                elif match.bots[seat] != NO_BOT:  # it may use one array for every seat
-                    moves[seat] = copy.deepcopy(match.game.bot(self.spec.bots[match.bots[seat]], seat))
-                elif view in only:
-                    moves[seat] = only[view][row][seat]
-                else:
-                    moves[seat] = {name: values[row][seat] for name, values in heads[view].items()}
-            self._write(slot, match, match.game.step(moves))
+            try:
+                for seat in match.movers:
+                    view = views[seat]
+                    if varied and (rng := self._openings.generator(slot, seat)):
+                        masks = {name: array[slot, seat] for name, array in self.masks[view].items()}
+                        action = random_action(rng, self.spec.views[view], masks)
+                        moves[seat] = action if len(action) > 1 else action.popitem()[1]
+                    elif match.bots[seat] != NO_BOT:  # it may use one array for every seat
+                        moves[seat] = copy.deepcopy(match.game.bot(self.spec.bots[match.bots[seat]], seat))
+                    elif view in only:
+                        moves[seat] = only[view][row][seat]
+                    else:
+                        moves[seat] = {name: values[row][seat] for name, values in heads[view].items()}
+                self._write(slot, match, match.game.step(moves))
+            except CAUGHT as error:
+                errors[slot] = error
         self._rank(matches)
+        self.fail(errors)
 
     def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
         advice = {
             key: {name: np.zeros((*seats.shape, *head.shape), dtype_of(head)) for name, head in view.actions.items()}
             for key, view in self.spec.views.items()
         }
-        for row, seat in np.argwhere(seats).tolist():
-            match = self._matches[int(matches[row])]
-            heads, action = advice[self._views[match.mode][seat]], match.game.bot(self.spec.bots[0], seat)
+        for row, seat in self.each(np.argwhere(seats)):
+            match = self._matches[slot := int(matches[row])]
+            try:
+                heads, action = advice[self._views[match.mode][seat]], match.game.bot(self.spec.bots[0], seat)
+            except CAUGHT as error:
+                self.fail({slot: error})
             for name, value in (action if isinstance(action, dict) else dict.fromkeys(heads, action)).items():
                 heads[name][row, seat] = value
         return advice
+
+    def fail(self, errors: Mapping[int, BaseException]) -> None:
+        """A game that raises twice with no whole match between may be wedged, so its slot gets a new one."""
+        for slot in errors.keys() & self._matches.keys():
+            match = self._matches[slot]
+            if match.has_raised:
+                with suppress(*CAUGHT):
+                    self._matches.pop(slot).game.close()
+            match.has_raised = True
+        super().fail(errors)
 
     def review(self, teams: Sequence[int], totals: np.ndarray) -> None:
         """Told each seat's team and total reward when a match ends."""
@@ -176,6 +202,7 @@ class BatchedGame(SlotGame, Showing):
     def _end(self, slot: int, match: _Match, turn: Turn) -> None:
         mode = self._modes[match.mode]
         self._ended.append(slot)
+        match.has_raised = False
         self.status[slot] = Status.TERMINATED if turn.terminated else Status.TRUNCATED
         if not turn.terminated:
             self.acting[slot] = False

@@ -1,10 +1,13 @@
 """What the games that step in this process share: a row of arrays for each slot, and ranks from scores."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from operator import length_hint
+from typing import Any
 
 import numpy as np
 
 from sparring.core.game import Arrays, Status, Step
+from sparring.core.game_errors import raise_for
 from sparring.core.spec import GameSpec, dtype_of
 from sparring.games.phases import PhasedGame
 
@@ -39,6 +42,23 @@ class SlotGame(PhasedGame):
         self.status = np.zeros(slots, np.int8)
         self.ranks = np.zeros((slots, spec.teams), np.int32)
         self.stats: Arrays = {}
+        self._loops = 0
+        self._remaining: Iterator[Any] = iter(())
+
+    def each(self, matches: np.ndarray) -> Iterator[Any]:
+        """For a loop over slots, which `progress` can then follow at no cost to it."""
+        self._loops, self._remaining = self._loops + 1, iter(matches.tolist())
+        return self._remaining
+
+    def progress(self) -> tuple[int, int]:
+        """For another thread. It changes with each match that is started or stepped."""
+        return self._loops, length_hint(self._remaining)
+
+    def fail(self, errors: Mapping[int, BaseException]) -> None:
+        """Drops the matches of the slots that raised, if any did, and raises in turn."""
+        if errors:
+            self.abort(np.array(list(errors)))
+            raise_for(errors)
 
     def clear(self, matches: np.ndarray) -> None:
         """Blank these rows for a new step, so that only what happens needs writing."""

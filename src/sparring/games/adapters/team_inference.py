@@ -8,6 +8,7 @@ import numpy as np
 
 from sparring.core.errors import GameError, SparringError
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step
+from sparring.core.game_errors import MatchError
 from sparring.core.spec import GameSpec, Mode, dtype_of
 from sparring.games.adapters.batching import BatchedGame
 from sparring.games.adapters.notices import warn_once
@@ -69,18 +70,26 @@ def _play_at_random(game: Game, mode: int, seats: int) -> tuple[np.ndarray, np.n
     spec, slot, rng = game.spec, np.zeros(1, int), np.random.default_rng(0)
     seating, deadline = list(spec.modes.values())[mode], time.monotonic() + _MOST_S
     totals, rewards, steps = np.zeros((_MOST_MATCHES, seats)), [], 0
-    for match in range(_MOST_MATCHES):
-        game.start(slot, Setups(slot + mode, slot + match, np.full((1, spec.seats), NO_BOT), np.zeros(1, bool)))
-        for length in range(1, _MATCH_STEPS + 1):
-            step = game.poll(0)
-            if step.rewards.any():
-                rewards.append(np.asarray_chkfinite(step.rewards[0, :seats, 0], float))
-                totals[match] += rewards[-1]
-            if step.status[0] != Status.RUNNING or length == _MATCH_STEPS:
-                break
-            game.send(slot, _random_actions(rng, spec, seating, step))
+    played, errors = totals[:0], 0
+    for seed in range(_MOST_MATCHES):
+        paid = []
+        try:
+            game.start(slot, Setups(slot + mode, slot + seed, np.full((1, spec.seats), NO_BOT), np.zeros(1, bool)))
+            for length in range(1, _MATCH_STEPS + 1):
+                step = game.poll(0)
+                if step.rewards.any():
+                    paid.append(np.asarray_chkfinite(step.rewards[0, :seats, 0], float))
+                if step.status[0] != Status.RUNNING or length == _MATCH_STEPS:
+                    break
+                game.send(slot, _random_actions(rng, spec, seating, step))
+        except MatchError:  # a rare fault must not decide the teams
+            if (errors := errors + 1) > _FEWEST_MATCHES + len(played):
+                raise
+            continue
         game.abort(slot)
-        steps, played = steps + length, totals[: match + 1]
+        totals[len(played)] = sum(paid)
+        rewards += paid
+        steps, played = steps + length, totals[: len(played) + 1]
         if len(played) >= _FEWEST_MATCHES and (steps >= _MOST_STEPS or time.monotonic() > deadline):
             break
         # Only equal pay is never proved, so only that needs every match.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sparring.core.errors import GameError, SparringError
+from sparring.core.game_errors import MatchError
 from sparring.games.adapters.loading import load_factory
 from sparring.games.rocket.writes import SETTABLE, Writes
 
@@ -29,7 +30,7 @@ class OwnFunction:
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)[1:]
             where = f" at {Path(frames[0].filename).name}:{frames[0].lineno}" if frames else ""
-            raise self.fault(f"raised {type(error).__name__}{where}: {error}") from error
+            raise MatchError(f"{self._label} raised {type(error).__name__}{where}: {error}") from error
         if lost := writes.lost():
             cure = "only a setter may write, so work on a copy"
             if self._setter:

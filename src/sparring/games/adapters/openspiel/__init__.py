@@ -5,10 +5,12 @@ from typing import Any
 import pyspiel
 
 from sparring.core.game import Game
+from sparring.core.game_errors import CAUGHT, describe
 from sparring.games.adapters.loading import split_game_string
+from sparring.games.adapters.notices import warn_once
 from sparring.games.adapters.openspiel.engine import EngineGame
 from sparring.games.adapters.openspiel.exploitability import exact_exploitability
-from sparring.games.adapters.openspiel.loading import own_module
+from sparring.games.adapters.openspiel.loading import module_to_import, own_module
 from sparring.games.adapters.openspiel.rules import GameSettings, Rules
 from sparring.games.adapters.openspiel.tree import TreeGame, build_tree
 from sparring.games.adapters.team_inference import infer_teams
@@ -18,14 +20,18 @@ __all__ = ["GameSettings", "exact_exploitability", "found_settings", "make"]
 
 def make(target: str, settings: GameSettings, slots: int) -> Game:
     rules = _rules(target, settings)
-    tree = build_tree(rules)
+    try:
+        tree = build_tree(rules)
+    except CAUGHT as error:  # played move by move, that costs only the matches that meet it
+        warn_once(f"{describe(error)}; it is played without a table of its tree")
+        tree = None
     return EngineGame(rules, slots) if tree is None else TreeGame(rules, tree, slots)
 
 
 def found_settings(target: str, settings: GameSettings) -> dict[str, Any]:
     """The teams; and for a game that the caller has registered, a name by which other processes can import it."""
     rules = _rules(target, settings)
-    module = None if split_game_string(target)[0] else own_module(rules.game)
+    module = None if split_game_string(target)[0] else module_to_import(rules.name, rules.parameters)
     name = target if module in (None, "__main__") else f"{module}:{target}"
     return {"name": f"openspiel:{name}", "teams": rules.team_setting}
 

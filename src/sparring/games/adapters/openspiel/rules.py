@@ -9,8 +9,9 @@ import pyspiel
 from pydantic import Field
 
 from sparring.core.errors import SparringError
+from sparring.core.game_errors import CAUGHT
 from sparring.core.spec import Categorical, Vector
-from sparring.games.adapters.openspiel.loading import load, quiet
+from sparring.games.adapters.openspiel.loading import explain, is_engines, load, quiet
 from sparring.games.adapters.teams import Teams, read_teams
 from sparring.games.options import GameOptions
 from sparring.games.plain import simple_spec
@@ -36,7 +37,7 @@ class Rules:
     """A loaded game. A seat sees the game's tensor and then its own number, one-hot: many tensors leave that out."""
 
     def __init__(self, target: str, settings: GameSettings) -> None:
-        self.game, self._parameters = load(target, settings.args)
+        self.game, self.name, self.parameters = load(target, settings.args)
         kind = self.game.get_type()
         if kind.dynamics == _TYPE.Dynamics.MEAN_FIELD:
             raise SparringError(f"openspiel:{target} is a mean-field game; choose a sequential or simultaneous one")
@@ -54,8 +55,8 @@ class Rules:
         try:
             with quiet():
                 sample = self._sample_tensors()
-        except (pyspiel.SpielError, RuntimeError) as error:
-            raise SparringError(f"OpenSpiel cannot play {target}: {error}; check its parameters") from None
+        except CAUGHT as error:
+            raise SparringError(f"OpenSpiel cannot play {target}: {explain(error, settings.args)}") from None
         self.tensor_size: int = sample.shape[1]
         self.size = self.tensor_size + self.players
         self.team_setting: Any = self._known_teams(target) if settings.teams is None else settings.teams
@@ -71,7 +72,7 @@ class Rules:
     def new_state(self, seed: int) -> Any:
         if self.rolls_own_dice and self._seed_keys:  # such a game takes its seed only when it is loaded
             seeds = dict.fromkeys(self._seed_keys, seed)
-            return pyspiel.load_game(self.game.get_type().short_name, self._parameters | seeds).new_initial_state()
+            return pyspiel.load_game(self.game.get_type().short_name, self.parameters | seeds).new_initial_state()
         return self.game.new_initial_state()
 
     def legal_actions(self, state: Any) -> dict[int, list[int]]:
@@ -102,18 +103,27 @@ class Rules:
         """Tensors from random play, which is the same every time so that the spec is too."""
         rng = random.Random(0)
         tensors: list[list[float]] = []
+        errors = 0
         for seed in range(1, 1 + _SAMPLED_MATCHES):
-            state, moves = self.new_state(seed), 0
-            while not state.is_terminal() and moves < _SAMPLED_MOVES:
-                if state.is_chance_node():
-                    state.apply_action(rng.choice(state.chance_outcomes())[0])
-                    continue
-                legal = self.legal_actions(state)
-                if any(actions[-1] >= self.choices for actions in legal.values()):
-                    raise RuntimeError(f"it has legal actions beyond its num_distinct_actions, {self.choices}")
-                tensors += [self.tensor(state, seat) for seat in legal]
-                self.apply(state, {seat: rng.choice(actions) for seat, actions in legal.items()})
-                moves += 1
+            try:
+                tensors += self._sample_match(seed, rng)
+            except CAUGHT as error:  # one of a game in Python may be rare
+                if (errors := errors + 1) == _SAMPLED_MATCHES or is_engines(error):
+                    raise
         if not tensors:
             raise RuntimeError("its matches end before anyone moves")
         return np.array(tensors, np.float32)
+
+    def _sample_match(self, seed: int, rng: random.Random) -> list[list[float]]:
+        state, moves, tensors = self.new_state(seed), 0, []
+        while not state.is_terminal() and moves < _SAMPLED_MOVES:
+            if state.is_chance_node():
+                state.apply_action(rng.choice(state.chance_outcomes())[0])
+                continue
+            legal = self.legal_actions(state)
+            if any(actions[-1] >= self.choices for actions in legal.values()):
+                raise RuntimeError(f"it has legal actions beyond its num_distinct_actions, {self.choices}")
+            tensors += [self.tensor(state, seat) for seat in legal]
+            self.apply(state, {seat: rng.choice(actions) for seat, actions in legal.items()})
+            moves += 1
+        return tensors

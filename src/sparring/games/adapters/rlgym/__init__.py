@@ -13,6 +13,7 @@ from rlgym.api import RLGym
 
 from sparring.core.errors import GameError, SparringError
 from sparring.core.game import Game
+from sparring.core.game_errors import CAUGHT, is_fatal, raise_for
 from sparring.core.spec import DEFAULT, Categorical, Continuous, GameSpec, Head, Mode, Vector, View
 from sparring.games.adapters.loading import load_factory, with_args
 from sparring.games.adapters.notices import warn_once
@@ -133,8 +134,14 @@ def _probe(env: Any, settings: GameSettings) -> tuple[GameSpec, dict[str, list[_
     """A mode for each set of team sizes that the state mutator comes up with, and the controls of its seats."""
     found: dict[str, list[tuple[int, View, _Controls]]] = {}
     with _seeded(0):
-        for _ in range(_PROBES):
-            observations, sides = env.reset(), _sides(env, settings)
+        for probe in range(1, _PROBES + 1):
+            try:
+                observations = env.reset()
+            except CAUGHT as error:
+                if is_fatal(error) or (probe == _PROBES and not found):
+                    raise_for({0: error})
+                continue
+            sides = _sides(env, settings)
             if not sides:
                 raise SparringError("the environment has no agents; add a mutator such as FixedTeamSizeMutator")
             if _mode_name(sides) in found:
