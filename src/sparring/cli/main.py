@@ -10,6 +10,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from sparring.cli import (
     check,
@@ -94,7 +95,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     mask_output()
     try:
         arguments = build_parser().parse_args(argv)
-        with _stdout_to_stderr():
+        with _stdout_to_stderr(), _showing_lines_of(getattr(arguments, "game", None)):
             result = arguments.command.run(arguments)
         if arguments.json:
             print(json.dumps(result, default=dataclasses.asdict, allow_nan=False))
@@ -111,6 +112,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("sparring: interrupted", file=sys.stderr)
         return 130
+
+
+@contextmanager
+def _showing_lines_of(game: str | None) -> Iterator[None]:
+    """A setting that is refused is shown on its line, if the GAME argument is a file that has it."""
+    try:
+        yield
+    except SparringError as error:
+        if not (game and os.path.isfile(game)):
+            raise
+        from sparring.run.toml_files import located
+
+        raise located(error, Path(game)) from None
 
 
 @contextmanager

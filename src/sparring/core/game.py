@@ -138,6 +138,14 @@ class Advises(Protocol):
 
 
 @runtime_checkable
+class UsesFiles(Protocol):
+    """A game whose settings name files that it opens only once it plays."""
+
+    def check_files(self) -> None:
+        """Raises `SparringError` for one that training could not read or write. It writes nothing."""
+
+
+@runtime_checkable
 class VariesOpenings(Protocol):
     """A game that can vary the start of a rated match, for players who would otherwise repeat the same few games."""
 

@@ -1,15 +1,17 @@
 """Everything that can be set for a run. Each default lives here."""
 
+import math
 import os
 import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, model_validator
 
+from sparring.core.chunk import LARGEST_VALUE
 from sparring.policy.architecture import PolicySettings
 from sparring.run.schedules import Points, Schedule
 from sparring.run.urls import holds_secret
-from sparring.settings import Count, Number, Settings
+from sparring.settings import Count, Float32, Number, Settings
 
 CONFIG_FORMAT = 1
 AVERAGE = "average"
@@ -24,6 +26,14 @@ def _not_negative(points: tuple[float, ...]) -> tuple[float, ...]:
 def _at_most_one(points: tuple[float, ...]) -> tuple[float, ...]:
     if max(points) > 1:
         raise ValueError("a chance must not be above 1")
+    return points
+
+
+def _reportable(points: tuple[float, ...]) -> tuple[float, ...]:
+    if max(map(abs, points)) > LARGEST_VALUE**2:
+        raise ValueError(
+            f"it must be smaller than {LARGEST_VALUE**2:g}; rewards are scaled, so only their ratios matter"
+        )
     return points
 
 
@@ -67,9 +77,9 @@ class PPOSettings(Settings):
     """Discount for each of a seat's own decisions."""
     gae_lambda: Fraction = 0.8
     """How far targets trust rewards over value estimates."""
-    clip: Annotated[Number, Field(gt=0)] = 0.2
+    clip: Annotated[Float32, Field(gt=0)] = 0.2
     """How far from 1 the probability ratio may go and still gain."""
-    value_weight: Weight = 0.5
+    value_weight: Annotated[Float32, Field(ge=0)] = 0.5
     """Weight of the value loss."""
     max_grad_norm: Annotated[Number, Field(gt=0)] = 1.0
     """Longer gradients are cut to this length."""
@@ -107,7 +117,7 @@ class DQNSettings(Settings):
     """How fully the loss makes up for that choice."""
     epsilon: ChanceSchedule = (0.3, 0.05, 0.02)
     """Chance of a random action in training: a schedule."""
-    temperature: Annotated[Number, Field(ge=1e-4)] = 0.02
+    temperature: Annotated[Float32, Field(ge=1e-4)] = 0.02
     """The policy is the softmax of the action values over this, in units of the targets' spread."""
 
 
@@ -133,7 +143,7 @@ class ActingSettings(Settings):
     segment_steps: Annotated[Positive, Field(le=4096)] = 32
     """Longest run of one seat's steps that is learned from as a sequence."""
     timeout_s: Annotated[Number, Field(gt=0)] = 60
-    """An actor that is silent for this long is replaced. Starting may take two minutes more."""
+    """An actor whose game makes no step for this long is replaced. Starting may take two minutes more."""
     gpu: bool = False
     """Actors run their policies on a GPU, where their machine has one. It pays for pictures and large networks."""
 
@@ -188,6 +198,12 @@ class LeagueSettings(Settings):
 
     @model_validator(mode="after")
     def _check_shares(self) -> Self:
+        shares = {key: getattr(self, key) for key in ("latest", "past", "scripted", "random", "imported", "exploiters")}
+        modes = {f"modes.{mode}": share for mode, share in self.modes.items()}
+        for group, too_large in ((shares, math.inf), (modes, 1e300)):  # a mode's is scaled before it is added
+            if sum(group.values()) >= too_large:
+                key = max(group, key=group.__getitem__)
+                raise ValueError(f"league.{key} is {group[key]:g}, too large to add up; only the shares' ratios matter")
         if self.latest + self.past + self.scripted + self.random + self.imported <= 0:
             raise ValueError("one of latest, past, scripted, random and imported must be above 0")
         if self.imported and not self.imports:
@@ -248,7 +264,7 @@ class Config(Settings):
     """`mappo` and `coma` learn from the team's reward with a central critic. All four read the `ppo` table."""
     game: dict[str, Any] = Field(default_factory=dict)
     """`name`, and that game's own settings."""
-    rewards: dict[str, Schedule] = Field(default_factory=dict)
+    rewards: dict[str, Annotated[Schedule, AfterValidator(_reportable)]] = Field(default_factory=dict)
     """The weight of each of the game's reward terms: a schedule."""
     policy: PolicySettings = PolicySettings()
     ppo: PPOSettings = PPOSettings()

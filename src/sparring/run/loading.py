@@ -9,22 +9,17 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from sparring.core.errors import SparringError
-from sparring.core.files import read_config_text
 from sparring.core.spec import Continuous, GameSpec, Image
-from sparring.games.registry import ADAPTER_FORMS, declared_table, game_spec, gives_advice
+from sparring.games.registry import ADAPTER_FORMS, declared_table, game_spec, gives_advice, trained_table
 from sparring.run.config import Config
+from sparring.run.inherited import fit_inherited, with_view_kept, without_clashing
 from sparring.run.schedules import is_by_step
-from sparring.settings import parse_settings, suggest
+from sparring.run.toml_files import read_toml as read_toml
+from sparring.run.toml_files import read_written_toml
+from sparring.settings import SettingError, parse_settings, suggest
 
 Table = dict[str, Any]
 _PRESETS = resources.files("sparring.presets")
-_SLIPS = (
-    (r"\x00", "save it as UTF-8"),
-    (r'"[^"]*\\', "write a Windows path in single quotes, or with / for each backslash"),
-    (r"[\u2018\u2019\u201c\u201d]", 'use straight quotes, as in "text"'),
-    (r"[\u00a0\u202f]", "that line has a no-break space; type an ordinary one"),
-    (r"=\s*-?\d+[,\s]\d", "write a number as 1_000_000, 1e6 or 0.5"),
-)
 
 
 def presets() -> dict[str, str]:
@@ -40,7 +35,7 @@ def game_source(game: str) -> Table:
         table = tomllib.loads((_PRESETS / f"{game}.toml").read_text("utf-8"))
         return merge(game_source(table.pop("preset")), table) if "preset" in table else table
     if _is_file(game):
-        table = read_toml(Path(game))
+        table = read_written_toml(Path(game), ("preset",))
         if not isinstance(table.get("game", {}), dict):
             raise SparringError(f'{game}: game must be a table; write preset = "NAME", or name = "NAME" under [game]')
         if "preset" not in table:
@@ -60,14 +55,37 @@ def own_words(game: str) -> Table:
     return {key: value for key, value in table.items() if key != "preset"}
 
 
-def resolve_config(table: Table) -> tuple[Config, GameSpec]:
-    """Check `table` against its game, and fill in every default."""
-    game = declared_table(parse_settings(Config, table).game)
-    spec = game_spec(game)
+def resolve_new(game: str, table: Table, overrides: Mapping[str, Any], *, has_weights: bool) -> tuple[Config, GameSpec]:
+    """For a new run, whose `table` comes from the GAME argument `game`."""
+    typed = apply_overrides(own_words(game), overrides)
+    return resolve_config(apply_overrides(table, overrides), typed, has_weights=has_weights)
+
+
+def resolve_resumed(stored: Table, overrides: Mapping[str, Any]) -> tuple[Config, GameSpec]:
+    table, typed = apply_overrides(stored, overrides), apply_overrides({}, overrides)
+    game = with_view_kept(trained_table(_game_of(table)), stored["game"], typed.get("game", {}))
+    return resolve_config(table | {"game": game}, typed, has_weights=True)
+
+
+def resolve_config(table: Table, typed: Table | None = None, *, has_weights: bool = False) -> tuple[Config, GameSpec]:
+    """Check `table` against its game, and fill in every default. The rest of it gives way to the `typed` part."""
+    typed = table if typed is None else typed
+    try:  # before the game is made, which may wait for a client
+        parse_settings(Config, table)
+    except SettingError as error:
+        if not error.is_across_keys:  # that may pass once the defaults are in and fitted
+            raise
+    try:
+        spec = game_spec(game := declared_table(_game_of(table)))
+    except SparringError as error:
+        if (without := without_clashing(_game_of(table), _game_of(typed), error)) is None:
+            raise
+        spec = game_spec(game := declared_table(without))
     defaults: Table = {"rewards": dict(spec.rewards)}
     for kind in _kinds_of(spec):
         defaults = merge(defaults, tomllib.loads((_PRESETS / "defaults" / f"{kind}.toml").read_text("utf-8")))
-    config = parse_settings(Config, merge(defaults, table) | {"game": game})
+    fitted = fit_inherited(merge(defaults, table), typed, spec, has_weights=has_weights)
+    config = parse_settings(Config, fitted | {"game": game})
     league = config.league
     _require_known("rewards", config.rewards, spec.rewards)
     _require_known("league.modes", league.modes, spec.modes)
@@ -86,14 +104,6 @@ def resolve_config(table: Table) -> tuple[Config, GameSpec]:
     if any(config.guidance.rate) and not gives_advice(game):
         raise SparringError(f"{game['name']} has no bot that can guide a seat; set guidance.rate to 0")
     return config, spec
-
-
-def read_toml(path: Path) -> Table:
-    text = read_config_text(path)
-    try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SparringError(f"{path} is not valid TOML: {error}{_cure_for(str(error), text)}") from None
 
 
 def parse_assignments(assignments: Iterable[str]) -> Table:
@@ -123,14 +133,12 @@ def merge(base: Table, top: Table) -> Table:
     return merged
 
 
+def _game_of(table: Table) -> Table:
+    return parse_settings(Config, {"game": table.get("game", {})}).game
+
+
 def _is_file(game: str) -> bool:
     return game.lower().endswith(".toml") or os.path.isfile(game) or PureWindowsPath(game).is_absolute()
-
-
-def _cure_for(complaint: str, text: str) -> str:
-    place = re.search(r"at line (\d+)", complaint)
-    line = text.split("\n")[int(place[1]) - 1 if place else -1]
-    return next((f"; {cure}" for pattern, cure in _SLIPS if re.search(pattern, line)), "")
 
 
 def _parse_value(text: str) -> Any:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, PlainSerializer, ValidatorFunctionWrapHandler, WrapValidator
 
-from sparring.settings import Number
+from sparring.settings import Float32
 
 Points = tuple[float, ...]
 
@@ -49,6 +49,8 @@ def _by_step(table: Mapping[Any, Any]) -> Iterator[tuple[float, Any]]:
 def _read(value: Any, check: ValidatorFunctionWrapHandler) -> Points:
     if isinstance(value, PointsByStep):
         return value
+    if isinstance(value, str) and "," in value:
+        raise ValueError(f"it must be a number or a list, so write [{value.strip('[]() ')}] with no quotes")
     if not isinstance(value, Mapping):
         return check(value if isinstance(value, list | tuple) else (value,))
     try:
@@ -63,4 +65,4 @@ def _read(value: Any, check: ValidatorFunctionWrapHandler) -> Points:
     return points
 
 
-Schedule = Annotated[tuple[Number, ...], Field(min_length=1), WrapValidator(_read), PlainSerializer(as_written)]
+Schedule = Annotated[tuple[Float32, ...], Field(min_length=1), WrapValidator(_read), PlainSerializer(as_written)]

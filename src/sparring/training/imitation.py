@@ -24,6 +24,7 @@ from sparring.run.config import Config
 from sparring.run.loading import apply_overrides, game_source, presets
 from sparring.settings import parse_settings
 from sparring.training.demonstrations import demonstrations_for
+from sparring.training.memory_estimate import estimate_cloning, require_memory
 from sparring.training.seating import choose_game, load_players, seated
 
 
@@ -77,7 +78,9 @@ def clone(
     recordings = {name: Recording.read(Path(name)) for name in files}
     first = recordings[files[0]]
     network = apply_overrides({"policy": _source(game, first.game).get("policy", {}), "seed": seed}, settings)
-    agent = Agent(first.game, first.spec, parse_settings(Config, network).policy)
+    policy = parse_settings(Config, network).policy
+    require_memory(estimate_cloning(policy, first.spec))
+    agent = Agent(first.game, first.spec, policy)
     agent.initialise(seed)
     agent.fingerprint = first.fingerprint
     demonstrations, rng = demonstrations_for(agent, recordings), np.random.default_rng(seed)

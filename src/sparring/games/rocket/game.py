@@ -12,6 +12,7 @@ import numpy as np
 from sparring.core.errors import GameError
 from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, Game, Setups, Status, Step, guest_view
 from sparring.core.spec import DEFAULT, GameSpec, Mode, View
+from sparring.games.paths import require_writable_folder
 from sparring.games.phases import Phases
 from sparring.games.rocket.actions import LOOKUP_TABLE
 from sparring.games.rocket.bindings import Gearbox
@@ -76,6 +77,10 @@ class RocketLeague(Showing):
 
     def add_view(self, table: Mapping[str, Any]) -> tuple[int, View]:
         return self._guests.add(table) or (OWN_VIEW, self._viewpoint.view)
+
+    def check_files(self) -> None:
+        self._starts.check_files()
+        require_writable_folder("game.record.folder", self._settings.record.folder)
 
     def read_weights(self, weights: np.ndarray) -> None:
         self._rewards.needed = np.flatnonzero(weights).tolist()

@@ -184,6 +184,7 @@ class GameSettings(ViewSettings, GameOptions):
         *("starts", "setters", "replays", "mirror", "infinite_boost"),
         *("terms", "team_spirit", "zero_sum", "no_touch_s", "time_limit_s"),
     )
+    match_bytes: ClassVar[int] = 750_000  # of RocketSim's arena, for the estimate of a run's memory
     bot_view: ClassVar[Mapping[str, Any]] = BOT_VIEW
 
     starts: Starts = Starts()

@@ -49,7 +49,8 @@ class StartMix:
     def draw(self, seeds: np.ndarray, rated: np.ndarray, cars: int) -> Scene:
         """One scene for each of `seeds` [M]. Where `rated` [M], it is a plain kickoff."""
         if self._untried and not rated.all():
-            self._try_own()
+            self._try(self._untried)  # so a fault shows in the first training match, however small the start's weight
+            self._untried = []
         picks = np.searchsorted(self._bounds, Dice(seeds).uniform(0, 1), side="right")
         picks[rated] = _KICKOFF
         scene = Scene.zeros(len(seeds), cars)
@@ -66,13 +67,14 @@ class StartMix:
             )
         return scene
 
-    def _try_own(self) -> None:
-        """A fault in one of the user's starts shows in the first training match, however small its weight."""
+    def check_files(self) -> None:
+        self._try([name for name in self._untried if name in self._settings.replays])
+
+    def _try(self, names: list[str]) -> None:
         setters, rows = dict(self._setters), np.arange(_TRIAL_MATCHES)
-        for name in self._untried:
+        for name in names:
             for mode in self._settings.modes:
                 self._fill(Scene.zeros(_TRIAL_MATCHES, CARS[mode]), rows, rows, name, setters[name])
-        self._untried = []
 
     def _fill(self, scene: Scene, rows: np.ndarray, seeds: np.ndarray, name: str, setter: _Setter) -> None:
         """Scenes that are not legal are drawn again."""

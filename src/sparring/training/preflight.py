@@ -1,0 +1,42 @@
+"""Refuses a run that this machine cannot carry out, before a network is built or a file is written."""
+
+import math
+from contextlib import closing
+from pathlib import Path
+
+from sparring.core.errors import SparringError
+from sparring.core.game import UsesFiles
+from sparring.core.spec import GameSpec
+from sparring.games.registry import actors_for, make_game
+from sparring.policy.arithmetic import choose_device
+from sparring.run.config import Config
+from sparring.training.memory_estimate import estimate_run, require_memory
+from sparring.training.pool import usable_cores
+
+_MOST_OPTIMISER_STEPS = 1_000_000  # of one update, during which a run can neither save nor stop
+
+
+def require_feasible(config: Config, spec: GameSpec, steps: float | None = None) -> None:
+    """`steps` is the limit that the user has just given, if any."""
+    wanted = 1 if config.single_process else usable_cores() if config.actors is None else config.actors
+    actors, gpu = actors_for(config.game, wanted), choose_device(config.device).type == "cuda"
+    require_memory(estimate_run(config, spec, actors, steps=steps or math.inf, gpu=gpu))
+    _require_updates_end(config)
+    for name in config.imitation.files:
+        if not Path(name).is_file():
+            raise SparringError(f"imitation.files names {name}, which is no file; make one with `sparring record`")
+    if actors:  # or else the game's files are needed only on the workers
+        with closing(make_game(config.game, 1)) as game:
+            if isinstance(game, UsesFiles):
+                game.check_files()
+
+
+def _require_updates_end(config: Config) -> None:
+    ppo, dqn = config.ppo, config.dqn
+    if config.algorithm == "dqn":
+        count = int(dqn.replay_ratio * ppo.batch_steps / dqn.minibatch_steps)
+        cure = "lower dqn.replay_ratio or ppo.batch_steps, or raise dqn.minibatch_steps"
+    else:
+        count, cure = ppo.epochs * ppo.minibatches, f"lower ppo.epochs ({ppo.epochs:,}) or ppo.minibatches"
+    if count > _MOST_OPTIMISER_STEPS:
+        raise SparringError(f"one update would take {count:,} optimiser steps, and may take a million at most; {cure}")
