@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 
 from sparring.core.errors import SparringError
 from sparring.games.options import OutsideView
-from sparring.run.loading import read_toml
+from sparring.run.toml_files import located, read_written_toml
 from sparring.settings import Settings, parse_settings
 
 SUFFIX = ".toml"
@@ -33,13 +33,13 @@ class PlayerFile(Settings):
 
 
 def read_player_file(path: Path) -> PlayerFile:
-    table = read_toml(path)
+    table = read_written_toml(path, ("player", "allow", "obs_standardizer"))
     if "player" not in table:
         raise SparringError(f'{path} names no player; begin it with player = "PATH", or give it as --game')
     try:
         card = parse_settings(PlayerFile, table)
     except SparringError as error:
-        raise SparringError(f"{path}: {error}") from None
+        raise located(error, path, otherwise=f"{path}: ") from None
     if card.player.lower().endswith(SUFFIX):
         raise SparringError(f"{path} names another player file; name the player itself")
     if card.obs_standardizer:

@@ -12,13 +12,12 @@ import tomli_w
 
 from sparring.core.errors import SparringError
 from sparring.core.files import write_atomically
-from sparring.games.registry import trained_table
 from sparring.policy.agent import Agent, Extras
 from sparring.run.checkpoints import checkpoints_of, newest_number, save_checkpoint
 from sparring.run.config import Config
 from sparring.run.folder import RunFolder, player_file
 from sparring.run.identity import Identity, identify
-from sparring.run.loading import Table, apply_overrides, resolve_config
+from sparring.run.loading import Table, apply_overrides, resolve_resumed
 from sparring.run.mirror import require_apart
 from sparring.run.newest import load_newest
 from sparring.run.stages import CHECKPOINT_VERSION, History, checkpoints_named
@@ -26,6 +25,7 @@ from sparring.run.storage import Location
 from sparring.settings import parse_settings
 from sparring.training.imports import new_imports
 from sparring.training.launch import Launch, Options
+from sparring.training.preflight import require_feasible
 from sparring.training.starting import agent_for
 from sparring.training.state import Limits, RunState, begin_stage
 
@@ -73,7 +73,8 @@ def resumption(
 
     table = apply_overrides(stored, settings)
     identity, kept = _identify(folder, state, stored, table)
-    config, spec = resolve_config(table | kept | {"game": trained_table(table["game"])})
+    config, spec = resolve_resumed(stored, {**settings, **kept})
+    require_feasible(config, spec, limits.steps)
     known_imports = stored.get("league", {}).get("imports", {})
     for name, player in known_imports.items():
         if config.league.imports[name] != player:

@@ -22,7 +22,7 @@ from sparring.policy.arithmetic import choose_device
 from sparring.run.config import Config
 from sparring.run.folder import RunFolder, player_file
 from sparring.run.identity import identify
-from sparring.run.loading import apply_overrides, game_source, resolve_config
+from sparring.run.loading import game_source, resolve_new
 from sparring.run.mirror import Mirror, require_apart
 from sparring.run.restoring import restore
 from sparring.run.stages import History
@@ -33,6 +33,7 @@ from sparring.training.display import Display
 from sparring.training.imports import new_imports
 from sparring.training.launch import Launch, Options
 from sparring.training.logs import LogFile, logging_to
+from sparring.training.preflight import require_feasible
 from sparring.training.resuming import LATEST, resumption, split_version
 from sparring.training.saving import Saver
 from sparring.training.starting import agent_for, starting_point
@@ -71,7 +72,8 @@ def train(
         if init is not None:
             player, table = starting_point(os.fspath(init), os.fspath(game), overrides)
         earlier = player.agent
-        config, spec = resolve_config(apply_overrides(table, overrides))
+        config, spec = resolve_new(os.fspath(game), table, overrides, has_weights=earlier is not None)
+        require_feasible(config, spec, steps)
         agent, state = agent_for(config, spec, earlier, without_secrets(os.fspath(init or ""))), RunState()
         fingerprint = earlier.fingerprint if earlier else None
         agent.fingerprint = options.check.renew(player.name, fingerprint, config.game, trusted=player.trusted)

@@ -136,6 +136,7 @@ class Trainer:
             with STOPWATCH.timing(Part.BOOKKEEPING):
                 while not stop.is_set() and self._pace.fraction != 1:
                     self._turn()
+            self._actors.require_play(stop.is_set)
             self._wind_up(stop)
             self._checkpoint()
         except Exception as error:

@@ -26,6 +26,7 @@ from sparring.run.config import Config
 from sparring.run.loading import apply_overrides
 from sparring.settings import parse_settings, suggest
 from sparring.training.assignment import Assignment
+from sparring.training.memory_estimate import estimate_worker, require_memory
 from sparring.training.pool import ActorPool, usable_cores
 from sparring.transport.remote.cache import PlayerCache, default_cache
 from sparring.transport.remote.connection import LONGEST_RETRY_S, Connection, Loop, Reminder, UnreachableError
@@ -175,6 +176,7 @@ def _join(
     config, spec = accept(session.run, options.allow, options.settings)
     CodeCheck(options.allow_changed_code).require_same("the run", session.run.fingerprint, config.game, trusted=False)
     actors = actors_for(config.game, options.actors or usable_cores())
+    require_memory(estimate_worker(config, spec, actors))
     uplink = Uplink(connection, summary.name, config.remote, actors, downlink.trainer_is_there)
     sending = Loop(uplink.turn, connection, "sending experience")
 

@@ -28,6 +28,7 @@ from sparring.games.doom.observation import SEEN, observe
 from sparring.games.doom.rewards import DEFAULT_WEIGHTS, TERM, ranks_of, reward_terms, wins_of
 from sparring.games.doom.rules import TICS_PER_S
 from sparring.games.doom.settings import GameSettings
+from sparring.games.paths import require_writable_folder
 from sparring.games.phases import BackedGame
 
 __all__ = ["GameSettings", "make"]
@@ -158,6 +159,9 @@ class Doom(BackedGame[Hall]):
 
     def action_for_keys(self, match: int, seat: int, held: Set[str]) -> Mapping[str, int]:
         return self._controls.choose(held)
+
+    def check_files(self) -> None:
+        require_writable_folder("game.record", self._settings.record)
 
     def _open(self) -> Hall:
         settings = self._settings

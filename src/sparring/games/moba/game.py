@@ -20,6 +20,7 @@ from sparring.games.moba.person import Follower
 from sparring.games.moba.referee import LIVES, Referee, weights_of
 from sparring.games.moba.settings import GameSettings
 from sparring.games.moba.sight import Sight
+from sparring.games.paths import require_writable_file
 from sparring.games.phases import BackedGame
 
 __all__ = ["GameSettings", "make"]
@@ -64,6 +65,9 @@ class Moba(BackedGame[Battles]):
         self._verdicts = self._referee.judge(nobody, self._no_news.moment).blank(slots)
         self._latest: tuple[np.ndarray, Sight, np.ndarray] | None = None  # the last poll's matches, sight and mask
         self._quiet = self._step_of(self._no_news)
+
+    def check_files(self) -> None:
+        require_writable_file("game.log", self._settings.log)
 
     def start(self, matches: np.ndarray, setups: Setups) -> None:
         if setups.mode.any() or setups.bots.max(initial=NO_BOT) > 0:
