@@ -52,16 +52,19 @@ def test_matches_are_chosen(tmp_path, record, least, most):
     assert least <= len(list(tmp_path.iterdir())) <= most
 
 
-def test_the_oldest_go_when_the_folder_is_full_and_other_files_stay(tmp_path):
+def test_saving_stops_at_the_limit_says_so_and_deletes_nothing(tmp_path, caplog):
     (tmp_path / "states-mine.npz").write_bytes(b"x" * 100_000)
+    (earlier := tmp_path / "states-20200101-000000-000000-1v1-00000000.npz").write_bytes(b"x" * 20_000)
     game = recording(tmp_path, most_mb=0.05)
     for seed in range(20):
         start(game, [seed], rated=True)
         play_out(game)
-    saved = sorted(tmp_path.glob("states-2*"))
-    assert 35_000 < sum(file.stat().st_size for file in saved) <= 50_000
-    assert [np.load(file)["seed"] for file in saved] == list(range(20 - len(saved), 20))
+    first, *saved = sorted(tmp_path.glob("states-2*"))
+    sizes = [file.stat().st_size for file in saved]
+    assert first == earlier and 30_000 - 1.1 * max(sizes) < sum(sizes) <= 30_000  # 50,000 less the earlier one
+    assert [np.load(file)["seed"] for file in saved] == list(range(len(saved)))
     assert (tmp_path / "states-mine.npz").exists()
+    assert caplog.text.count("has reached game.record.most_mb (0.05)") == 1
 
 
 def test_a_long_match_keeps_its_end_and_an_aborted_one_is_not_saved(tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ import numpy as np
 
 from sparring.core.errors import SparringError
 from sparring.core.files import write_atomically
+from sparring.core.notices import notify
 from sparring.games.rocket.dice import Dice, Stream
 from sparring.games.rocket.settings import GameSettings
 from sparring.games.rocket.state import CONTROLS, PADS, Ball, Car, Events, Scene
@@ -24,7 +25,7 @@ MOST_STATES = 10_000  # of one match; a longer one keeps its end
 MOST_AT_ONCE = 64  # so memory stays below a gigabyte; further matches are passed over
 _FILE_NAME = re.compile(r"states-\d{8}-\d{6}-\d{6}-\dv\d-[0-9a-f]{8}\.npz")
 _CAR_COLUMNS = {name.lower(): place for name, place in vars(Car).items() if name.isupper() and name != "COLUMNS"}
-_SLACK = 0.05  # of the limit: what one game writes between two looks at the folder
+_SLACK = 0.01  # of the room left: what one game writes between two looks at the folder, which other actors fill too
 
 
 @dataclass
@@ -40,8 +41,11 @@ class Recorder:
         self._folder = Path(settings.record.folder).expanduser()
         self._takes: dict[int, _Take] = {}
         self._room = 0.0  # bytes until the next look at the folder
+        self._is_full = False
 
     def start(self, slots: np.ndarray, mode: str, seeds: np.ndarray, rated: np.ndarray, scene: Scene) -> None:
+        if self._is_full:
+            return
         self.drop(slots)
         wanted = {"rated": rated, "training": ~rated, "all": True}[self._settings.matches]
         chosen = np.flatnonzero(wanted & (Dice(seeds, Stream.RECORD).uniform(0, 1) < self._settings.share))
@@ -78,25 +82,26 @@ class Recorder:
             self._folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise SparringError(f"game.record.folder: cannot make {self._folder}: {error.strerror}") from None
-        write_atomically(self._folder / name, buffer.getvalue(), durable=False)
-        self._room -= buffer.tell()
-        if self._room < 0:
-            self._prune()
+        if self._has_room_for(buffer.tell()):
+            write_atomically(self._folder / name, buffer.getvalue(), durable=False)
+            self._room -= buffer.tell()
+        else:
+            self._is_full = True
+            self._takes.clear()
+            limit = f"game.record.most_mb ({self._settings.most_mb:g})"
+            notify(f"no more matches are saved: {self._folder} has reached {limit}; raise it, or name another folder")
 
-    def _prune(self) -> None:
-        """Delete the oldest saved matches until there is room. Other files are left alone."""
-        limit, sizes = self._settings.most_mb * 1e6, {}
+    def _has_room_for(self, size: int) -> bool:
+        """Only saved matches count, whoever saved them."""
+        if size <= self._room:
+            return True
+        left = self._settings.most_mb * 1e6
         for entry in os.scandir(self._folder):
             if _FILE_NAME.fullmatch(entry.name):
-                with suppress(FileNotFoundError):  # other actors prune too
-                    sizes[entry.name] = entry.stat().st_size
-        total = sum(sizes.values())
-        for name in sorted(sizes)[:-1]:
-            if total <= limit * (1 - _SLACK):
-                break
-            (self._folder / name).unlink(missing_ok=True)
-            total -= sizes[name]
-        self._room = limit * _SLACK
+                with suppress(FileNotFoundError):  # the user is moving them away
+                    left -= entry.stat().st_size
+        self._room = left * _SLACK
+        return size <= left
 
 
 def _by_name(states: np.ndarray) -> dict[str, Any]:  # [T, numbers]

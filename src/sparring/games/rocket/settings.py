@@ -107,7 +107,7 @@ class Record(Settings):
     goals_only: bool = False
     """Keep only those that end in a goal."""
     most_mb: Number = Field(default=1000.0, gt=0)
-    """Beyond this size in all, the oldest are deleted."""
+    """Saving stops when the folder's saved matches reach this size. None is deleted."""
 
 
 class ViewSettings(Settings):

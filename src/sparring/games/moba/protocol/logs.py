@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sparring.core.errors import SparringError
+from sparring.core.notices import notify
 from sparring.games.http.bodies import Refusal
 from sparring.games.moba.protocol.frames import Frame, read_frame
 
@@ -58,7 +59,7 @@ class LogWriter:
             self._file.close()
 
     def _stop(self, reason: str) -> None:
-        log.warning("no more frames are written to %s: %s", self._path, reason)
+        notify(f"no more frames are written to {self._path}: {reason}")
         self.close()
 
 
