@@ -1,6 +1,7 @@
 """The folder that `sparring export --format rlbot` writes, and the bot in it as a program of its own."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from rlbot.config import load_player_config
 
 from sparring.core.errors import SparringError
 from sparring.export.rlbot import export_rlbot
-from tests.driving import DOORS, configure, fixed_agent, new_agent
+from tests.driving import DOORS, configure, contents, fixed_agent, new_agent, train_inline
 from tests.games.rocket.driving import STRAIGHT_BOOST, rocket, start
 from tests.games.rocket.packets import field_of, packet_of
 
@@ -68,14 +69,35 @@ def test_the_command_writes_a_bot_that_plays_over_rlbots_socket_with_no_trainer(
     assert [(sent.player_index, sent.controller_state.boost) for sent in inputs] == [(1, False), (1, True), (1, True)]
 
 
-def test_exporting_again_replaces_the_model_and_keeps_the_owners_edits(tmp_path):
+def test_exporting_the_same_run_again_replaces_the_model_and_keeps_the_owners_edits(tmp_path):
     config, spec = configure("rocket")
-    export_rlbot(new_agent(config, spec, seed=0), tmp_path)
+    export_rlbot(new_agent(config, spec, seed=0), tmp_path, run_id="a")
     (tmp_path / "bot.toml").write_text("edited")
     before = {path: (path.stat().st_ino, path.read_bytes()) for path in tmp_path.rglob("*") if path.is_file()}
-    export_rlbot(new_agent(config, spec, seed=1), tmp_path)
+    export_rlbot(new_agent(config, spec, seed=1), tmp_path, run_id="a")
     after = {path: (path.stat().st_ino, path.read_bytes()) for path in tmp_path.rglob("*") if path.is_file()}
     assert [path.name for path in after if after[path] != before.get(path)] == ["policy.onnx"]
+
+
+def test_another_runs_bot_and_edited_code_are_replaced_only_with_force(tmp_path, cli):
+    run, bot = tmp_path / "run", tmp_path / "bot"
+    export = ["--format=rlbot", "--out", bot]
+    settings = {"acting.matches": 2, "league.evaluation": 0}
+    train_inline("rocket", run, 1, settings)
+    cli("export", f"{run}@0", *export)
+    first = contents(bot)
+    cli("export", run, *export)
+    assert contents(bot) != first
+
+    (bot / "requirements.txt").write_text("mine")
+    before = contents(bot)
+    assert "requirements.txt has been edited" in cli("export", run, *export, code=2)
+    shutil.rmtree(run)
+    train_inline("rocket", run, 1, settings)
+    assert "not known to be of this run" in cli("export", run, *export, code=2)
+    assert contents(bot) == before
+    cli("export", run, *export, "--force")
+    assert "rlbot==" in (bot / "requirements.txt").read_text()
 
 
 def test_other_games_and_other_peoples_folders_are_refused(tmp_path):
@@ -86,6 +108,8 @@ def test_other_games_and_other_peoples_folders_are_refused(tmp_path):
         with pytest.raises(SparringError, match="is not an exported bot"):
             export_rlbot(new_agent(*configure("rocket")), out)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    export_rlbot(new_agent(*configure("rocket")), tmp_path, force=True)
+    assert "SparringBot" in (tmp_path / "bot.py").read_text()
 
 
 @pytest.fixture

@@ -65,7 +65,9 @@ def test_every_kind_of_part_is_drawn_with_no_font_on_the_system(tmp_path, monkey
     replay = read_replay(ROOT / "tests" / "released" / "replay-1.replay")
     inks = []
     for text in ("", "#\n" * 3):
-        write_video(tmp_path / "a.gif", [(replay.header, [replay.frames[0] | {"text": text + "."}])], width=320)
+        write_video(
+            tmp_path / "a.gif", [(replay.header, [replay.frames[0] | {"text": text + "."}])], width=320, force=True
+        )
         inks.append((images_in(tmp_path / "a.gif")[0].min(3) > 150).sum())
     fonts.font.cache_clear()
     assert inks[1] > inks[0] > 0

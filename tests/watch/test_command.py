@@ -220,7 +220,7 @@ def test_the_browser_opens_unless_told_not_to_or_there_is_no_display(cli, monkey
         (["human", "human", "--game", WALK], "only one of the two players can be human"),
         (["human", "random"], "name it with --game"),
         (["human", "random", "--out=a.mp4"], "--out writes a video with nobody at the keys"),
-        (["human", "random", "--record=pyproject.toml"], "exists already; remove it, or choose another --record"),
+        (["human", "random", "--record=pyproject.toml"], "exists already; choose another --record, or add --force"),
         (["human", "random", "--record=no/folder/a"], "there is no folder"),
         ([*WALKERS, "--record=a"], "use `sparring record`"),
         ([*WALKERS, "--seconds=1"], "--seconds is for a video"),

@@ -14,6 +14,7 @@ from sparring.acting.runner import MatchRunner, Seatings
 from sparring.acting.take import Start, Take
 from sparring.core.files import discard, write_error
 from sparring.core.game import Arrays, Setups, Step
+from sparring.core.outputs import output_file
 from sparring.replays.encoding import blaming_the_game
 from sparring.replays.file import SUFFIX, Reel
 from sparring.replays.records import Record, check_frame, line_of
@@ -150,5 +151,6 @@ class SeriesCamera:
             if frame.get("outcome", {}).get("status") == "aborted":
                 self._room += 1  # it is played again
             else:
-                self._stored.append(next(self._paths))
-                reel.save(self._stored[-1])
+                with output_file(path := next(self._paths)) as file:
+                    reel.save(file)
+                self._stored.append(path)

@@ -10,6 +10,7 @@ from sparring.cli import options
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="RECORDING")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the policy file to write")
+    options.add_force(parser)
     parser.add_argument("--game", help="the preset or TOML file whose network to use (default: the game's own preset)")
     parser.add_argument("--epochs", type=options.count, default=20, metavar="N", help="default: %(default)s")
     parser.add_argument("--seed", type=options.count, default=0, metavar="S")
@@ -19,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> dict[str, Any]:
     from sparring.training.imitation import clone
 
-    named = {name: getattr(arguments, name) for name in ("game", "epochs", "seed")}
+    named = {name: getattr(arguments, name) for name in ("game", "epochs", "seed", "force")}
     return clone(arguments.files, arguments.out, settings=options.settings_of(arguments), **named)
 
 

@@ -3,7 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from sparring.cli import options
 from sparring.core.errors import SparringError
+from sparring.core.outputs import require_unused, write_output
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -12,6 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--format", choices=("onnx", "rlbot"), required=True)
     parser.add_argument("--out", required=True, metavar="PATH", help="the ONNX file, or the bot's folder")
+    options.add_force(parser)
     parser.add_argument("--policy", metavar="NAME", help="ONNX: only this one of several policies, such as team0")
 
 
@@ -24,8 +27,9 @@ def run(arguments: Namespace) -> dict[str, str]:
     out = Path(arguments.out).expanduser()
     if arguments.format == "onnx" and out.is_dir():
         raise SparringError(f"--out is the folder {out}; name the file, such as {out / 'policy.onnx'}")
+    if arguments.format == "onnx" and out.parent.exists():
+        require_unused(out, force=arguments.force)
 
-    from sparring.core.files import write_atomically
     from sparring.games.fingerprints.check import CodeCheck
     from sparring.league.players import load_player
 
@@ -44,11 +48,12 @@ def run(arguments: Namespace) -> dict[str, str]:
 
         model = onnx_bytes(agent, arguments.policy)
         out.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(out, model)
+        write_output(out, model, force=arguments.force)
     else:
+        from sparring.export.origin import run_id_of
         from sparring.export.rlbot import export_rlbot
 
-        export_rlbot(agent, out)
+        export_rlbot(agent, out, run_id=run_id_of(player.described or arguments.player), force=arguments.force)
     return {"player": player.name, "format": arguments.format, "out": str(out)}
 
 

@@ -59,6 +59,10 @@ def add_address(parser: ArgumentParser, port: int, visitors_can: str) -> None:
     parser.add_argument("--host", default="127.0.0.1", help=text)
 
 
+def add_force(parser: ArgumentParser) -> None:
+    parser.add_argument("--force", action="store_true", help="replace the output if it exists")
+
+
 def add_redis(parser: ArgumentParser) -> None:
     parser.add_argument("--redis", metavar="URL", help=f"let workers join through {REDIS_HELP}")
 

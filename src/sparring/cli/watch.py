@@ -38,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--no-browser", action="store_true", help="print the address, and do not open it")
     parser.add_argument("--record", type=Path, metavar="FILE", help="save the steps of human, to clone or imitate")
     parser.add_argument("--out", type=Path, metavar="FILE", help="write an .mp4 or a .gif, and serve no page")
+    options.add_force(parser)
     parser.add_argument("--seconds", type=float, metavar="S", help="the most that the video lasts")
     parser.add_argument("--width", type=options.count, metavar="PIXELS", help="of the video")
 
@@ -91,11 +92,11 @@ def _check(arguments: Namespace) -> None:
         from sparring.video import require_video
 
         require_video(arguments.out)
-        require_unused(arguments.out, "--out")
+        require_unused(arguments.out, "--out", force=arguments.force)
     else:
         refuse(["seconds", "width"], "is for a video; add --out")
     if arguments.record:
-        require_unused(arguments.record, "--record")
+        require_unused(arguments.record, "--record", force=arguments.force)
     for flag in ("matches", "seconds"):
         if (limit := getattr(arguments, flag)) is not None and not 0 < limit < math.inf:
             raise SparringError(f"--{flag} is {limit}; it must be above 0")
@@ -126,7 +127,9 @@ def _film(arguments: Namespace, games: "Exhibition") -> dict[str, Any]:
 def _write_video(arguments: Namespace, matches: Iterable[Any]) -> dict[str, Any]:
     from sparring.video import write_video
 
-    seconds = write_video(arguments.out, matches, width=arguments.width, seconds=arguments.seconds)
+    seconds = write_video(
+        arguments.out, matches, width=arguments.width, seconds=arguments.seconds, force=arguments.force
+    )
     return {"out": str(arguments.out), "seconds": seconds}
 
 
@@ -138,7 +141,9 @@ def _show(arguments: Namespace, games: "Exhibition") -> dict[str, Any]:
 
     broadcast, title = Broadcast(), games.table["name"]
     presenter = Presenter(games, broadcast)
-    person = None if games.person is None else Challenger(presenter, games.person, arguments.record)
+    person = None
+    if games.person is not None:
+        person = Challenger(presenter, games.person, arguments.record, force=arguments.force)
     routes = playing_routes(broadcast, title, person.desk, person.legend) if person else live_routes(broadcast, title)
     with _served(arguments, routes) as url:
         try:

@@ -12,9 +12,8 @@ from sparring.acting.guidance import Guidance
 from sparring.acting.recorder import recorders_for, recording_of
 from sparring.acting.series import play_series
 from sparring.core.errors import SparringError
-from sparring.core.files import write_atomically
 from sparring.core.game import NO_BOT, OWN_VIEW
-from sparring.core.outputs import require_unused
+from sparring.core.outputs import output_file, require_unused, write_output
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.recordings import Recording
 from sparring.games.registry import gives_advice
@@ -39,9 +38,10 @@ def record(
     greedy: bool,
     settings: Mapping[str, Any],
     allow_changed_code: bool = False,
+    force: bool = False,
 ) -> dict[str, Any]:
     """The first player's steps, with the game's own reward weights or those of `game`."""
-    require_unused(out)
+    require_unused(out, force=force)
     players = load_players(names, game, settings)
     table = choose_game(players, game, settings, allow_changed_code, view_of=players[0])
     with seated(players, table, matches, seed, mode, greedy) as (runner, (subject, opponent), index):
@@ -61,15 +61,23 @@ def record(
         subject, recorders = recorders_for(subject, spec, index, runner.lane_count)
         scores = play_series(runner, subject, opponent, index, matches).scores
     recording = replace(recording_of(table, spec, recorders), fingerprint=CodeCheck().take(table))
-    recording.write(out)
+    with output_file(out, force=force) as partial:
+        recording.write(partial)
     return {"out": str(out), "matches": matches, "steps": recording.steps, "score": float(scores.mean())}
 
 
 def clone(
-    files: Sequence[str], out: Path, *, game: str | None, epochs: int, seed: int, settings: Mapping[str, Any]
+    files: Sequence[str],
+    out: Path,
+    *,
+    game: str | None,
+    epochs: int,
+    seed: int,
+    settings: Mapping[str, Any],
+    force: bool = False,
 ) -> dict[str, Any]:
     """The recordings say what the game is, so it is neither imported nor needed. `game` gives only the network."""
-    require_unused(out)
+    require_unused(out, force=force)
     if not 1 <= epochs <= 10_000:
         raise SparringError(f"epochs is {epochs}; it must be from 1 to 10,000")
     for key in settings:
@@ -89,7 +97,7 @@ def clone(
             f"no recorded step is for the policy {missing[0]}; record more, or set policy.sharing=shared"
         )
     fits = {key: clone_policy(agent.policies[key], chunk, epochs, rng) for key, chunk in demonstrations.items()}
-    write_atomically(out, agent.to_bytes())
+    write_output(out, agent.to_bytes(), force=force)
     return {"out": str(out), "policies": {key: asdict(fit) for key, fit in fits.items()}}
 
 

@@ -14,6 +14,7 @@ from sparring.acting.person import Desk, Person
 from sparring.acting.recorder import recorders_for, recording_of
 from sparring.core.errors import SparringError
 from sparring.core.game import Arrays
+from sparring.core.outputs import output_file
 from sparring.core.scene import Draws, KeepsSecrets, NamesActions, TakesKeys
 from sparring.core.spec import Continuous, View
 from sparring.games.fingerprints.check import CodeCheck
@@ -25,8 +26,8 @@ from sparring.training.presenting import Presenter
 class Challenger:
     """Takes the `place` of one of the exhibition's two players. It refuses a game that cannot be played by hand."""
 
-    def __init__(self, presenter: Presenter, place: int, record: Path | None) -> None:
-        self._presenter, self._record = presenter, record
+    def __init__(self, presenter: Presenter, place: int, record: Path | None, *, force: bool = False) -> None:
+        self._presenter, self._record, self._force = presenter, record, force
         exhibition = self._exhibition = presenter.exhibition
         runner = self._runner = exhibition.runner
         self.desk = Desk(exhibition.stop)
@@ -58,7 +59,8 @@ class Challenger:
         if self._record:
             recording = recording_of(self._exhibition.table, self._runner.spec, self._recorders)
             if recording.steps > self.recorded_steps:
-                replace(recording, fingerprint=self._fingerprint).write(self._record)
+                with output_file(self._record, force=self._force or self.recorded_steps > 0) as file:
+                    replace(recording, fingerprint=self._fingerprint).write(file)
                 self.recorded_steps = recording.steps
 
     def _choose(self, view: View, lane: int, masks: Arrays) -> Mapping[str, Any]:

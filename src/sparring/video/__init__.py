@@ -29,6 +29,7 @@ def write_video(
     width: int | None = None,
     fps: int | None = None,
     seconds: float | None = None,
+    force: bool = False,
 ) -> float:
     """Each match is a header and its frames, which are asked for one at a time.
 
@@ -47,4 +48,4 @@ def write_video(
     from sparring.video.timeline import images_of
     from sparring.video.writing import encode
 
-    return encode(path, images_of(matches, width // 2 * 2, fps, seconds), fps) / fps
+    return encode(path, images_of(matches, width // 2 * 2, fps, seconds), fps, force=force) / fps

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import partial
@@ -13,7 +12,8 @@ import numpy as np
 from PIL import Image
 
 from sparring.core.errors import SparringError
-from sparring.core.files import PARTIAL_SUFFIX, discard, patiently, write_error
+from sparring.core.files import write_error
+from sparring.core.outputs import output_file
 
 _H264 = {"crf": "24", "preset": "medium", "colorspace": "smpte170m"}  # the colours' matrix is the one that PyAV uses
 _PALETTE_BYTES = 64 << 20  # of images that are looked at before a GIF's colours are chosen
@@ -21,7 +21,7 @@ _COMMONEST, _SPREAD = 48, 143  # colours of the palette, beside a coarse cube fo
 _CUBE = list(itertools.product((0, 85, 170, 255), repeat=3))
 
 
-def encode(path: Path, images: Iterator[Image.Image], fps: int) -> int:
+def encode(path: Path, images: Iterator[Image.Image], fps: int, *, force: bool = False) -> int:
     """How many images it wrote. An error in making them passes through, and leaves no file."""
     first = next(images, None)
     if first is None:
@@ -31,10 +31,9 @@ def encode(path: Path, images: Iterator[Image.Image], fps: int) -> int:
     convert: Callable[[Image.Image], av.VideoFrame] = av.VideoFrame.from_image
     if is_gif:
         convert = partial(_indexed, palette=_palette(opening))
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}").absolute()  # FFmpeg reads `a:b` as a URL
     try:
         kind, options = ("gif", {}) if is_gif else ("mp4", {"movflags": "+faststart"})
-        with av.open(str(unfinished), "w", kind, options) as file:
+        with output_file(path, force=force) as unfinished, av.open(str(unfinished), "w", kind, options) as file:
             stream = file.add_stream("gif", fps) if is_gif else file.add_stream("h264", fps, options=_H264)
             assert isinstance(stream, av.VideoStream)
             stream.width, stream.height, stream.pix_fmt = *first.size, "pal8" if is_gif else "yuv420p"
@@ -45,11 +44,8 @@ def encode(path: Path, images: Iterator[Image.Image], fps: int) -> int:
                 frame.pts, frame.time_base = count - 1, Fraction(1, fps)
                 file.mux(stream.encode(frame))
             file.mux(stream.encode())
-        patiently(lambda: unfinished.replace(path))
     except (av.FFmpegError, PermissionError) as error:
         raise write_error(path, OSError(error.errno, error.strerror)) from None
-    finally:
-        discard(unfinished)
     return count
 
 

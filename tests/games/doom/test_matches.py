@@ -152,6 +152,10 @@ def test_a_recorded_duel_replays_as_it_was_played(doom, corridor, tmp_path, cli)
         differences.append(min(np.abs(frame - seen[-5]).mean() for frame in replayed[-10:]))
     assert differences[0] < differences[1] / 2  # the live video is the first player's
 
+    before = live.read_bytes()
+    assert "add --force" in cli("tool", "doom", "video", demo, "--out", live, code=2) and live.read_bytes() == before
+    cli("tool", "doom", "video", demo, "--out", live, "--size", "160x120", "--force")
+    assert live.read_bytes() != before
     assert "players 1, 2" in cli("tool", "doom", "video", demo, "--player", 3, code=2)
     assert "did you mean 640x480" in cli("tool", "doom", "video", demo, "--size", "640x481", code=2)
     assert "not a demo" in cli("tool", "doom", "video", live, code=2)

@@ -126,7 +126,9 @@ def test_a_log_becomes_a_recording_to_clone_from(played, cli, tmp_path):
     weights = np.array(list((LANE_WEIGHTS | {"win": 100}).values()))
     assert chunk.rewards.sum() == pytest.approx(sum(step.rewards[0, 1] @ weights for step in steps))
     cli("clone", out, "--out", tmp_path / "clone.safetensors", "--epochs", 1)
-    assert "new file" in cli("tool", "moba", "convert", path, "--out", out, code=2)
+    assert "add --force" in cli("tool", "moba", "convert", path, "--out", out, code=2)
+    cli("tool", "moba", "convert", path, "--hero", 27, "--out", out, "--force")
+    assert list(Recording.read(out).chunks) == [("lane", 0)]
     assert "27 to 28" in cli("tool", "moba", "convert", path, "--out", tmp_path / "b", "--hero", 5, code=2)
 
 

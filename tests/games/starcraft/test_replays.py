@@ -25,6 +25,20 @@ def check(replay, wanted, expected):
         assert sha256(getattr(replay.terrain, layer)) == wanted[f"{layer}_sha256"]
 
 
+def test_a_writer_replaces_only_what_it_saved_itself(golden, tmp_path):
+    replay, mine, own = read_replay(golden / "full.tcr"), tmp_path / "mine.tcr", tmp_path / "own.tcr"
+    writer = ReplayWriter(replay.terrain)
+    for frame in replay:
+        writer.add(frame)
+        writer.save(own)
+    mine.write_text("mine")
+    with pytest.raises(SparringError, match="pass force=True"):
+        writer.save(mine)
+    assert mine.read_text() == "mine"
+    writer.save(mine, force=True)
+    assert len(read_replay(own)) == len(read_replay(mine)) == 6
+
+
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_sample_reads_and_round_trips(golden, expected, tmp_path, name):
     replay, wanted = read_replay(golden / name), expected["replays"][name]

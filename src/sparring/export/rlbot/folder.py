@@ -6,14 +6,16 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from sparring.core.errors import SparringError
-from sparring.core.files import write_atomically
+from sparring.core.outputs import write_output
 from sparring.core.spec import DEFAULT
 from sparring.export.onnx import onnx_bytes
+from sparring.export.rlbot import ownership
 from sparring.export.rlbot.carrying import PACKAGE, our_code, own_code
 from sparring.export.rlbot.scaffold import scaffold
 from sparring.games.extras import require_extra
@@ -31,16 +33,20 @@ _REQUIREMENTS = ("rlbot==2.0.0b56", "numpy>=1.26", "onnxruntime>=1.18")
 _TRIAL_TIMEOUT_S = 300
 
 
-def export_rlbot(agent: Agent, out: Path) -> None:
-    """`out` is a new or empty folder, or an earlier export, whose bot may be running."""
+def export_rlbot(agent: Agent, out: Path, *, run_id: str | None = None, force: bool = False) -> None:
+    """`out` is a new or empty folder, or an earlier export of the run `run_id`, whose bot may be running."""
     if agent.game.get("name") != "rocket":
         raise SparringError(
             f"an RLBot bot needs a player of the built-in game rocket, not of {agent.game.get('name')}; "
             "use --format onnx for other games"
         )
     require_extra("onnx", "an RLBot export")
-    if out.exists() and not (out.is_dir() and ((out / PACKAGE).is_dir() or not any(out.iterdir()))):
-        raise SparringError(f"{out} exists and is not an exported bot; name a new folder, an empty one or a bot's")
+    from sparring.export.rlbot.runtime.brain import MODEL_FILE
+
+    is_bot = (out / PACKAGE).is_dir()
+    if out.exists() and not (out.is_dir() and (is_bot or force or not any(out.iterdir()))):
+        cure = ", or add --force to write into it" if out.is_dir() else ""
+        raise SparringError(f"{out} exists and is not an exported bot; name a new folder or an empty one{cure}")
     settings = parse_settings(GameSettings, {key: value for key, value in agent.game.items() if key != "name"}, "game.")
     viewpoint = Viewpoint(settings, [CARS[mode] for mode in settings.modes])
     if viewpoint.view != agent.spec.views[DEFAULT]:
@@ -48,16 +54,20 @@ def export_rlbot(agent: Agent, out: Path) -> None:
             f"the sizes of {settings.observation} or {settings.actions} are not those that the player was trained "
             "with; put back the code of that time"
         )
-    files = _contents(agent, settings, viewpoint)
+    files = _contents(agent, settings, viewpoint, run_id)
+    there = {path for path in (out / name for name in files) if path.exists()}
+    if not force:
+        ownership.require_replaceable(out, MODEL_FILE, run_id, files)
     _try(files, viewpoint, CARS[settings.modes[0]])
-    missing = {name: data for name, data in scaffold(out.resolve().name).items() if not (out / name).exists()}
+    editable = scaffold(out.resolve().name)
+    missing = {name: data for name, data in editable.items() if not (is_bot and (out / name).exists())}
     try:
-        _write(files | missing, out, durable=True)
+        _write(files | missing, out, lambda path: force or path in there)
     except OSError as error:
         raise SparringError(f"cannot write the bot to {out}: {error.strerror}") from None
 
 
-def _contents(agent: Agent, settings: GameSettings, viewpoint: Viewpoint) -> dict[str, bytes]:
+def _contents(agent: Agent, settings: GameSettings, viewpoint: Viewpoint, run_id: str | None) -> dict[str, bytes]:
     """By path. The model is last: a running bot looks at nothing else, and refuses one that came with other code."""
     import onnx
 
@@ -79,15 +89,17 @@ def _contents(agent: Agent, settings: GameSettings, viewpoint: Viewpoint) -> dic
     model = onnx.load_from_string(onnx_bytes(agent))
     model.metadata_props.add(key=METADATA_KEY, value=json.dumps(notes))
     requirements = "".join(f"{line}\n" for line in (*_REQUIREMENTS, *needs))
-    return code | {"requirements.txt": requirements.encode(), MODEL_FILE: model.SerializeToString()}
+    files = code | {"requirements.txt": requirements.encode()}
+    model.metadata_props.add(key=ownership.METADATA_KEY, value=ownership.record_of(run_id, files))
+    return files | {MODEL_FILE: model.SerializeToString()}
 
 
-def _write(files: dict[str, bytes], folder: Path, *, durable: bool) -> None:
+def _write(files: dict[str, bytes], folder: Path, may_replace: Callable[[Path], bool]) -> None:
     for name, data in files.items():
         path = folder / name
         if not path.is_file() or path.read_bytes() != data:
             path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, data, durable=durable)
+            write_output(path, data, force=may_replace(path))
 
 
 def _try(files: dict[str, bytes], viewpoint: Viewpoint, cars: int) -> None:
@@ -95,7 +107,7 @@ def _try(files: dict[str, bytes], viewpoint: Viewpoint, cars: int) -> None:
     scene = random(Dice(np.zeros(1)), cars)
     with tempfile.TemporaryDirectory() as scratch:
         folder, question, answer = (Path(scratch, name) for name in ("bot", "question.npz", "answer.npz"))
-        _write(files, folder, durable=False)
+        _write(files, folder, lambda _: False)
         np.savez(question, **vars(scene))
         command = [sys.executable, "-m", f"{PACKAGE}.trial", str(question), str(answer)]
         environment = {key: value for key, value in os.environ.items() if key not in ("PYTHONPATH", "PYTHONSAFEPATH")}

@@ -6,6 +6,7 @@ Shapes: M matches, S seats, P players (the seats, then those beside them).
 
 import math
 import os
+import secrets
 import sys
 import time
 from collections.abc import Mapping, Sequence, Set
@@ -189,7 +190,9 @@ class Doom(BackedGame[Hall]):
             kinds.append(Kind.PERSON)
         record = ""
         if settings.record and self._started % settings.record_every == 0:
-            record = os.path.join(settings.record, f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}-{self._started}")
+            # Not the process's id, which is the same in each of several containers that share the folder.
+            name = f"{time.strftime('%Y%m%d-%H%M%S')}-{self._started}-{secrets.token_hex(4)}"
+            record = os.path.join(settings.record, name)
         self._started += 1
         tics = round((settings.match_s if setups.rated[row] else settings.time_limit_s) * TICS_PER_S)
         return Lineup(slot, seed, tics, seats, kinds + [Kind.BOT] * settings.bots, record)

@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from sparring.core.errors import SparringError
 from sparring.core.files import write_error
+from sparring.core.outputs import output_file, require_unused
 from sparring.games.doom.children import Nursery
 from sparring.games.doom.choosing import choose_rules
 from sparring.games.doom.exchange import MAP_ENDED, RUNNING, Kind
@@ -52,6 +53,7 @@ class _Result(BaseModel):
 def _add_video_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("demo", type=Path, metavar="DEMO", help="an .lmp file from game.record, beside its .json")
     parser.add_argument("--out", type=Path, metavar="PATH", help="an .mp4 file (default: DEMO-playerN.mp4)")
+    parser.add_argument("--force", action="store_true", help="replace the output if it exists")
     parser.add_argument("--player", type=int, metavar="N", help="whose eyes to use, as numbered in the .json")
     parser.add_argument("--size", default="640x480", metavar="WxH", help="(default: 640x480)")
     parser.add_argument("--wad", metavar="PATH", help="the match's WAD, if it has moved")
@@ -69,10 +71,13 @@ def _make_video(arguments: Namespace) -> dict[str, Any]:
     out = arguments.out or demo.with_name(f"{demo.stem}-player{player}.mp4")
     if out.suffix.lower() != ".mp4" or not out.parent.is_dir() or out.is_dir():
         raise SparringError(f"--out is {out}; it must be an .mp4 file in a folder that exists")
+    require_unused(out, force=arguments.force)
     table = result.game.model_dump() | ({"wad": arguments.wad} if arguments.wad else {})
     rules = choose_rules(parse_settings(GameSettings, table, "game."))[0]
     rules = replace(rules, screen=[int(side) for side in size.split("x")], cuts_script=result.cuts_script)
-    outcome = _render({"rules": asdict(rules), "fence": False, "demo": str(demo.absolute()), "player": player}, out)
+    job = {"rules": asdict(rules), "fence": False, "demo": str(demo.absolute()), "player": player}
+    with output_file(out, force=arguments.force) as partial:
+        outcome = _render(job, partial)
     exact = all(outcome["frags"][one.player - 1] == one.frags + one.frags_before for one in result.players)
     return {"video": str(out), "player": player, "seconds": outcome["frames"] / TICS_PER_S, "same_frags": exact}
 

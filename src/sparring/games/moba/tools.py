@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from sparring.core.errors import SparringError
+from sparring.core.outputs import output_file, require_unused
 from sparring.games.moba.actions import describe
 from sparring.games.moba.facts import FIRST_HERO_ID, FRAME_MS
 from sparring.games.moba.game import spec_of
@@ -55,6 +56,7 @@ def _weights(arguments: Namespace, layout: Layout) -> dict[str, float]:
 def _add_convert_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("logs", type=Path, nargs="+", metavar="LOG")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the recording to write")
+    parser.add_argument("--force", action="store_true", help="replace the output if it exists")
     text = "take this hero's play only, such as the person's; may be repeated"
     parser.add_argument("--hero", type=int, action="append", metavar="ID", help=text)
     _add_reward_arguments(parser)
@@ -62,8 +64,7 @@ def _add_convert_arguments(parser: ArgumentParser) -> None:
 
 def _convert(arguments: Namespace) -> dict[str, Any]:
     out, readers = arguments.out, [LogReader(path) for path in arguments.logs]
-    if out.exists() or not out.absolute().parent.is_dir():
-        raise SparringError(f"cannot write {out}; name a new file in a folder that exists")
+    require_unused(out, force=arguments.force)
     layout, matches, tracks = None, 0, list[Track]()
     for reader in readers:
         for match in matches_in(reader, arguments.reward_delay):
@@ -80,7 +81,8 @@ def _convert(arguments: Namespace) -> dict[str, Any]:
     settings = parse_settings(GameSettings, {"mode": layout.name})
     table = {"name": "moba", **settings.model_dump(mode="json", exclude=set(GameSettings.local_keys))}
     recording = Recording.of_tracks(table, spec_of(settings), tracks)
-    recording.write(out)
+    with output_file(out, force=arguments.force) as partial:
+        recording.write(partial)
     skipped = sum(reader.skipped for reader in readers)
     return {
         "out": str(out),

@@ -13,7 +13,7 @@ import numpy as np
 import zstandard
 
 from sparring.core.errors import BadMessageError, SparringError
-from sparring.core.files import write_atomically
+from sparring.core.outputs import write_output
 from sparring.games.starcraft.protocol import flat
 from sparring.games.starcraft.protocol.diffs import FrameDiff, apply_diff, can_diff, make_diff
 from sparring.games.starcraft.protocol.frames import Frame
@@ -110,6 +110,7 @@ class ReplayWriter:
         self._frames = bytearray()
         self._last: Frame | None = None
         self._most_units: dict[int, int] = {}
+        self._saved: set[Path] = set()
         self.frame_count = 0
 
     @property
@@ -131,13 +132,19 @@ class ReplayWriter:
         for player, units in frame.units.items():
             self._most_units[player] = max(self._most_units.get(player, 0), len(units))
 
-    def save(self, path: str | os.PathLike[str], *, compressed: bool = True) -> None:
+    def save(self, path: str | os.PathLike[str], *, compressed: bool = True, force: bool = False) -> None:
+        """It replaces a file only if it saved that itself, or with `force`."""
+        file = Path(path).absolute()
+        force = force or file in self._saved
+        if os.path.lexists(file) and not force:
+            raise SparringError(f"{path} exists already; choose another name, or pass force=True to replace it")
         interval = self.frame_count + 1 if self._keyframe < 0 else self._keyframe
         players = list(self._most_units.items())[:_MOST_PLAYERS]
         tail = b"%d " % len(players) + b"".join(b"%d %d " % pair for pair in players)
         head = b"0 %d " % interval if interval else b""
         data = b"".join((head, self._map, b"%d " % self.frame_count, self._frames, tail))
-        write_atomically(Path(path), zstandard.ZstdCompressor(level=5).compress(data) if compressed else data)
+        write_output(file, zstandard.ZstdCompressor(level=5).compress(data) if compressed else data, force=force)
+        self._saved.add(file)
 
 
 class _Stream:

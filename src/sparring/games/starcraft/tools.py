@@ -60,7 +60,7 @@ def _record(arguments: Namespace) -> dict[str, Any]:
         client = stack.enter_context(Client(address, timeout_s=arguments.timeout))
         limits = {"combine": arguments.combine, "keyframe": arguments.keyframe, "most_frames": arguments.frames}
         writer, ending = record(client, server, **limits)
-        writer.save(arguments.out, compressed=not arguments.plain)
+        writer.save(arguments.out, compressed=not arguments.plain, force=arguments.force)
     return {
         "path": str(arguments.out),
         "frames": writer.frame_count,
