@@ -4,7 +4,7 @@
 
 `benchmarks.speed` takes the peer's speed and the engines' bare time from here.
 The peer's script prints `agent_steps_per_s N` last. Its packages go into `.peer-venv/doom`. It runs in a network
-namespace with only loopback where one can be made; sparring's engines fence themselves.
+namespace with only loopback; sparring's engines fence themselves.
 """
 
 import argparse
@@ -32,8 +32,9 @@ WARM_UP_S = 15  # in which engines start
 
 def fence():
     prefix = ["unshare", "--net", "--map-root-user", "sh", "-c", f'{IP} link set lo up && exec "$@"', "sh"]
-    works = shutil.which("unshare") and subprocess.run([*prefix, "true"], capture_output=True).returncode == 0
-    return prefix if works else []
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        raise SystemExit("the peer's engines would listen on every interface; run this where `unshare --net` works")
+    return prefix
 
 
 def peer_speed(script, seconds):

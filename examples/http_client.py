@@ -4,14 +4,16 @@ Run `sparring train http --minutes 1`, and beside it `python examples/http_clien
 """
 
 import json
+import os
 import random
 import sys
 import time
 import uuid
 from http.client import HTTPException
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
 
 URL = f"http://127.0.0.1:{sys.argv[1] if len(sys.argv) > 1 else 8780}"
+HEADERS = {"Authorization": f"Bearer {os.environ.get('SPARRING_HTTP_TOKEN', '')}"}  # for a server that asks for it
 STONES = 12
 
 
@@ -19,7 +21,7 @@ def post(path, body, tries=240):
     """The reply, or None if the server has dropped the match. Trying again is safe, since steps are numbered."""
     for _ in range(tries):
         try:
-            with urlopen(URL + path, json.dumps(body).encode(), timeout=60) as reply:
+            with urlopen(Request(URL + path, json.dumps(body).encode(), HEADERS), timeout=60) as reply:
                 return json.load(reply)
         except (OSError, HTTPException) as error:  # with no status, nobody answered or the reply was lost
             status = getattr(error, "code", 503)

@@ -12,7 +12,7 @@ from sparring.cli import options
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("runs", nargs="+", metavar="RUN", help="a run's folder")
-    options.add_address(parser, 8770, "read the runs")
+    options.add_address(parser, 8770)
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
@@ -22,7 +22,7 @@ def run(arguments: Namespace) -> dict[str, Any]:
 
     dashboard = Dashboard(arguments.runs)
     with stop_on_signal() as stop, WebServer(dashboard.routes(), host=arguments.host, port=arguments.port) as server:
-        print(f"The dashboard is at {server.url} (Ctrl-C stops it)", file=sys.stderr, flush=True)
+        print(f"The dashboard is at {server.link} (Ctrl-C stops it)", file=sys.stderr, flush=True)
         dashboard.read_ahead()
         while not stop.wait(0.5):
             pass

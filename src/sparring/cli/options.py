@@ -51,11 +51,11 @@ def add_profile(parser: ArgumentParser) -> None:
     parser.add_argument("--profile", action="store_true", help="at the end, say where the time went")
 
 
-def add_address(parser: ArgumentParser, port: int, visitors_can: str) -> None:
+def add_address(parser: ArgumentParser, port: int) -> None:
     parser.add_argument(
         "--port", type=count, default=port, metavar="P", help="default: %(default)s; 0 picks a free one"
     )
-    text = f"the address to listen on (default: %(default)s). Whoever can reach it can {visitors_can}"
+    text = "the address to listen on (default: %(default)s). Beyond loopback, visitors need the token that is printed"
     parser.add_argument("--host", default="127.0.0.1", help=text)
 
 

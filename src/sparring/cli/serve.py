@@ -14,7 +14,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--opponent", metavar="PLAYER", help="plays the other side (default: PLAYER takes every seat)")
     parser.add_argument("--game", help=f"{options.GAME_HELP} (default: what the player was trained for)")
     parser.add_argument("--port", type=options.count, metavar="P", help="default: game.port; 0 picks a free one")
-    parser.add_argument("--host", help="the address to listen on (default: game.host, which is 127.0.0.1)")
+    text = "the address to listen on (default: game.host, which is 127.0.0.1). Beyond loopback, callers need a token"
+    parser.add_argument("--host", help=text)
     parser.add_argument("--greedy", action="store_true", help="policies take their likeliest action, and do not sample")
     parser.add_argument("--seed", type=options.count, default=0, metavar="S")
     options.add_set(parser, "game.person=28")

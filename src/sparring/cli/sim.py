@@ -14,11 +14,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("game", metavar="GAME", help="a preset or a TOML file of a game that has a simulator")
     parser.add_argument("--port", type=options.count, metavar="P", help="default: the real game's; 0 picks a free one")
     parser.add_argument("--host", default="127.0.0.1", help="to listen on, or to call (default: %(default)s)")
+    text = "listen beyond loopback, although the game's protocol has no token"
+    parser.add_argument("--allow-anyone", action="store_true", help=text)
     options.add_set(parser, "game.time_limit_s=300")
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
     from sparring.core.errors import SparringError
+    from sparring.core.tokens import is_loopback
     from sparring.games.registry import is_caller, serve_simulator
     from sparring.training.seating import choose_game
     from sparring.training.stopping import stop_on_signal
@@ -26,7 +29,13 @@ def run(arguments: Namespace) -> dict[str, Any]:
     if arguments.port is not None and not 0 <= arguments.port <= 65535:
         raise SparringError(f"--port is {arguments.port}; it must be from 0 to 65535")
     table = choose_game([], arguments.game, options.settings_of(arguments))
-    with stop_on_signal() as stop, serve_simulator(table, arguments.host, arguments.port) as addresses:
+    serving = serve_simulator(table, arguments.host, arguments.port)
+    if not (is_caller(table) or arguments.allow_anyone or is_loopback(arguments.host)):
+        raise SparringError(
+            f"--host {arguments.host} is not loopback, and {table['name']}'s protocol has no token, so anyone who can "
+            "reach it could play; use a tunnel, or add --allow-anyone"
+        )
+    with stop_on_signal() as stop, serving as addresses:
         verb = "calls" if is_caller(table) else "listens on"
         print(f"The {table['name']} simulator {verb} {', '.join(addresses)}", file=sys.stderr, flush=True)
         while not stop.wait(0.2):

@@ -19,6 +19,7 @@ from sparring.core.errors import SparringError
 
 if TYPE_CHECKING:
     from sparring.dashboard.messages import Route
+    from sparring.dashboard.server import WebServer
     from sparring.training.exhibition import Exhibition
 
 BROWSER_START_S = 8  # that the first match waits for a browser which the command has opened
@@ -34,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=options.count, metavar="S", help="default: 0, or with human a new one each time")
     options.add_set(parser, "game.match_s=120")
     options.add_mode_and_greedy(parser)
-    options.add_address(parser, 8771, "watch, and play as human")
+    options.add_address(parser, 8771)
     parser.add_argument("--no-browser", action="store_true", help="print the address, and do not open it")
     parser.add_argument("--record", type=Path, metavar="FILE", help="save the steps of human, to clone or imitate")
     parser.add_argument("--out", type=Path, metavar="FILE", help="write an .mp4 or a .gif, and serve no page")
@@ -112,11 +113,11 @@ def _replay(arguments: Namespace, stop: threading.Event) -> dict[str, Any]:
     if arguments.out:
         replay = read_replay(path)
         return _write_video(arguments, [(replay.header, takewhile(lambda _: not stop.is_set(), replay.frames))])
-    with _served(arguments, replay_routes(path)) as url:
-        _open_browser(arguments, url)
+    with _served(arguments, replay_routes(path)) as server:
+        _open_browser(arguments, server.link)
         while not stop.wait(0.5):
             pass
-    return {"url": url}
+    return {"url": server.url}
 
 
 def _film(arguments: Namespace, games: "Exhibition") -> dict[str, Any]:
@@ -145,24 +146,24 @@ def _show(arguments: Namespace, games: "Exhibition") -> dict[str, Any]:
     if games.person is not None:
         person = Challenger(presenter, games.person, arguments.record, force=arguments.force)
     routes = playing_routes(broadcast, title, person.desk, person.legend) if person else live_routes(broadcast, title)
-    with _served(arguments, routes) as url:
+    with _served(arguments, routes) as server:
         try:
-            if _open_browser(arguments, url):
+            if _open_browser(arguments, server.link):
                 broadcast.wait_for_listener(BROWSER_START_S)
             (person.play if person else presenter.run)(arguments.matches)
         finally:
             broadcast.end(FAREWELL_S)
     saved = {"record": str(arguments.record), "steps": person.recorded_steps} if person and arguments.record else {}
-    return {"url": url} | saved
+    return {"url": server.url} | saved
 
 
 @contextmanager
-def _served(arguments: Namespace, routes: Mapping[str, "Route"]) -> Iterator[str]:
+def _served(arguments: Namespace, routes: Mapping[str, "Route"]) -> Iterator["WebServer"]:
     from sparring.dashboard.server import WebServer
 
     with WebServer(routes, host=arguments.host, port=arguments.port) as server:
-        print(f"Watch at {server.url} (Ctrl-C stops it)", file=sys.stderr, flush=True)
-        yield server.url
+        print(f"Watch at {server.link} (Ctrl-C stops it)", file=sys.stderr, flush=True)
+        yield server
 
 
 def _open_browser(arguments: Namespace, url: str) -> bool:

@@ -8,18 +8,22 @@ from urllib.parse import urlsplit
 
 from sparring.dashboard.messages import Refusal
 
-PROTECTIVE_HEADERS = {
+_PROTECTIVE_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data: blob:; "
         "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     ),
-    "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "DENY",
     "Cache-Control": "no-store",
 }
+
+
+def protective_headers(headers: Message) -> dict[str, str]:
+    """A browser sends `Sec-Fetch-Site` only to loopback or over TLS, and takes an opener policy from nowhere else."""
+    return _PROTECTIVE_HEADERS | ({"Cross-Origin-Opener-Policy": "same-origin"} if "Sec-Fetch-Site" in headers else {})
 
 
 def require_own_origin(headers: Message, names: Collection[str], *, is_front_page: bool) -> None:

@@ -10,14 +10,17 @@ import socketserver
 import threading
 from collections.abc import Generator, Mapping
 from contextlib import closing, suppress
+from dataclasses import replace
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 from urllib.parse import parse_qsl
 
 from sparring.core.errors import SparringError
+from sparring.core.tokens import is_loopback
+from sparring.dashboard.login import Login
 from sparring.dashboard.messages import Refusal, Request, Response, Route, json_response, static_file
-from sparring.dashboard.origins import PROTECTIVE_HEADERS, require_own_origin
+from sparring.dashboard.origins import protective_headers, require_own_origin
 
 MAX_CONNECTIONS = 64
 MAX_BODY_BYTES = 16_384
@@ -28,7 +31,7 @@ _log = logging.getLogger(__name__)
 class WebServer:
     """Serves `routes`, keyed like "GET /api/runs", and the package's files under /static/, while its block lasts.
 
-    Each connection has a thread. Port 0 takes a free one.
+    Each connection has a thread. Port 0 takes a free one. Beyond loopback it answers only those who have `link`.
     """
 
     def __init__(self, routes: Mapping[str, Route], *, host: str = "127.0.0.1", port: int = 0) -> None:
@@ -44,6 +47,8 @@ class WebServer:
         self.port: int = self._listener.server_address[1]
         shown = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.url = f"http://{f'[{shown}]' if ':' in shown else shown}:{self.port}/"
+        login = self._listener.login
+        self.link = f"{self.url}?token={login.token}" if login else self.url  # for the terminal, and for no log
 
     def __enter__(self) -> "WebServer":
         threading.Thread(target=self._listener.serve_forever, args=(0.2,), name="web", daemon=True).start()
@@ -70,6 +75,8 @@ class _Listener(socketserver.ThreadingTCPServer):
         if host in ("", "0.0.0.0", "::"):
             self.names |= {socket.gethostname().lower(), f"{socket.gethostname().lower()}.local"}
         super().__init__((host, port), _Handler)
+        address, port = self.socket.getsockname()[:2]
+        self.login = None if is_loopback(address) else Login(port)
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
         if len(self.connections) >= MAX_CONNECTIONS:
@@ -110,7 +117,7 @@ class _Handler(BaseHTTPRequestHandler):
         except (ConnectionError, TimeoutError):
             raise
         except Exception:
-            _log.exception("cannot answer %r", self.path)
+            _log.exception("cannot answer %r", self.path.partition("?")[0])  # the rest may hold the token
             self.close_connection = True
             response = json_response({"error": "the server failed; see its output"}, HTTPStatus.INTERNAL_SERVER_ERROR)
         self._send(response)
@@ -118,12 +125,24 @@ class _Handler(BaseHTTPRequestHandler):
     do_POST = do_GET
 
     def _answer(self) -> Response:
-        path, _, query = self.path.partition("?")
-        key = f"{self.command} {path}"
+        path, _, rest = self.path.partition("?")
+        key, query, login = f"{self.command} {path}", dict(parse_qsl(rest)), self.server.login
         require_own_origin(self.headers, self.server.names, is_front_page=key == "GET /")
+        if login is None:
+            return self._route(path, query)
+        login.require(query, self.headers)
+        response = self._route(path, query)
+        return (
+            replace(response, headers={**response.headers, "Set-Cookie": login.cookie})
+            if "token" in query
+            else response
+        )
+
+    def _route(self, path: str, query: Mapping[str, str]) -> Response:
+        key = f"{self.command} {path}"
         if key in self.server.routes:
             body = self._read_body() if self.command == "POST" else None
-            return self.server.routes[key](Request(dict(parse_qsl(query)), body))
+            return self.server.routes[key](Request(query, body))
         if key.startswith("GET /static/"):
             return static_file(path.removeprefix("/static/"))
         if key == "GET /favicon.ico":
@@ -145,7 +164,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, response: Response) -> None:
         self.send_response(response.status)
-        for name, value in {**PROTECTIVE_HEADERS, "Content-Type": response.content_type, **response.headers}.items():
+        headers = {**protective_headers(self.headers), "Content-Type": response.content_type, **response.headers}
+        for name, value in headers.items():
             self.send_header(name, value)
         if isinstance(response.body, bytes):
             self.send_header("Content-Length", str(len(response.body)))

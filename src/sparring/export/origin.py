@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 
 from sparring.core.errors import SparringError
-from sparring.run.checkpoints import load_newest
+from sparring.run.newest import load_newest
 from sparring.run.storage import Location
 
 
@@ -14,6 +14,6 @@ def run_id_of(player: str) -> str | None:
         run = Location(player)
         if not run.is_file() and not run.is_file("config.toml"):
             run = Location(re.sub(r"@[\w-]+$", "", player))
-        _, saved = load_newest(run.names_in("checkpoints"), lambda name: run.read(f"checkpoints/{name}"), run.label)
+        saved = load_newest(run.names_in("checkpoints"), lambda name: run.read(f"checkpoints/{name}"), run.label)[1]
         return saved.notes.get("run", {}).get("run_id")
     return None

@@ -80,6 +80,10 @@ class GameOptions(Settings):
         """If the game learns its spec from a client, it waits for that here."""
         return self
 
+    def prepare_to_play(self) -> dict[str, str]:
+        """Called before this machine plays, to refuse what is unsafe here. Gives what its actors' environment needs."""
+        return {}
+
     def serve_simulator(self, host: str, port: int | None) -> AbstractContextManager[list[str]] | None:
         """Speaks the game's own protocol from other threads while it is entered, and gives the addresses."""
         return None

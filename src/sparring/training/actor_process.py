@@ -13,6 +13,7 @@ from contextlib import closing, suppress
 from functools import partial
 from typing import IO, TYPE_CHECKING
 
+from sparring.core import notices
 from sparring.core.errors import SparringError
 from sparring.core.game_errors import BrokenGameError
 from sparring.core.masking import mask_output, masked
@@ -85,9 +86,10 @@ def _serve(inward: IO[bytes], outward: IO[bytes]) -> None:
     keep_freed_memory()
     (text,) = _exchange(inward, outward, [])
     assignment = Assignment.model_validate_json(text)
+    for logger in (error_log.log, notices.log):
+        logger.addHandler(health.WarningRelay(partial(_send, outward)))
     game, actor = build_actor(assignment)
     give_way()
-    error_log.log.addHandler(health.WarningRelay(partial(_send, outward)))
     if isinstance(game, SlotGame):
         health.start_heartbeat(game.progress, partial(_send, outward), min(1, assignment.config.acting.timeout_s / 4))
     # Matches begin one, two, four at a time, so that the owner learns a slow game's pace before it has to wait long.

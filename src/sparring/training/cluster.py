@@ -11,6 +11,8 @@ from typing import Any
 from sparring.core.errors import SparringError
 from sparring.core.masking import mask_output, masked
 from sparring.core.secret_args import variables_in
+from sparring.games.http.options import environment_for
+from sparring.run.loading import apply_overrides
 from sparring.training.worker import WorkerOptions, work, worker_name
 from sparring.transport.remote.connection import PASSWORD_VARIABLE, USERNAME_VARIABLE, connected
 
@@ -34,6 +36,7 @@ def run_cluster(options: WorkerOptions, workers: int, address: str, stop: thread
     names = [base if shared else f"{base[:35]}-{number + 1}" for number in range(workers)]
     wanted = {USERNAME_VARIABLE, PASSWORD_VARIABLE, *variables_in(options.settings)}
     variables = {name: os.environ[name] for name in wanted if name in os.environ}
+    variables |= environment_for(apply_overrides({}, options.settings).get("game", {}))
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     import ray
 

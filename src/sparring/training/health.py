@@ -30,15 +30,15 @@ def start_heartbeat(progress: Callable[[], object], send: Send, every_s: float) 
 
 
 class WarningRelay(logging.Handler):
-    """Passes the lines of an `ErrorLog` to the owner. The traceback goes to the actor's own log."""
+    """Passes notices and the lines of an `ErrorLog` to the owner. A traceback goes to the actor's own log."""
 
     def __init__(self, send: Send) -> None:
         super().__init__()
         self._send = send
 
     def emit(self, record: logging.LogRecord) -> None:
+        texts = getattr(record, "key", ""), record.getMessage()
         with suppress(OSError):
-            self._send(
-                [WARNING, *(text.encode(errors="replace") for text in (vars(record)["key"], record.getMessage()))]
-            )
-            traceback.print_exception(vars(record)["error"])
+            self._send([WARNING, *(text.encode(errors="replace") for text in texts)])
+            if error := getattr(record, "error", None):
+                traceback.print_exception(error)

@@ -15,6 +15,7 @@ from typing import Protocol
 
 from sparring.core.errors import BadMessageError, SparringError
 from sparring.core.game_errors import BrokenGameError
+from sparring.games.registry import options_of
 from sparring.training import health
 from sparring.training.actor_process import BY_FUNCTION, FAILURE, REPORT
 from sparring.training.assignment import Assignment
@@ -59,7 +60,7 @@ class _Child:
         self.failure = ""
         self.reports = 0  # the first comes before it has played
         self.fares = health.UNTRIED
-        self.warnings: deque[tuple[bytes, bytes]] = deque()  # each with a key that is the same in every actor
+        self.warnings: deque[tuple[bytes, bytes]] = deque()  # an error's has a key that is the same in every actor
         self.playing_since: float | None = None
         self.timeout_s = assignment.config.acting.timeout_s
         self.deadline = time.monotonic() + START_UP_S + self.timeout_s
@@ -78,6 +79,7 @@ class _Child:
                 | inherited
                 | _ONE_THREAD
                 | no_gpu
+                | options_of(assignment.config.game).prepare_to_play()
                 | {"PYTHONPATH": paths, "PYTHONIOENCODING": _LOG_ENCODING},
                 # Ctrl-C reaches the owner alone, and the actor's group can be ended with all that its game started.
                 # Not a session of its own: Linux shares time evenly between sessions, whatever their niceness.
@@ -220,7 +222,9 @@ class ActorPool:
     def _take_news(self, index: int, child: _Child) -> None:
         while child.warnings:
             key, text = child.warnings.popleft()
-            if key not in self._warned:
+            if not key:
+                log.warning("actor %d: %s", index, text.decode())
+            elif key not in self._warned:
                 self._warned.add(key)
                 log.warning("%s; the traceback is in %s", text.decode(), self._log_path(index))
         if (fares := child.fares) == health.FINISHES:

@@ -7,7 +7,7 @@ from pathlib import Path
 from sparring.core.errors import SparringError
 from sparring.core.game import UsesFiles
 from sparring.core.spec import GameSpec
-from sparring.games.registry import actors_for, make_game
+from sparring.games.registry import actors_for, make_game, options_of
 from sparring.policy.arithmetic import choose_device
 from sparring.run.config import Config
 from sparring.training.memory_estimate import estimate_run, require_memory
@@ -26,6 +26,7 @@ def require_feasible(config: Config, spec: GameSpec, steps: float | None = None)
         if not Path(name).is_file():
             raise SparringError(f"imitation.files names {name}, which is no file; make one with `sparring record`")
     if actors:  # or else the game's files are needed only on the workers
+        options_of(config.game).prepare_to_play()
         with closing(make_game(config.game, 1)) as game:
             if isinstance(game, UsesFiles):
                 game.check_files()

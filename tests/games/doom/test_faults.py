@@ -71,7 +71,7 @@ def test_two_hundred_resets_pass_on_the_same_engines(doom, scratch, caplog):
     engines = engines_in(scratch)
     for seed in range(200):
         assert play(game, lambda *_: {"move": 1, "attack": 1}, seed=seed).status == Status.TRUNCATED
-    assert engines_in(scratch) == engines and all("namespace" in record.message for record in caplog.records)
+    assert engines_in(scratch) == engines and not caplog.records
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from sparring.games.doom.children import FAILURE_FILE, UNFENCED_FILE
-from sparring.games.doom.fence import fence_in
+from sparring.core.errors import SparringError
+from sparring.games.doom.children import FAILURE_FILE
+from sparring.games.doom.fence import NO_FENCE, fence_in
 from sparring.games.doom.janitor import note_engines
 
 
@@ -28,8 +29,9 @@ def main() -> None:
             # Or each call's engine takes the core at once, only to wait for the lock that its caller still holds.
             with suppress(OSError):
                 os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-        if job["fence"] and not fence_in():  # before any import that starts threads
-            Path(UNFENCED_FILE).touch()
+        # Before any import that starts threads. A demo's lone engine opens no port, so it can do without.
+        if job["fence"] and not fence_in() and "demo" not in job:
+            raise SparringError(NO_FENCE)
         from sparring.games.doom import playback, table
 
         if "demo" in job:

@@ -23,7 +23,7 @@ from sparring.core.errors import SparringError
 from sparring.core.files import write_error
 from sparring.games.doom.janitor import GROUP_NOTE, kill, sweep
 
-FAILURE_FILE, UNFENCED_FILE = "failure.txt", "unfenced"
+FAILURE_FILE = "failure.txt"
 _LOG_FILE = "log.txt"
 
 

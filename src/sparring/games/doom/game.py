@@ -168,6 +168,7 @@ class Doom(BackedGame[Hall]):
         settings = self._settings
         if settings.person and sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
             raise SparringError("game.person needs a window, but DISPLAY is not set; run it on a desktop")
+        settings.prepare_to_play()
         if settings.record:
             _require_writable(Path(settings.record))
         job = {

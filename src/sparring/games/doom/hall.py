@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sparring.core.errors import GameError
-from sparring.games.doom.children import UNFENCED_FILE, Child, Nursery
+from sparring.games.doom.children import Child, Nursery
 from sparring.games.doom.exchange import STEP, Lineup
 from sparring.games.doom.turns import LONGEST_TURN_S, Turns
 
@@ -45,7 +45,6 @@ class Hall:
         self._idle: list[tuple[Lineup, Child]] = []  # with the last match that each played; longest idle first
         self._just_stepped: set[int] = set()
         self._turns = Turns()
-        self._has_warned = False
 
     def begin(self, lineup: Lineup) -> None:
         self._matches[lineup.slot] = _Match(lineup)
@@ -128,12 +127,6 @@ class Hall:
         if answer == FAILED:
             self._fail(match, answers, hung=False)
             return
-        if match.is_new and not self._has_warned and (match.child.folder / UNFENCED_FILE).exists():
-            self._has_warned = True
-            log.warning(
-                "no network namespace could be made, so Doom's engines listen on all interfaces; "
-                "block incoming UDP, and set game.fence=false to silence this"
-            )
         self._turns.leave(match.child.core, match.lineup.slot)
         match.is_new, match.has_begun, match.deadline = False, True, None
         answers[match.lineup.slot] = answer

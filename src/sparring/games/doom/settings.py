@@ -7,6 +7,8 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, field_validator, model_validator
 
 from sparring.core.errors import SparringError
+from sparring.games.doom.children import require_process_groups
+from sparring.games.doom.fence import NO_FENCE, can_fence
 from sparring.games.options import REAL_GAME, GameOptions
 from sparring.settings import Count, Number
 
@@ -83,10 +85,16 @@ class GameSettings(GameOptions):
     timeout_s: Number = Field(default=10, gt=0, le=3600)
     """Engines that take longer for a step or a reset are replaced. Starting may take six times as long."""
     fence: bool = True
-    """Keep the engines of each match in a network namespace of their own, where one can be made."""
+    """Keep the engines of each match in a network namespace of their own. If false, their ports are open."""
 
     def played_on(self) -> str:
         return REAL_GAME
+
+    def prepare_to_play(self) -> dict[str, str]:
+        require_process_groups()
+        if self.fence and not can_fence():
+            raise SparringError(NO_FENCE)
+        return {}
 
     def most_matches(self) -> int:
         return 1 if self.person else self.engines // max(self.players)

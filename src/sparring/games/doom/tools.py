@@ -75,7 +75,7 @@ def _make_video(arguments: Namespace) -> dict[str, Any]:
     table = result.game.model_dump() | ({"wad": arguments.wad} if arguments.wad else {})
     rules = choose_rules(parse_settings(GameSettings, table, "game."))[0]
     rules = replace(rules, screen=[int(side) for side in size.split("x")], cuts_script=result.cuts_script)
-    job = {"rules": asdict(rules), "fence": False, "demo": str(demo.absolute()), "player": player}
+    job = {"rules": asdict(rules), "fence": True, "demo": str(demo.absolute()), "player": player}
     with output_file(out, force=arguments.force) as partial:
         outcome = _render(job, partial)
     exact = all(outcome["frags"][one.player - 1] == one.frags + one.frags_before for one in result.players)

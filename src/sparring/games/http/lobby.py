@@ -1,6 +1,5 @@
 """Seats the matches that call in the slots that the trainer offers. Any game that calls over HTTP can stand on it."""
 
-import logging
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping
@@ -8,11 +7,10 @@ from http import HTTPStatus
 from typing import Generic
 
 from sparring.core.errors import GameError
+from sparring.core.notices import notify
 from sparring.games.http.bodies import Refusal
 from sparring.games.http.options import ServerOptions
 from sparring.games.http.server import Call, MessageT, Reply, Server
-
-log = logging.getLogger(__name__)
 
 
 class Lobby(Generic[MessageT]):
@@ -20,7 +18,7 @@ class Lobby(Generic[MessageT]):
 
     def __init__(self, options: ServerOptions, slots: int, readers: Mapping[str, Callable[[str], MessageT]]) -> None:
         self.server = Server(options, readers)
-        log.warning("waiting for matches on %s", self.server.url)  # or a forgotten setting would look like a hang
+        notify(f"waiting for matches on {self.server.url}")  # or a forgotten setting would look like a hang
         self._slot_count = slots
         self._expiry_s = options.expiry_s
         self._offers: OrderedDict[int, None] = OrderedDict()  # oldest first, so that the league's pairings rotate

@@ -1,24 +1,30 @@
 """The settings of any game that calls the trainer over HTTP."""
 
 import os
-from typing import ClassVar
+import sys
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, ClassVar
 
 from pydantic import Field
 
+from sparring.core.tokens import is_loopback, new_token
 from sparring.games.options import REAL_GAME, GameOptions
-from sparring.settings import Count, Number
+from sparring.settings import Count, Number, parse_settings
 
 PORT = 8780
 TOKEN_VARIABLE = "SPARRING_HTTP_TOKEN"
 
 
 class ServerOptions(GameOptions):
-    local_keys: ClassVar[tuple[str, ...]] = ("host", "port", "max_matches", "max_body_kb", "expiry_s")
+    local_keys: ClassVar[tuple[str, ...]] = ("host", "port", "allow_anyone", "max_matches", "max_body_kb", "expiry_s")
 
     host: str = Field(default="127.0.0.1", min_length=1)
     """The address to listen on."""
     port: Count = Field(default=PORT, ge=0, le=65535)
     """0 picks a free one."""
+    allow_anyone: bool = False
+    """Make no token for a host beyond loopback. It is for a game that cannot send one."""
     max_matches: Count = Field(default=256, ge=1, le=4096)
     """Matches that may run at once. A further one gets 429."""
     max_body_kb: Count = Field(default=1024, ge=1, le=65536)
@@ -29,11 +35,39 @@ class ServerOptions(GameOptions):
     def played_on(self) -> str:
         return REAL_GAME
 
+    def required_token(self, port: int) -> str:
+        """What callers must show, or "" if nothing. One that had to be made is printed, with the address."""
+        if token() or self.allow_anyone or is_loopback(self.host):
+            return token()
+        _print_once(url_of(self.host, port or "PORT"))
+        return _made_token()
+
+    def prepare_to_play(self) -> dict[str, str]:
+        """An actor must not make the token: it prints to a log file, and its replacement would make another."""
+        required = self.required_token(self.port) if self.played_on() == REAL_GAME else ""
+        return {TOKEN_VARIABLE: required} if required else {}
+
+
+def environment_for(table: Mapping[str, Any]) -> dict[str, str]:
+    """For workers that print to log files, and have these keys of their own in a game that is not known yet."""
+    own = {key: value for key, value in table.items() if key in ServerOptions.model_fields}
+    return parse_settings(ServerOptions, own, "game.").prepare_to_play() if "host" in own else {}
+
 
 def token() -> str:
-    """What callers must show, or "" if nothing. It is no setting, because settings are stored."""
+    """The user's own, or "". It is no setting, because settings are stored."""
     return os.environ.get(TOKEN_VARIABLE, "").strip()
 
 
-def url_of(host: str, port: int) -> str:
+def url_of(host: str, port: int | str) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+_made_token = cache(new_token)  # one a process, since a server may be opened several times for the same callers
+
+
+@cache
+def _print_once(url: str) -> None:
+    """Not through `logging`, whose lines are stored."""
+    hint = f"set {TOKEN_VARIABLE} for one that outlasts this command"
+    print(f"Callers need this token: {url}/?token={_made_token()} ({hint})", file=sys.stderr, flush=True)

@@ -1,8 +1,6 @@
 """An HTTP server on a thread of its own. It reads and checks requests there, and hands them over in batches."""
 
 import asyncio
-import hmac
-import ipaddress
 import logging
 import math
 import socket
@@ -18,10 +16,10 @@ import orjson
 from aiohttp import web
 
 from sparring.core.errors import SparringError
+from sparring.core.tokens import is_same_token
 from sparring.games.http.bodies import Refusal, text_of
-from sparring.games.http.options import TOKEN_VARIABLE, ServerOptions, token, url_of
+from sparring.games.http.options import TOKEN_VARIABLE, ServerOptions, url_of
 
-log = logging.getLogger(__name__)
 # Its tracebacks for requests that are not HTTP would quote them, token and all. The caller gets a 400 anyway.
 _unheard = logging.Logger("aiohttp", logging.CRITICAL)
 
@@ -53,12 +51,10 @@ class Server(Generic[MessageT]):
     def __init__(self, options: ServerOptions, readers: Mapping[str, Callable[[str], MessageT]]) -> None:
         """`readers` has routes such as "POST /step". Each reads a body or raises `Refusal`, on the server's thread."""
         self._options = options
-        self._token = token().encode(errors="surrogateescape")
         listener = _listen(options.host, options.port)
-        address, self.port = listener.getsockname()[:2]
+        self.port: int = listener.getsockname()[1]
         self.url = url_of(options.host, self.port)
-        if not self._token and not ipaddress.ip_address(address).is_loopback:
-            log.warning("anyone who can reach %s may play; set %s to require a token", self.url, TOKEN_VARIABLE)
+        self._token = options.required_token(self.port)
         self._arrival = threading.Condition()
         self._calls: list[Call[MessageT]] = []
         self._wanted = 1
@@ -159,8 +155,11 @@ class Server(Generic[MessageT]):
     def _admit(self, request: web.Request) -> None:
         if self._token:
             shown = request.query.get("token") or request.headers.get("Authorization", "").partition(" ")[2]
-            if not hmac.compare_digest(shown.strip().encode(errors="surrogateescape"), self._token):
-                text = "the token is missing or wrong; send `Authorization: Bearer TOKEN`, or add ?token=TOKEN"
+            if not is_same_token(shown, self._token):
+                text = (
+                    "the token is missing or wrong; send `Authorization: Bearer TOKEN`, or add ?token=TOKEN. "
+                    f"It is the server's {TOKEN_VARIABLE}, or else the one that it printed"
+                )
                 raise Refusal(text, HTTPStatus.UNAUTHORIZED)
         elif "Origin" in request.headers:  # any page that the owner opens could otherwise call loopback
             raise Refusal(f"a web page may call only with a token; set {TOKEN_VARIABLE}", HTTPStatus.FORBIDDEN)
