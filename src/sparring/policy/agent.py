@@ -13,6 +13,7 @@ from sparring.core.files import metadata_of
 from sparring.core.game import Arrays, under
 from sparring.core.spec import GameSpec, View
 from sparring.policy.architecture import PolicySettings, policy_views
+from sparring.policy.checksums import matches_checksum, with_checksum
 from sparring.policy.description import Description
 from sparring.policy.policy import Policy, as_arrays, as_tensors
 from sparring.policy.valuation import Valuation, valuation_in
@@ -84,7 +85,7 @@ class Agent:
             fingerprint=self.fingerprint,
             real_game=self.real_game,
         )
-        return safetensors.numpy.save(arrays, {"sparring": description.model_dump_json()})
+        return safetensors.numpy.save(arrays, {"sparring": with_checksum(description.model_dump_json(), arrays)})
 
     @staticmethod
     def from_bytes(data: bytes, label: str) -> tuple["Agent", Extras]:
@@ -93,6 +94,8 @@ class Agent:
             stored = json.loads(metadata_of(data)["sparring"])
             if stored["format"] > POLICY_FORMAT:
                 raise SparringError(f"{label} has policy format {stored['format']}; upgrade sparring to read it")
+            if not matches_checksum(stored, arrays):
+                raise ValueError("it does not match its checksum")
             description = _Description.model_validate(stored)
             if not isinstance(description.game.get("name"), str):
                 raise ValueError("it names no game")
