@@ -16,7 +16,7 @@ unexport PYTHONDONTWRITEBYTECODE
 FOR_WINDOWS := --platform win32 --exclude games/doom/ --follow-imports silent --no-site-packages \
 	--no-warn-unused-ignores --disable-error-code misc --cache-dir .mypy_cache/win32
 
-.PHONY: demo setup test lint system-packages
+.PHONY: demo setup test lint system-packages s3-server
 
 demo: .venv/.rocket
 	@run=runs/demo-$$(date +%Y%m%d-%H%M%S) && \
@@ -24,7 +24,7 @@ demo: .venv/.rocket
 	$(BIN)/sparring match $$run random --matches 200 && \
 	$(BIN)/sparring match $$run scripted --matches 200
 
-setup: .venv/.everything system-packages
+setup: .venv/.everything system-packages s3-server
 
 test: setup
 	$(BIN)/python -m pytest -n 2 --dist worksteal
@@ -46,6 +46,12 @@ system-packages:
 	elif command -v apt-get >/dev/null; then \
 		$(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq --no-install-recommends $$missing; \
 	else echo "The tests that need these will be skipped until you install them:" $$missing; fi
+
+# Debian has no S3-compatible server.
+s3-server: .venv/.torch
+	@if command -v minio >/dev/null || [ -x .venv/minio/bin/minio ]; then :; \
+	elif command -v micromamba >/dev/null; then micromamba create -q -y -p "$$PWD/.venv/minio" -c conda-forge minio-server; \
+	else echo "The mirror's tests on S3 will be skipped until you install MinIO or micromamba."; fi
 
 # On Linux the plain torch brings gigabytes of CUDA, so without a GPU take the CPU build: from pip's own sources if
 # they have it, and else from PyTorch's.

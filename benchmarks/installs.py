@@ -20,7 +20,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.measuring import ROOT
-from tests.servers import Network, RedisServer, free_port
+from tests.servers import Network, RedisServer, S3Server, free_port
 
 TORCH = "torch==2.13.0"
 MESHES = "rlgym-rocket-league==2.0.1"
@@ -126,21 +126,11 @@ def use_workers(command, user):
 
 
 def use_s3(user):
-    import boto3
-    from moto.server import ThreadedMotoServer
-
-    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
-    server.start()
-    try:
-        url = f"http://127.0.0.1:{port}"
-        store = boto3.client("s3", "us-east-1", endpoint_url=url, aws_access_key_id="a", aws_secret_access_key="a")
-        store.create_bucket(Bucket="runs")
-        keys = ["AWS_ACCESS_KEY_ID=a", "AWS_SECRET_ACCESS_KEY=a", "AWS_EC2_METADATA_DISABLED=true"]
-        user.train(NIM, "--set=mirror=s3://runs/nim", prefix=["env", *keys, f"AWS_ENDPOINT_URL={url}"])
-        stored = [entry["Key"] for entry in store.list_objects_v2(Bucket="runs").get("Contents", [])]
-        require(any("checkpoints/" in key for key in stored), f"a checkpoint in the mirror, not {stored}")
-    finally:
-        server.stop()
+    with tempfile.TemporaryDirectory() as folder, S3Server(Path(folder)) as server:
+        login = [f"{name}={value}" for name, value in server.environment.items()]
+        user.train(NIM, "--set=mirror=s3://runs/nim", prefix=["env", *login])
+        stored = list(server.contents("runs/nim"))
+        require(any("checkpoints/" in name for name in stored), f"a checkpoint in the mirror, not {stored}")
 
 
 def use_video(user):

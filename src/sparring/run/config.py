@@ -253,7 +253,7 @@ class Config(Settings):
     checkpoint_every_s: Annotated[Number, Field(gt=0)] = 30
     """Seconds between checkpoints."""
     keep_checkpoints: Annotated[Count, Field(ge=2)] = 3
-    """Older checkpoints are deleted."""
+    """So many of the newest are kept, beside the end of each stage and older ones ever further apart."""
     metrics_every_s: Annotated[Number, Field(gt=0)] = 2
     """Seconds between rows of metrics."""
     mirror: str = ""

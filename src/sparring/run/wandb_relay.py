@@ -4,9 +4,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from sparring.run.folder import RunFolder
 from sparring.run.metrics_file import Follower
@@ -40,22 +38,18 @@ def relay(folder: RunFolder, project: str, run_id: str, offset: int, ended: thre
         dir=folder.logs,
         settings=settings,
     )
-    run.config.update(shareable(folder.read_config()), allow_val_change=True)
     # Not W&B's own step, which may never go back: ours does when a run resumes after a crash.
     run.define_metric("steps")
     run.define_metric("*", step_metric="steps")
-    for row in _new_rows(folder.metrics, follower, ended):
-        row.pop("format", None)
-        run.log(row)
-    run.finish()
-
-
-def _new_rows(path: Path, follower: Follower, ended: threading.Event) -> Iterator[dict[str, Any]]:
-    is_last_look = False
+    sent, is_last_look = None, False
     while not is_last_look:
         is_last_look = ended.wait(_LOOK_EVERY_S)
-        if path.exists():
-            yield from follower.new_rows(path)
+        if folder.config.exists() and (config := folder.read_config()) != sent:  # changes are stored once they have run
+            run.config.update(shareable(sent := config), allow_val_change=True)
+        for row in follower.new_rows(folder.metrics) if folder.metrics.exists() else ():
+            row.pop("format", None)
+            run.log(row)
+    run.finish()
 
 
 def _end_with_trainer(ended: threading.Event) -> None:

@@ -1,6 +1,5 @@
 """What an exported ONNX model's tensors are called, and what its metadata says. docs/export.md describes both."""
 
-
 from pydantic import BaseModel
 
 from sparring.core.spec import View
