@@ -84,7 +84,7 @@ def test_local_actors_and_workers_mix_and_a_bad_upload_stops_nothing(server, tmp
     assert not server.client().keys("sparring:0:out:*")
 
 
-def test_training_goes_on_through_every_kind_of_fault(needs_redis, tmp_path):
+def test_training_goes_on_through_every_kind_of_fault(needs_redis, needs_minio, tmp_path):
     rng = np.random.default_rng(0)
     with Ordeal(tmp_path) as ordeal:
         ordeal.begin()

@@ -120,7 +120,7 @@ class MatchRunner:
     @property
     def in_play(self) -> int:
         """Matches that have had a step. In a game that is called, most slots may only be waiting for a caller."""
-        return np.count_nonzero(self._polls[self.running])
+        return int(np.count_nonzero(self._polls[self.running]))
 
     def weigh_rewards(self, weights: Mapping[str, float], for_returns: Mapping[str, float] | None = None) -> None:
         self.reward_weights[:] = [weights[name] for name in self.spec.rewards]

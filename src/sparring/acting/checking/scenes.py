@@ -29,7 +29,7 @@ class ScreenTest:
             self._game.film(self._slot, True)
 
     def watch(self, step: Step) -> None:
-        rows = np.flatnonzero(step.matches == self._slot) if self._is_on else ()
+        rows = np.flatnonzero(step.matches == self._slot).tolist() if self._is_on else ()
         for row in rows:
             status, self._steps = step.status[row], self._steps + 1
             is_due = status != Status.RUNNING or self._steps <= _EVERY_STEP_UNTIL or self._steps % _THEN_EVERY == 0

@@ -103,7 +103,7 @@ class Controls:
 
 
 def _press(buttons: Sequence[str], row: np.ndarray) -> _Press:
-    (column,) = np.flatnonzero(row)
+    (column,) = np.flatnonzero(row).tolist()
     button, value = buttons[column], float(row[column])
     return _Press(_DELTAS[button][value > 0], abs(value)) if button in _DELTAS else _Press(button)
 

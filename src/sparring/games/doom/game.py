@@ -69,7 +69,7 @@ class Doom(BackedGame[Hall]):
         self._started = 0
 
         self._agents = np.zeros((slots, seats), bool)  # seats whose actions come from `send`
-        self._bots = np.zeros(self._exchange.frags.shape, bool)  # [slots, P]
+        self._bots: np.ndarray = np.zeros(self._exchange.frags.shape, bool)  # [slots, P]
         self._lineups: dict[int, Lineup] = {}  # of each slot's latest match
         self._variables, self._frags = self._exchange.variables.copy(), self._exchange.frags.copy()  # as last polled
         self._sums = np.zeros((slots, len(TERM)))  # of the agents' terms in this match
@@ -79,7 +79,7 @@ class Doom(BackedGame[Hall]):
         self.abort(matches)
         for row, slot in enumerate(matches.tolist()):
             lineup = self._lineups[slot] = self._lineup(slot, setups, row)
-            kinds = np.array(lineup.kinds + [""] * (self._bots.shape[1] - len(lineup.kinds)))
+            kinds = np.array([*lineup.kinds, *[""] * (self._bots.shape[1] - len(lineup.kinds))])
             self._agents[slot], self._bots[slot] = kinds[: self._seats] == Kind.AGENT, kinds == Kind.BOT
             hall.begin(lineup)
         self.phases.start(matches)

@@ -61,7 +61,7 @@ def _lane(sight: Sight) -> _Rules:
 def _fight(sight: Sight) -> _Rules:
     """Everyone goes for a weak rival who is near, so the team's fire gathers by itself."""
     effort = sight.of_targets(sight.moment.units["hp"]) + 0.1 * sight.target_distance
-    target, any_seen = np.where(sight.present, effort, np.inf).argmin(2), sight.present.any(2)
+    target, any_seen = np.where(sight.present, effort, np.inf).argmin(2), np.any(sight.present, axis=2)
     return [
         *_skills(sight, target, any_seen),
         (any_seen, use(sight.layout, facts.BASIC, target)),

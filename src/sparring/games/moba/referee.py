@@ -90,7 +90,7 @@ class Referee:
             terms["advance"] = (heroes["x"] - past.x) * layout.facing * (inside * past.decided) / 10_000
         else:
             radius, inside = self._circle(moment, past)
-            beaten = (past.deaths > 0).reshape(len(matches), 2, layout.team_size).all(2)
+            beaten = np.all((past.deaths > 0).reshape(len(matches), 2, layout.team_size), axis=2)
             self._fight_terms(past, died, was_in, terms, causes)
             over = beaten.any(1) | ((past.fight_frame > 0) & (radius <= 0))
         terms["win"] = np.repeat(beaten[:, ::-1].astype(int) - beaten, layout.team_size, axis=1)

@@ -47,7 +47,7 @@ class Recorder:
         if self._is_full:
             return
         self.drop(slots)
-        wanted = {"rated": rated, "training": ~rated, "all": True}[self._settings.matches]
+        wanted = {"rated": rated, "training": ~rated, "all": np.ones_like(rated)}[self._settings.matches]
         chosen = np.flatnonzero(wanted & (Dice(seeds, Stream.RECORD).uniform(0, 1) < self._settings.share))
         for row in chosen[: MOST_AT_ONCE - len(self._takes)].tolist():
             self._takes[int(slots[row])] = _Take({"mode": mode, "seed": seeds[row], "rated": rated[row]})

@@ -5,6 +5,7 @@ import os
 import random
 import re
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -48,9 +49,10 @@ class _TlsSocket(_PlainSocket, redis.SSLConnection):
 
 def _tcp_options() -> dict[int, int]:
     """Or the system would take megabytes at once, and the wait for the reply would have to cover sending them."""
-    with suppress(AttributeError, OSError), socket.socket() as trial:  # not every system has it
-        trial.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 2 * _PIECE_BYTES)
-        return {socket.TCP_NOTSENT_LOWAT: 2 * _PIECE_BYTES}
+    if sys.platform != "win32":
+        with suppress(AttributeError, OSError), socket.socket() as trial:  # not every system has it
+            trial.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 2 * _PIECE_BYTES)
+            return {socket.TCP_NOTSENT_LOWAT: 2 * _PIECE_BYTES}
     return {}
 
 

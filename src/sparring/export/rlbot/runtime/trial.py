@@ -15,4 +15,4 @@ if __name__ == "__main__":
     cars = scene.cars.shape[1]
     observation = brain.observe(scene, cars - 1)
     brain.think(observation, cars, cars - 1)
-    np.savez(answer, **observation)
+    np.savez(answer, **observation)  # type: ignore[arg-type]

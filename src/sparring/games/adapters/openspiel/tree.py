@@ -81,7 +81,7 @@ def build_tree(rules: Rules) -> Tree | None:
         bounds=np.array(bounds),
         observations=observations,
         masks=offsets >= 0,
-        acting=(offsets >= 0).any(-1),
+        acting=np.any(offsets >= 0, axis=-1),
         returns=returns.astype(np.float32),
         status=np.where(ended, Status.TERMINATED, Status.RUNNING).astype(np.int8),
         ranks=rank_teams(returns, rules.teams),

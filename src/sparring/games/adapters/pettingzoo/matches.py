@@ -272,4 +272,4 @@ class ParallelMatch(_Match):
 def _allows_a_move(mask: Any) -> bool:
     if isinstance(mask, dict):
         return not mask or any(map(_allows_a_move, mask.values()))
-    return mask is None or np.count_nonzero(mask) > 0
+    return mask is None or bool(np.count_nonzero(mask))

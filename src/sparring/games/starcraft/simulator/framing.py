@@ -45,7 +45,7 @@ def units_by_player(
 ) -> dict[int, tuple[Unit, ...]]:
     """`records`, their `moment` and their `ids` are [U]. A player with no units is left out."""
     units: dict[int, tuple[Unit, ...]] = {}
-    for slot in np.flatnonzero(moment["health"] > 0):
+    for slot in np.flatnonzero(moment["health"] > 0).tolist():
         unit, seen = (dict(zip(row.dtype.names, row.item(), strict=True)) for row in (records[slot], moment[slot]))
         target = NO_UNIT if unit["target"] == NOBODY else int(ids[unit["target"]])
         shown = _unit(unit | seen, int(ids[slot]), target, commands.get(slot, NEVER_COMMANDED), frame)
