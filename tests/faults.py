@@ -78,6 +78,7 @@ class Ordeal:
 
     def inflict(self, fault, rng):
         name, other = rng.permutation(list(self.workers))
+        self.lower_priorities()
         time.sleep(rng.random() / 2)
         if fault == "worker":
             family = children_of(self.workers[name])
@@ -115,6 +116,14 @@ class Ordeal:
         self.await_steps(self.workers)
         assert all(worker.poll() is None for worker in self.workers.values())
         self.check_books()
+
+    def lower_priorities(self):
+        """Most of the time goes on imports, which the busy survivors would slow down."""
+        actors = [actor for worker in self.workers.values() for actor in children_of(worker)]
+        for process in (psutil.Process(self.learner.pid), *actors):
+            with suppress(psutil.NoSuchProcess, ProcessLookupError, PermissionError):  # gone, or lower already
+                for thread in process.threads():
+                    os.setpriority(os.PRIO_PROCESS, thread.id, os.nice(0) + 10)
 
     def newest_checkpoint(self):
         return checkpoints_of(RunFolder(self.run))[0]
