@@ -25,9 +25,10 @@ LARGEST_REDIS_BYTES = 20e6
 SETTINGS = [
     "actors=0",
     f"mirror=s3://{MIRROR}",
+    "acting.matches=64",
     "ppo.epochs=1",
     "ppo.minibatches=1",
-    "metrics_every_s=0.1",
+    "metrics_every_s=0.25",
     "checkpoint_every_s=1",
     "league.snapshot_every=50",
     "league.target_width=1",
@@ -186,17 +187,18 @@ class Ordeal:
         """More than can have been waiting in Redis, and updates to go with them."""
 
         def counts():
-            status = sparring.status(self.run)
-            with suppress(Exception), closing(self.redis.client()) as client:
+            status = RunFolder(self.run).read_status()
+            with suppress(Exception):
                 self.most_redis_bytes = max(self.most_redis_bytes, client.info("memory")["used_memory"])
-            return Counter({worker.name: worker.steps for worker in status.workers} | {None: status.steps})
+            return Counter({worker["name"]: worker["steps"] for worker in status["workers"]} | {None: status["steps"]})
 
         def has_gained():
             gained = counts() - before
             return all(gained[name] > 3000 for name in (*names, None))
 
-        before = counts()
-        wait_until(has_gained)
+        with closing(self.redis.client()) as client:
+            before = counts()
+            wait_until(has_gained)
 
     def check_books(self):
         with closing(sqlite3.connect(self.run / "league.sqlite", timeout=30)) as database:

@@ -48,7 +48,8 @@ def test_a_long_run_is_sampled_evenly_with_true_rows_and_both_ends(long_run):
     numbers = table["columns"]["game/n"]
     assert table["sampled"]
     assert table["rows"] == pytest.approx(20_000, rel=0.01)
-    assert (numbers[0], numbers[-1], len(numbers)) == (1, 20_000, 1001)
+    assert (numbers[0], numbers[-1], len(numbers)) == (1, 20_000, 1002)
+    assert 997 in numbers  # beside 1,000 and the last: the first with the highest score
     assert table["columns"]["steps"] == [100 * n for n in numbers]
     assert max(later - earlier for earlier, later in pairwise(numbers)) < 30
 

@@ -209,7 +209,7 @@ def test_an_orange_bot_that_knows_only_practice_sees_itself_as_blue(tmp_path):
 
 def test_new_weights_are_taken_up_at_a_countdown_and_bad_ones_are_not(tmp_path):
     config, spec = configure("rocket")
-    export_rlbot(fixed_agent(config, spec, 3), tmp_path)
+    export_rlbot(fixed_agent(config, spec, 3), tmp_path, run_id="a")
     arena = arena_of()
     bot = bot_of(tmp_path, arena)
 
@@ -218,11 +218,11 @@ def test_new_weights_are_taken_up_at_a_countdown_and_bad_ones_are_not(tmp_path):
             output = bot.get_output(packet_of(arena, frame, now))
         return LOOKUP_TABLE.tolist().index(controls_of(output).tolist())
 
-    export_rlbot(fixed_agent(config, spec, 50), tmp_path)
+    export_rlbot(fixed_agent(config, spec, 50), tmp_path, run_id="a")
     assert [action_after(PHASE.Active), action_after(PHASE.Countdown)] == [3, 50]
     model = tmp_path / "policy.onnx"
     model.write_bytes(model.read_bytes()[:1000])
     assert action_after(PHASE.Countdown) == 50
     other_code = configure("rocket", {"game.observation": OWN_CODE["game.observation"]})
-    export_rlbot(fixed_agent(*other_code, 7), tmp_path)
+    export_rlbot(fixed_agent(*other_code, 7), tmp_path, force=True)
     assert action_after(PHASE.Countdown) == 50

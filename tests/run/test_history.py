@@ -173,10 +173,10 @@ def test_training_goes_on_if_a_file_cannot_be_replaced(run, monkeypatch, caplog)
 
 
 def test_writing_follows_a_folder_that_moves(run, tmp_path):
-    log = MetricsLog(folder := RunFolder(run), 0)
-    write(log, 1, 10)
-    object.__setattr__(folder, "path", moved := run.rename(tmp_path / "moved"))
-    write(log, 10, 1000)
+    with (folder := RunFolder(run)).locked():
+        write(log := MetricsLog(folder, 0), 1, 10)
+        moved = run.rename(tmp_path / "moved")
+        write(log, 10, 1000)
     assert not run.exists()
     assert metrics_of(moved)[-1]["game/n"] == board(moved).Scalars("game/n")[-1].value == 999
 

@@ -123,15 +123,16 @@ def test_a_containers_limit_is_the_lowest_above_it(tmp_path, groups, limits, exp
 
 
 PEAK = """
-import resource, sys, sparring
+import re, sys, sparring
 from tests.driving import DOORS, train_inline
 for name, settings in (("small", {}), ("large", eval(sys.argv[2]))):
     train_inline(DOORS, f"{sys.argv[1]}/{name}", 1, settings)
-    print(1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    # Not ru_maxrss, which begins at the parent's.
+    print(1024 * int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]))
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes only there")
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 @pytest.mark.parametrize(
     "settings", [{"policy.layers": [2048, 2048]}, {"algorithm": "dqn", "dqn.minibatch_steps": 3e5}]
 )

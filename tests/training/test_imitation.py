@@ -115,6 +115,6 @@ def test_mistakes_are_named_before_anything_is_written(tmp_path, recording, door
     assert "no bot that can guide" in refusal("tests.toys:Recall", "guidance.rate=0.1")
     assert "must not be above 1" in refusal(DOORS, "guidance.rate=2")
     assert "the same settings" in refusal(DOORS, "game.args.doors=5", f'imitation.files=["{recording}"]')
-    assert "cannot read" in refusal(DOORS, "imitation.files=[nowhere]")
+    assert "nowhere, which is no file" in refusal(DOORS, "imitation.files=[nowhere]")
     for path in (tmp_path / "cut", f"{doors_run}/league/v0.safetensors"):
         assert "not a sparring recording" in refusal(DOORS, f'imitation.files=["{path}"]')

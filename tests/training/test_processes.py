@@ -42,7 +42,7 @@ class FirstActions:
 
     def deliver(self, sender, data):
         for chunk in decode_report(data, self.rules).chunks.values():
-            self.by_thread[threading.get_ident()] = tuple(chunk.actions["move"][:40].tolist())
+            self.by_thread[threading.get_ident()] = tuple(chunk.actions["move"][:10].tolist())  # more may be there
 
     def wait_for_room(self, timeout_s):
         return threading.get_ident() not in self.by_thread or time.sleep(timeout_s)

@@ -90,7 +90,8 @@ def test_resume_adds_its_limit_keeps_its_settings_and_prunes_checkpoints(own_run
     assert after.updates == before.updates + 4
     assert after.seconds > before.seconds
     assert tomllib.loads((own_run / "config.toml").read_text())["ppo"]["epochs"] == 1
-    assert len(list((own_run / "checkpoints").iterdir())) == 3
+    # The first is thinned out, the third ends a stage, and three of the newest stay.
+    assert list(after.checkpoints) == [f"checkpoint{number}" for number in (2, 3, 4, 5)]
 
 
 def test_a_cut_off_checkpoint_gives_way_to_the_one_before(own_run, caplog):

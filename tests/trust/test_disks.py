@@ -76,6 +76,9 @@ def test_when_the_disk_fills_the_run_saves_its_last_update_and_resumes(own_run, 
 
 
 def test_old_checkpoints_make_room_for_a_new_one_but_the_last_never_does(own_run, disk, cli):
+    newest = max((own_run / "checkpoints").iterdir())
+    for number in (11, 12):
+        shutil.copy(newest, newest.with_stem(f"{number:08d}"))
     move_onto(disk, own_run / "checkpoints")
     fill(disk)
     assert cli("resume", own_run, "--steps=1", "--json")["steps"] == saved_steps(own_run)
@@ -113,7 +116,7 @@ def test_a_mirror_that_fills_keeps_its_last_copy_and_stops_nothing(own_run, disk
 def writing_commands(run, out):
     return [
         ["train", DOORS, "--run", out / "new", "--steps=1", "--set=single_process=true", *SMALL_FLAGS],
-        ["export", run, "--format=onnx", "--out", out / "model.onnx"],
+        ["export", run, "--format=onnx", "--out", out / "model.onnx", "--force"],
         ["record", run, "random", "--matches=10", "--out", out / "recording"],
         ["clone", run.parent / "recording", "--epochs=1", "--out", out / "clone"],
         ["match", run, "random", "--matches=2", "--replays", out / "stored"],

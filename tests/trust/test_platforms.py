@@ -1,5 +1,6 @@
 """The branches for macOS and Windows, as far as Linux can take them."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -66,7 +67,8 @@ def test_on_windows_a_write_waits_for_a_reader_but_not_for_ever(tmp_path, held_o
 def test_on_windows_a_checkpoint_that_is_being_read_is_pruned_the_next_time(own_run, held_open):
     oldest = min((own_run / "checkpoints").iterdir())
     held_open[oldest.name], data = 1, oldest.read_bytes()
+    shutil.copy(oldest, oldest.with_stem("00000100"))  # so that the others are old
     save_checkpoint(RunFolder(own_run), data, keep=2)
     assert oldest.exists()
     save_checkpoint(RunFolder(own_run), data, keep=2)
-    assert len(list(oldest.parent.iterdir())) == 2
+    assert not oldest.exists()

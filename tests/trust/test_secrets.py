@@ -22,6 +22,7 @@ from sparring.games.recordings import Recording
 from sparring.league.players import load_player
 from sparring.run.redaction import config_for_mirror
 from sparring.training.hosting import describe
+from sparring.training.starting import agent_for
 from sparring.training.worker import accept
 from tests.dashboard.made import ask, serving
 from tests.driving import DOORS, ROOT, SMALL_FLAGS, configure, contents, new_agent, train_inline, wait_until
@@ -201,14 +202,12 @@ def test_a_rocket_runs_own_folders_are_in_no_policy_file_and_no_bot(tmp_path, cl
     settings = {"game.record.folder": str(tmp_path / f"{MARK}-folder"), "league.evaluation": 0, "acting.matches": 1}
     train_inline("rocket", tmp_path / "run", 1, settings)
     cli("export", tmp_path / "run", "--format=rlbot", "--out", tmp_path / "bot")
-    assert leaks_in(contents(tmp_path)) == ["run/config.toml"]
+    assert sorted(leaks_in(contents(tmp_path))) == ["run/config.toml", "run/stages.json"]
 
 
 def test_a_player_of_a_run_on_the_real_game_says_so_without_its_servers(tmp_path):
-    from sparring.training.runs import _agent_for
-
     config, spec = configure("starcraft", {"game.servers": [f"{MARK}-host.invalid:1"]})
-    (file := tmp_path / "loose.safetensors").write_bytes(_agent_for(config, spec, None, "").to_bytes())
+    (file := tmp_path / "loose.safetensors").write_bytes(agent_for(config, spec, None, "").to_bytes())
     assert leaks_in(contents(tmp_path)) == []
     assert load_player(str(file)).real_game
 

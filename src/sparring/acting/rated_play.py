@@ -51,8 +51,7 @@ class RatedPlay:
         # Beside training, one series at a time is in full play, so that its cost is known before the next begins.
         is_busy = self._credit < 0 or sum(len(own.slots) + len(own.waiting) for *_, own in self._begun) > self._size / 2
         if plan.contests and may_begin and not (plan.pools and is_busy) and not self._runner.running.all():
-            weights = np.array([contest.weight for contest in plan.contests])
-            self._begin(plan.contests[self._rng.choice(len(weights), p=weights / weights.sum())])
+            self._begin(self._next_contest(plan))
         income = self._share * (len(self._runner.running) + _OVERHEAD)
         cost = sum(len(series.slots) + _OVERHEAD for *_, series in self._begun if not series.is_over)
         self._credit = min(self._credit + income - cost, _SAVED_POLLS * income) if plan.pools else 0
@@ -77,6 +76,13 @@ class RatedPlay:
     @property
     def _size(self) -> int:
         return min(max(self._most_in_play // 4, _SHORTEST), _LONGEST)
+
+    def _next_contest(self, plan: Plan) -> Contest:
+        """After training there is time for few series, so the first contest, a validation, is not left to chance."""
+        if not plan.pools and all(contest != plan.contests[0] for _, contest, _ in self._begun):
+            return plan.contests[0]
+        weights = np.array([contest.weight for contest in plan.contests])
+        return plan.contests[int(self._rng.choice(len(weights), p=weights / weights.sum()))]
 
     def _begin(self, contest: Contest) -> None:
         first, second = self._roster.entrant(contest.first, greedy=contest.greedy), self._roster.entrant(contest.second)

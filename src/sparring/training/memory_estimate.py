@@ -164,8 +164,8 @@ def _step_bytes(view: View) -> int:
 
 
 def _pass_bytes(view: View, settings: PolicySettings) -> float:
-    """What the backward pass keeps of one step."""
-    numbers = sum(settings.layers)
+    """What the backward pass keeps of one step, and one layer's gradient."""
+    numbers = sum(settings.layers) + max(settings.layers, default=0)
     for space in view.observations.values():
         if isinstance(space, Image):
             height, width, _ = space.shape
