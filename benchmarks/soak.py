@@ -21,7 +21,7 @@ import psutil
 from benchmarks.measuring import ROOT, command, family, metrics, set_flags
 
 SETTINGS = {"league.capacity": 8, "league.snapshot_every": 5, "replays.keep": 8}
-HISTORY = ("metrics.jsonl", "tensorboard", "league.sqlite")
+HISTORY = ("metrics.jsonl", "tensorboard", "league.sqlite", "checkpoints")
 SAMPLES = 400
 # How much more the last quarter may have: a share, and an amount.
 SLACK = {"memory, MB": (0.02, 0), "open files": (0, 1), "threads": (0, 1), "processes": (0, 0)}

@@ -50,7 +50,10 @@ class Ordeal:
         self.log = (self.folder / "all.log").open("w")
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, kind, *_):
+        if kind:  # the folder is about to go
+            print(*(self.folder / "all.log").read_text().splitlines()[-40:], sep="\n")
+            print(RunFolder(self.run).read_status())
         for process in self.processes:
             process.kill()
             process.wait()
