@@ -26,8 +26,9 @@ demo: .venv/.rocket
 
 setup: .venv/.everything system-packages s3-server
 
+# Three, since many tests wait.
 test: setup
-	$(BIN)/python -m pytest -n 2 --dist worksteal
+	$(BIN)/python -m pytest -n 3 --dist worksteal
 
 lint: .venv/.everything
 	$(BIN)/ruff check .

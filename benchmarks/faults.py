@@ -25,6 +25,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, Ordeal(Path(folder)) as ordeal:
         ordeal.begin()
         for number, fault in enumerate(faults, 1):
+            ordeal.lower_priorities()
             ordeal.inflict(fault, rng)
             print(f"{number}: {fault}, at {time.monotonic() - began:.0f} s", flush=True)
         result = ordeal.end()

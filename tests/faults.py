@@ -82,7 +82,6 @@ class Ordeal:
 
     def inflict(self, fault, rng):
         name, other = rng.permutation(list(self.workers))
-        self.lower_priorities()
         time.sleep(rng.random() / 2)
         if fault == "worker":
             family = children_of(self.workers[name])

@@ -109,7 +109,7 @@ def test_results_come_in_whole_series_so_that_quick_matches_are_not_favoured():
     assert sum(scores) / len(scores) == pytest.approx(0.5, abs=0.08)
 
 
-def test_the_last_version_is_validated_fairly_and_rated_well(tmp_path, cli):
+def test_the_last_version_is_validated_fairly_and_rated_well(tmp_path, cli, full_final_rating):
     run = train_inline("tests.toys:Sudden", tmp_path, 2000, {"acting.matches": 64})
     last, league = metrics_of(run)[-1], cli("league", run.run, "--json")
     assert last["validation/scripted/score"] == pytest.approx(0.5, abs=0.3)  # of 32 matches; the first to end give 1

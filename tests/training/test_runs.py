@@ -185,7 +185,7 @@ def test_the_league_rates_progress_and_validates_on_both_sides(doors_run, cli):
     assert same_weights(load_player(f"{doors_run}@best").agent, load_player(f"{doors_run}@{best}").agent)
 
 
-def test_evaluation_stops_once_intervals_are_narrow(tmp_path):
+def test_evaluation_stops_once_intervals_are_narrow(tmp_path, full_final_rating):
     settings = {"league.snapshot_every": 1000, "league.validation": [], "league.evaluation": 0.5}
     counts = []
     for name, width in (("loose", 1000), ("tight", 1)):

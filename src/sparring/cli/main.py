@@ -89,6 +89,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads would spin on the actors' cores
+    gc.set_threshold(10_000)  # or collections take a sixth of the time that torch needs to import
     atexit.register(gc.freeze)  # or the last collections, over all of torch, take half a second
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may not be UTF-8

@@ -3,6 +3,7 @@
 It reads an `Assignment`. Then it sends a report with its timings and is sent the board's news, over and over.
 """
 
+import gc
 import logging
 import os
 import sys
@@ -73,6 +74,7 @@ def _exchange(inward: IO[bytes], outward: IO[bytes], frames: list[bytes]) -> lis
 
 
 def _serve(inward: IO[bytes], outward: IO[bytes]) -> None:
+    gc.disable()  # collections would take a quarter of the time of these imports
     import torch
 
     from sparring.acting import error_log
@@ -82,6 +84,8 @@ def _serve(inward: IO[bytes], outward: IO[bytes]) -> None:
     from sparring.training.profile import Sampler
     from sparring.transport.wire import encode_report
 
+    gc.freeze()
+    gc.enable()
     torch.set_num_threads(1)
     keep_freed_memory()
     (text,) = _exchange(inward, outward, [])

@@ -102,11 +102,11 @@ class Connection:
                 f"{self.label} refused the login: the user name or password is wrong, missing or revoked; "
                 f"give them in the URL, or in {USERNAME_VARIABLE} and {PASSWORD_VARIABLE}"
             )
+        ray = "if it is a Ray head, whose default port is the same, start that with --port 6380"
         if isinstance(error, redis.InvalidResponse):
-            return SparringError(
-                f"what answers at {self.label} is not Redis; if it is a Ray head, whose default port is the same, "
-                "start that with --port 6380"
-            )
+            return SparringError(f"what answers at {self.label} is not Redis; {ray}")
+        if "closed by server" in text or "reset by peer" in text:  # Ray may hang up before it has answered
+            return UnreachableError(f"cannot reach {self.label}: {text} What always does that is not Redis; {ray}")
         if isinstance(error, redis.ConnectionError | redis.TimeoutError) and "CERTIFICATE_VERIFY_FAILED" not in text:
             return UnreachableError(f"cannot reach {self.label}: {text}")
         hint = "; name its authority with ?ssl_ca_certs=FILE" if "CERTIFICATE_VERIFY_FAILED" in text else ""
