@@ -84,6 +84,7 @@ def test_local_actors_and_workers_mix_and_a_bad_upload_stops_nothing(server, tmp
     assert not server.client().keys("sparring:0:out:*")
 
 
+@pytest.mark.timeout(600)
 def test_training_goes_on_through_every_kind_of_fault(needs_redis, needs_minio, tmp_path):
     rng = np.random.default_rng(0)
     with Ordeal(tmp_path) as ordeal:
@@ -135,6 +136,7 @@ def test_two_learner_processes_make_the_updates_that_one_does(needs_namespaces, 
     assert any(not torch.equal(one[name], two[name]) for name in one)  # the sums really were split
 
 
+@pytest.mark.timeout(600)
 def test_ray_keeps_workers_going_past_a_bad_node_and_a_death(needs_redis, needs_namespaces, tmp_path, launch):
     """Redis has its usual port, and the head is started as the docs say."""
     run, ray = tmp_path / "run", Path(sys.executable).with_name("ray")
