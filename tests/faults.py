@@ -51,15 +51,15 @@ class Ordeal:
         return self
 
     def __exit__(self, kind, *_):
-        if kind:  # the folder is about to go
-            print(*(self.folder / "all.log").read_text().splitlines()[-40:], sep="\n")
-            print(RunFolder(self.run).read_status())
         for process in self.processes:
             process.kill()
             process.wait()
         self.redis.kill()
         self.s3.__exit__()
         self.log.close()
+        if kind:  # the folder is about to go
+            print(*(self.folder / "all.log").read_text().splitlines()[-40:], sep="\n")
+            print(RunFolder(self.run).read_status())
 
     def begin(self):
         flags = [*SMALL_FLAGS, *(f"--set={setting}" for setting in SETTINGS)]

@@ -89,7 +89,7 @@ def test_training_goes_on_through_every_kind_of_fault(needs_redis, needs_minio, 
     rng = np.random.default_rng(0)
     with Ordeal(tmp_path) as ordeal:
         ordeal.begin()
-        for fault in rng.permutation([fault for fault in FAULTS if fault != "learner"]):  # "checkpoint" kills it too
+        for fault in rng.permutation(FAULTS):
             ordeal.inflict(fault, rng)
         assert ordeal.end().low > 0.8
 

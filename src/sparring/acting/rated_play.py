@@ -78,7 +78,7 @@ class RatedPlay:
         return min(max(self._most_in_play // 4, _SHORTEST), _LONGEST)
 
     def _next_contest(self, plan: Plan) -> Contest:
-        """After training there is time for few series, so the first contest, a validation, is not left to chance."""
+        """After training there is time for few series, so the first contest, any validation, is not left to chance."""
         if not plan.pools and all(contest != plan.contests[0] for _, contest, _ in self._begun):
             return plan.contests[0]
         weights = np.array([contest.weight for contest in plan.contests])
