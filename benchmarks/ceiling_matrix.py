@@ -14,7 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import sparring
 from benchmarks.measuring import metrics
-from sparring.learning.learner import Learner
+from sparring.algorithms.learner import Learner
 
 aten = torch.ops.aten
 MATRIX_OP = re.compile(r"(^|_)(add)?b?(add)?b?m[mv]($|_)|linear|convolution|attention|rnn_layer")
@@ -87,8 +87,8 @@ def record(preset, config, settings):
     with (
         tempfile.TemporaryDirectory() as run,
         patch.object(Learner, "update", recorded_update),
-        patch("sparring.policy.sparse._products", lambda: None),  # those that skip zeros would go unseen
-        patch("sparring.policy.kernels._one_dnn_linear", lambda: None),  # the replay tries it, among other ways
+        patch("sparring.models.kernels.sparse._products", lambda: None),  # those that skip zeros would go unseen
+        patch("sparring.models.kernels.layers._one_dnn_linear", lambda: None),  # the replay tries it, among other ways
         recorder,
     ):
         sparring.train(preset, run=run, steps=steps, settings=settings, quiet=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.dashboard_runs import make_run
 from benchmarks.dashboard_speed import forget, opening_seconds
-from sparring.run.metrics import MetricsLog
+from sparring.storage.metrics import MetricsLog
 from tests.browser import started_chromium
 
 ROWS_A_DAY = 43_200  # one every 2 seconds

@@ -9,7 +9,7 @@ import numpy as np
 from sparring.core.report import Result
 from sparring.core.scores import score_interval
 from sparring.league.store import Kind, LeagueStore
-from sparring.run.folder import RunFolder
+from sparring.storage.folder import RunFolder
 
 STEPS_A_ROW = 24_576
 _TERMS = "goal touch touch_strength touch_to_goal air_touch speed_to_ball face_ball ball_to_goal behind_ball in_air"

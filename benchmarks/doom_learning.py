@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measuring import score_text, sparring
-from sparring.policy.agent import Agent
-from sparring.run.loading import game_source, resolve_config
+from sparring.config.loading import game_source, resolve_config
+from sparring.models.agent import Agent
 
 
 def write_still_player(path):

@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measuring import score_text, sparring
-from sparring.acting.series import play_series
 from sparring.core.scores import score_interval
-from sparring.league.players import load_player
-from sparring.training.seating import choose_game, seated
+from sparring.evaluation.seating import choose_game, seated
+from sparring.players.loading import load_player
+from sparring.rollout.series import play_series
 
 
 def report(label, first, second, matches):

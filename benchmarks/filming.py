@@ -10,11 +10,11 @@ from pathlib import Path
 from unittest.mock import patch
 
 import sparring
-from sparring.acting.run_camera import RunCamera
-from sparring.training import inline
-from sparring.training.assignment import apply_news
-from sparring.training.filming import CriticFeed
-from sparring.transport.board import CRITIC
+from sparring.rollout.run_capture import RunCamera
+from sparring.training.critic_feed import CriticFeed
+from sparring.transport.parameter_store import CRITIC
+from sparring.workers import inline
+from sparring.workers.assignment import apply_news
 from tests.replay_files import list_replays
 
 GAMES = ("rocket", "doom", "dota", "starcraft", "moba", "openspiel:connect_four")

@@ -166,7 +166,7 @@ def build_wheel(folder):
     (wheel,) = folder.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         packed = set(archive.namelist())
-    static = [path for path in (ROOT / "src/sparring/dashboard/static").rglob("*") if path.is_file()]
+    static = [path for path in (ROOT / "src/sparring/web/static").rglob("*") if path.is_file()]
     licences = [path.name for path in static if "licen" in path.name.lower()]
     require(licences, "the chart library's licence")
     require({path.relative_to(ROOT / "src").as_posix() for path in static} <= packed, "every static file in the wheel")

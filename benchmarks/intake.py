@@ -12,15 +12,15 @@ from pathlib import Path
 
 import psutil
 
-from sparring.run.config import RemoteSettings
-from sparring.run.loading import game_source, resolve_config
-from sparring.training.memory import keep_freed_memory
-from sparring.transport.inbox import Inbox
+from sparring.config.loading import game_source, resolve_config
+from sparring.config.settings import RemoteSettings
+from sparring.transport.experience_queue import Inbox
 from sparring.transport.remote.connection import Connection
 from sparring.transport.remote.intake import HEADER, EntryHeader, Intake
 from sparring.transport.remote.layout import PROTOCOL
 from sparring.transport.remote.packing import shrink
 from sparring.transport.wire import ReportRules, encode_report
+from sparring.workers.allocator import keep_freed_memory
 from tests.driving import new_actor, new_agent, play
 from tests.servers import RedisServer
 

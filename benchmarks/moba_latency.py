@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measuring import command, metrics, set_flags, sparring
+from sparring.config.loading import game_source
 from sparring.games.moba.settings import GameSettings
 from sparring.games.moba.simulator.client import calling
-from sparring.run.loading import game_source
 
 
 def wait_for(port, trainer):

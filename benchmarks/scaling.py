@@ -28,7 +28,7 @@ import psutil
 from benchmarks.measuring import metrics, set_flags, sparring
 from sparring.core.report import Result
 from sparring.league.store import Kind, LeagueStore
-from sparring.run.folder import RunFolder, player_file
+from sparring.storage.folder import RunFolder, player_file
 
 GROWTH = 10
 SLACK = 1.25  # CPU time varies by that much on a shared machine

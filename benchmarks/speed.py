@@ -70,7 +70,7 @@ def variants(preset):
     """The settings of each row, by what its label adds to the preset's name."""
     import torch
 
-    from sparring.policy.arithmetic import has_bfloat16
+    from sparring.models.precision import has_bfloat16
 
     rows = {"": {"device": "cpu"}}
     if preset in PEERS and has_bfloat16(torch.device("cpu")):

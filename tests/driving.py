@@ -13,13 +13,13 @@ import psutil
 import torch
 
 import sparring
-from sparring.acting.actor import Actor
-from sparring.core.chunk import Chunk
+from sparring.config.loading import apply_overrides, resolve_config
+from sparring.core.trajectories import Chunk
 from sparring.games.registry import make_game
 from sparring.league.plan import Plan, Pool
-from sparring.policy.agent import Agent
-from sparring.policy.policy import as_arrays
-from sparring.run.loading import apply_overrides, resolve_config
+from sparring.models.agent import Agent
+from sparring.models.policy import as_arrays
+from sparring.rollout.actor import Actor
 
 ROOT = Path(__file__).parent.parent
 DOORS = "tests.toys:Doors"

@@ -12,10 +12,10 @@ from contextlib import closing, suppress
 import psutil
 
 import sparring
-from sparring.league.players import load_player
 from sparring.league.store import KEPT_RESULTS
-from sparring.run.checkpoints import checkpoints_of, steps_in
-from sparring.run.folder import RunFolder
+from sparring.players.loading import load_player
+from sparring.storage.checkpoints import checkpoints_of, steps_in
+from sparring.storage.folder import RunFolder
 from tests.driving import DOORS, SMALL_FLAGS, children_of, has_ended, metrics_of, query, start_cli, wait_until
 from tests.servers import RedisServer, S3Server
 

@@ -5,7 +5,7 @@ import re
 
 from pydantic import BaseModel
 
-from sparring.run.config import Config
+from sparring.config.settings import Config
 from tests.driving import ROOT
 
 REFERENCE = ROOT / "docs" / "config.md"

@@ -15,13 +15,13 @@ import pytest
 
 import sparring
 from sparring.cli.main import build_parser
+from sparring.config.loading import presets
+from sparring.config.settings import Config
+from sparring.evaluation.matches import MatchResult
 from sparring.games import starcraft
 from sparring.games.registry import game_spec, make_game, tools_of
-from sparring.league.player_files import PlayerFile
-from sparring.run.config import Config
-from sparring.run.loading import presets
+from sparring.players.player_files import PlayerFile
 from sparring.settings import keys_of
-from sparring.training.matches import MatchResult
 from sparring.training.status import RunStatus, Worker
 from tests.driving import DOORS, ROOT, configure, metrics_of, new_actor, new_agent
 from tests.servers import free_port

@@ -4,14 +4,14 @@ import shutil
 
 import pytest
 
+from sparring.config.loading import game_source, resolve_config
 from sparring.league.plan import Plan
-from sparring.league.players import load_player
-from sparring.run.loading import game_source, resolve_config
-from sparring.training.worker import accept
+from sparring.players.loading import load_player
 from sparring.transport.remote.access import Contributors
 from sparring.transport.remote.connection import Connection
 from sparring.transport.remote.layout import PROTOCOL, RunDescription
 from sparring.transport.wire import ReportRules, decode_report, parse
+from sparring.workers.worker import accept
 from tests.driving import DOORS, ROOT
 
 RELEASED = ROOT / "tests" / "released"

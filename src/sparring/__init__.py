@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from sparring.core.game import Game, Setups, Status, Step
     from sparring.core.scene import Box, Disc, Line, Picture, Sketch, Stage
     from sparring.core.spec import Categorical, Continuous, Entities, GameSpec, Image, Mode, Vector, View
+    from sparring.evaluation.matches import match
     from sparring.games.plain import Turn, simple_spec
-    from sparring.training.matches import match
     from sparring.training.runs import resume, train
     from sparring.training.status import status
 
@@ -53,7 +53,7 @@ _MODULES = (
     "games.plain",
     "training.status",
     "training.runs",
-    "training.matches",
+    "evaluation.matches",
 )
 
 

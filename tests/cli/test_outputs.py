@@ -9,7 +9,7 @@ from sparring.core.errors import SparringError
 from sparring.core.outputs import output_file, write_output
 from sparring.training import imitation
 from tests.driving import DOORS, ROOT
-from tests.watch.driving import WALK
+from tests.viewer.driving import WALK
 
 RECORDING = ROOT / "tests" / "released" / "recording-1.safetensors"
 RUN = ROOT / "tests" / "released" / "format-1"

@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 
 from sparring.core.report import Result
 from sparring.dashboard.routes import Dashboard
-from sparring.dashboard.server import WebServer
 from sparring.league.store import Kind, LeagueStore
+from sparring.web.server import WebServer
 from tests.replay_files import write_replay
 
 

@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 import sparring
-from sparring.dashboard.messages import Response
-from sparring.dashboard.server import WebServer
+from sparring.web.messages import Response
+from sparring.web.server import WebServer
 from tests.browser import PHONE, watched_page
 from tests.dashboard.made import add_rows, counted_rows, serving, write_league, write_match, write_run
 from tests.driving import metrics_of, wait_until

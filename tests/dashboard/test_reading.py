@@ -17,8 +17,8 @@ from sparring.dashboard.routes import short_names
 from sparring.dashboard.rows import MetricsFile
 from sparring.dashboard.run_files import RunFiles
 from sparring.league.ratings import Record, fit_ratings
-from sparring.run.folder import RunFolder
-from sparring.run.metrics import MetricsLog
+from sparring.storage.folder import RunFolder
+from sparring.storage.metrics import MetricsLog
 from tests.dashboard.made import (
     add_rows,
     ask,

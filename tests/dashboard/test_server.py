@@ -9,8 +9,8 @@ from urllib.request import urlopen
 
 import pytest
 
-from sparring.dashboard.messages import event_stream, json_response
-from sparring.dashboard.server import MAX_BODY_BYTES, WebServer
+from sparring.web.messages import event_stream, json_response
+from sparring.web.server import MAX_BODY_BYTES, WebServer
 from tests.dashboard.made import ask, counted_rows, parts_of, serving, write_league, write_match, write_run
 from tests.driving import ROOT, wait_until
 
@@ -67,7 +67,7 @@ def test_a_body_must_be_small_json(echo):
 
 
 def test_connections_are_bounded_and_come_free_again(monkeypatch):
-    monkeypatch.setattr("sparring.dashboard.server.MAX_CONNECTIONS", 2)
+    monkeypatch.setattr("sparring.web.server.MAX_CONNECTIONS", 2)
     with WebServer({}) as server:
         with ExitStack() as stack:
             *_, third = [stack.enter_context(socket.create_connection(("127.0.0.1", server.port))) for _ in range(3)]

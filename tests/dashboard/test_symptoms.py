@@ -2,11 +2,11 @@ import re
 
 import pytest
 
+from sparring.config.settings import Config
 from sparring.dashboard import symptoms
 from sparring.dashboard.ladder import Gain, Outcomes, Trend
 from sparring.dashboard.symptoms import CHECKS, Evidence, diagnose
 from sparring.dashboard.verdict import verdict_on
-from sparring.run.config import Config
 
 
 def lately(figures, *, rows=60, steps_a_row=1000, began=None, **more):

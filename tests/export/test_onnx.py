@@ -12,11 +12,11 @@ import torch
 from sparring import Entities, Image
 from sparring.export.onnx import onnx_bytes
 from sparring.games import extras
-from sparring.policy.heads import Choice
-from sparring.policy.outside.nexto import nexto_as_onnx
-from sparring.policy.policy import as_tensors
+from sparring.games.rocket.importers.nexto import nexto_as_onnx
+from sparring.models.heads import Choice
+from sparring.models.policy import as_tensors
 from tests.driving import DOORS, configure, new_agent
-from tests.outside.bots import nexto_file
+from tests.players.bots import nexto_file
 
 
 def seen_by(view, rows, rng):

@@ -6,8 +6,8 @@ import pytest
 
 from sparring.core.report import Result
 from sparring.league.best import best_rated, best_return
-from sparring.league.choices import Form, most_redundant, past_weights
 from sparring.league.evaluation import Evaluation, RatedMode
+from sparring.league.matchmaking import Form, most_redundant, past_weights
 from sparring.league.ratings import Record, fit_ratings
 from sparring.league.returns import Returns
 from sparring.league.standings import standings

@@ -7,7 +7,7 @@ from scipy.stats import binomtest
 
 import sparring
 from sparring.league.plan import Contest
-from sparring.league.players import load_player
+from sparring.players.loading import load_player
 from tests.driving import (
     configure,
     fixed_agent,

@@ -16,7 +16,7 @@ from sparring import Disc, Line, Mode, Picture, Sketch, Stage
 from sparring.core.errors import GameError, SparringError
 from sparring.replays import encoding
 from sparring.replays.file import LARGEST_BYTES, Reel, read_header, read_replay, replay_json
-from sparring.replays.shelf import Shelf
+from sparring.replays.store import Shelf
 from tests.driving import ROOT
 from tests.filming import frames_of, halves, header_of
 from tests.replay_files import list_replays, write_replay
@@ -99,7 +99,7 @@ def test_any_value_in_any_place_is_refused_or_served_as_strict_json(path, data):
 @pytest.mark.parametrize(
     ("header", "frame", "message"),
     [
-        ({"format": 2, "new": 1}, {}, "has replay format 2; upgrade"),
+        ({"format": 2, "new": 1}, {}, "has format 2; upgrade"),
         ({"frames": 2}, {}, "1 of its 2 frames"),
         ({"bounds": [0, 0, 0, 1]}, {}, "left, bottom, right and top"),
         ({"background": "url(x)"}, {}, "background"),

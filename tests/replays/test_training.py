@@ -5,16 +5,16 @@ import numpy as np
 import pytest
 
 import sparring
-from sparring.acting import run_camera
-from sparring.acting.actor import Actor
-from sparring.acting.run_camera import RunCamera
 from sparring.core.report import Report
-from sparring.league.players import load_player
-from sparring.policy.policy import as_arrays
-from sparring.policy.valuation import Valuation
+from sparring.models.policy import as_arrays
+from sparring.models.valuation import Valuation
+from sparring.players.loading import load_player
 from sparring.replays.file import read_replay
-from sparring.replays.shelf import Shelf
-from sparring.transport.inbox import LOCAL, Inbox
+from sparring.replays.store import Shelf
+from sparring.rollout import run_capture as run_camera
+from sparring.rollout.actor import Actor
+from sparring.rollout.run_capture import RunCamera
+from sparring.transport.experience_queue import LOCAL, Inbox
 from sparring.transport.wire import ReportRules, encode_report
 from tests.driving import SMALL, configure, new_agent, plan_of, same_weights, train_inline
 from tests.filming import RACE, Race

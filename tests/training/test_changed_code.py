@@ -6,9 +6,9 @@ import json
 import pytest
 
 import sparring
+from sparring.evaluation.following import Follower
 from sparring.games.fingerprints import check, process
-from sparring.league.players import load_player
-from sparring.training.following import Follower
+from sparring.players.loading import load_player
 from tests.driving import contents, train_inline, wait_until
 from tests.own_code import ROCKET, ROCKET_CODE, WALK, WALK_CODE
 

@@ -8,13 +8,13 @@ import pytest
 import torch
 
 import sparring
+from sparring.algorithms.batch import Batch
+from sparring.algorithms.losses import Coefficients, Sum
+from sparring.algorithms.ppo import ppo_loss
+from sparring.config.settings import PPOSettings
 from sparring.games.recordings import Recording, Track
-from sparring.learning.batch import Batch
-from sparring.learning.losses import Coefficients, Sum
-from sparring.learning.ppo import ppo_loss
-from sparring.run.config import PPOSettings
+from tests.algorithms.test_learner import mirror_policy
 from tests.driving import DOORS, configure, hand_chunk, metrics_of, train_inline
-from tests.learning.test_learner import mirror_policy
 
 SURE = {"game.args.sure_bot": True}
 NO_REWARD = SURE | {"rewards.reward": 0, "league.evaluation": 0, "ppo.entropy": 0}

@@ -3,7 +3,7 @@
 import pytest
 
 import sparring
-from sparring.league.players import load_player
+from sparring.players.loading import load_player
 from tests.driving import DOORS, metrics_of, train_inline
 
 QUICK = {"league.evaluation": 0, "league.past": 0, "league.random": 0}

@@ -13,10 +13,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import sparring
 from sparring import SparringError
 from sparring.core.errors import DivergedError
-from sparring.league.players import load_player
-from sparring.policy.agent import Agent
-from sparring.policy.policy import as_tensors
-from sparring.run.folder import RunFolder
+from sparring.models.agent import Agent
+from sparring.models.policy import as_tensors
+from sparring.players.loading import load_player
+from sparring.storage.folder import RunFolder
 from sparring.training.trainer import Trainer
 from tests.driving import (
     DOORS,

@@ -9,9 +9,9 @@ import torch
 
 import sparring
 from sparring import SparringError
-from sparring.league.players import load_player
-from sparring.run.loading import apply_overrides, game_source, parse_assignments, presets, resolve_config
-from sparring.run.schedules import scheduled
+from sparring.config.loading import apply_overrides, game_source, parse_assignments, presets, resolve_config
+from sparring.config.schedules import scheduled
+from sparring.players.loading import load_player
 from sparring.training.state import Limits, Pace, RunState, begin_stage
 from sparring.training.warmup import policy_rate
 from tests.driving import DOORS, configure, metrics_of, query, same_weights, train_inline

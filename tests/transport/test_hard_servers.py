@@ -10,18 +10,18 @@ import numpy as np
 import pytest
 
 import sparring
-from sparring.run.config import RemoteSettings
-from sparring.run.folder import RunFolder
-from sparring.training.assignment import Assignment
+from sparring.config.settings import RemoteSettings
+from sparring.storage.folder import RunFolder
 from sparring.training.hosting import Host
-from sparring.training.worker import worker_name
-from sparring.transport.board import Board
-from sparring.transport.inbox import Inbox
+from sparring.transport.experience_queue import Inbox
+from sparring.transport.parameter_store import Board
 from sparring.transport.remote import access
 from sparring.transport.remote.connection import Connection, Loop
 from sparring.transport.remote.intake import Intake
 from sparring.transport.remote.packing import shrink
 from sparring.transport.remote.uplink import Uplink
+from sparring.workers.assignment import Assignment
+from sparring.workers.worker import worker_name
 from tests.driving import DOORS, configure, plan_of, train_inline, wait_until
 from tests.servers import RedisServer
 from tests.transport.test_remote import (

@@ -14,15 +14,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sparring import SparringError
-from sparring.core.chunk import Chunk
+from sparring.config.settings import RemoteSettings
 from sparring.core.errors import BadMessageError
 from sparring.core.report import Report, Result
+from sparring.core.trajectories import Chunk
 from sparring.league.plan import Contest, Plan
-from sparring.run.config import RemoteSettings
 from sparring.training.hosting import check_redis
-from sparring.training.worker import accept
-from sparring.transport.board import Board
-from sparring.transport.inbox import Inbox
+from sparring.transport.experience_queue import Inbox
+from sparring.transport.parameter_store import Board
 from sparring.transport.remote import access
 from sparring.transport.remote.cache import PlayerCache
 from sparring.transport.remote.connection import Connection
@@ -33,8 +32,9 @@ from sparring.transport.remote.packing import expand, shrink
 from sparring.transport.remote.publisher import Publisher
 from sparring.transport.remote.uplink import Uplink
 from sparring.transport.wire import ReportRules, encode_report
+from sparring.workers.worker import accept
+from tests.algorithms.test_learner import sums_of
 from tests.driving import DOORS, configure, plan_of, played_chunk
-from tests.learning.test_learner import sums_of
 from tests.servers import RedisServer
 
 CONFIG, AGENT, CHUNK = played_chunk("tests.toys:Everything", {"policy.memory": 2, "acting.segment_steps": 16})

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from sparring.core.errors import BadMessageError
 from sparring.core.report import Report, Result, Sparred, Tally
-from sparring.transport.board import Board
-from sparring.transport.inbox import Inbox
+from sparring.transport.experience_queue import Inbox
+from sparring.transport.parameter_store import Board
 from sparring.transport.wire import ReportRules, decode_report, encode_report
 from tests.driving import played_chunk
 

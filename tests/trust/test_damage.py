@@ -11,11 +11,11 @@ import pytest
 import sparring
 from sparring import SparringError
 from sparring.core.report import Result
-from sparring.league.players import load_player
 from sparring.league.repair import mend_league
 from sparring.league.store import Kind, LeagueStore
-from sparring.run.checkpoints import save_checkpoint
-from sparring.run.folder import RunFolder
+from sparring.players.loading import load_player
+from sparring.storage.checkpoints import save_checkpoint
+from sparring.storage.folder import RunFolder
 from tests.driving import DOORS, contents, query, same_weights, train_inline
 
 OTHER_GAME = "tests.toys:Recall"
@@ -31,7 +31,7 @@ def test_cut_off_checkpoints_are_pruned_before_whole_ones(own_run, caplog):
     for path in newer:
         cut(path, 0.99)
     assert same_weights(load_player(str(own_run)).agent, load_player(str(oldest)).agent)
-    (warning,) = [record.message for record in caplog.records if record.name == "sparring.run.newest"]
+    (warning,) = [record.message for record in caplog.records if record.name == "sparring.storage.newest"]
     assert f"{newer[-1].name} is cut off" in warning
     assert f"using {oldest.name}" in warning
     save_checkpoint(RunFolder(own_run), oldest.read_bytes(), keep=2)

@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 import sparring
-from sparring.policy.agent import Agent
-from sparring.run.folder import RunFolder
+from sparring.models.agent import Agent
+from sparring.storage.folder import RunFolder
 from sparring.training.state import Pace
 from tests.disks import fill
 from tests.driving import DOORS, SMALL_FLAGS, contents, metrics_of, query

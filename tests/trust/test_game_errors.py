@@ -121,7 +121,7 @@ def test_a_game_that_stays_wedged_is_made_anew():
 
 @pytest.mark.parametrize("every", [40, 41])  # always in the same slot, or in each in turn
 def test_matches_that_never_end_may_raise_now_and_then(caplog, monkeypatch, every):
-    monkeypatch.setattr("sparring.acting.error_log._RARE_POLLS", 20)
+    monkeypatch.setattr("sparring.rollout.error_log._RARE_POLLS", 20)
     config, spec = configure(LADDER, args(every=every, length=10**9))
     actor = new_actor(config, spec, new_agent(config, spec), slots=4)
     assert play(actor, 300).tally.aborted == mishaps.CALLS["step"] // every > 20

@@ -10,14 +10,14 @@ import pytest
 
 from sparring import SparringError
 from sparring.core import files
-from sparring.run.checkpoints import save_checkpoint
-from sparring.run.folder import RunFolder
+from sparring.storage.checkpoints import save_checkpoint
+from sparring.storage.folder import RunFolder
 from tests.driving import has_ended, wait_until
 
 OWNER = "import os, subprocess, sys; subprocess.run([sys.executable, '-c', sys.argv[1], sys.argv[2], str(os.getpid())])"
 STUCK_CHILD = """
 import os, sys, time
-from sparring.training.lifetime import end_with
+from sparring.workers.lifetime import end_with
 sys.platform = sys.argv[1]
 end_with(int(sys.argv[2]))
 print(os.getpid(), flush=True)

@@ -17,16 +17,16 @@ import zstandard
 
 import sparring
 from sparring import SparringError
+from sparring.config.redaction import config_for_mirror
 from sparring.core.files import metadata_of
 from sparring.games.recordings import Recording
-from sparring.league.players import load_player
-from sparring.run.redaction import config_for_mirror
+from sparring.players.loading import load_player
 from sparring.training.hosting import describe
 from sparring.training.starting import agent_for
-from sparring.training.worker import accept
+from sparring.workers.worker import accept
 from tests.dashboard.made import ask, serving
 from tests.driving import DOORS, ROOT, SMALL_FLAGS, configure, contents, new_agent, train_inline, wait_until
-from tests.outside.bots import written
+from tests.players.bots import written
 from tests.transport.test_remote import described, publisher_of
 
 MARK = "zq7"  # in every secret here, and in the one of tests/released/secret-1

@@ -15,8 +15,8 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from sparring.dashboard.server import WebServer
 from sparring.games.http.options import environment_for
+from sparring.web.server import WebServer
 from tests import browser
 from tests.conftest import require
 from tests.dashboard.made import counted_rows, write_run
@@ -88,7 +88,7 @@ def test_the_dashboard_opens_from_its_printed_address_only(launch, chromium, tmp
         expect(page.locator('[data-key="game/n"] canvas')).to_be_visible()
 
 
-@pytest.mark.parametrize("game", ["openspiel:tic_tac_toe", "tests.watch.driving:Walk"])
+@pytest.mark.parametrize("game", ["openspiel:tic_tac_toe", "tests.viewer.driving:Walk"])
 def test_only_whoever_has_the_address_watches_and_plays(launch, chromium, game):
     flags = [f"--host={ADDRESS}", "--port=0", "--no-browser", "--matches=1", "--json"]
     process = launch("watch", "human", "random", f"--game={game}", *flags)

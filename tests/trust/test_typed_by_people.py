@@ -12,8 +12,8 @@ import sparring
 from sparring import SparringError
 from sparring.cli.main import build_parser, main
 from sparring.cli.options import Parser
+from sparring.config.loading import game_source, resolve_config
 from sparring.games.registry import tools_of
-from sparring.run.loading import game_source, resolve_config
 from tests.driving import DOORS, SMALL_FLAGS
 
 

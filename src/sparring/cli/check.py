@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from sparring.cli import options
 
 if TYPE_CHECKING:
-    from sparring.acting.checking import CheckReport
+    from sparring.evaluation.check import CheckReport
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,9 +18,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> "CheckReport":
-    from sparring.acting.checking import check_game
-    from sparring.run.config import Config
-    from sparring.run.loading import apply_overrides, game_source
+    from sparring.config.loading import apply_overrides, game_source
+    from sparring.config.settings import Config
+    from sparring.evaluation.check import check_game
     from sparring.settings import parse_settings
 
     table = apply_overrides(game_source(arguments.game), options.settings_of(arguments) | {"seed": arguments.seed})

@@ -21,8 +21,8 @@ def run(arguments: Namespace) -> dict[str, list[str]]:
 
     require_extra("ray", "sparring cluster")
 
-    from sparring.training.cluster import run_cluster
-    from sparring.training.stopping import stop_on_signal
+    from sparring.workers.cluster import run_cluster
+    from sparring.workers.stopping import stop_on_signal
 
     with stop_on_signal() as stop:
         return {

@@ -20,7 +20,7 @@ def run(arguments: Namespace) -> dict[str, Any]:
 
     require_extra("redis", "sparring contributor")
 
-    from sparring.run.folder import RunFolder
+    from sparring.storage.folder import RunFolder
     from sparring.transport.remote import access
     from sparring.transport.remote.connection import connected
 

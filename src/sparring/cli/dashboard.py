@@ -17,8 +17,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> dict[str, Any]:
     from sparring.dashboard.routes import Dashboard
-    from sparring.dashboard.server import WebServer
-    from sparring.training.stopping import stop_on_signal
+    from sparring.web.server import WebServer
+    from sparring.workers.stopping import stop_on_signal
 
     dashboard = Dashboard(arguments.runs)
     with stop_on_signal() as stop, WebServer(dashboard.routes(), host=arguments.host, port=arguments.port) as server:

@@ -31,7 +31,7 @@ def run(arguments: Namespace) -> dict[str, str]:
         require_unused(out, force=arguments.force)
 
     from sparring.games.fingerprints.check import CodeCheck
-    from sparring.league.players import load_player
+    from sparring.players.loading import load_player
 
     player = load_player(arguments.player)
     agent = player.require_agent("an export")
@@ -51,7 +51,7 @@ def run(arguments: Namespace) -> dict[str, str]:
         write_output(out, model, force=arguments.force)
     else:
         from sparring.export.origin import run_id_of
-        from sparring.export.rlbot import export_rlbot
+        from sparring.games.rocket.rlbot import export_rlbot
 
         export_rlbot(agent, out, run_id=run_id_of(player.described or arguments.player), force=arguments.force)
     return {"player": player.name, "format": arguments.format, "out": str(out)}

@@ -11,9 +11,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
+    from sparring.config.loading import game_source, presets
     from sparring.games.extras import install_command, is_installed
     from sparring.games.registry import ADAPTER_FORMS, extra_for
-    from sparring.run.loading import game_source, presets
 
     def entry(name: str, description: str) -> dict[str, Any]:
         extra = extra_for(game_source(name)["game"]["name"])

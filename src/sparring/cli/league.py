@@ -19,8 +19,8 @@ def run(arguments: Namespace) -> dict[str, Any]:
     from sparring.league.returns import intervals
     from sparring.league.standings import standings
     from sparring.league.store import LeagueStore
-    from sparring.run.storage import Location
     from sparring.settings import suggest
+    from sparring.storage.location import Location
 
     with closing(LeagueStore.of_run(Location(arguments.run))) as store:
         modes = store.modes()

@@ -123,7 +123,7 @@ def _showing_lines_of(game: str | None) -> Iterator[None]:
     except SparringError as error:
         if not (game and os.path.isfile(game)):
             raise
-        from sparring.run.toml_files import located
+        from sparring.config.toml_files import located
 
         raise located(error, Path(game)) from None
 

@@ -15,8 +15,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
-    from sparring.run.urls import without_secrets
-    from sparring.training.matches import match
+    from sparring.config.redaction import without_secrets
+    from sparring.evaluation.matches import match
 
     result = match(arguments.first, arguments.second, replays=arguments.replays, **options.match_options_of(arguments))
     return {"first": without_secrets(arguments.first), "second": without_secrets(arguments.second), **asdict(result)}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from sparring.core.errors import SparringError
 
 if TYPE_CHECKING:
-    from sparring.training.worker import WorkerOptions
+    from sparring.workers.worker import WorkerOptions
 
 GAME_HELP = "a preset or an adapter (see `sparring games`), or a TOML file"
 REDIS_HELP = "the run's Redis, as redis://[USER:PASSWORD@]HOST:PORT/DATABASE, or rediss:// for TLS"
@@ -89,7 +89,7 @@ def worker_options_of(arguments: Namespace) -> "WorkerOptions":
 
     require_extra("redis", "a worker")
 
-    from sparring.training.worker import WorkerOptions
+    from sparring.workers.worker import WorkerOptions
 
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("sparring").setLevel(logging.INFO)
@@ -128,7 +128,7 @@ def add_changed_code(parser: ArgumentParser) -> None:
 
 
 def settings_of(arguments: Namespace) -> dict[str, Any]:
-    from sparring.run.loading import parse_assignments
+    from sparring.config.loading import parse_assignments
 
     return parse_assignments(arguments.set)
 

@@ -22,8 +22,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
-    from sparring.training.serving import serve
-    from sparring.training.stopping import stop_on_signal
+    from sparring.evaluation.serving import serve
+    from sparring.workers.stopping import stop_on_signal
 
     address = {f"game.{key}": value for key in ("host", "port") if (value := getattr(arguments, key)) is not None}
     named = {name: getattr(arguments, name) for name in ("opponent", "game", "seed", "greedy", "allow_changed_code")}

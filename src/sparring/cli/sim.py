@@ -21,10 +21,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> dict[str, Any]:
     from sparring.core.errors import SparringError
-    from sparring.core.tokens import is_loopback
+    from sparring.evaluation.seating import choose_game
     from sparring.games.registry import is_caller, serve_simulator
-    from sparring.training.seating import choose_game
-    from sparring.training.stopping import stop_on_signal
+    from sparring.web.tokens import is_loopback
+    from sparring.workers.stopping import stop_on_signal
 
     if arguments.port is not None and not 0 <= arguments.port <= 65535:
         raise SparringError(f"--port is {arguments.port}; it must be from 0 to 65535")

@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
-    from sparring.training.matches import tournament
+    from sparring.evaluation.matches import tournament
 
     table, played_on = tournament(arguments.players, **options.match_options_of(arguments))
     return vars(table) | {"played_on": played_on}

@@ -18,9 +18,9 @@ from sparring.cli import options
 from sparring.core.errors import SparringError
 
 if TYPE_CHECKING:
-    from sparring.dashboard.messages import Route
-    from sparring.dashboard.server import WebServer
-    from sparring.training.exhibition import Exhibition
+    from sparring.viewer.live_matches import Exhibition
+    from sparring.web.messages import Route
+    from sparring.web.server import WebServer
 
 BROWSER_START_S = 8  # that the first match waits for a browser which the command has opened
 FAREWELL_S = 2
@@ -45,13 +45,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
-    from sparring.training.stopping import stop_on_signal
+    from sparring.workers.stopping import stop_on_signal
 
     _check(arguments)
     with stop_on_signal() as stop:
         if arguments.second is None:
             return _replay(arguments, stop)
-        from sparring.training.exhibition import exhibition
+        from sparring.viewer.live_matches import exhibition
 
         named = {name: getattr(arguments, name) for name in ("game", "seed", "mode", "greedy", "allow_changed_code")}
         names, settings = [arguments.first, arguments.second], options.settings_of(arguments)
@@ -90,7 +90,7 @@ def _check(arguments: Namespace) -> None:
     else:
         refuse(["record"], "saves the steps of human; for another player's, use `sparring record`")
     if arguments.out:
-        from sparring.video import require_video
+        from sparring.viewer.video import require_video
 
         require_video(arguments.out)
         require_unused(arguments.out, "--out", force=arguments.force)
@@ -106,8 +106,8 @@ def _check(arguments: Namespace) -> None:
 def _replay(arguments: Namespace, stop: threading.Event) -> dict[str, Any]:
     from itertools import takewhile
 
-    from sparring.dashboard.watching import replay_routes
     from sparring.replays.file import read_replay
+    from sparring.viewer.routes import replay_routes
 
     path = Path(arguments.first)
     if arguments.out:
@@ -126,7 +126,7 @@ def _film(arguments: Namespace, games: "Exhibition") -> dict[str, Any]:
 
 
 def _write_video(arguments: Namespace, matches: Iterable[Any]) -> dict[str, Any]:
-    from sparring.video import write_video
+    from sparring.viewer.video import write_video
 
     seconds = write_video(
         arguments.out, matches, width=arguments.width, seconds=arguments.seconds, force=arguments.force
@@ -135,10 +135,10 @@ def _write_video(arguments: Namespace, matches: Iterable[Any]) -> dict[str, Any]
 
 
 def _show(arguments: Namespace, games: "Exhibition") -> dict[str, Any]:
-    from sparring.dashboard.broadcast import Broadcast
-    from sparring.dashboard.watching import live_routes, playing_routes
-    from sparring.training.playing import Challenger
-    from sparring.training.presenting import Presenter
+    from sparring.viewer.broadcast import Broadcast
+    from sparring.viewer.human_player import Challenger
+    from sparring.viewer.presenter import Presenter
+    from sparring.viewer.routes import live_routes, playing_routes
 
     broadcast, title = Broadcast(), games.table["name"]
     presenter = Presenter(games, broadcast)
@@ -159,7 +159,7 @@ def _show(arguments: Namespace, games: "Exhibition") -> dict[str, Any]:
 
 @contextmanager
 def _served(arguments: Namespace, routes: Mapping[str, "Route"]) -> Iterator["WebServer"]:
-    from sparring.dashboard.server import WebServer
+    from sparring.web.server import WebServer
 
     with WebServer(routes, host=arguments.host, port=arguments.port) as server:
         print(f"Watch at {server.link} (Ctrl-C stops it)", file=sys.stderr, flush=True)

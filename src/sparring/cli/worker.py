@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from sparring.cli import options
 
 if TYPE_CHECKING:
-    from sparring.training.worker import WorkerSummary
+    from sparring.workers.worker import WorkerSummary
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,8 +16,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> "WorkerSummary":
     worker_options = options.worker_options_of(arguments)
 
-    from sparring.training.stopping import stop_on_signal
-    from sparring.training.worker import work
+    from sparring.workers.stopping import stop_on_signal
+    from sparring.workers.worker import work
 
     with stop_on_signal() as stop:
         return work(worker_options, stop)

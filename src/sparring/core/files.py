@@ -1,6 +1,5 @@
 """Writes that happen whole or not at all, and the reads that several kinds of file share."""
 
-import codecs
 import errno
 import json
 import os
@@ -63,6 +62,12 @@ def discard(path: Path) -> None:
         path.unlink()
 
 
+def require_format(stored: object, known: int, label: Where, error: type[SparringError] = SparringError) -> None:
+    """Refuses a file that a later release wrote. A format that is no number is left to the file's own checks."""
+    if isinstance(stored, int | float) and stored > known:
+        raise error(f"{label} has format {stored}; upgrade sparring to read it")
+
+
 def metadata_of(data: bytes) -> dict[str, str]:
     """Of a safetensors file, whose own library reads it only from a path. Empty if the bytes are no such file."""
     try:
@@ -78,8 +83,7 @@ def read_config_text(path: Path, errors: str = "strict") -> str:
             data = file.read(_LARGEST_CONFIG_BYTES + 1)
         if len(data) > _LARGEST_CONFIG_BYTES:
             raise SparringError(f"{path} is over 1 MiB, too large for a config")
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return data.decode("utf-16" if wide else "utf-8-sig", errors).replace("\r\n", "\n").replace("\r", "\n")
+        return data.decode(json.detect_encoding(data), errors).replace("\r\n", "\n").replace("\r", "\n")
     except OSError as error:
         raise SparringError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:

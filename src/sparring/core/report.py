@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from sparring.core.chunk import Chunk
 from sparring.core.game import Arrays
+from sparring.core.trajectories import Chunk
 
 REPEAT = ""  # in place of a match's id: it is no new evidence, and only validation's mean counts it
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from sparring.core.errors import SparringError
 from sparring.dashboard.matrix import Span, win_matrix
-from sparring.dashboard.messages import Refusal, Request, Response, Route, event_stream, json_response, static_file
 from sparring.dashboard.run_files import RunFiles
 from sparring.dashboard.run_view import RunView
 from sparring.replays.file import replay_json
+from sparring.web.messages import Refusal, Request, Response, Route, event_stream, json_response, static_file
 
 MOST_RUNS = 16
 _LARGEST_MATRIX = 40

@@ -8,15 +8,15 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, BinaryIO
 
-from sparring.core.errors import SparringError
-from sparring.run.thinning import per_row
+from sparring.core.files import require_format
+from sparring.storage.metrics_file import METRICS_FORMAT
+from sparring.storage.thinning import per_row
 
 EXACT_ROWS = 3000  # a stretch with more is sampled
 SAMPLED_ROWS = 1000
 LONGEST_ROW_BYTES = 1 << 20
 MOST_FIGURES = 500
 _MOST_READ_BYTES = 25_000_000
-_KNOWN_FORMAT = 1
 _LARGEST = 1e300
 
 Row = dict[str, float]
@@ -110,8 +110,7 @@ def parse_rows(lines: Iterable[bytes]) -> list[Row]:
         except (ValueError, AttributeError, RecursionError):
             continue
         row = {name: value for name, value in entries if type(value) in (int, float) and abs(value) < _LARGEST}
-        if (stored := row.pop("format", 0)) > _KNOWN_FORMAT:
-            raise SparringError(f"metrics.jsonl has format {stored}; upgrade sparring to read it")
+        require_format(row.pop("format", 0), METRICS_FORMAT, "metrics.jsonl")
         if "steps" in row:
             rows.append(per_row(row))
     return rows

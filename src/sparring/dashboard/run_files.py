@@ -11,7 +11,7 @@ from typing import Any
 from sparring.core.errors import SparringError
 from sparring.dashboard.rows import MetricsFile
 from sparring.replays.file import SUFFIX, read_header
-from sparring.run.folder import RunFolder
+from sparring.storage.folder import RunFolder
 
 MOST_REPLAYS = 500
 _LISTED = ("mode", "created", "steps", "rated", "teams", "seats", "frames", "seconds", "outcome")

@@ -10,6 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from sparring.config.redaction import shareable
 from sparring.core.errors import SparringError
 from sparring.dashboard.ladder import Ladder, Trend, read_ladders
 from sparring.dashboard.rows import Row, as_columns
@@ -17,7 +18,6 @@ from sparring.dashboard.run_files import RunFiles, Stamp
 from sparring.dashboard.scores import Scores
 from sparring.dashboard.symptoms import FIRST_ROWS, RECENT_ROWS, Evidence, diagnose
 from sparring.dashboard.verdict import verdict_on
-from sparring.run.redaction import shareable
 
 _REST_FACTOR = 100  # after fitting ratings it rests this many times as long, so a large league costs training little
 _LONGEST_REST_S = 120

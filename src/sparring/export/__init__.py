@@ -1,1 +1,1 @@
-"""Players as ONNX files and as RLBot bots."""
+"""Players as ONNX files."""

@@ -10,11 +10,11 @@ from sparring.core.spec import Continuous, dtype_of
 from sparring.games.extras import require_extra
 from sparring.games.registry import without_local_keys
 from sparring.games.simulation import is_real_game
-from sparring.policy.agent import Agent
-from sparring.policy.heads import Choice
-from sparring.policy.outside import onnx_layout as layout
-from sparring.policy.outside.onnx_graph import as_onnx
-from sparring.policy.policy import Policy
+from sparring.models.agent import Agent
+from sparring.models.heads import Choice
+from sparring.models.onnx import layout
+from sparring.models.onnx.tracing import as_onnx
+from sparring.models.policy import Policy
 from sparring.settings import suggest
 
 _LARGEST_BYTES = 2_000_000_000  # protobuf's limit

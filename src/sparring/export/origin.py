@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 
 from sparring.core.errors import SparringError
-from sparring.run.newest import load_newest
-from sparring.run.storage import Location
+from sparring.storage.location import Location
+from sparring.storage.newest import load_newest
 
 
 def run_id_of(player: str) -> str | None:

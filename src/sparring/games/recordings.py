@@ -10,12 +10,12 @@ import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel
 
-from sparring.core.chunk import Chunk, take
 from sparring.core.errors import BadMessageError, SparringError
-from sparring.core.files import metadata_of, write_atomically
+from sparring.core.files import metadata_of, require_format, write_atomically
 from sparring.core.game import Arrays, under
 from sparring.core.secret_args import shared_fingerprint, shared_game, without_variables
 from sparring.core.spec import GameSpec, View, dtype_of
+from sparring.core.trajectories import Chunk, take
 
 RECORDING_FORMAT = 1
 LARGEST_RECORDING_BYTES = 4 << 30
@@ -89,8 +89,7 @@ class Recording:
         try:
             arrays = safetensors.numpy.load(data)
             stored = json.loads(metadata_of(data)["sparring.recording"])
-            if stored["format"] > RECORDING_FORMAT:
-                raise SparringError(f"{path} has recording format {stored['format']}; upgrade sparring to read it")
+            require_format(stored["format"], RECORDING_FORMAT, path)
             description = _Description.model_validate(without_variables(stored))
             recording = Recording(description.game, description.spec, {}, description.fingerprint)
             for n, seat in enumerate(description.seats):

@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import replace
 
 from sparring.core.report import REPEAT, Result
-from sparring.league.choices import best_contest
+from sparring.league.matchmaking import best_contest
 from sparring.league.plan import RANDOM, Contest
 from sparring.league.ratings import Ratings, fit_ratings
 from sparring.league.returns import Returns, intervals

@@ -4,19 +4,19 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 
+from sparring.config.settings import Config
 from sparring.core.files import discard, write_atomically
 from sparring.core.report import Result
 from sparring.core.spec import GameSpec
 from sparring.league.best import best_snapshot
-from sparring.league.choices import Form, most_redundant, past_weights
 from sparring.league.evaluation import Evaluation, RatedMode, ReturnMode
+from sparring.league.matchmaking import Form, most_redundant, past_weights
 from sparring.league.plan import MAIN, RANDOM, SCRIPTED, Contest, Plan, Pool, bot_names
 from sparring.league.store import PREFIXES, Kind, LeagueStore, Member
 from sparring.league.validation import Validation
-from sparring.policy.agent import Agent, Extras
-from sparring.run.checkpoints import is_whole
-from sparring.run.config import Config
-from sparring.run.folder import RunFolder, player_file
+from sparring.models.agent import Agent, Extras
+from sparring.storage.checkpoints import is_whole
+from sparring.storage.folder import RunFolder, player_file
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from sparring.core.files import discard, write_atomically
 from sparring.league.store import PREFIXES, DamagedLeagueError, Kind, LeagueStore
-from sparring.policy.agent import Agent, DamagedFileError
-from sparring.run.folder import POLICY_SUFFIX, RunFolder, player_file
+from sparring.models.agent import Agent, DamagedFileError
+from sparring.storage.folder import POLICY_SUFFIX, RunFolder, player_file
 
 log = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ from operator import attrgetter
 from pathlib import Path
 
 from sparring.core.errors import DiskFullError, SparringError
-from sparring.core.files import DISK_FULL, READ_ONLY
+from sparring.core.files import DISK_FULL, READ_ONLY, require_format
 from sparring.core.report import Result
 from sparring.league.ratings import Record
 from sparring.league.returns import Returns
-from sparring.run.folder import DATABASE, POLICY_SUFFIX
-from sparring.run.storage import Location
+from sparring.storage.folder import DATABASE, POLICY_SUFFIX
+from sparring.storage.location import Location
 
 LEAGUE_FORMAT = 1
 KEPT_RESULTS = 250_000  # rows, to know a repeat by and to look into; `pairs` counts every result for ever
@@ -88,8 +88,7 @@ class LeagueStore:
         try:
             with _explained(label):
                 (self._format,) = connection.execute("PRAGMA user_version").fetchone()
-            if self._format > LEAGUE_FORMAT:
-                raise SparringError(f"{label} has league format {self._format}; upgrade sparring to open it")
+            require_format(self._format, LEAGUE_FORMAT, label)
         except SparringError:
             connection.close()  # or Windows would not let the file be replaced
             raise

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from sparring.core.errors import SparringError
-from sparring.core.files import write_atomically
+from sparring.core.files import require_format, write_atomically
 from sparring.replays.records import (
     LONGEST_LINE,
     MOST_FRAMES,
@@ -140,8 +140,8 @@ def _header(line: bytes, path: Path) -> Record:
         header = json.loads(line)
     except (ValueError, RecursionError):
         raise BadRecordError("its first line is not JSON") from None
-    if isinstance(header, dict) and isinstance(stored := header.get("format"), int) and stored > REPLAY_FORMAT:
-        raise SparringError(f"{path} has replay format {stored}; upgrade sparring to read it")
+    if isinstance(header, dict):
+        require_format(header.get("format"), REPLAY_FORMAT, path)
     check_header(line)
     if not header.keys() >= {"frames", "seconds", "outcome"}:
         raise BadRecordError("its header does not say how long it is, or how it ended")

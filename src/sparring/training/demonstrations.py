@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparring.core.chunk import Chunk
 from sparring.core.errors import SparringError
 from sparring.core.spec import View, dtype_of
+from sparring.core.trajectories import Chunk
 from sparring.games.recordings import Recording
-from sparring.policy.agent import Agent, describe_view
-from sparring.policy.architecture import policy_key
+from sparring.models.agent import Agent, describe_view
+from sparring.models.architecture import policy_key
 
 
 def demonstrations_for(agent: Agent, recordings: Mapping[str, Recording]) -> dict[str, Chunk]:

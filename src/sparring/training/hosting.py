@@ -6,21 +6,21 @@ from contextlib import suppress
 
 import redis
 
+from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.core.secret_args import hidden_keys, shared_fingerprint, shared_game
 from sparring.core.spec import GameSpec
 from sparring.games.fingerprints.check import Stored
 from sparring.games.registry import without_local_keys
 from sparring.games.simulation import is_real_game
-from sparring.run.config import Config
-from sparring.run.folder import RunFolder
-from sparring.training.assignment import Assignment
-from sparring.transport.board import Board
-from sparring.transport.inbox import Inbox
+from sparring.storage.folder import RunFolder
+from sparring.transport.experience_queue import Inbox
+from sparring.transport.parameter_store import Board
 from sparring.transport.remote.connection import Connection, Loop, connected
 from sparring.transport.remote.intake import Intake
 from sparring.transport.remote.layout import RunDescription
 from sparring.transport.remote.publisher import Publisher, require_free
+from sparring.workers.assignment import Assignment
 
 log = logging.getLogger(__name__)
 

@@ -7,24 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from sparring.acting.controllers import Entrant
-from sparring.acting.guidance import Guidance
-from sparring.acting.recorder import recorders_for, recording_of
-from sparring.acting.series import play_series
+from sparring.algorithms.cloning import clone_policy
+from sparring.config.loading import apply_overrides, game_source, presets
+from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.core.game import NO_BOT, OWN_VIEW
 from sparring.core.outputs import output_file, require_unused, write_output
+from sparring.evaluation.seating import choose_game, load_players, seated
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.recordings import Recording
 from sparring.games.registry import gives_advice
-from sparring.learning.cloning import clone_policy
-from sparring.policy.agent import Agent
-from sparring.run.config import Config
-from sparring.run.loading import apply_overrides, game_source, presets
+from sparring.models.agent import Agent
+from sparring.rollout.controllers import Entrant
+from sparring.rollout.guidance import Guidance
+from sparring.rollout.recorder import recorders_for, recording_of
+from sparring.rollout.series import play_series
 from sparring.settings import parse_settings
 from sparring.training.demonstrations import demonstrations_for
-from sparring.training.memory_estimate import estimate_cloning, require_memory
-from sparring.training.seating import choose_game, load_players, seated
+from sparring.workers.memory_estimate import estimate_cloning, require_memory
 
 
 def record(

@@ -6,20 +6,20 @@ from contextlib import closing
 
 import numpy as np
 
-from sparring.acting.guests import seat, view_change
-from sparring.acting.runner import MatchRunner
+from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.core.game import OWN_VIEW
 from sparring.core.secret_args import without_addresses
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.registry import make_game, without_local_keys
-from sparring.league.own_code import renew_import, require_same_code
-from sparring.league.players import load_player
-from sparring.policy.agent import Agent
-from sparring.policy.outside.outsider import Contender, read_contender
-from sparring.run.checkpoints import is_whole
-from sparring.run.config import Config
-from sparring.run.folder import RunFolder, player_file
+from sparring.models.agent import Agent
+from sparring.players.external import Contender, read_contender
+from sparring.players.loading import load_player
+from sparring.players.own_code import renew_import, require_same_code
+from sparring.rollout.external_seats import seat, view_change
+from sparring.rollout.runner import MatchRunner
+from sparring.storage.checkpoints import is_whole
+from sparring.storage.folder import RunFolder, player_file
 
 log = logging.getLogger(__name__)
 

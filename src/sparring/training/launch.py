@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from sparring.algorithms.data_parallel import Leader
+from sparring.config.settings import Config
 from sparring.core.game import Arrays
 from sparring.games.fingerprints.check import CodeCheck
-from sparring.learning.peers import Leader
-from sparring.policy.agent import Agent
-from sparring.policy.outside.outsider import Contender
-from sparring.run.config import Config
-from sparring.run.folder import RunFolder
-from sparring.run.identity import Identity
-from sparring.run.stages import History
+from sparring.models.agent import Agent
+from sparring.players.external import Contender
+from sparring.storage.folder import RunFolder
+from sparring.storage.identity import Identity
+from sparring.storage.stages import History
 from sparring.training.state import RunState
 
 

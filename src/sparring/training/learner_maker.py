@@ -5,17 +5,17 @@ from collections.abc import Callable
 
 import torch
 
+from sparring.algorithms.critics import CriticDesign
+from sparring.algorithms.data_parallel import own_device
+from sparring.algorithms.learner import Learner
+from sparring.algorithms.q_learner import QLearner
+from sparring.config.settings import AVERAGE
 from sparring.core.errors import SparringError
 from sparring.core.teams import TEAM_ALGORITHMS, learning_view
-from sparring.learning.critics import CriticDesign
-from sparring.learning.learner import Learner
-from sparring.learning.peers import own_device
-from sparring.learning.q_learner import QLearner
-from sparring.policy.agent import Agent
-from sparring.policy.arithmetic import Arithmetic, choose_device, log_device
-from sparring.policy.policy import Policy
-from sparring.run.config import AVERAGE
-from sparring.run.folder import player_file
+from sparring.models.agent import Agent
+from sparring.models.policy import Policy
+from sparring.models.precision import Arithmetic, choose_device, log_device
+from sparring.storage.folder import player_file
 from sparring.training.launch import Launch
 
 log = logging.getLogger(__name__)

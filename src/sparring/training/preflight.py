@@ -4,14 +4,14 @@ import math
 from contextlib import closing
 from pathlib import Path
 
+from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.core.game import UsesFiles
 from sparring.core.spec import GameSpec
 from sparring.games.registry import actors_for, make_game, options_of
-from sparring.policy.arithmetic import choose_device
-from sparring.run.config import Config
-from sparring.training.memory_estimate import estimate_run, require_memory
-from sparring.training.pool import usable_cores
+from sparring.models.precision import choose_device
+from sparring.workers.memory_estimate import estimate_run, require_memory
+from sparring.workers.pool import usable_cores
 
 _MOST_OPTIMISER_STEPS = 1_000_000  # of one update, during which a run can neither save nor stop
 

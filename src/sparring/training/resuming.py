@@ -10,19 +10,19 @@ from typing import Any
 
 import tomli_w
 
+from sparring.config.loading import Table, apply_overrides, resolve_resumed
+from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.core.files import write_atomically
-from sparring.policy.agent import Agent, Extras
-from sparring.run.checkpoints import checkpoints_of, newest_number, save_checkpoint
-from sparring.run.config import Config
-from sparring.run.folder import RunFolder, player_file
-from sparring.run.identity import Identity, identify
-from sparring.run.loading import Table, apply_overrides, resolve_resumed
-from sparring.run.mirror import require_apart
-from sparring.run.newest import load_newest
-from sparring.run.stages import CHECKPOINT_VERSION, History, checkpoints_named
-from sparring.run.storage import Location
+from sparring.models.agent import Agent, Extras
 from sparring.settings import parse_settings
+from sparring.storage.checkpoints import checkpoints_of, newest_number, save_checkpoint
+from sparring.storage.folder import RunFolder, player_file
+from sparring.storage.identity import Identity, identify
+from sparring.storage.location import Location
+from sparring.storage.mirror import require_apart
+from sparring.storage.newest import load_newest
+from sparring.storage.stages import CHECKPOINT_VERSION, History, checkpoints_named
 from sparring.training.imports import new_imports
 from sparring.training.launch import Launch, Options
 from sparring.training.preflight import require_feasible

@@ -8,39 +8,39 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from sparring.core.chunk import Chunk
+from sparring.algorithms.data_parallel import joined
+from sparring.config.loading import game_source, resolve_new
+from sparring.config.redaction import without_secrets
+from sparring.config.settings import Config
 from sparring.core.errors import FolderMovedError, SparringError
 from sparring.core.files import Where, write_atomically
+from sparring.core.trajectories import Chunk
 from sparring.games.extras import require_extra
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.recordings import Recording
-from sparring.league.players import Player
 from sparring.league.repair import mend_league
-from sparring.learning.peers import joined
-from sparring.policy.agent import Agent
-from sparring.policy.arithmetic import choose_device
-from sparring.run.config import Config
-from sparring.run.folder import RunFolder, player_file
-from sparring.run.identity import identify
-from sparring.run.loading import game_source, resolve_new
-from sparring.run.mirror import Mirror, require_apart
-from sparring.run.restoring import restore
-from sparring.run.stages import History
-from sparring.run.storage import Location
-from sparring.run.urls import without_secrets
+from sparring.models.agent import Agent
+from sparring.models.precision import choose_device
+from sparring.players.loading import Player
+from sparring.storage.folder import RunFolder, player_file
+from sparring.storage.identity import identify
+from sparring.storage.location import Location
+from sparring.storage.manifest import restore
+from sparring.storage.mirror import Mirror, require_apart
+from sparring.storage.stages import History
 from sparring.training.demonstrations import demonstrations_for
 from sparring.training.display import Display
 from sparring.training.imports import new_imports
 from sparring.training.launch import Launch, Options
-from sparring.training.logs import LogFile, logging_to
 from sparring.training.preflight import require_feasible
 from sparring.training.resuming import LATEST, resumption, split_version
 from sparring.training.saving import Saver
 from sparring.training.starting import agent_for, starting_point
 from sparring.training.state import Limits, RunState, begin_stage
 from sparring.training.status import RunStatus, status
-from sparring.training.stopping import Stop, stop_on_signal
 from sparring.training.trainer import Trainer
+from sparring.workers.logs import LogFile, logging_to
+from sparring.workers.stopping import Stop, stop_on_signal
 
 log = logging.getLogger(__name__)
 

@@ -6,12 +6,18 @@ from pathlib import Path
 
 import tomli_w
 
+from sparring.config.redaction import config_for_mirror
 from sparring.core.errors import SparringError
 from sparring.league.store import LeagueStore
-from sparring.run.checkpoints import checkpoint_name, checkpoints_of, newest_number, save_checkpoint, write_checkpoint
-from sparring.run.folder import CONFIG, DATABASE, RunFolder
-from sparring.run.mirror import Backup, Mirror
-from sparring.run.redaction import config_for_mirror
+from sparring.storage.checkpoints import (
+    checkpoint_name,
+    checkpoints_of,
+    newest_number,
+    save_checkpoint,
+    write_checkpoint,
+)
+from sparring.storage.folder import CONFIG, DATABASE, RunFolder
+from sparring.storage.mirror import Backup, Mirror
 from sparring.training.launch import Launch
 
 TRIAL_S = 30

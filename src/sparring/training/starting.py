@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+from sparring.config.loading import Table, apply_overrides, game_source, merge, own_words
+from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.core.spec import GameSpec
 from sparring.games.registry import without_local_keys
 from sparring.games.simulation import is_real_game
-from sparring.league.players import Player, load_player
-from sparring.policy.agent import Agent
-from sparring.policy.architecture import PolicySettings
-from sparring.run.config import Config
-from sparring.run.loading import Table, apply_overrides, game_source, merge, own_words
+from sparring.models.agent import Agent
+from sparring.models.architecture import PolicySettings
+from sparring.players.loading import Player, load_player
 
 
 def starting_point(init: str, source: str, overrides: Mapping[str, Any]) -> tuple[Player, Table]:

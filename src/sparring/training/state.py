@@ -8,11 +8,11 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from sparring.config.schedules import PointsByStep, as_written, scheduled
+from sparring.config.settings import Config
 from sparring.core.errors import SparringError
-from sparring.run.config import Config
-from sparring.run.identity import new_run_id
-from sparring.run.schedules import PointsByStep, as_written, scheduled
-from sparring.transport.inbox import Contribution
+from sparring.storage.identity import new_run_id
+from sparring.transport.experience_queue import Contribution
 
 
 class RunState(BaseModel):

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from sparring.core.files import Where
-from sparring.run.checkpoints import checkpoints_of, number_of, steps_in
-from sparring.run.folder import RunFolder
-from sparring.run.stages import History
-from sparring.run.storage import Location
+from sparring.storage.checkpoints import checkpoints_of, number_of, steps_in
+from sparring.storage.folder import RunFolder
+from sparring.storage.location import Location
+from sparring.storage.stages import History
 from sparring.training.state import RunState
 
 

@@ -9,43 +9,43 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from sparring.core.chunk import Chunk
+from sparring.algorithms.learner import Learner
+from sparring.algorithms.outliers import clip_outliers
 from sparring.core.errors import BrokenUpdateError, DiskFullError, FolderMovedError, SparringError
 from sparring.core.files import write_atomically
 from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.core.teams import learning_view
+from sparring.core.trajectories import Chunk
 from sparring.games.registry import actors_for
-from sparring.league.choices import Form
 from sparring.league.league import League
+from sparring.league.matchmaking import Form
 from sparring.league.plan import MAIN, Plan
 from sparring.league.store import LeagueStore
-from sparring.learning.learner import Learner
-from sparring.learning.outliers import clip_outliers
-from sparring.policy.agent import Extras
-from sparring.run.metrics import MetricsLog
-from sparring.training.assignment import Assignment
-from sparring.training.coach import Coach
+from sparring.models.agent import Extras
+from sparring.storage.metrics import MetricsLog
+from sparring.training.critic_feed import CriticFeed
 from sparring.training.demonstrations import with_demonstrations
 from sparring.training.display import Display
-from sparring.training.filming import CriticFeed
 from sparring.training.final_rating import FinalRating
-from sparring.training.inline import InlineActor
 from sparring.training.launch import Launch
+from sparring.training.league_scheduler import Coach
 from sparring.training.learner_maker import LearnerMaker
-from sparring.training.memory import keep_freed_memory
-from sparring.training.meter import Meter
-from sparring.training.pool import ActorPool, usable_cores
-from sparring.training.profile import TRAINER, Profile, Sampler
+from sparring.training.learning_agents import Trainees
+from sparring.training.metrics import Meter
 from sparring.training.saving import Saver
 from sparring.training.state import Pace
 from sparring.training.status import status_of
-from sparring.training.stopping import Stop
 from sparring.training.threads import ThreadCount
-from sparring.training.trainees import Trainees
 from sparring.training.warmup import policy_rate
-from sparring.transport.board import PLAN, Board
-from sparring.transport.inbox import Inbox
+from sparring.transport.experience_queue import Inbox
+from sparring.transport.parameter_store import PLAN, Board
 from sparring.transport.wire import ReportRules
+from sparring.workers.allocator import keep_freed_memory
+from sparring.workers.assignment import Assignment
+from sparring.workers.inline import InlineActor
+from sparring.workers.pool import ActorPool, usable_cores
+from sparring.workers.profile import TRAINER, Profile, Sampler
+from sparring.workers.stopping import Stop
 
 log = logging.getLogger(__name__)
 

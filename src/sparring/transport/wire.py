@@ -10,12 +10,12 @@ import safetensors
 import safetensors.numpy
 from pydantic import BaseModel, ValidationError
 
-from sparring.core.chunk import LARGEST_VALUE, Chunk
 from sparring.core.errors import BadMessageError
 from sparring.core.game import Arrays, under
 from sparring.core.report import Report, Result, Sparred, Tally
 from sparring.core.spec import GameSpec, View
-from sparring.policy.valuation import Valuation
+from sparring.core.trajectories import LARGEST_VALUE, Chunk
+from sparring.models.valuation import Valuation
 from sparring.settings import Settings
 
 LARGEST_HEADER_BYTES = 4 << 20

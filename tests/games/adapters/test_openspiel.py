@@ -5,10 +5,10 @@ pytest.importorskip("pyspiel")
 
 import pyspiel
 
-from sparring.acting.checking import check_game
 from sparring.core.errors import SparringError
 from sparring.core.game import Status
 from sparring.core.spec import Vector
+from sparring.evaluation.check import check_game
 from sparring.games.adapters.openspiel import GameSettings, exact_exploitability
 from sparring.games.adapters.openspiel.engine import EngineGame
 from sparring.games.adapters.openspiel.rules import Rules

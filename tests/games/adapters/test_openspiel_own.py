@@ -7,7 +7,7 @@ pytest.importorskip("pyspiel")
 import sparring
 from sparring.core.errors import SparringError
 from sparring.games.registry import exact_exploitability, game_spec, is_stock_game
-from sparring.league.trust import require_allowed_game
+from sparring.players.trust import require_allowed_game
 from tests.games.adapters import spiel
 
 MODULE = spiel.__name__

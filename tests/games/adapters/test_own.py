@@ -4,8 +4,8 @@ import tomllib
 import pytest
 import tomli_w
 
-from sparring.acting.checking import check_game
 from sparring.core.errors import SparringError
+from sparring.evaluation.check import check_game
 from sparring.games.registry import complete_game_table, game_spec, make_game
 from tests.games.adapters.driving import start
 

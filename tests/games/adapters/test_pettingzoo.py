@@ -7,10 +7,10 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import parallel_to_aec
 
-from sparring.acting.checking import check_game
 from sparring.core.errors import GameError, SparringError
 from sparring.core.game import Status
 from sparring.core.spec import Image, Vector
+from sparring.evaluation.check import check_game
 from sparring.games.adapters.pettingzoo import GameSettings, adapt
 from sparring.games.adapters.spaces import ActionCoder, ObservationCoder
 from sparring.games.registry import make_game

@@ -8,9 +8,9 @@ import pytest
 from sparring.core.scene import Disc, Sketch, Stage
 from sparring.games.adapters.batching import BatchedGame
 from sparring.games.registry import make_game
+from tests.evaluation.test_check import Faulty
 from tests.games.adapters.driving import legal, move, seen, start
 from tests.games.drawing import of_seat
-from tests.games.test_check import Faulty
 
 
 def game_of(name, needs, slots=1, **args):

@@ -102,7 +102,7 @@ def test_a_plain_game_has_the_teams_of_its_spec():
 def test_a_run_that_stored_no_teams_resumes_and_plays_with_rivals(tmp_path, monkeypatch):
     run = tmp_path / "run"
     with monkeypatch.context() as released:
-        released.setattr("sparring.run.loading.declared_table", dict)
+        released.setattr("sparring.config.loading.declared_table", dict)
         released.setattr("sparring.games.adapters.pettingzoo.infer_teams", lambda *_: {})
         train_inline(f"pettingzoo:{ROUNDS}", run, 1)
     assert "\nteams" not in (run / "config.toml").read_text()

@@ -8,10 +8,10 @@ import av
 import numpy as np
 import pytest
 
-from sparring.acting.checking import check_game
 from sparring.core.errors import GameError, SparringError
 from sparring.core.game import Status
 from sparring.core.spec import DEFAULT
+from sparring.evaluation.check import check_game
 from sparring.games.doom.observation import COLUMN
 from tests.conftest import require
 from tests.driving import metrics_of, train_inline

@@ -7,6 +7,7 @@ import vizdoom
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sparring.config.loading import game_source, resolve_config
 from sparring.core.errors import SparringError
 from sparring.core.spec import DEFAULT
 from sparring.games.doom.choosing import choose_rules
@@ -14,8 +15,7 @@ from sparring.games.doom.scenario import read_scenario
 from sparring.games.doom.settings import GameSettings
 from sparring.games.doom.wad import read_wad
 from sparring.games.registry import actor_share, actors_for, complete_game_table, game_spec, slots_for
-from sparring.policy.policy import Policy
-from sparring.run.loading import game_source, resolve_config
+from sparring.models.policy import Policy
 from tests.games.doom.driving import processes_in
 from tests.games.doom.wads import FACING, room, wad
 

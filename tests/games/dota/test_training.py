@@ -8,9 +8,9 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import sparring
-from sparring.acting.checking import check_game
 from sparring.compiling import compiler
 from sparring.core.errors import GameError, SparringError
+from sparring.evaluation.check import check_game
 from sparring.games.dota.rewards import WIN
 from sparring.games.dota.simulator.server import LaneService, serve
 from sparring.games.registry import actor_share, actors_for, complete_game_table, slots_for

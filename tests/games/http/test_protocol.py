@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sparring.config.loading import resolve_config
 from sparring.core.game import Status
 from sparring.games.http.bodies import Refusal
 from sparring.games.http.protocol import read_declaration, read_turn
-from sparring.run.loading import resolve_config
 from tests.driving import ROOT, wait_until
 from tests.games.http.driving import Host, is_alive, request
 from tests.servers import free_port

@@ -6,8 +6,8 @@ import pytest
 
 import sparring
 from sparring.games.moba.protocol.logs import LogReader
-from sparring.policy.agent import Agent
-from sparring.run.checkpoints import newest_first
+from sparring.models.agent import Agent
+from sparring.storage.checkpoints import newest_first
 from tests.driving import configure, fixed_agent, metrics_of, steps_of, train_inline, wait_until
 from tests.games.http.driving import is_alive, request
 from tests.games.moba.driving import HOLD, RIVAL, frame, lane

@@ -6,8 +6,8 @@ import types
 import numpy as np
 import pytest
 
-from sparring.acting.checking import check_game
 from sparring.core.errors import SparringError
+from sparring.evaluation.check import check_game
 from sparring.games.rocket.state import Car
 from tests.games.rocket.driving import advance, rocket, start
 

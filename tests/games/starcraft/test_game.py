@@ -3,15 +3,15 @@ import pytest
 
 import sparring
 from sparring import SparringError, Status
-from sparring.acting.checking import check_game
+from sparring.config.loading import game_source, resolve_config
 from sparring.core.game import NO_BOT
+from sparring.evaluation.check import check_game
 from sparring.games.starcraft.actions import to_orders
 from sparring.games.starcraft.bots import attack_closest, attack_weakest
 from sparring.games.starcraft.moment import SEEN
 from sparring.games.starcraft.observation import Observer
 from sparring.games.starcraft.rewards import reward_terms
 from sparring.games.starcraft.scenario import Scenario
-from sparring.run.loading import game_source, resolve_config
 from tests.driving import metrics_of, train_inline
 from tests.games.starcraft.driving import next_step, random_actions, send, starcraft, start
 

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from sparring.core.errors import GameError
+from sparring.core.errors import CAUGHT, GameError
 from sparring.core.game import NO_BOT, Arrays, Setups, Status
-from sparring.core.game_errors import CAUGHT
 from sparring.core.spec import dtype_of
 from sparring.games.adapters.openings import Openings, random_action
 from sparring.games.adapters.showing import Showing

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from sparring.core.errors import raise_for
 from sparring.core.game import Arrays, Status, Step
-from sparring.core.game_errors import raise_for
 from sparring.core.spec import GameSpec, dtype_of
 from sparring.games.phases import PhasedGame
 

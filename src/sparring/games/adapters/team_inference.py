@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sparring.core.errors import GameError, SparringError
+from sparring.core.errors import GameError, MatchError, SparringError
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step
-from sparring.core.game_errors import MatchError
 from sparring.core.spec import GameSpec, Mode, dtype_of
 from sparring.games.adapters.batching import BatchedGame
 from sparring.games.adapters.notices import warn_once

@@ -13,7 +13,7 @@ import vizdoom
 from pydantic import BaseModel, Field, ValidationError
 
 from sparring.core.errors import SparringError
-from sparring.core.files import write_error
+from sparring.core.files import require_format, write_error
 from sparring.core.outputs import output_file, require_unused
 from sparring.games.doom.children import Nursery
 from sparring.games.doom.choosing import choose_rules
@@ -91,8 +91,7 @@ def _read_recording(demo: Path) -> _Result:
             raise SparringError(f"{demo} is cut off or not a demo; give an .lmp file that game.record wrote")
         with path.open("rb") as file:
             stored = json.loads(file.read(_LARGEST_RESULT_BYTES))
-        if stored["format"] > RESULT_FORMAT:
-            raise SparringError(f"{path} has format {stored['format']}; upgrade sparring to read it")
+        require_format(stored["format"], RESULT_FORMAT, path)
         return _Result.model_validate(stored)
     except OSError as error:
         raise SparringError(f"cannot read {error.filename}: {error.strerror}; a demo needs its .json") from None

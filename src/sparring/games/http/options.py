@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from sparring.core.tokens import is_loopback, new_token
 from sparring.games.options import REAL_GAME, GameOptions
 from sparring.settings import Count, Number, parse_settings
+from sparring.web.tokens import is_loopback, new_token
 
 PORT = 8780
 TOKEN_VARIABLE = "SPARRING_HTTP_TOKEN"

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from sparring.core.chunk import LARGEST_VALUE
 from sparring.core.errors import SparringError
 from sparring.core.game import Arrays, Status
 from sparring.core.spec import DEFAULT, GameSpec, Image, Input, View, dtype_of
+from sparring.core.trajectories import LARGEST_VALUE
 from sparring.games.http.bodies import Refusal, as_object, json_object, wrong
 from sparring.games.http.settings import ClientDeclaration, Declaration
 from sparring.settings import parse_settings, suggest

@@ -16,9 +16,9 @@ import orjson
 from aiohttp import web
 
 from sparring.core.errors import SparringError
-from sparring.core.tokens import is_same_token
 from sparring.games.http.bodies import Refusal, text_of
 from sparring.games.http.options import TOKEN_VARIABLE, ServerOptions, url_of
+from sparring.web.tokens import is_same_token
 
 # Its tracebacks for requests that are not HTTP would quote them, token and all. The caller gets a 400 anyway.
 _unheard = logging.Logger("aiohttp", logging.CRITICAL)

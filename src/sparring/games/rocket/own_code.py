@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.core.errors import GameError, SparringError
-from sparring.core.game_errors import MatchError
+from sparring.core.errors import GameError, MatchError, SparringError
 from sparring.games.adapters.loading import load_factory
 from sparring.games.rocket.writes import SETTABLE, Writes
 

@@ -12,7 +12,7 @@ from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
 from sparring.core.errors import SparringError
-from sparring.core.files import write_atomically
+from sparring.core.files import require_format, write_atomically
 from sparring.transport.remote.connection import Connection
 from sparring.transport.remote.layout import worker_name_of
 
@@ -52,8 +52,7 @@ class Contributors(BaseModel):
             return Contributors()
         except ValidationError:
             raise SparringError(f"{path} is damaged; delete it and add the contributors again") from None
-        if stored.format > ACCESS_FORMAT:
-            raise SparringError(f"{path} has format {stored.format}; upgrade sparring to read it")
+        require_format(stored.format, ACCESS_FORMAT, path)
         return stored
 
     def remove_others(self, connection: Connection) -> None:

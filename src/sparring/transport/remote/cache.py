@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sparring.core.errors import BadMessageError
 from sparring.core.files import write_atomically
-from sparring.run.folder import POLICY_SUFFIX, player_file
+from sparring.storage.folder import POLICY_SUFFIX, player_file
 from sparring.transport.remote.publisher import digest_of
 
 LARGEST_CACHE_BYTES = 2 << 30

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sparring.core.errors import SparringError
 from sparring.league.plan import Plan
-from sparring.transport.board import PLAN, WEIGHTS, Board
+from sparring.transport.parameter_store import PLAN, WEIGHTS, Board
 from sparring.transport.remote.cache import PlayerCache
 from sparring.transport.remote.connection import Connection
 from sparring.transport.remote.layout import (

@@ -10,9 +10,9 @@ from typing import Annotated
 
 from pydantic import Field
 
+from sparring.config.settings import RemoteSettings
 from sparring.core.errors import BadMessageError
-from sparring.run.config import RemoteSettings
-from sparring.transport.inbox import Inbox
+from sparring.transport.experience_queue import Inbox
 from sparring.transport.remote.connection import Connection
 from sparring.transport.remote.layout import PROTOCOL, Version, is_worker_name
 from sparring.transport.remote.packing import expand

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from sparring.core.errors import BadMessageError, SparringError
 from sparring.games.registry import without_local_keys
-from sparring.policy.cleaning import shareable_file
-from sparring.run.folder import POLICY_SUFFIX
-from sparring.transport.board import PLAN, Board, Seen
+from sparring.models.cleaning import shareable_file
+from sparring.storage.folder import POLICY_SUFFIX
+from sparring.transport.parameter_store import PLAN, Board, Seen
 from sparring.transport.remote.access import Contributors
 from sparring.transport.remote.connection import Connection
 from sparring.transport.remote.layout import (

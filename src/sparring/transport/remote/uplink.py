@@ -5,8 +5,8 @@ import threading
 import time
 from collections.abc import Callable
 
+from sparring.config.settings import RemoteSettings
 from sparring.core.errors import BadMessageError
-from sparring.run.config import RemoteSettings
 from sparring.transport.remote.connection import Connection
 from sparring.transport.remote.intake import HEADER, MOST_REPORTS, EntryHeader
 from sparring.transport.remote.layout import PROTOCOL

@@ -4,8 +4,8 @@ from typing import Any
 
 import pyspiel
 
+from sparring.core.errors import CAUGHT, describe
 from sparring.core.game import Game
-from sparring.core.game_errors import CAUGHT, describe
 from sparring.games.adapters.loading import split_game_string
 from sparring.games.adapters.notices import warn_once
 from sparring.games.adapters.openspiel.engine import EngineGame

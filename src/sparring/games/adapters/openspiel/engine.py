@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from sparring.core.errors import CAUGHT
 from sparring.core.game import Arrays, Setups, Status
-from sparring.core.game_errors import CAUGHT
 from sparring.core.spec import DEFAULT
 from sparring.games.adapters.openspiel.dice import roll, seed_dice
 from sparring.games.adapters.openspiel.rules import ACTION, CHANCE, OBSERVATION, SIMULTANEOUS, TERMINAL, Rules

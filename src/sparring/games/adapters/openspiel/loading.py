@@ -10,8 +10,7 @@ from typing import Any
 
 import pyspiel
 
-from sparring.core.errors import SparringError
-from sparring.core.game_errors import CAUGHT, describe
+from sparring.core.errors import CAUGHT, SparringError, describe
 from sparring.games.adapters.loading import load_module, split_game_string
 from sparring.games.adapters.openspiel.trial import crash_of
 from sparring.settings import suggest

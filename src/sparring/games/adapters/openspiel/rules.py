@@ -8,8 +8,7 @@ import numpy as np
 import pyspiel
 from pydantic import Field
 
-from sparring.core.errors import SparringError
-from sparring.core.game_errors import CAUGHT
+from sparring.core.errors import CAUGHT, SparringError
 from sparring.core.spec import Categorical, Vector
 from sparring.games.adapters.openspiel.loading import explain, is_engines, load, quiet
 from sparring.games.adapters.teams import Teams, read_teams

@@ -11,9 +11,8 @@ import numpy as np
 from pydantic import Field
 from rlgym.api import RLGym
 
-from sparring.core.errors import GameError, SparringError
+from sparring.core.errors import CAUGHT, GameError, SparringError, is_fatal, raise_for
 from sparring.core.game import Game
-from sparring.core.game_errors import CAUGHT, is_fatal, raise_for
 from sparring.core.spec import DEFAULT, Categorical, Continuous, GameSpec, Head, Mode, Vector, View
 from sparring.games.adapters.loading import load_factory, with_args
 from sparring.games.adapters.notices import warn_once

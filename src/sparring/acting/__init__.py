@@ -1,1 +1,0 @@
-"""Plays matches and turns them into chunks."""

@@ -1,0 +1,81 @@
+"""Prioritised replay (arXiv:1511.05952) of n-step transitions. Shapes: C capacity, N steps, n steps drawn."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparring.core.game import Arrays
+from sparring.core.trajectories import Chunk, positions, take
+
+_SMALLEST_ERROR = 1e-3  # so that every step keeps a chance
+
+
+@dataclass(frozen=True)
+class Transitions:
+    observations: Arrays  # [2n, ...] those of the steps, then those that their targets continue from
+    masks: Arrays  # [2n, choices]
+    actions: Arrays  # [n]
+    returns: np.ndarray
+    discounts: np.ndarray  # of the value that follows; 0 where the match terminated first
+    shown: np.ndarray
+
+
+def n_step_returns(chunk: Chunk, n_steps: int, gamma: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """[N] each: the discounted rewards, how many steps they span, and the discount of the value that follows them."""
+    ahead = np.repeat(chunk.lengths, chunk.lengths) - positions(chunk.lengths)  # steps left, this one included
+    spans = np.minimum(n_steps, ahead)
+    rewards, returns = np.pad(chunk.rewards, (0, n_steps)), np.zeros(chunk.steps, np.float32)
+    for offset in range(n_steps):
+        returns += np.where(offset < spans, gamma**offset * rewards[offset : offset + chunk.steps], 0)
+    goes_on = (spans < ahead) | np.repeat(chunk.continues, chunk.lengths)
+    return returns, spans, np.where(goes_on, gamma**spans, 0).astype(np.float32)
+
+
+class ReplayMemory:
+    """A ring of steps. What followed a segment comes after it, as a row that is never drawn.
+
+    A step's sequel is thus newer than the step, and is never overwritten first.
+    """
+
+    def __init__(self, capacity: int, n_steps: int, gamma: float, priority: float) -> None:
+        self._capacity, self._n_steps, self._gamma, self._power = capacity, n_steps, gamma, priority
+        self._arrays: dict[str, Arrays] = {}  # [C, ...]
+        self._priorities = np.zeros(capacity)
+        self._added = 0
+
+    def add(self, chunk: Chunk) -> None:
+        returns, spans, discounts = n_step_returns(chunk, self._n_steps, self._gamma)
+        step_rows = np.arange(chunk.steps) + np.repeat(np.cumsum(chunk.continues) - chunk.continues, chunk.lengths)
+        next_rows = step_rows[(chunk.starts + chunk.lengths - 1)[chunk.continues]] + 1
+        sequels = (self._added + step_rows + spans * (discounts > 0)) % self._capacity
+        own = {"returns": returns, "discounts": discounts, "shown": chunk.shown, "sequels": sequels}
+        size, highest = len(step_rows) + len(next_rows), self._priorities.max() or 1  # new steps come up soon
+        steps = {"observations": chunk.observations, "masks": chunk.masks, "actions": chunk.actions, "own": own}
+        nexts = {"observations": chunk.next_observations, "masks": chunk.next_masks}
+        for rows, groups, priority in ((step_rows, steps, highest), (next_rows, nexts, 0)):
+            kept = slice(rows.searchsorted(size - self._capacity), None)
+            places = (self._added + rows[kept]) % self._capacity
+            self._priorities[places] = priority
+            for group, arrays in groups.items():
+                stored = self._arrays.setdefault(group, {})
+                for name, array in arrays.items():
+                    if name not in stored:
+                        stored[name] = np.zeros((self._capacity, *array.shape[1:]), array.dtype)
+                    stored[name][places] = array[kept]
+        self._added += size
+
+    def draw(self, count: int, importance: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Places, and the weight of each in the loss, with a mean of 1."""
+        running = np.cumsum(self._priorities[: self._added])
+        places = running.searchsorted((1 - rng.random(count)) * running[-1])
+        weights = self._priorities[places] ** -importance
+        return places, (weights / weights.mean()).astype(np.float32)
+
+    def transitions(self, places: np.ndarray) -> Transitions:
+        own = take(self._arrays["own"], places)
+        both = np.concatenate([places, own.pop("sequels")])
+        observations, masks = (take(self._arrays[group], both) for group in ("observations", "masks"))
+        return Transitions(observations, masks, take(self._arrays["actions"], places), **own)
+
+    def prioritise(self, places: np.ndarray, errors: np.ndarray) -> None:
+        self._priorities[places] = (np.abs(errors) + _SMALLEST_ERROR) ** self._power

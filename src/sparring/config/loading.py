@@ -1,0 +1,167 @@
+"""Builds a config from layers: defaults, the kind of game, a preset, a TOML file, then `--set`."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from sparring.config.inherited import fit_inherited, with_view_kept, without_clashing
+from sparring.config.schedules import is_by_step
+from sparring.config.settings import Config
+from sparring.config.toml_files import read_toml as read_toml
+from sparring.config.toml_files import read_written_toml
+from sparring.core.errors import SparringError
+from sparring.core.spec import Continuous, GameSpec, Image
+from sparring.games.registry import ADAPTER_FORMS, declared_table, game_spec, gives_advice, trained_table
+from sparring.settings import SettingError, parse_settings, suggest
+
+Table = dict[str, Any]
+_PRESETS = resources.files("sparring.presets")
+
+
+def presets() -> dict[str, str]:
+    """Each preset's name, and the comment on its first line."""
+    files = [file for file in _PRESETS.iterdir() if file.name.endswith(".toml")]
+    found = {file.name.removesuffix(".toml"): file.read_text("utf-8").splitlines()[0].lstrip("# ") for file in files}
+    return dict(sorted(found.items()))
+
+
+def game_source(game: str) -> Table:
+    """What a GAME argument says: a preset, a TOML file, or only a game's name."""
+    if game in presets():
+        table = tomllib.loads((_PRESETS / f"{game}.toml").read_text("utf-8"))
+        return merge(game_source(table.pop("preset")), table) if "preset" in table else table
+    if _is_file(game):
+        table = read_written_toml(Path(game), ("preset",))
+        if not isinstance(table.get("game", {}), dict):
+            raise SparringError(f'{game}: game must be a table; write preset = "NAME", or name = "NAME" under [game]')
+        if "preset" not in table:
+            return table
+        preset = table.pop("preset")
+        if not isinstance(preset, str) or preset not in presets():
+            raise SparringError(f"{game}: unknown preset {preset!r}; {suggest(str(preset), presets())}")
+        return merge(game_source(preset), table)
+    if ":" not in game:
+        raise SparringError(f"unknown game {game!r}; {suggest(game, [*presets(), *ADAPTER_FORMS])}")
+    return {"game": {"name": game}}
+
+
+def own_words(game: str) -> Table:
+    """What the user's own file says, without its preset. Empty if the GAME argument is no file."""
+    table = read_toml(Path(game)) if game not in presets() and _is_file(game) else {}
+    return {key: value for key, value in table.items() if key != "preset"}
+
+
+def resolve_new(game: str, table: Table, overrides: Mapping[str, Any], *, has_weights: bool) -> tuple[Config, GameSpec]:
+    """For a new run, whose `table` comes from the GAME argument `game`."""
+    typed = apply_overrides(own_words(game), overrides)
+    return resolve_config(apply_overrides(table, overrides), typed, has_weights=has_weights)
+
+
+def resolve_resumed(stored: Table, overrides: Mapping[str, Any]) -> tuple[Config, GameSpec]:
+    table, typed = apply_overrides(stored, overrides), apply_overrides({}, overrides)
+    game = with_view_kept(trained_table(_game_of(table)), stored["game"], typed.get("game", {}))
+    return resolve_config(table | {"game": game}, typed, has_weights=True)
+
+
+def resolve_config(table: Table, typed: Table | None = None, *, has_weights: bool = False) -> tuple[Config, GameSpec]:
+    """Check `table` against its game, and fill in every default. The rest of it gives way to the `typed` part."""
+    typed = table if typed is None else typed
+    try:  # before the game is made, which may wait for a client
+        parse_settings(Config, table)
+    except SettingError as error:
+        if not error.is_across_keys:  # that may pass once the defaults are in and fitted
+            raise
+    try:
+        spec = game_spec(game := declared_table(_game_of(table)))
+    except SparringError as error:
+        if (without := without_clashing(_game_of(table), _game_of(typed), error)) is None:
+            raise
+        spec = game_spec(game := declared_table(without))
+    defaults: Table = {"rewards": dict(spec.rewards)}
+    for kind in _kinds_of(spec):
+        defaults = merge(
+            defaults,
+            tomllib.loads((resources.files("sparring.config") / "defaults" / f"{kind}.toml").read_text("utf-8")),
+        )
+    fitted = fit_inherited(merge(defaults, table), typed, spec, has_weights=has_weights)
+    config = parse_settings(Config, fitted | {"game": game})
+    league = config.league
+    _require_known("rewards", config.rewards, spec.rewards)
+    _require_known("league.modes", league.modes, spec.modes)
+    for name in league.validation:
+        known = ["random", "scripted", *spec.bots, *league.imports]
+        if name not in known:
+            raise SparringError(f"league.validation names {name!r}; {suggest(name, known)}")
+    if league.scripted and not spec.bots:
+        raise SparringError(
+            f"league.scripted is {league.scripted}, but {game['name']} has no scripted bot; set it to 0"
+        )
+    if config.algorithm in ("coma", "dqn") and "continuous" in _kinds_of(spec):
+        raise SparringError(
+            f"{config.algorithm} needs a list of choices, and {game['name']} has continuous actions; use mappo or ppo"
+        )
+    if any(config.guidance.rate) and not gives_advice(game):
+        raise SparringError(f"{game['name']} has no bot that can guide a seat; set guidance.rate to 0")
+    return config, spec
+
+
+def parse_assignments(assignments: Iterable[str]) -> Table:
+    """`KEY=VALUE` texts as dotted keys and their values. A value is TOML, or else plain text."""
+    values = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals or not all(key.split(".")):
+            raise SparringError(f"--set {assignment!r} is not KEY=VALUE, as in ppo.epochs=2")
+        values[key] = _parse_value(text)
+    return values
+
+
+def apply_overrides(table: Table, overrides: Mapping[str, Any]) -> Table:
+    for key, value in overrides.items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        table = merge(table, value)
+    return table
+
+
+def merge(base: Table, top: Table) -> Table:
+    merged = dict(base)
+    for key, value in top.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict) and not is_by_step(value)
+        merged[key] = merge(base[key], value) if both_tables else value
+    return merged
+
+
+def _game_of(table: Table) -> Table:
+    return parse_settings(Config, {"game": table.get("game", {})}).game
+
+
+def _is_file(game: str) -> bool:
+    return game.lower().endswith(".toml") or os.path.isfile(game) or PureWindowsPath(game).is_absolute()
+
+
+def _parse_value(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text.lower() if text in ('True', 'False') else text}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        if re.fullmatch(r"\[[^][]*\]", text):  # the shell has eaten the quotes of ["1v1", "2v2"]
+            return [_parse_value(item.strip()) for item in text[1:-1].split(",")]
+        return text
+
+
+def _kinds_of(spec: GameSpec) -> list[str]:
+    pixels = any(isinstance(space, Image) for view in spec.views.values() for space in view.observations.values())
+    continuous = any(isinstance(head, Continuous) for view in spec.views.values() for head in view.actions.values())
+    kinds = {"pixels": pixels, "hidden-information": spec.hidden_information, "continuous": continuous}
+    return [kind for kind, applies in kinds.items() if applies]
+
+
+def _require_known(table: str, names: Iterable[str], known: Iterable[str]) -> None:
+    for name in names:
+        if name not in known:
+            key = f"{table}.{name}"
+            raise SparringError(f"unknown key {key}; {suggest(key, [f'{table}.{other}' for other in known])}")

@@ -1,0 +1,320 @@
+"""Everything that can be set for a run. Each default lives here."""
+
+import math
+import os
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, model_validator
+
+from sparring.config.redaction import holds_secret
+from sparring.config.schedules import Points, Schedule
+from sparring.core.trajectories import LARGEST_VALUE
+from sparring.models.architecture import PolicySettings
+from sparring.settings import Count, Float32, Number, Settings
+
+CONFIG_FORMAT = 1
+AVERAGE = "average"
+
+
+def _not_negative(points: tuple[float, ...]) -> tuple[float, ...]:
+    if min(points) < 0:
+        raise ValueError("it must not be negative")
+    return points
+
+
+def _at_most_one(points: tuple[float, ...]) -> tuple[float, ...]:
+    if max(points) > 1:
+        raise ValueError("a chance must not be above 1")
+    return points
+
+
+def _reportable(points: tuple[float, ...]) -> tuple[float, ...]:
+    if max(map(abs, points)) > LARGEST_VALUE**2:
+        raise ValueError(
+            f"it must be smaller than {LARGEST_VALUE**2:g}; rewards are scaled, so only their ratios matter"
+        )
+    return points
+
+
+def _import_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,39}", name):
+        raise ValueError("a name is a letter from A to Z, then up to 39 such letters, digits, _ or -")
+    if re.fullmatch(r"[vx]\d+|random|scripted|latest|best|average|exploiter\d+", name, re.IGNORECASE):
+        raise ValueError("the league uses that name itself")
+    return name
+
+
+def _wandb_project(name: str) -> str:
+    if not re.fullmatch(r"(([^/\\#?%:\s]+/)?[^/\\#?%:]{1,128})?", name):
+        raise ValueError("it must be PROJECT or ENTITY/PROJECT, with none of \\ # ? % :")
+    return name
+
+
+PositiveSchedule = Annotated[Schedule, AfterValidator(_not_negative)]
+ChanceSchedule = Annotated[PositiveSchedule, AfterValidator(_at_most_one)]
+_READS_AUTO = BeforeValidator(lambda value: None if value == "auto" else value)
+_WRITES_AUTO = PlainSerializer(lambda value: "auto" if value is None else value)
+Positive = Annotated[Count, Field(ge=1)]
+Weight = Annotated[Number, Field(ge=0)]
+Fraction = Annotated[Number, Field(ge=0, le=1)]
+
+
+class PPOSettings(Settings):
+    batch_steps: Positive = 4096
+    """Steps collected for each update."""
+    epochs: Positive = 2
+    """Times that an update goes over its batch."""
+    minibatches: Positive = 4
+    """Optimiser steps in each epoch."""
+    pass_steps: Positive = 4096
+    """Most steps in one forward pass. A larger minibatch adds up the gradients of several; the result is the same."""
+    learning_rate: PositiveSchedule = (2.5e-3, 1e-4)
+    """Adam's step size: a schedule."""
+    entropy: PositiveSchedule = (0.15, 0.01)
+    """Weight of the entropy bonus: a schedule. It starts high, or self-play would settle on a few lines of play."""
+    gamma: Fraction = 0.99
+    """Discount for each of a seat's own decisions."""
+    gae_lambda: Fraction = 0.8
+    """How far targets trust rewards over value estimates."""
+    clip: Annotated[Float32, Field(gt=0)] = 0.2
+    """How far from 1 the probability ratio may go and still gain."""
+    value_weight: Annotated[Float32, Field(ge=0)] = 0.5
+    """Weight of the value loss."""
+    max_grad_norm: Annotated[Number, Field(gt=0)] = 1.0
+    """Longer gradients are cut to this length."""
+    max_lag: Annotated[Count, Field(ge=0)] = 8
+    """What an actor sends while its weights are more than this many updates old is dropped and counted."""
+    critic_warmup: Annotated[Count, Field(ge=0)] = 20
+    """After `--init` or a change of algorithm, updates in which only the critic learns. As many ease the policy in."""
+    averaging: Fraction = 0
+    """Store, rate and play as past opponents a running mean of the weights, over about this share of the updates."""
+    reference: str = ""
+    """Whom to stay close to: a name in `league.imports`, or `average` for the running mean of its own weights."""
+    reference_kl: PositiveSchedule = (0.1,)
+    """Weight of the KL divergence from that player: a schedule."""
+
+
+class COMASettings(Settings):
+    target_every: Positive = 1
+    """Updates between copies of the critic to its target network."""
+
+
+class DQNSettings(Settings):
+    replay_steps: Annotated[Count, Field(ge=1000)] = 200_000
+    """Steps that the replay memory holds. It is not stored, and fills again after `resume`."""
+    replay_ratio: Annotated[Number, Field(gt=0, le=1000)] = 4
+    """Steps replayed for each new one."""
+    minibatch_steps: Positive = 512
+    """Steps replayed in each optimiser step."""
+    n_steps: Annotated[Positive, Field(le=64)] = 3
+    """Rewards that a target adds up before it trusts the target network."""
+    target_every: Positive = 100
+    """Optimiser steps between copies to the target network."""
+    priority: Fraction = 0.6
+    """The power of a step's error by which it is chosen for replay; 0 chooses evenly."""
+    importance: Fraction = 0.6
+    """How fully the loss makes up for that choice."""
+    epsilon: ChanceSchedule = (0.3, 0.05, 0.02)
+    """Chance of a random action in training: a schedule."""
+    temperature: Annotated[Float32, Field(ge=1e-4)] = 0.02
+    """The policy is the softmax of the action values over this, in units of the targets' spread."""
+
+
+class GuidanceSettings(Settings):
+    rate: ChanceSchedule = (0,)
+    """Chance, at each of a learning seat's own decisions, that the game's strongest bot takes over: a schedule."""
+    actions: Annotated[Positive, Field(le=10_000)] = 3
+    """Actions in a row that the bot then takes."""
+
+
+class ImitationSettings(Settings):
+    weight: PositiveSchedule = (1,)
+    """Weight of the loss for imitating guidance, people and recordings: a schedule."""
+    files: tuple[Annotated[str, AfterValidator(lambda path: os.path.abspath(path))], ...] = ()
+    """Recordings to imitate alongside training."""
+    share: Annotated[Number, Field(gt=0, le=10)] = 0.25
+    """Recorded steps that are added to each batch, for each step in it."""
+
+
+class ActingSettings(Settings):
+    matches: Annotated[Annotated[Positive, Field(le=65536)] | None, _READS_AUTO, _WRITES_AUTO] = None
+    """Matches that each actor plays at once; `auto` picks a number that suits the batch."""
+    segment_steps: Annotated[Positive, Field(le=4096)] = 32
+    """Longest run of one seat's steps that is learned from as a sequence."""
+    timeout_s: Annotated[Number, Field(gt=0)] = 60
+    """An actor whose game makes no step for this long is replaced. Starting may take two minutes more."""
+    gpu: bool = False
+    """Actors run their policies on a GPU, where their machine has one. It pays for pictures and large networks."""
+
+
+class LeagueSettings(Settings):
+    latest: Weight = 0.7
+    """Share of training matches against the policy itself. The six shares are relative to their sum."""
+    past: Weight = 0.2
+    """Share against snapshots, and exploiters that have joined the league."""
+    scripted: Weight = 0
+    """Share against the game's strongest bot."""
+    random: Weight = 0.1
+    """Share against uniformly random play. It shows positions, and chances to win, that good opponents never offer."""
+    imported: Weight = 0
+    """Share against the players in `imports`."""
+    exploiters: Weight = 0
+    """Share in which exploiters train against the newest snapshot."""
+    past_choice: Literal["uniform", "recent", "prioritised"] = "prioritised"
+    """How to pick a past opponent: evenly, favouring the newest, or by how often it beats the policy."""
+    priority: Annotated[Number, Field(gt=0, le=50)] = 8
+    """The power of the loss rate by which `prioritised` weights opponents. At 2 it is too mild to damp a cycle."""
+    imports: dict[Annotated[str, AfterValidator(_import_name)], str] = Field(default_factory=dict)
+    """Players from elsewhere, as `NAME = "PLAYER"`. Each is copied into the league once."""
+    exploiter_count: Annotated[Positive, Field(le=16)] = 1
+    """Exploiters that train at once, if their share is above 0."""
+    exploiter_score: Annotated[Number, Field(gt=0.5, le=1)] = 0.65
+    """An exploiter joins the league, and starts afresh, when it scores this over 200 matches."""
+    exploiter_updates: Positive = 500
+    """An exploiter that has not managed it after this many updates starts afresh."""
+    greedy: Fraction = 0
+    """Chance that a frozen training opponent takes its likeliest actions."""
+    mixed_teams: Fraction = 0
+    """Chance that a match with a frozen opponent deals the two players out seat by seat, not team by team."""
+    modes: dict[str, Weight] = Field(default_factory=dict)
+    """Each mode's share of the experience. A mode that is left out is not played; if all are, shares are equal."""
+    snapshot_every: Positive = 50
+    """Updates between snapshots. In a long run the gap grows to the number of updates over `capacity`."""
+    capacity: Annotated[Count, Field(ge=4, le=2000)] = 100
+    """Most snapshots kept. Beyond it, the one closest to its neighbours is retired."""
+    evaluation: Annotated[Number, Field(ge=0, lt=1)] = 0.1
+    """Share of the actors' play that goes to rated matches, while there is something to find out."""
+    target_width: Annotated[Number, Field(gt=0)] = 100
+    """A player needs no more rated matches once its 95% interval is narrower than this, in Elo."""
+    validation: tuple[str, ...] = ("scripted", "random")
+    """Fixed opponents: bots of the game, `random` or imports. `scripted` is skipped in a game with no bot."""
+    validate_every: Positive = 1
+    """Snapshots between validations."""
+    validation_matches: Positive = 10
+    """Matches on each side against each validation opponent."""
+    validation_greedy: bool = False
+    """The snapshot takes its likeliest actions in validation. Those matches then do not count for its rating."""
+
+    @model_validator(mode="after")
+    def _check_shares(self) -> Self:
+        shares = {key: getattr(self, key) for key in ("latest", "past", "scripted", "random", "imported", "exploiters")}
+        modes = {f"modes.{mode}": share for mode, share in self.modes.items()}
+        for group, too_large in ((shares, math.inf), (modes, 1e300)):  # a mode's is scaled before it is added
+            if sum(group.values()) >= too_large:
+                key = max(group, key=group.__getitem__)
+                raise ValueError(f"league.{key} is {group[key]:g}, too large to add up; only the shares' ratios matter")
+        if self.latest + self.past + self.scripted + self.random + self.imported <= 0:
+            raise ValueError("one of latest, past, scripted, random and imported must be above 0")
+        if self.imported and not self.imports:
+            raise ValueError("imported is above 0, but there are no imports; set league.imports.NAME=PLAYER")
+        if self.modes and not any(self.modes.values()):
+            raise ValueError("one of the modes must have a share above 0")
+        return self
+
+
+class ReplaySettings(Settings):
+    keep: Annotated[Count, Field(ge=0, le=10_000)] = 50
+    """Matches that the run keeps to be watched, spread over its whole length; 0 films none."""
+    total_mb: Annotated[Number, Field(ge=1, le=100_000)] = 100
+    """Most space that they take together."""
+
+
+class RemoteSettings(Settings):
+    stream_cap: Annotated[Positive, Field(le=1000)] = 4
+    """Uploads of one worker that may wait in Redis. Beyond that the worker pauses."""
+    largest_upload_mb: Annotated[Number, Field(gt=0, le=500)] = 64
+    """Larger uploads are refused, measured after decompression."""
+    imitate: bool = False
+    """Take steps that people or scripts played on a worker, to imitate them. Guidance implies it."""
+
+    @property
+    def largest_upload_bytes(self) -> int:
+        return int(self.largest_upload_mb * 1e6)
+
+
+class Config(Settings):
+    format: Annotated[Count, Field(ge=1, le=CONFIG_FORMAT)] = CONFIG_FORMAT
+    """The version of the run folder's layout."""
+    seed: Annotated[Count, Field(ge=0, lt=2**63)] = 0
+    """Seeds the first weights, and gives each actor a stream of its own."""
+    actors: Annotated[Annotated[Count, Field(ge=0, le=1024)] | None, _READS_AUTO, _WRITES_AUTO] = None
+    """Local actor processes; `auto` is one for each core, and 0 leaves all play to workers."""
+    single_process: bool = False
+    """Play and learn in turn in one process. It is slower, but with `--steps` it repeats exactly."""
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+    """Where the learner runs: `auto`, `cpu`, `cuda` or `cuda:N`."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """With `bfloat16`, encoders and dense layers use it on each GPU or CPU that has it. Weights stay float32."""
+    compile: bool = False
+    """Run the learner's encoders and dense layers through `torch.compile`. The first update then takes minutes."""
+    schedule_steps: Positive = 20_000_000
+    """Steps over which schedules run when a run has no limit. They then hold their last values."""
+    checkpoint_every_s: Annotated[Number, Field(gt=0)] = 30
+    """Seconds between checkpoints."""
+    keep_checkpoints: Annotated[Count, Field(ge=2)] = 3
+    """So many of the newest are kept, beside the end of each stage and older ones ever further apart."""
+    metrics_every_s: Annotated[Number, Field(gt=0)] = 2
+    """Seconds between rows of metrics."""
+    mirror: str = ""
+    """An fsspec URL that gets a copy of the run after each checkpoint."""
+    wandb: Annotated[str, AfterValidator(_wandb_project)] = ""
+    """A Weights & Biases project that gets the metrics too: `PROJECT` or `ENTITY/PROJECT`."""
+    algorithm: Literal["ppo", "mappo", "coma", "dqn"] = "ppo"
+    """`mappo` and `coma` learn from the team's reward with a central critic. All four read the `ppo` table."""
+    game: dict[str, Any] = Field(default_factory=dict)
+    """`name`, and that game's own settings."""
+    rewards: dict[str, Annotated[Schedule, AfterValidator(_reportable)]] = Field(default_factory=dict)
+    """The weight of each of the game's reward terms: a schedule."""
+    policy: PolicySettings = PolicySettings()
+    ppo: PPOSettings = PPOSettings()
+    coma: COMASettings = COMASettings()
+    dqn: DQNSettings = DQNSettings()
+    guidance: GuidanceSettings = GuidanceSettings()
+    imitation: ImitationSettings = ImitationSettings()
+    acting: ActingSettings = ActingSettings()
+    league: LeagueSettings = LeagueSettings()
+    replays: ReplaySettings = ReplaySettings()
+    remote: RemoteSettings = RemoteSettings()
+
+    @property
+    def max_lag(self) -> int:
+        """DQN can learn from a step of any age."""
+        return 2**30 if self.algorithm == "dqn" else self.ppo.max_lag
+
+    @property
+    def schedules(self) -> dict[str, Points]:
+        """By their dotted keys."""
+        return {
+            "ppo.learning_rate": self.ppo.learning_rate,
+            "ppo.entropy": self.ppo.entropy,
+            "ppo.reference_kl": self.ppo.reference_kl,
+            "dqn.epsilon": self.dqn.epsilon,
+            "guidance.rate": self.guidance.rate,
+            "imitation.weight": self.imitation.weight,
+        } | {f"rewards.{term}": points for term, points in self.rewards.items()}
+
+    def for_workers(self) -> dict[str, Any]:
+        """Without the owner's paths and URLs, and what concerns only the trainer."""
+        table = self.model_dump(mode="json", exclude={"wandb", "compile", "replays"})
+        table["mirror"], table["imitation"]["files"] = "", []
+        table["league"]["imports"] = dict.fromkeys(self.league.imports, "")
+        return table
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        if self.ppo.reference == AVERAGE and not self.ppo.averaging:
+            raise ValueError('ppo.reference is "average"; raise ppo.averaging above 0, or set ppo.reference to ""')
+        if self.ppo.reference not in ("", AVERAGE, *self.league.imports):
+            raise ValueError(f"ppo.reference is {self.ppo.reference!r}; it must be average or one of league.imports")
+        if self.algorithm == "dqn" and (self.policy.memory or self.ppo.reference):
+            raise ValueError('dqn has no memory and no reference; set policy.memory=0 and ppo.reference=""')
+        if self.ppo.minibatches > self.ppo.batch_steps:
+            raise ValueError("ppo.minibatches must not be above ppo.batch_steps")
+        for key, url in {
+            "mirror": self.mirror,
+            **{f"league.imports.{n}": p for n, p in self.league.imports.items()},
+        }.items():
+            if holds_secret(url):
+                raise ValueError(f"{key} holds a password or a query, and the config is stored; use the environment")
+        return self

@@ -1,0 +1,1 @@
+"""Matches outside training: `match`, `tournament`, `check` and `serve`."""

@@ -1,0 +1,125 @@
+"""Matches between players, outside any run."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from sparring.core.errors import SparringError
+from sparring.core.files import Where
+from sparring.core.scores import score_interval
+from sparring.evaluation.capture import SeriesCamera
+from sparring.evaluation.seating import choose_game, load_players, seated
+from sparring.games.simulation import played_on
+from sparring.league.plan import RANDOM
+from sparring.league.ratings import Record
+from sparring.league.standings import Standings, standings
+from sparring.players.loading import Player
+from sparring.rollout.series import Series, play_series
+from sparring.settings import whole_number
+
+
+@dataclass(frozen=True)
+class MatchResult:
+    """For the first player. A draw scores 0.5, and `low` to `high` is the score's 95% interval."""
+
+    wins: int
+    draws: int
+    losses: int
+    score: float
+    low: float
+    high: float
+    distinct: int  # matches that were not an earlier one played again; the interval rests on these alone
+    opening: int  # if above 0, matches opened by chance, because the players would have repeated a few games
+    played_on: str  # simulator, real game, or environment
+
+    @staticmethod
+    def of(series: Series, played_on: str) -> "MatchResult":
+        wins, draws, losses = (int((series.scores == score).sum()) for score in (1, 0.5, 0))
+        score, distinct = float(series.scores.mean()), len(series.new_games())
+        low, high = score_interval(score, distinct)
+        return MatchResult(wins, draws, losses, score, low, high, distinct, series.opening, played_on)
+
+    def reversed(self) -> "MatchResult":
+        low, score, high = 1 - self.high, 1 - self.score, 1 - self.low
+        return replace(self, wins=self.losses, losses=self.wins, score=score, low=low, high=high)
+
+    def as_record(self, first: str, second: str, *, distinct: bool) -> Record:
+        """If `distinct`, scaled down to as many matches as were."""
+        played = self.wins + self.draws + self.losses
+        matches = self.distinct if distinct else played
+        wins, not_lost = (round(count * matches / played) for count in (self.wins, self.wins + self.draws))
+        return Record(first, second, wins, not_lost - wins, matches - not_lost)
+
+
+def match(
+    first: Where,
+    second: Where,
+    *,
+    game: Where | None = None,
+    matches: int = 100,
+    seed: int = 0,
+    mode: str | None = None,
+    greedy: bool = False,
+    settings: Mapping[str, Any] | None = None,
+    replays: Where | None = None,
+    allow_changed_code: bool = False,
+) -> MatchResult:
+    """Play two players against each other, alternating sides. `game` defaults to the one they were trained for.
+
+    The first 100 matches are stored in the folder `replays`, if one is given.
+    """
+    matches, seed = whole_number("matches", matches), whole_number("seed", seed)
+    players = load_players([first, second], game, settings)
+    ordered = sorted(players, key=lambda player: player.name)  # so that both orders play the very same matches
+    table = choose_game(players, game, settings, allow_changed_code)
+    (result,) = play_pairs(ordered, table, matches, seed, mode, greedy, replays)
+    return result if ordered[0] is players[0] else result.reversed()
+
+
+def tournament(
+    names: Sequence[str],
+    *,
+    game: str | None,
+    matches: int,
+    seed: int,
+    mode: str | None,
+    greedy: bool,
+    settings: Mapping[str, Any],
+    allow_changed_code: bool = False,
+) -> tuple[Standings, str]:
+    """A round-robin. Ratings are pinned to `random` if it takes part, and otherwise to the first player.
+
+    Also returns what it was played on.
+    """
+    players = list({player.name: player for player in load_players(names, game, settings)}.values())
+    if len(players) < 2:
+        raise SparringError("a tournament needs at least two different players")
+    results = play_pairs(players, choose_game(players, game, settings, allow_changed_code), matches, seed, mode, greedy)
+    labels = [player.name for player in players]
+    pairs = list(zip(results, itertools.combinations(labels, 2), strict=True))
+    records, distinct = ([result.as_record(*pair, distinct=only) for result, pair in pairs] for only in (False, True))
+    return standings(records, labels, RANDOM if RANDOM in labels else labels[0], distinct), results[0].played_on
+
+
+def play_pairs(
+    players: Sequence[Player],
+    table: Mapping[str, Any],
+    matches: int,
+    seed: int,
+    mode: str | None,
+    greedy: bool,
+    replays: Where | None = None,
+    *,
+    mirrored: bool = True,
+) -> list[MatchResult]:
+    """Of each two players, in the order of `itertools.combinations`. `mirrored` is as for `Series`."""
+    with seated(players, table, matches, seed, mode, greedy, filmed=replays is not None) as (runner, entrants, index):
+        camera = runner.camera = None if replays is None else SeriesCamera(runner, Path(replays), game=table["name"])
+        on_restart = camera.start_over if camera else lambda: None
+        pairs = itertools.combinations(entrants, 2)
+        played = (
+            play_series(runner, *pair, index, matches, mirrored=mirrored, on_restart=on_restart) for pair in pairs
+        )
+        return [MatchResult.of(series, played_on(table)) for series in played]

@@ -1,0 +1,194 @@
+"""Makes a game ready for players that come from anywhere, each with its own settings."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import Any
+
+import numpy as np
+import torch
+
+from sparring.config.loading import apply_overrides, game_source, merge
+from sparring.config.settings import Config
+from sparring.core.errors import SparringError
+from sparring.core.files import Where
+from sparring.core.secret_args import HIDDEN, filled_in, secrets_in, shared_game, without_addresses
+from sparring.games.fingerprints.check import CodeCheck
+from sparring.games.registry import make_game, options_of, slots_for, trained_table, without_run_keys
+from sparring.games.simulation import require_chosen_simulator
+from sparring.league.plan import RANDOM, SCRIPTED
+from sparring.players.loading import Player, load_player, no_such_player
+from sparring.players.own_code import require_same_code
+from sparring.rollout.controllers import Entrant
+from sparring.rollout.external_seats import seat, seat_random
+from sparring.rollout.runner import MatchRunner
+from sparring.settings import parse_settings, suggest
+from sparring.storage.folder import RunFolder
+
+MOST_MATCHES = 10_000_000
+_SLOTS = 64
+
+
+def load_players(names: Sequence[Where], game: Where | None, settings: Mapping[str, Any] | None) -> list[Player]:
+    named = _named_table(game, settings)
+    return [load_player(os.fspath(name), named, bots=True) for name in names]
+
+
+def choose_game(
+    players: Sequence[Player],
+    game: Where | None,
+    settings: Mapping[str, Any] | None,
+    allow_changed_code: bool = False,
+    view_of: Player | None = None,
+) -> dict[str, Any]:
+    """The `[game]` table to play by, whatever the order of the players.
+
+    What the user leaves unsaid comes from the players that sparring trained for the game, or else from those that name
+    it. The game's own view is that of one of them: of `view_of`, if it is among them.
+    """
+    named = _named_table(game, settings)
+    naming = [player for player in players if player.contender and "name" in player.contender.game]
+    own = [player for player in naming if not player.foreign]
+    if "name" in named:
+        own = [player for player in own if player.contender and player.contender.game["name"] == named["name"]]
+    tables: dict[str, dict[str, Any]] = {}
+    # A stranger's file may name whatever code the user has named, or a trusted player has.
+    for player in sorted(own if own or game else naming, key=lambda player: (not player.trusted, player.name)):
+        vouched = merge(next(iter(tables.values()), {}), named)
+        table = without_run_keys(player.game(vouched) or {})
+        if not player.trusted and any(secrets_in({"name": table.get("name"), **vouched})):
+            table = without_addresses(table)
+        table = filled_in(table, vouched)
+        tables[player.name] = table if player.foreign else trained_table(merge(table, named))
+    if not tables and "name" not in named:
+        for player in players:
+            if player.contender is None and player.name not in (RANDOM, SCRIPTED):
+                raise SparringError(f"{no_such_player(player.name)}; for one of a game's bots, add --game")
+        raise SparringError("no player says which game this is; name it with --game")
+    if view_of and view_of.name in tables:
+        tables = {view_of.name: tables[view_of.name]} | tables
+    table = common_table(tables, named) if tables else named
+    require_same_code(players, table, CodeCheck(allow_changed_code))
+    return table
+
+
+@contextmanager
+def seated(
+    players: Sequence[Player],
+    table: Mapping[str, Any],
+    matches: int,
+    seed: int,
+    mode: str | None,
+    greedy: bool,
+    *,
+    contested: bool = True,
+    filmed: bool = False,
+) -> Iterator[tuple[MatchRunner, list[Entrant], int]]:
+    """The game made ready, the players' entrants, and the mode's index. Rewards are worked out only if `filmed`."""
+    if not 1 <= matches <= MOST_MATCHES:
+        raise SparringError(f"matches is {matches}; it must be from 1 to {MOST_MATCHES:,}")
+    if seed < 0:
+        raise SparringError(f"seed is {seed}; it must not be negative")
+    for player in players:
+        if player.real_game:
+            require_chosen_simulator(table, f"{player.name} was trained")
+    rng, slots = np.random.default_rng(seed), slots_for(table, min(matches, _SLOTS))
+    with closing(make_game(table, slots)) as game, _one_thread():
+        modes = list(game.spec.modes)
+        mode = modes[0] if mode is None else mode
+        if mode not in modes:
+            raise SparringError(f"{table['name']} has no mode {mode!r} with these settings; {suggest(mode, modes)}")
+        if contested and game.spec.modes[mode].team_count < 2:
+            raise SparringError(f"mode {mode!r} of {table['name']} has one team, so there is nobody to play against")
+        runner = MatchRunner(game, slots, rng)
+        weights = (
+            game.spec.rewards | _trained_weights(players, table) if filmed else dict.fromkeys(game.spec.rewards, 0.0)
+        )
+        runner.weigh_rewards(weights)
+        yield runner, [_entrant(player, runner, table, rng, greedy) for player in players], modes.index(mode)
+
+
+def _trained_weights(players: Sequence[Player], table: Mapping[str, Any]) -> dict[str, float]:
+    """The final reward weights of the first local run among the players: its value estimates are in their units."""
+    for player in players:
+        for path in (player.source, player.source.rsplit("@", 1)[0]) if player.agent and player.trusted else ():
+            with suppress(SparringError, OSError):
+                config = parse_settings(Config, RunFolder.existing(path).read_config())
+                if config.game.get("name") == table["name"]:
+                    return {term: schedule[-1] for term, schedule in config.rewards.items()}
+    return {}
+
+
+def _named_table(game: Where | None, settings: Mapping[str, Any] | None) -> dict[str, Any]:
+    """As much of the `[game]` table as the user has written."""
+    for key in settings or {}:
+        if not key.startswith("game."):
+            raise SparringError(f"{key} is a setting for training; here only game.KEY can be set")
+    table = {} if game is None else game_source(os.fspath(game)).get("game", {})
+    return apply_overrides({"game": table}, settings or {})["game"]
+
+
+def _entrant(
+    player: Player, runner: MatchRunner, table: Mapping[str, Any], rng: np.random.Generator, greedy: bool
+) -> Entrant:
+    name, bots = player.name, runner.spec.bots
+    if player.contender:
+        return seat(name, player.vetted(table), runner, table, rng, greedy=greedy)
+    if name == RANDOM:
+        return seat_random(runner, table, rng)
+    if name != SCRIPTED and name not in bots:
+        raise SparringError(f"{no_such_player(name)}. The bots of {table['name']} are: {', '.join(bots) or 'none'}")
+    if not bots:
+        raise SparringError(f"{table['name']} has no scripted bot; play against random or another run")
+    return Entrant(name, bot=0 if name == SCRIPTED else bots.index(name))
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+Table = dict[str, Any]
+
+
+def common_table(tables: dict[str, Table], named: Table) -> Table:
+    """`tables` are by player, and `named` is what the user wrote. Keys on which no result depends are the first's."""
+    tables = {player: _overridden(table, named) for player, table in tables.items()}
+    _require_same(tables, "name", "name the game with --game")
+    options = {player: options_of(table) for player, table in tables.items()}
+    first, *others = options.values()
+    settled = first.settle(others)
+    # Whether a player can keep its view is decided when it is seated.
+    free = {*settled, *first.view_fields, *first.training_keys, *first.local_keys}
+    name = {"name": next(iter(tables.values()))["name"]}
+    rules = {player: name | own.model_dump(mode="json", exclude=free) for player, own in options.items()}
+    for key in next(iter(rules.values())):
+        _require_same(rules, key, f"choose with --set game.{key}=VALUE")
+    return _overridden(next(iter(tables.values())), settled | named)
+
+
+def _overridden(table: Table, top: Table) -> Table:
+    """A view that clashes with `top`, such as a padding too small for its modes, is left to its player."""
+    merged = merge(table, top)
+    try:
+        options_of(merged)
+    except SparringError:
+        view = options_of({"name": merged["name"]}).view_fields
+        return merge({key: value for key, value in table.items() if key not in view}, top)
+    return merged
+
+
+def _require_same(tables: dict[str, Table], key: str, cure: str) -> None:
+    values = [table[key] for table in tables.values()]
+    if values.count(values[0]) < len(values):
+        shown = {player: json.dumps(shared_game(table)[key]) for player, table in tables.items()}
+        each = " and ".join(f"{text} for {player}" for player, text in shown.items())
+        if len(set(shown.values())) == 1:
+            each, cure = f"{each}, and what is {HIDDEN} differs", f"choose with --set game.{key}.KEY=VALUE"
+        raise SparringError(f"game.{key} is {each}; {cure}")

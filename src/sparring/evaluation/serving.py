@@ -1,0 +1,52 @@
+"""Answers the matches of a game that calls over HTTP, without learning."""
+
+import threading
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sparring.evaluation.following import Follower
+from sparring.evaluation.seating import choose_game, load_players, seated
+from sparring.games.registry import listening_table
+from sparring.rollout.runner import Seatings
+
+LOOK_EVERY_S = 1
+
+
+def serve(
+    player: str,
+    stop: threading.Event,
+    *,
+    opponent: str | None = None,
+    game: str | None = None,
+    seed: int = 0,
+    greedy: bool = False,
+    settings: Mapping[str, Any] | None = None,
+    allow_changed_code: bool = False,
+) -> dict[str, Any]:
+    """Until `stop`. With an opponent, the two take turns at each side. The counts are for `player`."""
+    names = [player] if opponent is None else [player, opponent]
+    players = load_players(names, game, settings)
+    table = listening_table(choose_game(players, game, settings, allow_changed_code))
+    followers = [Follower(name, own.agent) for name, own in zip(names, players, strict=True) if own.agent]
+    counts, started = dict.fromkeys(("matches", "aborted", "wins", "draws", "losses"), 0), 0
+    with seated(players, table, 1, seed, None, greedy, contested=opponent is not None) as (runner, entrants, mode):
+        numbers = [runner.cast.admit(entrant) for entrant in entrants]
+        looked_at = time.monotonic()
+        while not stop.is_set():
+            if len(idle := np.flatnonzero(~runner.running)):
+                modes, firsts, seconds = (np.full(len(idle), value) for value in (mode, numbers[0], numbers[-1]))
+                sides = (started + np.arange(len(idle))) % runner.team_counts[mode]
+                runner.start(idle, Seatings(modes, firsts, seconds, sides, np.ones(len(idle), bool)))
+                started += len(idle)
+            endings = runner.step()
+            scores = endings.scores[~endings.aborted]
+            ended = (len(scores), endings.aborted.sum(), *((scores == score).sum() for score in (1, 0.5, 0)))
+            counts = {name: count + int(more) for (name, count), more in zip(counts.items(), ended, strict=True)}
+            if time.monotonic() - looked_at >= LOOK_EVERY_S:
+                looked_at = time.monotonic()
+                for follower in followers:
+                    follower.refresh()
+    return counts if opponent is not None else {name: counts[name] for name in ("matches", "aborted")}

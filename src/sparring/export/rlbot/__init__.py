@@ -1,5 +1,0 @@
-"""A Rocket League agent as a complete bot for RLBot v5."""
-
-from sparring.export.rlbot.folder import export_rlbot
-
-__all__ = ["export_rlbot"]

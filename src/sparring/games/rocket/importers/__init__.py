@@ -1,0 +1,1 @@
+"""Reads policies that other Rocket League tools trained."""

@@ -1,0 +1,72 @@
+"""Converts a TorchScript file with Nexto's calling convention to ONNX, so that it is unpickled only this once.
+
+Shapes: B cars that decide, E entities.
+"""
+
+import io
+import warnings
+
+import torch
+from torch import Tensor, nn
+
+from sparring.core.errors import SparringError
+from sparring.models.onnx import layout
+from sparring.models.onnx.tracing import as_onnx
+
+QUERY, FEATURES, ACTIONS = 32, 24, 90
+_BALL_AND_PADS = 35
+_HIDDEN = -1e9  # Nexto adds its mask to the attention scores, so a 1 would hide nothing
+
+
+class _Likeliest(nn.Module):
+    """`torch.export` cannot read TorchScript. So its operators are recorded for one car, and mapped over the batch."""
+
+    def __init__(self, model: nn.Module, rows: int) -> None:
+        from torch.fx.experimental.proxy_tensor import make_fx  # slow to import
+
+        super().__init__()
+
+        def logits(query: Tensor, entities: Tensor) -> Tensor:  # [32] and [E, 24] give [90]
+            mask = (entities.abs().sum(1) == 0).float() * _HIDDEN
+            found = model((query[None, None], entities[None], mask[None]))[0]
+            if not isinstance(found, Tensor) or found.shape != (1, ACTIONS):
+                raise ValueError(f"its first output is not [batch, {ACTIONS}]")
+            return found[0]
+
+        # The only numbers that the script reads out of tensors are sizes, which are the same for every car.
+        record = make_fx(
+            logits, {torch.ops.aten.native_layer_norm.default: _layer_norm}, _error_on_data_dependent_ops=False
+        )
+        self.logits = record(torch.ones(QUERY), torch.ones(rows, FEATURES))
+
+    def forward(self, *tensors: Tensor) -> Tensor:  # [B, 32] and [B, E, 24] give [B]
+        return torch.vmap(self.logits)(*tensors).argmax(1)
+
+
+def _layer_norm(values: Tensor, shape: list[int], weight: Tensor, bias: Tensor, eps: float) -> tuple[Tensor, ...]:
+    """Under `vmap`, torch's own would fix the size of the batch. ONNX Runtime fuses these steps again."""
+    axes = list(range(-len(shape), 0))
+    mean = values.mean(axes, keepdim=True)
+    centred = values - mean
+    deviation = (centred.pow(2).mean(axes, keepdim=True) + eps).sqrt()
+    return centred / deviation * (1 if weight is None else weight) + (0 if bias is None else bias), mean, 1 / deviation
+
+
+def nexto_as_onnx(data: bytes, label: str, padding: int = 3) -> bytes:
+    """The model has rows for `padding` cars a team, takes zero rows as absent, and gives the likeliest action."""
+    try:
+        rows = 2 * padding + _BALL_AND_PADS
+        examples = {
+            layout.OBSERVATION + "query": torch.ones(2, QUERY),
+            layout.OBSERVATION + "entities": torch.ones(2, rows, FEATURES),
+        }
+        with warnings.catch_warnings(), torch.no_grad(), torch.jit.optimized_execution(False):
+            warnings.simplefilter("ignore")
+            module = _Likeliest(torch.jit.load(io.BytesIO(data), map_location="cpu").eval(), rows)
+        return as_onnx(module, examples, dict.fromkeys([*examples, "action"], "batch")).SerializeToString()
+    except (RuntimeError, ValueError, TypeError, IndexError, torch.jit.Error) as error:
+        reason = next((line for line in reversed(str(error).splitlines()) if line.strip()), "")[:200]
+        raise SparringError(
+            f"{label} is TorchScript, but cannot be used as Nexto's nexto-model.pt ({reason}); "
+            "export any other model to ONNX, or wrap it in a Python class"
+        ) from None

@@ -1,0 +1,100 @@
+"""The bot: it decides every `tick_skip` ticks, and uses each decision `action_delay` ticks later, as in training."""
+
+from pathlib import Path
+
+import numpy as np
+from rlbot import flat
+from rlbot.managers import Bot
+from rlbot.utils.logging import get_logger
+
+from sparring.games.rocket.rlbot.runtime.brain import MODEL_FILE, Brain
+from sparring.games.rocket.rlbot.runtime.packets import PacketReader
+from sparring.games.rocket.rlbot.runtime.seating import seated
+from sparring.games.rocket.state import CONTROLS, ENDLESS_BOOST
+
+_log = get_logger("sparring")
+_IN_PLAY = (flat.MatchPhase.Kickoff, flat.MatchPhase.Active)
+_RELEASED = np.zeros(len(CONTROLS), np.float32)
+
+
+class Player(Bot):
+    folder: Path
+    greedy = True
+    reload = True
+    _held: np.ndarray  # the controls in force
+    _chosen: np.ndarray  # those of the latest decision
+    _frame: int | None  # of the latest packet of play
+
+    def initialize(self) -> None:
+        self._stamp = self._model_stamp()
+        self.brain = Brain(self.folder)
+        self.observation: dict[str, np.ndarray] = {}  # at the latest decision
+        self._reader = PacketReader(self.field_info)
+        self._rng = np.random.default_rng()
+        self._stand_by()
+
+    def get_output(self, packet: flat.GamePacket) -> flat.ControllerState:
+        phase, frame = packet.match_info.match_phase, packet.match_info.frame_num
+        if phase == flat.MatchPhase.Paused:
+            return _controller(self._held)
+        if phase not in _IN_PLAY or not packet.balls:
+            self._stand_by()
+            if self.reload and phase in (flat.MatchPhase.Countdown, flat.MatchPhase.Ended):
+                self._take_newer_weights()
+            return _controller(self._held)
+        if self._frame is None or frame < self._frame:
+            self._stand_by()
+            self._frame = self._decision_due = frame
+        self._reader.follow(packet, frame - self._frame)
+        self._frame = frame
+
+        # Packets get skipped, so all is timed by frames: a late decision does not move the ones after it.
+        if frame >= self._decision_due:
+            due = frame - (frame - self._decision_due) % self.brain.tick_skip
+            self._held, self._chosen = self._chosen, self._decide(packet)
+            self._decision_due, self._switch_due = due + self.brain.tick_skip, due + self.brain.action_delay
+        if frame >= self._switch_due:
+            self._held = self._chosen
+        return _controller(self._held)
+
+    def _decide(self, packet: flat.GamePacket) -> np.ndarray:
+        brain, scene = self.brain, self._reader.scene(packet)
+        scene.controls[0, self.index] = self._chosen
+        mutators = self.match_config.mutators
+        if brain.knows_endless_boost and mutators and mutators.boost_amount == flat.BoostAmountMutator.UnlimitedBoost:
+            scene.boost[:] = ENDLESS_BOOST
+        scene, seat = seated(scene, [player.team for player in packet.players], self.index, brain.prefixes)
+        self.observation = brain.observe(scene, seat)
+        chances = brain.think(self.observation, scene.cars.shape[1], seat).astype(np.float64)
+        return brain.table[
+            chances.argmax() if self.greedy else self._rng.choice(len(chances), p=chances / chances.sum())
+        ]
+
+    def _stand_by(self) -> None:
+        self._frame = None
+        self._decision_due = self._switch_due = 0
+        self._held = self._chosen = _RELEASED
+        self._reader.forget()
+        self.brain.forget()
+
+    def _take_newer_weights(self) -> None:
+        try:
+            stamp = self._model_stamp()
+        except OSError:
+            return
+        if stamp != self._stamp:
+            self._stamp = stamp
+            try:
+                self.brain = Brain(self.folder, code=self.brain.code)
+                _log.info("Playing with the new %s", MODEL_FILE)
+            except Exception as error:  # whatever is wrong with the file, the show goes on
+                _log.warning("Keeping the old weights: %s", error)
+
+    def _model_stamp(self) -> tuple[int, int, int]:
+        status = (self.folder / MODEL_FILE).stat()
+        return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+def _controller(controls: np.ndarray) -> flat.ControllerState:
+    throttle, steer, pitch, yaw, roll, jump, boost, handbrake = controls.tolist()
+    return flat.ControllerState(throttle, steer, pitch, yaw, roll, bool(jump), bool(boost), bool(handbrake))

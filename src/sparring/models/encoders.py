@@ -1,0 +1,129 @@
+"""From named observations to one row of features. Shapes: N steps, E entities, W an entity's width."""
+
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sparring.core.spec import Entities, Image, View
+from sparring.models.architecture import PolicySettings
+from sparring.models.kernels.layers import Elu, linear
+from sparring.models.kernels.sparse import relu_layer
+
+Tensors = dict[str, Tensor]
+ATTENTION_HEADS = 4
+_HIDDEN = -1e9  # finite, so that a row with nothing in it still gives finite numbers
+
+
+def _activation(settings: PolicySettings) -> nn.Module:
+    if settings.activation == "tanh":
+        return nn.Tanh()
+    return nn.ReLU(inplace=True) if settings.activation == "relu" else Elu()
+
+
+class Dense(nn.Sequential):
+    """With no widths it passes its input on."""
+
+    def __init__(self, size: int, widths: tuple[int, ...], settings: PolicySettings) -> None:
+        super().__init__()
+        for width in widths:
+            self.extend([nn.Linear(size, width), _activation(settings)])
+            size = width
+        self.size = size
+        self._is_relu = settings.activation == "relu"
+
+    def forward(self, values: Tensor) -> Tensor:
+        modules = list(self)
+        for number, layer in enumerate(cast(list[nn.Linear], modules[::2])):
+            if self._is_relu:
+                values = relu_layer(layer, values, after_relu=number > 0)
+            else:
+                values = modules[2 * number + 1](linear(values, layer.weight, layer.bias))
+        return values
+
+
+class EntityEncoder(nn.Module):
+    """Optional self-attention over the rows that are present, then their mean and maximum. Order does not matter."""
+
+    def __init__(self, space: Entities, settings: PolicySettings) -> None:
+        super().__init__()
+        width = settings.entity_width
+        self.embed = nn.Sequential(nn.Linear(space.features, width), _activation(settings), nn.Linear(width, width))
+        self.attend = nn.Linear(width, 3 * width) if settings.entity_attention else None
+        self.mix = nn.Sequential(nn.Linear(width, width), _activation(settings)) if self.attend else None
+        self.size = 2 * width
+
+    def forward(self, rows: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+        """rows [N, E, features] and present [N, E] give a summary [N, 2W] and embeddings [N, E, W]."""
+        embedded = self.embed(rows)
+        hidden = (~present).to(embedded.dtype) * _HIDDEN
+        if self.attend and self.mix:
+            query, key, value = self.attend(embedded).unflatten(-1, (3, ATTENTION_HEADS, -1)).permute(2, 0, 3, 1, 4)
+            attended = functional.scaled_dot_product_attention(query, key, value, attn_mask=hidden[:, None, None, :])
+            embedded = embedded + self.mix(attended.transpose(1, 2).flatten(2))
+        weights = present.unsqueeze(-1).to(embedded.dtype)
+        embedded = embedded * weights
+        count = weights.sum(1)
+        largest = (embedded + hidden.unsqueeze(-1)).amax(1) * (count > 0)
+        return torch.cat([embedded.sum(1) / count.clamp(min=1), largest], dim=1), embedded
+
+
+class ImageEncoder(nn.Module):
+    def __init__(self, space: Image, settings: PolicySettings) -> None:
+        super().__init__()
+        height, width, channels = space.shape
+        layers: list[nn.Module] = []
+        for out_channels, kernel, stride in settings.convolutions:
+            kernel = min(kernel, height, width)  # a small picture runs out of pixels before it runs out of layers
+            layers += [nn.Conv2d(channels, out_channels, kernel, stride), _activation(settings)]
+            height, width, channels = (height - kernel) // stride + 1, (width - kernel) // stride + 1, out_channels
+        self.layers = nn.Sequential(*layers)
+        self.dense = Dense(height * width * channels, settings.image_layers, settings)
+        self.size = self.dense.size
+
+    def forward(self, pixels: Tensor) -> Tensor:  # [N, height, width, channels] uint8
+        # Permuting keeps the channels-last layout, for which convolutions are fastest.
+        features = pixels.permute(0, 3, 1, 2).float()
+        if not self.layers:
+            features = features / 255
+        for layer in self.layers:
+            if layer is self.layers[0] and isinstance(layer, nn.Conv2d):  # far fewer weights to scale than pixels
+                features = functional.conv2d(features, layer.weight / 255, layer.bias, layer.stride)
+            else:
+                features = layer(features)
+        return self.dense(features.permute(0, 2, 3, 1).flatten(1))
+
+
+class Trunk(nn.Module):
+    """An encoder for each observation, then the dense layers."""
+
+    def __init__(self, view: View, settings: PolicySettings) -> None:
+        super().__init__()
+        self.spaces = view.observations
+        self.encoders = nn.ModuleList()
+        size = 0
+        for space in self.spaces.values():
+            if isinstance(space, Entities | Image):
+                encoder = (
+                    EntityEncoder(space, settings) if isinstance(space, Entities) else ImageEncoder(space, settings)
+                )
+                self.encoders.append(encoder)
+                size += encoder.size
+            else:
+                dense = Dense(space.size, settings.vector_layers, settings)
+                self.encoders.append(dense)
+                size += dense.size
+        self.layers = Dense(size, settings.layers, settings)
+        self.size = self.layers.size
+
+    def forward(self, inputs: Tensors, present: Tensors) -> tuple[Tensor, Tensors]:
+        """Features [N, size], and the embeddings [N, E, W] of each set of entities."""
+        parts, embeddings = [], {}
+        for name, encoder in zip(self.spaces, self.encoders, strict=True):
+            if name in present:
+                part, embeddings[name] = encoder(inputs[name], present[name])
+            else:
+                part = encoder(inputs[name])
+            parts.append(part)
+        return self.layers(parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)), embeddings

@@ -1,0 +1,1 @@
+"""Faster CPU versions of torch's layers."""

@@ -1,0 +1,78 @@
+"""What a policy and a central critic share: scaled inputs, and a value layer in units of the returns' spread."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from sparring.core.spec import Entities, Image, View
+from sparring.models.architecture import PolicySettings
+from sparring.models.encoders import Tensors
+from sparring.models.normaliser import Normaliser
+from sparring.models.precision import FLOAT32, Arithmetic
+
+
+class Network(nn.Module):
+    value: nn.Linear
+    value_mean: Tensor
+    value_scale: Tensor
+
+    def __init__(self, view: View, settings: PolicySettings) -> None:
+        super().__init__()
+        self.view = view
+        self.settings = settings
+        self.arithmetic = FLOAT32
+        self._entities = [name for name, space in view.observations.items() if isinstance(space, Entities)]
+        self._normalised = [
+            name
+            for name, space in view.observations.items()
+            if settings.normalise and not isinstance(space, Image) and space.normalise
+        ]
+        self.normalisers = nn.ModuleList(Normaliser(view.observations[name].shape[-1]) for name in self._normalised)
+        # The value layer works in units of the returns' spread, so that one learning rate suits any reward.
+        self.register_buffer("value_mean", torch.zeros(()))
+        self.register_buffer("value_scale", torch.ones(()))
+
+    @property
+    def device(self) -> torch.device:
+        return self.value_mean.device
+
+    def place(self, device: torch.device, arithmetic: Arithmetic) -> None:
+        for network in self.to(device).modules():
+            if isinstance(network, Network):
+                network.arithmetic = arithmetic
+
+    def input_moments(self, observations: Tensors) -> list[Tensor]:
+        """For each normaliser, what it would absorb from these observations."""
+        moments = []
+        for name, normaliser in self._named_normalisers():
+            values = observations[name]
+            moments.append(normaliser.moments(values[values.ne(0).any(2)] if name in self._entities else values))
+        return moments
+
+    def absorb_input_moments(self, moments: list[Tensor]) -> None:
+        for (_, normaliser), moment in zip(self._named_normalisers(), moments, strict=True):
+            normaliser.absorb(moment)
+
+    @torch.no_grad()
+    def rescale_values(self, mean: Tensor, scale: Tensor) -> None:
+        """Change the value layer's units and keep its outputs (PopArt, arXiv:1602.07714)."""
+        self.value.weight *= self.value_scale / scale
+        self.value.bias.copy_((self.value.bias * self.value_scale + self.value_mean - mean) / scale)
+        self.value_mean.copy_(mean)
+        self.value_scale.copy_(scale)
+
+    def _named_normalisers(self) -> list[tuple[str, Normaliser]]:
+        return list(zip(self._normalised, self.normalisers, strict=True))  # type: ignore[arg-type]
+
+    def _prepare(self, observations: Tensors) -> tuple[Tensors, Tensors]:
+        present = {name: observations[name].ne(0).any(2) for name in self._entities}
+        normalised = {name: normaliser(observations[name]) for name, normaliser in self._named_normalisers()}
+        return observations | normalised, present
+
+    def _initialise(self, gains: dict[nn.Module, float]) -> None:
+        for module in self.modules():
+            if isinstance(module, nn.Linear | nn.Conv2d):
+                nn.init.orthogonal_(module.weight, gains.get(module, math.sqrt(2)))
+                assert module.bias is not None
+                nn.init.zeros_(module.bias)

@@ -1,0 +1,113 @@
+"""The one network that acts, learns and is stored.
+
+Shapes: N steps, K observations that follow a segment's last step, B segments, H numbers of memory.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from sparring.core.game import Arrays
+from sparring.core.spec import View
+from sparring.models.architecture import PolicySettings
+from sparring.models.encoders import Tensors, Trunk
+from sparring.models.heads import ActionDistribution, Heads
+from sparring.models.kernels.layers import Gru
+from sparring.models.network import Network
+from sparring.models.valuation import Valuation
+
+CRITIC_PREFIXES = ("critic.", "value")  # how the names of its tensors begin
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """Where each of N + K observations stands in time. The steps come first, then what follows them."""
+
+    time: Tensor  # [N + K]
+    segment: Tensor  # [N + K]
+    memory: Tensor  # [B, H] before each segment
+    steps: int  # N
+    longest: int
+
+
+class Policy(Network):
+    def __init__(self, view: View, settings: PolicySettings) -> None:
+        super().__init__(view, settings)
+        self.memory_size = settings.memory
+        self.valuation = Valuation()
+        self.trunk = Trunk(view, settings)
+        self.gru = Gru(self.trunk.size, settings.memory) if settings.memory else None
+        features = settings.memory or self.trunk.size
+        self.heads = Heads(view, features, settings.entity_width)
+        self.critic = Trunk(view, settings) if settings.separate_critic else None
+        self.value = nn.Linear(self.critic.size + settings.memory if self.critic else features, 1)
+
+    def initialise(self) -> None:
+        """Orthogonal weights, and a first policy that is nearly uniform. Not needed before loading weights."""
+        self._initialise({self.heads.output: 0.01, self.value: 0.1})
+
+    def forward(self, observations: Tensors, masks: Tensors, memory: Tensor) -> tuple[ActionDistribution, Tensor]:
+        """One step of N seats: their distribution, and their next memory [N, H]."""
+        features, embeddings = self.arithmetic.encode(self.trunk, *self._prepare(observations))
+        if self.gru is not None:
+            features = memory = self.gru.step(features, memory)
+        return self.heads(features, embeddings, masks), memory
+
+    def replay(self, observations: Tensors, masks: Tensors, layout: Sequences) -> tuple[ActionDistribution, Tensor]:
+        """Whole segments: the distribution at the N steps, and the values [N + K]."""
+        inputs, present = self._prepare(observations)
+        features, embeddings = self._unroll(inputs, present, layout, beyond=self.critic is None)
+        judged = features
+        if self.critic is not None:
+            judged = self.arithmetic.encode(self.critic, inputs, present)[0]
+            if self.gru is not None:  # the critic reads the policy's memory, so that actors need not run it
+                judged = torch.cat([judged, features.detach()], dim=1)
+        values = self.value(judged).squeeze(1) * self.value_scale + self.value_mean
+        return self._heads_at_steps(features, embeddings, masks, layout.steps), values
+
+    def judge(self, observations: Tensors, masks: Tensors) -> tuple[ActionDistribution, Tensor]:
+        """N steps in any order, for a policy with no memory: their distribution and their values [N]."""
+        nothing, steps = torch.zeros(0), len(next(iter(observations.values())))
+        return self.replay(observations, masks, Sequences(nothing, nothing, nothing, steps, 1))
+
+    def replay_choices(self, observations: Tensors, masks: Tensors, layout: Sequences) -> ActionDistribution:
+        """The same without the values."""
+        features, embeddings = self._unroll(*self._prepare(observations), layout, beyond=False)
+        return self._heads_at_steps(features, embeddings, masks, layout.steps)
+
+    def acting_state(self) -> Tensors:
+        """The tensors that acting needs. They share memory with the policy."""
+        return {name: value for name, value in self.state_dict().items() if not name.startswith(CRITIC_PREFIXES)}
+
+    def critic_state(self) -> Tensors:
+        """The others, which only the value estimate needs."""
+        return {name: value for name, value in self.state_dict().items() if name.startswith(CRITIC_PREFIXES)}
+
+    def _unroll(self, inputs: Tensors, present: Tensors, layout: Sequences, *, beyond: bool) -> tuple[Tensor, Tensors]:
+        """Features and embeddings of the N steps, and of what follows them if `beyond` or there is memory."""
+        if self.gru is None and not beyond:
+            return self.arithmetic.encode(self.trunk, _first(inputs, layout.steps), _first(present, layout.steps))
+        features, embeddings = self.arithmetic.encode(self.trunk, inputs, present)
+        if self.gru is not None:
+            padded = features.new_zeros(layout.longest + 1, len(layout.memory), features.shape[1])
+            padded[layout.time, layout.segment] = features
+            features = self.gru.unroll(padded, layout.memory)[layout.time, layout.segment]
+        return features, embeddings
+
+    def _heads_at_steps(self, features: Tensor, embeddings: Tensors, masks: Tensors, steps: int) -> ActionDistribution:
+        if len(features) > steps:
+            features, embeddings = features[:steps], _first(embeddings, steps)
+        return self.heads(features, embeddings, masks)
+
+
+def as_tensors(arrays: Arrays) -> Tensors:
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+
+def as_arrays(tensors: Tensors) -> Arrays:
+    return {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
+
+
+def _first(tensors: Tensors, count: int) -> Tensors:
+    return {name: tensor[:count] for name, tensor in tensors.items()}

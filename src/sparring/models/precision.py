@@ -1,0 +1,112 @@
+"""How and where a network computes: its device, its precision, and whether it is compiled."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.core.errors import SparringError
+from sparring.models.encoders import Tensors, Trunk
+
+Encoded = tuple[Tensor, Tensors]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """It concerns the trunks, where nearly all the work is. Weights, memory, heads and losses are always float32."""
+
+    bfloat16: bool = False
+    compiled: bool = False
+
+    @staticmethod
+    def on(device: torch.device, precision: str, *, compiled: bool = False) -> "Arithmetic":
+        """Emulated bfloat16 is many times slower than float32, so a device without it keeps float32."""
+        return Arithmetic(precision == "bfloat16" and has_bfloat16(device), compiled)
+
+    def encode(self, trunk: Trunk, inputs: Tensors, present: Tensors) -> Encoded:
+        run = _run_compiled if self.compiled else Trunk.forward
+        if not self.bfloat16:
+            return run(trunk, inputs, present)
+        with torch.autocast(next(iter(inputs.values())).device.type, torch.bfloat16):
+            features, embeddings = run(trunk, inputs, present)
+        return features.float(), {name: rows.float() for name, rows in embeddings.items()}
+
+
+FLOAT32 = Arithmetic()
+
+
+def choose_device(name: str, first_gpu: int = 0) -> torch.device:
+    """`auto` is the first GPU that works, counting round from `first_gpu`, or else the CPU."""
+    count = torch.cuda.device_count() if name != "cpu" else 0
+    if name == "auto":
+        gpus = (torch.device("cuda", (first_gpu + offset) % count) for offset in range(count))
+        return next((gpu for gpu in gpus if not _fault_of(gpu)), torch.device("cpu"))
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= count:
+        raise SparringError(f"device is {name!r}, but torch finds {count} GPUs; set device=cpu")
+    if device.type == "cuda" and (fault := _fault_of(device)):
+        raise SparringError(f"device is {name!r}, but {fault}; install a torch that suits it, or set device=cpu")
+    return device
+
+
+def acting_device(gpu: bool, actor: int) -> torch.device:
+    """Actors take their machine's GPUs in turn, if they are to and it has any that work."""
+    device = choose_device("auto" if gpu else "cpu", actor)
+    if gpu:
+        log_device(f"actor {actor}", device, "auto")
+    return device
+
+
+def log_device(user: str, device: torch.device, asked_for: str) -> None:
+    if device.type == "cuda":
+        log.info("%s runs on %s, %s", user, device, torch.cuda.get_device_name(device))
+    elif asked_for == "auto" and torch.cuda.device_count():
+        log.warning("%s runs on the CPU, because %s", user, _fault_of(torch.device("cuda", 0)))
+    else:
+        log.info("%s runs on the CPU", user)
+
+
+@cache
+def _fault_of(gpu: torch.device) -> str:
+    """Empty if it works. torch counts a GPU that it has no kernels for, or whose driver is too old or memory full."""
+    try:
+        ones = torch.ones(2, 2, device=gpu)
+        (ones @ ones).sum().item()  # reading the result waits for the kernels
+    except Exception as error:  # torch raises several kinds, some with no common base
+        reason = str(error).strip().partition("\n")[0]
+        return f"torch {torch.__version__} cannot use the GPU {gpu} ({reason})"
+    return ""
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    probe = getattr(torch.cpu, "_is_avx512_bf16_supported", None)  # every CPU with AMX has it too
+    return bool(probe and probe())
+
+
+def moved(array: np.ndarray, device: torch.device) -> Tensor:
+    """To a GPU through pinned memory, so that the copy overlaps with the work that is queued there."""
+    tensor = torch.from_numpy(array)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+
+
+@cache
+def _compiled() -> Callable[[Trunk, Tensors, Tensors], Encoded]:
+    return torch.compile(Trunk.forward, dynamic=True)  # every pass has its own number of steps
+
+
+def _run_compiled(trunk: Trunk, inputs: Tensors, present: Tensors) -> Encoded:
+    from torch._dynamo.exc import TorchDynamoException
+
+    try:
+        return _compiled()(trunk, inputs, present)
+    except TorchDynamoException as error:
+        reason = str(getattr(error, "inner_exception", error)).strip().splitlines()[0]
+        raise SparringError(f"torch.compile failed ({reason}); set compile=false") from error

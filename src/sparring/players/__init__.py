@@ -1,0 +1,1 @@
+"""All that a PLAYER argument can name, and what each is trusted with."""

@@ -1,0 +1,68 @@
+"""A player that is no `Agent`: an ONNX model or a Python class. It is stored in a policy file of its own kind."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from sparring.core.files import metadata_of, require_format
+from sparring.models.agent import Agent, DamagedFileError
+from sparring.models.cleaning import shareable_model
+from sparring.models.description import Description
+from sparring.models.onnx.model import OnnxModel
+
+OUTSIDER_FORMAT = 1
+_METADATA_KEY = "sparring.outsider"
+
+
+class Summary(Description):
+    """What a policy file of either kind says about the code that it needs."""
+
+    code: str | None = None
+
+
+@dataclass
+class Outsider:
+    game: dict[str, Any]  # as much of a [game] table as is known; it may lack even the name
+    model: bytes = b""  # ONNX
+    code: str | None = None  # or else MODULE:CLASS
+    label: str = "the model"
+    fingerprint: dict[str, Any] | None = None  # as an agent's
+
+    @cached_property
+    def onnx(self) -> OnnxModel:
+        return OnnxModel(self.model, self.label)
+
+    def to_bytes(self) -> bytes:
+        summary = Summary(format=OUTSIDER_FORMAT, game=self.game, code=self.code, fingerprint=self.fingerprint)
+        arrays = {"onnx": np.frombuffer(shareable_model(self.model), np.uint8)}
+        return safetensors.numpy.save(arrays, {_METADATA_KEY: summary.model_dump_json()})
+
+
+Contender = Agent | Outsider
+
+
+def read_contender(data: bytes, label: str) -> Contender:
+    """A policy file of either kind. Nothing that it names is imported."""
+    if _METADATA_KEY not in metadata_of(data):
+        return Agent.from_bytes(data, label)[0]
+    summary = summary_of(data, label)
+    try:
+        model = safetensors.numpy.load(data)["onnx"].tobytes()
+        return Outsider(summary.game, model, summary.code, label, summary.fingerprint)
+    except (safetensors.SafetensorError, KeyError, TypeError) as error:
+        raise DamagedFileError(f"{label} is cut off or damaged ({error})") from None
+
+
+def summary_of(data: bytes, label: str) -> Summary:
+    metadata = metadata_of(data)
+    try:
+        stored = json.loads(metadata[_METADATA_KEY if _METADATA_KEY in metadata else "sparring"])
+        if _METADATA_KEY in metadata:
+            require_format(stored["format"], OUTSIDER_FORMAT, label)
+        return Summary.model_validate(stored)
+    except (KeyError, TypeError, ValueError, RecursionError):
+        raise DamagedFileError(f"{label} is cut off, damaged or not a sparring policy file") from None

@@ -1,0 +1,234 @@
+"""Finds the player that a PLAYER argument names."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from sparring.config.loading import merge
+from sparring.core.errors import SparringError
+from sparring.core.secret_args import filled_in, secrets_in, without_addresses
+from sparring.games.registry import (
+    complete_game_table,
+    is_stock_game,
+    local_keys_of,
+    named_module,
+    without_local_keys,
+    without_run_keys,
+)
+from sparring.games.rocket.importers.rlgym import find_policy_file
+from sparring.games.simulation import is_real_game
+from sparring.league.best import best_snapshot
+from sparring.league.plan import RANDOM, SCRIPTED
+from sparring.league.store import Kind, LeagueStore
+from sparring.models.agent import Agent
+from sparring.players import importing, player_files
+from sparring.players.external import Contender, Outsider, read_contender
+from sparring.players.player_files import PlayerFile
+from sparring.players.trust import code_named_in, code_of, first_unallowed
+from sparring.settings import suggest
+from sparring.storage.folder import POLICY_SUFFIX, RunFolder
+from sparring.storage.location import Location
+from sparring.storage.newest import load_newest
+from sparring.storage.stages import CHECKPOINT_VERSION, checkpoints_named
+
+Table = dict[str, Any]
+_CLASS = r"[^\W\d][\w.]*:\w+"
+
+
+@dataclass(frozen=True)
+class Player:
+    name: str
+    contender: Contender | None = None  # None for `random` and a game's bots
+    trusted: bool = False  # its table is from a local run, or from its owner's own words
+    allowed: tuple[str, ...] = ()  # code that it may name even if it is not trusted
+    foreign: bool = False  # another tool made it, so its table holds a view and not the rules of a match
+    real_game: bool = False  # it was trained on servers or callers, which its table may no longer say
+    bare_onnx: bool = False  # a model that does not say what it sees
+    described: str | None = None  # the PLAYER that its player file names
+
+    @property
+    def source(self) -> str:
+        return self.described or self.name
+
+    @property
+    def agent(self) -> Agent | None:
+        return self.contender if isinstance(self.contender, Agent) else None
+
+    def require_agent(self, purpose: str) -> Agent:
+        if self.agent is None:
+            has = "is an ONNX model, Nexto or a class" if self.contender else "has none"
+            raise SparringError(
+                f"{purpose} needs a player with weights of sparring's kind, and {self.name} {has}; "
+                "give a run, a policy file or an rlgym checkpoint"
+            )
+        return self.agent
+
+    def game(self, named: Mapping[str, Any] | None = None) -> Table | None:
+        """The game that it was trained for. A file from elsewhere does not get to choose which module is imported.
+
+        `named` is the part of the table that the user has written.
+        """
+        if self.contender is None or "name" not in self.contender.game:
+            return None
+        name = str(self.contender.game["name"])
+        if not (self.trusted or is_stock_game(name) or name in (*self.allowed, (named or {}).get("name"))):
+            raise SparringError(
+                f"{self.name} was trained for {name}, and playing that imports {named_module(name)}; "
+                "if you trust it, name the game with --game"
+            )
+        table = self._vetted(name, code_named_in(named)).game
+        # A table that cannot be read names no code, yet the user's keys may replace just what is wrong with it.
+        self._require_allowed(code_of(merge(table, dict(named or {}))), code_named_in(named))
+        return table
+
+    def vetted(self, host: Mapping[str, Any]) -> Contender:
+        """For the game `host`, without a stranger's local keys. Code that only a stranger named is refused."""
+        contender = self._vetted(host["name"], code_of(host))
+        if self.bare_onnx and isinstance(contender, Outsider):
+            contender.game = importing.view_of_onnx(contender, self.source, host)
+        return contender
+
+    def _vetted(self, game: str, named: Iterable[str]) -> Contender:
+        contender = self.contender
+        assert contender is not None
+        if not self.trusted:
+            kept = without_local_keys({"name": game, **contender.game})
+            contender.game = {key: value for key, value in kept.items() if key in contender.game}
+        bot = contender.code if isinstance(contender, Outsider) else None
+        self._require_allowed(code_of({"name": game, **contender.game}, bot), named)
+        return contender
+
+    def _require_allowed(self, targets: Iterable[str], named: Iterable[str]) -> None:
+        if not self.trusted and (code := first_unallowed(targets, (*self.allowed, *named))):
+            raise SparringError(
+                f"playing {self.name} imports {code!r}; if you trust it, give a player file that has "
+                f'allow = ["{code}"] (see docs/outside-players.md)'
+            )
+
+
+def load_player(text: str, host: Table | None = None, *, bots: bool = False) -> Player:
+    """`host` is the table of the game to be played, if known. With `bots`, a word may name one of that game's bots."""
+    if text.lower().endswith(player_files.SUFFIX) and os.path.isfile(text):
+        return _with_origin(_load_described(Path(text), host or {}))
+    player = _find(text, PlayerFile.model_construct(), host or {})
+    if player is None and not (bots and re.fullmatch(r"[\w-]+", text)):
+        raise no_such_player(Location(text).label)
+    return _with_origin(player) if player else Player(text)
+
+
+def _with_origin(player: Player) -> Player:
+    """Before the keys that tell it are dropped from a stranger's table."""
+    is_real = (player.agent and player.agent.real_game) or (player.contender and is_real_game(player.contender.game))
+    return replace(player, real_game=True) if is_real else player
+
+
+def no_such_player(name: str) -> SparringError:
+    return SparringError(
+        f"no player {name!r}; give a run folder, RUN@VERSION, RUN@best, a policy file, random or scripted, "
+        "or one from outside (see docs/outside-players.md)"
+    )
+
+
+def _load_described(path: Path, host: Table) -> Player:
+    card = player_files.read_player_file(path)
+    is_path = "://" not in card.player and not re.fullmatch(_CLASS, card.player)
+    text = str(path.absolute().parent / os.path.expanduser(card.player)) if is_path else card.player
+    player = _find(text, card, host)
+    if player is None or player.contender is None:
+        raise SparringError(f"{path} names the player {Location(text).label}, and no model or run is there")
+    own = player.contender.game
+    if "name" in own and card.game.get("name", own["name"]) != own["name"]:
+        own = {}  # another game has other keys
+    if not player.trusted and any(secrets_in({"name": own.get("name"), **card.game})):
+        own = without_addresses(own)
+    game = player.contender.game = merge(own, card.game)
+    if card.game and "name" in game:
+        try:
+            complete_game_table(game)
+        except SparringError as error:
+            raise SparringError(f"{path}: {error}") from None
+    return replace(player, name=str(path), described=player.name, allowed=(*card.allow, *code_named_in(card.game)))
+
+
+def _find(text: str, stated: PlayerFile, host: Table) -> Player | None:
+    if text in (RANDOM, SCRIPTED):
+        return Player(text)
+    location = Location(text)
+    name = location.label
+    if location.is_file():
+        return _load_file(location, stated, host)
+    if location.is_file("config.toml"):
+        return Player(name, _with_own_values(_load_version(location, "latest"), location), location.is_local)
+    versioned = re.fullmatch(r"(.+)@([\w-]+)", text)
+    if versioned and (run := Location(versioned[1])).is_file("config.toml"):
+        contender = _with_own_values(_load_version(run, versioned[2]), run)
+        return Player(name, contender, run.is_local, foreign=isinstance(contender, Outsider))
+    if location.is_local and os.path.isdir(text) and (file := find_policy_file(Path(text))):
+        return Player(name, importing.import_torch_file(file, stated, host), trusted=True, foreign=True)
+    if re.fullmatch(_CLASS, text):
+        return Player(name, importing.import_class(text), trusted=True, foreign=True)
+    return None
+
+
+def _load_file(location: Location, stated: PlayerFile, host: Table) -> Player:
+    """The suffix decides, and not the contents, so that a program cannot pass as a policy file."""
+    name, path = location.label, Path(location.root)
+    suffix = Path(name).suffix.lower()
+    if suffix in (*importing.TORCH_SUFFIXES, player_files.SUFFIX) and not location.is_local:
+        raise SparringError(f"{name} can choose code to run, so it must be a local file; download it if you trust it")
+    if suffix in importing.TORCH_SUFFIXES and not _is_safetensors(path):
+        return Player(name, importing.import_torch_file(path, stated, host), trusted=True, foreign=True)
+    if suffix == importing.ONNX_SUFFIX:
+        if location.is_local:
+            importing.require_small(path, path.stat().st_size)
+        outsider = importing.import_onnx(location.read(), name)
+        if description := outsider.onnx.description:
+            return Player(name, outsider, real_game=description.real_game)
+        return Player(name, outsider, foreign=True, bare_onnx=True)
+    contender = read_contender(location.read(), name)
+    run = RunFolder(path.absolute().parent.parent)
+    inside_run = location.is_local and path.absolute().parent in (run.league, run.checkpoints) and run.config.is_file()
+    if inside_run:
+        _with_own_values(contender, Location(str(run.path)))
+    return Player(name, contender, inside_run, foreign=isinstance(contender, Outsider))
+
+
+def _with_own_values(contender: Contender, run: Location) -> Contender:
+    """What policy files leave out comes from the config of a local run. One at a URL may be a stranger's."""
+    if run.is_local:
+        with suppress(SparringError):  # the player can do without, or else the game says what it lacks
+            own = RunFolder(Path(run.root)).read_config().get("game")
+            if isinstance(own, dict) and (name := own.get("name")) == contender.game.get("name"):
+                local = {key: value for key, value in without_run_keys(own).items() if key in local_keys_of(str(name))}
+                contender.game = local | filled_in(contender.game, own)
+                contender.fingerprint = filled_in(contender.fingerprint, {"game": own})
+    return contender
+
+
+def _is_safetensors(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(10)[8:] == b'{"'
+
+
+def _load_version(location: Location, version: str) -> Contender:
+    file = f"league/{version}{POLICY_SUFFIX}"  # an imported player may have a name such as stage1
+    if version == "latest" or (CHECKPOINT_VERSION.fullmatch(version) and not location.is_file(file)):
+        names = checkpoints_named(location, version)
+        return load_newest(names, lambda name: location.read(f"checkpoints/{name}"), location.label)[0]
+    with closing(LeagueStore.of_run(location)) as store:
+        stored = [member.name for member in store.members() if member.kind != Kind.BUILT_IN and not member.retired]
+        chosen = best_snapshot(store) if version == "best" else version
+    if chosen is None:
+        raise SparringError(f"no snapshot of {location.label} is rated yet; leave out @best for the latest")
+    name = f"v{int(chosen)}" if chosen.isdecimal() else chosen
+    if name not in stored:
+        raise SparringError(f"{location.label} has no version {name}; {suggest(name, [*stored, 'best', 'latest'])}")
+    file = f"league/{name}{POLICY_SUFFIX}"
+    try:
+        return read_contender(location.read(file), f"{location.label}@{name}")
+    except FileNotFoundError:
+        raise SparringError(f"{location.label} has lost its file {file}; choose another version") from None

@@ -1,0 +1,74 @@
+"""A player file is TOML that names a player, and says what the player's own file does not."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from sparring.config.toml_files import located, read_written_toml
+from sparring.core.errors import SparringError
+from sparring.games.options import OutsideView
+from sparring.settings import Settings, parse_settings
+
+SUFFIX = ".toml"
+
+
+class PlayerFile(Settings):
+    player: str = Field(min_length=1)
+    """Any other PLAYER. A relative path is taken from this file's folder."""
+    allow: tuple[str, ...] = ()
+    """Code that the player's own file may name: MODULE:NAME, or a whole module or package."""
+    game: dict[str, Any] = Field(default_factory=dict)
+    """Keys of the `[game]` table that it was trained with."""
+    obs_standardizer: Literal[False] | Path | None = None
+    """For an rlgym checkpoint: false if its inputs were not standardised, or else the JSON file of the statistics."""
+
+    @field_validator("obs_standardizer", mode="before")
+    @classmethod
+    def _is_false_or_a_file(cls, value: Any) -> Any:
+        if value is not False and not (isinstance(value, str) and value):
+            raise ValueError("it must be false, or the path of a JSON file with the standardiser's statistics")
+        return value
+
+
+def read_player_file(path: Path) -> PlayerFile:
+    table = read_written_toml(path, ("player", "allow", "obs_standardizer"))
+    if "player" not in table:
+        raise SparringError(f'{path} names no player; begin it with player = "PATH", or give it as --game')
+    try:
+        card = parse_settings(PlayerFile, table)
+    except SparringError as error:
+        raise located(error, path, otherwise=f"{path}: ") from None
+    if card.player.lower().endswith(SUFFIX):
+        raise SparringError(f"{path} names another player file; name the player itself")
+    if card.obs_standardizer:
+        return card.model_copy(update={"obs_standardizer": path.parent / card.obs_standardizer.expanduser()})
+    return card
+
+
+def unknown_view(model: str, stated: PlayerFile, view: OutsideView, *, asks_standardiser: bool) -> SparringError:
+    """Its message ends with the player file to fill in."""
+    lines, table = [_line("player", model)], {"name": view.table["name"]} | view.table
+    if asks_standardiser:
+        lines.append(_line("obs_standardizer", False, "or, if it had one, the JSON file of its mean, var and count"))
+    elif stated.obs_standardizer is not None:
+        lines.append(_line("obs_standardizer", stated.obs_standardizer and str(stated.obs_standardizer.absolute())))
+    lines += ["", "[game]", *(_line(key, value, view.notes.get(key)) for key, value in table.items())]
+    missing = ", ".join([*(f"game.{key}" for key in view.unknown), *["obs_standardizer"] * asks_standardiser])
+    return SparringError(
+        f"{model} does not record how it was trained ({missing}), and with other settings it would play worse. Save "
+        "this player file as NAME.toml, correct each value to what your training script had, and give that file as the "
+        "player (see docs/outside-players.md):\n\n" + "\n".join(lines)
+    )
+
+
+def as_toml(value: Any) -> str:
+    """On one line."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {as_toml(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _line(key: str, value: Any, note: str | None = None) -> str:
+    return f"{key} = {as_toml(value)}" + (f"  # {note}" if note else "")

@@ -1,1 +1,0 @@
-"""Networks, action distributions and policy files."""

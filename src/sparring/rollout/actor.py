@@ -1,0 +1,145 @@
+"""An actor plays matches with the newest weights and plan that it was given, and hands over reports."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from sparring.algorithms.teamwork import Teamwork
+from sparring.config.settings import Config
+from sparring.core.game import Arrays, Game
+from sparring.core.report import Report
+from sparring.core.spec import GameSpec
+from sparring.core.teams import TEAM_ALGORITHMS
+from sparring.league.plan import Plan
+from sparring.models.valuation import Valuation
+from sparring.players.external import Contender
+from sparring.rollout.error_log import ErrorLog
+from sparring.rollout.guidance import Guidance
+from sparring.rollout.matchmaker import Matchmaker
+from sparring.rollout.player_cache import Roster
+from sparring.rollout.run_capture import RunCamera
+from sparring.rollout.runner import MatchRunner
+
+REPORTS_A_BATCH = 4  # of each actor: often enough that weights are fresh, seldom enough that it costs nothing
+
+
+def matches_at_once(config: Config, spec: GameSpec, actors: int) -> int:
+    """By default few enough that a seat plays some 8 steps of each batch, so that its segments are not cut short."""
+    return config.acting.matches or int(np.clip(config.ppo.batch_steps // (8 * actors * spec.seats), 4, 256))
+
+
+class Actor:
+    def __init__(
+        self,
+        game: Game,
+        slots: int,
+        config: Config,
+        load: Callable[[str], Contender],
+        rng: np.random.Generator,
+        *,
+        session: str,
+        actors: int,
+        index: int = 0,
+        make_camera: Callable[[MatchRunner], RunCamera] | None = None,
+    ) -> None:
+        """`load` gives a league player by its file's name. It is number `index` of this machine's `actors`."""
+        teamwork = None
+        if config.algorithm in TEAM_ALGORITHMS:
+            teamwork = Teamwork(game.spec, slots, config.ppo.gamma, shows_actions=config.algorithm == "coma")
+        self._guidance = Guidance(slots * game.spec.seats, config.guidance.actions, rng)
+        self._runner = MatchRunner(game, slots, rng, teamwork, self._guidance)
+        self._roster = Roster(self._runner, config, lambda name: load(self._files.get(name, name)), rng, index)
+        self._matchmaker = Matchmaker(self._runner, self._roster, config.league, rng)
+        self._session = session
+        self._steps_a_machine = self._report_steps = config.ppo.batch_steps / (REPORTS_A_BATCH * actors)
+        self._files: dict[str, str] = {}
+        self._plan: Plan | None = None
+        self._camera = make_camera(self._runner) if make_camera else None
+        self._critics: dict[str, tuple[int, Valuation]] = {}  # by learner, each with its version
+        self._run_steps = 0
+
+    def set_plan(self, plan: Plan) -> None:
+        self._plan, self._files = plan, plan.files
+        self._report_steps = self._steps_a_machine / plan.senders
+        self._runner.weigh_rewards(plan.reward_weights, plan.return_weights)
+        for name in plan.trainees:
+            self._roster.add_trainee(name)
+        self._guidance.rate = plan.guidance
+        for learner in self._roster.learners.values():
+            learner.exploration = plan.exploration
+
+    def set_weights(self, learner: str, version: int, weights: Arrays) -> None:
+        controller = self._roster.learners[learner]
+        for name, tensor in controller.policy.acting_state().items():
+            tensor.copy_(torch.from_numpy(weights[name]))
+        controller.version = version
+        if controller.lanes:
+            controller.lanes.flush_waiting(version)
+        self._roll_camera()
+
+    def set_critic(self, learner: str, version: int, weights: Arrays, valuation: Valuation, run_steps: int) -> None:
+        if self._camera:
+            state = self._roster.learners[learner].policy.critic_state()
+            for name, array in weights.items():
+                state[name].copy_(torch.from_numpy(array))
+            self._critics[learner], self._run_steps = (version, valuation), run_steps
+            self._roll_camera()
+
+    def close(self) -> None:
+        if self._camera:
+            self._camera.close()
+
+    def step(self, most_matches: int | None = None) -> bool:
+        """False if there is nothing to play."""
+        if self._plan is not None:
+            self._matchmaker.fill(self._plan, most_matches)
+        if not self._runner.running.any():
+            return False
+        endings = self._runner.step()
+        if len(endings.slots):
+            self._matchmaker.note(endings)
+        return True
+
+    @property
+    def errors(self) -> ErrorLog:
+        return self._runner.errors
+
+    @property
+    def only_fails(self) -> bool:
+        """No match has ever finished, and as many have raised as are in play."""
+        return not self.errors.has_finished and self.errors.has_lost(max(1, self._runner.in_play))
+
+    @property
+    def trains(self) -> bool:
+        return self._plan is not None and bool(self._plan.pools)
+
+    @property
+    def ready_steps(self) -> int:
+        return sum(learner.lanes.ready_steps for learner in self._roster.learners.values() if learner.lanes)
+
+    @property
+    def report_is_due(self) -> bool:
+        return self.ready_steps >= self._report_steps
+
+    def report(self) -> Report:
+        collected = {name: learner.lanes.collect() for name, learner in self._roster.learners.items() if learner.lanes}
+        results, sparred = self._matchmaker.take_outcomes()
+        chunks = {name: chunk for name, chunk in collected.items() if chunk}
+        scorekeeper = self._runner.scorekeeper
+        tally, pictures = scorekeeper.take_tally(), scorekeeper.take_pictures()
+        wants_critics = self._camera.is_due if self._camera else None
+        versions = {name: self._roster.learners[name].version for name in chunks}
+        return Report(self._session, chunks, versions, results, sparred, tally, pictures, wants_critics)
+
+    def _roll_camera(self) -> None:
+        """A critic is of use only with the weights of its own version, so filming starts when all have theirs."""
+        if self._camera is None:
+            return
+        in_step = True
+        for name, controller in self._roster.learners.items():
+            version, valuation = self._critics.get(name, (None, Valuation()))
+            controller.policy.valuation = valuation if version == controller.version else Valuation()
+            in_step &= version == controller.version
+        if in_step:
+            self._camera.roll(self._run_steps)

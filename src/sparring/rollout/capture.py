@@ -1,0 +1,153 @@
+"""One match as it is filmed: a header, and a frame for each poll that returns it."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from sparring.core.game import Arrays, Setups, Status, Step
+from sparring.core.scene import Draws, KeepsSecrets, NamesActions, PreparesToDraw, Sketch, Stage
+from sparring.replays.encoding import header_record, sketch_record
+from sparring.replays.records import LONGEST_NAME, MOST_NAMES, Record, check_header, line_of
+from sparring.rollout.controllers import PolicyController
+from sparring.rollout.policy_info import Thought, describe_actions, think
+from sparring.rollout.runner import MatchRunner
+
+
+@dataclass(frozen=True)
+class Start:
+    """How a match began."""
+
+    slot: int
+    mode: int
+    seed: int
+    rated: bool
+    players: tuple[str, ...]  # by seat
+
+    @staticmethod
+    def of(runner: MatchRunner, slots: np.ndarray, setups: Setups, entrants: np.ndarray, row: int) -> "Start":
+        """From what `Camera.starting` is given."""
+        players = tuple(runner.cast.names[entrant] for entrant in entrants[row].tolist())
+        return Start(int(slots[row]), int(setups.mode[row]), int(setups.seed[row]), bool(setups.rated[row]), players)
+
+
+class Take:
+    """Make it before the game starts the match, pass on the camera's calls, and `close` it."""
+
+    def __init__(
+        self,
+        runner: MatchRunner,
+        start: Start,
+        deliver: Callable[[Record], None],
+        *,
+        game: str,
+        steps: int | None = None,
+        eyes: int | None = None,
+    ) -> None:
+        """`deliver` gets each frame once it is whole. With `eyes`, scenes hold only what that seat may know."""
+        self.header: Record = {}  # filled in at the first poll
+        self.frame: Record = {}  # the latest, which has no actions until the seats have chosen
+        self.slot = start.slot
+        self._runner, self._players, self._deliver = runner, start.players, deliver
+        mode, self._mode = list(runner.spec.modes.items())[start.mode]
+        self._facts = {"game": game[-LONGEST_NAME:], "mode": mode, "seed": start.seed, "rated": start.rated}
+        self._facts |= {"steps": steps, "rewards": list(runner.spec.rewards)}
+        self._stage = Stage()
+        self._thoughts: dict[int, Thought] = {}  # of the seats that are about to act
+        self._row: int | None = None  # in the step that awaits its actions
+        source = runner.game
+        self._scene: Callable[[int], Sketch] = source.scene if isinstance(source, Draws) else lambda slot: Sketch()
+        if eyes is not None and isinstance(source, KeepsSecrets):
+            self._scene = lambda slot: source.scene_for(slot, eyes)
+        self._name_choices = source.name_choices if isinstance(source, NamesActions) else _numbers
+        self._prepared = source if isinstance(source, PreparesToDraw) else None
+        if self._prepared is not None:
+            self._prepared.film(self.slot, True)
+
+    def close(self) -> None:
+        prepared, self._prepared = self._prepared, None
+        if prepared is not None:
+            prepared.film(self.slot, False)
+
+    def polled(self, step: Step) -> None:
+        rows = np.flatnonzero(step.matches == self.slot)
+        if not len(rows):
+            return
+        row, status = int(rows[0]), Status(step.status[rows[0]])
+        if not self.header:
+            self._write_header(status)
+        if status == Status.ABORTED:  # the last scene stays
+            scene = {key: part for key, part in self.frame.items() if key != "agents"}
+            self._finish(scene | {"outcome": {"status": "aborted", "ranks": [], "stats": {}}})
+            return
+        frame = sketch_record(self._scene(self.slot), self._stage)
+        if agents := self._rewards(step.rewards[row, : self._mode.seats]):
+            frame["agents"] = agents
+        if status == Status.RUNNING:
+            self.frame, self._row, self._thoughts = frame, row, self._think(step, row)
+            return
+        figures = {name[:LONGEST_NAME]: float(column[row]) for name, column in list(step.stats.items())[:MOST_NAMES]}
+        stats = {name: _rounded(figure) for name, figure in figures.items() if math.isfinite(figure)}
+        ranks = [int(rank) for rank in step.ranks[row, : self._mode.team_count]]
+        self._finish(frame | {"outcome": {"status": status.name.lower(), "ranks": ranks, "stats": stats}})
+
+    def chosen(self, step: Step, actions: dict[str, Arrays]) -> None:
+        row, self._row = self._row, None
+        if row is None:
+            return
+        agents = {agent["seat"]: agent for agent in self.frame.get("agents", ())}
+        for seat, thought in self._thoughts.items():
+            _, name, view = self._runner.player_of(self._lane(seat))
+            source = step.taken.actions if step.taken is not None and step.taken.seats[row, seat] else actions
+            taken = {head: array[row, seat] for head, array in source[name].items()}
+            agents[seat] = agents.get(seat, {"seat": seat}) | {
+                "actions": describe_actions(view, taken, thought, partial(self._name_choices, self.slot, seat))
+            }
+            if thought.value is not None:
+                agents[seat]["value"] = _rounded(thought.value)
+        self._finish(self.frame | {"agents": [agents[seat] for seat in sorted(agents)]} if agents else self.frame)
+
+    def _finish(self, frame: Record) -> None:
+        self.frame = frame
+        self._deliver(frame)
+
+    def _write_header(self, status: Status) -> None:
+        game = self._runner.game
+        if isinstance(game, Draws) and status != Status.ABORTED:
+            self._stage = game.stage(self.slot)
+        self.header = header_record(self._stage, self._mode, self._players, **self._facts)
+        check_header(line_of(self.header))
+
+    def _rewards(self, terms: np.ndarray) -> list[Record]:  # [seats, R] unweighted
+        weighted, names = terms * self._runner.reward_weights, self.header["rewards"]
+        earned = [
+            {name: _rounded(amount) for name, amount in zip(names, amounts, strict=True) if amount}
+            for amounts in weighted.tolist()
+        ]
+        return [{"seat": seat, "rewards": rewards} for seat, rewards in enumerate(earned) if rewards]
+
+    def _think(self, step: Step, row: int) -> dict[int, Thought]:
+        thoughts = dict.fromkeys(np.flatnonzero(step.acting[row]).tolist(), Thought())
+        groups: dict[tuple[PolicyController, str], list[int]] = {}
+        for seat in thoughts:
+            controller, view, _ = self._runner.player_of(self._lane(seat))
+            if isinstance(controller, PolicyController):
+                groups.setdefault((controller, view), []).append(seat)
+        for (controller, view), seats in groups.items():
+            observations, masks = self._runner.inputs(step, view, row * self._runner.spec.seats + np.array(seats))
+            memory = controller.memory[[self._lane(seat) for seat in seats]]
+            thoughts.update(zip(seats, think(controller.policy, observations, masks, memory), strict=True))
+        return thoughts
+
+    def _lane(self, seat: int) -> int:
+        return self.slot * self._runner.spec.seats + seat
+
+
+def _numbers(match: int, seat: int, head: str, choices: Sequence[int]) -> Sequence[str]:
+    return [str(choice) for choice in choices]
+
+
+def _rounded(figure: float) -> float:
+    return float(f"{figure:.4g}")

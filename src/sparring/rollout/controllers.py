@@ -1,0 +1,161 @@
+"""A controller decides for all the seats that one policy plays, in one batch. Shapes: n seats, H numbers of memory."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.core.game import NO_BOT, OWN_VIEW, Arrays
+from sparring.core.spec import Continuous, GameSpec, Head, View
+from sparring.core.stopwatch import STOPWATCH, Part
+from sparring.core.trajectories import take
+from sparring.models.agent import Agent
+from sparring.models.architecture import policy_key
+from sparring.models.heads import ActionDistribution
+from sparring.models.policy import Policy, as_tensors
+from sparring.models.precision import moved
+from sparring.rollout.buffer import Lanes
+
+
+class Controller(Protocol):
+    @property
+    def lanes(self) -> Lanes | None:
+        """Where its steps go, if they are kept."""
+
+    def begin(self, lanes: np.ndarray) -> None:
+        """These lanes start a new match."""
+
+    def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays: ...
+
+
+@runtime_checkable
+class Samples(Protocol):
+    """A controller that may draw its actions by lot."""
+
+    def surprisal(self) -> np.ndarray | float:
+        """[n] minus the log of the chance of what it has just decided."""
+
+
+class RandomController:
+    lanes: Lanes | None = None
+
+    def __init__(self, view: View, rng: np.random.Generator) -> None:
+        self._view = view
+        self._rng = rng
+        self._masks: Arrays = {}
+
+    def begin(self, lanes: np.ndarray) -> None:
+        pass
+
+    def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
+        self._masks = masks
+        return random_actions(self._view, masks, len(lanes), self._rng)
+
+    def surprisal(self) -> np.ndarray | float:
+        heads = self._view.actions.items()
+        sizes = [self._masks[name].sum(1) if name in self._masks else _choices(head) for name, head in heads]
+        return sum(np.log(size) for size, (_, head) in zip(sizes, heads, strict=True) if not head.when)
+
+
+class PolicyController:
+    """Learns if it is given `lanes`."""
+
+    def __init__(
+        self, policy: Policy, lane_count: int, rng: np.random.Generator, *, greedy: bool, lanes: Lanes | None = None
+    ) -> None:
+        self.policy = policy
+        self.lanes = lanes
+        self.version = 0
+        self.exploration = 0.0  # the chance of a random action, for an algorithm that can learn from any
+        self._rng = rng
+        self._greedy = greedy
+        self._generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
+        self.memory = np.zeros((lane_count, policy.memory_size), np.float32)
+
+    def begin(self, lanes: np.ndarray) -> None:
+        self.memory[lanes] = 0
+
+    def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
+        memory = self.memory[lanes]
+        with STOPWATCH.timing(Part.POLICY), torch.inference_mode():
+            distribution, after = self._consult(observations, masks, memory)
+            chosen = distribution.likeliest() if self._greedy else distribution.sample(self._generator)
+            actions = {name: tensor.numpy() for name, tensor in chosen.items()}
+            if self.exploration:
+                rows = np.flatnonzero(self._rng.random(len(lanes)) < self.exploration)
+                for name, choices in random_actions(self.policy.view, take(masks, rows), len(rows), self._rng).items():
+                    actions[name][rows] = choices
+        self._last = distribution, chosen
+        if self.lanes is not None:
+            log_probs = distribution.log_prob(chosen).numpy()
+            self.lanes.record(lanes, earned, observations, masks, memory, actions, log_probs, self.version)
+        if self.policy.memory_size:
+            self.memory[lanes] = after.numpy()
+        return actions
+
+    def surprisal(self) -> np.ndarray | float:
+        distribution, chosen = self._last
+        if self._greedy or any(isinstance(head, Continuous) for head in distribution.heads.values()):
+            return 0 if self._greedy else math.inf
+        return -distribution.log_prob(chosen).numpy()
+
+    def _consult(self, observations: Arrays, masks: Arrays, memory: np.ndarray) -> tuple[ActionDistribution, Tensor]:
+        """Actions are drawn on the CPU wherever the policy is, so a seed means the same everywhere."""
+        device = self.policy.device
+        if device.type == "cpu":
+            return self.policy(as_tensors(observations), as_tensors(masks), torch.from_numpy(memory))
+        inputs = ({name: moved(array, device) for name, array in arrays.items()} for arrays in (observations, masks))
+        distribution, after = self.policy(*inputs, moved(memory, device))
+        return distribution.cpu(), after.cpu()
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A player that is ready to take any seat. One of the game's bots has no controllers."""
+
+    name: str
+    controllers: dict[str, Controller] = field(default_factory=dict)  # by policy key
+    sharing: str = "shared"
+    bot: int = NO_BOT
+    view: int = OWN_VIEW  # a guest's, from `Cast.add_view`; its one controller then takes every seat
+
+    @staticmethod
+    def random(name: str, spec: GameSpec, rng: np.random.Generator) -> "Entrant":
+        return Entrant(name, {key: RandomController(view, rng) for key, view in spec.views.items()})
+
+    @staticmethod
+    def frozen(name: str, agent: Agent, lane_count: int, rng: np.random.Generator, *, greedy: bool) -> "Entrant":
+        controllers: dict[str, Controller] = {
+            key: PolicyController(policy, lane_count, rng, greedy=greedy) for key, policy in agent.policies.items()
+        }
+        return Entrant(name, controllers, agent.settings.sharing)
+
+    def seat_keys(self, spec: GameSpec) -> dict[tuple[int, int], str]:
+        """The controller for each mode and seat."""
+        if self.bot != NO_BOT:
+            return {}
+        only = next(iter(self.controllers)) if self.view != OWN_VIEW else None
+        return {
+            (index, seat): only or policy_key(spec, self.sharing, mode, seat)
+            for index, mode in enumerate(spec.modes.values())
+            for seat in range(mode.seats)
+        }
+
+
+def _choices(head: Head) -> float:
+    return math.inf if isinstance(head, Continuous) else head.size
+
+
+def random_actions(view: View, masks: Arrays, count: int, rng: np.random.Generator) -> Arrays:
+    actions: Arrays = {}
+    for name, head in view.actions.items():
+        if isinstance(head, Continuous):
+            actions[name] = rng.uniform(-1, 1, (count, head.size))
+        elif head.masked:
+            actions[name] = (rng.random(masks[name].shape) + masks[name]).argmax(1)
+        else:
+            actions[name] = rng.integers(head.size, size=count)
+    return actions

@@ -1,0 +1,174 @@
+"""Seats a player with its own view and pace, or refuses it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from sparring.core.errors import SparringError
+from sparring.core.game import OWN_VIEW, TakesGuests
+from sparring.core.spec import DEFAULT, GameSpec, View
+from sparring.games.adapters.notices import warn_once
+from sparring.games.extras import require_extra
+from sparring.games.registry import complete_game_table, options_of, outside_table, without_local_keys
+from sparring.league.plan import RANDOM
+from sparring.models.agent import Agent, describe_view
+from sparring.models.architecture import policy_views
+from sparring.players.external import Contender, Outsider
+from sparring.players.importing import bot_class
+from sparring.players.onnx_player import flat_sizes
+from sparring.players.player_files import as_toml
+from sparring.rollout.controllers import Controller, Entrant, PolicyController, RandomController
+from sparring.rollout.external_controllers import ClassController, OnnxController
+from sparring.rollout.runner import MatchRunner
+
+Table = Mapping[str, Any]
+
+
+class _SplitGuest(Entrant):
+    """A guest with a policy for each team or role."""
+
+    def seat_keys(self, spec: GameSpec) -> dict[tuple[int, int], str]:
+        return Entrant(self.name, self.controllers, self.sharing).seat_keys(spec)
+
+
+def seat(
+    name: str,
+    contender: Contender,
+    runner: MatchRunner,
+    host: Table,
+    rng: np.random.Generator,
+    *,
+    greedy: bool,
+    in_league: bool = False,
+) -> Entrant:
+    """`host` is the game's table. The caller has made sure that the code which the contender names may be imported.
+
+    A run must go on with the players that are `in_league` already, so those are not refused for their settings.
+    """
+    change = view_change(contender.game, runner, host)
+    problem = change and "{} has game.{} = {}, and cannot keep that in a game that has {}".format(name, *change)
+    try:
+        if isinstance(contender, Agent):
+            entrant = _seat_agent(name, contender, runner, host, rng, greedy)
+        elif contender.code:
+            entrant = _seat_class(name, contender.code, contender.game, runner, host, rng)
+        else:
+            entrant = _seat_model(name, contender, runner, host, rng, greedy)
+    except SparringError as misfit:
+        if change:
+            raise SparringError(f"{problem}: {misfit}") from None
+        raise
+    if change and not in_league:
+        raise SparringError(
+            f"{problem}; play it with its own (--game or --set), or, if that changes nothing that it sees or does, "
+            f"give a player file that has game.{change[0]} = {change[2]} (see docs/outside-players.md)"
+        )
+    if change:
+        warn_once(f"{problem}; its results are not those of its own settings")
+    return entrant
+
+
+def seat_random(runner: MatchRunner, host: Table, rng: np.random.Generator) -> Entrant:
+    number, view = _ask(runner, host, {**host, **options_of(host).bot_view})
+    if view is None:
+        return Entrant.random(RANDOM, runner.spec, rng)
+    return Entrant(RANDOM, {"guest": RandomController(view, rng)}, view=number)
+
+
+def view_change(table: Table, runner: MatchRunner, host: Table) -> tuple[str, str, str] | None:
+    """A key of its view that a player of `table` cannot keep in this game, with its own value and the game's."""
+    own: Table = {"name": table.get("name", host["name"])}
+    other: Table = {"name": host["name"]}
+    if own == other and _states_a_view(table) and table != host and not isinstance(runner.game, TakesGuests):
+        own, other = options_of(without_local_keys({**own, **table})).view_keys, options_of(host).view_keys
+    changes = ((key, as_toml(value), as_toml(other[key])) for key, value in own.items() if value != other[key])
+    return next(changes, None)
+
+
+def _seat_agent(
+    name: str, agent: Agent, runner: MatchRunner, host: Table, rng: np.random.Generator, greedy: bool
+) -> Entrant:
+    number, view = _ask_for(name, runner, host, agent.game)
+    if view is None:
+        agent.require_fit(runner.spec, name)
+        return Entrant.frozen(name, agent, runner.lane_count, rng, greedy=greedy)
+    controllers: dict[str, Controller] = {}
+    for key in _keys_needed(name, runner.spec, agent.settings.sharing, list(agent.policies)):
+        if (has := agent.policies[key].view) != view:
+            raise SparringError(
+                f"{name} does not fit this game: it has {describe_view(has)}, "
+                f"and its settings give {describe_view(view)}"
+            )
+        controllers[key] = PolicyController(agent.policies[key], runner.lane_count, rng, greedy=greedy)
+    return _entrant(name, controllers, agent.settings.sharing, number)
+
+
+def _seat_class(
+    name: str, target: str, table: Table, runner: MatchRunner, host: Table, rng: np.random.Generator
+) -> Entrant:
+    if table.get("name", host["name"]) != host["name"]:
+        raise SparringError(f"{name} is a bot for {table['name']}, and this game is {host['name']}")
+    number, view = _ask_for(name, runner, host, table)
+    bot, views = bot_class(target), runner.spec.views if view is None else {"guest": view}
+    controllers: dict[str, Controller] = {
+        key: ClassController(bot, own, runner.lane_count, rng, target) for key, own in views.items()
+    }
+    return Entrant(name, controllers, view=number)
+
+
+def _seat_model(
+    name: str, outsider: Outsider, runner: MatchRunner, host: Table, rng: np.random.Generator, greedy: bool
+) -> Entrant:
+    require_extra("onnx", name)
+    model, table = outsider.onnx, outsider.game
+    graphs, sharing = model.graphs, model.sharing
+    if model.description is None and (sizes := flat_sizes(graphs[DEFAULT])):
+        with suppress(SparringError):  # a stored model that lacks keys of its view was rated with RLGym's defaults
+            table = outside_table(host["name"], "rlgym", sizes[0], None if _states_a_view(table) else sizes[1]) | table
+    number, view = _ask_for(name, runner, host, table)
+    if view is not None:
+        views = dict.fromkeys(_keys_needed(name, runner.spec, sharing, list(graphs)), view)
+    else:
+        sharing = sharing if len(graphs) > 1 else "shared"
+        views = policy_views(runner.spec, sharing)
+        graphs = graphs if len(graphs) > 1 else dict.fromkeys(views, *graphs.values())
+        _keys_needed(name, runner.spec, sharing, list(graphs))
+    controllers: dict[str, Controller] = {
+        key: OnnxController(graphs[key], own, runner.lane_count, rng, greedy=greedy) for key, own in views.items()
+    }
+    return _entrant(name, controllers, sharing, number)
+
+
+def _ask_for(name: str, runner: MatchRunner, host: Table, table: Table) -> tuple[int, View | None]:
+    try:
+        return _ask(runner, host, {"name": host["name"], **table}) if _states_a_view(table) else (OWN_VIEW, None)
+    except SparringError as error:
+        raise SparringError(f"{name} cannot be seated with its own view: {error}") from None
+
+
+def _ask(runner: MatchRunner, host: Table, table: Table) -> tuple[int, View | None]:
+    """The guest's number and view. There is no view if the player is to take the game's own."""
+    if table.get("name") != host["name"] or table == host:
+        return OWN_VIEW, None
+    table = without_local_keys(table)
+    complete_game_table(table)  # the code that a table names is known, and so was vetted, only if it can be read
+    answer = runner.cast.add_view(table)
+    return (OWN_VIEW, None) if answer is None or answer[0] == OWN_VIEW else answer
+
+
+def _states_a_view(table: Table) -> bool:
+    return bool(set(table) - {"name"})
+
+
+def _keys_needed(name: str, spec: GameSpec, sharing: str, has: list[str]) -> list[str]:
+    needed = has if len(has) == 1 else list(policy_views(spec, sharing))
+    if missing := [key for key in needed if key not in has]:
+        raise SparringError(f"{name} does not fit this game: it has no policy named {missing[0]}")
+    return needed
+
+
+def _entrant(name: str, controllers: dict[str, Controller], sharing: str, number: int) -> Entrant:
+    kind = _SplitGuest if number != OWN_VIEW and len(controllers) > 1 else Entrant
+    return kind(name, controllers, sharing, view=number)

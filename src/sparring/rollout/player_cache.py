@@ -1,0 +1,104 @@
+"""The players that an actor has at hand: live ones that learn, and a few frozen ones."""
+
+import logging
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from sparring.config.settings import Config
+from sparring.core.teams import learning_view
+from sparring.league.plan import RANDOM, bot_names, learner_name
+from sparring.models.agent import Agent
+from sparring.models.precision import Arithmetic, acting_device
+from sparring.players.external import Contender
+from sparring.rollout.buffer import Lanes
+from sparring.rollout.controllers import Entrant, PolicyController
+from sparring.rollout.external_seats import seat, seat_random
+from sparring.rollout.runner import MatchRunner
+
+log = logging.getLogger(__name__)
+_CACHE_BYTES = 128 << 20
+_OBJECT_BYTES = 200_000  # a generous guess at an agent's size beside its weights
+
+
+class Roster:
+    def __init__(
+        self,
+        runner: MatchRunner,
+        config: Config,
+        load: Callable[[str], Contender],
+        rng: np.random.Generator,
+        index: int,
+    ) -> None:
+        self.learners: dict[str, PolicyController] = {}
+        self._runner = runner
+        self._config = config
+        self._read = load
+        self._agents: dict[str, tuple[Contender, int]] = {}  # each with its bytes, the last used last
+        self._rng = rng
+        self._device = acting_device(config.acting.gpu, index)
+        self._live: dict[str, int] = {}
+        self._frozen: dict[tuple[str, bool], int] = {}
+
+    def add_trainee(self, name: str) -> None:
+        if name in self._live:
+            return
+        config, lane_count = self._config, self._runner.lane_count
+        max_age = max(1, config.max_lag // 2)
+        entrant = Entrant(name, {}, config.policy.sharing)
+        for key, policy in self._placed(Agent(config.game, self._runner.spec, config.policy)).policies.items():
+            view = learning_view(self._runner.spec, policy.view, config.algorithm)
+            lanes = Lanes(view, policy.memory_size, lane_count, config.acting.segment_steps, max_age)
+            controller = PolicyController(policy, lane_count, self._rng, greedy=False, lanes=lanes)
+            entrant.controllers[key] = self.learners[learner_name(name, key)] = controller
+        self._live[name] = self._runner.cast.admit(entrant)
+
+    def entrant(self, name: str, *, greedy: bool = False) -> int | None:
+        """None if the player has been retired since the plan was made."""
+        if name in self._live:
+            return self._live[name]
+        if (name, greedy) not in self._frozen:
+            try:
+                self._frozen[name, greedy] = self._runner.cast.admit(self._make_frozen(name, greedy))
+            except FileNotFoundError:
+                log.info("%s has no file any more", name)
+                return None
+        return self._frozen[name, greedy]
+
+    def keep_only(self, entrants: Iterable[int]) -> None:
+        needed = set(entrants)
+        for key, number in list(self._frozen.items()):
+            if number not in needed:
+                self._runner.cast.dismiss(number)
+                del self._frozen[key]
+
+    def _make_frozen(self, name: str, greedy: bool) -> Entrant:
+        spec = self._runner.spec
+        if name == RANDOM:
+            return seat_random(self._runner, self._config.game, self._rng)
+        if name in bot_names(spec.bots):
+            return Entrant(name, bot=bot_names(spec.bots).index(name))
+        return seat(name, self._load(name), self._runner, self._config.game, self._rng, greedy=greedy, in_league=True)
+
+    def _placed(self, agent: Agent) -> Agent:
+        for policy in agent.policies.values():
+            policy.place(self._device, Arithmetic.on(self._device, self._config.precision))
+        return agent
+
+    def _load(self, name: str) -> Contender:
+        entry = self._agents.pop(name, None)
+        if entry is None:
+            contender = self._read(name)
+            if isinstance(contender, Agent):
+                self._placed(contender)
+            entry = (contender, _OBJECT_BYTES + _weight_bytes(contender))
+            while self._agents and entry[1] + sum(size for _, size in self._agents.values()) > _CACHE_BYTES:
+                del self._agents[next(iter(self._agents))]
+        self._agents[name] = entry
+        return entry[0]
+
+
+def _weight_bytes(contender: Contender) -> int:
+    if not isinstance(contender, Agent):
+        return 2 * len(contender.model)  # ONNX Runtime has a copy
+    return sum(tensor.nbytes for policy in contender.policies.values() for tensor in policy.parameters())

@@ -1,0 +1,85 @@
+"""What a player thinks at one decision: its value estimate, and the odds of its actions. Shapes: n seats, A choices."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.core.game import Arrays
+from sparring.core.spec import Categorical, View
+from sparring.models.encoders import Tensors
+from sparring.models.heads import ActionDistribution, Choice
+from sparring.models.policy import Policy, Sequences
+from sparring.models.precision import moved
+from sparring.replays.records import LONGEST_NAME, MOST_LIKELY, MOST_NAMES, Record
+
+NameChoices = Callable[[str, Sequence[int]], Sequence[str]]  # given the head
+
+
+@dataclass(frozen=True)
+class Thought:
+    """Of one seat. It is empty for a player that is not one of our policies."""
+
+    value: float | None = None
+    chances: Arrays = field(default_factory=dict)  # categorical head: [A]
+    normals: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)  # continuous head: mean, spread
+
+
+@torch.inference_mode()
+def think(policy: Policy, observations: Arrays, masks: Arrays, memory: np.ndarray) -> list[Thought]:
+    """A pass of its own, which leaves the policy's play as it would be without it. `memory` is [n, H]."""
+    seats, before = len(memory), moved(memory, policy.device)
+    inputs, legal = ({key: moved(array, policy.device) for key, array in own.items()} for own in (observations, masks))
+    values: Sequence[float | None] = [None] * seats
+    if policy.valuation.kind == "none":
+        distribution = policy(inputs, legal, before)[0]
+    else:
+        each = torch.arange(seats, device=policy.device)  # a segment of one step
+        distribution, estimates = policy.replay(
+            inputs, legal, Sequences(torch.zeros_like(each), each, before, seats, 1)
+        )
+        if policy.valuation.kind == "best_action":
+            estimates += policy.value_scale * policy.valuation.temperature * _best_advantages(distribution, legal)
+        values = [value if math.isfinite(value) else None for value in estimates.tolist()]
+    thoughts = [Thought(value) for value in values]
+    for head, part in distribution.cpu().parts.items():
+        if isinstance(part, Choice):
+            for thought, chances in zip(thoughts, part.log_probs.exp().numpy(), strict=True):
+                thought.chances[head] = chances
+        else:
+            for thought, mean in zip(thoughts, part.mean.numpy(), strict=True):
+                thought.normals[head] = (mean, part.log_std.exp().numpy())
+    return thoughts
+
+
+def describe_actions(view: View, taken: Mapping[str, np.ndarray], thought: Thought, name: NameChoices) -> list[Record]:
+    """A record for each head that the action uses."""
+    records: dict[str, Record] = {}
+    for key, head in view.actions.items():
+        if head.when and not (head.when[0] in records and int(taken[head.when[0]]) in head.when[1]):
+            continue
+        if isinstance(head, Categorical):
+            records[key] = _choice(key, int(taken[key]), thought.chances.get(key), name)
+            continue
+        records[key] = {"head": key, "taken": ", ".join(f"{number:.2f}" for number in taken[key])[:LONGEST_NAME]}
+        for label, numbers in zip(("mean", "spread"), thought.normals.get(key, ()), strict=False):
+            records[key][label] = [round(number, 3) for number in numbers[:MOST_NAMES].tolist()]
+    return list(records.values())
+
+
+def _choice(head: str, taken: int, chances: np.ndarray | None, name: NameChoices) -> Record:
+    order = [] if chances is None else np.argsort(-chances, kind="stable")[:MOST_LIKELY].tolist()
+    likeliest = [choice for choice in order if chances is not None and chances[choice] > 0]  # an illegal one has 0
+    names = [str(text)[:LONGEST_NAME] for text in name(head, [taken, *likeliest])]
+    record: Record = {"head": head, "taken": names[0]}
+    if chances is not None:
+        record["chance"], *odds = (round(chance, 4) for chance in chances[[taken, *likeliest]].tolist())
+        record["likeliest"] = [list(pair) for pair in zip(names[1:], odds, strict=True)]
+    return record
+
+
+def _best_advantages(distribution: ActionDistribution, masks: Tensors) -> Tensor:  # [n]
+    return torch.stack([choices.amax(1) for choices in distribution.advantages(masks).values()]).sum(0)

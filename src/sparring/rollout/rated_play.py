@@ -1,0 +1,120 @@
+"""An actor's rated matches: whole series of the plan's contests, within a share of its play."""
+
+import hashlib
+import math
+import secrets
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from sparring.core.report import REPEAT, Result
+from sparring.league.plan import Contest, Plan
+from sparring.rollout.match_hashes import BY_CHANCE
+from sparring.rollout.player_cache import Roster
+from sparring.rollout.runner import Endings, MatchRunner
+from sparring.rollout.series import Series
+
+_SHORTEST, _LONGEST = 4, 64  # matches of a series; otherwise a quarter of those in play
+_OVERHEAD = 8  # what a series' forward passes cost at each poll, in steps of a match
+_SAVED_POLLS = 1000  # an unused share is saved up for no longer than this
+_KEPT = 1000  # uncounted results of a pair
+
+
+@dataclass
+class _Pair:
+    games: set[int] = field(default_factory=set)  # fingerprints
+    uncounted: list[Result] = field(default_factory=list)
+    opening: int = 0
+
+
+class RatedPlay:
+    def __init__(self, runner: MatchRunner, roster: Roster, share: float, rng: np.random.Generator) -> None:
+        self._runner, self._roster, self._share, self._rng = runner, roster, share, rng
+        self._modes = list(runner.spec.modes)
+        self._begun: list[tuple[str, Contest, Series]] = []  # oldest first, each with its contest's key
+        self._credit = 0.0  # in steps of a match. Rated matches may be far longer than others, so they are not counted
+        self._pairs: dict[str, _Pair] = defaultdict(_Pair)  # by key
+        self._results: list[Result] = []
+        self._most_in_play = 0
+
+    @property
+    def players(self) -> list[int]:
+        return [player for *_, series in self._begun for player in series.players]
+
+    def fill(self, plan: Plan, *, may_begin: bool) -> None:
+        """Call it before each poll. It takes the idle slots that it needs."""
+        self._most_in_play = max(self._most_in_play, self._runner.in_play)
+        for *_, series in self._begun:
+            if len(series.waiting):
+                series.fill()
+        # Beside training, one series at a time is in full play, so that its cost is known before the next begins.
+        is_busy = self._credit < 0 or sum(len(own.slots) + len(own.waiting) for *_, own in self._begun) > self._size / 2
+        if plan.contests and may_begin and not (plan.pools and is_busy) and not self._runner.running.all():
+            self._begin(self._next_contest(plan))
+        income = self._share * (len(self._runner.running) + _OVERHEAD)
+        cost = sum(len(series.slots) + _OVERHEAD for *_, series in self._begun if not series.is_over)
+        self._credit = min(self._credit + income - cost, _SAVED_POLLS * income) if plan.pools else 0
+
+    def note(self, endings: Endings) -> None:
+        unfinished, kept = set(), []
+        for key, contest, series in self._begun:
+            series.note(endings, endings.aborted | endings.meddled)
+            if series.has_failed:
+                self._runner.abort(series.slots)
+            elif series.is_over and key not in unfinished:  # in the order that they began, however long each took
+                self._report(key, contest, series)
+            else:
+                unfinished.add(key)
+                kept.append((key, contest, series))
+        self._begun = kept
+
+    def take_results(self) -> list[Result]:
+        results, self._results = self._results, []
+        return results
+
+    @property
+    def _size(self) -> int:
+        return min(max(self._most_in_play // 4, _SHORTEST), _LONGEST)
+
+    def _next_contest(self, plan: Plan) -> Contest:
+        """After training there is time for few series, so the first contest, any validation, is not left to chance."""
+        if not plan.pools and all(contest != plan.contests[0] for _, contest, _ in self._begun):
+            return plan.contests[0]
+        weights = np.array([contest.weight for contest in plan.contests])
+        return plan.contests[int(self._rng.choice(len(weights), p=weights / weights.sum()))]
+
+    def _begin(self, contest: Contest) -> None:
+        first, second = self._roster.entrant(contest.first, greedy=contest.greedy), self._roster.entrant(contest.second)
+        if first is None or second is None:
+            return
+        mode = self._modes.index(contest.mode)
+        key = repr((contest.mode, sorted((contest.first, contest.second)), contest.greedy))
+        teams = int(self._runner.team_counts[mode])
+        cycle = teams if teams <= 2 else 2 * teams  # in which each player has had each side equally often
+        matches, turn = cycle * math.ceil(self._size / cycle), teams * int(self._rng.integers(teams))
+        series = Series(self._runner, (first, second), mode, matches, opening=self._pairs[key].opening, turn=turn)
+        self._begun.append((key, contest, series))
+        series.fill()
+
+    def _report(self, key: str, contest: Contest, series: Series) -> None:
+        """As many of a pair's results count as it has played new games: the first so many, whatever they were.
+
+        To drop just the repeats would overrate the rare slips of a player who nearly always plays the same.
+        """
+        pair = self._pairs[key]
+        pair.opening, new = series.opening_needed(pair.games), series.new_games(pair.games)
+        pair.games.update(new)
+        played = [
+            Result(REPEAT, contest.mode, contest.first, contest.second, side, score, greedy=contest.greedy)
+            for side, score in zip(series.sides.tolist(), series.scores.tolist(), strict=True)
+        ]
+        counted, pair.uncounted = (pair.uncounted + played)[: len(new)], (pair.uncounted + played)[len(new) : _KEPT]
+        # An id that comes from the game itself lets the league know it again, from another actor or after a resume.
+        ids = [secrets.token_hex(12) if game == BY_CHANCE else _name_of(key, game) for game in new]
+        self._results += [replace(result, match_id=name) for result, name in zip(counted, ids, strict=True)]
+        self._results += played[len(new) :]
+
+
+def _name_of(key: str, fingerprint: int) -> str:
+    return hashlib.blake2b(f"{key}{fingerprint}".encode(), digest_size=12).hexdigest()

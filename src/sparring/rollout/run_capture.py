@@ -1,0 +1,144 @@
+"""Films one of an actor's matches now and then, within a small share of its time."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+
+import numpy as np
+
+from sparring.core.game import Arrays, Setups, Step
+from sparring.core.scene import PreparesToDraw
+from sparring.replays.file import Reel
+from sparring.replays.records import Record
+from sparring.replays.store import Shelf
+from sparring.rollout.capture import Start, Take
+from sparring.rollout.runner import MatchRunner
+
+log = logging.getLogger(__name__)
+
+SHARE = 0.004  # of the time of a machine's actors
+FIRST_CREDIT_S = 0.25
+LEAST_GAP_S = 10
+LEAST_FRAMES = 100  # a match is not cut shorter than this for want of time
+FIRST_FRAMES = 300  # of a run's first replay, so that it is there soon
+MOST_FRAMES = 5000
+_LEAST_REPLAYS = 10  # that must fit on the shelf
+_MOST_CANDIDATES = 64  # of one start
+_STRIKES = 3
+
+
+class RunCamera:
+    """Time for filming accrues as credit. A match is filmed when there is enough for one like the last, and cut short
+    when it runs out. Between matches the runner has no camera.
+    """
+
+    def __init__(
+        self,
+        runner: MatchRunner,
+        shelf: Shelf,
+        *,
+        game: str,
+        actors: int,
+        delay_s: float = 0,
+        clock: Callable[[], float] = time.monotonic,
+        work_clock: Callable[[], float] = time.thread_time,
+    ) -> None:
+        self._runner, self._shelf, self._game = runner, shelf, game
+        self._share = SHARE * actors
+        self._clock, self._work_clock = clock, work_clock
+        self._broke_at = clock() - FIRST_CREDIT_S / self._share  # when the credit was, or will be, nothing
+        self._due_at = clock() + delay_s
+        self._steps = 0
+        self._cost_s = 0.0  # of the match that is being filmed
+        self._failures = 0
+        self._candidates: dict[int, Start] = {}  # by slot
+        self._take: Take | None = None
+        self._reel: Reel | None = None
+
+    @property
+    def is_due(self) -> bool:
+        """Also while a match is being filmed."""
+        return self._clock() >= self._due_at
+
+    def roll(self, steps: int) -> None:
+        """Film the next match that starts, if one is due. The run has made `steps`."""
+        self._steps = steps
+        if self.is_due:
+            self._runner.camera = self
+
+    def close(self) -> None:
+        """Keeps what there is of the match that is being filmed."""
+        if self._runner.camera is self:
+            with self._accounted():
+                self._cut(whole=False)
+
+    def starting(self, slots: np.ndarray, setups: Setups, entrants: np.ndarray) -> None:
+        if self._take is None:
+            with self._accounted():
+                starts = (Start.of(self._runner, slots, setups, entrants, row) for row in range(len(slots)))
+                if isinstance(self._runner.game, PreparesToDraw):
+                    self._begin(next(starts))
+                else:  # a slot that is offered to a caller may stay empty, so the choice waits for a poll
+                    self._candidates |= {start.slot: start for start in islice(starts, _MOST_CANDIDATES)}
+
+    def polled(self, step: Step) -> None:
+        with self._accounted():
+            if self._take is None and (ready := self._candidates.keys() & step.matches.tolist()):
+                self._begin(self._candidates[min(ready)])
+            if self._take is not None:
+                self._take.polled(step)
+
+    def chosen(self, step: Step, actions: dict[str, Arrays]) -> None:
+        if self._take is not None:
+            with self._accounted():
+                self._take.chosen(step, actions)
+
+    def _begin(self, start: Start) -> None:
+        self._take = Take(self._runner, start, self._receive, game=self._game, steps=self._steps)
+
+    def _receive(self, frame: Record) -> None:
+        assert self._take is not None
+        if self._reel is None:
+            most_frames = FIRST_FRAMES if self._shelf.is_empty else MOST_FRAMES
+            most_bytes = self._shelf.most_bytes // _LEAST_REPLAYS
+            self._reel = Reel(self._take.header, most_frames=most_frames, most_bytes=most_bytes)
+        self._reel.add(frame)
+        if "outcome" in frame or self._reel.is_full:
+            if frame.get("outcome", {}).get("status") == "aborted":
+                self._reel = None
+            self._cut(whole=True)
+        elif self._reel.frames >= LEAST_FRAMES and self._broke_at > self._clock():
+            self._cut(whole=False)
+
+    def _cut(self, *, whole: bool) -> None:
+        reel, take = self._reel, self._take
+        self._runner.camera, self._take, self._reel, self._candidates = None, None, None, {}
+        wanted_s, self._cost_s = self._cost_s * (1.25 if whole else 2), 0.0
+        # Credit that was left unused is not saved up without end.
+        self._broke_at = max(self._broke_at, self._clock() - max(2 * wanted_s, FIRST_CREDIT_S) / self._share)
+        self._due_at = max(self._clock() + LEAST_GAP_S, self._broke_at + wanted_s / self._share)
+        if take is not None:
+            take.close()
+        if reel is not None:
+            self._shelf.put(reel)
+            self._failures = 0
+
+    @contextmanager
+    def _accounted(self) -> Iterator[None]:
+        began = self._work_clock()
+        try:
+            yield
+        except Exception as error:  # the game's drawing, or a full disk: neither is a reason to stop training
+            self._reel = None
+            with suppress(Exception):
+                self._cut(whole=True)
+            self._failures += 1
+            if self._failures >= _STRIKES:
+                self._due_at = float("inf")
+            plan = "no more will be filmed" if self._failures >= _STRIKES else "another will be tried"
+            log.warning("a match could not be filmed, and %s: %s: %s", plan, type(error).__name__, error)
+        cost_s = self._work_clock() - began
+        self._cost_s += cost_s
+        self._broke_at += cost_s / self._share

@@ -1,0 +1,422 @@
+"""Steps a game, with a batch for each controller. Training and `match` both play through it.
+
+Shapes: M matches, S seats. A seat's lane is `slot * S + seat`.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Protocol, cast
+
+import numpy as np
+
+from sparring.algorithms.teamwork import Teamwork
+from sparring.core.errors import CAUGHT, GameError, MatchError, is_fatal
+from sparring.core.game import (
+    NO_BOT,
+    OWN_VIEW,
+    Advises,
+    Arrays,
+    Game,
+    ReadsWeights,
+    Request,
+    Setups,
+    Status,
+    Step,
+    VariesOpenings,
+)
+from sparring.core.scores import duel_scores
+from sparring.core.spec import Continuous, View, dtype_of
+from sparring.core.stopwatch import STOPWATCH, Part
+from sparring.core.trajectories import bounded, find_illegal, take
+from sparring.rollout.buffer import Lanes
+from sparring.rollout.controllers import Controller, random_actions
+from sparring.rollout.episode_stats import Scorekeeper
+from sparring.rollout.error_log import ErrorLog
+from sparring.rollout.guidance import Guidance
+from sparring.rollout.match_hashes import Fingerprints
+from sparring.rollout.policy_map import NOBODY, Cast
+
+POLL_TIMEOUT_S = 0.05
+
+
+@dataclass(frozen=True)
+class Seatings:
+    """`first` plays team `side` and `second` all others, unless `first_seats` [M, S] deals the seats out."""
+
+    mode: np.ndarray  # [M]
+    first: np.ndarray  # [M] entrants, as numbered by `Cast.admit`
+    second: np.ndarray
+    side: np.ndarray
+    rated: np.ndarray
+    first_seats: np.ndarray | None = None
+    rival: np.ndarray | None = None  # the team that `side` is scored against; else one of the others, by lot
+    opening: int = 0  # each seat's first so many actions are random, where the game allows it
+
+
+@dataclass(frozen=True)
+class Endings:
+    slots: np.ndarray  # [M]
+    aborted: np.ndarray
+    scores: np.ndarray  # of team `side`
+    meddled: np.ndarray  # a person took some seat's action, so the score is not the players' own
+    fingerprints: np.ndarray
+    returns: np.ndarray  # the mean over all seats, under `MatchRunner.return_weights`
+    lengths: np.ndarray  # the most decisions of any seat; a bot is taken to decide at every other step
+    raised: bool = field(default=False, kw_only=True)  # they are all aborted, because the game raised
+
+
+_NO_ENDINGS = Endings(*(np.zeros(0, kind) for kind in (int, bool, float, bool, np.uint64, float, int)))
+
+
+class Camera(Protocol):
+    """Looks on, and changes nothing. Each call comes while the game still stands as its arguments say."""
+
+    def starting(self, slots: np.ndarray, setups: Setups, entrants: np.ndarray) -> None: ...  # entrants: [M, S]
+
+    def polled(self, step: Step) -> None: ...
+
+    def chosen(self, step: Step, actions: dict[str, Arrays]) -> None: ...  # view, head: [M, S, ...]
+
+
+class MatchRunner:
+    def __init__(
+        self,
+        game: Game,
+        slots: int,
+        rng: np.random.Generator,
+        teamwork: Teamwork | None = None,
+        guidance: Guidance | None = None,
+    ) -> None:
+        spec = self.spec = game.spec
+        self.lane_count = slots * spec.seats
+        self.reward_weights = np.array(list(spec.rewards.values()), np.float32)
+        self.return_weights = self.reward_weights.copy()  # a rated return must not change with the schedules
+        self.team_counts = np.array([mode.team_count for mode in spec.modes.values()])
+        self.seat_teams = np.full((len(spec.modes), spec.seats), NOBODY)
+        for teams, mode in zip(self.seat_teams, spec.modes.values(), strict=True):
+            teams[: mode.seats] = mode.teams
+        self.running = np.zeros(slots, bool)
+        self.mode, self.side = np.zeros(slots, int), np.zeros(slots, int)  # of the match last started in each slot
+        self.scorekeeper = Scorekeeper(spec)
+        self.game = game
+        self.camera: Camera | None = None
+        self.cast = Cast(game)
+        self._rng = rng
+        self._lost: set[int] = set()  # slots that the game raised in, which the next step ends
+        self._teamwork = teamwork
+        self.guidance = guidance if isinstance(game, Advises) and spec.bots else None
+        self._lane_controller = np.full(self.lane_count, NOBODY)
+        self._lane_learns = np.zeros(self.lane_count, bool)
+        self._earned = np.zeros(self.lane_count, np.float32)
+        self._meddled = np.zeros(slots, bool)
+        self._rival, self._polls, self._opening = (np.zeros(slots, int) for _ in range(3))
+        self.errors = ErrorLog(self.running, self._polls)
+        self._decisions = np.zeros(self.lane_count, int)
+        self._returns = np.zeros((self.lane_count, 2))  # under the reward weights, and under the return weights
+        self._fingerprints = Fingerprints(slots, spec.seats)
+
+    @property
+    def in_play(self) -> int:
+        """Matches that have had a step. In a game that is called, most slots may only be waiting for a caller."""
+        return int(np.count_nonzero(self._polls[self.running]))
+
+    def weigh_rewards(self, weights: Mapping[str, float], for_returns: Mapping[str, float] | None = None) -> None:
+        self.reward_weights[:] = [weights[name] for name in self.spec.rewards]
+        self.return_weights[:] = [(for_returns or weights)[name] for name in self.spec.rewards]
+        if isinstance(self.game, ReadsWeights):  # a term that only returns need must be worked out all the same
+            needed = (self.reward_weights == 0) & (self.return_weights != 0)
+            self.game.read_weights(self.reward_weights + needed * np.finfo(np.float32).tiny)
+
+    def start(self, slots: np.ndarray, seatings: Seatings) -> None:
+        teams = self.seat_teams[seatings.mode]
+        first_seats = teams == seatings.side[:, None] if seatings.first_seats is None else seatings.first_seats
+        entrants = np.where(first_seats, seatings.first[:, None], seatings.second[:, None])
+        lanes = self._lanes_of(slots).ravel()
+        numbers = self.cast.seat_controllers[entrants, seatings.mode[:, None], np.arange(self.spec.seats)].ravel()
+        self._lane_controller[lanes], self._lane_learns[lanes], self._earned[lanes] = numbers, False, 0
+        for controller, _, own in self._by_controller(lanes):
+            controller.begin(lanes[own])
+            self._lane_learns[lanes[own]] = controller.lanes is not None
+        self.running[slots], self.mode[slots], self.side[slots] = True, seatings.mode, seatings.side
+        bots = np.where(teams == NOBODY, NO_BOT, self.cast.bots[entrants])
+        views = np.where(teams == NOBODY, OWN_VIEW, self.cast.guest_views[entrants])
+        if self._teamwork:
+            self._teamwork.begin(slots, (bots == NO_BOT) & (views == OWN_VIEW))
+        if self.guidance:
+            self.guidance.begin(lanes)
+        self._meddled[slots], self._polls[slots], self._decisions[lanes], self._returns[lanes] = False, 0, 0, 0
+        self._rival[slots] = self._draw_rivals(seatings) if seatings.rival is None else seatings.rival
+        # With one team a return is measured, of which each match is a fair sample.
+        self._fingerprints.begin(
+            slots, seatings.rated & (self.team_counts[seatings.mode] > 1), self.cast.tags[entrants]
+        )
+        # A bot's seat is out of the runner's reach, and an opening that only its opponent had to play would be unfair.
+        self._opening[slots] = seatings.opening * (bots == NO_BOT).all(axis=1)
+        if seatings.opening and isinstance(self.game, VariesOpenings):
+            self._opening[slots] = 0
+            self.game.vary_openings(slots, seatings.opening)
+        seeds, has_guests = self._rng.integers(2**31, size=len(slots)), (views != OWN_VIEW).any()
+        setups = Setups(seatings.mode, seeds, bots, seatings.rated, views if has_guests else None)
+        if self.camera:
+            self.camera.starting(slots, setups, entrants)
+        try:
+            with STOPWATCH.timing(Part.GAME):
+                self.game.start(slots, setups)
+        except CAUGHT as error:
+            self._lose(slots, error)
+
+    def abort(self, slots: np.ndarray) -> None:
+        """Drop running matches, with no result. Steps that their seats keep end as in a match that the game aborts."""
+        if len(slots):
+            self.running[slots], lanes = False, self._lanes_of(slots).ravel()
+            for controller, _, own in self._by_controller(lanes):
+                if controller.lanes is not None:
+                    controller.lanes.abort(lanes[own])
+            self._lost.difference_update(slots.tolist())
+            self.game.abort(slots)
+
+    def step(self) -> Endings:
+        """Take the matches that are ready: end those that are over, and act in the others."""
+        if self._lost:
+            return self._end_lost()
+        try:
+            with STOPWATCH.timing(Part.GAME):
+                step = self.game.poll(POLL_TIMEOUT_S)
+        except CAUGHT as error:
+            self._lose(np.flatnonzero(self.running), error)
+            return self._end_lost()
+        for request in step.requests:
+            if request == Request.CHECKPOINT:
+                self.scorekeeper.ask_for_checkpoint()
+            elif self.guidance:
+                self.guidance.obey(request)
+        if not len(step.matches):
+            return _NO_ENDINGS
+        if self.camera:
+            self.camera.polled(step)
+        lanes = self._lanes_of(step.matches).ravel()  # [M * S]
+        self._earn(step, lanes)
+        self._polls[step.matches] += 1
+        self._fingerprints.polled(step.matches)
+        running = step.status == Status.RUNNING
+        endings = _NO_ENDINGS if running.all() else self._end(step, lanes, np.flatnonzero(~running))
+        if running.any():
+            self._act(step, lanes, running)
+        return endings
+
+    def player_of(self, lane: int) -> tuple[Controller, str, View]:
+        """Who decides for this lane, which no bot of the game plays, and its view with that view's name."""
+        controller, name = self.cast.controllers[self._lane_controller[lane]]
+        return controller, name, self.cast.views[name]
+
+    def inputs(self, step: Step, view: str, places: np.ndarray, *, learns: bool = False) -> tuple[Arrays, Arrays]:
+        """The observations and masks of some seats, each given as `row * S + seat`."""
+        masks = {key: _rows(step.masks[view][key], places, np.dtype(bool)) for key in self.cast.views[view].masks}
+        return self._observations(step, view, places, learns=learns), masks
+
+    def _lose(self, slots: np.ndarray, error: BaseException) -> None:
+        """A call for these slots has raised. Unless the game says in which, none of them can be trusted."""
+        if is_fatal(error):
+            raise error
+        named = error.causes if isinstance(error, MatchError) else {}
+        for lost, cause in [(np.array([slot]), cause) for slot, cause in named.items()] or [(slots, error)]:
+            self._lost.update(lost.tolist())
+            with suppress(*CAUGHT):  # if it is past help, its next start will show that
+                self.game.abort(lost)
+            self.errors.raised(cause, lost)
+
+    def _end_lost(self) -> Endings:
+        """As if the game had returned them as aborted."""
+        slots, spec, self._lost = np.array(sorted(self._lost), int), self.spec, set()
+        step = Step(
+            matches=slots,
+            observations={},
+            masks={},
+            acting=np.zeros((len(slots), spec.seats), bool),
+            rewards=np.zeros((len(slots), spec.seats, len(spec.rewards)), np.float32),
+            status=np.full(len(slots), Status.ABORTED),
+            ranks=np.zeros((len(slots), spec.teams), np.int32),
+        )
+        if self.camera:
+            self.camera.polled(step)
+        return replace(self._end(step, self._lanes_of(slots).ravel(), np.arange(len(slots))), raised=True)
+
+    def _earn(self, step: Step, lanes: np.ndarray) -> None:
+        aborted = step.status == Status.ABORTED
+        terms = np.where(aborted[:, None, None], 0, step.rewards) if aborted.any() else step.rewards
+        terms = bounded(terms).reshape(len(lanes), -1)  # [M * S, R]
+        self.scorekeeper.reward_sums += (self._lane_learns[lanes] @ terms) * self.reward_weights
+        earned = terms @ self.reward_weights
+        self._returns[lanes] += np.column_stack([earned, terms @ self.return_weights])
+        if self._teamwork:  # one seat's earlier action means nothing to its mates, so late rewards count as they come
+            earned = self._teamwork.share(step, self.mode[step.matches], earned)
+        elif step.reward_ages is not None:
+            ages = np.where(self._lane_learns[lanes, None] & (terms != 0), step.reward_ages.reshape(terms.shape), 0)
+            for age in np.unique(ages[ages > 0]).tolist():
+                amounts = np.where(ages == age, terms, 0) @ self.reward_weights
+                late = np.flatnonzero(amounts)
+                for controller, _, own in self._by_controller(lanes[late]):
+                    assert controller.lanes is not None
+                    credited = late[own][controller.lanes.credit(lanes[late[own]], age, amounts[late[own]])]
+                    earned[credited] -= amounts[credited]
+        self._earned[lanes] += earned
+
+    def _act(self, step: Step, lanes: np.ndarray, running: np.ndarray) -> None:
+        shape = step.acting.shape
+        actions = {
+            name: {key: np.zeros((*shape, *head.shape), dtype_of(head)) for key, head in view.actions.items()}
+            for name, view in self.cast.views.items()
+        }
+        acting = np.flatnonzero(step.acting & running[:, None])
+        acting_lanes = lanes[acting]
+        groups = list(self._by_controller(acting_lanes))
+        for controller, name, own in groups:
+            view, places, own_lanes = self.cast.views[name], acting[own], acting_lanes[own]
+            observations, masks = self.inputs(step, name, places, learns=controller.lanes is not None)
+            chosen = controller.decide(own_lanes, self._earned[own_lanes], observations, masks)
+            if controller.lanes is None:
+                self._open_by_chance(view, own_lanes, masks, chosen)
+                self._fingerprints.decided(controller, own_lanes, [*observations.values(), *chosen.values()])
+            empty = find_illegal(view, masks, chosen) if masks else None
+            if empty:
+                raise self._unplayable(observations, *empty, own_lanes)
+            for key, head in view.actions.items():
+                value = np.clip(chosen[key], -1, 1) if isinstance(head, Continuous) else chosen[key]
+                actions[name][key].reshape(-1, *head.shape)[places] = value
+        learning = acting[self._lane_learns[acting_lanes]]
+        self._take_over(step, lanes, learning, actions)
+        if self._teamwork and self._teamwork.shows_actions:
+            for controller, name, own in groups:
+                if controller.lanes:
+                    choices = self._teamwork.actions(step, self.mode[step.matches], actions[name], acting[own])
+                    controller.lanes.amend(acting_lanes[own], choices)
+        self._earned[acting_lanes] = 0
+        self._decisions[acting_lanes] += 1
+        self.scorekeeper.count_decisions(len(acting), self.mode[lanes[learning] // self.spec.seats])
+        if self.camera:
+            self.camera.chosen(step, actions)
+        if self._lost:
+            running = running & ~np.isin(step.matches, list(self._lost))
+        if not running.all():
+            actions = {name: {key: array[running] for key, array in heads.items()} for name, heads in actions.items()}
+        try:
+            with STOPWATCH.timing(Part.GAME):
+                self.game.send(step.matches[running], actions)
+        except CAUGHT as error:
+            self._lose(step.matches[running], error)
+
+    def _open_by_chance(self, view: View, lanes: np.ndarray, masks: Arrays, chosen: Arrays) -> None:
+        rows = np.flatnonzero(self._decisions[lanes] < self._opening[lanes // self.spec.seats])
+        if len(rows):
+            for name, choices in random_actions(view, take(masks, rows), len(rows), self._rng).items():
+                chosen[name][rows] = choices
+
+    def _draw_rivals(self, seatings: Seatings) -> np.ndarray:
+        teams = self.team_counts[seatings.mode]
+        return (seatings.side + 1 + self._rng.integers(np.maximum(teams - 1, 1))) % teams
+
+    def _take_over(self, step: Step, lanes: np.ndarray, learning: np.ndarray, actions: dict[str, Arrays]) -> None:
+        """Puts a person's or the guiding bot's actions in place of those of the `learning` places."""
+
+        def overrule(seats: np.ndarray, chosen: dict[str, Arrays]) -> None:  # [M, S]
+            places = learning[seats.ravel()[learning]]
+            for controller, name, own in self._by_controller(lanes[places]):
+                assert controller.lanes is not None
+                heads = self.cast.views[name].actions
+                taken = {key: _rows(chosen[name][key], places[own], dtype_of(head)) for key, head in heads.items()}
+                controller.lanes.overrule(lanes[places[own]], taken)
+                for key, head in heads.items():
+                    actions[name][key].reshape(-1, *head.shape)[places[own]] = taken[key]
+
+        if self.guidance and (guided := self.guidance.guided(lanes[learning])).any():
+            seats = np.zeros_like(step.acting)
+            seats.flat[learning[guided]] = True
+            while len(rows := np.flatnonzero(seats.any(axis=1))):
+                try:
+                    advice = cast(Advises, self.game).advise(step.matches[rows], seats[rows])
+                except CAUGHT as error:  # the others are asked about again
+                    self._lose(step.matches[rows], error)
+                    seats[np.isin(step.matches, list(self._lost))] = False
+                    continue
+                spread = np.cumsum(seats.any(axis=1)) - 1  # any row will do for a match that was not asked about
+                overrule(seats, {name: take(heads, spread) for name, heads in advice.items()})
+                break
+        if step.taken is not None:
+            self._meddled[step.matches] |= step.taken.seats.any(axis=1)
+            overrule(step.taken.seats, step.taken.actions)
+
+    def _end(self, step: Step, lanes: np.ndarray, ended: np.ndarray) -> Endings:
+        slots, aborted = step.matches[ended], step.status[ended] == Status.ABORTED
+        self.running[slots] = False
+        status = np.repeat(step.status, self.spec.seats)
+        # A seat that has left has no future of its own, but shares its team's while any of the team is still in.
+        out = self._teamwork.wiped_out(step, self.mode[step.matches]) if self._teamwork else step.gone
+        status[out.ravel() & (status == Status.TRUNCATED)] = Status.TERMINATED
+        for ending in (Status.TERMINATED, Status.TRUNCATED, Status.ABORTED):
+            places = np.flatnonzero((status == ending) & self._lane_learns[lanes])
+            for controller, view, own in self._by_controller(lanes[places]):
+                own_lanes, buffer = lanes[places[own]], controller.lanes
+                assert buffer is not None
+                if ending == Status.ABORTED:
+                    buffer.abort(own_lanes)
+                elif ending == Status.TERMINATED:
+                    buffer.terminate(own_lanes, self._earned[own_lanes])
+                else:
+                    self._truncate(step, view, places[own], own_lanes, buffer)
+        self.scorekeeper.count_endings(step, ended)
+        if not aborted.all():
+            self.errors.finished()
+        seats, modes = self._lanes_of(slots), self.mode[slots]  # [M, S], [M]
+        rows, learning = np.nonzero(self._lane_learns[seats] & ~aborted[:, None])
+        counted = seats[rows, learning]
+        self.scorekeeper.count_returns(modes[rows], learning, self._returns[counted, 0], self._decisions[counted])
+        return Endings(
+            slots,
+            aborted,
+            scores=duel_scores(step.ranks[ended], self.side[slots], self._rival[slots]),
+            meddled=self._meddled[slots],
+            fingerprints=self._fingerprints.ended(step, ended),
+            returns=self._returns[seats, 1].mean(axis=1, where=self.seat_teams[modes] != NOBODY),
+            lengths=np.maximum(self._decisions[seats].max(axis=1), self._polls[slots] // 2),
+        )
+
+    def _truncate(self, step: Step, view: str, places: np.ndarray, lanes: np.ndarray, buffer: Lanes) -> None:
+        discounts, seen = np.ones(len(places), np.float32), places
+        if self._teamwork:
+            seen, discounts = self._teamwork.bootstraps(step, self.mode[step.matches], places)
+        observations, masks = self.inputs(step, view, seen, learns=True)
+        alone = step.gone.ravel()[seen]  # the game shows it nothing, and no team-mate has its view
+        for name, last in buffer.open_observations(lanes[alone]).items():
+            if name in self.cast.views[view].observations:
+                observations[name][alone] = last
+        masks = {name: mask | ~mask.any(1, keepdims=True) for name, mask in masks.items()}  # a game need not give any
+        buffer.truncate(lanes, self._earned[lanes], observations, masks, discounts)
+
+    def _by_controller(self, lanes: np.ndarray) -> Iterator[tuple[Controller, str, np.ndarray]]:
+        """Each controller of these lanes, its view, and where in `lanes` its own are."""
+        if len(lanes):
+            numbers = self._lane_controller[lanes]
+            for number in np.flatnonzero(np.bincount(numbers + 1)[1:]).tolist():
+                yield *self.cast.controllers[number], np.flatnonzero(numbers == number)
+
+    def _lanes_of(self, slots: np.ndarray) -> np.ndarray:
+        return slots[:, None] * self.spec.seats + np.arange(self.spec.seats)
+
+    def _observations(self, step: Step, view: str, places: np.ndarray, *, learns: bool) -> Arrays:
+        spaces = self.cast.views[view].observations
+        own = {name: _rows(step.observations[view][name], places, dtype_of(space)) for name, space in spaces.items()}
+        if learns and self._teamwork:
+            own |= self._teamwork.inputs(step, self.mode[step.matches], view, places)
+        return own
+
+    def _unplayable(self, observations: Arrays, head: str, row: int, lanes: np.ndarray) -> GameError:
+        slot, seat = divmod(int(lanes[row]), self.spec.seats)
+        broken = [name for name, array in observations.items() if not np.isfinite(array[row]).all()]
+        fault = f"its observation {broken[0]!r} is not finite" if broken else f"its mask for {head!r} allows nothing"
+        return GameError(f"seat {seat} of match {slot} must act, but {fault}; `sparring check` tests a game")
+
+
+def _rows(array: np.ndarray, places: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """A copy of some seats of an [M, S, ...] array."""
+    return bounded(array.reshape(-1, *array.shape[2:]).take(places, axis=0)).astype(dtype, copy=False)

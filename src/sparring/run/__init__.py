@@ -1,1 +1,0 @@
-"""The config, the run folder, checkpoints and metrics."""

@@ -1,0 +1,32 @@
+"""Loads a run's newest checkpoint that is sound. It stands apart so that listing checkpoints needs no torch."""
+
+import logging
+from collections.abc import Callable, Iterable
+
+from sparring.core.errors import SparringError
+from sparring.models.agent import Agent, DamagedFileError, Extras
+from sparring.storage.checkpoints import newest_first, number_of
+
+log = logging.getLogger(__name__)
+
+
+def load_newest(names: Iterable[str], read: Callable[[str], bytes], run: str) -> tuple[Agent, Extras, int]:
+    """Also gives its number."""
+    skipped: list[str] = []
+    for name in newest_first(names):
+        try:
+            agent, extras = Agent.from_bytes(read(name), f"checkpoint {name}")
+        except FileNotFoundError:  # a running trainer has just pruned it
+            continue
+        except DamagedFileError as error:
+            skipped.append(str(error))
+            continue
+        if skipped:
+            log.warning("%s: %s; using %s from before it", run, skipped[0], name)
+        return agent, extras, number_of(name)
+    if skipped:
+        raise SparringError(
+            f"{run} has no usable checkpoint: {skipped[0]}; "
+            f"its snapshots still play as {run}@best, and can start a new run with --init"
+        )
+    raise SparringError(f"{run} has no checkpoint yet")

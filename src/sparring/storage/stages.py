@@ -1,0 +1,147 @@
+"""A run's history of settings. A stage is a stretch of training with one set of them, and one limit."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from sparring.config.loading import Table, apply_overrides
+from sparring.config.redaction import shareable
+from sparring.config.schedules import is_by_step
+from sparring.core.errors import SparringError
+from sparring.core.files import require_format, write_atomically
+from sparring.core.secret_args import HIDDEN
+from sparring.storage.checkpoints import checkpoint_name, newest_first, number_of
+from sparring.storage.folder import STAGES, RunFolder
+from sparring.storage.location import Location
+
+STAGES_FORMAT = 1
+CHECKPOINT_VERSION = re.compile(r"(stage|checkpoint)(\d{1,18})")
+
+
+class Stage(BaseModel):
+    first_step: int
+    first_checkpoint: int
+    has_limit: bool
+    last_step: int | None = None  # once the next has begun
+    last_checkpoint: int | None = None
+    settings: Table  # without what may be secret
+    hidden_changes: list[str] = []  # keys that it changed, which `settings` hides before and after
+
+
+class History(BaseModel):
+    format: int = STAGES_FORMAT
+    stages: list[Stage] = []
+
+    @staticmethod
+    def read(run: Location) -> "History":
+        try:
+            history = History.model_validate_json(run.read(STAGES))
+        except FileNotFoundError:
+            return History()
+        except ValidationError:
+            raise SparringError(
+                f"{run.label}/{STAGES} is cut off or damaged; put a copy back, or delete it to go on without the "
+                "history of settings, in which case earlier stages' checkpoints are thinned out like any other"
+            ) from None
+        require_format(history.format, STAGES_FORMAT, f"{run.label}/{STAGES}")
+        return history
+
+    def write(self, folder: RunFolder) -> None:
+        write_atomically(folder.stages, self.model_dump_json(indent=1).encode())
+
+    @property
+    def ends(self) -> set[int]:
+        """The numbers of the checkpoints that are kept for good."""
+        return {stage.last_checkpoint for stage in self.stages if stage.last_checkpoint is not None}
+
+    def ended(self, steps: int, checkpoint: int) -> "History":
+        """The last stage is left out if it has made no step."""
+        *earlier, last = self.stages
+        made = [last.model_copy(update={"last_step": steps, "last_checkpoint": checkpoint})]
+        return History(stages=earlier + made * (steps > last.first_step))
+
+    def followed_by(self, config: Table, steps: int, checkpoint: int, has_limit: bool, before: Table) -> "History":
+        """`before` is the config that it replaces."""
+        stage = Stage(
+            first_step=steps,
+            first_checkpoint=checkpoint,
+            has_limit=has_limit,
+            settings=shareable(config),
+            hidden_changes=sorted(_changes(before, config).keys() - _changes(shareable(before), shareable(config))),
+        )
+        return History(stages=[*self.stages, stage])
+
+    def has_settings(self, config: Table) -> bool:
+        return self.stages[-1].settings == shareable(config)
+
+    def stage_of(self, checkpoint: int) -> int:
+        """Counted from 1."""
+        return max(1, sum(stage.first_checkpoint <= checkpoint for stage in self.stages))
+
+    def config_at(self, checkpoint: int, present: Table, given: Table) -> Table:
+        """The settings that it was trained with. Secrets, the imported players and where copies go are `present`'s.
+
+        A hidden value that has changed since must be in `given`.
+        """
+        number = self.stage_of(checkpoint)
+        table = _with_secrets(self.stages[number - 1].settings, present, shareable(present))
+        table |= {key: present.get(key, "") for key in ("mirror", "wandb")}
+        table["league"] = table.get("league", {}) | {"imports": present.get("league", {}).get("imports", {})}
+        unknown = {key for stage in self.stages[number:] for key in stage.hidden_changes}
+        unknown |= {key for key, value in _leaves(table) if value == HIDDEN}
+        values = dict(_leaves(given))
+        if missing := sorted(unknown - values.keys()):
+            raise SparringError(
+                f"the value that {missing[0]} had at that checkpoint may be secret, and was not kept; "
+                f"add --set {missing[0]}=VALUE"
+            )
+        return apply_overrides(table, {key: values[key] for key in unknown})
+
+    def changes(self) -> list[Table]:
+        """What each stage set differently from the one before, by dotted keys."""
+        return [
+            _changes(before.settings, stage.settings) | dict.fromkeys(stage.hidden_changes, HIDDEN)
+            for before, stage in zip(self.stages[:1] + self.stages, self.stages, strict=False)
+        ]
+
+
+def checkpoints_named(run: Location, version: str) -> list[str]:
+    """The files that `RUN@latest`, `RUN@stageN` or `RUN@checkpointN` may be, of which the newest sound one counts."""
+    names, named = newest_first(run.names_in("checkpoints")), CHECKPOINT_VERSION.fullmatch(version)
+    if named is None:
+        return names
+    number: int | None = int(named[2])
+    if named[1] == "stage":
+        ends = [stage.last_checkpoint for stage in History.read(run).stages] or [None]
+        if not 1 <= int(named[2]) <= len(ends):
+            raise SparringError(f"{run.label} has no {version}; its last stage is {len(ends)}")
+        number = ends[int(named[2]) - 1]
+    if number is None:
+        return names
+    if checkpoint_name(number) not in names:
+        kept = ", ".join(str(number_of(name)) for name in reversed(names[:50]))
+        raise SparringError(f"{run.label} has no checkpoint {number}; it has {kept or 'none'}")
+    return [checkpoint_name(number)]
+
+
+def _with_secrets(wanted: Any, present: Any, shared: Any) -> Any:
+    if wanted == shared:
+        return present
+    if all(isinstance(table, dict) for table in (wanted, present, shared)):
+        return {key: _with_secrets(value, present.get(key), shared.get(key)) for key, value in wanted.items()}
+    return wanted
+
+
+def _changes(before: Table, after: Table) -> Table:
+    old, new = dict(_leaves(before)), dict(_leaves(after))
+    return {key: new.get(key) for key in old | new if old.get(key) != new.get(key)}
+
+
+def _leaves(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, Mapping) and not is_by_step(value):
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

@@ -1,0 +1,182 @@
+"""Where reports wait for the trainer. It holds about one batch; senders wait for room."""
+
+import math
+import threading
+import time
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from sparring.core.errors import BadMessageError
+from sparring.core.game import Arrays
+from sparring.core.report import Result, Sparred, Tally
+from sparring.core.trajectories import Chunk
+from sparring.transport.wire import MOST_PICTURES, MOST_STATS, ReportRules, decode_report
+
+LOCAL = "local"  # the sender that is the trainer's own actors
+_MOST_OUTCOMES = 100_000
+_SPEED_WINDOW_S = 5
+
+
+@dataclass
+class Contribution:
+    steps: int = 0
+    rejected: int = 0
+    lag: float = 0  # updates by which its last steps were behind on arrival
+    last_seen: float = 0  # seconds since 1970
+    last_error: str = ""
+    recent_steps: float = 0  # as of `last_seen`; each fades over _SPEED_WINDOW_S
+
+    def steps_per_s(self) -> float:
+        return self._faded(time.time()) / _SPEED_WINDOW_S
+
+    def touch(self) -> None:
+        now = time.time()
+        self.recent_steps, self.last_seen = self._faded(now), now
+
+    def _faded(self, now: float) -> float:
+        return self.recent_steps * math.exp(-max(0, now - self.last_seen) / _SPEED_WINDOW_S)
+
+
+@dataclass
+class Delivery:
+    """All but experience that has arrived since the last look."""
+
+    results: list[Result] = field(default_factory=list)
+    sparred: list[Sparred] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
+    stale_steps: int = 0
+    pictures: Arrays = field(default_factory=dict)
+
+
+class Inbox:
+    def __init__(self, rules: ReportRules, versions: dict[str, int], batch_steps: int, max_lag: int) -> None:
+        self.wants_critics = False  # a local actor films a match, or is about to
+        self._rules = rules
+        self._versions = dict(versions)
+        self._batch_steps = batch_steps
+        self._max_lag = max_lag
+        self._chunks: dict[str, list[Chunk]] = {learner: [] for learner in versions}
+        self._steps = dict.fromkeys(versions, 0)
+        self._delivery = Delivery()
+        self._contributions: dict[str, Contribution] = {}
+        self._stat_names: set[str] = set()
+        self._picture_names: set[str] = set()
+        self._wants_steps = True
+        self._changed = threading.Condition()
+
+    def deliver(self, sender: str, data: bytes) -> None:
+        """A report that does not fit is counted against `sender`, and raises `BadMessageError`."""
+        try:
+            report = decode_report(data, self._rules)
+            for learner, chunk in report.chunks.items():
+                if max(chunk.versions.max(), report.versions[learner]) > self._versions[learner]:
+                    raise BadMessageError("a step claims a policy version that does not exist yet")
+            may_show = sender == LOCAL or self._rules.workers_may_show
+            if not may_show and any(chunk.shown.any() for chunk in report.chunks.values()):
+                raise BadMessageError("a person or a script played some steps, and the run's remote.imitate is off")
+        except BadMessageError as error:
+            self.reject(sender, str(error))
+            raise
+        with self._changed:
+            contribution = self._seen(sender)
+            for learner, chunk in report.chunks.items() if self._wants_steps else ():
+                contribution.steps += chunk.steps
+                contribution.recent_steps += chunk.steps
+                contribution.lag = self._versions[learner] - float(chunk.versions.mean())
+                # By the sender's weights, and once. A step's own age would tell against those that a wait followed.
+                if report.versions[learner] < self._versions[learner] - self._max_lag:
+                    self._delivery.stale_steps += chunk.steps
+                else:
+                    self._chunks[learner].append(chunk)
+                    self._steps[learner] += chunk.steps
+            self._delivery.results += [replace(result, sender=sender) for result in report.results]
+            self._delivery.sparred += report.sparred
+            report.tally.checkpoint_requests *= sender == LOCAL  # a stranger does not get to keep the disk busy
+            self._delivery.tally.add(self._with_bounded_stats(report.tally))
+            if sender == LOCAL and report.wants_critics is not None:
+                self.wants_critics = report.wants_critics
+            for name, picture in report.pictures.items():
+                if name in self._picture_names or len(self._picture_names) < MOST_PICTURES:
+                    self._picture_names.add(name)
+                    self._delivery.pictures[name] = picture
+            if self.is_full:
+                self._changed.notify_all()
+
+    def reject(self, sender: str, reason: str) -> None:
+        with self._changed:
+            contribution = self._seen(sender)
+            contribution.rejected += 1
+            contribution.last_error = reason
+
+    @property
+    def is_full(self) -> bool:
+        outcomes = len(self._delivery.results) + len(self._delivery.sparred)
+        return max(self._steps.values()) >= self._batch_steps or outcomes > _MOST_OUTCOMES
+
+    def wait_for_room(self, timeout_s: float) -> bool:
+        with self._changed:
+            return self._changed.wait_for(lambda: not self.is_full, timeout_s)
+
+    def take_batch(self, timeout_s: float) -> tuple[str, Chunk] | None:
+        """The first learner with a full batch, and that batch."""
+        with self._changed:
+            self._changed.wait_for(lambda: self.is_full, timeout_s)
+            learner = max(self._steps, key=self._steps.__getitem__)
+            if self._steps[learner] < self._batch_steps:
+                return None
+            waiting, taken, missing = self._chunks[learner], [], self._batch_steps
+            while missing > 0:
+                chunk = waiting.pop(0)
+                cut = int(np.searchsorted(np.cumsum(chunk.lengths), missing)) + 1
+                if cut < chunk.segments:
+                    waiting.insert(0, chunk.select(np.arange(cut, chunk.segments)))
+                    chunk = chunk.select(np.arange(cut))
+                taken.append(chunk)
+                missing -= chunk.steps
+                self._steps[learner] -= chunk.steps
+            self._changed.notify_all()
+        return learner, Chunk.join(taken)
+
+    def take_delivery(self) -> Delivery:
+        with self._changed:
+            delivery, self._delivery = self._delivery, Delivery()
+            self._changed.notify_all()
+        return delivery
+
+    def advance(self, learner: str, version: int) -> None:
+        """Call this before the weights of `version` are posted."""
+        with self._changed:
+            self._versions[learner] = version
+
+    def stop_taking_steps(self) -> None:
+        with self._changed:
+            self._wants_steps = False
+            self._steps = dict.fromkeys(self._steps, 0)
+            self._chunks = {learner: [] for learner in self._chunks}
+            self._changed.notify_all()
+
+    def contributions(self) -> dict[str, Contribution]:
+        with self._changed:
+            return {name: replace(contribution) for name, contribution in self._contributions.items()}
+
+    def active_senders(self) -> int:
+        with self._changed:
+            return sum(contribution.steps_per_s() >= 1 for contribution in self._contributions.values())
+
+    def restore_contributions(self, contributions: dict[str, Contribution]) -> None:
+        self._contributions = contributions
+
+    def _seen(self, sender: str) -> Contribution:
+        contribution = self._contributions.setdefault(sender, Contribution())
+        contribution.touch()
+        return contribution
+
+    def _with_bounded_stats(self, tally: Tally) -> Tally:
+        """Each name becomes a series of metrics, so senders together get no more names than one may have."""
+        for name in list(tally.stat_sums):
+            if len(self._stat_names) < MOST_STATS:
+                self._stat_names.add(name)
+            elif name not in self._stat_names:
+                del tally.stat_sums[name], tally.stat_counts[name]
+        return tally

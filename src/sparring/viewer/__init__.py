@@ -1,0 +1,1 @@
+"""Live matches, play by a person, and video."""

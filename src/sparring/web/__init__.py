@@ -1,0 +1,1 @@
+"""The web server, and the files of its pages."""

@@ -1,0 +1,1 @@
+"""Actor processes, their pool, remote workers and Ray."""

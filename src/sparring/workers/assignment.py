@@ -1,0 +1,78 @@
+"""All that an actor needs to know, wherever it runs."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from sparring.config.settings import Config
+from sparring.core.errors import SparringError
+from sparring.core.game import Game
+from sparring.core.spec import GameSpec
+from sparring.games.registry import actor_share, make_game, slots_for
+from sparring.league.plan import Plan, is_file_name
+from sparring.players.external import Contender, read_contender
+from sparring.players.trust import vet_opponent
+from sparring.replays.store import Shelf
+from sparring.rollout.actor import Actor, matches_at_once
+from sparring.rollout.run_capture import RunCamera
+from sparring.settings import Settings
+from sparring.storage.folder import player_file
+from sparring.transport.parameter_store import CRITIC, PLAN
+from sparring.transport.wire import CriticHeader, WeightsHeader, parse, unpack
+
+_CAMERA_DELAY_S = 60  # for a replacement: had filming killed its forerunner, a few such deaths would stop the run
+
+
+class Assignment(Settings):
+    session: str
+    config: Config
+    spec: GameSpec
+    players: Path  # the folder with the league's policy files
+    actors: int  # on this machine
+    seed: tuple[int, ...]
+    index: int = 0  # among this machine's actors
+    allowed: tuple[str, ...] | None = None  # on a worker, the code that a league file may name
+    replays: Path | None = None  # the folder that the first actor films into; a worker has none
+    life: int = 0  # how many of this machine's actors had been replaced when it started
+
+    def for_actor(self, index: int, life: int) -> "Assignment":
+        return self.model_copy(update={"seed": (*self.seed, index, life), "index": index, "life": life})
+
+
+def build_actor(assignment: Assignment) -> tuple[Game, Actor]:
+    """The caller closes the actor, and then the game."""
+    config = assignment.config
+
+    def load(name: str) -> Contender:
+        if not is_file_name(name):
+            raise SparringError(f"the plan names a player {name!r}, which cannot be one of the league's")
+        data = player_file(assignment.players, name).read_bytes()
+        if assignment.allowed is not None:  # the cache may hold what another worker of this machine was allowed
+            vet_opponent(data, assignment.allowed, config.game["name"])
+        return read_contender(data, name)
+
+    table = actor_share(config.game, assignment.index, assignment.actors)
+    slots = slots_for(table, matches_at_once(config, assignment.spec, assignment.actors))
+    game = make_game(table, slots)
+    # The length goes in too, because NumPy gives (1, 2) and (1, 2, 0) the same stream.
+    rng = np.random.default_rng([len(assignment.seed), *assignment.seed])
+    actors, camera = assignment.actors, None
+    if assignment.replays and config.replays.keep and assignment.index == 0:
+        shelf = Shelf(assignment.replays, config.replays.keep, int(config.replays.total_mb * 1e6))
+        delay_s = _CAMERA_DELAY_S if assignment.life else 0
+        camera = partial(RunCamera, shelf=shelf, game=config.game["name"], actors=actors, delay_s=delay_s)
+    session, index = assignment.session, assignment.index
+    return game, Actor(game, slots, config, load, rng, session=session, actors=actors, index=index, make_camera=camera)
+
+
+def apply_news(actor: Actor, news: dict[str, bytes]) -> None:
+    for topic, message in sorted(news.items(), key=lambda item: item[0] != PLAN):  # the plan names the learners
+        if topic == PLAN:
+            actor.set_plan(parse(message, Plan))
+        elif topic.startswith(CRITIC):
+            critic, weights = unpack(message, CriticHeader)
+            actor.set_critic(critic.learner, critic.version, weights, critic.valuation, critic.steps)
+        else:
+            header, weights = unpack(message, WeightsHeader)
+            actor.set_weights(header.learner, header.version, weights)

@@ -1,0 +1,114 @@
+"""GPUs, bfloat16 and compiling. The reference is always the CPU in float32."""
+
+import copy
+import math
+
+import pytest
+import torch
+
+import sparring
+from sparring.algorithms.batch import Batch
+from sparring.algorithms.learner import Learner
+from sparring.algorithms.losses import Coefficients
+from sparring.algorithms.ppo import ppo_loss
+from sparring.core.errors import SparringError
+from sparring.models import precision as arithmetic
+from sparring.models.precision import FLOAT32, Arithmetic
+from tests.driving import DOORS, SMALL, configure, metrics_of, new_actor, new_agent, play, played_chunk, train_inline
+
+CPU = torch.device("cpu")
+COEFFICIENTS = Coefficients(learning_rate=1e-3, entropy=0.01, reference_kl=0)
+EVERYTHING = "tests.toys:Everything"
+MEMORY = {"policy.memory": 8}
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
+
+
+@pytest.fixture(scope="module")
+def played():
+    return played_chunk(EVERYTHING, MEMORY, polls=20, sharpness=10)
+
+
+def gradient(played, device, how):
+    config, agent, chunk = played
+    policy, device = copy.deepcopy(agent.policies["default"]), torch.device(device)
+    policy.place(device, how)
+    scale = torch.tensor(0.0, device=device), torch.tensor(1.0, device=device)
+    ppo_loss(policy, Batch.of(chunk, device), config.ppo, COEFFICIENTS, scale, policy)[0].backward()
+    return torch.cat([parameter.grad.flatten() for parameter in policy.parameters()])
+
+
+def distance(ours, reference):
+    return float((ours.cpu() - reference).norm() / reference.norm())
+
+
+def test_the_loss_keeps_to_its_device(played):
+    # Torch refuses to mix `meta` tensors with the CPU's, as it does a GPU's.
+    assert gradient(played, "meta", FLOAT32).shape == gradient(played, "cpu", FLOAT32).shape
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_bfloat16_gives_nearly_the_gradient_of_float32(played, device):
+    ours = gradient(played, device, Arithmetic(bfloat16=True))
+    assert ours.dtype == torch.float32
+    assert 1e-4 < distance(ours, gradient(played, "cpu", FLOAT32)) < 0.15
+
+
+def test_an_agent_learns_in_bfloat16(tmp_path, monkeypatch):
+    monkeypatch.setattr(arithmetic, "has_bfloat16", lambda device: True)  # torch emulates it where it must
+    run = train_inline(DOORS, tmp_path, 5000, {"precision": "bfloat16"})
+    assert sparring.match(run, "random", matches=500).low > 0.75
+
+
+def test_a_device_without_bfloat16_says_so_and_keeps_float32(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(arithmetic, "has_bfloat16", lambda device: False)
+    runs = [train_inline(DOORS, tmp_path / name, 500, {"precision": name}) for name in ("float32", "bfloat16")]
+    assert caplog.text.count("has no bfloat16") == 1
+    assert len({metrics_of(run)[-1]["learner/value_loss"] for run in runs}) == 1
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_compiling_keeps_the_gradient(device, monkeypatch):
+    graphs = []
+    if device == "cpu":  # building C++ would take a minute, so the traced graph is run as it is
+        traced = torch.compile(arithmetic.Trunk.forward, dynamic=True, backend=lambda g, _: graphs.append(g) or g)
+        monkeypatch.setattr(arithmetic, "_compiled", lambda: traced)
+    played = played_chunk(DOORS)
+    assert distance(gradient(played, device, Arithmetic(compiled=True)), gradient(played, "cpu", FLOAT32)) < 1e-3
+    assert graphs or device != "cpu"
+
+
+def test_a_missing_compiler_is_named(monkeypatch):
+    def backend(graph, inputs):
+        raise RuntimeError("no C++ compiler")
+
+    monkeypatch.setattr(arithmetic, "_compiled", lambda: torch.compile(arithmetic.Trunk.forward, backend=backend))
+    with pytest.raises(SparringError, match=r"no C\+\+ compiler.*set compile=false"):
+        gradient(played_chunk(DOORS), "cpu", Arithmetic(compiled=True))
+
+
+@needs_gpu
+def test_a_gpu_makes_the_update_that_the_cpu_does(played):
+    config, agent, chunk = played
+    learners = [Learner(copy.deepcopy(agent.policies["default"]), config.ppo, torch.device(d)) for d in ("cpu", "cuda")]
+    on_cpu, on_gpu = (learner.update(chunk, COEFFICIENTS, 0) for learner in learners)
+    assert (on_gpu.entropy, on_gpu.value_loss) == pytest.approx((on_cpu.entropy, on_cpu.value_loss), rel=0.05)
+
+
+def test_steps_played_with_acting_gpu_have_the_log_probabilities_of_the_cpu():
+    """Without a GPU the actor keeps to its CPU, as a volunteer's may have to."""
+    config, spec = configure(EVERYTHING, MEMORY | {"acting.gpu": True})
+    agent = new_agent(config, spec, sharpness=10)
+    batch = Batch.of(play(new_actor(config, spec, agent), 20).chunks["latest/default"], CPU)
+    distribution = agent.policies["default"].replay_choices(batch.observations, batch.masks, batch.layout)
+    assert torch.allclose(distribution.log_prob(batch.actions), batch.log_probs, atol=5e-3)
+
+
+@needs_gpu
+@pytest.mark.parametrize("algorithm", ["ppo", "mappo", "coma", "dqn"])
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_every_algorithm_learns_and_resumes_on_a_gpu(tmp_path, algorithm, precision):
+    settings = SMALL | {"algorithm": algorithm, "precision": precision, "device": "cuda", "acting.gpu": True}
+    run = sparring.train(DOORS, run=tmp_path, steps=20_000, settings=settings | {"actors": 1}, quiet=True)
+    assert sparring.match(sparring.resume(run, steps=1, quiet=True), "random", matches=500).low > 0.75
+    assert math.isfinite(metrics_of(run)[-1]["learner/value_loss"])
