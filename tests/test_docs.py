@@ -58,7 +58,7 @@ def section(title, model):
 
 
 def reference():
-    kinds = sorted((ROOT / "src" / "sparring" / "presets" / "defaults").iterdir())
+    kinds = sorted((ROOT / "src" / "sparring" / "config" / "defaults").iterdir())
     changes = "".join(f"\n### {path.stem}\n\n```toml\n{path.read_text()}```\n" for path in kinds)
     return f"{INTRODUCTION}{section('Top level', Config())}{CHECKS}\n## Defaults for kinds of game\n{changes}"
 

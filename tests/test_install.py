@@ -45,7 +45,7 @@ def test_an_installed_copy_trains(tmp_path, source):
     shutil.rmtree(project)
 
     assert run(python, "-c", "import sparring; print(sparring.__file__)", cwd=tmp_path).startswith(str(packages))
-    static = Path("sparring", "dashboard", "static")
+    static = Path("sparring", "web", "static")
     assert contents(packages / static) == contents(ROOT / "src" / static)
     assert (packages / static / "uplot" / "LICENSE").is_file()
     flags = ["--steps=2000", "--set=ppo.batch_steps=1000", "--set=acting.matches=8", "--set=actors=1", "--json"]

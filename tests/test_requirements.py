@@ -8,7 +8,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from sparring.core.errors import SparringError
-from sparring.games import extras
+from sparring.games.common import extras
 from tests.driving import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]

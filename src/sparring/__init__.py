@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from sparring.core.scene import Box, Disc, Line, Picture, Sketch, Stage
     from sparring.core.spec import Categorical, Continuous, Entities, GameSpec, Image, Mode, Vector, View
     from sparring.evaluation.matches import match
-    from sparring.games.plain import Turn, simple_spec
+    from sparring.games.adapters.plain import Turn, simple_spec
+    from sparring.games.common.options import GameOptions
+    from sparring.games.plugin import Plugin, Tool
     from sparring.training.runs import resume, train
     from sparring.training.status import status
 
@@ -23,17 +25,20 @@ __all__ = [
     "Disc",
     "Entities",
     "Game",
+    "GameOptions",
     "GameSpec",
     "Image",
     "Line",
     "Mode",
     "Picture",
+    "Plugin",
     "Setups",
     "Sketch",
     "SparringError",
     "Stage",
     "Status",
     "Step",
+    "Tool",
     "Turn",
     "Vector",
     "View",
@@ -50,7 +55,9 @@ _MODULES = (
     "core.spec",
     "core.game",
     "core.scene",
-    "games.plain",
+    "games.plugin",
+    "games.adapters.plain",
+    "games.common.options",
     "training.status",
     "training.runs",
     "evaluation.matches",

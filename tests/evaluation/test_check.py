@@ -10,7 +10,7 @@ from sparring.core.spec import Categorical, Vector
 from sparring.evaluation.check import check_game
 from sparring.evaluation.check import random_play as trial
 from sparring.games.adapters.batching import BatchedGame
-from sparring.games.plain import Turn, simple_spec
+from sparring.games.adapters.plain import Turn, simple_spec
 
 
 class Faulty:

@@ -11,7 +11,7 @@ import torch
 
 from sparring import Entities, Image
 from sparring.export.onnx import onnx_bytes
-from sparring.games import extras
+from sparring.games.common import extras
 from sparring.games.rocket.importers.nexto import nexto_as_onnx
 from sparring.models.heads import Choice
 from sparring.models.policy import as_tensors

@@ -5,7 +5,7 @@ from sparring.core.errors import GameError
 from sparring.core.game import NO_BOT, Status
 from sparring.core.spec import Categorical, Continuous, GameSpec, Image, Mode, Vector, View
 from sparring.games.adapters.batching import BatchedGame
-from sparring.games.plain import Turn, simple_spec
+from sparring.games.adapters.plain import Turn, simple_spec
 from tests.games.adapters.driving import legal, move, seen, start
 
 SPEC = simple_spec(observation=Vector(2), action=Categorical(3))

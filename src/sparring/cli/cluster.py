@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> dict[str, list[str]]:
-    from sparring.games.extras import require_extra
+    from sparring.games.common.extras import require_extra
 
     require_extra("ray", "sparring cluster")
 

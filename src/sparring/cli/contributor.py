@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
-    from sparring.games.extras import require_extra
+    from sparring.games.common.extras import require_extra
 
     require_extra("redis", "sparring contributor")
 

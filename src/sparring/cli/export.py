@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> dict[str, str]:
-    from sparring.games.extras import require_extra
+    from sparring.games.common.extras import require_extra
 
     require_extra("onnx", "sparring export")
     if arguments.policy is not None and arguments.format != "onnx":

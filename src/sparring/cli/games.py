@@ -12,8 +12,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> dict[str, Any]:
     from sparring.config.loading import game_source, presets
-    from sparring.games.extras import install_command, is_installed
-    from sparring.games.registry import ADAPTER_FORMS, extra_for
+    from sparring.games.common.extras import install_command, is_installed
+    from sparring.games.registry import adapter_forms, extra_for
 
     def entry(name: str, description: str) -> dict[str, Any]:
         extra = extra_for(game_source(name)["game"]["name"])
@@ -22,7 +22,7 @@ def run(arguments: Namespace) -> dict[str, Any]:
 
     return {
         "games": [entry(*preset) for preset in presets().items()],
-        "adapters": [entry(*form) for form in ADAPTER_FORMS.items()],
+        "adapters": [entry(*form) for form in adapter_forms().items()],
     }
 
 

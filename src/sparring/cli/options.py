@@ -85,7 +85,7 @@ def worker_options_of(arguments: Namespace) -> "WorkerOptions":
     """Also sends the worker's log to stderr."""
     import logging
 
-    from sparring.games.extras import require_extra
+    from sparring.games.common.extras import require_extra
 
     require_extra("redis", "a worker")
 

@@ -15,24 +15,29 @@ from sparring.config.toml_files import read_toml as read_toml
 from sparring.config.toml_files import read_written_toml
 from sparring.core.errors import SparringError
 from sparring.core.spec import Continuous, GameSpec, Image
-from sparring.games.registry import ADAPTER_FORMS, declared_table, game_spec, gives_advice, trained_table
+from sparring.games.registry import (
+    adapter_forms,
+    declared_table,
+    game_spec,
+    gives_advice,
+    plugins,
+    preset_files,
+    trained_table,
+)
 from sparring.settings import SettingError, parse_settings, suggest
 
 Table = dict[str, Any]
-_PRESETS = resources.files("sparring.presets")
 
 
 def presets() -> dict[str, str]:
     """Each preset's name, and the comment on its first line."""
-    files = [file for file in _PRESETS.iterdir() if file.name.endswith(".toml")]
-    found = {file.name.removesuffix(".toml"): file.read_text("utf-8").splitlines()[0].lstrip("# ") for file in files}
-    return dict(sorted(found.items()))
+    return {name: file.read_text("utf-8").partition("\n")[0].lstrip("# ") for name, file in preset_files().items()}
 
 
 def game_source(game: str) -> Table:
     """What a GAME argument says: a preset, a TOML file, or only a game's name."""
-    if game in presets():
-        table = tomllib.loads((_PRESETS / f"{game}.toml").read_text("utf-8"))
+    if game in preset_files():
+        table = tomllib.loads(preset_files()[game].read_text("utf-8"))
         return merge(game_source(table.pop("preset")), table) if "preset" in table else table
     if _is_file(game):
         table = read_written_toml(Path(game), ("preset",))
@@ -41,17 +46,17 @@ def game_source(game: str) -> Table:
         if "preset" not in table:
             return table
         preset = table.pop("preset")
-        if not isinstance(preset, str) or preset not in presets():
+        if not isinstance(preset, str) or preset not in preset_files():
             raise SparringError(f"{game}: unknown preset {preset!r}; {suggest(str(preset), presets())}")
         return merge(game_source(preset), table)
-    if ":" not in game:
-        raise SparringError(f"unknown game {game!r}; {suggest(game, [*presets(), *ADAPTER_FORMS])}")
+    if ":" not in game and game not in plugins():
+        raise SparringError(f"unknown game {game!r}; {suggest(game, [*presets(), *adapter_forms()])}")
     return {"game": {"name": game}}
 
 
 def own_words(game: str) -> Table:
     """What the user's own file says, without its preset. Empty if the GAME argument is no file."""
-    table = read_toml(Path(game)) if game not in presets() and _is_file(game) else {}
+    table = read_toml(Path(game)) if game not in preset_files() and _is_file(game) else {}
     return {key: value for key, value in table.items() if key != "preset"}
 
 

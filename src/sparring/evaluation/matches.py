@@ -11,7 +11,7 @@ from sparring.core.files import Where
 from sparring.core.scores import score_interval
 from sparring.evaluation.capture import SeriesCamera
 from sparring.evaluation.seating import choose_game, load_players, seated
-from sparring.games.simulation import played_on
+from sparring.games.registry import played_on
 from sparring.league.plan import RANDOM
 from sparring.league.ratings import Record
 from sparring.league.standings import Standings, standings

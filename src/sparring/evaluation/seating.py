@@ -15,8 +15,14 @@ from sparring.core.errors import SparringError
 from sparring.core.files import Where
 from sparring.core.secret_args import HIDDEN, filled_in, secrets_in, shared_game, without_addresses
 from sparring.games.fingerprints.check import CodeCheck
-from sparring.games.registry import make_game, options_of, slots_for, trained_table, without_run_keys
-from sparring.games.simulation import require_chosen_simulator
+from sparring.games.registry import (
+    make_game,
+    options_of,
+    require_chosen_simulator,
+    slots_for,
+    trained_table,
+    without_run_keys,
+)
 from sparring.league.plan import RANDOM, SCRIPTED
 from sparring.players.loading import Player, load_player, no_such_player
 from sparring.players.own_code import require_same_code

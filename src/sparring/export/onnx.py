@@ -7,9 +7,8 @@ from torch import Tensor, nn
 from sparring.core.errors import SparringError
 from sparring.core.game import under
 from sparring.core.spec import Continuous, dtype_of
-from sparring.games.extras import require_extra
-from sparring.games.registry import without_local_keys
-from sparring.games.simulation import is_real_game
+from sparring.games.common.extras import require_extra
+from sparring.games.registry import is_real_game, without_local_keys
 from sparring.models.agent import Agent
 from sparring.models.heads import Choice
 from sparring.models.onnx import layout

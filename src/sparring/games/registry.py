@@ -1,12 +1,13 @@
-"""Turns a game's name and its `[game]` table into a game."""
+"""Finds a game's plugin by its name, and turns a `[game]` table into a game."""
 
-import importlib
-import importlib.util
+import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from types import ModuleType
+from contextlib import AbstractContextManager, suppress
+from functools import cache
+from importlib import metadata, resources
+from importlib.resources.abc import Traversable
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -17,55 +18,52 @@ from sparring.core.game_source import is_library_game
 from sparring.core.masking import remember
 from sparring.core.secret_args import SECRET_KEY, secrets_in, with_values
 from sparring.core.spec import GameSpec
-from sparring.games.adapters.loading import home_of, split_game_string
-from sparring.games.extras import require_extra
-from sparring.games.options import GameOptions
-from sparring.games.tools import Tool
+from sparring.games.adapters import OWN
+from sparring.games.common.extras import require_extra
+from sparring.games.common.loading import home_of
+from sparring.games.common.options import REAL_GAME, SIMULATOR, GameOptions
+from sparring.games.plugin import Plugin, Tool
 from sparring.settings import parse_settings, suggest
 
-
-@dataclass(frozen=True)
-class _Family:
-    """`module` has `GameSettings`, and `make(target, settings, slots) -> Game`. `target` follows the prefix.
-
-    It may add `exact_exploitability(table, probabilities)` and `found_settings(target, settings)`. All else that is
-    optional is a method of `GameOptions`.
-    """
-
-    module: str
-    extra: str | None = None
-    imports_target: bool = False  # the target begins with the name of a Python module
-    hosts_outsiders: bool = False  # Nexto and RLGym's policies play it, through its `outside_table`
+log = logging.getLogger(__name__)
 
 
-_BUILT_IN = {
-    "rocket": _Family("sparring.games.rocket.game", "rocket", hosts_outsiders=True),
-    "doom": _Family("sparring.games.doom.game", "doom"),
-    "dota": _Family("sparring.games.dota.game", "dota"),
-    "starcraft": _Family("sparring.games.starcraft.game", "starcraft"),
-    "moba": _Family("sparring.games.moba.game", "moba"),
-    "http": _Family("sparring.games.http.game", "http"),
-}
-_ADAPTERS = {
-    "openspiel": _Family("sparring.games.adapters.openspiel", "openspiel"),
-    "pettingzoo": _Family("sparring.games.adapters.pettingzoo", "pettingzoo", imports_target=True),
-    "rlgym": _Family("sparring.games.adapters.rlgym", "rocket", imports_target=True),
-}
-_OWN = _Family("sparring.games.adapters.own", imports_target=True)
+@cache
+def plugins() -> dict[str, Plugin]:
+    """The installed plugins by name, sparring's own first. Another package can neither replace nor break those."""
+    found: dict[str, Plugin] = {}
+    points = metadata.entry_points(group="sparring.games")
+    for point in sorted(points, key=lambda point: (not point.value.startswith("sparring.games."), point.name)):
+        try:
+            if not isinstance(plugin := point.load(), Plugin):
+                raise TypeError("it is no sparring.Plugin")
+            if found.setdefault(point.name, plugin) is not plugin:
+                raise ValueError("another game has that name")
+        except Exception as error:
+            log.warning("the game %s is left out, because %s cannot be used: %s", point.name, point.value, error)
+    if not found:
+        raise SparringError("no game is registered, so sparring is not fully installed; install it again with pip")
+    return found
 
-ADAPTER_FORMS = {
-    "openspiel:NAME": "any OpenSpiel game, such as openspiel:kuhn_poker",
-    "openspiel:MODULE:NAME": "an OpenSpiel game of your own, written in Python",
-    "pettingzoo:MODULE[:FACTORY]": "a PettingZoo environment, parallel or turn-based",
-    "rlgym:MODULE:FACTORY": "an RLGym 2 environment with your own components",
-    "MODULE:FACTORY": "your own game",
-}
+
+def preset_files() -> dict[str, Traversable]:
+    found: dict[str, Traversable] = {}
+    for plugin in plugins().values():
+        for file in resources.files(plugin.presets).iterdir() if plugin.presets else ():
+            if file.name.endswith(".toml"):
+                found.setdefault(file.name.removesuffix(".toml"), file)
+    return dict(sorted(found.items()))
+
+
+def adapter_forms() -> dict[str, str]:
+    """Each form of a game's name that has a colon, and what it means."""
+    return {form: meaning for plugin in (*plugins().values(), OWN) for form, meaning in plugin.forms.items()}
 
 
 def make_game(table: Mapping[str, Any], slots: int) -> Game:
     """`table` is the config's `[game]`: `name`, and that game's settings. Nothing starts before the first match."""
-    module, target, settings = _load_with_values(table)
-    return module.make(target, settings, slots)
+    plugin, target, settings = _load_with_values(table)
+    return resolve_name(plugin.make)(target, settings, slots)
 
 
 def options_of(table: Mapping[str, Any]) -> GameOptions:
@@ -79,27 +77,27 @@ def without_local_keys(table: Mapping[str, Any]) -> dict[str, Any]:
 
 def without_run_keys(table: Mapping[str, Any]) -> dict[str, Any]:
     name = str(table.get("name"))
-    return _without(table, _module(name).GameSettings.run_keys if name in _BUILT_IN else ())
+    return _without(table, _settings_class(name).run_keys if name in _games() else ())
 
 
 def local_keys_of(name: str) -> tuple[str, ...]:
-    return _module(name).GameSettings.local_keys if name in _BUILT_IN else ()
+    return _settings_class(name).local_keys if name in _games() else ()
 
 
 def user_code_of(table: Mapping[str, Any]) -> tuple[str, ...]:
     """Each MODULE:NAME in a built-in game's settings. It imports none of them."""
-    return options_of(table).user_code() if str(table.get("name")) in _BUILT_IN else ()
+    return options_of(table).user_code() if str(table.get("name")) in _games() else ()
 
 
 def home_of_outsiders() -> str:
-    return next(name for name, family in _BUILT_IN.items() if family.hosts_outsiders)
+    return "rocket"
 
 
 def outside_table(name: str, kind: str, inputs: int | None, actions: int | None) -> dict[str, Any]:
     """The `[game]` table that gives a model of this `kind`, "nexto" or "rlgym", and these sizes its view."""
-    if not _family(name)[0].hosts_outsiders:
+    if name != home_of_outsiders():
         raise SparringError(f"{name} has no view for a model of the kind {kind}")
-    return {"name": name, **_module(name).outside_table(kind, inputs, actions)}
+    return {"name": name, **resolve_name("sparring.games.rocket.outside:outside_table")(kind, inputs, actions)}
 
 
 def slots_for(table: Mapping[str, Any], wanted: int) -> int:
@@ -124,12 +122,12 @@ def declared_table(table: Mapping[str, Any]) -> dict[str, Any]:
 
     That is the spec that a client declares, which it waits for, or the teams of a library's game.
     """
-    module, target, options = _load(table)
+    plugin, target, options = _load(table)
     _refuse_secret_in_name(table["name"])
-    declared = _table_of(table["name"], options.declared_by_client())
-    if hasattr(module, "found_settings"):
-        return declared | module.found_settings(target, _load_with_values(table)[2])
-    return declared if table["name"] in _BUILT_IN else declared | getattr(_closed_game(table), "found_settings", {})
+    declared = _table_of(table["name"], options)
+    if plugin.discover_settings:
+        return declared | resolve_name(plugin.discover_settings)(target, _load_with_values(table)[2])
+    return declared if table["name"] in _games() else declared | getattr(_closed_game(table), "found_settings", {})
 
 
 def trained_table(table: Mapping[str, Any]) -> dict[str, Any]:
@@ -137,7 +135,7 @@ def trained_table(table: Mapping[str, Any]) -> dict[str, Any]:
 
     It makes the game, so the code that the table names must be trusted.
     """
-    if table.get("name") in _BUILT_IN or table.keys() & {"teams", "assumed_teams"}:
+    if table.get("name") in _games() or table.keys() & {"teams", "assumed_teams"}:
         return dict(table)
     alone = {**table, "teams": "alone"}
     try:
@@ -157,17 +155,18 @@ def actor_share(table: Mapping[str, Any], actor: int, actors: int) -> dict[str, 
 
 
 def serve_simulator(table: Mapping[str, Any], host: str, port: int | None) -> AbstractContextManager[list[str]]:
-    if (serving := options_of(table).serve_simulator(host, port)) is None:
+    plugin, _, options = _load(table)
+    if not plugin.simulator:
         raise SparringError(f"{table['name']} has no simulator to serve; `sparring train` runs it directly")
-    return serving
+    return resolve_name(plugin.simulator)(options, host, port)
 
 
 def tools_of(name: str) -> dict[str, Tool]:
-    having = [game for game in _BUILT_IN if importlib.util.find_spec(f"sparring.games.{game}.tools")]
-    if name not in having:
-        raise SparringError(f"{name!r} has no tools; {suggest(name, having)}")
-    require_extra(name, name)
-    return importlib.import_module(f"sparring.games.{name}.tools").TOOLS
+    tools = {game: plugin.tools for game, plugin in plugins().items() if plugin.tools}
+    if name not in tools:
+        raise SparringError(f"{name!r} has no tools; {suggest(name, tools)}")
+    _require_installed(name)
+    return resolve_name(tools[name])
 
 
 def game_spec(table: Mapping[str, Any]) -> GameSpec:
@@ -187,16 +186,14 @@ def complete_game_table(table: Mapping[str, Any]) -> dict[str, Any]:
 
 def named_module(name: str) -> str | None:
     """The module that loading this game would import by name, if any."""
-    family, target = _family(name)
-    if family is _ADAPTERS["openspiel"]:
-        return split_game_string(target)[0]
-    return target.partition(":")[0] if family.imports_target else None
+    plugin, target = _plugin(name)
+    return plugin.module_in(target)
 
 
 def factory_home(name: str) -> str | None:
     """The module that defines the factory in a game's name, which need not be the one that the name gives."""
-    family, target = _family(name)
-    return home_of(target) if family.imports_target and ":" in target else named_module(name)
+    plugin, target = _plugin(name)
+    return home_of(target) if plugin.names_factory and ":" in target else named_module(name)
 
 
 def is_stock_game(name: str) -> bool:
@@ -206,12 +203,38 @@ def is_stock_game(name: str) -> bool:
 
 def exact_exploitability(table: Mapping[str, Any], probabilities: Callable[..., np.ndarray]) -> float | None:
     """None unless the game can work it out. `probabilities(seat, observations, masks)` gives [N, choices]."""
-    measure = getattr(_load(table)[0], "exact_exploitability", None)
-    return measure(with_values(table), probabilities) if measure else None
+    measure = _load(table)[0].exact_exploitability
+    return resolve_name(measure)(with_values(table), probabilities) if measure else None
 
 
 def extra_for(name: str) -> str | None:
-    return _family(name)[0].extra
+    return _plugin(name)[0].extra
+
+
+def played_on(table: Mapping[str, Any]) -> str:
+    """One of "simulator" and "real game", or "environment" for a user's own game or a library's."""
+    return options_of(table).played_on()
+
+
+def is_real_game(table: Mapping[str, Any]) -> bool:
+    """`table` may be a stranger's, or unreadable. Only its local keys count, so nothing that it names is imported."""
+    with suppress(SparringError):
+        name = str(table.get("name"))
+        local = {key: table[key] for key in local_keys_of(name) if key in table}
+        return bool(local) and played_on({"name": name, **local}) == REAL_GAME
+    return False
+
+
+def require_chosen_simulator(table: Mapping[str, Any], who: str) -> None:
+    """For `who`, of the real game. Of the local keys, `table` must hold only those that the user wrote."""
+    options = options_of(table)
+    if options.simulator_choice and options.played_on() == SIMULATOR:
+        key, value = options.simulator_choice
+        if key not in table:
+            raise SparringError(
+                f"{who} on the real game, and this would play {table['name']}'s simulator; set game.{key} for the "
+                f"real game, or choose the simulator with --set 'game.{key}={value}'"
+            )
 
 
 def _closed_game(table: Mapping[str, Any]) -> Game:
@@ -233,20 +256,30 @@ def _without(table: Mapping[str, Any], keys: Sequence[str]) -> dict[str, Any]:
     return kept
 
 
-def _family(name: str) -> tuple[_Family, str]:
+def _games() -> dict[str, Plugin]:
+    """The plugins that are one game each, and not adapters."""
+    return {name: plugin for name, plugin in plugins().items() if not plugin.forms}
+
+
+def _plugin(name: str) -> tuple[Plugin, str]:
+    """The plugin that makes the game `name`, and the target that it is given."""
     prefix, colon, target = name.partition(":")
     if not colon:
-        if name not in _BUILT_IN:
-            raise SparringError(f"unknown game {name!r}; {suggest(name, [*_BUILT_IN, *ADAPTER_FORMS])}")
-        return _BUILT_IN[name], ""
-    return (_ADAPTERS[prefix], target) if prefix in _ADAPTERS else (_OWN, name)
+        if name not in _games():
+            raise SparringError(f"unknown game {name!r}; {suggest(name, [*_games(), *adapter_forms()])}")
+        return _games()[name], ""
+    adapter = plugins().get(prefix)
+    return (adapter, target) if adapter and adapter.forms else (OWN, name)
 
 
-def _module(name: str) -> ModuleType:
-    family = _family(name)[0]
-    if family.extra:
-        require_extra(family.extra, name)
-    return importlib.import_module(family.module)
+def _require_installed(name: str) -> None:
+    if extra := extra_for(name):
+        require_extra(extra, name)
+
+
+def _settings_class(name: str) -> type[GameOptions]:
+    _require_installed(name)
+    return resolve_name(_plugin(name)[0].settings)
 
 
 def _refuse_secret_in_name(name: str) -> None:
@@ -256,19 +289,19 @@ def _refuse_secret_in_name(name: str) -> None:
             raise SparringError(f"the game's name is shared, and its {key} may be a secret; set it as game.args.{key}")
 
 
-def _load_with_values(table: Mapping[str, Any]) -> tuple[ModuleType, str, GameOptions]:
+def _load_with_values(table: Mapping[str, Any]) -> tuple[Plugin, str, GameOptions]:
     """Settings with their secrets in them, which must go to the game and nowhere else."""
-    module, target, options = _load(table)
+    plugin, target, options = _load(table)
     if "args" in table:
         options = options.model_copy(update={"args": with_values(table)["args"]})
-    return module, target, options
+    return plugin, target, options
 
 
-def _load(table: Mapping[str, Any]) -> tuple[ModuleType, str, GameOptions]:
+def _load(table: Mapping[str, Any]) -> tuple[Plugin, str, GameOptions]:
     name = table.get("name")
     if not isinstance(name, str):
         raise SparringError('game.name is missing; give one such as name = "rocket" under [game]')
-    module, target = _module(name), _family(name)[1]
+    plugin, target = _plugin(name)
     options = {key: value for key, value in table.items() if key != "name"}
     remember(secrets_in(table))
-    return module, target, parse_settings(module.GameSettings, options, "game.")
+    return plugin, target, parse_settings(_settings_class(name), options, "game.")

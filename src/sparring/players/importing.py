@@ -14,8 +14,8 @@ from typing import Any
 from sparring.config.loading import merge
 from sparring.core.errors import SparringError
 from sparring.core.spec import DEFAULT
-from sparring.games.adapters.loading import load_factory
-from sparring.games.extras import require_extra
+from sparring.games.common.extras import require_extra
+from sparring.games.common.loading import load_factory
 from sparring.games.registry import game_spec, home_of_outsiders, options_of, outside_table
 from sparring.games.rocket.importers.nexto import nexto_as_onnx
 from sparring.games.rocket.importers.rlgym import FILE_NAMES, read_rlgym_policy

@@ -13,6 +13,7 @@ from sparring.core.errors import SparringError
 from sparring.core.secret_args import filled_in, secrets_in, without_addresses
 from sparring.games.registry import (
     complete_game_table,
+    is_real_game,
     is_stock_game,
     local_keys_of,
     named_module,
@@ -20,7 +21,6 @@ from sparring.games.registry import (
     without_run_keys,
 )
 from sparring.games.rocket.importers.rlgym import find_policy_file
-from sparring.games.simulation import is_real_game
 from sparring.league.best import best_snapshot
 from sparring.league.plan import RANDOM, SCRIPTED
 from sparring.league.store import Kind, LeagueStore

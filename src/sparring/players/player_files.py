@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 
 from sparring.config.toml_files import located, read_written_toml
 from sparring.core.errors import SparringError
-from sparring.games.options import OutsideView
+from sparring.games.common.options import OutsideView
 from sparring.settings import Settings, parse_settings
 
 SUFFIX = ".toml"

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from sparring.core.errors import SparringError
-from sparring.games.adapters.loading import home_of
+from sparring.games.common.loading import home_of
 from sparring.games.registry import factory_home, named_module, user_code_of, without_local_keys
 from sparring.players.external import summary_of
 

@@ -9,8 +9,8 @@ import numpy as np
 from sparring.core.errors import SparringError
 from sparring.core.game import OWN_VIEW, TakesGuests
 from sparring.core.spec import DEFAULT, GameSpec, View
-from sparring.games.adapters.notices import warn_once
-from sparring.games.extras import require_extra
+from sparring.games.common.extras import require_extra
+from sparring.games.common.notices import warn_once
 from sparring.games.registry import complete_game_table, options_of, outside_table, without_local_keys
 from sparring.league.plan import RANDOM
 from sparring.models.agent import Agent, describe_view

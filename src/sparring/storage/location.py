@@ -11,7 +11,7 @@ from fsspec.implementations.local import LocalFileSystem
 from sparring.config.redaction import without_secrets
 from sparring.core.errors import SparringError
 from sparring.core.files import PARTIAL_SUFFIX, patiently, write_atomically
-from sparring.games.extras import require_extra
+from sparring.games.common.extras import require_extra
 
 T = TypeVar("T")
 

@@ -4,9 +4,8 @@ import logging
 import time
 
 from sparring.config.settings import Config
-from sparring.games.options import REAL_GAME
-from sparring.games.registry import is_caller
-from sparring.games.simulation import played_on
+from sparring.games.common.options import REAL_GAME
+from sparring.games.registry import is_caller, played_on
 from sparring.league.league import League
 from sparring.league.plan import Contest
 from sparring.training.metrics import Meter

@@ -11,8 +11,7 @@ from sparring.core.errors import SparringError
 from sparring.core.secret_args import hidden_keys, shared_fingerprint, shared_game
 from sparring.core.spec import GameSpec
 from sparring.games.fingerprints.check import Stored
-from sparring.games.registry import without_local_keys
-from sparring.games.simulation import is_real_game
+from sparring.games.registry import is_real_game, without_local_keys
 from sparring.storage.folder import RunFolder
 from sparring.transport.experience_queue import Inbox
 from sparring.transport.parameter_store import Board

@@ -7,8 +7,7 @@ from sparring.config.loading import Table, apply_overrides, game_source, merge, 
 from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.core.spec import GameSpec
-from sparring.games.registry import without_local_keys
-from sparring.games.simulation import is_real_game
+from sparring.games.registry import is_real_game, without_local_keys
 from sparring.models.agent import Agent
 from sparring.models.architecture import PolicySettings
 from sparring.players.loading import Player, load_player

@@ -17,7 +17,7 @@ from sparring.core.scores import duel_scores
 from sparring.evaluation.capture import LiveMatch
 from sparring.evaluation.following import Follower
 from sparring.evaluation.seating import choose_game, load_players, seated
-from sparring.games.simulation import played_on
+from sparring.games.registry import played_on
 from sparring.league.plan import RANDOM
 from sparring.players.loading import Player
 from sparring.replays.records import Record

@@ -76,7 +76,7 @@ def _serve(inward: IO[bytes], outward: IO[bytes]) -> None:
     gc.disable()  # collections would take a quarter of the time of these imports
     import torch
 
-    from sparring.games.adapters.slots import SlotGame
+    from sparring.games.common.slots import SlotGame
     from sparring.games.registry import is_caller
     from sparring.rollout import error_log
     from sparring.transport.wire import encode_report

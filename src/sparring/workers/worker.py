@@ -21,8 +21,15 @@ from sparring.core.errors import SparringError
 from sparring.core.secret_args import hidden_keys, without_addresses, without_variables
 from sparring.core.spec import GameSpec
 from sparring.games.fingerprints.check import CodeCheck
-from sparring.games.registry import actors_for, game_spec, local_keys_of, user_code_of, without_local_keys
-from sparring.games.simulation import played_on, require_chosen_simulator
+from sparring.games.registry import (
+    actors_for,
+    game_spec,
+    local_keys_of,
+    played_on,
+    require_chosen_simulator,
+    user_code_of,
+    without_local_keys,
+)
 from sparring.players.trust import covers, require_allowed, require_allowed_game, vet_opponent
 from sparring.settings import parse_settings, suggest
 from sparring.transport.remote.cache import PlayerCache, default_cache

@@ -10,7 +10,7 @@ from sparring.games.moba.bots import scripted
 from sparring.games.moba.history import matches_in
 from sparring.games.moba.protocol.logs import LogReader, LogWriter
 from sparring.games.moba.referee import LANE_WEIGHTS
-from sparring.games.recordings import Recording
+from sparring.storage.recordings import Recording
 from tests.games.moba.driving import (
     HOLD,
     MINION,

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sparring.games.extras import is_installed
+from sparring.games.common.extras import is_installed
 
 collect_ignore_glob = [] if is_installed("starcraft") else ["test_*.py"]
 

@@ -12,9 +12,9 @@ from sparring.core.errors import CAUGHT, GameError
 from sparring.core.game import NO_BOT, Arrays, Setups, Status
 from sparring.core.spec import dtype_of
 from sparring.games.adapters.openings import Openings, random_action
+from sparring.games.adapters.plain import PlainGame, Turn
 from sparring.games.adapters.showing import Showing
-from sparring.games.adapters.slots import SlotGame, rank_teams
-from sparring.games.plain import PlainGame, Turn
+from sparring.games.common.slots import SlotGame, rank_teams
 
 _PIXELS = np.dtype(np.uint8)
 

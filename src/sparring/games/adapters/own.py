@@ -10,8 +10,8 @@ from sparring.core.errors import SparringError
 from sparring.core.game import Game
 from sparring.core.spec import GameSpec
 from sparring.games.adapters.batching import BatchedGame
-from sparring.games.adapters.loading import load_factory, with_args
 from sparring.games.adapters.teams import TeamOptions
+from sparring.games.common.loading import load_factory, with_args
 
 
 class GameSettings(TeamOptions):

@@ -10,10 +10,10 @@ from sparring.core.errors import GameError, MatchError, SparringError
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step
 from sparring.core.spec import GameSpec, Mode, dtype_of
 from sparring.games.adapters.batching import BatchedGame
-from sparring.games.adapters.notices import warn_once
 from sparring.games.adapters.openings import random_action
+from sparring.games.adapters.plain import PlainGame
 from sparring.games.adapters.teams import TeamOptions, Teams
-from sparring.games.plain import PlainGame
+from sparring.games.common.notices import warn_once
 
 _FEWEST_MATCHES, _ENOUGH_MATCHES, _MOST_MATCHES = 3, 32, 300
 _MATCH_STEPS, _MOST_STEPS, _MOST_S = 1000, 10_000, 5.0

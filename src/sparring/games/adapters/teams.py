@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from sparring.core.errors import SparringError
-from sparring.games.options import GameOptions
+from sparring.games.common.options import GameOptions
 
 Teams = list[list[int | str]] | Literal["alone", "together"]
 

@@ -19,6 +19,8 @@ from sparring.core.errors import GameError, SparringError
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step, Taken
 from sparring.core.scene import Picture, Sketch, Stage
 from sparring.core.spec import DEFAULT, Categorical, GameSpec, Image, Mode, Vector, View
+from sparring.games.common.paths import require_writable_folder
+from sparring.games.common.phases import BackedGame
 from sparring.games.doom.actions import head_tables
 from sparring.games.doom.children import require_process_groups
 from sparring.games.doom.choosing import choose_rules
@@ -29,8 +31,6 @@ from sparring.games.doom.observation import SEEN, observe
 from sparring.games.doom.rewards import DEFAULT_WEIGHTS, TERM, ranks_of, reward_terms, wins_of
 from sparring.games.doom.rules import TICS_PER_S
 from sparring.games.doom.settings import GameSettings
-from sparring.games.paths import require_writable_folder
-from sparring.games.phases import BackedGame
 
 __all__ = ["GameSettings", "make"]
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, field_validator, model_validator
 
 from sparring.core.errors import SparringError
+from sparring.games.common.options import REAL_GAME, GameOptions
 from sparring.games.doom.children import require_process_groups
 from sparring.games.doom.fence import NO_FENCE, can_fence
-from sparring.games.options import REAL_GAME, GameOptions
 from sparring.settings import Count, Number
 
 MOST_PLAYERS = 8

@@ -22,7 +22,7 @@ from sparring.games.doom.playback import OUTCOME_FILE
 from sparring.games.doom.recording import RESULT_FORMAT, VIDEO_FILE
 from sparring.games.doom.rules import TICS_PER_S
 from sparring.games.doom.settings import GameSettings
-from sparring.games.tools import Tool
+from sparring.games.plugin import Tool
 from sparring.settings import parse_settings, suggest
 
 _SILENCE_S = 60

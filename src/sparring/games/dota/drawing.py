@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparring.core.scene import Box, Disc, Line, Shape, Sketch, Stage
+from sparring.games.common.drawing import Point, dimmed, faded, lane, pinned, reach, wounds
 from sparring.games.dota.actions import MOVE_SPACING, MOVES
 from sparring.games.dota.rows import Layout
 from sparring.games.dota.world import (
@@ -19,7 +20,6 @@ from sparring.games.dota.world import (
     Group,
     World,
 )
-from sparring.games.sketching import Point, dimmed, faded, lane, pinned, reach, wounds
 
 _COLOURS = ("#5fd068", "#f0564a")
 _BOUNDS = (-2600.0, -1200.0, 2600.0, 1200.0)

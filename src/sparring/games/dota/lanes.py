@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparring.core.scene import Sketch, Stage
+from sparring.games.common.phases import PhasedGame
 from sparring.games.dota import drawing
 from sparring.games.dota.referee import Referee
 from sparring.games.dota.settings import GameSettings
 from sparring.games.dota.world import World
-from sparring.games.phases import PhasedGame
 
 
 class Lanes(PhasedGame, ABC):

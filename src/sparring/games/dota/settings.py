@@ -1,12 +1,11 @@
 """The `[game]` table of Dota 2."""
 
 import re
-from contextlib import AbstractContextManager
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from sparring.games.options import ClientOptions
+from sparring.games.common.options import ClientOptions
 from sparring.settings import Count, Number
 
 USUAL_PORT = 13337
@@ -35,11 +34,6 @@ class GameSettings(ClientOptions):
     """How many times faster than real time a dedicated game may run."""
     timeout_s: Number = Field(default=30.0, gt=0, le=86_400)
     """The deadline of `observe` and `act`. That of `reset` is four times as long."""
-
-    def serve_simulator(self, host: str, port: int | None) -> AbstractContextManager[list[str]]:
-        from sparring.games.dota.simulator.server import LaneService, serve
-
-        return serve(LaneService(), host, USUAL_PORT if port is None else port)
 
     @field_validator("servers", mode="before")
     @classmethod

@@ -4,6 +4,7 @@ import logging
 from contextlib import closing
 from functools import partial
 from http import HTTPStatus
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from sparring.core.errors import SparringError
 from sparring.core.game import Arrays, Game, Setups, Status, Step
 from sparring.core.scene import Sketch, Stage
 from sparring.core.spec import DEFAULT
-from sparring.games.adapters.slots import SlotGame, rank_teams
+from sparring.games.common.slots import SlotGame, rank_teams
 from sparring.games.http.bodies import Refusal
 from sparring.games.http.lobby import Lobby
 from sparring.games.http.protocol import Turn, read_declaration, read_turn
@@ -32,6 +33,11 @@ def make(target: str, settings: GameSettings, slots: int) -> Game:
             "or set game.observations and game.actions (see docs/http.md)"
         )
     return CallingGame(settings, slots)
+
+
+def declared_settings(target: str, settings: GameSettings) -> dict[str, Any]:
+    """Waits for a client to declare its spec, unless the settings hold one."""
+    return {} if settings.observations else await_declaration(settings).model_dump(mode="json", exclude_none=True)
 
 
 def await_declaration(settings: GameSettings) -> GameSettings:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from sparring.games.options import REAL_GAME, GameOptions
+from sparring.games.common.options import REAL_GAME, GameOptions
 from sparring.settings import Count, Number, parse_settings
 from sparring.web.tokens import is_loopback, new_token
 

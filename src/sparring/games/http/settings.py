@@ -75,11 +75,6 @@ class GameSettings(ServerOptions, Declaration):
     def listening(self) -> Self:
         return self
 
-    def declared_by_client(self) -> "GameSettings":
-        from sparring.games.http.game import await_declaration
-
-        return self if self.observations else await_declaration(self)
-
 
 def _input(shape: tuple[int, ...]) -> Input:
     if len(shape) == 3:

@@ -6,8 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from sparring.core.game import Request
+from sparring.games.common.phases import Backend
 from sparring.games.moba.moment import Moment
-from sparring.games.phases import Backend
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ import numpy as np
 
 from sparring.core.game import Status
 from sparring.core.scene import Box, Disc, Line, Shape, Sketch, Stage
+from sparring.games.common.drawing import Bounds, dimmed, faded, lane, pinned, reach, wounds
 from sparring.games.moba import facts
 from sparring.games.moba.moment import Layout
 from sparring.games.moba.referee import LANE_HALF_WIDTH, LIVES
 from sparring.games.moba.sight import Sight
-from sparring.games.sketching import Bounds, dimmed, faded, lane, pinned, reach, wounds
 
 _TEAMS = {"Blue": "#4c9aff", "Red": "#f0564a"}
 _COLOURS = list(_TEAMS.values())

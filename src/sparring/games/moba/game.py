@@ -9,6 +9,8 @@ from sparring.core.errors import GameError, SparringError
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step, Taken
 from sparring.core.scene import Sketch, Stage
 from sparring.core.spec import DEFAULT, Categorical, GameSpec, Mode, Vector, View
+from sparring.games.common.paths import require_writable_file
+from sparring.games.common.phases import BackedGame
 from sparring.games.moba import actions, autopilot, drawing
 from sparring.games.moba.battles import Battles, News
 from sparring.games.moba.bots import scripted
@@ -20,8 +22,6 @@ from sparring.games.moba.person import Follower
 from sparring.games.moba.referee import LIVES, Referee, weights_of
 from sparring.games.moba.settings import GameSettings
 from sparring.games.moba.sight import Sight
-from sparring.games.paths import require_writable_file
-from sparring.games.phases import BackedGame
 
 __all__ = ["GameSettings", "make"]
 

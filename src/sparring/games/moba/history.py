@@ -16,7 +16,7 @@ from sparring.games.moba.protocol.merging import Arrival, LifeCycle
 from sparring.games.moba.protocol.roster import Roster
 from sparring.games.moba.referee import Referee, Verdict
 from sparring.games.moba.sight import Sight
-from sparring.games.recordings import Track
+from sparring.storage.recordings import Track
 
 MOST_FRAMES = 20_000  # of a match: some three hours
 MOST_OPEN_MATCHES = 4096

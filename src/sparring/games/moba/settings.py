@@ -1,14 +1,13 @@
 """The `[game]` table of the MOBA."""
 
-from contextlib import AbstractContextManager
 from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from sparring.games.common.options import REAL_GAME, SIMULATOR
 from sparring.games.http.options import ServerOptions
 from sparring.games.moba.facts import FIRST_HERO_ID, HEROES
 from sparring.games.moba.moment import LAYOUTS, Layout
-from sparring.games.options import REAL_GAME, SIMULATOR
 from sparring.settings import Count, Number, Settings
 
 
@@ -62,11 +61,6 @@ class GameSettings(ServerOptions):
 
     def listening(self) -> Self:
         return self.model_copy(update={"simulator": False})
-
-    def serve_simulator(self, host: str, port: int | None) -> AbstractContextManager[list[str]]:
-        from sparring.games.moba.simulator.client import calling
-
-        return calling(self, host, self.port if port is None else port)
 
     @model_validator(mode="after")
     def _fits_the_mode(self) -> Self:

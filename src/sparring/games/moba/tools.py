@@ -22,9 +22,9 @@ from sparring.games.moba.protocol.frames import Frame
 from sparring.games.moba.protocol.logs import LogReader
 from sparring.games.moba.referee import weights_of
 from sparring.games.moba.settings import GameSettings
-from sparring.games.recordings import Recording, Track
-from sparring.games.tools import Tool
+from sparring.games.plugin import Tool
 from sparring.settings import parse_settings, suggest
+from sparring.storage.recordings import Recording, Track
 
 MOST_SHOWN = 20_000
 _MOST_LISTED = 5

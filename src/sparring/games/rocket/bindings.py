@@ -8,7 +8,7 @@ import numpy as np
 import RocketSim
 
 from sparring.core.errors import SparringError
-from sparring.games.extras import MESHES_COMMAND, package_folder
+from sparring.games.common.extras import MESHES_COMMAND, package_folder
 from sparring.games.rocket.actions import BUTTONS
 from sparring.games.rocket.reading import StateReader
 from sparring.games.rocket.state import CONTROLS, Ball, Car

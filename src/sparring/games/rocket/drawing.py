@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from sparring.core.scene import Box, Disc, Line, Shape, Sketch, Stage
+from sparring.games.common.drawing import CHALK, faded
 from sparring.games.rocket import keys
 from sparring.games.rocket.state import (
     BACK_WALL_Y,
@@ -28,7 +29,6 @@ from sparring.games.rocket.state import (
     Scene,
 )
 from sparring.games.rocket.views import HEAD
-from sparring.games.sketching import CHALK, faded
 
 TEAMS = {"Blue": "#3b8cff", "Orange": "#ff8a2b"}
 # Larger than life, or a car would be ten pixels long.

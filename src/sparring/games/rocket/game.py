@@ -12,8 +12,8 @@ import numpy as np
 from sparring.core.errors import GameError
 from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, Game, Setups, Status, Step, guest_view
 from sparring.core.spec import DEFAULT, GameSpec, Mode, View
-from sparring.games.paths import require_writable_folder
-from sparring.games.phases import Phases
+from sparring.games.common.paths import require_writable_folder
+from sparring.games.common.phases import Phases
 from sparring.games.rocket.actions import LOOKUP_TABLE
 from sparring.games.rocket.bindings import Gearbox
 from sparring.games.rocket.bots import scripted

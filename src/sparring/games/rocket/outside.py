@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sparring.core.errors import SparringError
-from sparring.games.options import OutsideView
+from sparring.games.common.options import OutsideView
 from sparring.games.rocket.actions import TABLES
 from sparring.games.rocket.observations import BUILDERS, DEFAULT_SCALES, by_name
 from sparring.games.rocket.observations.scales import Scales

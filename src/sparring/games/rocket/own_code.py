@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sparring.core.errors import GameError, MatchError, SparringError
-from sparring.games.adapters.loading import load_factory
+from sparring.games.common.loading import load_factory
 from sparring.games.rocket.writes import SETTABLE, Writes
 
 

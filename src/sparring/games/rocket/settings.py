@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from sparring.games.options import SIMULATOR, GameOptions, OutsideView
+from sparring.games.common.options import SIMULATOR, GameOptions, OutsideView
 from sparring.games.rocket.actions import TABLES
 from sparring.games.rocket.observations import BUILDERS, DEFAULT_SCALES
 from sparring.games.rocket.observations.scales import Scales

@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from sparring.games.plugin import Plugin
+
 if TYPE_CHECKING:
     from sparring.games.starcraft import commands
     from sparring.games.starcraft.client import Client, ServerError
@@ -24,12 +26,21 @@ __all__ = [
     "read_replay",
 ]
 
+PLUGIN = Plugin(
+    settings=f"{__name__}.settings:GameSettings",
+    make=f"{__name__}.game:make",
+    presets=f"{__name__}.presets",
+    tools=f"{__name__}.tools:TOOLS",
+    simulator=f"{__name__}.simulator.server:serving",
+    extra="starcraft",
+)
+
 
 def __getattr__(name: str) -> Any:
     """Loaded on first use, so that the package can be looked at without its extra."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    importlib.import_module("sparring.games.extras").require_extra("starcraft", "the TorchCraft client")
+    importlib.import_module("sparring.games.common.extras").require_extra("starcraft", "the TorchCraft client")
     if name == "commands":
         return importlib.import_module(f"{__name__}.commands")
     homes = (importlib.import_module(f"{__name__}.{home}") for home in ("protocol.frames", "client", "replays"))

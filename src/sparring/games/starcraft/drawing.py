@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparring.core.scene import Disc, Line, Shape, Sketch, Stage
-from sparring.games.sketching import Point, faded, pinned
+from sparring.games.common.drawing import Point, faded, pinned
 from sparring.games.starcraft.moment import NOBODY
 from sparring.games.starcraft.scenario import Scenario
 from sparring.games.starcraft.units import BY_NAME, NAMES

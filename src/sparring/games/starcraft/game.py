@@ -9,7 +9,7 @@ from sparring.core.errors import GameError
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step
 from sparring.core.scene import Sketch, Stage
 from sparring.core.spec import DEFAULT, Categorical, GameSpec, Mode, Vector, View
-from sparring.games.phases import BackedGame
+from sparring.games.common.phases import BackedGame
 from sparring.games.starcraft.actions import FIRST_ATTACK, STOP, nearest_actions, to_orders
 from sparring.games.starcraft.bots import BOTS
 from sparring.games.starcraft.commands import UnitCommandType

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from sparring.games.phases import Backend
+from sparring.games.common.phases import Backend
 
 NOBODY = -1
 # Positions are in pixels. A dead unit keeps its kind and team, has NOBODY as its target, and is otherwise 0.

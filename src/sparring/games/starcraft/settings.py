@@ -1,12 +1,11 @@
 """The `[game]` table of StarCraft."""
 
-from contextlib import AbstractContextManager
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from sparring.core.errors import SparringError
-from sparring.games.options import ClientOptions
+from sparring.games.common.options import ClientOptions
 from sparring.games.starcraft.client import LONGEST_TIMEOUT_S, full_address
 from sparring.games.starcraft.scenario import MAP_PIXELS, Scenario
 from sparring.settings import Count, Number
@@ -52,11 +51,6 @@ class GameSettings(ClientOptions):
             return self
         # The others' servers may be well, so an actor that has lost its own must not stop the run.
         return super().share(actor, actors).model_copy(update={"give_up_s": 0.0})
-
-    def serve_simulator(self, host: str, port: int | None) -> AbstractContextManager[list[str]]:
-        from sparring.games.starcraft.simulator.server import serving
-
-        return serving(self, host, port)
 
     @field_validator("scenario")
     @classmethod

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from sparring.core.errors import SparringError
+from sparring.games.plugin import Tool
 from sparring.games.starcraft.client import Client
 from sparring.games.starcraft.protocol.messages import PORT
 from sparring.games.starcraft.recording import GAME_ENDED, launched, record
 from sparring.games.starcraft.replays import MOST_FRAMES, read_replay
 from sparring.games.starcraft.units import KIND_OF_TYPE, NAMES
-from sparring.games.tools import Tool
 
 
 def _add_record_arguments(parser: ArgumentParser) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from sparring.core.errors import SparringError
-from sparring.games.extras import require_extra
+from sparring.games.common.extras import require_extra
 from sparring.replays.records import Record
 
 _DEFAULTS = {".mp4": (960, 30), ".gif": (640, 20)}  # width, and frames a second

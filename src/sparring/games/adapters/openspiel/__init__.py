@@ -6,14 +6,14 @@ import pyspiel
 
 from sparring.core.errors import CAUGHT, describe
 from sparring.core.game import Game
-from sparring.games.adapters.loading import split_game_string
-from sparring.games.adapters.notices import warn_once
 from sparring.games.adapters.openspiel.engine import EngineGame
 from sparring.games.adapters.openspiel.exploitability import exact_exploitability
 from sparring.games.adapters.openspiel.loading import module_to_import, own_module
 from sparring.games.adapters.openspiel.rules import GameSettings, Rules
 from sparring.games.adapters.openspiel.tree import TreeGame, build_tree
 from sparring.games.adapters.team_inference import infer_teams
+from sparring.games.common.loading import split_game_string
+from sparring.games.common.notices import warn_once
 
 __all__ = ["GameSettings", "exact_exploitability", "found_settings", "make"]
 

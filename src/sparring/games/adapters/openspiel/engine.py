@@ -11,7 +11,7 @@ from sparring.core.spec import DEFAULT
 from sparring.games.adapters.openspiel.dice import roll, seed_dice
 from sparring.games.adapters.openspiel.rules import ACTION, CHANCE, OBSERVATION, SIMULTANEOUS, TERMINAL, Rules
 from sparring.games.adapters.openspiel.showing import Showing
-from sparring.games.adapters.slots import SlotGame, rank_teams
+from sparring.games.common.slots import SlotGame, rank_teams
 
 
 class EngineGame(SlotGame, Showing):

@@ -11,8 +11,8 @@ from typing import Any
 import pyspiel
 
 from sparring.core.errors import CAUGHT, SparringError, describe
-from sparring.games.adapters.loading import load_module, split_game_string
 from sparring.games.adapters.openspiel.trial import crash_of
+from sparring.games.common.loading import load_module, split_game_string
 from sparring.settings import suggest
 
 _LONGEST_REASON = 300

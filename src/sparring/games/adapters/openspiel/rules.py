@@ -11,9 +11,9 @@ from pydantic import Field
 from sparring.core.errors import CAUGHT, SparringError
 from sparring.core.spec import Categorical, Vector
 from sparring.games.adapters.openspiel.loading import explain, is_engines, load, quiet
+from sparring.games.adapters.plain import simple_spec
 from sparring.games.adapters.teams import Teams, read_teams
-from sparring.games.options import GameOptions
-from sparring.games.plain import simple_spec
+from sparring.games.common.options import GameOptions
 
 OBSERVATION, ACTION = "observation", "action"
 CHANCE, SIMULTANEOUS = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.SIMULTANEOUS)

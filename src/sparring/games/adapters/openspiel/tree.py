@@ -16,8 +16,8 @@ from sparring.core.spec import DEFAULT
 from sparring.games.adapters.openspiel.dice import roll, seed_dice
 from sparring.games.adapters.openspiel.rules import ACTION, OBSERVATION, Rules
 from sparring.games.adapters.openspiel.showing import Showing
-from sparring.games.adapters.slots import rank_teams
-from sparring.games.phases import PhasedGame
+from sparring.games.common.phases import PhasedGame
+from sparring.games.common.slots import rank_teams
 
 _MOST_NODES = 20_000  # Leduc poker has 9,457
 _MOST_NUMBERS = 4_000_000

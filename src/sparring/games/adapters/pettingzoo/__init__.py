@@ -11,11 +11,11 @@ from pettingzoo.utils import conversions, wrappers
 
 from sparring.core.errors import SparringError
 from sparring.core.game import Game
-from sparring.games.adapters.loading import find_factory, load_module, with_args
 from sparring.games.adapters.pettingzoo.filming import Studio
 from sparring.games.adapters.pettingzoo.matches import ParallelMatch, TurnBasedMatch
 from sparring.games.adapters.pettingzoo.seating import GameSettings, Seating, known_teams
 from sparring.games.adapters.team_inference import InferredGame, infer_teams
+from sparring.games.common.loading import find_factory, load_module, with_args
 
 __all__ = ["GameSettings", "adapt", "make"]
 

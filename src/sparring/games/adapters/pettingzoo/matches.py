@@ -13,9 +13,9 @@ from sparring.core.scene import Sketch
 from sparring.games.adapters.pettingzoo.filming import Studio, observed
 from sparring.games.adapters.pettingzoo.rewards import TurnRewards, accumulated
 from sparring.games.adapters.pettingzoo.seating import Seating
-from sparring.games.adapters.slots import rank_teams
+from sparring.games.adapters.plain import Turn
 from sparring.games.adapters.spaces import MASK_KEY
-from sparring.games.plain import Turn
+from sparring.games.common.slots import rank_teams
 
 
 class _Match(ABC):

@@ -14,13 +14,13 @@ from rlgym.api import RLGym
 from sparring.core.errors import CAUGHT, GameError, SparringError, is_fatal, raise_for
 from sparring.core.game import Game
 from sparring.core.spec import DEFAULT, Categorical, Continuous, GameSpec, Head, Mode, Vector, View
-from sparring.games.adapters.loading import load_factory, with_args
-from sparring.games.adapters.notices import warn_once
+from sparring.games.adapters.plain import Turn
 from sparring.games.adapters.rlgym.showing import Showing
 from sparring.games.adapters.spaces import ActionCoder, kind_of
 from sparring.games.adapters.team_inference import InferredGame, infer_teams
 from sparring.games.adapters.teams import TeamOptions, read_teams
-from sparring.games.plain import Turn
+from sparring.games.common.loading import load_factory, with_args
+from sparring.games.common.notices import warn_once
 from sparring.settings import Count
 
 _PROBES = 64  # resets that look for team sizes

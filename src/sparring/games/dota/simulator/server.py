@@ -5,7 +5,7 @@ import secrets
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import grpc
@@ -15,6 +15,7 @@ from google.protobuf.message import DecodeError
 from sparring.core.errors import SparringError
 from sparring.games.dota import protocol
 from sparring.games.dota.protocol import METHODS, PICKS_A_TEAM, TEAM_IDS, WINS, HeroId, Message, Reply
+from sparring.games.dota.settings import USUAL_PORT, GameSettings
 from sparring.games.dota.simulator.encoding import read_orders, world_state
 from sparring.games.dota.simulator.engine import Engine
 from sparring.games.dota.simulator.state import NOBODY
@@ -129,6 +130,10 @@ def _controls_of(config: Message) -> list[int]:
 def _require(holds: bool, reason: str) -> None:
     if not holds:
         raise Refusal(grpc.StatusCode.INVALID_ARGUMENT, reason)
+
+
+def serve_lane(settings: GameSettings, host: str, port: int | None) -> AbstractContextManager[list[str]]:
+    return serve(LaneService(), host, USUAL_PORT if port is None else port)
 
 
 @contextmanager

@@ -28,7 +28,10 @@ Observer = Callable[[float, str], None]  # told each request's seconds, and what
 
 
 @contextmanager
-def calling(settings: GameSettings, host: str, port: int, observer: Observer | None = None) -> Iterator[list[str]]:
+def calling(
+    settings: GameSettings, host: str, port: int | None, observer: Observer | None = None
+) -> Iterator[list[str]]:
+    port = settings.port if port is None else port
     if not port:
         raise SparringError("the MOBA's simulator is a client; give --port the port of a trainer or `sparring serve`")
     url, loop, stop = url_of(host, port), asyncio.new_event_loop(), asyncio.Event()

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from sparring.games.common.phases import PhasedGame
 from sparring.games.moba.battles import News
 from sparring.games.moba.settings import GameSettings
 from sparring.games.moba.simulator.world import World
-from sparring.games.phases import PhasedGame
 
 
 class DirectBattles(PhasedGame):

@@ -15,7 +15,7 @@ from sparring.core.errors import SparringError
 from sparring.core.outputs import write_output
 from sparring.core.spec import DEFAULT
 from sparring.export.onnx import onnx_bytes
-from sparring.games.extras import require_extra
+from sparring.games.common.extras import require_extra
 from sparring.games.rocket.dice import Dice
 from sparring.games.rocket.observations import BUILDERS
 from sparring.games.rocket.rlbot import ownership

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparring.games.phases import PhasedGame
+from sparring.games.common.phases import PhasedGame
 from sparring.games.starcraft.moment import ORDER, News
 from sparring.games.starcraft.scenario import Scenario
 from sparring.games.starcraft.simulator.world import World

@@ -9,7 +9,7 @@ import numpy as np
 from sparring.core.errors import raise_for
 from sparring.core.game import Arrays, Status, Step
 from sparring.core.spec import GameSpec, dtype_of
-from sparring.games.phases import PhasedGame
+from sparring.games.common.phases import PhasedGame
 
 
 @np.errstate(invalid="ignore")  # a reward that is not finite is reported by whoever reads the step

@@ -1,7 +1,6 @@
 """What the trainer must know about a game's settings."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -76,17 +75,9 @@ class GameOptions(Settings):
         """The settings under which the game waits for callers. None unless the real game is the client."""
         return None
 
-    def declared_by_client(self) -> "GameOptions":
-        """If the game learns its spec from a client, it waits for that here."""
-        return self
-
     def prepare_to_play(self) -> dict[str, str]:
         """Called before this machine plays, to refuse what is unsafe here. Gives what its actors' environment needs."""
         return {}
-
-    def serve_simulator(self, host: str, port: int | None) -> AbstractContextManager[list[str]] | None:
-        """Speaks the game's own protocol from other threads while it is entered, and gives the addresses."""
-        return None
 
 
 class ClientOptions(GameOptions):
