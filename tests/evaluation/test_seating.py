@@ -10,9 +10,9 @@ import sparring
 from sparring import SparringError
 from sparring.evaluation.seating import choose_game, load_players
 from sparring.export.onnx import onnx_bytes
+from sparring.games.common.recordings import Recording
 from sparring.games.registry import played_on
 from sparring.rollout.controllers import PolicyController, RandomController
-from sparring.storage.recordings import Recording
 from sparring.training.hosting import describe
 from sparring.viewer.live_matches import exhibition
 from sparring.workers.worker import accept

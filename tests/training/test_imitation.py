@@ -12,7 +12,7 @@ from sparring.algorithms.batch import Batch
 from sparring.algorithms.losses import Coefficients, Sum
 from sparring.algorithms.ppo import ppo_loss
 from sparring.config.settings import PPOSettings
-from sparring.storage.recordings import Recording, Track
+from sparring.games.common.recordings import Recording, Track
 from tests.algorithms.test_learner import mirror_policy
 from tests.driving import DOORS, configure, hand_chunk, metrics_of, train_inline
 

@@ -19,8 +19,8 @@ import sparring
 from sparring import SparringError
 from sparring.config.redaction import config_for_mirror
 from sparring.core.files import metadata_of
+from sparring.games.common.recordings import Recording
 from sparring.players.loading import load_player
-from sparring.storage.recordings import Recording
 from sparring.training.hosting import describe
 from sparring.training.starting import agent_for
 from sparring.workers.worker import accept

@@ -12,10 +12,10 @@ from urllib.request import urlopen
 import av
 import pytest
 
+from sparring.games.common.recordings import Recording
 from sparring.models.agent import Extras
 from sparring.storage.checkpoints import save_checkpoint
 from sparring.storage.folder import RunFolder
-from sparring.storage.recordings import Recording
 from sparring.viewer import person
 from sparring.viewer import presenter as presenting
 from sparring.viewer.person import Desk

@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 from playwright.sync_api import expect
 
+from sparring.games.common.recordings import Recording
 from sparring.games.rocket.actions import action_for
-from sparring.storage.recordings import Recording
 from tests.browser import watched_page
 from tests.driving import train_inline
 from tests.viewer.driving import WALK, colour_at, listening, next_on, watching

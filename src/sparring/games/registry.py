@@ -18,7 +18,6 @@ from sparring.core.game_source import is_library_game
 from sparring.core.masking import remember
 from sparring.core.secret_args import SECRET_KEY, secrets_in, with_values
 from sparring.core.spec import GameSpec
-from sparring.games.adapters import OWN
 from sparring.games.common.extras import require_extra
 from sparring.games.common.loading import home_of
 from sparring.games.common.options import REAL_GAME, SIMULATOR, GameOptions
@@ -26,6 +25,8 @@ from sparring.games.plugin import Plugin, Tool
 from sparring.settings import parse_settings, suggest
 
 log = logging.getLogger(__name__)
+
+_OWN = "sparring.games.adapters:OWN"  # the plugin of a name whose prefix is no adapter's
 
 
 @cache
@@ -57,7 +58,7 @@ def preset_files() -> dict[str, Traversable]:
 
 def adapter_forms() -> dict[str, str]:
     """Each form of a game's name that has a colon, and what it means."""
-    return {form: meaning for plugin in (*plugins().values(), OWN) for form, meaning in plugin.forms.items()}
+    return {form: meaning for plugin in (*plugins().values(), resolve_name(_OWN)) for form, meaning in plugin.forms.items()}
 
 
 def make_game(table: Mapping[str, Any], slots: int) -> Game:
@@ -269,7 +270,7 @@ def _plugin(name: str) -> tuple[Plugin, str]:
             raise SparringError(f"unknown game {name!r}; {suggest(name, [*_games(), *adapter_forms()])}")
         return _games()[name], ""
     adapter = plugins().get(prefix)
-    return (adapter, target) if adapter and adapter.forms else (OWN, name)
+    return (adapter, target) if adapter and adapter.forms else (resolve_name(_OWN), name)
 
 
 def _require_installed(name: str) -> None:

@@ -9,10 +9,10 @@ import numpy as np
 from sparring.core.game import Arrays
 from sparring.core.spec import GameSpec, View
 from sparring.core.trajectories import Chunk
+from sparring.games.common.recordings import SEGMENT_STEPS, Recording, Seat
 from sparring.games.registry import without_local_keys
 from sparring.rollout.buffer import Lanes
 from sparring.rollout.controllers import Controller, Entrant
-from sparring.storage.recordings import SEGMENT_STEPS, Recording, Seat
 
 
 class Recorder:

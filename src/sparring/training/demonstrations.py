@@ -8,9 +8,9 @@ import numpy as np
 from sparring.core.errors import SparringError
 from sparring.core.spec import View, dtype_of
 from sparring.core.trajectories import Chunk
+from sparring.games.common.recordings import Recording
 from sparring.models.agent import Agent, describe_view
 from sparring.models.architecture import policy_key
-from sparring.storage.recordings import Recording
 
 
 def demonstrations_for(agent: Agent, recordings: Mapping[str, Recording]) -> dict[str, Chunk]:

@@ -14,6 +14,7 @@ from sparring.core.errors import SparringError
 from sparring.core.game import NO_BOT, OWN_VIEW
 from sparring.core.outputs import output_file, require_unused, write_output
 from sparring.evaluation.seating import choose_game, load_players, seated
+from sparring.games.common.recordings import Recording
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.registry import gives_advice
 from sparring.models.agent import Agent
@@ -22,7 +23,6 @@ from sparring.rollout.guidance import Guidance
 from sparring.rollout.recorder import recorders_for, recording_of
 from sparring.rollout.series import play_series
 from sparring.settings import parse_settings
-from sparring.storage.recordings import Recording
 from sparring.training.demonstrations import demonstrations_for
 from sparring.workers.memory_estimate import estimate_cloning, require_memory
 

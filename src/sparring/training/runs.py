@@ -16,6 +16,7 @@ from sparring.core.errors import FolderMovedError, SparringError
 from sparring.core.files import Where, write_atomically
 from sparring.core.trajectories import Chunk
 from sparring.games.common.extras import require_extra
+from sparring.games.common.recordings import Recording
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.league.repair import mend_league
 from sparring.models.agent import Agent
@@ -26,7 +27,6 @@ from sparring.storage.identity import identify
 from sparring.storage.location import Location
 from sparring.storage.manifest import restore
 from sparring.storage.mirror import Mirror, require_apart
-from sparring.storage.recordings import Recording
 from sparring.storage.stages import History
 from sparring.training.demonstrations import demonstrations_for
 from sparring.training.display import Display

@@ -6,11 +6,11 @@ import pytest
 
 from sparring.core.errors import SparringError
 from sparring.core.game import Status
+from sparring.games.common.recordings import Recording
 from sparring.games.moba.bots import scripted
 from sparring.games.moba.history import matches_in
 from sparring.games.moba.protocol.logs import LogReader, LogWriter
 from sparring.games.moba.referee import LANE_WEIGHTS
-from sparring.storage.recordings import Recording
 from tests.games.moba.driving import (
     HOLD,
     MINION,

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sparring.core.game import Status
+from sparring.games.common.recordings import Track
 from sparring.games.moba.actions import legal
 from sparring.games.moba.inference import FRAMES_NEEDED, infer
 from sparring.games.moba.moment import LAYOUTS, Layout, Moment
@@ -16,7 +17,6 @@ from sparring.games.moba.protocol.merging import Arrival, LifeCycle
 from sparring.games.moba.protocol.roster import Roster
 from sparring.games.moba.referee import Referee, Verdict
 from sparring.games.moba.sight import Sight
-from sparring.storage.recordings import Track
 
 MOST_FRAMES = 20_000  # of a match: some three hours
 MOST_OPEN_MATCHES = 4096

@@ -12,6 +12,7 @@ import numpy as np
 
 from sparring.core.errors import SparringError
 from sparring.core.outputs import output_file, require_unused
+from sparring.games.common.recordings import Recording, Track
 from sparring.games.moba.actions import describe
 from sparring.games.moba.facts import FIRST_HERO_ID, FRAME_MS
 from sparring.games.moba.game import spec_of
@@ -24,7 +25,6 @@ from sparring.games.moba.referee import weights_of
 from sparring.games.moba.settings import GameSettings
 from sparring.games.plugin import Tool
 from sparring.settings import parse_settings, suggest
-from sparring.storage.recordings import Recording, Track
 
 MOST_SHOWN = 20_000
 _MOST_LISTED = 5
