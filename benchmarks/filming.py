@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 import sparring
 from sparring.rollout.run_capture import RunCamera
-from sparring.training.critic_feed import CriticFeed
+from sparring.training.learning_agents import CriticFeed
 from sparring.transport.parameter_store import CRITIC
 from sparring.workers import inline
 from sparring.workers.assignment import apply_news

@@ -7,12 +7,17 @@ import sys
 import time
 from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import psutil
 import torch
 
 import sparring
+from sparring.algorithms.batch import Batch
+from sparring.algorithms.learner import LearnerSetup
+from sparring.algorithms.settings import AlgorithmSettings
+from sparring.algorithms.teamwork import trajectory_view
 from sparring.config.loading import apply_overrides, resolve_config
 from sparring.core.trajectories import Chunk
 from sparring.games.registry import make_game
@@ -44,6 +49,20 @@ def fixed_agent(config, spec, action):
     agent = new_agent(config, spec)
     agent.policies["default"].heads.output.bias.data[action] = 100
     return agent
+
+
+def new_learner(policy, settings=None, spec=None, **more):
+    """`settings` is a config, or else the `ppo` table."""
+    settings = settings if isinstance(settings, AlgorithmSettings) else AlgorithmSettings(ppo=settings or {})
+    algorithm = settings.chosen_algorithm
+    view = trajectory_view(spec, policy.view, algorithm)
+    return algorithm.learner_class(LearnerSetup(policy, settings, view, **more))
+
+
+def loss_of(learner, chunk, coefficients):
+    """With advantages left unscaled."""
+    with mock.patch.object(type(learner), "advantage_scale", (0, 1)):
+        return learner.loss(Batch.of(chunk, learner.device), coefficients)
 
 
 def plan_of(spec, opponents=None, **more):

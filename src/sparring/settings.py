@@ -7,7 +7,7 @@ import typing
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from sparring.core.errors import SparringError
 
@@ -38,6 +38,9 @@ def _fits_float32(value: float) -> float:
 Count = Annotated[int, BeforeValidator(_not_a_flag)]
 Number = Annotated[float, BeforeValidator(_not_a_flag)]
 Float32 = Annotated[Number, AfterValidator(_fits_float32)]
+Positive = Annotated[Count, Field(ge=1)]
+Weight = Annotated[Number, Field(ge=0)]
+Fraction = Annotated[Number, Field(ge=0, le=1)]
 
 SettingsT = TypeVar("SettingsT", bound=BaseModel)
 

@@ -7,25 +7,22 @@ import torch
 
 from sparring import Categorical, Vector, View
 from sparring.algorithms.batch import Batch
-from sparring.algorithms.coma import coma_loss, counterfactual_advantage, td_lambda_targets
-from sparring.algorithms.critics import CriticDesign
-from sparring.algorithms.learner import Learner
-from sparring.algorithms.losses import Coefficients, Sum
-from sparring.config.settings import PPOSettings
-from sparring.core.teams import ACTIONS, learning_view
+from sparring.algorithms.coma import COMALearner, counterfactual_advantage, td_lambda_targets
+from sparring.algorithms.learner import Coefficients, LearnerSetup
+from sparring.algorithms.settings import AlgorithmSettings
+from sparring.algorithms.teamwork import ACTIONS
 from sparring.models.architecture import PolicySettings
 from sparring.models.policy import Policy
-from tests.driving import hand_chunk, played_chunk
+from tests.driving import hand_chunk, loss_of, new_learner, played_chunk
 
 CPU = torch.device("cpu")
 COEFFICIENTS = Coefficients(learning_rate=1e-2, entropy=0, reference_kl=0)
 
 
 def learner_for(algorithm, target_every=1):
-    config, agent, chunk = played_chunk("tests.toys:Relay", {"algorithm": algorithm}, sharpness=1)
-    policy = agent.policies["default"]
-    critic = CriticDesign(learning_view(agent.spec, policy.view, algorithm), config.policy, target_every).build(0)
-    return Learner(policy, config.ppo, CPU, critic=critic), chunk
+    settings = {"algorithm": algorithm, "coma.target_every": target_every}
+    config, agent, chunk = played_chunk("tests.toys:Relay", settings, sharpness=1)
+    return new_learner(agent.policies["default"], config, agent.spec), chunk
 
 
 def test_the_advantage_is_the_choices_value_less_the_policys_mean():
@@ -37,7 +34,7 @@ def test_the_advantage_is_the_choices_value_less_the_policys_mean():
 def test_targets_are_the_lambda_return_of_the_actions_taken():
     batch = Batch.of(hand_chunk([([0, 0], [1, 2], None), ([0], [3], 0)]), CPU)
     taken, values = torch.tensor([7.0, 10, 7]), torch.tensor([-1.0, -1, -1, 20])
-    targets = td_lambda_targets(batch, taken, values, torch.ones(3), PPOSettings(gamma=0.9, gae_lambda=0.8))
+    targets = td_lambda_targets(batch, taken, values, torch.ones(3), gamma=0.9, gae_lambda=0.8)
     assert targets.tolist() == pytest.approx([4.24, 2, 21])  # 1 + 0.9 * (0.2 * 10 + 0.8 * 2), 2, 3 + 0.9 * 20
 
 
@@ -45,7 +42,9 @@ def test_the_whole_loss_holds_the_team_mates_choice_fixed():
     view = View({"x": Vector(1)}, {"a": Categorical(2, masked=False)})
     settings = PolicySettings(layers=(1,), normalise=False)
     policy = Policy(view, settings)
-    critic = CriticDesign(replace(view, observations=view.observations | {ACTIONS: Vector(2)}), settings, 1).build(0)
+    team_view = replace(view, observations=view.observations | {ACTIONS: Vector(2)})
+    learner = COMALearner(LearnerSetup(policy, AlgorithmSettings(algorithm="coma", policy=settings), team_view))
+    critic = learner.critic
     for parameter in (*policy.parameters(), *critic.parameters()):
         parameter.data.zero_()
     policy.heads.output.bias.data = torch.tensor([0.75, 0.25]).log()
@@ -54,9 +53,8 @@ def test_the_whole_loss_holds_the_team_mates_choice_fixed():
     chunk = hand_chunk([([0], [0], None)] * 2)
     chunk = replace(chunk, actions={"a": np.int32([1, 1])}, log_probs=np.log(np.float32([0.25, 0.25])))
     chunk.observations[ACTIONS], chunk.next_observations[ACTIONS] = np.float32([[0, 2], [0, 1]]), np.zeros((0, 2), "f4")
-    scale = (torch.tensor(0.0), torch.tensor(1.0))
-    loss, sums = coma_loss(policy, Batch.of(chunk, CPU), PPOSettings(), COEFFICIENTS, scale, None, critic)
-    assert sums[Sum.POLICY_LOSS] == pytest.approx(-6)  # advantages of 10 - (1.5 + 2.5) and 0, negated
+    loss, sums = loss_of(learner, chunk, COEFFICIENTS)
+    assert sums["policy_loss"] == pytest.approx(-6)  # advantages of 10 - (1.5 + 2.5) and 0, negated
     loss.backward()
     assert policy.heads.output.bias.grad.tolist() == pytest.approx([4.5, -4.5])  # -6 * ((0, 1) - (0.75, 0.25))
 
@@ -87,6 +85,6 @@ def test_a_change_of_units_keeps_the_action_values():
 def test_a_restored_learner_has_the_same_critic(algorithm):
     first, chunk = learner_for(algorithm, target_every=3)
     first.update(chunk, COEFFICIENTS, 0)
-    second = Learner(copy.deepcopy(first.policy), first.settings, CPU, critic=first.critic.design.build(1))
+    second = type(first)(replace(first.setup, policy=copy.deepcopy(first.policy), seed=1))
     second.restore(first.state())
     assert first.update(chunk, COEFFICIENTS, 1) == second.update(chunk, COEFFICIENTS, 1)

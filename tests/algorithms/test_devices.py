@@ -8,13 +8,23 @@ import torch
 
 import sparring
 from sparring.algorithms.batch import Batch
-from sparring.algorithms.learner import Learner
-from sparring.algorithms.losses import Coefficients
-from sparring.algorithms.ppo import ppo_loss
+from sparring.algorithms.learner import Coefficients
 from sparring.core.errors import SparringError
 from sparring.models import precision as arithmetic
 from sparring.models.precision import FLOAT32, Arithmetic
-from tests.driving import DOORS, SMALL, configure, metrics_of, new_actor, new_agent, play, played_chunk, train_inline
+from tests.driving import (
+    DOORS,
+    SMALL,
+    configure,
+    loss_of,
+    metrics_of,
+    new_actor,
+    new_agent,
+    new_learner,
+    play,
+    played_chunk,
+    train_inline,
+)
 
 CPU = torch.device("cpu")
 COEFFICIENTS = Coefficients(learning_rate=1e-3, entropy=0.01, reference_kl=0)
@@ -32,9 +42,8 @@ def played():
 def gradient(played, device, how):
     config, agent, chunk = played
     policy, device = copy.deepcopy(agent.policies["default"]), torch.device(device)
-    policy.place(device, how)
-    scale = torch.tensor(0.0, device=device), torch.tensor(1.0, device=device)
-    ppo_loss(policy, Batch.of(chunk, device), config.ppo, COEFFICIENTS, scale, policy)[0].backward()
+    learner = new_learner(policy, config, device=device, arithmetic=how, reference=policy)
+    loss_of(learner, chunk, COEFFICIENTS)[0].backward()
     return torch.cat([parameter.grad.flatten() for parameter in policy.parameters()])
 
 
@@ -90,9 +99,13 @@ def test_a_missing_compiler_is_named(monkeypatch):
 @needs_gpu
 def test_a_gpu_makes_the_update_that_the_cpu_does(played):
     config, agent, chunk = played
-    learners = [Learner(copy.deepcopy(agent.policies["default"]), config.ppo, torch.device(d)) for d in ("cpu", "cuda")]
+    learners = [
+        new_learner(copy.deepcopy(agent.policies["default"]), config, device=torch.device(d)) for d in ("cpu", "cuda")
+    ]
     on_cpu, on_gpu = (learner.update(chunk, COEFFICIENTS, 0) for learner in learners)
-    assert (on_gpu.entropy, on_gpu.value_loss) == pytest.approx((on_cpu.entropy, on_cpu.value_loss), rel=0.05)
+    assert (on_gpu["entropy"], on_gpu["value_loss"]) == pytest.approx(
+        (on_cpu["entropy"], on_cpu["value_loss"]), rel=0.05
+    )
 
 
 def test_steps_played_with_acting_gpu_have_the_log_probabilities_of_the_cpu():
@@ -100,7 +113,7 @@ def test_steps_played_with_acting_gpu_have_the_log_probabilities_of_the_cpu():
     config, spec = configure(EVERYTHING, MEMORY | {"acting.gpu": True})
     agent = new_agent(config, spec, sharpness=10)
     batch = Batch.of(play(new_actor(config, spec, agent), 20).chunks["latest/default"], CPU)
-    distribution = agent.policies["default"].replay_choices(batch.observations, batch.masks, batch.layout)
+    distribution = agent.policies["default"].distribution(batch.observations, batch.masks, batch.layout)
     assert torch.allclose(distribution.log_prob(batch.actions), batch.log_probs, atol=5e-3)
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import sparring
 from sparring import Categorical, Vector, View
 from sparring.algorithms.dqn import ActionValues, double_q_targets, dqn_loss
-from sparring.algorithms.replay_buffer import ReplayMemory, n_step_returns
+from sparring.algorithms.replay_buffer import ReplayBuffer, n_step_returns
 from sparring.models.architecture import PolicySettings
 from sparring.models.policy import Policy
 from tests.driving import DOORS, hand_chunk, metrics_of, train_inline
@@ -57,7 +57,7 @@ def test_returns_stop_at_an_ending_and_run_up_to_a_cut():
 
 @given(st.lists(SEGMENTS, min_size=1, max_size=4), st.integers(1, 4), st.integers(4, 40))
 def test_every_drawn_transition_is_one_that_a_plain_loop_finds(chunks, n_steps, capacity):
-    memory, expected, serial = ReplayMemory(capacity, n_steps, 0.5, 0.6), {}, 0
+    memory, expected, serial = ReplayBuffer(capacity, n_steps, 0.5, 0.6), {}, 0
     for segments in chunks:
         written = []
         for rewards, continues in segments:
@@ -70,7 +70,7 @@ def test_every_drawn_transition_is_one_that_a_plain_loop_finds(chunks, n_steps, 
                 expected[serial + time] = (sum(r / 2**k for k, r in enumerate(span)), sequel, 0.5 ** len(span))
             serial += len(rewards) + continues
         memory.add(hand_chunk(written))
-    places, _ = memory.draw(2000, 1, np.random.default_rng(0))
+    places, _ = memory.sample(2000, 1, np.random.default_rng(0))
     drawn = memory.transitions(places)
     steps, sequels = drawn.observations["x"].reshape(2, -1).tolist()
     assert set(steps) == {step for step in expected if step >= serial - capacity}
@@ -80,10 +80,10 @@ def test_every_drawn_transition_is_one_that_a_plain_loop_finds(chunks, n_steps, 
 
 
 def test_steps_are_drawn_by_their_error_and_weighted_against_it():
-    memory = ReplayMemory(10, 1, 0.9, priority=0.5)
+    memory = ReplayBuffer(10, 1, 0.9, priority=0.5)
     memory.add(hand_chunk([([0, 1], [0, 0], None)]))
     memory.prioritise(np.array([0, 1]), np.array([1.0, -9]))
-    places, weights = memory.draw(20_000, 1, np.random.default_rng(0))
+    places, weights = memory.sample(20_000, 1, np.random.default_rng(0))
     assert places.mean() == pytest.approx(0.75, abs=0.01)  # 3 / (1 + 3)
     assert (places * weights).mean() == pytest.approx(0.5, abs=0.01)
 

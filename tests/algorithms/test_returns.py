@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparring.algorithms.returns import vtrace
+from sparring.algorithms.batch import vtrace
 
 
 def run(rewards, values, ratios, gamma, gae_lambda):

@@ -1,6 +1,5 @@
 """From a game's steps, through an actor, the wire and the queue, to each algorithm's one-step targets."""
 
-from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -10,16 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sparring import Categorical, Status, Step, Vector, simple_spec
-from sparring.algorithms import ppo
 from sparring.algorithms.batch import Batch
 from sparring.algorithms.coma import td_lambda_targets
-from sparring.algorithms.losses import Coefficients
-from sparring.algorithms.replay_buffer import ReplayMemory
-from sparring.core.teams import learning_view
+from sparring.algorithms.replay_buffer import ReplayBuffer
+from sparring.algorithms.teamwork import trajectory_view
 from sparring.core.trajectories import Chunk
 from sparring.transport.experience_queue import Inbox
 from sparring.transport.wire import ReportRules, encode_report
-from tests.driving import DOORS, configure, give_weights, new_actor, new_agent
+from tests.driving import DOORS, configure, give_weights, new_actor, new_agent, new_learner
 
 GAMMA, LEARNER, TEAMS = 0.5, "latest/default", (0, 0, 0, 1)
 SPEC = simple_spec(observation={"x": Vector(1)}, action={"a": Categorical(1)}, players=4, teams=TEAMS)
@@ -87,19 +84,22 @@ def reference_targets(matches, as_team):
 
 def learned_targets(chunk, config, policy):
     if config.algorithm == "dqn":
-        memory = ReplayMemory(10_000, 1, GAMMA, 0)
-        memory.add(chunk)
-        drawn = memory.transitions(np.unique(memory.draw(20_000, 0, np.random.default_rng(0))[0]))
-        seen, sequels = drawn.observations["x"].reshape(2, -1)
-        return zip(seen.tolist(), (drawn.returns + drawn.discounts * sequels).tolist(), strict=True)
+        buffer = ReplayBuffer(10_000, 1, GAMMA, 0)
+        buffer.add(chunk)
+        drawn = buffer.transitions(np.unique(buffer.sample(20_000, 0, np.random.default_rng(0))[0]))
+        seen, next_values = drawn.observations["x"].reshape(2, -1)
+        return zip(seen.tolist(), (drawn.returns + drawn.discounts * next_values).tolist(), strict=True)
     batch = Batch.of(chunk, torch.device("cpu"))
     values = batch.observations["x"][:, 0]
     if config.algorithm == "coma":
-        targets = td_lambda_targets(batch, values[: chunk.steps], values, torch.ones(chunk.steps), config.ppo)
+        targets = td_lambda_targets(
+            batch, values[: chunk.steps], values, torch.ones(chunk.steps), gamma=GAMMA, gae_lambda=0
+        )
     else:
-        critic = mock.Mock(return_value=(values, None), value_scale=1)
-        with mock.patch.object(ppo, "total_loss", lambda terms, *_: SimpleNamespace(targets=terms.targets)):
-            targets = ppo.ppo_loss(policy, batch, config.ppo, Coefficients(0, 0, 0), (0, 1), None, critic).targets
+        learner = new_learner(policy, config, SPEC)
+        distribution = learner.evaluate(batch)[0]
+        with mock.patch.object(learner, "evaluate", lambda _: (distribution, values)):
+            targets = learner.step_losses(batch).targets
     return zip(values[: chunk.steps].tolist(), targets.tolist(), strict=True)
 
 
@@ -111,7 +111,10 @@ def test_every_reward_reaches_one_target_whatever_the_learners_speed(algorithm, 
     matches = [random_match(rng) for _ in range(3)]
     own = {"ppo.gamma": GAMMA, "ppo.gae_lambda": 0, "ppo.max_lag": max_lag, "acting.segment_steps": segment_steps}
     config, _ = configure(DOORS, own | {"algorithm": algorithm, "policy.layers": [1]})
-    agent, views = new_agent(config, SPEC), {LEARNER: learning_view(SPEC, SPEC.views["default"], algorithm)}
+    agent, views = (
+        new_agent(config, SPEC),
+        {LEARNER: trajectory_view(SPEC, SPEC.views["default"], config.chosen_algorithm)},
+    )
     actor = new_actor(config, SPEC, agent, slots=1, game=Replayed(matches))
     inbox, version = Inbox(ReportRules("s", SPEC, views, 0, segment_steps), {LEARNER: 0}, 1, config.max_lag), 0
     for _ in range(sum(map(len, matches))):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sparring import Categorical, Status, Step, Vector, simple_spec
-from sparring.core.teams import ACTIONS, PLACE, STATE
+from sparring.algorithms.teamwork import ACTIONS, PLACE, STATE
 from tests.driving import DOORS, configure, give_weights, new_actor, new_agent, play
 
 SPEC = simple_spec(observation={"x": Vector(1)}, action={"a": Categorical(9, masked=False)}, players=3, teams=(0, 0, 1))

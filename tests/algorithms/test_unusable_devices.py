@@ -94,10 +94,10 @@ def test_running_out_of_memory_saves_the_last_whole_update(tmp_path, monkeypatch
 
 UNDER_TORCHRUN = """
 import os, sys, torch, sparring
-from sparring.algorithms import learner
+from sparring.algorithms.ppo import PPOLearner
 
 torch.cuda.is_available = lambda: True  # so that asking for NCCL, which this torch lacks, would show
-loss, passes = learner.ppo_loss, []
+loss, passes = PPOLearner.loss, []
 
 def failing(*arguments):
     passes.append(1)
@@ -105,7 +105,7 @@ def failing(*arguments):
         torch.empty(1 << 60, dtype=torch.uint8)
     return loss(*arguments)
 
-learner.ppo_loss = failing
+PPOLearner.loss = failing
 try:
     sparring.train({game!r}, run=sys.argv[1], steps=100_000, settings={settings!r}, quiet=True)
 except sparring.SparringError as error:

@@ -10,8 +10,7 @@ from sparring.algorithms.dqn import ActionValues
 from sparring.core.errors import GameError
 from sparring.evaluation.capture import LiveMatch
 from sparring.games.registry import make_game
-from sparring.models.policy import Sequences, as_tensors
-from sparring.models.valuation import Valuation
+from sparring.models.policy import Sequences, Valuation, as_tensors
 from sparring.players.loading import load_player
 from sparring.replays.file import read_replay
 from sparring.rollout.controllers import Entrant
@@ -73,7 +72,7 @@ def test_values_and_chances_are_those_of_one_pass_over_the_whole_match(memory, s
     legal = torch.tensor([[True, True, time % 2 == 0] for time in range(4)])
     layout = Sequences(torch.arange(4), torch.zeros(4, dtype=torch.long), torch.zeros(1, memory), 4, 4)
     with torch.no_grad():
-        distribution, values = policy.replay({"x": seen}, {"pace": legal}, layout)
+        distribution, values = policy.evaluate({"x": seen}, {"pace": legal}, layout)
     assert [frame["agents"][0]["value"] for frame in frames] == pytest.approx(values.tolist(), rel=1e-3)
     for frame, chances in zip(frames, distribution.parts["pace"].log_probs.exp().tolist(), strict=True):
         (action,) = frame["agents"][0]["actions"]

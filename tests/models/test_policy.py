@@ -51,7 +51,7 @@ def test_a_head_that_is_not_used_adds_nothing():
     actions = {"kind": torch.tensor([0, 1, 1]), "spell": torch.tensor([0, 3, 0]), "aim": torch.tensor([5, 5, 5])}
     choices = [2, 2 * 4, 2 * 4 * 8]
     assert distribution.log_prob(actions).tolist() == pytest.approx([-math.log(n) for n in choices])
-    assert distribution.entropy(actions).tolist() == pytest.approx([math.log(n) for n in choices])
+    assert sum(distribution.entropies(actions)).tolist() == pytest.approx([math.log(n) for n in choices])
 
 
 def test_the_distributions_agree_with_torchs():
@@ -67,7 +67,7 @@ def test_the_distributions_agree_with_torchs():
     actions = ours[0].sample(torch.Generator())
     close = torch.testing.assert_close
     close(ours[0].log_prob(actions), choices[0].log_prob(actions["a"]) + normals[0].log_prob(actions["b"]))
-    close(ours[0].entropy(actions), choices[0].entropy() + normals[0].entropy())
+    close(sum(ours[0].entropies(actions)), choices[0].entropy() + normals[0].entropy())
     close(ours[0].kl(ours[1], actions), distributions.kl_divergence(*choices) + distributions.kl_divergence(*normals))
 
 
@@ -77,7 +77,7 @@ def test_rows_with_nothing_in_them_keep_the_loss_and_gradients_finite():
         {"units": torch.zeros(2, 3, 2)}, {"a": torch.zeros(2, 3, dtype=torch.bool)}, torch.zeros(2, 0)
     )
     actions = {"a": torch.zeros(2, dtype=torch.int32)}
-    loss = (distribution.log_prob(actions) + distribution.entropy(actions)).sum()
+    loss = (distribution.log_prob(actions) + sum(distribution.entropies(actions))).sum()
     loss.backward()
     assert loss.isfinite()
     assert all(parameter.grad.isfinite().all() for parameter in policy.trunk.parameters())

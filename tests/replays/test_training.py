@@ -6,8 +6,7 @@ import pytest
 
 import sparring
 from sparring.core.report import Report
-from sparring.models.policy import as_arrays
-from sparring.models.valuation import Valuation
+from sparring.models.policy import Valuation, as_arrays
 from sparring.players.loading import load_player
 from sparring.replays.file import read_replay
 from sparring.replays.store import Shelf

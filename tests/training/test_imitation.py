@@ -5,16 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
 import sparring
-from sparring.algorithms.batch import Batch
-from sparring.algorithms.losses import Coefficients, Sum
-from sparring.algorithms.ppo import ppo_loss
-from sparring.config.settings import PPOSettings
+from sparring.algorithms.learner import Coefficients
 from sparring.games.common.recordings import Recording, Track
-from tests.algorithms.test_learner import mirror_policy
-from tests.driving import DOORS, configure, hand_chunk, metrics_of, train_inline
+from tests.algorithms.test_ppo import mirror_policy
+from tests.driving import DOORS, configure, hand_chunk, loss_of, metrics_of, new_learner, train_inline
 
 SURE = {"game.args.sure_bot": True}
 NO_REWARD = SURE | {"rewards.reward": 0, "league.evaluation": 0, "ppo.entropy": 0}
@@ -34,9 +30,8 @@ def loss_and_gradient(shown_reward, later_reward, imitation):
     policy, chunk = mirror_policy(2), hand_chunk([([1, 10, 0], [1, shown_reward, later_reward], None)])
     played = {"masks": {"a": np.ones((3, 2), bool)}, "log_probs": np.full(3, math.log(0.5), np.float32)}
     chunk = replace(chunk, shown=np.array([False, True, True]), **played)
-    settings, scale = PPOSettings(gamma=0.9, gae_lambda=1), (torch.tensor(0.0), torch.tensor(1.0))
-    batch = Batch.of(chunk, torch.device("cpu"))
-    loss, sums = ppo_loss(policy, batch, settings, Coefficients(0, 0, 0, imitation), scale)
+    learner = new_learner(policy, {"gamma": 0.9, "gae_lambda": 1})
+    loss, sums = loss_of(learner, chunk, Coefficients(0, 0, 0, imitation))
     loss.backward()
     return sums, policy.heads.output.bias.grad.tolist()
 
@@ -44,13 +39,13 @@ def loss_and_gradient(shown_reward, later_reward, imitation):
 @pytest.mark.parametrize("rewards", [(0, 0), (1000, -500)])
 def test_what_a_script_earns_reaches_no_gradient(rewards):
     sums, gradient = loss_and_gradient(*rewards, imitation=0)
-    assert sums[[Sum.STEPS, Sum.TARGET, Sum.SHOWN_STEPS]].tolist() == pytest.approx([1, 10, 2])  # 1 + 0.9 * 10
+    assert [sums[name] for name in ("steps", "target", "shown_steps")] == pytest.approx([1, 10, 2])  # 1 + 0.9 * 10
     assert gradient == pytest.approx([-4.5, 4.5])  # an advantage of 9, times (1 - 0.5, -0.5), negated
 
 
 def test_a_shown_action_adds_its_log_likelihood():
     sums, gradient = loss_and_gradient(0, 0, imitation=2)
-    assert sums[Sum.IMITATION_LOSS] == pytest.approx(2 * math.log(2))
+    assert sums["imitation_loss"] == pytest.approx(2 * math.log(2))
     assert gradient == pytest.approx([-6.5, 6.5])  # 4.5, and for each of two steps 2 * (1 - 0.5)
 
 

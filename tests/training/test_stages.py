@@ -10,10 +10,10 @@ import torch
 import sparring
 from sparring import SparringError
 from sparring.config.loading import apply_overrides, game_source, parse_assignments, presets, resolve_config
-from sparring.config.schedules import scheduled
 from sparring.players.loading import load_player
+from sparring.schedules import scheduled
+from sparring.training.learning_agents import policy_rate
 from sparring.training.state import Limits, Pace, RunState, begin_stage
-from sparring.training.warmup import policy_rate
 from tests.driving import DOORS, configure, metrics_of, query, same_weights, train_inline
 
 RATE = "ppo.learning_rate"

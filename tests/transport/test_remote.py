@@ -33,7 +33,7 @@ from sparring.transport.remote.publisher import Publisher
 from sparring.transport.remote.uplink import Uplink
 from sparring.transport.wire import ReportRules, encode_report
 from sparring.workers.worker import accept
-from tests.algorithms.test_learner import sums_of
+from tests.algorithms.test_ppo import sums_of
 from tests.driving import DOORS, configure, plan_of, played_chunk
 from tests.servers import RedisServer
 
@@ -89,7 +89,7 @@ def test_segments_of_1_5_and_16_steps_give_the_loss_that_they_do_locally(server)
         uplink.turn()
         intake.turn()
     policy = AGENT.policies["default"]
-    assert sums_of(policy, inbox.take_batch(0)[1]).tolist() == sums_of(policy, Chunk.join(chunks)).tolist()
+    assert sums_of(policy, inbox.take_batch(0)[1]) == sums_of(policy, Chunk.join(chunks))
 
 
 def test_each_kind_of_bad_upload_is_counted_against_its_sender_and_good_ones_still_arrive(server, tmp_path):

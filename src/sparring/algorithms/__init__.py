@@ -1,1 +1,1 @@
-"""Losses and updates."""
+"""The learning algorithms. `registry.py` lists them, and nothing outside this folder tells them apart."""

@@ -1,4 +1,7 @@
-"""A chunk as tensors on the learner's device. Shapes are those of `Chunk`."""
+"""Trajectories as tensors on the learner's device, and their value targets.
+
+Shapes: N steps, K next observations, B segments, T steps of the longest segment.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,58 +11,98 @@ import torch
 from torch import Tensor
 
 from sparring.core.trajectories import Chunk, positions
-from sparring.models import precision as arithmetic
 from sparring.models.encoders import Tensors
+from sparring.models.heads import ActionDistribution
 from sparring.models.policy import Sequences
+from sparring.models.precision import moved
+
+_LARGEST_LOG_RATIO = 20.0
 
 
 @dataclass(frozen=True)
 class Batch:
     observations: Tensors  # [N + K, ...]
-    masks: Tensors
-    actions: Tensors
-    log_probs: Tensor
-    rewards: Tensor
-    next_discounts: Tensor
+    masks: Tensors  # [N, choices]
+    actions: Tensors  # [N, ...]
+    log_probs: Tensor  # [N]
+    rewards: Tensor  # [N]
+    next_discounts: Tensor  # [K]
     shown: Tensor  # [N] 1 where a person or a script chose the action, else 0
     layout: Sequences
 
     @staticmethod
     def of(chunk: Chunk, device: torch.device) -> "Batch":
-        moved = partial(arithmetic.moved, device=device)
+        tensor = partial(moved, device=device)
         continuing = np.flatnonzero(chunk.continues)
         return Batch(
             observations={
-                name: moved(np.concatenate([array, chunk.next_observations[name]]))
+                name: tensor(np.concatenate([array, chunk.next_observations[name]]))
                 for name, array in chunk.observations.items()
             },
-            masks={name: moved(array) for name, array in chunk.masks.items()},
-            actions={name: moved(array) for name, array in chunk.actions.items()},
-            log_probs=moved(chunk.log_probs),
-            rewards=moved(chunk.rewards),
-            next_discounts=moved(chunk.next_discounts),
-            shown=moved(chunk.shown.astype(np.float32)),
+            masks={name: tensor(array) for name, array in chunk.masks.items()},
+            actions={name: tensor(array) for name, array in chunk.actions.items()},
+            log_probs=tensor(chunk.log_probs),
+            rewards=tensor(chunk.rewards),
+            next_discounts=tensor(chunk.next_discounts),
+            shown=tensor(chunk.shown.astype(np.float32)),
             layout=Sequences(
-                time=moved(np.concatenate([positions(chunk.lengths), chunk.lengths[continuing]])),
-                segment=moved(np.concatenate([np.repeat(np.arange(chunk.segments), chunk.lengths), continuing])),
-                memory=moved(chunk.memory),
+                time=tensor(np.concatenate([positions(chunk.lengths), chunk.lengths[continuing]])),
+                segment=tensor(np.concatenate([np.repeat(np.arange(chunk.segments), chunk.lengths), continuing])),
+                memory=tensor(chunk.memory),
                 steps=chunk.steps,
                 longest=int(chunk.lengths.max()),
             ),
         )
 
-    def by_time(self, flat: Tensor) -> Tensor:
-        """[N] or [N + K] as [T + 1, B], with 0 where there is nothing."""
+    def log_ratios(self, distribution: ActionDistribution) -> Tensor:
+        """[N] the log of each action's probability under `distribution` over that under the policy that acted."""
+        return (distribution.log_prob(self.actions) - self.log_probs).clamp(-_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO)
+
+    def vtrace(self, values: Tensor, ratios: Tensor, *, gamma: float, gae_lambda: float) -> tuple[Tensor, Tensor]:
+        """Targets and advantages [N], from `values` [N + K] and probability `ratios` [N]."""
+        layout, steps = self.layout, self.layout.steps
+        targets, advantages = vtrace(
+            self._by_time(self.rewards)[:-1],
+            self._by_time(torch.cat([values[:steps], values[steps:] * self.next_discounts])),
+            # A demonstrated step cuts the trace, so that what followed is not credited to the policy's earlier actions.
+            self._by_time(ratios * (1 - self.shown))[:-1],
+            gamma=gamma,
+            gae_lambda=gae_lambda,
+        )
+        places = layout.time[:steps], layout.segment[:steps]
+        return targets[places], advantages[places]
+
+    def _by_time(self, flat: Tensor) -> Tensor:
+        """[N] or [N + K] as [T + 1, B], padded with 0."""
         layout = self.layout
         padded = flat.new_zeros(layout.longest + 1, len(layout.memory))
         padded[layout.time[: len(flat)], layout.segment[: len(flat)]] = flat
         return padded
 
-    def values_by_time(self, at_steps: Tensor, following: Tensor) -> Tensor:
-        """[N] and [K] as [T + 1, B], to bootstrap from."""
-        return self.by_time(torch.cat([at_steps, following * self.next_discounts]))
 
-    def by_step(self, padded: Tensor) -> Tensor:
-        """[T, B] as [N]."""
-        layout = self.layout
-        return padded[layout.time[: layout.steps], layout.segment[: layout.steps]]
+def as_played(actions: Tensors) -> Tensors:
+    """Continuous actions clipped as the game took them, which also bounds what one wild step can add to a loss."""
+    return {name: action.clamp(-1, 1) if action.is_floating_point() else action for name, action in actions.items()}
+
+
+def vtrace(
+    rewards: Tensor,  # [T, B], 0 past a segment's end
+    values: Tensor,  # [T + 1, B]; just past a segment's end, the value of what follows, or 0 if it terminated
+    ratios: Tensor,  # [T, B] the learner's probability of the action over the actor's; 0 past a segment's end
+    *,
+    gamma: float,
+    gae_lambda: float,
+) -> tuple[Tensor, Tensor]:
+    """V-trace targets and advantages, each [T, B] (arXiv:1802.01561, equation 1 and remark 2).
+
+    With every ratio at 1 the advantages are GAE's, and the targets are values plus advantages. Unlike the paper's,
+    an advantage is not weighted by its own step's ratio, because PPO's loss does that.
+    """
+    if values.shape != (len(rewards) + 1, *rewards.shape[1:]) or ratios.shape != rewards.shape:
+        raise ValueError(f"shapes do not agree: rewards {rewards.shape}, values {values.shape}, ratios {ratios.shape}")
+    weights = ratios.clamp(max=1)
+    advantages = rewards + gamma * values[1:] - values[:-1]
+    rows, carries = advantages.unbind(), (gamma * gae_lambda * weights).unbind()
+    for time in reversed(range(len(rows) - 1)):
+        rows[time].addcmul_(carries[time + 1], rows[time + 1])
+    return torch.addcmul(values[:-1], weights, advantages), advantages

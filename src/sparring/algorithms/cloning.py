@@ -5,15 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from sparring.algorithms.batch import Batch
-from sparring.algorithms.losses import as_played
+from sparring.algorithms.batch import Batch, as_played
 from sparring.core.trajectories import Chunk
 from sparring.models.policy import Policy, as_tensors
+from sparring.models.precision import CPU
 
 _LEARNING_RATE = 3e-3  # at first; it falls to 0
 _MINIBATCH_STEPS = 512
 _HELD_OUT = 0.05
-_CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,9 @@ def clone_policy(policy: Policy, chunk: Chunk, epochs: int, rng: np.random.Gener
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, epochs * parts)
     for _ in range(epochs):
         for segments in np.array_split(rng.permutation(learned), parts):
-            batch = Batch.of(chunk.select(segments), _CPU)
+            batch = Batch.of(chunk.select(segments), CPU)
             optimiser.zero_grad()
-            choices = policy.replay_choices(batch.observations, batch.masks, batch.layout)
+            choices = policy.distribution(batch.observations, batch.masks, batch.layout)
             choices.log_prob(as_played(batch.actions)).mean().neg().backward()
             torch.nn.utils.clip_grad_norm_(policy.parameters(), 1)
             optimiser.step()
@@ -50,8 +49,8 @@ def clone_policy(policy: Policy, chunk: Chunk, epochs: int, rng: np.random.Gener
 @torch.no_grad()
 def _test(policy: Policy, chunk: Chunk) -> np.ndarray:
     """The summed loss, and the steps that agree. A continuous head agrees to within 0.1."""
-    batch = Batch.of(chunk, _CPU)
-    choices = policy.replay_choices(batch.observations, batch.masks, batch.layout)
+    batch = Batch.of(chunk, CPU)
+    choices = policy.distribution(batch.observations, batch.masks, batch.layout)
     gaps = {
         name: (best - batch.actions[name]).abs().reshape(chunk.steps, -1) for name, best in choices.likeliest().items()
     }

@@ -1,21 +1,27 @@
-"""COMA (arXiv:1705.08926). Shapes: N steps, A choices of a head.
+"""COMA (arXiv:1705.08926). Shapes: N steps, K next observations, A choices of a head.
 
 It departs from the paper where actors run ahead of the learner: the policy's gradient is taken through PPO's clipped
 ratio, and a trace fades with the ratio as V-trace's does. With no lag both are the paper's. An entropy bonus explores
 in place of its epsilon. A seat with several heads has a counterfactual for each.
 """
 
+import copy
+
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 
 from sparring.algorithms.batch import Batch
-from sparring.algorithms.critics import CounterfactualCritic
-from sparring.algorithms.losses import Coefficients, Terms, log_ratios_of, total_loss, trace_weights
-from sparring.algorithms.ppo import clipped_policy_loss
-from sparring.algorithms.returns import vtrace
-from sparring.config.settings import PPOSettings
+from sparring.algorithms.learner import Coefficients, Metrics, Shard
+from sparring.algorithms.mappo import CentralCritic, MAPPOLearner
+from sparring.algorithms.ppo import StepLosses, clipped_policy_loss
+from sparring.algorithms.teamwork import ACTIONS
+from sparring.core.spec import View
+from sparring.core.trajectories import Chunk
+from sparring.models.architecture import PolicySettings
+from sparring.models.encoders import Tensors
 from sparring.models.heads import Choice
-from sparring.models.policy import Policy
 
 
 def counterfactual_advantage(action_values: Tensor, probabilities: Tensor, actions: Tensor) -> Tensor:
@@ -23,53 +29,110 @@ def counterfactual_advantage(action_values: Tensor, probabilities: Tensor, actio
     return _of_choice(action_values, actions) - (probabilities * action_values).sum(1)
 
 
-def td_lambda_targets(batch: Batch, taken: Tensor, values: Tensor, ratios: Tensor, settings: PPOSettings) -> Tensor:
-    """[N] from the values [N] of the actions taken. Past a segment's end no action is known, so `values` stand in."""
+def td_lambda_targets(
+    batch: Batch, taken: Tensor, values: Tensor, ratios: Tensor, *, gamma: float, gae_lambda: float
+) -> Tensor:
+    """[N] from the values of the actions `taken` [N]. Where the policy took none, `values` [N + K] stand in."""
     taken = torch.where(batch.shown > 0, values[: len(taken)], taken)
-    along = batch.values_by_time(taken, values[len(taken) :])
-    rewards, ratios = batch.by_time(batch.rewards)[:-1], trace_weights(batch, ratios)
-    errors = vtrace(rewards, along, ratios, gamma=settings.gamma, gae_lambda=settings.gae_lambda)[1]
-    return taken + batch.by_step(errors)
+    return taken + batch.vtrace(torch.cat([taken, values[len(taken) :]]), ratios, gamma=gamma, gae_lambda=gae_lambda)[1]
 
 
-def coma_loss(
-    policy: Policy,
-    batch: Batch,
-    settings: PPOSettings,
-    coefficients: Coefficients,
-    advantage_scale: tuple[Tensor, Tensor],  # mean and deviation; the baseline has already taken the mean out
-    reference: Policy | None,
-    critic: CounterfactualCritic,
-) -> tuple[Tensor, Tensor]:
-    """The loss summed over steps, and the `Sum`s in float64."""
-    actions, first = batch.actions, next(iter(policy.view.actions))
-    distribution = policy.replay_choices(batch.observations, batch.masks, batch.layout)
-    log_ratios = log_ratios_of(distribution, batch)
-    ratios = log_ratios.detach().exp()
-    with torch.no_grad():
-        old_values, old = critic.target.action_values(batch.observations, actions)
-        targets = td_lambda_targets(batch, _of_choice(old[first], actions[first]), old_values, ratios, settings)
-    values, action_values = critic.action_values(batch.observations, actions)
-    errors = {name: targets - _of_choice(action_values[name], actions[name]) for name in action_values}
-    squares = (targets - values[: len(targets)]).square() + sum(e.square() for e in errors.values()) / len(errors)
-    advantages, losses = {}, {}
-    for name, part in distribution.parts.items():
-        assert isinstance(part, Choice)
+class CounterfactualCritic(CentralCritic):
+    """Also the value of each of a seat's choices, with those of its team-mates and its other heads held fixed."""
+
+    target: "CounterfactualCritic"
+
+    def __init__(self, view: View, settings: PolicySettings) -> None:
+        super().__init__(view, settings)
+        self._sizes = {name: head.size for name, head in view.actions.items()}
+        self._team = view.observations[ACTIONS].shape[0] // len(self._sizes)
+        choices, width = sum(self._sizes.values()), self.trunk.size
+        self.joint = nn.Linear(width + self._team * choices, width)
+        self.own = nn.Linear(choices, width)
+        self.gains = nn.Linear(width, choices)
+        self._initialise({self.value: 0.1, self.gains: 0.01})
+        self.target = copy.deepcopy(self).requires_grad_(False)
+
+    def action_values(self, observations: Tensors, actions: Tensors) -> tuple[Tensor, Tensors]:
+        """State values [N + K], and for each head [N, A]: the state's value plus what that choice gains."""
+        values, features = self(observations)
+        own = [functional.one_hot(actions[name].long(), size).float() for name, size in self._sizes.items()]
+        steps = len(own[0])
+        mates = observations[ACTIONS][:steps].unflatten(1, (self._team, -1)).unbind(2)  # each head's [N, team]
+        mates_one_hot = [
+            (chosen.unsqueeze(2) == torch.arange(1, size + 1, device=chosen.device)).flatten(1)
+            for chosen, size in zip(mates, self._sizes.values(), strict=True)
+        ]
+        joint = self.joint(torch.cat([features[:steps], *mates_one_hot], dim=1))
+        action_values, start = {}, 0
+        for index, (name, size) in enumerate(self._sizes.items()):
+            hidden = joint
+            if len(own) > 1:
+                hidden = joint + self.own(torch.cat([part * (n != index) for n, part in enumerate(own)], dim=1))
+            gains = self.gains(hidden.relu())[:, start : start + size]
+            action_values[name], start = values[:steps, None] + gains * self.value_scale, start + size
+        return values, action_values
+
+    @torch.no_grad()
+    def rescale_values(self, mean: Tensor, scale: Tensor) -> None:
+        for parameter in self.gains.parameters():
+            parameter.mul_(self.value_scale / scale)
+        super().rescale_values(mean, scale)
+
+    def update_target(self) -> None:
+        own = {name: value for name, value in self.state_dict().items() if not name.startswith("target.")}
+        self.target.load_state_dict(own)
+
+
+class COMALearner(MAPPOLearner):
+    critic: CounterfactualCritic
+    critic_class = CounterfactualCritic
+
+    def learn(self, trajectories: Chunk, coefficients: Coefficients, rng: np.random.Generator, shard: Shard) -> Metrics:
+        metrics = super().learn(trajectories, coefficients, rng, shard)
+        if (self.version + 1) % self.setup.settings.coma.target_every == 0:
+            self.critic.update_target()
+        return metrics
+
+    def step_losses(self, batch: Batch) -> StepLosses:
+        settings, critic, actions, first = (
+            self.settings,
+            self.critic,
+            batch.actions,
+            next(iter(self.policy.view.actions)),
+        )
+        distribution = self.policy.distribution(batch.observations, batch.masks, batch.layout)
+        log_ratios = batch.log_ratios(distribution)
+        ratios = log_ratios.detach().exp()
         with torch.no_grad():
-            advantages[name] = counterfactual_advantage(action_values[name], part.log_probs.exp(), actions[name])
-        log_prob = part.log_prob(actions[name])
-        own_ratios = ratios * (log_prob - log_prob.detach()).exp()  # the joint ratio, with this head's gradient alone
-        losses[name] = clipped_policy_loss(own_ratios, advantages[name] / advantage_scale[1], clip=settings.clip)
-    terms = Terms(
-        policy_loss=distribution.sum_used(losses, actions),
-        value_loss=0.5 * squares / critic.value_scale.square(),
-        # They set the scale. Scaled by their own spread, an untrained critic's whims would be full-sized gradients.
-        advantages=targets - values[: len(targets)],
-        targets=targets,
-        errors=errors[first],
-        log_ratios=log_ratios,
-    )
-    return total_loss(terms, distribution, batch, settings, coefficients, reference)
+            old_values, old_action_values = critic.target.action_values(batch.observations, actions)
+            taken = _of_choice(old_action_values[first], actions[first])
+            targets = td_lambda_targets(
+                batch, taken, old_values, ratios, gamma=settings.gamma, gae_lambda=settings.gae_lambda
+            )
+        values, action_values = critic.action_values(batch.observations, actions)
+        errors = {name: targets - _of_choice(action_values[name], actions[name]) for name in action_values}
+        squares = (targets - values[: len(targets)]).square() + sum(e.square() for e in errors.values()) / len(errors)
+        losses, deviation = {}, self.advantage_scale[1]  # the baseline has already taken the mean out
+        for name, part in distribution.parts.items():
+            assert isinstance(part, Choice)
+            with torch.no_grad():
+                advantages = counterfactual_advantage(action_values[name], part.log_probs.exp(), actions[name])
+            log_prob = part.log_prob(actions[name])
+            own_ratios = (
+                ratios * (log_prob - log_prob.detach()).exp()
+            )  # the joint ratio, with only this head's gradient
+            losses[name] = clipped_policy_loss(own_ratios, advantages / deviation, clip=settings.clip)
+        return StepLosses(
+            distribution,
+            log_ratios,
+            policy_loss=distribution.sum_used(losses, actions),
+            value_loss=0.5 * squares / critic.value_scale.square(),
+            # These set the scale. If the counterfactual ones did, an untrained critic's noise would be full-sized.
+            advantages=targets - values[: len(targets)],
+            targets=targets,
+            errors=errors[first],
+        )
 
 
 def _of_choice(action_values: Tensor, actions: Tensor) -> Tensor:

@@ -1,11 +1,13 @@
 """Spreads each update over the processes that `torchrun` starts.
 
-The first process is the trainer. It deals each batch's segments out in turn, and the others only compute gradients.
+The first process is the trainer. It deals each batch's segments out in turn, and the followers only compute gradients.
 Messages are bytes in tensors, because torch's object collectives would unpickle.
 """
 
+import json
 import os
 import signal
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -18,11 +20,8 @@ import torch.distributed as dist
 from pydantic import BaseModel
 from torch import Tensor
 
-from sparring.algorithms.critics import CriticDesign
-from sparring.algorithms.learner import Learner, Share, UpdateStats
-from sparring.algorithms.losses import Coefficients
-from sparring.algorithms.rollback import OutOfMemoryError
-from sparring.config.settings import AVERAGE, PPOSettings
+from sparring.algorithms.learner import Coefficients, Learner, LearnerSetup, Metrics, OutOfMemoryError, Shard
+from sparring.algorithms.settings import AVERAGE, AlgorithmSettings
 from sparring.core.errors import DivergedError, LostPeerError
 from sparring.core.game import Arrays, under
 from sparring.core.spec import View
@@ -32,45 +31,46 @@ from sparring.models.policy import Policy, as_arrays, as_tensors
 from sparring.models.precision import Arithmetic, choose_device
 
 # Followers wait for as long as no worker plays. A process that dies closes its sockets, which ends the wait.
-_PATIENCE = timedelta(days=365)
-_FAREWELL = timedelta(seconds=30)  # a follower that is left in the middle of an update never listens
+_TIMEOUT = timedelta(days=365)
+_SHUTDOWN_TIMEOUT = timedelta(seconds=30)  # a follower that is stuck in the middle of an update never answers
 
 
-class _SetUp(BaseModel):
+class _Setup(BaseModel):
+    """What a follower needs to build its own `LearnerSetup`."""
+
+    settings: AlgorithmSettings
+    policy_view: View
     view: View
-    policy: PolicySettings
     reference: PolicySettings | None
-    critic: CriticDesign | None
-    ppo: PPOSettings
     device: str
     arithmetic: Arithmetic
 
 
-class _Order(BaseModel):
+class _UpdateRequest(BaseModel):
     learner: str
-    set_up: _SetUp | None  # with the learner's whole state, if the followers do not have it
+    setup: _Setup | None  # sent with the learner's whole state, if the followers do not have it
     coefficients: Coefficients
     seed: int
     segments: int
 
 
 @contextmanager
-def joined() -> Iterator["Leader | None"]:
+def process_group() -> Iterator["DataParallel | None"]:
     """None outside `torchrun`. Under it, all processes but the first serve that one here, and then exit."""
     if "TORCHELASTIC_RUN_ID" not in os.environ or int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield None
         return
-    dist.init_process_group("gloo", timeout=_PATIENCE)
+    dist.init_process_group("gloo", timeout=_TIMEOUT)
     try:
         if dist.get_rank():
             _follow()
             raise SystemExit(0)
         try:
-            yield Leader()
+            yield DataParallel()
         finally:
             with suppress(RuntimeError):
                 for rank in range(1, dist.get_world_size()):
-                    dist.isend(torch.tensor([0]), rank).wait(_FAREWELL)  # type: ignore[union-attr]
+                    dist.isend(torch.tensor([0]), rank).wait(_SHUTDOWN_TIMEOUT)  # type: ignore[union-attr]
     finally:
         _gpu_group.cache_clear()
         dist.destroy_process_group()
@@ -85,78 +85,99 @@ def own_device(name: str) -> torch.device:
     return device
 
 
-def sum_across(tensors: list[Tensor]) -> None:
-    for tensor in tensors:
-        dist.all_reduce(tensor, group=_gpu_group() if tensor.is_cuda else None)
+class _ProcessShard(Shard):
+    def sum_tensors(self, tensors: list[Tensor]) -> None:
+        for tensor in tensors:
+            dist.all_reduce(tensor, group=_gpu_group() if tensor.is_cuda else None)
+
+    def sum_metrics(self, metrics: Metrics) -> Metrics:
+        """They travel as JSON, because a process that had no steps does not know their names."""
+        text = json.dumps(metrics).encode()
+        longest = torch.tensor(len(text))
+        dist.all_reduce(longest, dist.ReduceOp.MAX)
+        own = _as_tensor(text.ljust(int(longest)))
+        gathered = [torch.empty_like(own) for _ in range(self.processes)]
+        dist.all_gather(gathered, own)
+        totals: Counter[str] = Counter()
+        for part in gathered:
+            totals.update(json.loads(part.numpy().tobytes()))
+        return dict(totals)
 
 
 @cache
 def _gpu_group() -> "dist.ProcessGroup | None":
     """Made at the first sum on a GPU, which all processes reach together. Without NCCL, Gloo does those too."""
-    return dist.new_group(backend="nccl", timeout=_PATIENCE) if dist.is_nccl_available() else None
+    return dist.new_group(backend="nccl", timeout=_TIMEOUT) if dist.is_nccl_available() else None
 
 
-class Leader:
+class DataParallel:
+    """The first process's side."""
+
     def __init__(self) -> None:
         self._versions: dict[str, int] = {}  # of the followers' learners
 
-    def update(self, name: str, learner: Learner, chunk: Chunk, coefficients: Coefficients, seed: int) -> UpdateStats:
+    def update(
+        self, name: str, learner: Learner, trajectories: Chunk, coefficients: Coefficients, seed: int
+    ) -> Metrics:
         """The update that `learner` would make alone, but for rounding."""
-        set_up, state = None, {}
-        if self._versions.get(name) != learner.version or learner.settings.reference == AVERAGE:  # that one moves
-            policy, reference = learner.policy, learner.reference
-            set_up = _SetUp(
-                view=policy.view,
-                policy=policy.settings,
-                reference=reference.settings if reference else None,
-                critic=learner.critic.design if learner.critic else None,
-                ppo=learner.settings,
-                device=learner.device.type,
-                arithmetic=policy.arithmetic,
+        setup, state, own = None, {}, learner.setup
+        if self._versions.get(name) != learner.version or own.settings.ppo.reference == AVERAGE:  # an average moves
+            setup = _Setup(
+                settings=own.settings,
+                policy_view=own.policy.view,
+                view=own.view,
+                reference=own.reference.settings if own.reference else None,
+                device=own.device.type,
+                arithmetic=own.arithmetic,
             )
-            state = _named("learner", learner.state()) | _named("policy", as_arrays(policy.state_dict()))
-            state |= _named("reference", as_arrays(reference.state_dict())) if reference else {}
-        order = _Order(learner=name, set_up=set_up, coefficients=coefficients, seed=seed, segments=chunk.segments)
-        shares = [Share(chunk.segments, rank, dist.get_world_size()) for rank in range(dist.get_world_size())]
+            state = _named("learner", learner.state()) | _named("policy", as_arrays(own.policy.state_dict()))
+            state |= _named("reference", as_arrays(own.reference.state_dict())) if own.reference else {}
+        segments, processes = trajectories.segments, dist.get_world_size()
+        request = _UpdateRequest(learner=name, setup=setup, coefficients=coefficients, seed=seed, segments=segments)
+        shards = [_ProcessShard(segments, rank, processes) for rank in range(processes)]
         try:
-            for share in shares[1:]:
-                _send(order.model_dump_json().encode(), share.rank)
-                _send(safetensors.numpy.save(state | _named("chunk", share.of(chunk).to_arrays())), share.rank)
-            stats = learner.update(shares[0].of(chunk), coefficients, seed, shares[0], sum_across)
+            for shard in shards[1:]:
+                _send(request.model_dump_json().encode(), shard.rank)
+                _send(safetensors.numpy.save(state | _named("batch", shard.of(trajectories).to_arrays())), shard.rank)
+            metrics = learner.update(shards[0].of(trajectories), coefficients, seed, shards[0])
         except RuntimeError as error:
             if not isinstance(error, dist.DistError) and "gloo" not in str(error):
                 raise
             raise LostPeerError("another learner process has ended; start `resume` under torchrun again") from error
         self._versions[name] = learner.version
-        return stats
+        return metrics
 
 
 def _follow() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):  # the first process saves, then says when to go
+    for number in (signal.SIGINT, signal.SIGTERM):  # the first process saves, and then tells this one to exit
         signal.signal(number, signal.SIG_IGN)
     learners: dict[str, Learner] = {}
     while text := _receive():
-        order, arrays = _Order.model_validate_json(text), safetensors.numpy.load(_receive())
-        if order.set_up:
-            learners[order.learner] = _build(order.set_up, arrays)
-        share = Share(order.segments, dist.get_rank(), dist.get_world_size())
+        request, arrays = _UpdateRequest.model_validate_json(text), safetensors.numpy.load(_receive())
+        if request.setup:
+            learners[request.learner] = _build(request.setup, arrays)
+        shard = _ProcessShard(request.segments, dist.get_rank(), dist.get_world_size())
         with suppress(DivergedError, OutOfMemoryError):  # the first process meets the same fault, and reports it
-            chunk = Chunk.from_own_arrays(under(arrays, "chunk/"))
-            learners[order.learner].update(chunk, order.coefficients, order.seed, share, sum_across)
+            trajectories = Chunk.from_own_arrays(under(arrays, "batch/"))
+            learners[request.learner].update(trajectories, request.coefficients, request.seed, shard)
 
 
-def _build(set_up: _SetUp, arrays: Arrays) -> Learner:
+def _build(setup: _Setup, arrays: Arrays) -> Learner:
     def loaded(settings: PolicySettings, prefix: str) -> Policy:
-        policy = Policy(set_up.view, settings)
+        policy = Policy(setup.policy_view, settings)
         policy.load_state_dict(as_tensors(under(arrays, prefix)))
         return policy
 
-    reference = loaded(set_up.reference, "reference/") if set_up.reference else None
-    policy, critic = loaded(set_up.policy, "policy/"), set_up.critic.build(0) if set_up.critic else None
-    device = own_device(set_up.device)
-    learner = Learner(policy, set_up.ppo, device, critic=critic, reference=reference, arithmetic=set_up.arithmetic)
+    settings, device = setup.settings, own_device(setup.device)
+    reference = loaded(setup.reference, "reference/") if setup.reference else None
+    own = LearnerSetup(loaded(settings.policy, "policy/"), settings, setup.view, 0, device, setup.arithmetic, reference)
+    learner = settings.chosen_algorithm.learner_class(own)
     learner.restore(under(arrays, "learner/"))
     return learner
+
+
+def _as_tensor(data: bytes) -> Tensor:
+    return torch.from_numpy(np.frombuffer(data, np.uint8).copy())
 
 
 def _named(prefix: str, arrays: Arrays) -> Arrays:
@@ -165,7 +186,7 @@ def _named(prefix: str, arrays: Arrays) -> Arrays:
 
 def _send(data: bytes, rank: int) -> None:
     dist.send(torch.tensor([len(data)]), rank)
-    dist.send(torch.from_numpy(np.frombuffer(data, np.uint8).copy()), rank)
+    dist.send(_as_tensor(data), rank)
 
 
 def _receive() -> bytes:

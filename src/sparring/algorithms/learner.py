@@ -1,265 +1,185 @@
-"""Turns batches of experience into updates of one policy."""
+"""The interface that each algorithm's learner implements, and the safeguards that they share."""
 
-import logging
-import math
+import re
+import traceback
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from sparring.algorithms.adam import Adam
-from sparring.algorithms.batch import Batch
-from sparring.algorithms.coma import coma_loss
-from sparring.algorithms.critics import CentralCritic, CounterfactualCritic
-from sparring.algorithms.losses import Coefficients, Sum
-from sparring.algorithms.numerics import TARGET_MEMORY, diverged, mean_and_deviation, require_finite_weights
-from sparring.algorithms.ppo import ppo_loss
-from sparring.algorithms.rollback import is_out_of_memory, whole_or_undone
-from sparring.config.settings import PPOSettings
-from sparring.core.game import Arrays, under
+from sparring.algorithms.settings import AlgorithmSettings
+from sparring.core.errors import DivergedError, SparringError
+from sparring.core.game import Arrays
+from sparring.core.spec import View
 from sparring.core.trajectories import Chunk
 from sparring.models.encoders import Tensors
-from sparring.models.network import Network
-from sparring.models.policy import Policy, as_arrays, as_tensors
-from sparring.models.precision import FLOAT32, Arithmetic, moved
+from sparring.models.policy import Policy
+from sparring.models.precision import CPU, FLOAT32, Arithmetic
 
-log = logging.getLogger(__name__)
+Metrics = dict[str, float]
 
-ADVANTAGE_MEMORY = 0.9  # kept of the running moments at each optimiser step
-NORMALISER_SAMPLE = 256  # segments of each batch that are plenty for a mean and a deviation
+TARGET_DECAY = 0.95  # of the value targets' running moments, at each update
+# Only torch's own allocator on a GPU has a class for it. The driver, cuBLAS, cuDNN and the CPU have only a message.
+_NO_MEMORY = re.compile(r"out of memory|_ALLOC_FAILED|can't allocate memory|not enough memory")
+
+
+class OutOfMemoryError(SparringError):
+    """An update ran out of memory, and was undone."""
 
 
 @dataclass(frozen=True)
-class UpdateStats:
-    policy_loss: float
-    value_loss: float
+class LearnerSetup:
+    policy: Policy
+    settings: AlgorithmSettings
+    view: View  # of its trajectories: the policy's own view, and what the algorithm has actors add
+    seed: int = 0  # for the first weights of any other network
+    device: torch.device = CPU
+    arithmetic: Arithmetic = FLOAT32
+    reference: Policy | None = None  # the policy to stay close to
+    before_pass: Callable[[], None] = lambda: None  # lets the trainer adjust torch's threads
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """The values of the scheduled settings for one update."""
+
+    learning_rate: float
     entropy: float
-    kl: float  # from the policy that acted
-    clip_fraction: float
     reference_kl: float
-    explained_variance: float
-    grad_norm: float
-    shown_share: float
-    imitation_loss: float  # 0 where nothing was shown
-    head_entropies: dict[str, float]  # they add up to `entropy`
-
-    def figures(self) -> dict[str, float]:
-        figures = asdict(self)
-        heads = figures.pop("head_entropies")
-        if not self.shown_share:
-            del figures["shown_share"], figures["imitation_loss"]
-        return figures | {f"entropy_of/{name}": value for name, value in heads.items() if len(heads) > 1}
+    imitation: float = 0
+    policy_rate: float = 1  # the share of `learning_rate` for all but the critic; 0 while the critic warms up
 
 
 @dataclass(frozen=True)
-class Share:
-    """One process's part of a batch of `segments`, which are dealt out in turn to `processes`."""
+class Shard:
+    """One process's part of a batch whose `segments` are dealt in turn to `processes`. By default it is all of it."""
 
     segments: int
     rank: int = 0
     processes: int = 1
 
-    def of(self, batch: Chunk) -> Chunk:
-        return batch.select(np.arange(self.rank, self.segments, self.processes))
+    def of(self, trajectories: Chunk) -> Chunk:
+        return trajectories.select(np.arange(self.rank, self.segments, self.processes))
 
-    def among(self, segments: np.ndarray) -> np.ndarray:
-        """Where those of the batch's `segments` that are this process's stand in its part."""
+    def local(self, segments: np.ndarray) -> np.ndarray:
+        """Those of the whole batch's `segments` that this process has, as indices into its part."""
         return segments[segments % self.processes == self.rank] // self.processes
 
+    def sum_tensors(self, tensors: list[Tensor]) -> None:
+        """Adds up each tensor over all processes, in place."""
 
-class Learner:
-    def __init__(
-        self,
-        policy: Policy,
-        settings: PPOSettings,
-        device: torch.device,
-        *,
-        critic: CentralCritic | None = None,
-        reference: Policy | None = None,
-        arithmetic: Arithmetic = FLOAT32,
-        before_pass: Callable[[], None] = lambda: None,
-    ) -> None:
-        for network in filter(None, (policy, critic, reference)):
-            network.place(device, arithmetic)
-        self.policy, self.critic, self.reference = policy, critic, reference
+    def sum_metrics(self, metrics: Metrics) -> Metrics:
+        return metrics
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """What a learner needs in memory, for the estimate that is made before a run starts. Keys are those of settings."""
+
+    update_bytes: dict[str, float]  # while it updates
+    weight_copies: int = 4  # each weight has a gradient and Adam's two moments
+    networks: tuple[nn.Module, ...] = ()  # that it trains beside the policy
+    buffer_steps: dict[str, int] = field(default_factory=dict)  # that it keeps between updates
+
+
+class Learner(ABC):
+    """Turns batches of trajectories into updates of one policy, in place."""
+
+    def __init__(self, setup: LearnerSetup) -> None:
+        self.setup, self.policy, self.device = setup, setup.policy, setup.device
         self.version = 0  # updates so far
-        self.settings = settings
-        self.device = device
-        self._before_pass = before_pass
-        self._networks: list[Network] = [policy, *([critic] if critic else [])]
-        named = [*policy.named_parameters(), *(critic.named_parameters("central") if critic else ())]
-        self._named_parameters = {name: parameter for name, parameter in named if parameter.requires_grad}
-        self._parameters = list(self._named_parameters.values())
-        self._gradient = torch.zeros(sum(parameter.numel() for parameter in self._parameters), device=device)
-        parts = self._gradient.split([parameter.numel() for parameter in self._parameters])
-        for parameter, part in zip(self._parameters, parts, strict=True):
-            parameter.grad = part.view_as(parameter)  # one flat gradient: one call to zero, sum, measure or scale
-        self.forget()
+        self.policy.place(setup.device, setup.arithmetic)
 
-    def forget(self) -> None:
-        """Drop all that was gathered about earlier weights."""
-        self._optimiser = Adam(self._named_parameters)
-        # For advantages, then targets: the weight of what was seen, its sum, and its sum of squares.
-        self._moments = torch.zeros(2, 3, dtype=torch.float64, device=self.device)
-
-    def update(
-        self,
-        chunk: Chunk,
-        coefficients: Coefficients,
-        seed: int,
-        share: Share | None = None,
-        sum_across: Callable[[list[Tensor]], None] = lambda tensors: None,
-    ) -> UpdateStats:
-        """Where processes share a batch, `chunk` is this one's part, and `sum_across` adds up tensors in place."""
-        with whole_or_undone(self, self.device, "ppo.pass_steps", min(self.settings.pass_steps, chunk.steps)):
-            return self._update(chunk, coefficients, seed, share or Share(chunk.segments), sum_across)
-
-    def saved_tensors(self) -> Tensors:
-        weights = {f"policy/{name}": value for name, value in self.policy.state_dict().items()}
-        return weights | self._own_tensors()
-
-    def _update(
-        self,
-        chunk: Chunk,
-        coefficients: Coefficients,
-        seed: int,
-        share: Share,
-        sum_across: Callable[[list[Tensor]], None],
-    ) -> UpdateStats:
-        settings, rng = self.settings, np.random.default_rng(seed)
-        if self._moments[0, 0] == 0:
-            with torch.no_grad():
-                first = self._run_passes(chunk, np.arange(chunk.segments), coefficients)
-            sum_across([first])
-            _require_memory(first)
-            self._track_advantages(first)
-            self._track_targets(first)
-        totals = self._no_sums()
-        norms = []
-        for _ in range(settings.epochs):
-            for segments in np.array_split(rng.permutation(share.segments), settings.minibatches):
-                self._gradient.zero_()
-                sums = self._run_passes(chunk, share.among(segments), coefficients)
-                sum_across([sums, self._gradient])
-                _require_memory(sums)
-                if sums[Sum.STEPS] + sums[Sum.SHOWN_STEPS] > 0:
-                    norms.append(self._step(sums, coefficients))
-                    totals += sums
-        self._track_targets(totals)
-        # Only now, so that the batch was judged by the very function that played it.
-        sample = share.among(rng.permutation(share.segments)[:NORMALISER_SAMPLE])
-        moving = self._networks if coefficients.policy_rate else self._networks[1:]
-        self._track_inputs(moving, chunk, sample, sum_across)
-        require_finite_weights(self.version, *self._networks)
-        self.version += 1
-        if self.critic:
-            self.critic.after_update(self.version)
-        return _summarise(totals.cpu().numpy(), norms, list(self.policy.view.actions))
-
-    def state(self) -> Arrays:
-        """All that `restore` needs, beside the policy."""
-        return as_arrays(self._own_tensors() | {"version": torch.tensor(self.version)})
-
-    def restore(self, state: Arrays) -> bool:
-        """False if the state holds no critic that suits this learner."""
-        self.version = int(state["version"])
-        if "moments" not in state:  # DQN's
-            return False
-        saved_critic, own_critic = under(state, "central/"), self.critic.state_dict() if self.critic else {}
-        if {name: a.shape for name, a in saved_critic.items()} != {name: t.shape for name, t in own_critic.items()}:
-            log.info("the algorithm or the teams have changed, so the critic and the optimiser start afresh")
-            return False
-        if self.critic:
-            self.critic.load_state_dict(as_tensors(saved_critic))
-        self._moments.copy_(torch.tensor(state["moments"]))
-        self._optimiser.restore(state)
-        return True
-
-    def _own_tensors(self) -> Tensors:
-        critic = self.critic.state_dict() if self.critic else {}
-        return {"moments": self._moments} | self._optimiser.state() | {f"central/{n}": t for n, t in critic.items()}
-
-    def _no_sums(self) -> Tensor:
-        return torch.zeros(len(Sum) + len(self.policy.view.actions), dtype=torch.float64, device=self.device)
-
-    def _run_passes(self, chunk: Chunk, segments: np.ndarray, coefficients: Coefficients) -> Tensor:
-        sums = self._no_sums()
-        passes = min(len(segments), math.ceil(chunk.lengths[segments].sum() / self.settings.pass_steps))
-        scale = mean_and_deviation(self._moments[0], smallest=1e-6)
+    def update(self, trajectories: Chunk, coefficients: Coefficients, seed: int, shard: Shard | None = None) -> Metrics:
+        """Makes one update. If it fails half way it is undone, so that the next checkpoint holds a whole one."""
+        before = {}
         try:
-            for part in np.array_split(segments, passes) if passes else ():
-                sums += self._run_pass(chunk.select(part), coefficients, scale)
-        except (RuntimeError, MemoryError) as error:
+            before = {name: tensor.clone() for name, tensor in self._changing_tensors().items()}
+            metrics = self.learn(
+                trajectories, coefficients, np.random.default_rng(seed), shard or Shard(trajectories.segments)
+            )
+        except Exception as error:
+            if is_out_of_memory(error):
+                traceback.clear_frames(error.__traceback__)  # they hold the pass's tensors, and saving needs room
+            for name, tensor in self._changing_tensors().items() if before else ():
+                if name in before:
+                    tensor.copy_(before[name])
+                else:
+                    tensor.zero_()  # Adam makes its moments at its first step, from zeros
             if not is_out_of_memory(error):
                 raise
-            sums[Sum.STEPS] = -math.inf  # other processes wait for these sums, and so learn of it too
-        return sums
+            key, steps = self.steps_at_once(trajectories)
+            raise OutOfMemoryError(
+                f"the learner ran out of memory on {self.device} in update {self.version + 1}, which was undone; "
+                f"resume with a lower {key}, such as --set {key}={max(1, steps // 2)}"
+            ) from None
+        self.version += 1
+        return metrics
 
-    def _run_pass(self, part: Chunk, coefficients: Coefficients, scale: tuple[Tensor, Tensor]) -> Tensor:
-        self._before_pass()
-        given = (self.policy, Batch.of(part, self.device), self.settings, coefficients, scale, self.reference)
-        if isinstance(self.critic, CounterfactualCritic):
-            loss, sums = coma_loss(*given, self.critic)
-        else:
-            loss, sums = ppo_loss(*given, self.critic)
-        if loss.requires_grad:
-            loss.backward()
-        return sums
+    @abstractmethod
+    def learn(self, trajectories: Chunk, coefficients: Coefficients, rng: np.random.Generator, shard: Shard) -> Metrics:
+        """The update itself. `trajectories` is this process's `shard` of the batch."""
 
-    def _step(self, sums: Tensor, coefficients: Coefficients) -> float:
-        steps = float(sums[Sum.STEPS] + sums[Sum.SHOWN_STEPS])
-        norm = float(torch.linalg.vector_norm(self._gradient)) / steps
-        if not math.isfinite(norm + float(sums.sum())):
-            raise diverged("the loss or its gradient", self.version)
-        largest = self.settings.max_grad_norm
-        self._gradient *= (largest / norm if norm > largest else 1) / steps
-        self._optimiser.step(coefficients.learning_rate, coefficients.policy_rate)
-        self._track_advantages(sums)
-        return norm
+    @abstractmethod
+    def reset_optimiser(self) -> None:
+        """Drops all that was gathered about earlier weights."""
 
-    def _track_advantages(self, sums: Tensor) -> None:
-        self._moments[0] = ADVANTAGE_MEMORY * self._moments[0] + sums[[Sum.STEPS, Sum.ADVANTAGE, Sum.ADVANTAGE_SQUARED]]
+    @abstractmethod
+    def tensors(self) -> Tensors:
+        """What a checkpoint holds beside the policy. Those that an update changes must not be copies."""
 
-    def _track_targets(self, sums: Tensor) -> None:
-        self._moments[1] = TARGET_MEMORY * self._moments[1] + sums[[Sum.STEPS, Sum.TARGET, Sum.TARGET_SQUARED]]
-        if self._moments[1, 0] > 0:
-            (self.critic or self.policy).rescale_values(*mean_and_deviation(self._moments[1], smallest=1e-3))
+    @abstractmethod
+    def load_tensors(self, saved: Arrays) -> bool:
+        """The inverse of `tensors`. False if another algorithm saved them, so that the critic is untrained."""
 
-    def _track_inputs(
-        self, networks: list[Network], chunk: Chunk, segments: np.ndarray, sum_across: Callable[[list[Tensor]], None]
-    ) -> None:
-        if not any(network.normalisers for network in networks):
-            return
-        rows = chunk.steps_of(segments)
-        floats = {name: array[rows] for name, array in chunk.observations.items() if array.dtype == np.float32}
-        observations = {name: moved(array, self.device) for name, array in floats.items()}
-        for network in networks:
-            moments = network.input_moments(observations)
-            sum_across(moments)
-            network.absorb_input_moments(moments)
+    @abstractmethod
+    def steps_at_once(self, trajectories: Chunk) -> tuple[str, int]:
+        """The key that limits the steps of one forward pass, and how many those are."""
+
+    @classmethod
+    @abstractmethod
+    def optimiser_steps(cls, settings: AlgorithmSettings) -> tuple[int, str]:
+        """How many one update takes, and what to change to have fewer."""
+
+    @classmethod
+    @abstractmethod
+    def footprint(cls, settings: AlgorithmSettings, view: View, step_bytes: float, pass_bytes: float) -> Footprint:
+        """A step takes `step_bytes` to store, and `pass_bytes` more while it goes through the network."""
+
+    def state(self) -> Arrays:
+        arrays = {name: tensor.detach().cpu().numpy() for name, tensor in self.tensors().items()}
+        return arrays | {"version": np.array(self.version, np.int64)}
+
+    def restore(self, state: Arrays) -> bool:
+        self.version = int(state["version"])
+        return self.load_tensors(state)
+
+    def require_finite(self, *networks: nn.Module) -> None:
+        sums = [value.sum() for network in networks for value in network.state_dict().values()]
+        if not torch.stack(sums).isfinite().all():  # far cheaper than a test of each weight
+            raise self.diverged("a weight")
+
+    def diverged(self, what: str) -> DivergedError:
+        return DivergedError(
+            f"training stopped in update {self.version + 1}: {what} is not finite. The last checkpoint is sound; "
+            "resume from it with a lower ppo.learning_rate or smaller reward weights"
+        )
+
+    def _changing_tensors(self) -> Tensors:
+        return {f"policy/{name}": value for name, value in self.policy.state_dict().items()} | self.tensors()
 
 
-def _require_memory(sums: Tensor) -> None:
-    if sums[Sum.STEPS] == -math.inf:
-        raise MemoryError
+def mean_and_deviation(moments: Tensor, *, smallest: float) -> tuple[Tensor, Tensor]:
+    """`moments` holds a running count, sum and sum of squares."""
+    count = moments[0].clamp(min=1e-12)
+    mean = moments[1] / count
+    return mean.float(), (moments[2] / count - mean.square()).clamp(min=smallest**2).sqrt().float()
 
 
-def _summarise(totals: np.ndarray, norms: list[float], heads: list[str]) -> UpdateStats:
-    means = (totals / max(totals[Sum.STEPS], 1)).tolist()
-    target_variance = means[Sum.TARGET_SQUARED] - means[Sum.TARGET] ** 2
-    error_variance = means[Sum.ERROR_SQUARED] - means[Sum.ERROR] ** 2
-    return UpdateStats(
-        policy_loss=means[Sum.POLICY_LOSS],
-        value_loss=means[Sum.VALUE_LOSS],
-        entropy=means[Sum.ENTROPY],
-        kl=means[Sum.KL],
-        clip_fraction=means[Sum.CLIPPED],
-        reference_kl=means[Sum.REFERENCE_KL],
-        explained_variance=1 - error_variance / target_variance if target_variance > 0 else math.nan,
-        grad_norm=sum(norms) / max(len(norms), 1),
-        shown_share=totals[Sum.SHOWN_STEPS] / max(totals[Sum.STEPS] + totals[Sum.SHOWN_STEPS], 1),
-        imitation_loss=totals[Sum.IMITATION_LOSS] / max(totals[Sum.SHOWN_STEPS], 1),
-        head_entropies=dict(zip(heads, means[len(Sum) :], strict=True)),
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
+        isinstance(error, RuntimeError) and bool(_NO_MEMORY.search(str(error)))
     )

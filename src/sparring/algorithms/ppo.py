@@ -1,57 +1,273 @@
-"""PPO (arXiv:1707.06347) with V-trace targets; with a central critic, MAPPO (arXiv:2103.01955). Shapes: N steps.
+"""PPO (arXiv:1707.06347), from a batch of trajectories to new weights. Shapes: N steps, K next observations.
 
-Targets come from the same forward pass as the loss, so there is no pass for values alone. Advantages are scaled by
-running figures from earlier minibatches. A gradient is then a plain sum over segments, and comes out the same however
-they are split between passes or processes.
+It departs from the usual implementation in three ways:
+- Actors run ahead of the learner, so targets are V-trace's. With no lag they equal GAE's.
+- Targets come from the same forward pass as the loss, so there is no pass for values alone.
+- Advantages are scaled by running moments of earlier minibatches, not by those of their own. A gradient is then a plain
+  sum over steps, and comes out the same however they are split between passes or processes.
 """
 
+import logging
+import math
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
 import torch
 from torch import Tensor
 
-from sparring.algorithms.batch import Batch
-from sparring.algorithms.critics import CentralCritic
-from sparring.algorithms.losses import Coefficients, Terms, log_ratios_of, total_loss, trace_weights
-from sparring.algorithms.returns import vtrace
-from sparring.config.settings import PPOSettings
-from sparring.models.policy import Policy
+from sparring.algorithms.adam import Adam
+from sparring.algorithms.batch import Batch, as_played
+from sparring.algorithms.learner import (
+    TARGET_DECAY,
+    Coefficients,
+    Footprint,
+    Learner,
+    LearnerSetup,
+    Metrics,
+    Shard,
+    is_out_of_memory,
+    mean_and_deviation,
+)
+from sparring.algorithms.settings import AlgorithmSettings
+from sparring.core.game import Arrays, under
+from sparring.core.spec import View
+from sparring.core.trajectories import Chunk
+from sparring.models.encoders import Tensors
+from sparring.models.heads import ActionDistribution
+from sparring.models.network import Network
+from sparring.models.policy import Valuation, as_tensors
+from sparring.models.precision import moved
 
-LARGEST_RATIO = 3.0  # of a step that did badly (dual clip, arXiv:1912.09729): one odd step cannot rule a gradient
+log = logging.getLogger(__name__)
+
+DUAL_CLIP = 3.0  # the largest ratio of a step that did badly (arXiv:1912.09729), so that one cannot rule a gradient
+ADVANTAGE_DECAY = 0.9  # of the advantages' running moments, at each optimiser step
+NORMALISER_SEGMENTS = 256  # of each batch: plenty for the mean and deviation of the observations
+_MOMENTS = ("advantage", "target", "error")  # summed with their squares, and not reported as they are
 
 
 def clipped_policy_loss(ratios: Tensor, advantages: Tensor, *, clip: float) -> Tensor:
     """[N] equation 7, negated."""
-    bounded = ratios.clamp(1 - clip, 1 + clip)
-    return -torch.minimum(ratios.clamp(max=max(LARGEST_RATIO, 1 + clip)) * advantages, bounded * advantages)
+    clipped = ratios.clamp(1 - clip, 1 + clip)
+    return -torch.minimum(ratios.clamp(max=max(DUAL_CLIP, 1 + clip)) * advantages, clipped * advantages)
 
 
-def ppo_loss(
-    policy: Policy,
-    batch: Batch,
-    settings: PPOSettings,
-    coefficients: Coefficients,
-    advantage_scale: tuple[Tensor, Tensor],  # mean and deviation
-    reference: Policy | None = None,
-    critic: CentralCritic | None = None,
-) -> tuple[Tensor, Tensor]:
-    """The loss summed over steps, and the `Sum`s in float64."""
-    if critic is None:
-        distribution, values = policy.replay(batch.observations, batch.masks, batch.layout)
-    else:
-        distribution = policy.replay_choices(batch.observations, batch.masks, batch.layout)
-        values = critic(batch.observations)[0]
-    log_ratios = log_ratios_of(distribution, batch)
-    ratios, steps = log_ratios.exp(), batch.layout.steps
-    with torch.no_grad():
-        padded = vtrace(
-            batch.by_time(batch.rewards)[:-1],
-            batch.values_by_time(values[:steps], values[steps:]),
-            trace_weights(batch, ratios),
-            gamma=settings.gamma,
-            gae_lambda=settings.gae_lambda,
+@dataclass(frozen=True)
+class StepLosses:
+    """The policy and value losses of each of N steps, and what they were made from."""
+
+    distribution: ActionDistribution
+    log_ratios: Tensor
+    policy_loss: Tensor
+    value_loss: Tensor
+    advantages: Tensor  # before scaling
+    targets: Tensor
+    errors: Tensor  # of the critic
+
+
+class PPOLearner(Learner):
+    def __init__(self, setup: LearnerSetup) -> None:
+        super().__init__(setup)
+        self.settings, self.reference = setup.settings.ppo, setup.reference
+        self.critic = self.make_critic(setup.settings, setup.view, setup.seed)
+        self.policy.valuation = Valuation(kind="none" if self.critic else "state")
+        for network in filter(None, (self.critic, self.reference)):
+            network.place(setup.device, setup.arithmetic)
+        named = [*self.policy.named_parameters(), *(self.critic.named_parameters("central") if self.critic else ())]
+        self._parameters = {name: parameter for name, parameter in named if parameter.requires_grad}
+        # Every gradient is a view of one flat array, so that one call zeroes, sums, measures or scales them all.
+        sizes = [parameter.numel() for parameter in self._parameters.values()]
+        self._gradient = torch.zeros(sum(sizes), device=self.device)
+        for parameter, part in zip(self._parameters.values(), self._gradient.split(sizes), strict=True):
+            parameter.grad = part.view_as(parameter)
+        self.reset_optimiser()
+
+    def learn(self, trajectories: Chunk, coefficients: Coefficients, rng: np.random.Generator, shard: Shard) -> Metrics:
+        settings, totals, grad_norms = self.settings, defaultdict[str, float](float), []
+        if self._moments[0, 0] == 0:  # the first update has no running moments yet
+            with torch.no_grad():
+                sums = self._forward_backward(trajectories, np.arange(trajectories.segments), coefficients, shard)
+            self._track_advantages(sums)
+            self._track_targets(sums)
+
+        for _ in range(settings.epochs):
+            for minibatch in np.array_split(rng.permutation(shard.segments), settings.minibatches):
+                self._gradient.zero_()
+                sums = self._forward_backward(trajectories, shard.local(minibatch), coefficients, shard)
+                shard.sum_tensors([self._gradient])
+                if not (steps := sums["steps"] + sums["shown_steps"]):
+                    continue
+                grad_norms.append(norm := float(torch.linalg.vector_norm(self._gradient)) / steps)
+                if not math.isfinite(norm + sum(sums.values())):
+                    raise self.diverged("the loss or its gradient")
+                self._gradient *= (settings.max_grad_norm / norm if norm > settings.max_grad_norm else 1) / steps
+                self._optimiser.step(coefficients.learning_rate, coefficients.policy_rate)
+                self._track_advantages(sums)
+                _add(totals, sums)
+
+        self._track_targets(totals)
+        # The normalisers move last, so that the batch was evaluated by the very function that played it.
+        sample = trajectories.steps_of(shard.local(rng.permutation(shard.segments)[:NORMALISER_SEGMENTS]))
+        for network in filter(None, (self.policy if coefficients.policy_rate else None, self.critic)):
+            self._track_inputs(network, trajectories.observations, sample, shard)
+        self.require_finite(*filter(None, (self.policy, self.critic)))
+        return _means(totals) | {"grad_norm": sum(grad_norms) / max(len(grad_norms), 1)}
+
+    def step_losses(self, batch: Batch) -> StepLosses:
+        settings, steps = self.settings, batch.layout.steps
+        distribution, values = self.evaluate(batch)
+        log_ratios = batch.log_ratios(distribution)
+        ratios = log_ratios.exp()
+        with torch.no_grad():
+            targets, advantages = batch.vtrace(values, ratios, gamma=settings.gamma, gae_lambda=settings.gae_lambda)
+        mean, deviation = self.advantage_scale
+        policy_loss = clipped_policy_loss(ratios, (advantages - mean) / deviation, clip=settings.clip)
+        value_loss = 0.5 * ((values[:steps] - targets) / (self.critic or self.policy).value_scale).square()
+        return StepLosses(distribution, log_ratios, policy_loss, value_loss, advantages, targets, errors=advantages)
+
+    def loss(self, batch: Batch, coefficients: Coefficients) -> tuple[Tensor, Metrics]:
+        """The loss and the metrics, each summed over steps. Demonstrated steps count for the imitation loss alone."""
+        settings, losses = self.settings, self.step_losses(batch)
+        distribution, actions = losses.distribution, batch.actions
+        entropies = distribution.entropies(actions)
+        entropy = sum(entropies[1:], entropies[0])
+        loss = losses.policy_loss + settings.value_weight * losses.value_loss - coefficients.entropy * entropy
+
+        reference_kl = torch.zeros_like(entropy)
+        if self.reference:
+            with torch.no_grad():  # actors do not run the reference, so its memory begins empty in each segment
+                blank = batch.layout.memory.new_zeros(len(batch.layout.memory), self.reference.memory_size)
+                wanted = self.reference.distribution(
+                    batch.observations, batch.masks, replace(batch.layout, memory=blank)
+                )
+            reference_kl = distribution.kl(wanted, actions)
+            loss = loss + coefficients.reference_kl * reference_kl
+
+        on_policy = 1 - batch.shown
+        imitation_loss = -distribution.log_prob(as_played(actions)) @ batch.shown
+
+        with torch.no_grad():
+            ratios = losses.log_ratios.exp()
+            metrics = {
+                "steps": on_policy,
+                "policy_loss": losses.policy_loss,
+                "value_loss": losses.value_loss,
+                "entropy": entropy,
+                "kl": ratios - 1 - losses.log_ratios,  # from the policy that acted
+                "clip_fraction": ((ratios - 1).abs() > settings.clip).float(),
+                "reference_kl": reference_kl,
+            }
+            if len(entropies) > 1:
+                metrics |= {f"entropy_of/{head}": own for head, own in zip(distribution.parts, entropies, strict=True)}
+            for name, values in zip(_MOMENTS, (losses.advantages, losses.targets, losses.errors), strict=True):
+                metrics[name], metrics[f"{name}_squared"] = values.double(), values.double().square()
+            sums = dict(zip(metrics, (torch.stack([*metrics.values()]) * on_policy).sum(1).tolist(), strict=True))
+            sums |= {"shown_steps": float(batch.shown.sum()), "imitation_loss": float(imitation_loss)}
+        return loss @ on_policy + coefficients.imitation * imitation_loss, sums
+
+    def evaluate(self, batch: Batch) -> tuple[ActionDistribution, Tensor]:
+        """The policy's distribution at the N steps, and the values [N + K]."""
+        return self.policy.evaluate(batch.observations, batch.masks, batch.layout)
+
+    @classmethod
+    def make_critic(cls, settings: AlgorithmSettings, view: View, seed: int) -> Network | None:
+        """A network that gives the values in place of the policy's own critic."""
+        return None
+
+    def _forward_backward(
+        self, trajectories: Chunk, segments: np.ndarray, coefficients: Coefficients, shard: Shard
+    ) -> Metrics:
+        """Adds the gradient of these segments, in passes of `pass_steps`, and gives the sums of all processes."""
+        sums = defaultdict[str, float](float)
+        passes = min(len(segments), math.ceil(trajectories.lengths[segments].sum() / self.settings.pass_steps))
+        try:
+            for part in np.array_split(segments, passes) if passes else ():
+                self.setup.before_pass()
+                loss, own = self.loss(Batch.of(trajectories.select(part), self.device), coefficients)
+                if loss.requires_grad:
+                    loss.backward()
+                _add(sums, own)
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            sums["out_of_memory"] = 1  # other processes are waiting for these sums, and must stop too
+        sums = defaultdict(float, shard.sum_metrics(sums))
+        if "out_of_memory" in sums:
+            raise MemoryError
+        return sums
+
+    def _track_advantages(self, sums: Metrics) -> None:
+        self._moments[0] = ADVANTAGE_DECAY * self._moments[0] + self._moments_of("advantage", sums)
+
+    def _track_targets(self, sums: Metrics) -> None:
+        self._moments[1] = TARGET_DECAY * self._moments[1] + self._moments_of("target", sums)
+        if self._moments[1, 0] > 0:
+            (self.critic or self.policy).rescale_values(*mean_and_deviation(self._moments[1], smallest=1e-3))
+
+    def _moments_of(self, name: str, sums: Metrics) -> Tensor:
+        return self._moments.new_tensor([sums["steps"], sums[name], sums[f"{name}_squared"]])
+
+    def _track_inputs(self, network: Network, observations: Arrays, rows: np.ndarray, shard: Shard) -> None:
+        moments = network.input_moments(
+            {name: moved(observations[name][rows], self.device) for name in network.normalised}
         )
-        targets, advantages = (batch.by_step(part) for part in padded)
-    mean, deviation = advantage_scale
-    policy_loss = clipped_policy_loss(ratios, (advantages - mean) / deviation, clip=settings.clip)
-    value_loss = 0.5 * ((values[:steps] - targets) / (critic or policy).value_scale).square()
-    terms = Terms(policy_loss, value_loss, advantages, targets, advantages, log_ratios)
-    return total_loss(terms, distribution, batch, settings, coefficients, reference)
+        shard.sum_tensors(moments)
+        network.absorb_input_moments(moments)
+
+    @property
+    def advantage_scale(self) -> tuple[Tensor, Tensor]:
+        """The running mean and deviation."""
+        return mean_and_deviation(self._moments[0], smallest=1e-6)
+
+    def reset_optimiser(self) -> None:
+        self._optimiser = Adam(self._parameters)
+        # Of advantages and of targets: a running count, sum and sum of squares.
+        self._moments = torch.zeros(2, 3, dtype=torch.float64, device=self.device)
+
+    def tensors(self) -> Tensors:
+        critic = self.critic.state_dict(prefix="central/") if self.critic else {}
+        return {"moments": self._moments} | self._optimiser.state() | critic
+
+    def load_tensors(self, saved: Arrays) -> bool:
+        if "moments" not in saved:
+            return False
+        saved_critic, own_critic = under(saved, "central/"), self.critic.state_dict() if self.critic else {}
+        if {name: a.shape for name, a in saved_critic.items()} != {name: t.shape for name, t in own_critic.items()}:
+            log.info("the algorithm or the teams have changed, so the critic and the optimiser start afresh")
+            return False
+        if self.critic:
+            self.critic.load_state_dict(as_tensors(saved_critic))
+        self._moments.copy_(torch.tensor(saved["moments"]))
+        self._optimiser.restore(saved)
+        return True
+
+    def steps_at_once(self, trajectories: Chunk) -> tuple[str, int]:
+        return "ppo.pass_steps", min(self.settings.pass_steps, trajectories.steps)
+
+    @classmethod
+    def optimiser_steps(cls, settings: AlgorithmSettings) -> tuple[int, str]:
+        ppo = settings.ppo
+        return ppo.epochs * ppo.minibatches, f"lower ppo.epochs ({ppo.epochs:,}) or ppo.minibatches"
+
+    @classmethod
+    def footprint(cls, settings: AlgorithmSettings, view: View, step_bytes: float, pass_bytes: float) -> Footprint:
+        steps = min(settings.ppo.pass_steps, settings.ppo.batch_steps / settings.ppo.minibatches)
+        critic = cls.make_critic(settings, view, 0)
+        return Footprint({"ppo.pass_steps": steps * (step_bytes + pass_bytes)}, networks=(critic,) if critic else ())
+
+
+def _add(totals: Metrics, sums: Metrics) -> None:
+    for name, total in sums.items():
+        totals[name] += total
+
+
+def _means(totals: Metrics) -> Metrics:
+    """The metrics that a run reports, from the sums of a whole update."""
+    steps, shown_steps, imitation_loss = (totals.pop(name, 0) for name in ("steps", "shown_steps", "imitation_loss"))
+    means = {name: total / max(steps, 1) for name, total in totals.items()}
+    variances = {name: means.pop(f"{name}_squared") - means.pop(name) ** 2 for name in _MOMENTS}
+    means["explained_variance"] = 1 - variances["error"] / variances["target"] if variances["target"] > 0 else math.nan
+    if shown_steps:
+        means |= {"shown_share": shown_steps / (steps + shown_steps), "imitation_loss": imitation_loss / shown_steps}
+    return means

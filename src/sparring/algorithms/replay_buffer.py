@@ -1,4 +1,4 @@
-"""Prioritised replay (arXiv:1511.05952) of n-step transitions. Shapes: C capacity, N steps, n steps drawn."""
+"""Prioritised replay (arXiv:1511.05952) of n-step transitions. Shapes: C capacity, N steps, n steps sampled."""
 
 from dataclasses import dataclass
 
@@ -31,10 +31,10 @@ def n_step_returns(chunk: Chunk, n_steps: int, gamma: float) -> tuple[np.ndarray
     return returns, spans, np.where(goes_on, gamma**spans, 0).astype(np.float32)
 
 
-class ReplayMemory:
-    """A ring of steps. What followed a segment comes after it, as a row that is never drawn.
+class ReplayBuffer:
+    """A ring of steps. What followed a segment comes after it, as a row that is never sampled.
 
-    A step's sequel is thus newer than the step, and is never overwritten first.
+    A step's next state is thus newer than the step, and is never overwritten first.
     """
 
     def __init__(self, capacity: int, n_steps: int, gamma: float, priority: float) -> None:
@@ -47,35 +47,35 @@ class ReplayMemory:
         returns, spans, discounts = n_step_returns(chunk, self._n_steps, self._gamma)
         step_rows = np.arange(chunk.steps) + np.repeat(np.cumsum(chunk.continues) - chunk.continues, chunk.lengths)
         next_rows = step_rows[(chunk.starts + chunk.lengths - 1)[chunk.continues]] + 1
-        sequels = (self._added + step_rows + spans * (discounts > 0)) % self._capacity
-        own = {"returns": returns, "discounts": discounts, "shown": chunk.shown, "sequels": sequels}
+        next_indices = (self._added + step_rows + spans * (discounts > 0)) % self._capacity
+        own = {"returns": returns, "discounts": discounts, "shown": chunk.shown, "next_indices": next_indices}
         size, highest = len(step_rows) + len(next_rows), self._priorities.max() or 1  # new steps come up soon
         steps = {"observations": chunk.observations, "masks": chunk.masks, "actions": chunk.actions, "own": own}
         nexts = {"observations": chunk.next_observations, "masks": chunk.next_masks}
         for rows, groups, priority in ((step_rows, steps, highest), (next_rows, nexts, 0)):
             kept = slice(rows.searchsorted(size - self._capacity), None)
-            places = (self._added + rows[kept]) % self._capacity
-            self._priorities[places] = priority
+            indices = (self._added + rows[kept]) % self._capacity
+            self._priorities[indices] = priority
             for group, arrays in groups.items():
                 stored = self._arrays.setdefault(group, {})
                 for name, array in arrays.items():
                     if name not in stored:
                         stored[name] = np.zeros((self._capacity, *array.shape[1:]), array.dtype)
-                    stored[name][places] = array[kept]
+                    stored[name][indices] = array[kept]
         self._added += size
 
-    def draw(self, count: int, importance: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Places, and the weight of each in the loss, with a mean of 1."""
+    def sample(self, count: int, importance: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Indices, and the weight of each in the loss, with a mean of 1."""
         running = np.cumsum(self._priorities[: self._added])
-        places = running.searchsorted((1 - rng.random(count)) * running[-1])
-        weights = self._priorities[places] ** -importance
-        return places, (weights / weights.mean()).astype(np.float32)
+        indices = running.searchsorted((1 - rng.random(count)) * running[-1])
+        weights = self._priorities[indices] ** -importance
+        return indices, (weights / weights.mean()).astype(np.float32)
 
-    def transitions(self, places: np.ndarray) -> Transitions:
-        own = take(self._arrays["own"], places)
-        both = np.concatenate([places, own.pop("sequels")])
+    def transitions(self, indices: np.ndarray) -> Transitions:
+        own = take(self._arrays["own"], indices)
+        both = np.concatenate([indices, own.pop("next_indices")])
         observations, masks = (take(self._arrays[group], both) for group in ("observations", "masks"))
-        return Transitions(observations, masks, take(self._arrays["actions"], places), **own)
+        return Transitions(observations, masks, take(self._arrays["actions"], indices), **own)
 
-    def prioritise(self, places: np.ndarray, errors: np.ndarray) -> None:
-        self._priorities[places] = (np.abs(errors) + _SMALLEST_ERROR) ** self._power
+    def prioritise(self, indices: np.ndarray, errors: np.ndarray) -> None:
+        self._priorities[indices] = (np.abs(errors) + _SMALLEST_ERROR) ** self._power

@@ -1,22 +1,54 @@
-"""What the team algorithms add to play: one reward for the team, and the central critic's inputs.
+"""What actors add to a trajectory for the team algorithms: the team's reward, and the central critic's inputs.
 
-Shapes: M matches, S seats, K seats of the largest team, n seats in a call. A place is `row * S + seat` in a step.
+Those inputs travel as more observations, which no policy reads. Shapes: M matches, S seats, K seats of the largest
+team, n seats in a call. A place is `row * S + seat`: an index into a step's arrays with their first two axes joined.
 """
+
+import math
+from collections import Counter
 
 import numpy as np
 
+from sparring.algorithms.registry import Algorithm
 from sparring.core.errors import GameError
 from sparring.core.game import Arrays, Status, Step
-from sparring.core.spec import GameSpec
-from sparring.core.teams import ACTIONS, PLACE, STATE, largest_team, shared_inputs
+from sparring.core.spec import GameSpec, Image, Input, Vector, View
 from sparring.core.trajectories import bounded
+
+PLACE = "team.place"  # [K] one-hot: which of its team the seat is
+STATE = "team.state"  # the game's own state, or else [K - 1, ...] the observations of the team-mates
+ACTIONS = "team.actions"  # [K, heads] each team-mate's choice plus 1; 0 for the seat itself and those not acting
+
+
+def largest_team(spec: GameSpec) -> int:
+    return max(max(Counter(mode.teams).values()) for mode in spec.modes.values())
+
+
+def shared_inputs(view: View) -> list[str]:
+    """The observations that a critic gets from team-mates. Images would multiply the size of every trajectory."""
+    return [name for name, space in view.observations.items() if not isinstance(space, Image)]
+
+
+def trajectory_view(spec: GameSpec, view: View, algorithm: Algorithm) -> View:
+    """What each step of a trajectory holds, for a seat whose policy has `view`."""
+    if not algorithm.team_critic:
+        return view
+    team = largest_team(spec)
+    inputs: dict[str, Input] = {PLACE: Vector(team, normalise=False)}
+    shared = (team - 1) * sum(math.prod(view.observations[name].shape) for name in shared_inputs(view))
+    if spec.state or shared:
+        inputs[STATE] = spec.state or Vector(shared)
+    if algorithm.team_actions:
+        inputs[ACTIONS] = Vector(team * len(view.actions), normalise=False)
+    return View(view.observations | inputs, view.actions)
+
 
 _EMPTY = -1
 
 
 class Teamwork:
-    def __init__(self, spec: GameSpec, slots: int, gamma: float, *, shows_actions: bool) -> None:
-        self.shows_actions = shows_actions
+    def __init__(self, spec: GameSpec, slots: int, gamma: float, *, adds_actions: bool) -> None:
+        self.adds_actions = adds_actions
         self._spec, self._gamma, self._size = spec, gamma, largest_team(spec)
         shape = (len(spec.modes), spec.seats)
         self._teams, self._ranks = np.zeros(shape, int), np.zeros(shape, int)  # a seat's team, and its place in it
@@ -38,7 +70,7 @@ class Teamwork:
         """`visible` [M, S] leaves out the seats of bots and guests, for which the game's own views hold nothing."""
         self._gone[slots], self._visible[slots] = False, visible
 
-    def share(self, step: Step, modes: np.ndarray, earned: np.ndarray) -> np.ndarray:  # [M], [M * S]
+    def team_rewards(self, step: Step, modes: np.ndarray, earned: np.ndarray) -> np.ndarray:  # [M], [M * S]
         """[M * S] the team's mean. A seat that has left gets it discounted, as if it still took a step each time."""
         means = (self._means[modes] @ earned.reshape(len(modes), -1, 1))[..., 0]
         discounts = np.where(self._gone[step.matches], self._discounts[step.matches] * self._gamma, 1)
@@ -78,7 +110,7 @@ class Teamwork:
             known = (mates != _EMPTY) & (shown & ~step.gone)[rows[:, None], mates]
             seen = [step.observations[view][name][rows[:, None], mates].reshape(*mates.shape, -1) for name in names]
             inputs[STATE] = np.where(known[..., None], np.concatenate(seen, 2), np.float32(0)).reshape(len(rows), -1)
-        if self.shows_actions:
+        if self.adds_actions:
             inputs[ACTIONS] = np.zeros((len(rows), self._size * len(self._spec.views[view].actions)), np.float32)
         return {name: bounded(array) for name, array in inputs.items()}
 

@@ -7,7 +7,8 @@ from contextlib import suppress
 from statistics import fmean
 from typing import Any
 
-from sparring.config.settings import AVERAGE, PPOSettings
+from sparring.algorithms.registry import ALGORITHMS
+from sparring.algorithms.settings import AVERAGE, PPOSettings
 from sparring.core.errors import SparringError
 from sparring.core.spec import GameSpec
 from sparring.games.registry import options_of, without_run_keys
@@ -29,11 +30,12 @@ def fit_inherited(table: Table, typed: Table, spec: GameSpec, *, has_weights: bo
         if key not in typed.get(section, {}):
             table[section].pop(key, None)
 
-    is_dqn = table.get("algorithm") == "dqn"
-    if is_dqn or (ppo.get("reference") == AVERAGE and not ppo.get("averaging")):
+    algorithm = ALGORITHMS.get(str(table.get("algorithm")))
+    for section, key in algorithm.unsupported if algorithm else ():
+        if section != "policy" or not has_weights:  # trained weights keep their shape
+            drop(section, key)
+    if ppo.get("reference") == AVERAGE and not ppo.get("averaging"):
         drop("ppo", "reference")
-    if is_dqn and not has_weights:
-        drop("policy", "memory")
     if not policy.get("layers") and not policy.get("memory") and not has_weights:
         drop("policy", "layers")
     if "minibatches" not in typed.get("ppo", {}):

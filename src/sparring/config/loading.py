@@ -9,7 +9,6 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from sparring.config.inherited import fit_inherited, with_view_kept, without_clashing
-from sparring.config.schedules import is_by_step
 from sparring.config.settings import Config
 from sparring.config.toml_files import read_toml as read_toml
 from sparring.config.toml_files import read_written_toml
@@ -24,6 +23,7 @@ from sparring.games.registry import (
     preset_files,
     trained_table,
 )
+from sparring.schedules import is_by_step
 from sparring.settings import SettingError, parse_settings, suggest
 
 Table = dict[str, Any]
@@ -105,10 +105,7 @@ def resolve_config(table: Table, typed: Table | None = None, *, has_weights: boo
         raise SparringError(
             f"league.scripted is {league.scripted}, but {game['name']} has no scripted bot; set it to 0"
         )
-    if config.algorithm in ("coma", "dqn") and "continuous" in _kinds_of(spec):
-        raise SparringError(
-            f"{config.algorithm} needs a list of choices, and {game['name']} has continuous actions; use mappo or ppo"
-        )
+    config.require_playable(spec, game["name"])
     if any(config.guidance.rate) and not gives_advice(game):
         raise SparringError(f"{game['name']} has no bot that can guide a seat; set guidance.rate to 0")
     return config, spec

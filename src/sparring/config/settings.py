@@ -1,4 +1,4 @@
-"""Everything that can be set for a run. Each default lives here."""
+"""Everything that can be set for a run, with its default. The algorithms' tables come from `AlgorithmSettings`."""
 
 import math
 import os
@@ -7,26 +7,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, model_validator
 
+from sparring.algorithms.settings import AVERAGE, AlgorithmSettings
 from sparring.config.redaction import holds_secret
-from sparring.config.schedules import Points, Schedule
 from sparring.core.trajectories import LARGEST_VALUE
-from sparring.models.architecture import PolicySettings
-from sparring.settings import Count, Float32, Number, Settings
+from sparring.schedules import ChanceSchedule, Points, PositiveSchedule, Schedule
+from sparring.settings import Count, Fraction, Number, Positive, Settings, Weight
 
 CONFIG_FORMAT = 1
-AVERAGE = "average"
-
-
-def _not_negative(points: tuple[float, ...]) -> tuple[float, ...]:
-    if min(points) < 0:
-        raise ValueError("it must not be negative")
-    return points
-
-
-def _at_most_one(points: tuple[float, ...]) -> tuple[float, ...]:
-    if max(points) > 1:
-        raise ValueError("a chance must not be above 1")
-    return points
 
 
 def _reportable(points: tuple[float, ...]) -> tuple[float, ...]:
@@ -51,74 +38,8 @@ def _wandb_project(name: str) -> str:
     return name
 
 
-PositiveSchedule = Annotated[Schedule, AfterValidator(_not_negative)]
-ChanceSchedule = Annotated[PositiveSchedule, AfterValidator(_at_most_one)]
 _READS_AUTO = BeforeValidator(lambda value: None if value == "auto" else value)
 _WRITES_AUTO = PlainSerializer(lambda value: "auto" if value is None else value)
-Positive = Annotated[Count, Field(ge=1)]
-Weight = Annotated[Number, Field(ge=0)]
-Fraction = Annotated[Number, Field(ge=0, le=1)]
-
-
-class PPOSettings(Settings):
-    batch_steps: Positive = 4096
-    """Steps collected for each update."""
-    epochs: Positive = 2
-    """Times that an update goes over its batch."""
-    minibatches: Positive = 4
-    """Optimiser steps in each epoch."""
-    pass_steps: Positive = 4096
-    """Most steps in one forward pass. A larger minibatch adds up the gradients of several; the result is the same."""
-    learning_rate: PositiveSchedule = (2.5e-3, 1e-4)
-    """Adam's step size: a schedule."""
-    entropy: PositiveSchedule = (0.15, 0.01)
-    """Weight of the entropy bonus: a schedule. It starts high, or self-play would settle on a few lines of play."""
-    gamma: Fraction = 0.99
-    """Discount for each of a seat's own decisions."""
-    gae_lambda: Fraction = 0.8
-    """How far targets trust rewards over value estimates."""
-    clip: Annotated[Float32, Field(gt=0)] = 0.2
-    """How far from 1 the probability ratio may go and still gain."""
-    value_weight: Annotated[Float32, Field(ge=0)] = 0.5
-    """Weight of the value loss."""
-    max_grad_norm: Annotated[Number, Field(gt=0)] = 1.0
-    """Longer gradients are cut to this length."""
-    max_lag: Annotated[Count, Field(ge=0)] = 8
-    """What an actor sends while its weights are more than this many updates old is dropped and counted."""
-    critic_warmup: Annotated[Count, Field(ge=0)] = 20
-    """After `--init` or a change of algorithm, updates in which only the critic learns. As many ease the policy in."""
-    averaging: Fraction = 0
-    """Store, rate and play as past opponents a running mean of the weights, over about this share of the updates."""
-    reference: str = ""
-    """Whom to stay close to: a name in `league.imports`, or `average` for the running mean of its own weights."""
-    reference_kl: PositiveSchedule = (0.1,)
-    """Weight of the KL divergence from that player: a schedule."""
-
-
-class COMASettings(Settings):
-    target_every: Positive = 1
-    """Updates between copies of the critic to its target network."""
-
-
-class DQNSettings(Settings):
-    replay_steps: Annotated[Count, Field(ge=1000)] = 200_000
-    """Steps that the replay memory holds. It is not stored, and fills again after `resume`."""
-    replay_ratio: Annotated[Number, Field(gt=0, le=1000)] = 4
-    """Steps replayed for each new one."""
-    minibatch_steps: Positive = 512
-    """Steps replayed in each optimiser step."""
-    n_steps: Annotated[Positive, Field(le=64)] = 3
-    """Rewards that a target adds up before it trusts the target network."""
-    target_every: Positive = 100
-    """Optimiser steps between copies to the target network."""
-    priority: Fraction = 0.6
-    """The power of a step's error by which it is chosen for replay; 0 chooses evenly."""
-    importance: Fraction = 0.6
-    """How fully the loss makes up for that choice."""
-    epsilon: ChanceSchedule = (0.3, 0.05, 0.02)
-    """Chance of a random action in training: a schedule."""
-    temperature: Annotated[Float32, Field(ge=1e-4)] = 0.02
-    """The policy is the softmax of the action values over this, in units of the targets' spread."""
 
 
 class GuidanceSettings(Settings):
@@ -215,7 +136,7 @@ class LeagueSettings(Settings):
 
 class ReplaySettings(Settings):
     keep: Annotated[Count, Field(ge=0, le=10_000)] = 50
-    """Matches that the run keeps to be watched, spread over its whole length; 0 films none."""
+    """Matches that the run keeps to be watched, spread over its whole length; 0 captures none."""
     total_mb: Annotated[Number, Field(ge=1, le=100_000)] = 100
     """Most space that they take together."""
 
@@ -233,7 +154,7 @@ class RemoteSettings(Settings):
         return int(self.largest_upload_mb * 1e6)
 
 
-class Config(Settings):
+class Config(AlgorithmSettings):
     format: Annotated[Count, Field(ge=1, le=CONFIG_FORMAT)] = CONFIG_FORMAT
     """The version of the run folder's layout."""
     seed: Annotated[Count, Field(ge=0, lt=2**63)] = 0
@@ -260,16 +181,10 @@ class Config(Settings):
     """An fsspec URL that gets a copy of the run after each checkpoint."""
     wandb: Annotated[str, AfterValidator(_wandb_project)] = ""
     """A Weights & Biases project that gets the metrics too: `PROJECT` or `ENTITY/PROJECT`."""
-    algorithm: Literal["ppo", "mappo", "coma", "dqn"] = "ppo"
-    """`mappo` and `coma` learn from the team's reward with a central critic. All four read the `ppo` table."""
     game: dict[str, Any] = Field(default_factory=dict)
     """`name`, and that game's own settings."""
     rewards: dict[str, Annotated[Schedule, AfterValidator(_reportable)]] = Field(default_factory=dict)
     """The weight of each of the game's reward terms: a schedule."""
-    policy: PolicySettings = PolicySettings()
-    ppo: PPOSettings = PPOSettings()
-    coma: COMASettings = COMASettings()
-    dqn: DQNSettings = DQNSettings()
     guidance: GuidanceSettings = GuidanceSettings()
     imitation: ImitationSettings = ImitationSettings()
     acting: ActingSettings = ActingSettings()
@@ -278,21 +193,15 @@ class Config(Settings):
     remote: RemoteSettings = RemoteSettings()
 
     @property
-    def max_lag(self) -> int:
-        """DQN can learn from a step of any age."""
-        return 2**30 if self.algorithm == "dqn" else self.ppo.max_lag
-
-    @property
     def schedules(self) -> dict[str, Points]:
-        """By their dotted keys."""
-        return {
-            "ppo.learning_rate": self.ppo.learning_rate,
-            "ppo.entropy": self.ppo.entropy,
-            "ppo.reference_kl": self.ppo.reference_kl,
-            "dqn.epsilon": self.dqn.epsilon,
-            "guidance.rate": self.guidance.rate,
-            "imitation.weight": self.imitation.weight,
-        } | {f"rewards.{term}": points for term, points in self.rewards.items()}
+        return (
+            super().schedules
+            | {
+                "guidance.rate": self.guidance.rate,
+                "imitation.weight": self.imitation.weight,
+            }
+            | {f"rewards.{term}": points for term, points in self.rewards.items()}
+        )
 
     def for_workers(self) -> dict[str, Any]:
         """Without the owner's paths and URLs, and what concerns only the trainer."""
@@ -303,14 +212,8 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
-        if self.ppo.reference == AVERAGE and not self.ppo.averaging:
-            raise ValueError('ppo.reference is "average"; raise ppo.averaging above 0, or set ppo.reference to ""')
         if self.ppo.reference not in ("", AVERAGE, *self.league.imports):
             raise ValueError(f"ppo.reference is {self.ppo.reference!r}; it must be average or one of league.imports")
-        if self.algorithm == "dqn" and (self.policy.memory or self.ppo.reference):
-            raise ValueError('dqn has no memory and no reference; set policy.memory=0 and ppo.reference=""')
-        if self.ppo.minibatches > self.ppo.batch_steps:
-            raise ValueError("ppo.minibatches must not be above ppo.batch_steps")
         for key, url in {
             "mirror": self.mirror,
             **{f"league.imports.{n}": p for n, p in self.league.imports.items()},

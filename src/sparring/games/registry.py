@@ -58,7 +58,9 @@ def preset_files() -> dict[str, Traversable]:
 
 def adapter_forms() -> dict[str, str]:
     """Each form of a game's name that has a colon, and what it means."""
-    return {form: meaning for plugin in (*plugins().values(), resolve_name(_OWN)) for form, meaning in plugin.forms.items()}
+    return {
+        form: meaning for plugin in (*plugins().values(), resolve_name(_OWN)) for form, meaning in plugin.forms.items()
+    }
 
 
 def make_game(table: Mapping[str, Any], slots: int) -> Game:

@@ -114,7 +114,7 @@ class League:
             reward_weights={term: scheduled[f"rewards.{term}"] for term in self._config.rewards},
             return_weights=self._return_weights,
             guidance=scheduled["guidance.rate"],
-            exploration=scheduled["dqn.epsilon"] if self._config.algorithm == "dqn" else 0,
+            exploration=scheduled[key] if (key := self._config.chosen_algorithm.exploration) else 0,
         )
 
     @property

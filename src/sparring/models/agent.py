@@ -13,10 +13,8 @@ from sparring.core.files import metadata_of, require_format
 from sparring.core.game import Arrays, under
 from sparring.core.spec import GameSpec, View
 from sparring.models.architecture import PolicySettings, policy_views
-from sparring.models.checksums import matches_checksum, with_checksum
-from sparring.models.description import Description
-from sparring.models.policy import Policy, as_arrays, as_tensors
-from sparring.models.valuation import Valuation, valuation_in
+from sparring.models.description import Description, matches_checksum, with_checksum
+from sparring.models.policy import Policy, Valuation, as_arrays, as_tensors
 
 POLICY_FORMAT = 1
 
@@ -29,7 +27,7 @@ class _Description(Description):
     spec: GameSpec
     policy: PolicySettings
     notes: dict[str, Any]
-    valuation: Valuation | None = None
+    valuation: Valuation = Valuation()
     real_game: bool = False
 
 
@@ -103,7 +101,7 @@ class Agent:
             agent.fingerprint, agent.real_game = description.fingerprint, description.real_game
             for key, policy in agent.policies.items():
                 policy.load_state_dict(as_tensors(under(arrays, f"policy/{key}/")), assign=True)
-                policy.valuation = description.valuation or valuation_in(under(arrays, "extra/"))
+                policy.valuation = description.valuation
         except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
             reason = str(error).splitlines()[0]
             raise DamagedFileError(f"{label} is cut off, damaged or not a sparring policy file ({reason})") from None

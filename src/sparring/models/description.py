@@ -1,9 +1,15 @@
 """What every kind of policy file says about its game. Any such file may be shared, or be a stranger's."""
 
+import json
+import zlib
 from typing import Annotated, Any
 
+import numpy as np
+import safetensors.numpy
 from pydantic import AfterValidator, BaseModel, PlainSerializer
 
+from sparring.core.files import metadata_of
+from sparring.core.game import Arrays
 from sparring.core.secret_args import shared_fingerprint, shared_game, without_variables
 
 _READ = AfterValidator(without_variables)
@@ -15,3 +21,27 @@ class Description(BaseModel):
     format: int
     game: Annotated[dict[str, Any], _READ, PlainSerializer(lambda game: shared_game(game))]
     fingerprint: Annotated[dict[str, Any] | None, _READ, PlainSerializer(shared_fingerprint)] = None
+
+
+def with_checksum(description: str, arrays: Arrays) -> str:
+    """`description` is the file's JSON."""
+    stored = json.loads(description)
+    return json.dumps(stored | {"checksum": _checksum(stored, arrays)}, separators=(",", ":"))
+
+
+def matches_checksum(stored: dict[str, Any], arrays: Arrays) -> bool:
+    return "checksum" not in stored or stored["checksum"] == _checksum(stored, arrays)
+
+
+def is_sound(data: bytes) -> bool:
+    try:
+        return matches_checksum(json.loads(metadata_of(data).get("sparring", "{}")), safetensors.numpy.load(data))
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
+        return False
+
+
+def _checksum(stored: dict[str, Any], arrays: Arrays) -> int:
+    total = zlib.crc32(json.dumps(stored["notes"], sort_keys=True).encode())
+    for name in sorted(arrays):
+        total = zlib.crc32(np.ascontiguousarray(arrays[name]).data, zlib.crc32(name.encode(), total))
+    return total

@@ -85,8 +85,9 @@ class ActionDistribution:
     def log_prob(self, actions: Tensors) -> Tensor:
         return self.sum_used({name: part.log_prob(actions[name]) for name, part in self.parts.items()}, actions)
 
-    def entropy(self, actions: Tensors) -> Tensor:
-        return self.sum_used({name: part.entropy() for name, part in self.parts.items()}, actions)
+    def entropies(self, actions: Tensors) -> list[Tensor]:
+        """Each head's entropy [N], or 0 where the head is not used."""
+        return self.where_used({name: part.entropy() for name, part in self.parts.items()}, actions)
 
     def kl(self, other: "ActionDistribution", actions: Tensors) -> Tensor:
         terms = {name: part.kl(other.parts[name]) for name, part in self.parts.items()}  # type: ignore[arg-type]

@@ -23,12 +23,12 @@ class Network(nn.Module):
         self.settings = settings
         self.arithmetic = FLOAT32
         self._entities = [name for name, space in view.observations.items() if isinstance(space, Entities)]
-        self._normalised = [
+        self.normalised = [
             name
             for name, space in view.observations.items()
             if settings.normalise and not isinstance(space, Image) and space.normalise
         ]
-        self.normalisers = nn.ModuleList(Normaliser(view.observations[name].shape[-1]) for name in self._normalised)
+        self.normalisers = nn.ModuleList(Normaliser(view.observations[name].shape[-1]) for name in self.normalised)
         # The value layer works in units of the returns' spread, so that one learning rate suits any reward.
         self.register_buffer("value_mean", torch.zeros(()))
         self.register_buffer("value_scale", torch.ones(()))
@@ -63,7 +63,7 @@ class Network(nn.Module):
         self.value_scale.copy_(scale)
 
     def _named_normalisers(self) -> list[tuple[str, Normaliser]]:
-        return list(zip(self._normalised, self.normalisers, strict=True))  # type: ignore[arg-type]
+        return list(zip(self.normalised, self.normalisers, strict=True))  # type: ignore[arg-type]
 
     def _prepare(self, observations: Tensors) -> tuple[Tensors, Tensors]:
         present = {name: observations[name].ne(0).any(2) for name in self._entities}

@@ -4,6 +4,7 @@ Shapes: N steps, K observations that follow a segment's last step, B segments, H
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +16,15 @@ from sparring.models.encoders import Tensors, Trunk
 from sparring.models.heads import ActionDistribution, Heads
 from sparring.models.kernels.layers import Gru
 from sparring.models.network import Network
-from sparring.models.valuation import Valuation
+from sparring.settings import Settings
+
+
+class Valuation(Settings):
+    """What a policy's value head estimates, which depends on the algorithm that trained it."""
+
+    kind: Literal["none", "state", "best_action"] = "none"  # none: nothing trained it, or its weights are not at hand
+    temperature: float = 0  # for `best_action`: the logits are advantages over this
+
 
 CRITIC_PREFIXES = ("critic.", "value")  # how the names of its tensors begin
 
@@ -54,26 +63,26 @@ class Policy(Network):
             features = memory = self.gru.step(features, memory)
         return self.heads(features, embeddings, masks), memory
 
-    def replay(self, observations: Tensors, masks: Tensors, layout: Sequences) -> tuple[ActionDistribution, Tensor]:
-        """Whole segments: the distribution at the N steps, and the values [N + K]."""
+    def evaluate(self, observations: Tensors, masks: Tensors, layout: Sequences) -> tuple[ActionDistribution, Tensor]:
+        """Runs whole segments, and gives the distribution at the N steps and the values [N + K]."""
         inputs, present = self._prepare(observations)
-        features, embeddings = self._unroll(inputs, present, layout, beyond=self.critic is None)
-        judged = features
+        features, embeddings = self._unroll(inputs, present, layout, with_next=self.critic is None)
+        critic_features = features
         if self.critic is not None:
-            judged = self.arithmetic.encode(self.critic, inputs, present)[0]
+            critic_features = self.arithmetic.encode(self.critic, inputs, present)[0]
             if self.gru is not None:  # the critic reads the policy's memory, so that actors need not run it
-                judged = torch.cat([judged, features.detach()], dim=1)
-        values = self.value(judged).squeeze(1) * self.value_scale + self.value_mean
+                critic_features = torch.cat([critic_features, features.detach()], dim=1)
+        values = self.value(critic_features).squeeze(1) * self.value_scale + self.value_mean
         return self._heads_at_steps(features, embeddings, masks, layout.steps), values
 
-    def judge(self, observations: Tensors, masks: Tensors) -> tuple[ActionDistribution, Tensor]:
+    def evaluate_steps(self, observations: Tensors, masks: Tensors) -> tuple[ActionDistribution, Tensor]:
         """N steps in any order, for a policy with no memory: their distribution and their values [N]."""
         nothing, steps = torch.zeros(0), len(next(iter(observations.values())))
-        return self.replay(observations, masks, Sequences(nothing, nothing, nothing, steps, 1))
+        return self.evaluate(observations, masks, Sequences(nothing, nothing, nothing, steps, 1))
 
-    def replay_choices(self, observations: Tensors, masks: Tensors, layout: Sequences) -> ActionDistribution:
-        """The same without the values."""
-        features, embeddings = self._unroll(*self._prepare(observations), layout, beyond=False)
+    def distribution(self, observations: Tensors, masks: Tensors, layout: Sequences) -> ActionDistribution:
+        """As `evaluate`, without the values."""
+        features, embeddings = self._unroll(*self._prepare(observations), layout, with_next=False)
         return self._heads_at_steps(features, embeddings, masks, layout.steps)
 
     def acting_state(self) -> Tensors:
@@ -84,9 +93,11 @@ class Policy(Network):
         """The others, which only the value estimate needs."""
         return {name: value for name, value in self.state_dict().items() if name.startswith(CRITIC_PREFIXES)}
 
-    def _unroll(self, inputs: Tensors, present: Tensors, layout: Sequences, *, beyond: bool) -> tuple[Tensor, Tensors]:
-        """Features and embeddings of the N steps, and of what follows them if `beyond` or there is memory."""
-        if self.gru is None and not beyond:
+    def _unroll(
+        self, inputs: Tensors, present: Tensors, layout: Sequences, *, with_next: bool
+    ) -> tuple[Tensor, Tensors]:
+        """Features and embeddings of the N steps, and of what follows them if `with_next` or there is memory."""
+        if self.gru is None and not with_next:
             return self.arithmetic.encode(self.trunk, _first(inputs, layout.steps), _first(present, layout.steps))
         features, embeddings = self.arithmetic.encode(self.trunk, inputs, present)
         if self.gru is not None:

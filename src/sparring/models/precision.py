@@ -38,6 +38,7 @@ class Arithmetic:
         return features.float(), {name: rows.float() for name, rows in embeddings.items()}
 
 
+CPU = torch.device("cpu")
 FLOAT32 = Arithmetic()
 
 

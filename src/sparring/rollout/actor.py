@@ -10,9 +10,8 @@ from sparring.config.settings import Config
 from sparring.core.game import Arrays, Game
 from sparring.core.report import Report
 from sparring.core.spec import GameSpec
-from sparring.core.teams import TEAM_ALGORITHMS
 from sparring.league.plan import Plan
-from sparring.models.valuation import Valuation
+from sparring.models.policy import Valuation
 from sparring.players.external import Contender
 from sparring.rollout.error_log import ErrorLog
 from sparring.rollout.guidance import Guidance
@@ -44,9 +43,9 @@ class Actor:
         make_camera: Callable[[MatchRunner], RunCamera] | None = None,
     ) -> None:
         """`load` gives a league player by its file's name. It is number `index` of this machine's `actors`."""
-        teamwork = None
-        if config.algorithm in TEAM_ALGORITHMS:
-            teamwork = Teamwork(game.spec, slots, config.ppo.gamma, shows_actions=config.algorithm == "coma")
+        algorithm, teamwork = config.chosen_algorithm, None
+        if algorithm.team_critic:
+            teamwork = Teamwork(game.spec, slots, config.ppo.gamma, adds_actions=algorithm.team_actions)
         self._guidance = Guidance(slots * game.spec.seats, config.guidance.actions, rng)
         self._runner = MatchRunner(game, slots, rng, teamwork, self._guidance)
         self._roster = Roster(self._runner, config, lambda name: load(self._files.get(name, name)), rng, index)

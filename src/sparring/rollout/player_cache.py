@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from sparring.algorithms.teamwork import trajectory_view
 from sparring.config.settings import Config
-from sparring.core.teams import learning_view
 from sparring.league.plan import RANDOM, bot_names, learner_name
 from sparring.models.agent import Agent
 from sparring.models.precision import Arithmetic, acting_device
@@ -47,7 +47,7 @@ class Roster:
         max_age = max(1, config.max_lag // 2)
         entrant = Entrant(name, {}, config.policy.sharing)
         for key, policy in self._placed(Agent(config.game, self._runner.spec, config.policy)).policies.items():
-            view = learning_view(self._runner.spec, policy.view, config.algorithm)
+            view = trajectory_view(self._runner.spec, policy.view, config.chosen_algorithm)
             lanes = Lanes(view, policy.memory_size, lane_count, config.acting.segment_steps, max_age)
             controller = PolicyController(policy, lane_count, self._rng, greedy=False, lanes=lanes)
             entrant.controllers[key] = self.learners[learner_name(name, key)] = controller

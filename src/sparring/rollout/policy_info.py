@@ -38,7 +38,7 @@ def think(policy: Policy, observations: Arrays, masks: Arrays, memory: np.ndarra
         distribution = policy(inputs, legal, before)[0]
     else:
         each = torch.arange(seats, device=policy.device)  # a segment of one step
-        distribution, estimates = policy.replay(
+        distribution, estimates = policy.evaluate(
             inputs, legal, Sequences(torch.zeros_like(each), each, before, seats, 1)
         )
         if policy.valuation.kind == "best_action":

@@ -250,7 +250,7 @@ class MatchRunner:
         earned = terms @ self.reward_weights
         self._returns[lanes] += np.column_stack([earned, terms @ self.return_weights])
         if self._teamwork:  # one seat's earlier action means nothing to its mates, so late rewards count as they come
-            earned = self._teamwork.share(step, self.mode[step.matches], earned)
+            earned = self._teamwork.team_rewards(step, self.mode[step.matches], earned)
         elif step.reward_ages is not None:
             ages = np.where(self._lane_learns[lanes, None] & (terms != 0), step.reward_ages.reshape(terms.shape), 0)
             for age in np.unique(ages[ages > 0]).tolist():
@@ -286,7 +286,7 @@ class MatchRunner:
                 actions[name][key].reshape(-1, *head.shape)[places] = value
         learning = acting[self._lane_learns[acting_lanes]]
         self._take_over(step, lanes, learning, actions)
-        if self._teamwork and self._teamwork.shows_actions:
+        if self._teamwork and self._teamwork.adds_actions:
             for controller, name, own in groups:
                 if controller.lanes:
                     choices = self._teamwork.actions(step, self.mode[step.matches], actions[name], acting[own])

@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from sparring.core.errors import SparringError
-from sparring.models.checksums import is_sound
 from sparring.models.cleaning import shareable_file
+from sparring.models.description import is_sound
 from sparring.storage.checkpoints import checkpoints_of, newest_number, number_of, thinned_out
 from sparring.storage.folder import IDENTITY, POLICY_SUFFIX, RunFolder
 from sparring.storage.identity import Identity

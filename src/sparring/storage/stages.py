@@ -8,10 +8,10 @@ from pydantic import BaseModel, ValidationError
 
 from sparring.config.loading import Table, apply_overrides
 from sparring.config.redaction import shareable
-from sparring.config.schedules import is_by_step
 from sparring.core.errors import SparringError
 from sparring.core.files import require_format, write_atomically
 from sparring.core.secret_args import HIDDEN
+from sparring.schedules import is_by_step
 from sparring.storage.checkpoints import checkpoint_name, newest_first, number_of
 from sparring.storage.folder import STAGES, RunFolder
 from sparring.storage.location import Location

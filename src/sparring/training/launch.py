@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from sparring.algorithms.data_parallel import Leader
+from sparring.algorithms.data_parallel import DataParallel
 from sparring.config.settings import Config
 from sparring.core.game import Arrays
 from sparring.games.fingerprints.check import CodeCheck
@@ -20,7 +20,7 @@ class Options:
     """What `train` and `resume` take that is not stored with the run."""
 
     redis: str | None
-    leader: Leader | None
+    data_parallel: DataParallel | None
     profile: bool
     quiet: bool
     check: CodeCheck

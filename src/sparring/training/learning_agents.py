@@ -1,25 +1,32 @@
 """The agents that learn in a run, with a learner for each of their policies."""
 
 import copy
+import logging
 from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
 
-from sparring.algorithms.learner import Learner
-from sparring.algorithms.losses import Coefficients
-from sparring.algorithms.q_learner import QLearner
+from sparring.algorithms.data_parallel import own_device
+from sparring.algorithms.learner import Coefficients, Learner, LearnerSetup
+from sparring.algorithms.settings import AVERAGE
+from sparring.algorithms.teamwork import trajectory_view
 from sparring.config.settings import Config
-from sparring.core.errors import DivergedError
+from sparring.core.errors import DivergedError, SparringError
 from sparring.core.game import Arrays, under
 from sparring.league.plan import MAIN, learner_name
 from sparring.models.agent import Agent
 from sparring.models.policy import Policy, as_arrays, as_tensors
-from sparring.models.valuation import Valuation
-from sparring.transport.parameter_store import WEIGHTS
-from sparring.transport.wire import WeightsHeader, pack
+from sparring.models.precision import Arithmetic, choose_device, log_device
+from sparring.storage.folder import player_file
+from sparring.training.launch import Launch
+from sparring.transport.parameter_store import CRITIC, WEIGHTS
+from sparring.transport.wire import CriticHeader, WeightsHeader, pack
 
-MakeLearner = Callable[[str, Policy], Learner | QLearner]  # given the policy's key
+log = logging.getLogger(__name__)
+
+_LONGEST_WARMUP = 0.25  # of a stage with a limit, so that a short one still trains the policy
+MakeLearner = Callable[[str, Policy], Learner]  # given the policy's key
 
 
 def exploiter_names(config: Config) -> list[str]:
@@ -37,18 +44,13 @@ class Trainees:
             self.agents[name] = Agent(main.game, main.spec, main.settings)
             self.agents[name].fingerprint, self.agents[name].real_game = main.fingerprint, main.real_game
             self.agents[name].initialise(int(rng.integers(2**63)))
-        valuations = {
-            "ppo": Valuation(kind="state"),
-            "dqn": Valuation(kind="best_action", temperature=config.dqn.temperature),
-        }
-        for agent in (main, *self.agents.values()):
-            for policy in agent.policies.values():
-                policy.valuation = valuations.get(config.algorithm, Valuation())  # a central critic is not its own
         self.learners = {
             learner_name(name, key): make_learner(key, policy)
             for name, agent in self.agents.items()
             for key, policy in agent.policies.items()
         }
+        for key, policy in main.policies.items():
+            policy.valuation = self.agents[MAIN].policies[key].valuation
 
     def learners_of(self, trainee: str) -> list[str]:
         return [learner_name(trainee, key) for key in self.agents[trainee].policies]
@@ -76,7 +78,7 @@ class Trainees:
     def start_afresh(self, trainee: str) -> None:
         self.agents[trainee].initialise(int(self._rng.integers(2**63)))
         for name in self.learners_of(trainee):
-            self.learners[name].forget()
+            self.learners[name].reset_optimiser()
             self.learners[name].version += self._config.ppo.max_lag + 1  # reports of the old weights are stale
 
     def weights_message(self, learner: str) -> dict[str, bytes]:
@@ -105,3 +107,75 @@ class Trainees:
             if (state := under(arrays, f"{name}/learner/")) and not learner.restore(state):
                 unsuited.append(name)
         return unsuited
+
+
+def policy_rate(warmups: dict[str, int], learner: str, length: int, fraction: float | None) -> float:
+    """The policy's share of the learning rate in this update: 0 for `length` updates, then rising to 1 over as many.
+
+    A fresh critic's advantages are noise that would undo a trained policy, so the critic learns alone at first.
+    `warmups` counts the updates of each learner that is warming up. `fraction` is how much of the stage is done.
+    """
+    if learner not in warmups:
+        return 1
+    warmups[learner] += 1
+    rate = max(warmups[learner] / length, (fraction or 0) / _LONGEST_WARMUP) - 1 if length else 1
+    if rate >= 1:
+        del warmups[learner]
+    return min(1, max(0, rate))
+
+
+class CriticFeed:
+    """Actors hold no critics. The one that captures replays is sent them, to show value estimates."""
+
+    def __init__(self, trainees: Trainees, config: Config) -> None:
+        self._learners = trainees.learners if config.replays.keep else {}
+        self._posted: dict[str, int] = {}  # versions
+
+    def messages(self, steps: int) -> dict[str, bytes]:
+        """For the parameter store: each critic that has changed since the last call."""
+        messages = {}
+        for name, learner in self._learners.items():
+            if self._posted.get(name) != learner.version:
+                self._posted[name], valuation = learner.version, learner.policy.valuation
+                header = CriticHeader(learner=name, version=learner.version, valuation=valuation, steps=steps)
+                weights = {} if valuation.kind == "none" else as_arrays(learner.policy.critic_state())
+                messages[CRITIC + name] = pack(header, weights)
+        return messages
+
+
+class LearnerMaker:
+    """Makes the learner that a run's config asks for, on its device."""
+
+    def __init__(self, launch: Launch, before_pass: Callable[[], None]) -> None:
+        self._launch, self._before_pass = launch, before_pass
+        config = launch.config
+        self._device = (own_device if launch.options.data_parallel else choose_device)(config.device)
+        log_device("the learner", self._device, config.device)
+        self._arithmetic = Arithmetic.on(self._device, config.precision, compiled=config.compile)
+        if config.precision == "bfloat16" and not self._arithmetic.bfloat16:
+            log.warning("the learner's %s has no bfloat16, so it uses float32", self._device.type.upper())
+
+    def __call__(self, key: str, policy: Policy) -> Learner:
+        config, algorithm = self._launch.config, self._launch.config.chosen_algorithm
+        view, reference = trajectory_view(self._launch.agent.spec, policy.view, algorithm), self._reference(key)
+        try:
+            return algorithm.learner_class(
+                LearnerSetup(
+                    policy, config, view, config.seed, self._device, self._arithmetic, reference, self._before_pass
+                )
+            )
+        except torch.OutOfMemoryError:
+            raise SparringError(
+                f"{self._device} has no room for the network; free its memory, shrink policy.layers or set device=cpu"
+            ) from None
+
+    def _reference(self, key: str) -> Policy | None:
+        name = self._launch.config.ppo.reference
+        if not name:
+            return None
+        if name == AVERAGE:
+            return self._launch.agent.policies[key]
+        policies = Agent.from_bytes(player_file(self._launch.folder.league, name).read_bytes(), name)[0].policies
+        if key not in policies:
+            raise SparringError(f"ppo.reference {name} has no policy {key}; it needs this run's policy.sharing")
+        return policies[key]

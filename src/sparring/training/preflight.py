@@ -33,11 +33,6 @@ def require_feasible(config: Config, spec: GameSpec, steps: float | None = None)
 
 
 def _require_updates_end(config: Config) -> None:
-    ppo, dqn = config.ppo, config.dqn
-    if config.algorithm == "dqn":
-        count = int(dqn.replay_ratio * ppo.batch_steps / dqn.minibatch_steps)
-        cure = "lower dqn.replay_ratio or ppo.batch_steps, or raise dqn.minibatch_steps"
-    else:
-        count, cure = ppo.epochs * ppo.minibatches, f"lower ppo.epochs ({ppo.epochs:,}) or ppo.minibatches"
+    count, cure = config.chosen_algorithm.learner_class.optimiser_steps(config)
     if count > _MOST_OPTIMISER_STEPS:
         raise SparringError(f"one update would take {count:,} optimiser steps, and may take a million at most; {cure}")

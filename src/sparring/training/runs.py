@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from sparring.algorithms.data_parallel import joined
+from sparring.algorithms.data_parallel import process_group
 from sparring.config.loading import game_source, resolve_new
 from sparring.config.redaction import without_secrets
 from sparring.config.settings import Config
@@ -63,8 +63,8 @@ def train(
 
     After Ctrl-C it saves, and then raises `KeyboardInterrupt` with the run's status as its argument.
     """
-    with joined() as leader:
-        options = Options(redis, leader, profile, quiet, CodeCheck(allow_changed_code))
+    with process_group() as data_parallel:
+        options = Options(redis, data_parallel, profile, quiet, CodeCheck(allow_changed_code))
         limits, table = Limits(minutes, steps), game_source(os.fspath(game))
         folder = RunFolder.unused(None if run is None else os.fspath(run), os.fspath(game))
         overrides = {**(settings or {}), **({} if seed is None else {"seed": seed})}
@@ -110,8 +110,8 @@ def resume(
     limits, (source, version) = Limits(minutes, steps), split_version(os.fspath(run))
     if into is None and "://" in source:
         raise SparringError(f"a run trains in a local folder; add --run DIR to copy {without_secrets(source)} there")
-    with joined() as leader:
-        options = Options(redis, leader, profile, quiet, CodeCheck(allow_changed_code))
+    with process_group() as data_parallel:
+        options = Options(redis, data_parallel, profile, quiet, CodeCheck(allow_changed_code))
         folder = RunFolder.existing(source) if into is None else RunFolder.unused(os.fspath(into), source)
         with folder.locked() if into is None else folder.starting():
             if into is not None:
@@ -173,8 +173,8 @@ def _demonstrations(config: Config, agent: Agent, check: CodeCheck) -> dict[str,
 def _check_means(config: Config, options: Options, run_key: str) -> None:
     """The device, the players and the server are there."""
     choose_device(config.device)
-    if options.leader and config.algorithm == "dqn":
-        raise SparringError("dqn learns in one process; start it without torchrun")
+    if options.data_parallel and not config.chosen_algorithm.data_parallel:
+        raise SparringError(f"{config.algorithm} learns in one process; start it without torchrun")
     if config.wandb:
         require_extra("wandb", "logging to Weights & Biases")
     if options.redis is not None:

@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from sparring.config.schedules import PointsByStep, as_written, scheduled
 from sparring.config.settings import Config
 from sparring.core.errors import SparringError
+from sparring.schedules import PointsByStep, as_written, scheduled
 from sparring.storage.identity import new_run_id
 from sparring.transport.experience_queue import Contribution
 

@@ -9,12 +9,10 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from sparring.algorithms.learner import Learner
 from sparring.algorithms.outliers import clip_outliers
 from sparring.core.errors import BrokenUpdateError, DiskFullError, FolderMovedError, SparringError
 from sparring.core.files import write_atomically
 from sparring.core.stopwatch import STOPWATCH, Part
-from sparring.core.teams import learning_view
 from sparring.core.trajectories import Chunk
 from sparring.games.registry import actors_for
 from sparring.league.league import League
@@ -23,20 +21,17 @@ from sparring.league.plan import MAIN, Plan
 from sparring.league.store import LeagueStore
 from sparring.models.agent import Extras
 from sparring.storage.metrics import MetricsLog
-from sparring.training.critic_feed import CriticFeed
 from sparring.training.demonstrations import with_demonstrations
 from sparring.training.display import Display
 from sparring.training.final_rating import FinalRating
 from sparring.training.launch import Launch
 from sparring.training.league_scheduler import Coach
-from sparring.training.learner_maker import LearnerMaker
-from sparring.training.learning_agents import Trainees
+from sparring.training.learning_agents import CriticFeed, LearnerMaker, Trainees, policy_rate
 from sparring.training.metrics import Meter
 from sparring.training.saving import Saver
 from sparring.training.state import Pace
 from sparring.training.status import status_of
 from sparring.training.threads import ThreadCount
-from sparring.training.warmup import policy_rate
 from sparring.transport.experience_queue import Inbox
 from sparring.transport.parameter_store import PLAN, Board
 from sparring.transport.wire import ReportRules
@@ -61,7 +56,7 @@ class Trainer:
         folder, config, agent, state = launch.folder, launch.config, launch.agent, launch.state
         self._folder, self._config, self._state = folder, config, state
         options, self._place = launch.options, folder.path
-        self._saver, self._leader, self._display = saver, options.leader, display
+        self._saver, self._data_parallel, self._display = saver, options.data_parallel, display
         self._is_checkpoint_requested = False
         self._demonstrations = demonstrations
         state.sessions += 1
@@ -92,9 +87,7 @@ class Trainer:
         self._profiled_from: int | None = None  # the run's steps after this session's first update
 
         learners, session = self._trainees.learners, f"{state.run_id}-{secrets.token_hex(8)}"
-        self._views = {
-            name: learning_view(agent.spec, own.policy.view, config.algorithm) for name, own in learners.items()
-        }
+        self._views = {name: learner.setup.view for name, learner in learners.items()}
         shows = config.remote.imitate or any(config.guidance.rate)
         rules = ReportRules(session, agent.spec, self._views, config.policy.memory, config.acting.segment_steps, shows)
         versions = {name: learner.version for name, learner in learners.items()}
@@ -103,7 +96,7 @@ class Trainer:
         self._board = Board()
         for name in learners:
             self._board.post(self._trainees.weights_message(name))
-        self._board.post(self._critics.news(state.steps))
+        self._board.post(self._critics.messages(state.steps))
         self._post_plan(self._plan())
         self._checkpoint()  # it holds the new count of sessions, so no later one can repeat this one's seeds
         metrics = MetricsLog(folder, state.steps, wandb=config.wandb, run_id=state.run_id)
@@ -213,10 +206,10 @@ class Trainer:
             chunk = with_demonstrations(chunk, self._demonstrations[key], self._views[name], steps, self._rng)
         seed = int(self._rng.integers(2**63))
         with STOPWATCH.timing(Part.LEARNING):
-            if self._leader and isinstance(learner, Learner):
-                figures |= self._leader.update(name, learner, chunk, coefficients, seed).figures()
+            if self._data_parallel:
+                figures |= self._data_parallel.update(name, learner, chunk, coefficients, seed)
             else:
-                figures |= learner.update(chunk, coefficients, seed).figures()
+                figures |= learner.update(chunk, coefficients, seed)
             self._threads.after_pass()
             trainees.average(name)
         self._pace.count_update(played)
@@ -254,14 +247,14 @@ class Trainer:
 
     def _free_cores(self) -> int:
         """Actors stop once the next batch is waiting. Their cores then help the learner."""
-        if self._config.single_process or self._leader or self._config.compile:  # that compiles for each count
+        if self._config.single_process or self._data_parallel or self._config.compile:  # that compiles for each count
             return 1
         return self._cores if self._inbox.is_full else self._cores - self._actor_count
 
     def _publish(self, learner: str) -> None:
         self._inbox.advance(learner, self._trainees.learners[learner].version)
         with STOPWATCH.timing(Part.REPORTS):
-            critics = self._critics.news(self._state.steps) if self._inbox.wants_critics else {}
+            critics = self._critics.messages(self._state.steps) if self._inbox.wants_critics else {}
             self._board.post(self._trainees.weights_message(learner) | critics)
 
     def _plan(self) -> Plan:

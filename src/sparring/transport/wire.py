@@ -15,7 +15,7 @@ from sparring.core.game import Arrays, under
 from sparring.core.report import Report, Result, Sparred, Tally
 from sparring.core.spec import GameSpec, View
 from sparring.core.trajectories import LARGEST_VALUE, Chunk
-from sparring.models.valuation import Valuation
+from sparring.models.policy import Valuation
 from sparring.settings import Settings
 
 LARGEST_HEADER_BYTES = 4 << 20

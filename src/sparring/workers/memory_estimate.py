@@ -16,11 +16,10 @@ import psutil
 import torch
 from torch import nn
 
-from sparring.algorithms.critics import CriticDesign
+from sparring.algorithms.teamwork import trajectory_view
 from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.core.spec import Entities, GameSpec, Image, View, dtype_of
-from sparring.core.teams import TEAM_ALGORITHMS, learning_view
 from sparring.games.registry import options_of, slots_for
 from sparring.models.architecture import PolicySettings, policy_views
 from sparring.models.policy import Policy
@@ -89,31 +88,28 @@ def require_memory(estimate: Estimate) -> None:
 
 
 def _trainer(config: Config, spec: GameSpec, steps: float, gpu: bool) -> Parts:
-    ppo, dqn, is_dqn = config.ppo, config.dqn, config.algorithm == "dqn"
     policies, trainees = _policies(config.policy, spec), _trainees(config)
-    views = [learning_view(spec, policy.view, config.algorithm) for policy in policies]
-    with torch.device("meta"):
-        critics = [
-            CriticDesign(view, config.policy, 1).build(0) for view in views if config.algorithm in TEAM_ALGORITHMS
-        ]
-    weights = _times(trainees, _sum(*map(_weights, (*policies, *critics))))
+    views = [trajectory_view(spec, policy.view, config.chosen_algorithm) for policy in policies]
     step_bytes = min(map(_step_bytes, views))  # it may be that only one policy gets batches
-    pass_bytes = min(_pass_bytes(view, config.policy) for view in views)
+    pass_bytes = 0 if gpu else min(_pass_bytes(view, config.policy) for view in views)
+    with torch.device("meta"):
+        needs = [
+            config.chosen_algorithm.learner_class.footprint(config, view, step_bytes, pass_bytes) for view in views
+        ]
+    networks = [*policies, *(network for need in needs for network in need.networks)]
+    weights = _times(trainees, _sum(*map(_weights, networks)))
 
-    # Each weight has a gradient and Adam's two moments, and DQN has an online and a target network too.
-    held = _sum({"actors": _PROCESS_BYTES}, _times(0 if gpu else 6 if is_dqn else 4, weights))
+    held = _sum({"actors": _PROCESS_BYTES}, _times(0 if gpu else needs[0].weight_copies, weights))
     held = _sum(held, *(_times(trainees, _weights(policy, acting=True)) for policy in policies))
-    learning: Parts = {"ppo.batch_steps": 2 * ppo.batch_steps * step_bytes}  # as it arrived, and joined
-    if is_dqn:
+    for key, capacity in needs[0].buffer_steps.items():
         size = trainees * sum(_step_bytes(view) + 12 for view in views)
         # Pages that no step reaches cost nothing, though the system refuses any one array that could never fit.
         widest = max(8, *(_array_bytes(view.observations.values(), max) for view in views))
-        is_lazy = dqn.replay_steps * widest < installed_bytes() and math.isinf(address_space_bytes())
-        held["dqn.replay_steps"] = size * min(dqn.replay_steps, steps if is_lazy else math.inf)
-        learning["dqn.minibatch_steps"] = dqn.minibatch_steps * (2 * step_bytes + (0 if gpu else pass_bytes))
-        learning["dqn.replay_ratio"] = 24 * dqn.replay_ratio * ppo.batch_steps
-    elif not gpu:
-        learning["ppo.pass_steps"] = min(ppo.pass_steps, ppo.batch_steps / ppo.minibatches) * (step_bytes + pass_bytes)
+        is_lazy = capacity * widest < installed_bytes() and math.isinf(address_space_bytes())
+        held[key] = size * min(capacity, steps if is_lazy else math.inf)
+    learning = {"ppo.batch_steps": 2 * config.ppo.batch_steps * step_bytes} | needs[
+        0
+    ].update_bytes  # received, and joined
     saving = _times(3 * (3 if gpu else 2), weights)  # with their moments, each copied into bytes and then into one file
     return _sum(held, max(learning, saving, key=lambda parts: sum(parts.values())))
 
@@ -123,7 +119,7 @@ def _actor(config: Config, spec: GameSpec, actors: int) -> Parts:
     slots = slots_for(config.game, matches_at_once(config, spec, actors))
     options = options_of(config.game)
     lanes, match_bytes = slots * spec.seats, getattr(options, "match_bytes", 0)
-    step_bytes = sum(_step_bytes(learning_view(spec, policy.view, config.algorithm)) for policy in policies)
+    step_bytes = sum(_step_bytes(trajectory_view(spec, policy.view, config.chosen_algorithm)) for policy in policies)
     parts = {
         "actors": _PROCESS_BYTES,
         _LANES: trainees * lanes * config.acting.segment_steps * step_bytes,

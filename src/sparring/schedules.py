@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, PlainSerializer, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import AfterValidator, Field, PlainSerializer, ValidatorFunctionWrapHandler, WrapValidator
 
 from sparring.settings import Float32
 
@@ -65,4 +65,18 @@ def _read(value: Any, check: ValidatorFunctionWrapHandler) -> Points:
     return points
 
 
+def _not_negative(points: Points) -> Points:
+    if min(points) < 0:
+        raise ValueError("it must not be negative")
+    return points
+
+
+def _at_most_one(points: Points) -> Points:
+    if max(points) > 1:
+        raise ValueError("a chance must not be above 1")
+    return points
+
+
 Schedule = Annotated[tuple[Float32, ...], Field(min_length=1), WrapValidator(_read), PlainSerializer(as_written)]
+PositiveSchedule = Annotated[Schedule, AfterValidator(_not_negative)]
+ChanceSchedule = Annotated[PositiveSchedule, AfterValidator(_at_most_one)]

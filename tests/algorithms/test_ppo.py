@@ -8,14 +8,12 @@ import torch
 
 from sparring import Categorical, Vector, View
 from sparring.algorithms.batch import Batch
-from sparring.algorithms.learner import Learner
-from sparring.algorithms.losses import Coefficients, Sum
-from sparring.algorithms.ppo import clipped_policy_loss, ppo_loss
-from sparring.config.settings import PPOSettings
+from sparring.algorithms.learner import Coefficients
+from sparring.algorithms.ppo import clipped_policy_loss
 from sparring.core.errors import DivergedError
 from sparring.models.architecture import PolicySettings
 from sparring.models.policy import Policy
-from tests.driving import give_weights, hand_chunk, new_actor, play, played_chunk
+from tests.driving import give_weights, hand_chunk, loss_of, new_actor, new_learner, play, played_chunk
 
 CPU = torch.device("cpu")
 COEFFICIENTS = Coefficients(learning_rate=1e-3, entropy=0.01, reference_kl=0)
@@ -32,8 +30,8 @@ def mirror_policy(choices=1):
 
 
 def sums_of(policy, chunk, reference=None):
-    settings, scale = PPOSettings(gamma=0.9, gae_lambda=1), (torch.tensor(0.0), torch.tensor(1.0))
-    return ppo_loss(policy, Batch.of(chunk, CPU), settings, COEFFICIENTS, scale, reference)[1]
+    learner = new_learner(policy, {"gamma": 0.9, "gae_lambda": 1}, reference=reference)
+    return loss_of(learner, chunk, COEFFICIENTS)[1]
 
 
 def flat_weights(policy):
@@ -45,25 +43,25 @@ def test_clipping_limits_gains_and_only_huge_losses():
     assert loss.tolist() == pytest.approx([-2.4, 3, 1.6, 6])  # -(1.2 * 2), 1.5 * 2, 0.8 * 2, 3 * 2
 
 
-@pytest.mark.parametrize(("sequel", "target"), [(10, 10), (None, 1)])
-def test_truncation_bootstraps_from_the_last_observation_and_termination_from_nothing(sequel, target):
+@pytest.mark.parametrize(("next_value", "target"), [(10, 10), (None, 1)])
+def test_truncation_bootstraps_from_the_last_observation_and_termination_from_nothing(next_value, target):
     # 1 + 0.9 * 10, or 1. The next match's first observation, worth 100, has a target of 0 and must not leak in.
-    chunk = hand_chunk([([3], [1], sequel), ([100], [0], None)])
-    assert sums_of(mirror_policy(), chunk)[Sum.TARGET] == pytest.approx(target)
+    chunk = hand_chunk([([3], [1], next_value), ([100], [0], None)])
+    assert sums_of(mirror_policy(), chunk)["target"] == pytest.approx(target)
 
 
 def test_segments_of_unequal_length_do_not_mix():
     chunk = hand_chunk([([0, 0, 0], [0, 0, 1], None), ([0], [2], 10), ([0, 0], [0, 0], 100)])
     sums = sums_of(mirror_policy(), chunk)
     targets = np.array([0.81, 0.9, 1, 11, 81, 90])
-    assert sums[[Sum.TARGET, Sum.TARGET_SQUARED]].tolist() == pytest.approx([targets.sum(), (targets**2).sum()])
+    assert [sums[name] for name in ("target", "target_squared")] == pytest.approx([targets.sum(), (targets**2).sum()])
 
 
 def test_the_loss_uses_the_mask_that_play_used():
     played = {"masks": {"a": np.array([[True, True, False, False]])}, "log_probs": np.float32([-0.693147])}
     sums = sums_of(mirror_policy(4), replace(hand_chunk([([0], [1], None)]), **played))
-    assert sums[Sum.POLICY_LOSS] == pytest.approx(-1)  # a ratio of 1, not 0.5, times an advantage of 1
-    assert sums[Sum.ENTROPY] == pytest.approx(0.693147)
+    assert sums["policy_loss"] == pytest.approx(-1)  # a ratio of 1, not 0.5, times an advantage of 1
+    assert sums["entropy"] == pytest.approx(0.693147)
 
 
 def test_the_reference_term_is_the_kl_divergence_from_it():
@@ -71,7 +69,7 @@ def test_the_reference_term_is_the_kl_divergence_from_it():
     reference.heads.output.bias.data = torch.tensor([0.9, 0.1]).log()
     chunk = replace(hand_chunk([([0], [0], None)]), masks={"a": np.ones((1, 2), bool)})
     expected = 0.5 * math.log(0.5 / 0.9) + 0.5 * math.log(0.5 / 0.1)
-    assert sums_of(mirror_policy(2), chunk, reference=reference)[Sum.REFERENCE_KL] == pytest.approx(expected)
+    assert sums_of(mirror_policy(2), chunk, reference=reference)["reference_kl"] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("memory", [0, 16])
@@ -80,7 +78,7 @@ def test_without_lag_the_learner_has_the_actors_log_probabilities(memory, separa
     settings = {"policy.memory": memory, "policy.separate_critic": separate_critic, "acting.segment_steps": 4}
     config, agent, first = played_chunk(EVERYTHING, settings)
     policy = agent.policies["default"]
-    Learner(policy, config.ppo, CPU).update(first, COEFFICIENTS, 0)  # moves the normaliser too
+    new_learner(policy, config).update(first, COEFFICIENTS, 0)  # moves the normaliser too
     actor = new_actor(config, agent.spec, agent)
     play(actor, 20)
     for version in range(1, 200, 10):  # the same weights, but lanes are cut and flushed as if they were new
@@ -92,7 +90,7 @@ def test_without_lag_the_learner_has_the_actors_log_probabilities(memory, separa
     if memory:
         assert 0 < chunk.memory.any(axis=1).sum() < chunk.segments  # some begin in mid-match, and some after an ending
     batch = Batch.of(chunk, CPU)
-    log_probs = policy.replay(batch.observations, batch.masks, batch.layout)[0].log_prob(batch.actions)
+    log_probs = policy.evaluate(batch.observations, batch.masks, batch.layout)[0].log_prob(batch.actions)
     assert chunk.log_probs.std() > 0.3
     np.testing.assert_allclose(log_probs.detach(), chunk.log_probs, atol=1e-5, rtol=1e-5)
 
@@ -102,7 +100,7 @@ def test_an_update_is_the_same_in_one_pass_or_many():
     before, after = flat_weights(agent.policies["default"]), []
     for pass_steps in (10_000, 7):
         policy = copy.deepcopy(agent.policies["default"])
-        learner = Learner(policy, config.ppo.model_copy(update={"pass_steps": pass_steps, "epochs": 1}), CPU)
+        learner = new_learner(policy, {"pass_steps": pass_steps, "epochs": 1})
         learner.update(chunk, COEFFICIENTS, 0)
         after.append(flat_weights(policy))
     assert (after[0] - before).abs().median() > 1e-4
@@ -111,9 +109,9 @@ def test_an_update_is_the_same_in_one_pass_or_many():
 
 def test_a_restored_learner_goes_on_exactly_as_the_first_would():
     config, agent, chunk = played_chunk(EVERYTHING)
-    first = Learner(agent.policies["default"], config.ppo, CPU)
+    first = new_learner(agent.policies["default"], config)
     first.update(chunk, COEFFICIENTS, 0)
-    second = Learner(copy.deepcopy(first.policy), config.ppo, CPU)
+    second = new_learner(copy.deepcopy(first.policy), config)
     second.restore(first.state())
     for learner in (first, second):
         learner.update(chunk, COEFFICIENTS, 1)
@@ -123,7 +121,7 @@ def test_a_restored_learner_goes_on_exactly_as_the_first_would():
 
 def test_each_head_reports_its_part_of_the_entropy():
     config, agent, chunk = played_chunk(EVERYTHING, {"ppo.epochs": 1}, sharpness=0)
-    figures = Learner(agent.policies["default"], config.ppo, CPU).update(chunk, Coefficients(0, 0, 0), 0).figures()
+    figures = new_learner(agent.policies["default"], config).update(chunk, Coefficients(0, 0, 0), 0)
     assert figures["entropy_of/spell"] == pytest.approx(math.log(2) * (chunk.actions["kind"] == 2).mean())
     assert figures["entropy_of/kind"] == pytest.approx(np.log(chunk.masks["kind"].sum(1)).mean())
 
@@ -133,24 +131,24 @@ def test_a_wild_shown_action_does_not_stop_training():
     wild = chunk.actions | {"power": np.full_like(chunk.actions["power"], 1e12)}
     chunk = replace(chunk, actions=wild, shown=np.ones(chunk.steps, bool))
     assert (
-        Learner(agent.policies["default"], config.ppo, CPU)
-        .update(chunk, replace(COEFFICIENTS, imitation=1), 0)
-        .imitation_loss
+        new_learner(agent.policies["default"], config).update(chunk, replace(COEFFICIENTS, imitation=1), 0)[
+            "imitation_loss"
+        ]
         < 100
     )
 
 
 def test_a_long_gradient_is_cut_to_length():
     policy = mirror_policy()
-    learner = Learner(policy, PPOSettings(epochs=1, minibatches=1, max_grad_norm=0.001), CPU)
+    learner = new_learner(policy, {"epochs": 1, "minibatches": 1, "max_grad_norm": 0.001})
     stats = learner.update(hand_chunk([([5], [1], None), ([9], [3], None)]), COEFFICIENTS, 0)
-    assert stats.grad_norm > 1
+    assert stats["grad_norm"] > 1
     assert torch.cat([parameter.grad.flatten() for parameter in policy.parameters()]).norm() == pytest.approx(0.001)
 
 
 def test_a_value_that_is_not_finite_stops_the_update_before_the_weights_move():
     policy = mirror_policy()
-    learner = Learner(policy, PPOSettings(minibatches=1), CPU)
+    learner = new_learner(policy, {"minibatches": 1})
     learner.update(hand_chunk([([1], [1], None), ([2], [0], None)]), COEFFICIENTS, 0)
     before = flat_weights(policy)
     with pytest.raises(DivergedError, match="update 2"):

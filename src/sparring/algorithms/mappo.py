@@ -1,0 +1,49 @@
+"""MAPPO (arXiv:2103.01955): PPO on the team's reward, with a central critic.
+
+That critic sees what no policy may, so it lives only in the learner and its checkpoints. Shapes: N steps, K next
+observations, F features.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from sparring.algorithms.batch import Batch
+from sparring.algorithms.ppo import PPOLearner
+from sparring.algorithms.settings import AlgorithmSettings
+from sparring.algorithms.teamwork import ACTIONS
+from sparring.core.spec import View
+from sparring.models.architecture import PolicySettings
+from sparring.models.encoders import Tensors, Trunk
+from sparring.models.heads import ActionDistribution
+from sparring.models.network import Network
+
+
+class CentralCritic(Network):
+    """The team's value, from the state and the seat's own observation."""
+
+    def __init__(self, view: View, settings: PolicySettings) -> None:
+        inputs = {name: space for name, space in view.observations.items() if name != ACTIONS}
+        super().__init__(View(inputs, view.actions), settings)
+        self.trunk = Trunk(self.view, settings)
+        self.value = nn.Linear(self.trunk.size, 1)
+        self._initialise({self.value: 0.1})
+
+    def forward(self, observations: Tensors) -> tuple[Tensor, Tensor]:
+        """Values [N + K], and the features [N + K, F] that they come from."""
+        features = self.arithmetic.encode(self.trunk, *self._prepare(observations))[0]
+        return self.value(features).squeeze(1) * self.value_scale + self.value_mean, features
+
+
+class MAPPOLearner(PPOLearner):
+    critic: CentralCritic
+    critic_class = CentralCritic
+
+    @classmethod
+    def make_critic(cls, settings: AlgorithmSettings, view: View, seed: int) -> CentralCritic:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            return cls.critic_class(view, settings.policy)
+
+    def evaluate(self, batch: Batch) -> tuple[ActionDistribution, Tensor]:
+        distribution = self.policy.distribution(batch.observations, batch.masks, batch.layout)
+        return distribution, self.critic(batch.observations)[0]
