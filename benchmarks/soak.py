@@ -25,6 +25,7 @@ HISTORY = ("metrics.jsonl", "tensorboard", "league.sqlite", "checkpoints")
 SAMPLES = 400
 # How much more the last quarter may have: a share, and an amount.
 SLACK = {"memory, MB": (0.02, 0), "open files": (0, 1), "threads": (0, 1), "processes": (0, 0)}
+SLACK["checkpoint files"] = (0, 4)  # thinning keeps up to two more each time that the run doubles in length
 DISK_SLACK = (0.1, 0.05)
 
 
@@ -36,6 +37,7 @@ def sample(trainer, run):
             figures["open files"] += process.num_handles() if psutil.WINDOWS else process.num_fds()
             figures["threads"] += process.num_threads()
             figures["processes"] += 1
+    figures["checkpoint files"] = len(list(run.glob("checkpoints/*.safetensors")))
     for file in run.rglob("*"):
         with suppress(FileNotFoundError):
             part = file.relative_to(run).parts[0]

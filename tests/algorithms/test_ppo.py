@@ -96,7 +96,7 @@ def test_without_lag_the_learner_has_the_actors_log_probabilities(memory, separa
 
 
 def test_an_update_is_the_same_in_one_pass_or_many():
-    config, agent, chunk = played_chunk(EVERYTHING, {"policy.memory": 8})
+    _, agent, chunk = played_chunk(EVERYTHING, {"policy.memory": 8})
     before, after = flat_weights(agent.policies["default"]), []
     for pass_steps in (10_000, 7):
         policy = copy.deepcopy(agent.policies["default"])

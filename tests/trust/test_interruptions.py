@@ -62,7 +62,7 @@ def test_closing_the_terminal_saves_the_last_update(tmp_path, launch):
     os.close(window)
     for _ in range(3):  # the shell passes it on too
         process.send_signal(signal.SIGHUP)
-    assert process.wait() >= 0  # no signal killed it, though its result has nowhere to go
+    assert process.wait() == 0
     assert saved_steps(tmp_path) == metrics_of(tmp_path)[-1]["steps"] > 1000
 
 

@@ -16,7 +16,7 @@ _FIXED = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-5, "weight_decay": 0, "amsgrad
 
 
 class Adam:
-    """`torch.optim.Adam` takes the same steps, but making one imports torch's compiler, which takes over a second."""
+    """Calls the same fused kernel as `torch.optim.Adam`, which takes a second to import torch's compiler."""
 
     def __init__(self, parameters: Mapping[str, nn.Parameter]) -> None:
         self._parameters = dict(parameters)

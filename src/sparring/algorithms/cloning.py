@@ -19,7 +19,7 @@ _HELD_OUT = 0.05
 class Fit:
     steps: int
     loss: float | None  # the mean negative log-probability of actions that were held out; None if there were too few
-    agreement: float | None  # the share of those where the likeliest choice is the recorded one
+    agreement: float | None  # the share of those where the greedy action is the recorded one
 
 
 def clone_policy(policy: Policy, chunk: Chunk, epochs: int, rng: np.random.Generator) -> Fit:

@@ -1,7 +1,7 @@
 """Clips a reward or an observation that is absurd beside all others.
 
-Advantages and values are scaled by running moments, which one such number would spoil for hundreds of updates. One
-that keeps coming belongs to the game, so then the limit rises.
+Advantages and values are scaled by running moments, which one such number would spoil for hundreds of updates. If
+such numbers keep coming they belong to the game, and the limit rises.
 """
 
 import logging

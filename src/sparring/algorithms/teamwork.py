@@ -82,7 +82,7 @@ class Teamwork:
         return (self._means[modes] @ ~step.gone[..., None])[..., 0] == 0
 
     def bootstraps(self, step: Step, modes: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """[n] each, at a truncation: the place whose value a seat's return goes on with, and that value's discount.
+        """[n] each, at a truncation: the place whose value a seat bootstraps from, and that value's discount.
 
         A value is the team's, so for a seat that has left it is that of a team-mate who is still in.
         """
@@ -106,8 +106,8 @@ class Teamwork:
         elif names and self._size > 1:
             others = np.arange(self._size - 1) + (np.arange(self._size - 1) >= ranks[:, None])
             mates = np.take_along_axis(self._mates[modes[rows], seats], others, axis=1)  # [n, K - 1]
-            shown = (step.acting | (step.status == Status.TRUNCATED)[:, None]) & self._visible[step.matches]
-            known = (mates != _EMPTY) & (shown & ~step.gone)[rows[:, None], mates]
+            observed = (step.acting | (step.status == Status.TRUNCATED)[:, None]) & self._visible[step.matches]
+            known = (mates != _EMPTY) & (observed & ~step.gone)[rows[:, None], mates]
             seen = [step.observations[view][name][rows[:, None], mates].reshape(*mates.shape, -1) for name in names]
             inputs[STATE] = np.where(known[..., None], np.concatenate(seen, 2), np.float32(0)).reshape(len(rows), -1)
         if self.adds_actions:

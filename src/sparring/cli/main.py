@@ -94,10 +94,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may not be UTF-8
     mask_output()
+    has_terminal = os.isatty(1)
     try:
         arguments = build_parser().parse_args(argv)
         with _stdout_to_stderr(), _showing_lines_of(getattr(arguments, "game", None)):
             result = arguments.command.run(arguments)
+        if has_terminal and not os.isatty(1):  # it was closed meanwhile, which is no failure of the command
+            _discard_stdout()
         if arguments.json:
             print(json.dumps(result, default=dataclasses.asdict, allow_nan=False))
         else:
@@ -105,7 +108,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return 2 if getattr(result, "problems", None) else 0
     except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_stdout()
         return 1
     except (SparringError, OSError) as error:
         print(f"sparring: {error}", file=sys.stderr)
@@ -113,6 +116,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("sparring: interrupted", file=sys.stderr)
         return 130
+
+
+def _discard_stdout() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @contextmanager

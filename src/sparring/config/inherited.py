@@ -1,4 +1,4 @@
-"""Fits the settings that a user did not type, but has from a preset or a run, to those that they did."""
+"""Drops settings that come from a preset or an earlier stage where they conflict with those that the user typed."""
 
 import copy
 import re
@@ -55,7 +55,7 @@ def fit_inherited(table: Table, typed: Table, spec: GameSpec, *, has_weights: bo
 
 
 def without_clashing(game: Table, typed: Table, error: SparringError) -> Table | None:
-    """Where a game refuses a combination of keys that say how a run is fed, those that were not typed give way."""
+    """`game` without the `run_keys` that `error` names and the user did not type; None if dropping them cannot help."""
     named = set(re.findall(r"\w+", str(error))) & (game.keys() - without_run_keys(game).keys())
     if not (named & typed.keys() and named - typed.keys()):
         return None
@@ -63,7 +63,7 @@ def without_clashing(game: Table, typed: Table, error: SparringError) -> Table |
 
 
 def with_view_kept(game: Table, earlier: Mapping[str, Any], typed: Mapping[str, Any]) -> Table:
-    """Where part of a player's view follows from other keys, as padding from modes, trained weights keep theirs."""
+    """Pins the parts of the `earlier` view that follow from other keys, such as padding, so that the weights fit."""
     with suppress(SparringError):
         view, now = options_of(earlier).view_keys, options_of(game).view_keys
         kept = game | {key: value for key, value in view.items() if key not in typed and now.get(key) != value}

@@ -54,7 +54,7 @@ def game_source(game: str) -> Table:
     return {"game": {"name": game}}
 
 
-def own_words(game: str) -> Table:
+def user_table(game: str) -> Table:
     """What the user's own file says, without its preset. Empty if the GAME argument is no file."""
     table = read_toml(Path(game)) if game not in preset_files() and _is_file(game) else {}
     return {key: value for key, value in table.items() if key != "preset"}
@@ -62,7 +62,7 @@ def own_words(game: str) -> Table:
 
 def resolve_new(game: str, table: Table, overrides: Mapping[str, Any], *, has_weights: bool) -> tuple[Config, GameSpec]:
     """For a new run, whose `table` comes from the GAME argument `game`."""
-    typed = apply_overrides(own_words(game), overrides)
+    typed = apply_overrides(user_table(game), overrides)
     return resolve_config(apply_overrides(table, overrides), typed, has_weights=has_weights)
 
 

@@ -95,7 +95,7 @@ class LeagueSettings(Settings):
     exploiter_updates: Positive = 500
     """An exploiter that has not managed it after this many updates starts afresh."""
     greedy: Fraction = 0
-    """Chance that a frozen training opponent takes its likeliest actions."""
+    """Chance that a frozen training opponent acts greedily."""
     mixed_teams: Fraction = 0
     """Chance that a match with a frozen opponent deals the two players out seat by seat, not team by team."""
     modes: dict[str, Weight] = Field(default_factory=dict)
@@ -115,7 +115,7 @@ class LeagueSettings(Settings):
     validation_matches: Positive = 10
     """Matches on each side against each validation opponent."""
     validation_greedy: bool = False
-    """The snapshot takes its likeliest actions in validation. Those matches then do not count for its rating."""
+    """The snapshot acts greedily in validation. Those matches then do not count for its rating."""
 
     @model_validator(mode="after")
     def _check_shares(self) -> Self:

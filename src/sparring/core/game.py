@@ -1,4 +1,4 @@
-"""The batched, ready-first interface between the trainer and a game.
+"""The batched interface between the trainer and a game. Each poll returns whichever matches are ready.
 
 Shapes: M matches, S seats (`GameSpec.seats`; a smaller mode leaves the last ones unused), R reward terms.
 """
@@ -58,7 +58,7 @@ class Taken:
 
 @dataclass(frozen=True)
 class Step:
-    """News of the matches that are ready. The arrays need to stay valid only until the next `poll`."""
+    """The new state of the matches that are ready. The arrays need to stay valid only until the next `poll`."""
 
     matches: np.ndarray  # [M] slots
     observations: dict[str, Arrays]  # view, name: [M, S, ...]; read only where a seat acts or is truncated
@@ -67,7 +67,7 @@ class Step:
     rewards: np.ndarray  # [M, S, R] float32, unweighted, earned since the match's previous step
     status: np.ndarray  # [M] Status
     ranks: np.ndarray  # [M, GameSpec.teams] lower is better, equal is a draw; read only at the end
-    stats: Arrays = field(default_factory=dict)  # name: [M], read only at the end; NaN where there is no figure
+    stats: Arrays = field(default_factory=dict)  # name: [M], read only at the end; NaN where there is no value
     left: np.ndarray | None = None  # [M, S] bool: seats that are out, so that nothing follows their last step
     state: np.ndarray | None = None  # [M, GameSpec.teams, size] as each team would see it, if the spec has one
     pictures: Arrays = field(default_factory=dict)  # name: [height, width, 3] uint8, of a match that has just ended
@@ -107,7 +107,7 @@ class Game(Protocol):
 
 @runtime_checkable
 class TakesGuests(Protocol):
-    """A game that can seat a player who was trained under other settings, such as another observation."""
+    """A game that can seat a guest: a player who was trained under other settings, such as another observation."""
 
     def add_view(self, table: Mapping[str, Any]) -> tuple[int, View]:
         """The number and the view for a player of this `[game]` table; OWN_VIEW if it sees and acts as all do.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sparring.core.game import Arrays
 from sparring.core.trajectories import Chunk
 
-REPEAT = ""  # in place of a match's id: it is no new evidence, and only validation's mean counts it
+REPEAT = ""  # the id of a match that repeats an earlier one: it counts for validation, but not for ratings
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Result:
     side: int
     score: float  # for `first`: 1, 0.5 or 0; with one team, its return
     sender: str = ""  # filled in by the trainer, whatever the sender says
-    greedy: bool = False  # `first` took its likeliest actions, so the match says nothing about its rating
+    greedy: bool = False  # `first` acted greedily, so the match says nothing about its rating
 
 
 @dataclass(frozen=True)
@@ -69,11 +69,11 @@ class Tally:
 
 @dataclass(frozen=True)
 class Report:
-    session: str  # the start of the trainer whose weights and config the actor had
+    session: str  # identifies the start of the trainer that the actor had its weights and config from
     chunks: dict[str, Chunk] = field(default_factory=dict)  # by learner
-    versions: dict[str, int] = field(default_factory=dict)  # of the weights that the actor had, for each chunk
+    versions: dict[str, int] = field(default_factory=dict)  # by learner: of the weights that the actor had
     results: list[Result] = field(default_factory=list)
     sparred: list[Sparred] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
     pictures: Arrays = field(default_factory=dict)
-    wants_critics: bool | None = None  # to film a match; None from an actor that never does
+    wants_critics: bool | None = None  # to show values in a replay; None from an actor that captures none

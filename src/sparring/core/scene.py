@@ -115,7 +115,7 @@ class PreparesToDraw(Protocol):
 
 @runtime_checkable
 class NamesActions(Protocol):
-    """A game that has words for its actions. They label a replay's likeliest actions and the moves that one clicks."""
+    """A game that has words for its actions. They label the actions in a replay, and the moves that a person clicks."""
 
     def name_choices(self, match: int, seat: int, head: str, choices: Sequence[int]) -> Sequence[str]:
         """A short name for each of these legal choices of a categorical head. The seat must move now."""

@@ -144,7 +144,7 @@ class Mode:
 
     @property
     def groups(self) -> tuple[str, ...]:
-        """What each seat's figures are logged under: its role, or else its team."""
+        """What each seat's metrics are logged under: its role, or else its team."""
         return self.roles or tuple(f"team{team}" for team in self.teams)
 
 

@@ -1,7 +1,7 @@
 """Experience as flat arrays, the same in memory and on the wire.
 
-A chunk is a list of segments, laid end to end with no padding. A segment is consecutive steps of one seat in one
-match. Shapes: B segments, N steps in all, K segments that continue, H numbers of memory.
+A trajectory batch is a list of segments, laid end to end with no padding. A segment is consecutive steps of one seat
+in one match. Shapes: B segments, N steps in all, K segments that continue, H the size of the RNN state.
 """
 
 from collections.abc import Sequence
@@ -25,14 +25,14 @@ class Chunk:
     memory: np.ndarray  # [B, H] the recurrent state before the first step
     next_observations: Arrays  # [K, ...] what followed the last step
     next_masks: Arrays  # [K, choices] what was legal there
-    next_discounts: np.ndarray  # [K] of its value, beyond gamma: below 1 for a seat that had left some steps before
+    next_discounts: np.ndarray  # [K] an extra discount on its value: below 1 if the seat left some steps before
     observations: Arrays  # [N, ...]
     masks: Arrays  # [N, choices]
     actions: Arrays  # [N, ...]
     log_probs: np.ndarray  # [N] under the policy that acted
     rewards: np.ndarray  # [N] all that was earned between this action and the seat's next
     versions: np.ndarray  # [N] int32: how many updates that policy had had
-    shown: np.ndarray  # [N] bool: a person or a script chose the action, so it may only be imitated
+    shown: np.ndarray  # [N] bool: a demonstration. A person or a script chose the action, so it is only imitated
 
     @property
     def steps(self) -> int:
@@ -102,7 +102,7 @@ class Chunk:
 
     @staticmethod
     def from_arrays(arrays: Arrays, view: View, memory_size: int, longest: int) -> "Chunk":
-        """The same for arrays from anyone: all that the learner relies on is checked."""
+        """As `from_own_arrays`, for untrusted arrays: it checks all that the learner relies on."""
         _check_layout(arrays, view, memory_size, longest)
         # Observations first: one that is not finite spoils the log-probability too, and is the cause to name.
         for key, array in sorted(arrays.items(), key=lambda item: (not item[0].startswith("observations/"), item[0])):
@@ -128,7 +128,7 @@ def take(arrays: Arrays, rows: np.ndarray) -> Arrays:
 
 
 def bounded(array: np.ndarray) -> np.ndarray:
-    """With finite numbers cut to `LARGEST_VALUE`. Others stay, to be refused by name."""
+    """Clips finite numbers to `LARGEST_VALUE`. NaN and infinity stay, so that a later check can name their source."""
     if array.dtype.kind != "f" or not array.size or max(array.max(), -array.min()) <= LARGEST_VALUE:
         return array
     return np.where(np.isfinite(array), array.clip(-LARGEST_VALUE, LARGEST_VALUE), array)
@@ -167,7 +167,7 @@ def _check_layout(arrays: Arrays, view: View, memory_size: int, longest: int) ->
     check_array(arrays, "continues", (segments,), bool)
     lengths = arrays["lengths"]
     if not segments or lengths.min() < 1 or lengths.max() > longest:
-        raise BadMessageError(f"a chunk needs segments of 1 to {longest} steps")
+        raise BadMessageError(f"a trajectory batch needs segments of 1 to {longest} steps")
     steps, nexts = int(lengths.sum(dtype=np.int64)), int(arrays["continues"].sum())
     expected: dict[str, tuple[tuple[int, ...], Any]] = {
         "memory": ((segments, memory_size), np.float32),
@@ -186,4 +186,4 @@ def _check_layout(arrays: Arrays, view: View, memory_size: int, longest: int) ->
     for key, (shape, dtype) in expected.items():
         check_array(arrays, key, shape, dtype)
     if len(arrays) != len(expected) + 2:
-        raise BadMessageError("a chunk holds an array that this game does not have")
+        raise BadMessageError("a trajectory batch holds an array that this game does not have")

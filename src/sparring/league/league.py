@@ -59,16 +59,16 @@ class League:
 
     @property
     def newest_steps(self) -> int:
-        """Of the run, when its newest snapshot was taken."""
+        """The run's steps when its newest snapshot was taken."""
         return next(member.steps for member in self._members if member.name == self.snapshots[-1])
 
     @property
     def stored_players(self) -> list[str]:
-        """Those with a policy file."""
+        """The players that have a policy file."""
         return [*self._settings.imports, *self._active(Kind.SNAPSHOT, Kind.EXPLOITER)]
 
     def enrol(self, agent: Agent, kind: Kind, steps: int) -> str:
-        """The file is written first, so that no entry is ever without one."""
+        """Adds a copy of `agent` to the league. Its file is written first, so that no entry is ever without one."""
         numbers = [int(member.name[1:]) for member in self._members if member.kind == kind]
         name = f"{PREFIXES[kind]}{max(numbers, default=-1 if kind == Kind.SNAPSHOT else 0) + 1}"
         write_atomically(player_file(self._folder.league, name), agent.to_bytes(Extras({"steps": steps}, {})))
@@ -122,7 +122,10 @@ class League:
         return self.evaluation.is_rated(self.snapshots[-1])
 
     def closing_contests(self) -> list[Contest]:
-        """What the last snapshot still needs. While it has no rating, the last of them would give it one."""
+        """The pairings that the last snapshot still needs. Actors play the first, any validation, before the others.
+
+        While the snapshot has no rating, the last pairing would give it one.
+        """
         newest = self.snapshots[-1]
         if self.validation and self.validation.subject != newest:
             self.validation.begin(newest)
@@ -168,7 +171,7 @@ class League:
             self._members = self._read_members()
 
     def _check_files(self) -> set[str]:
-        """Those whose file is lost or cut off. They are not retired, so that the file can be put back."""
+        """The players whose file is lost or cut off. They are not retired, so that the file can be put back."""
         unusable = []
         for member in (member for member in self._store.members() if member.kind in PREFIXES):
             path = player_file(self._folder.league, member.name)

@@ -1,4 +1,4 @@
-"""What every kind of policy file says about its game. Any such file may be shared, or be a stranger's."""
+"""The metadata that every kind of policy file has: its game, without secrets, and its checksum."""
 
 import json
 import zlib
@@ -16,7 +16,7 @@ _READ = AfterValidator(without_variables)
 
 
 class Description(BaseModel):
-    """Secrets go when it is written, not when it is read, so a file that still holds one plays as it did."""
+    """Secrets are removed on writing and not on reading, so that a file which still holds one plays as it did."""
 
     format: int
     game: Annotated[dict[str, Any], _READ, PlainSerializer(lambda game: shared_game(game))]
@@ -24,7 +24,7 @@ class Description(BaseModel):
 
 
 def with_checksum(description: str, arrays: Arrays) -> str:
-    """`description` is the file's JSON."""
+    """Adds a checksum of the arrays and the notes to `description`, the file's JSON."""
     stored = json.loads(description)
     return json.dumps(stored | {"checksum": _checksum(stored, arrays)}, separators=(",", ":"))
 

@@ -1,6 +1,6 @@
 """The one network that acts, learns and is stored.
 
-Shapes: N steps, K observations that follow a segment's last step, B segments, H numbers of memory.
+Shapes: N steps, K observations that follow a segment's last step, B segments, H the size of the RNN state.
 """
 
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ from sparring.settings import Settings
 class Valuation(Settings):
     """What a policy's value head estimates, which depends on the algorithm that trained it."""
 
-    kind: Literal["none", "state", "best_action"] = "none"  # none: nothing trained it, or its weights are not at hand
+    kind: Literal["none", "state", "best_action"] = "none"  # none: it is untrained, or its weights are missing
     temperature: float = 0  # for `best_action`: the logits are advantages over this
 
 

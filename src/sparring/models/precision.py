@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Arithmetic:
-    """It concerns the trunks, where nearly all the work is. Weights, memory, heads and losses are always float32."""
+    """How the trunks compute, where nearly all the work is. Weights, the GRU, heads and losses are always float32."""
 
     bfloat16: bool = False
     compiled: bool = False
@@ -57,7 +57,7 @@ def choose_device(name: str, first_gpu: int = 0) -> torch.device:
 
 
 def acting_device(gpu: bool, actor: int) -> torch.device:
-    """Actors take their machine's GPUs in turn, if they are to and it has any that work."""
+    """Actors take their machine's GPUs in turn, if `acting.gpu` is set and any of them works."""
     device = choose_device("auto" if gpu else "cpu", actor)
     if gpu:
         log_device(f"actor {actor}", device, "auto")
@@ -75,7 +75,7 @@ def log_device(user: str, device: torch.device, asked_for: str) -> None:
 
 @cache
 def _fault_of(gpu: torch.device) -> str:
-    """Empty if it works. torch counts a GPU that it has no kernels for, or whose driver is too old or memory full."""
+    """Why a GPU is unusable, or "". torch also lists those with no kernels, an old driver or no free memory."""
     try:
         ones = torch.ones(2, 2, device=gpu)
         (ones @ ones).sum().item()  # reading the result waits for the kernels

@@ -20,11 +20,11 @@ from sparring.rollout.player_cache import Roster
 from sparring.rollout.run_capture import RunCamera
 from sparring.rollout.runner import MatchRunner
 
-REPORTS_A_BATCH = 4  # of each actor: often enough that weights are fresh, seldom enough that it costs nothing
+REPORTS_A_BATCH = 4  # of each actor: often enough to keep its weights fresh, and too few to cost time
 
 
 def matches_at_once(config: Config, spec: GameSpec, actors: int) -> int:
-    """By default few enough that a seat plays some 8 steps of each batch, so that its segments are not cut short."""
+    """By default, few enough that each seat plays about 8 steps of a batch, so that segments are not cut short."""
     return config.acting.matches or int(np.clip(config.ppo.batch_steps // (8 * actors * spec.seats), 4, 256))
 
 
@@ -42,7 +42,7 @@ class Actor:
         index: int = 0,
         make_camera: Callable[[MatchRunner], RunCamera] | None = None,
     ) -> None:
-        """`load` gives a league player by its file's name. It is number `index` of this machine's `actors`."""
+        """`load` gives a league player by its file's name. This actor is number `index` of its machine's `actors`."""
         algorithm, teamwork = config.chosen_algorithm, None
         if algorithm.team_critic:
             teamwork = Teamwork(game.spec, slots, config.ppo.gamma, adds_actions=algorithm.team_actions)
@@ -75,7 +75,7 @@ class Actor:
         controller.version = version
         if controller.lanes:
             controller.lanes.flush_waiting(version)
-        self._roll_camera()
+        self._start_capture()
 
     def set_critic(self, learner: str, version: int, weights: Arrays, valuation: Valuation, run_steps: int) -> None:
         if self._camera:
@@ -83,7 +83,7 @@ class Actor:
             for name, array in weights.items():
                 state[name].copy_(torch.from_numpy(array))
             self._critics[learner], self._run_steps = (version, valuation), run_steps
-            self._roll_camera()
+            self._start_capture()
 
     def close(self) -> None:
         if self._camera:
@@ -131,8 +131,8 @@ class Actor:
         versions = {name: self._roster.learners[name].version for name in chunks}
         return Report(self._session, chunks, versions, results, sparred, tally, pictures, wants_critics)
 
-    def _roll_camera(self) -> None:
-        """A critic is of use only with the weights of its own version, so filming starts when all have theirs."""
+    def _start_capture(self) -> None:
+        """A critic is of use only with the weights of its own version, so a capture starts only when all match."""
         if self._camera is None:
             return
         in_step = True

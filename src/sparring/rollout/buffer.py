@@ -1,4 +1,4 @@
-"""Collects the steps of learning seats into segments.
+"""The rollout buffer: it collects the steps of learning seats into segments.
 
 A lane is one seat of one slot. Its last step stays open, gathering reward, until the seat acts again or its match
 ends. Shapes: L lanes, T steps a segment at most, n lanes in a call.
@@ -18,8 +18,8 @@ class Lanes:
         self._segment_steps = segment_steps
         self._max_age = max_age
         self._lengths = np.zeros(lanes, np.int32)
-        self._memory = np.zeros((lanes, memory_size), np.float32)  # before the first step
-        self._open_memory = self._memory.copy()  # before the last
+        self._memory = np.zeros((lanes, memory_size), np.float32)  # the RNN state before each lane's first step
+        self._open_memory = self._memory.copy()  # and before its open step
         self._observations = {name: np.zeros((size, *s.shape), dtype_of(s)) for name, s in view.observations.items()}
         self._masks = {name: np.zeros((size, choices), bool) for name, choices in view.masks.items()}
         self._actions = {name: np.zeros((size, *head.shape), dtype_of(head)) for name, head in view.actions.items()}
@@ -41,7 +41,7 @@ class Lanes:
         log_probs: np.ndarray,
         version: int,
     ) -> None:
-        lengths, firsts = self._settle(lanes, earned), lanes * self._segment_steps
+        lengths, firsts = self._write_rewards(lanes, earned), lanes * self._segment_steps
         aged = (lengths > 0) & (self._versions[firsts] <= version - self._max_age)
         cut = np.flatnonzero((lengths == self._segment_steps) | aged)
         if len(cut):
@@ -49,61 +49,61 @@ class Lanes:
             lengths[cut] = 0
         if memory.shape[1]:
             self._memory[lanes[lengths == 0]], self._open_memory[lanes] = memory[lengths == 0], memory
-        places = firsts + lengths
+        rows = firsts + lengths
         for stored, new in ((self._observations, observations), (self._masks, masks), (self._actions, actions)):
             for name, array in stored.items():
-                array[places] = new[name]
-        self._log_probs[places] = log_probs
-        self._versions[places], self._shown[places] = version, False
+                array[rows] = new[name]
+        self._log_probs[rows] = log_probs
+        self._versions[rows], self._shown[rows] = version, False
         self._lengths[lanes] = lengths + 1
 
     def amend(self, lanes: np.ndarray, observations: Arrays) -> None:
         """Replace these inputs of the step that each lane has just recorded."""
         for name, array in observations.items():
-            self._observations[name][self._open_places(lanes)] = array
+            self._observations[name][self._open_rows(lanes)] = array
 
-    def overrule(self, lanes: np.ndarray, actions: Arrays) -> None:
-        """Somebody else chose these actions, in place of those that were just recorded. So they were legal."""
-        places = self._open_places(lanes)
-        self._shown[places] = True
+    def demonstrate(self, lanes: np.ndarray, actions: Arrays) -> None:
+        """Rerows the actions just recorded by a demonstration, and marks those actions as legal."""
+        rows = self._open_rows(lanes)
+        self._shown[rows] = True
         for name, array in self._actions.items():
-            array[places] = actions[name]
+            array[rows] = actions[name]
         for name, array in self._masks.items():
-            array[places, actions[name]] = True
+            array[rows, actions[name]] = True
 
     def credit(self, lanes: np.ndarray, age: int, amounts: np.ndarray) -> np.ndarray:
-        """Adds to the step `age` before the open one, or the oldest that is held. True [n] where there was one."""
+        """Adds a late reward to the step `age` before the open one, or the oldest held. [n] says where one was."""
         held = self._lengths[lanes] > 1
-        places = np.maximum(self._open_places(lanes) - age, lanes * self._segment_steps)
-        self._rewards[places[held]] += amounts[held]
+        rows = np.maximum(self._open_rows(lanes) - age, lanes * self._segment_steps)
+        self._rewards[rows[held]] += amounts[held]
         return held
 
     def open_observations(self, lanes: np.ndarray) -> Arrays:
-        """Of each lane's open step; anything for a lane that has none."""
-        return take(self._observations, self._open_places(lanes))
+        """The observations of each lane's open step. They mean nothing for a lane that has none."""
+        return take(self._observations, self._open_rows(lanes))
 
     def terminate(self, lanes: np.ndarray, earned: np.ndarray) -> None:
-        self._close(lanes[self._settle(lanes, earned) > 0])
+        self._close(lanes[self._write_rewards(lanes, earned) > 0])
 
     def truncate(
         self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays, discounts: np.ndarray
     ) -> None:
-        """Each lane's return goes on with the value of its row of `observations`, times its discount."""
-        begun = np.flatnonzero(self._settle(lanes, earned))
+        """Closes segments that bootstrap from the value of their row of `observations`, times their discount."""
+        begun = np.flatnonzero(self._write_rewards(lanes, earned))
         self._close(lanes[begun], take(observations, begun), take(masks, begun), discounts[begun])
 
     def abort(self, lanes: np.ndarray) -> None:
-        """What the open step earned is unknown, so it is dropped, and the steps before it lead to its observation."""
+        """Drops the open step, whose reward is unknown. The steps before it bootstrap from its observation."""
         self._lengths[lanes] = np.maximum(self._lengths[lanes] - 1, 0)
         lanes = lanes[self._lengths[lanes] > 0]
-        dropped = self._open_places(lanes) + 1
+        dropped = self._open_rows(lanes) + 1
         self._close(lanes, take(self._observations, dropped), take(self._masks, dropped))
 
     def flush_waiting(self, version: int) -> None:
         """Lanes that have long not acted hand over all but their open step, which begins a new segment."""
         lanes = np.flatnonzero(self._lengths > 1)
-        lanes = lanes[self._versions[self._open_places(lanes)] <= version - self._max_age]
-        lasts = self._open_places(lanes)
+        lanes = lanes[self._versions[self._open_rows(lanes)] <= version - self._max_age]
+        lasts = self._open_rows(lanes)
         self.abort(lanes)
         steps = (*self._observations.values(), *self._masks.values(), *self._actions.values())
         for array in (*steps, self._log_probs, self._versions, self._shown):
@@ -115,12 +115,13 @@ class Lanes:
         closed, self._closed, self.ready_steps = self._closed, [], 0
         return Chunk.join(closed) if closed else None
 
-    def _open_places(self, lanes: np.ndarray) -> np.ndarray:
+    def _open_rows(self, lanes: np.ndarray) -> np.ndarray:
         return lanes * self._segment_steps + self._lengths[lanes] - 1
 
-    def _settle(self, lanes: np.ndarray, earned: np.ndarray) -> np.ndarray:
+    def _write_rewards(self, lanes: np.ndarray, earned: np.ndarray) -> np.ndarray:
+        """Writes the reward of each lane's open step, and gives the lanes' lengths."""
         lengths = self._lengths[lanes]
-        # An empty lane writes to its first place, which its first step overwrites when that is settled.
+        # An empty lane writes to its first row. That is harmless: the reward of its first step overwrites it.
         self._rewards[lanes * self._segment_steps + np.maximum(lengths - 1, 0)] = earned
         return lengths
 
@@ -134,7 +135,7 @@ class Lanes:
         if not len(lanes):
             return
         lengths = self._lengths[lanes]
-        places = np.repeat(lanes * self._segment_steps, lengths) + positions(lengths)
+        rows = np.repeat(lanes * self._segment_steps, lengths) + positions(lengths)
         if next_discounts is None:
             next_discounts = np.ones(len(lanes) if next_observations else 0, np.float32)
         self._closed.append(
@@ -142,17 +143,17 @@ class Lanes:
                 lengths=lengths,
                 continues=np.full(len(lanes), next_observations is not None),
                 memory=self._memory[lanes],
-                next_observations=next_observations or take(self._observations, places[:0]),
-                next_masks=next_masks or take(self._masks, places[:0]),
+                next_observations=next_observations or take(self._observations, rows[:0]),
+                next_masks=next_masks or take(self._masks, rows[:0]),
                 next_discounts=next_discounts,
-                observations=take(self._observations, places),
-                masks=take(self._masks, places),
-                actions=take(self._actions, places),
-                log_probs=self._log_probs[places],
-                rewards=bounded(self._rewards[places]),
-                versions=self._versions[places],
-                shown=self._shown[places],
+                observations=take(self._observations, rows),
+                masks=take(self._masks, rows),
+                actions=take(self._actions, rows),
+                log_probs=self._log_probs[rows],
+                rewards=bounded(self._rewards[rows]),
+                versions=self._versions[rows],
+                shown=self._shown[rows],
             )
         )
-        self.ready_steps += len(places)
+        self.ready_steps += len(rows)
         self._lengths[lanes] = 0

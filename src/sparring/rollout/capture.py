@@ -1,4 +1,4 @@
-"""One match as it is filmed: a header, and a frame for each poll that returns it."""
+"""Captures one match for a replay: a header, and a frame for each poll that returns it."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -34,7 +34,7 @@ class Start:
 
 
 class Take:
-    """Make it before the game starts the match, pass on the camera's calls, and `close` it."""
+    """Make it before the game starts the match, pass on the observer's calls, and `close` it."""
 
     def __init__(
         self,
@@ -46,14 +46,14 @@ class Take:
         steps: int | None = None,
         eyes: int | None = None,
     ) -> None:
-        """`deliver` gets each frame once it is whole. With `eyes`, scenes hold only what that seat may know."""
+        """`deliver` gets each frame once it is whole. With `eyes`, a seat's number, scenes hide what it cannot see."""
         self.header: Record = {}  # filled in at the first poll
         self.frame: Record = {}  # the latest, which has no actions until the seats have chosen
         self.slot = start.slot
         self._runner, self._players, self._deliver = runner, start.players, deliver
         mode, self._mode = list(runner.spec.modes.items())[start.mode]
-        self._facts = {"game": game[-LONGEST_NAME:], "mode": mode, "seed": start.seed, "rated": start.rated}
-        self._facts |= {"steps": steps, "rewards": list(runner.spec.rewards)}
+        self._header_fields = {"game": game[-LONGEST_NAME:], "mode": mode, "seed": start.seed, "rated": start.rated}
+        self._header_fields |= {"steps": steps, "rewards": list(runner.spec.rewards)}
         self._stage = Stage()
         self._thoughts: dict[int, Thought] = {}  # of the seats that are about to act
         self._row: int | None = None  # in the step that awaits its actions
@@ -88,8 +88,8 @@ class Take:
         if status == Status.RUNNING:
             self.frame, self._row, self._thoughts = frame, row, self._think(step, row)
             return
-        figures = {name[:LONGEST_NAME]: float(column[row]) for name, column in list(step.stats.items())[:MOST_NAMES]}
-        stats = {name: _rounded(figure) for name, figure in figures.items() if math.isfinite(figure)}
+        values = {name[:LONGEST_NAME]: float(column[row]) for name, column in list(step.stats.items())[:MOST_NAMES]}
+        stats = {name: _rounded(value) for name, value in values.items() if math.isfinite(value)}
         ranks = [int(rank) for rank in step.ranks[row, : self._mode.team_count]]
         self._finish(frame | {"outcome": {"status": status.name.lower(), "ranks": ranks, "stats": stats}})
 
@@ -117,7 +117,7 @@ class Take:
         game = self._runner.game
         if isinstance(game, Draws) and status != Status.ABORTED:
             self._stage = game.stage(self.slot)
-        self.header = header_record(self._stage, self._mode, self._players, **self._facts)
+        self.header = header_record(self._stage, self._mode, self._players, **self._header_fields)
         check_header(line_of(self.header))
 
     def _rewards(self, terms: np.ndarray) -> list[Record]:  # [seats, R] unweighted
@@ -149,5 +149,5 @@ def _numbers(match: int, seat: int, head: str, choices: Sequence[int]) -> Sequen
     return [str(choice) for choice in choices]
 
 
-def _rounded(figure: float) -> float:
-    return float(f"{figure:.4g}")
+def _rounded(value: float) -> float:
+    return float(f"{value:.4g}")

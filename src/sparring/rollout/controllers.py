@@ -1,4 +1,4 @@
-"""A controller decides for all the seats that one policy plays, in one batch. Shapes: n seats, H numbers of memory."""
+"""A controller decides for all the seats that one policy plays, in one batch. Shapes: n seats."""
 
 import math
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ from sparring.rollout.buffer import Lanes
 class Controller(Protocol):
     @property
     def lanes(self) -> Lanes | None:
-        """Where its steps go, if they are kept."""
+        """The rollout buffer that keeps its steps, if any."""
 
     def begin(self, lanes: np.ndarray) -> None:
         """These lanes start a new match."""
@@ -33,10 +33,10 @@ class Controller(Protocol):
 
 @runtime_checkable
 class Samples(Protocol):
-    """A controller that may draw its actions by lot."""
+    """A controller that may sample its actions."""
 
     def surprisal(self) -> np.ndarray | float:
-        """[n] minus the log of the chance of what it has just decided."""
+        """[n] the negative log-probability of the actions that it has just chosen."""
 
 
 class RandomController:
@@ -61,7 +61,7 @@ class RandomController:
 
 
 class PolicyController:
-    """Learns if it is given `lanes`."""
+    """Acts by a policy. Given a rollout buffer, it records its steps there for the learner."""
 
     def __init__(
         self, policy: Policy, lane_count: int, rng: np.random.Generator, *, greedy: bool, lanes: Lanes | None = None
@@ -69,7 +69,7 @@ class PolicyController:
         self.policy = policy
         self.lanes = lanes
         self.version = 0
-        self.exploration = 0.0  # the chance of a random action, for an algorithm that can learn from any
+        self.exploration = 0.0  # the chance of a random action, for an off-policy algorithm
         self._rng = rng
         self._greedy = greedy
         self._generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
@@ -81,7 +81,7 @@ class PolicyController:
     def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
         memory = self.memory[lanes]
         with STOPWATCH.timing(Part.POLICY), torch.inference_mode():
-            distribution, after = self._consult(observations, masks, memory)
+            distribution, after = self._forward(observations, masks, memory)
             chosen = distribution.likeliest() if self._greedy else distribution.sample(self._generator)
             actions = {name: tensor.numpy() for name, tensor in chosen.items()}
             if self.exploration:
@@ -102,8 +102,8 @@ class PolicyController:
             return 0 if self._greedy else math.inf
         return -distribution.log_prob(chosen).numpy()
 
-    def _consult(self, observations: Arrays, masks: Arrays, memory: np.ndarray) -> tuple[ActionDistribution, Tensor]:
-        """Actions are drawn on the CPU wherever the policy is, so a seed means the same everywhere."""
+    def _forward(self, observations: Arrays, masks: Arrays, memory: np.ndarray) -> tuple[ActionDistribution, Tensor]:
+        """The result is on the CPU. Actions are sampled there, so that a seed gives the same ones on any device."""
         device = self.policy.device
         if device.type == "cpu":
             return self.policy(as_tensors(observations), as_tensors(masks), torch.from_numpy(memory))

@@ -1,4 +1,4 @@
-"""Keeps all that an actor reports about play, but for experience and results."""
+"""Counts what an actor reports beside trajectories and results: steps, matches, returns and the game's stats."""
 
 import time
 
@@ -35,10 +35,10 @@ class Scorekeeper:
         whole, tally = ended[step.status[ended] != Status.ABORTED], self._tally
         tally.matches += len(whole)
         tally.aborted += len(ended) - len(whole)
-        for name, figures in step.stats.items():
-            known = whole[np.isfinite(figures[whole])]
+        for name, values in step.stats.items():
+            known = whole[np.isfinite(values[whole])]
             weights = step.stat_weights[name][known].astype(int) if name in step.stat_weights else np.ones_like(known)
-            tally.stat_sums[name] = tally.stat_sums.get(name, 0) + float(figures[known] @ weights)
+            tally.stat_sums[name] = tally.stat_sums.get(name, 0) + float(values[known] @ weights)
             tally.stat_counts[name] = tally.stat_counts.get(name, 0) + int(weights.sum())
         if step.pictures and time.monotonic() >= self._pictures_due:
             self._pictures = {name: picture.copy() for name, picture in step.pictures.items()}

@@ -15,7 +15,7 @@ _RARE_POLLS = 1000  # matches that last this long before they raise may simply n
 
 class ErrorLog:
     def __init__(self, running: np.ndarray, polls: np.ndarray) -> None:
-        """The runner's own arrays, by slot."""
+        """`running` and `polls` are the runner's own arrays, by slot."""
         self.last = ""
         self.has_finished = False  # any match, ever
         self.errors = self._lost = self._total_age = self._oldest = 0  # since a match last finished
@@ -42,7 +42,7 @@ class ErrorLog:
         self.errors = self._lost = self._total_age = self._oldest = 0
 
     def has_lost(self, matches: int) -> bool:
-        """Whether at least so many in a row have raised, all young, and none in play has got further."""
+        """Whether at least `matches` in a row have raised early on, and no running match has lasted longer."""
         is_young = self._total_age < _RARE_POLLS * self._lost
         return self._lost >= matches and is_young and self._polls[self._running].max(initial=0) <= self._oldest
 

@@ -15,7 +15,7 @@ class Guidance:
         self._rng = rng
         self._remaining = np.zeros(lane_count, int)
 
-    def obey(self, request: Request) -> None:
+    def handle(self, request: Request) -> None:
         rates = {Request.GUIDANCE_ON: REQUESTED_RATE, Request.GUIDANCE_OFF: 0.0}
         self._requested_rate = rates.get(request, self._requested_rate)
 

@@ -1,7 +1,7 @@
 """Tells when a rated match is an earlier one played again. Shapes: M matches, S seats, n seats in a call.
 
-Players who draw their actions by lot may meet in the same game twice, and those are two fair samples. Players who leave
-nothing to chance can only repeat themselves, so their matches get a fingerprint of all that was seen and done.
+Players who sample their actions may play the same game twice, and those are two fair samples. Deterministic players can
+only repeat themselves, so their matches get a hash of all observations and actions.
 """
 
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ import numpy as np
 from sparring.core.game import Step
 from sparring.rollout.controllers import Controller, Samples
 
-BY_CHANCE = 0  # in place of a fingerprint
+BY_CHANCE = 0  # in place of the hash of a match that was not deterministic
 _MOST_SURPRISAL = 0.5  # of a whole match. Below it, the same start gives the same game more often than not
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _NOISE_BITS = 8  # of a float32: an engine that is reused may not repeat them
@@ -48,7 +48,7 @@ class Fingerprints:
         repeatable = self._surprisal[slots] < _MOST_SURPRISAL
         if not repeatable.any():
             return np.full(len(rows), BY_CHANCE, np.uint64)
-        end = _digest([step.ranks[rows], *(np.nan_to_num(figures[rows]) for figures in step.stats.values())])
+        end = _digest([step.ranks[rows], *(np.nan_to_num(values[rows]) for values in step.stats.values())])
         return np.where(repeatable, (self._hashes[slots] + end) | np.uint64(1), np.uint64(BY_CHANCE))
 
 

@@ -1,7 +1,7 @@
 """Fills an actor's idle slots as the plan says, and keeps the outcomes.
 
-Every frozen opponent costs a forward pass of its own, so an actor holds one pairing for each pool, and draws the
-next only when the one before has left the table. Shapes: M matches, S seats.
+Every frozen opponent costs a forward pass of its own. So an actor holds one pairing for each pool, and draws a new one
+only when all matches of the previous one have ended. Shapes: M matches, S seats.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from sparring.rollout.policy_map import NOBODY
 from sparring.rollout.rated_play import RatedPlay
 from sparring.rollout.runner import Endings, MatchRunner, Seatings
 
-# The least that a pairing is held for. A batch must meet many opponents, or the policy chases each in turn.
+# The fewest polls that a pairing is held for. A batch must include many opponents, or the policy overfits each in turn.
 HOLD_POLLS = 2
 _REMEMBERED_MATCHES = 5000
 
@@ -41,7 +41,7 @@ class Matchmaker:
         self._held: dict[str, _Pairing] = {}
         self._serials = count()
         self._polls = 0
-        self._matches_end = False  # where they never do, a rated one would keep its slot from training for good
+        self._matches_end = False  # if matches never end, a rated one would take its slot from training for good
         slots = len(runner.running)
         self._pairing, self._first, self._second = (np.full(slots, NOBODY) for _ in range(3))
         self._training, self._mixed = np.zeros(slots, bool), np.zeros(slots, bool)

@@ -1,4 +1,4 @@
-"""What a player thinks at one decision: its value estimate, and the odds of its actions. Shapes: n seats, A choices."""
+"""A policy's value estimate and action probabilities at one decision, for replays. Shapes: n seats, A choices."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -30,7 +30,7 @@ class Thought:
 
 @torch.inference_mode()
 def think(policy: Policy, observations: Arrays, masks: Arrays, memory: np.ndarray) -> list[Thought]:
-    """A pass of its own, which leaves the policy's play as it would be without it. `memory` is [n, H]."""
+    """Runs a separate forward pass, so that play is the same with and without it. `memory` is [n, H]."""
     seats, before = len(memory), moved(memory, policy.device)
     inputs, legal = ({key: moved(array, policy.device) for key, array in own.items()} for own in (observations, masks))
     values: Sequence[float | None] = [None] * seats

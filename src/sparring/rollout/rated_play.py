@@ -1,4 +1,4 @@
-"""An actor's rated matches: whole series of the plan's contests, within a share of its play."""
+"""An actor's rated matches: whole series of the plan's evaluation pairings, within a share of its play."""
 
 import hashlib
 import math
@@ -33,7 +33,7 @@ class RatedPlay:
         self._runner, self._roster, self._share, self._rng = runner, roster, share, rng
         self._modes = list(runner.spec.modes)
         self._begun: list[tuple[str, Contest, Series]] = []  # oldest first, each with its contest's key
-        self._credit = 0.0  # in steps of a match. Rated matches may be far longer than others, so they are not counted
+        self._credit = 0.0  # the unused share. It counts steps, because rated matches may be far longer than others
         self._pairs: dict[str, _Pair] = defaultdict(_Pair)  # by key
         self._results: list[Result] = []
         self._most_in_play = 0
@@ -98,7 +98,7 @@ class RatedPlay:
         series.fill()
 
     def _report(self, key: str, contest: Contest, series: Series) -> None:
-        """As many of a pair's results count as it has played new games: the first so many, whatever they were.
+        """Reports one result for each distinct game that the pair has played, taking results in the order of play.
 
         To drop just the repeats would overrate the rare slips of a player who nearly always plays the same.
         """
@@ -110,7 +110,7 @@ class RatedPlay:
             for side, score in zip(series.sides.tolist(), series.scores.tolist(), strict=True)
         ]
         counted, pair.uncounted = (pair.uncounted + played)[: len(new)], (pair.uncounted + played)[len(new) : _KEPT]
-        # An id that comes from the game itself lets the league know it again, from another actor or after a resume.
+        # An id made from the game's hash lets the league recognise a repeat from another actor, or after a resume.
         ids = [secrets.token_hex(12) if game == BY_CHANCE else _name_of(key, game) for game in new]
         self._results += [replace(result, match_id=name) for result, name in zip(counted, ids, strict=True)]
         self._results += played[len(new) :]

@@ -30,7 +30,7 @@ class Recorder:
         return actions
 
     def steps(self) -> Chunk | None:
-        """All so far, but for the segments that are still open."""
+        """All steps so far, except those of segments that are still open."""
         if chunk := self.lanes.collect():
             shown = replace(chunk, shown=np.ones(chunk.steps, bool))
             self._kept = Chunk.join([self._kept, shown]) if self._kept else shown

@@ -1,4 +1,4 @@
-"""Films one of an actor's matches now and then, within a small share of its time."""
+"""Captures one of an actor's matches now and then, within a small share of its time."""
 
 import logging
 import time
@@ -21,17 +21,17 @@ log = logging.getLogger(__name__)
 SHARE = 0.004  # of the time of a machine's actors
 FIRST_CREDIT_S = 0.25
 LEAST_GAP_S = 10
-LEAST_FRAMES = 100  # a match is not cut shorter than this for want of time
+LEAST_FRAMES = 100  # a match is not cut shorter than this for lack of time
 FIRST_FRAMES = 300  # of a run's first replay, so that it is there soon
 MOST_FRAMES = 5000
-_LEAST_REPLAYS = 10  # that must fit on the shelf
+_LEAST_REPLAYS = 10  # that must fit in the replay store
 _MOST_CANDIDATES = 64  # of one start
-_STRIKES = 3
+_MOST_FAILURES = 3
 
 
 class RunCamera:
-    """Time for filming accrues as credit. A match is filmed when there is enough for one like the last, and cut short
-    when it runs out. Between matches the runner has no camera.
+    """Time for capturing accrues as credit. A match is captured when there is enough for one like the last, and cut
+    short when it runs out. Between matches the runner has no observer.
     """
 
     def __init__(
@@ -48,10 +48,10 @@ class RunCamera:
         self._runner, self._shelf, self._game = runner, shelf, game
         self._share = SHARE * actors
         self._clock, self._work_clock = clock, work_clock
-        self._broke_at = clock() - FIRST_CREDIT_S / self._share  # when the credit was, or will be, nothing
+        self._zero_at = clock() - FIRST_CREDIT_S / self._share  # when the credit was, or will be, zero
         self._due_at = clock() + delay_s
         self._steps = 0
-        self._cost_s = 0.0  # of the match that is being filmed
+        self._cost_s = 0.0  # of the match that is being captured
         self._failures = 0
         self._candidates: dict[int, Start] = {}  # by slot
         self._take: Take | None = None
@@ -59,17 +59,17 @@ class RunCamera:
 
     @property
     def is_due(self) -> bool:
-        """Also while a match is being filmed."""
+        """Also while a match is being captured."""
         return self._clock() >= self._due_at
 
     def roll(self, steps: int) -> None:
-        """Film the next match that starts, if one is due. The run has made `steps`."""
+        """Capture the next match that starts, if one is due. The run has made `steps`."""
         self._steps = steps
         if self.is_due:
             self._runner.camera = self
 
     def close(self) -> None:
-        """Keeps what there is of the match that is being filmed."""
+        """Keeps what there is of the match that is being captured."""
         if self._runner.camera is self:
             with self._accounted():
                 self._cut(whole=False)
@@ -109,7 +109,7 @@ class RunCamera:
             if frame.get("outcome", {}).get("status") == "aborted":
                 self._reel = None
             self._cut(whole=True)
-        elif self._reel.frames >= LEAST_FRAMES and self._broke_at > self._clock():
+        elif self._reel.frames >= LEAST_FRAMES and self._zero_at > self._clock():
             self._cut(whole=False)
 
     def _cut(self, *, whole: bool) -> None:
@@ -117,8 +117,8 @@ class RunCamera:
         self._runner.camera, self._take, self._reel, self._candidates = None, None, None, {}
         wanted_s, self._cost_s = self._cost_s * (1.25 if whole else 2), 0.0
         # Credit that was left unused is not saved up without end.
-        self._broke_at = max(self._broke_at, self._clock() - max(2 * wanted_s, FIRST_CREDIT_S) / self._share)
-        self._due_at = max(self._clock() + LEAST_GAP_S, self._broke_at + wanted_s / self._share)
+        self._zero_at = max(self._zero_at, self._clock() - max(2 * wanted_s, FIRST_CREDIT_S) / self._share)
+        self._due_at = max(self._clock() + LEAST_GAP_S, self._zero_at + wanted_s / self._share)
         if take is not None:
             take.close()
         if reel is not None:
@@ -135,10 +135,10 @@ class RunCamera:
             with suppress(Exception):
                 self._cut(whole=True)
             self._failures += 1
-            if self._failures >= _STRIKES:
+            if self._failures >= _MOST_FAILURES:
                 self._due_at = float("inf")
-            plan = "no more will be filmed" if self._failures >= _STRIKES else "another will be tried"
-            log.warning("a match could not be filmed, and %s: %s: %s", plan, type(error).__name__, error)
+            plan = "no more will be captured" if self._failures >= _MOST_FAILURES else "another will be tried"
+            log.warning("a match could not be captured, and %s: %s: %s", plan, type(error).__name__, error)
         cost_s = self._work_clock() - began
         self._cost_s += cost_s
-        self._broke_at += cost_s / self._share
+        self._zero_at += cost_s / self._share

@@ -1,6 +1,9 @@
-"""Steps a game, with a batch for each controller. Training and `match` both play through it.
+"""The environment loop: it steps a game, and asks each controller for all its seats' actions in one batch.
 
-Shapes: M matches, S seats. A seat's lane is `slot * S + seat`.
+Training and `match` both play through it.
+
+Shapes: M matches, S seats. A slot holds one match at a time. A lane is one seat of one slot: `slot * S + seat`. A place
+is one seat in a `Step`: `row * S + seat`.
 """
 
 from collections.abc import Iterator, Mapping
@@ -50,7 +53,7 @@ class Seatings:
     side: np.ndarray
     rated: np.ndarray
     first_seats: np.ndarray | None = None
-    rival: np.ndarray | None = None  # the team that `side` is scored against; else one of the others, by lot
+    rival: np.ndarray | None = None  # the team that `side` is scored against; else one of the others, at random
     opening: int = 0  # each seat's first so many actions are random, where the game allows it
 
 
@@ -70,7 +73,7 @@ _NO_ENDINGS = Endings(*(np.zeros(0, kind) for kind in (int, bool, float, bool, n
 
 
 class Camera(Protocol):
-    """Looks on, and changes nothing. Each call comes while the game still stands as its arguments say."""
+    """Watches matches without changing them. At each call the game is still in the state that the arguments show."""
 
     def starting(self, slots: np.ndarray, setups: Setups, entrants: np.ndarray) -> None: ...  # entrants: [M, S]
 
@@ -124,7 +127,7 @@ class MatchRunner:
     def weigh_rewards(self, weights: Mapping[str, float], for_returns: Mapping[str, float] | None = None) -> None:
         self.reward_weights[:] = [weights[name] for name in self.spec.rewards]
         self.return_weights[:] = [(for_returns or weights)[name] for name in self.spec.rewards]
-        if isinstance(self.game, ReadsWeights):  # a term that only returns need must be worked out all the same
+        if isinstance(self.game, ReadsWeights):  # it must also compute the terms that only rated returns use
             needed = (self.reward_weights == 0) & (self.return_weights != 0)
             self.game.read_weights(self.reward_weights + needed * np.finfo(np.float32).tiny)
 
@@ -147,11 +150,11 @@ class MatchRunner:
             self.guidance.begin(lanes)
         self._meddled[slots], self._polls[slots], self._decisions[lanes], self._returns[lanes] = False, 0, 0, 0
         self._rival[slots] = self._draw_rivals(seatings) if seatings.rival is None else seatings.rival
-        # With one team a return is measured, of which each match is a fair sample.
+        # Repeats are not looked for with one team: there every match is a fair sample of the return.
         self._fingerprints.begin(
             slots, seatings.rated & (self.team_counts[seatings.mode] > 1), self.cast.tags[entrants]
         )
-        # A bot's seat is out of the runner's reach, and an opening that only its opponent had to play would be unfair.
+        # The runner cannot make a bot open at random, and it would be unfair if only its opponent had to.
         self._opening[slots] = seatings.opening * (bots == NO_BOT).all(axis=1)
         if seatings.opening and isinstance(self.game, VariesOpenings):
             self._opening[slots] = 0
@@ -190,13 +193,13 @@ class MatchRunner:
             if request == Request.CHECKPOINT:
                 self.scorekeeper.ask_for_checkpoint()
             elif self.guidance:
-                self.guidance.obey(request)
+                self.guidance.handle(request)
         if not len(step.matches):
             return _NO_ENDINGS
         if self.camera:
             self.camera.polled(step)
         lanes = self._lanes_of(step.matches).ravel()  # [M * S]
-        self._earn(step, lanes)
+        self._add_rewards(step, lanes)
         self._polls[step.matches] += 1
         self._fingerprints.polled(step.matches)
         running = step.status == Status.RUNNING
@@ -206,7 +209,7 @@ class MatchRunner:
         return endings
 
     def player_of(self, lane: int) -> tuple[Controller, str, View]:
-        """Who decides for this lane, which no bot of the game plays, and its view with that view's name."""
+        """The controller of a lane that no bot of the game plays, the name of its view, and that view."""
         controller, name = self.cast.controllers[self._lane_controller[lane]]
         return controller, name, self.cast.views[name]
 
@@ -222,12 +225,12 @@ class MatchRunner:
         named = error.causes if isinstance(error, MatchError) else {}
         for lost, cause in [(np.array([slot]), cause) for slot, cause in named.items()] or [(slots, error)]:
             self._lost.update(lost.tolist())
-            with suppress(*CAUGHT):  # if it is past help, its next start will show that
+            with suppress(*CAUGHT):  # if the game is broken, its next start will raise too
                 self.game.abort(lost)
             self.errors.raised(cause, lost)
 
     def _end_lost(self) -> Endings:
-        """As if the game had returned them as aborted."""
+        """Ends the matches in which the game raised, as if it had returned them as aborted."""
         slots, spec, self._lost = np.array(sorted(self._lost), int), self.spec, set()
         step = Step(
             matches=slots,
@@ -242,14 +245,14 @@ class MatchRunner:
             self.camera.polled(step)
         return replace(self._end(step, self._lanes_of(slots).ravel(), np.arange(len(slots))), raised=True)
 
-    def _earn(self, step: Step, lanes: np.ndarray) -> None:
+    def _add_rewards(self, step: Step, lanes: np.ndarray) -> None:
         aborted = step.status == Status.ABORTED
         terms = np.where(aborted[:, None, None], 0, step.rewards) if aborted.any() else step.rewards
         terms = bounded(terms).reshape(len(lanes), -1)  # [M * S, R]
         self.scorekeeper.reward_sums += (self._lane_learns[lanes] @ terms) * self.reward_weights
         earned = terms @ self.reward_weights
         self._returns[lanes] += np.column_stack([earned, terms @ self.return_weights])
-        if self._teamwork:  # one seat's earlier action means nothing to its mates, so late rewards count as they come
+        if self._teamwork:  # a team reward belongs to no one seat's earlier action, so `reward_ages` is ignored
             earned = self._teamwork.team_rewards(step, self.mode[step.matches], earned)
         elif step.reward_ages is not None:
             ages = np.where(self._lane_learns[lanes, None] & (terms != 0), step.reward_ages.reshape(terms.shape), 0)
@@ -276,7 +279,7 @@ class MatchRunner:
             observations, masks = self.inputs(step, name, places, learns=controller.lanes is not None)
             chosen = controller.decide(own_lanes, self._earned[own_lanes], observations, masks)
             if controller.lanes is None:
-                self._open_by_chance(view, own_lanes, masks, chosen)
+                self._randomise_opening(view, own_lanes, masks, chosen)
                 self._fingerprints.decided(controller, own_lanes, [*observations.values(), *chosen.values()])
             empty = find_illegal(view, masks, chosen) if masks else None
             if empty:
@@ -285,7 +288,7 @@ class MatchRunner:
                 value = np.clip(chosen[key], -1, 1) if isinstance(head, Continuous) else chosen[key]
                 actions[name][key].reshape(-1, *head.shape)[places] = value
         learning = acting[self._lane_learns[acting_lanes]]
-        self._take_over(step, lanes, learning, actions)
+        self._apply_demonstrations(step, lanes, learning, actions)
         if self._teamwork and self._teamwork.adds_actions:
             for controller, name, own in groups:
                 if controller.lanes:
@@ -306,7 +309,7 @@ class MatchRunner:
         except CAUGHT as error:
             self._lose(step.matches[running], error)
 
-    def _open_by_chance(self, view: View, lanes: np.ndarray, masks: Arrays, chosen: Arrays) -> None:
+    def _randomise_opening(self, view: View, lanes: np.ndarray, masks: Arrays, chosen: Arrays) -> None:
         rows = np.flatnonzero(self._decisions[lanes] < self._opening[lanes // self.spec.seats])
         if len(rows):
             for name, choices in random_actions(view, take(masks, rows), len(rows), self._rng).items():
@@ -316,16 +319,18 @@ class MatchRunner:
         teams = self.team_counts[seatings.mode]
         return (seatings.side + 1 + self._rng.integers(np.maximum(teams - 1, 1))) % teams
 
-    def _take_over(self, step: Step, lanes: np.ndarray, learning: np.ndarray, actions: dict[str, Arrays]) -> None:
+    def _apply_demonstrations(
+        self, step: Step, lanes: np.ndarray, learning: np.ndarray, actions: dict[str, Arrays]
+    ) -> None:
         """Puts a person's or the guiding bot's actions in place of those of the `learning` places."""
 
-        def overrule(seats: np.ndarray, chosen: dict[str, Arrays]) -> None:  # [M, S]
+        def demonstrate(seats: np.ndarray, chosen: dict[str, Arrays]) -> None:  # [M, S]
             places = learning[seats.ravel()[learning]]
             for controller, name, own in self._by_controller(lanes[places]):
                 assert controller.lanes is not None
                 heads = self.cast.views[name].actions
                 taken = {key: _rows(chosen[name][key], places[own], dtype_of(head)) for key, head in heads.items()}
-                controller.lanes.overrule(lanes[places[own]], taken)
+                controller.lanes.demonstrate(lanes[places[own]], taken)
                 for key, head in heads.items():
                     actions[name][key].reshape(-1, *head.shape)[places[own]] = taken[key]
 
@@ -335,16 +340,16 @@ class MatchRunner:
             while len(rows := np.flatnonzero(seats.any(axis=1))):
                 try:
                     advice = cast(Advises, self.game).advise(step.matches[rows], seats[rows])
-                except CAUGHT as error:  # the others are asked about again
+                except CAUGHT as error:  # the loop asks again about the matches that did not raise
                     self._lose(step.matches[rows], error)
                     seats[np.isin(step.matches, list(self._lost))] = False
                     continue
                 spread = np.cumsum(seats.any(axis=1)) - 1  # any row will do for a match that was not asked about
-                overrule(seats, {name: take(heads, spread) for name, heads in advice.items()})
+                demonstrate(seats, {name: take(heads, spread) for name, heads in advice.items()})
                 break
         if step.taken is not None:
             self._meddled[step.matches] |= step.taken.seats.any(axis=1)
-            overrule(step.taken.seats, step.taken.actions)
+            demonstrate(step.taken.seats, step.taken.actions)
 
     def _end(self, step: Step, lanes: np.ndarray, ended: np.ndarray) -> Endings:
         slots, aborted = step.matches[ended], step.status[ended] == Status.ABORTED
@@ -386,7 +391,7 @@ class MatchRunner:
         if self._teamwork:
             seen, discounts = self._teamwork.bootstraps(step, self.mode[step.matches], places)
         observations, masks = self.inputs(step, view, seen, learns=True)
-        alone = step.gone.ravel()[seen]  # the game shows it nothing, and no team-mate has its view
+        alone = step.gone.ravel()[seen]  # it has left, and no team-mate has its view: use its last observation
         for name, last in buffer.open_observations(lanes[alone]).items():
             if name in self.cast.views[view].observations:
                 observations[name][alone] = last
@@ -394,7 +399,7 @@ class MatchRunner:
         buffer.truncate(lanes, self._earned[lanes], observations, masks, discounts)
 
     def _by_controller(self, lanes: np.ndarray) -> Iterator[tuple[Controller, str, np.ndarray]]:
-        """Each controller of these lanes, its view, and where in `lanes` its own are."""
+        """Groups `lanes` by controller: each controller, the name of its view, and its indices into `lanes`."""
         if len(lanes):
             numbers = self._lane_controller[lanes]
             for number in np.flatnonzero(np.bincount(numbers + 1)[1:]).tolist():

@@ -13,14 +13,14 @@ from sparring.rollout.match_hashes import BY_CHANCE
 from sparring.rollout.runner import Endings, MatchRunner, Seatings
 
 _LONGEST_OPENING = 8  # random actions of each seat; a third of a match at most, so that skill still decides it
-_TRIAL = 64  # matches that show whether openings are needed
+_PROBE_MATCHES = 64  # the first so many matches show whether random openings are needed
 _IDLE = -1
 
 
 class Series:
     """Matches come in pairs. One player takes one team and the other all the rest, and then they change places.
 
-    So the series is the same contest for both, with any number of teams. Unless `mirrored`, the first is always alone.
+    That is fair to both with any number of teams. Unless `mirrored`, the first player always has the single team.
     """
 
     def __init__(
@@ -51,7 +51,7 @@ class Series:
 
     @property
     def slots(self) -> np.ndarray:
-        """In which it is playing."""
+        """The slots that its matches are running in."""
         return np.flatnonzero(self._playing != _IDLE)
 
     @property
@@ -91,9 +91,9 @@ class Series:
         return [BY_CHANCE] * prints.count(BY_CHANCE) + sorted(set(prints) - {BY_CHANCE} - known)
 
     def opening_needed(self, known: Set[int] = frozenset()) -> int:
-        """0 unless a third of the first matches were repeats."""
-        lengths = self._lengths[:_TRIAL]
-        if self.opening or 3 * len(self.new_games(known, _TRIAL)) > 2 * len(lengths):
+        """How many random actions should open a match: 0 unless a third of the first matches were repeats."""
+        lengths = self._lengths[:_PROBE_MATCHES]
+        if self.opening or 3 * len(self.new_games(known, _PROBE_MATCHES)) > 2 * len(lengths):
             return self.opening
         return min(_LONGEST_OPENING, int(np.median(lengths)) // 3)
 
@@ -122,7 +122,7 @@ def play_series(
         if series.has_failed:
             reason = f"most matches fail: {runner.errors.last}" if endings.raised else ""
             raise GameError(f"{reason or f'the game aborted {series.aborts} matches'}; `sparring check` tests a game")
-        if on_restart and len(endings.slots) and series.has_played(_TRIAL):
+        if on_restart and len(endings.slots) and series.has_played(_PROBE_MATCHES):
             if opening := series.opening_needed():
                 runner.abort(series.slots)
                 on_restart()

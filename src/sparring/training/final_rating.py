@@ -12,12 +12,12 @@ from sparring.training.metrics import Meter
 
 log = logging.getLogger(__name__)
 
-# New series begin for a share of the session: of its time, or in one process of its decisions, so that it repeats.
+# New series may begin for this share of the training time. A single process counts decisions, so that it repeats.
 _SHARE = 0.05
 _LEAST_S, _MOST_S = 2, 60
 _LEAST_DECISIONS, _MOST_SINGLE_S = 10_000, 30
-_IDLE_S = 0.7  # with no decision, in which each actor reports twice
-# To get any rating takes as long as it must, unless nobody plays or the game cannot.
+_IDLE_S = 0.7  # with no decision, play has stopped: each actor reports twice in this time
+# Until there is a first rating it goes on, unless nobody plays or the matches fail.
 _SILENCE_S, _CALLERS_SILENCE_S = 30, 3
 _MOST_ABORTS = 50
 _LONGEST_S, _ENDLESS_S = 900, 60  # the latter while no match at all has ended
@@ -34,7 +34,7 @@ class FinalRating:
         self._silence_s = _CALLERS_SILENCE_S if is_called else _SILENCE_S
 
     def contests(self) -> list[Contest] | None:
-        """Those of which series should begin now, or None when it is over. Call it after each delivery."""
+        """The pairings that should begin a series now, or None when rating is over. Call it after new results."""
         league, now, decisions = self._league, time.monotonic(), self._meter.decisions
         is_playing, self._decisions = decisions > self._decisions, decisions
         self._heard_at = now if is_playing else self._heard_at

@@ -53,7 +53,7 @@ def record(
                 f"{subject.name} has a view or a pace of its own, so its steps are not this game's; "
                 "give the game those with --set"
             )
-        if subject.bot != NO_BOT:  # the game shows nothing of a bot's seat, so the bot guides an agent's all the time
+        if subject.bot != NO_BOT:  # a bot's seat has no observations, so the bot guides an agent's seat at every step
             if subject.bot or not gives_advice(table):
                 raise SparringError(f"{table['name']} cannot say what {subject.name} does, so it cannot be recorded")
             subject, runner.guidance = Entrant.random(subject.name, spec, rng), Guidance(runner.lane_count, 1, rng)

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 def new_imports(
     config: Config, folder: RunFolder, check: CodeCheck, known: Container[str] = ()
 ) -> dict[str, Contender]:
-    """Those that are not `known`, or have no whole file. A league's files are trusted, so they are vetted here."""
+    """The imports that are not `known` or have no whole file. They are vetted here: a league trusts its files."""
     earlier = folder.read_config()["game"] if folder.config.is_file() and folder.read_status() else config.game
     if not config.league.imports and earlier == config.game:
         return {}
@@ -73,6 +73,6 @@ def _load(source: str, key: str, config: Config, check: CodeCheck) -> Contender:
     contender.game = without_local_keys({"name": config.game["name"], **contender.game})
     if player.agent:
         player.agent.real_game = player.real_game
-    if not player.trusted:  # as one of the league, it is given the run's secrets
+    if not player.trusted:  # a league's player is given the run's secrets
         contender.game = without_addresses(contender.game)
     return contender

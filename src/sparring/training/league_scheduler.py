@@ -1,4 +1,4 @@
-"""Decides when trainees join the league, and keeps the posted plan current."""
+"""Decides when learning agents join the league, and when the plan is made again."""
 
 import logging
 from collections.abc import Mapping
@@ -47,7 +47,7 @@ class Coach:
     def after_update(self, trainee: str) -> bool:
         """Whether the plan is due to be made again."""
         if trainee != MAIN:
-            return self._judge_exploiter(trainee)
+            return self._review_exploiter(trainee)
         updates = self._trainees.updates_of(MAIN)
         gap = max(self._settings.snapshot_every, updates // self._settings.capacity)
         if updates >= self._snapshot_at + gap:
@@ -77,7 +77,7 @@ class Coach:
     def _age(self, exploiter: str) -> int:
         return self._state.exploiter_ages.get(exploiter, 0)
 
-    def _judge_exploiter(self, name: str) -> bool:
+    def _review_exploiter(self, name: str) -> bool:
         self._state.exploiter_ages[name] = self._age(name) + 1
         matches, score = self._trials[name]
         won = matches >= EXPLOITER_TRIAL_MATCHES and score >= self._settings.exploiter_score * matches

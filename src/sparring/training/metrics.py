@@ -11,7 +11,7 @@ from sparring.workers.profile import Profile
 class Meter:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
-        self.decisions = self.matches = self.aborted = 0  # ever
+        self.decisions = self.matches = self.aborted = 0  # since the trainer started
         self._earlier = Tally()  # of the last row in which a match ended
         self._reset()
 
@@ -33,7 +33,7 @@ class Meter:
             self._means[f"{prefix}/{name}"].append(value)
 
     def take(self, *, last: bool) -> dict[str, float]:
-        """The scrap of time before a run's `last` row says nothing about speeds, and too little about returns."""
+        """The next row. A run's `last` row covers too little time for speeds, and reuses the last returns."""
         tally, seconds = self._tally, max(self.age_s, 1e-9)
         played = sum(tally.mode_steps.values())
         speeds = {

@@ -53,7 +53,7 @@ def split_version(text: str) -> tuple[str, str]:
 def resumption(
     folder: RunFolder, version: str, limits: Limits, settings: Mapping[str, Any], options: Options
 ) -> Launch:
-    """It writes nothing."""
+    """Checks and loads all that the run needs to go on. It writes nothing."""
     stored = present = folder.read_config()
     label = str(folder.path)
     history = _history_of(folder, stored)
@@ -109,7 +109,7 @@ def resumption(
 
 
 def _history_of(folder: RunFolder, stored: Table) -> History:
-    """A run that has none has had one stage, as far as anyone knows."""
+    """A run that stored no history is taken to have had one stage."""
     history = History.read(Location(str(folder.path)))
     if history.stages:
         return history
@@ -127,7 +127,7 @@ def _checkpoint(folder: RunFolder, version: str) -> tuple[Agent | None, Extras, 
 
 
 def _identify(folder: RunFolder, state: RunState, stored: Table, table: Table) -> tuple[Identity, Table]:
-    """Also the settings that a copy must not share with its original."""
+    """The run's identity, and the settings that a copy must not share with its original."""
     mirror = table.get("mirror")
     require_apart(str(mirror or ""), folder)
     identity, original = identify(folder, state.run_id)

@@ -81,7 +81,7 @@ def train(
         resolved = config.model_dump(mode="json")
         history = History().followed_by(resolved, 0, 1, state.has_limit, resolved)
         imports = new_imports(config, folder, options.check)
-        _check_means(config, options, "")
+        _require_resources(config, options, "")
         demonstrations = _demonstrations(config, agent, options.check)
         require_apart(config.mirror, folder)
         with folder.starting():
@@ -117,7 +117,7 @@ def resume(
             if into is not None:
                 restore(Location(source), folder)
             launch = resumption(folder, version, limits, settings or {}, options)
-            _check_means(launch.config, options, launch.identity.key)
+            _require_resources(launch.config, options, launch.identity.key)
             return _run(launch, _demonstrations(launch.config, launch.agent, options.check))
 
 
@@ -135,7 +135,7 @@ def _run(launch: Launch, demonstrations: dict[str, Chunk]) -> RunStatus:
             if mirror:
                 requests, is_forced = stop.requests, isinstance(sys.exception(), KeyboardInterrupt)
                 mirror.close(lambda: is_forced or stop.requests > requests)
-    if stop.requests:  # or a loop over seeds would take the run for whole, and start the next
+    if stop.requests:  # else a script's loop over seeds would take the run for finished, and start the next
         raise KeyboardInterrupt(status(folder.path))
     return status(folder.path)
 
@@ -170,8 +170,8 @@ def _demonstrations(config: Config, agent: Agent, check: CodeCheck) -> dict[str,
     return demonstrations
 
 
-def _check_means(config: Config, options: Options, run_key: str) -> None:
-    """The device, the players and the server are there."""
+def _require_resources(config: Config, options: Options, run_key: str) -> None:
+    """Checks that the run has its device, its extras, its Redis server and somebody to play."""
     choose_device(config.device)
     if options.data_parallel and not config.chosen_algorithm.data_parallel:
         raise SparringError(f"{config.algorithm} learns in one process; start it without torchrun")

@@ -74,7 +74,7 @@ class Saver:
                 self._folder.write_status(self._status)
 
     def rescue(self, checkpoint: bytes) -> Path:
-        """Into a new folder, when the run's own has gone."""
+        """Saves into a new folder, when the run's own has gone."""
         folder = RunFolder.fresh(self._home.with_name(f"{self._home.name}-rescued"))
         with folder.starting():
             write_checkpoint(folder, self._number + 1, checkpoint)

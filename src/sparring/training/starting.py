@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sparring.config.loading import Table, apply_overrides, game_source, merge, own_words
+from sparring.config.loading import Table, apply_overrides, game_source, merge, user_table
 from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.core.spec import GameSpec
@@ -14,9 +14,9 @@ from sparring.players.loading import Player, load_player
 
 
 def starting_point(init: str, source: str, overrides: Mapping[str, Any]) -> tuple[Player, Table]:
-    """The weights, and the table of the GAME `source` with their shape. Another tool's bring their view too.
+    """The player `init`, and the table of the GAME `source` with that player's network, and its view if imported.
 
-    They override a preset, but not the user's own file: what that asks for is honoured, or else refused later.
+    Those override a preset, but not the user's own file: what that asks for is honoured, or else refused later.
     """
     table = game_source(source)
     game = apply_overrides(table, overrides).get("game")
@@ -25,7 +25,7 @@ def starting_point(init: str, source: str, overrides: Mapping[str, Any]) -> tupl
     table = merge(table, {"policy": agent.settings.model_dump()})
     if player.foreign and agent.game["name"] == table.get("game", {}).get("name"):
         table = merge(table, {"game": agent.game})
-    return player, merge(table, own_words(source))
+    return player, merge(table, user_table(source))
 
 
 def agent_for(config: Config, spec: GameSpec, earlier: Agent | None, label: str) -> Agent:

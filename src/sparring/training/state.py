@@ -26,7 +26,7 @@ class RunState(BaseModel):
     end_seconds: float | None = None
     sessions: int = 0  # times that a trainer has started
     steps_per_s: float = 0
-    form: dict[str, list[float]] = Field(default_factory=dict)
+    form: dict[str, list[float]] = Field(default_factory=dict)  # recent win rates against each past opponent
     exploiter_ages: dict[str, int] = Field(default_factory=dict)
     warmups: dict[str, int] = Field(default_factory=dict)  # updates so far, of each learner whose critic is fresh
     usual_sizes: dict[str, dict[str, float]] = Field(default_factory=dict)  # by learner, for `clip_outliers`
@@ -69,7 +69,7 @@ def begin_stage(state: RunState, config: Config, limits: Limits, given: Containe
 
 
 class Pace:
-    """Keeps a `RunState`'s counts, time and schedules up to date, from one start of a trainer."""
+    """Keeps a `RunState`'s counts, time and schedules up to date while a trainer runs."""
 
     def __init__(self, state: RunState, config: Config, clock: Callable[[], float] = time.monotonic) -> None:
         self._state = state
@@ -85,7 +85,7 @@ class Pace:
 
     @property
     def fraction(self) -> float | None:
-        """Of the way from this start to the nearer limit; None without one."""
+        """The share of the way from this start to the nearer limit; None without a limit."""
         state, before = self._state, self._before
         ways = (
             (state.steps - before.steps, before.steps, before.end_steps),
@@ -96,7 +96,7 @@ class Pace:
 
     @property
     def values(self) -> dict[str, float]:
-        """Of each schedule, as of the last `tick`."""
+        """The value of each schedule, as of the last `tick`."""
         state = self._state
         return {key: scheduled(own, state.schedules[key][1], state.steps) for key, own in self._schedules.items()}
 

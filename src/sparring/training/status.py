@@ -16,7 +16,7 @@ from sparring.training.state import RunState
 class Worker:
     name: str
     steps: int
-    steps_per_s: float  # of late
+    steps_per_s: float  # recently
     lag: float  # updates
     rejected: int  # reports
     last_seen: float  # seconds since 1970
@@ -51,7 +51,7 @@ class RunStatus:
 
 
 def status(run: Where) -> RunStatus:
-    """The figures of a run folder. They are a few seconds old at most."""
+    """The counts and speeds of a run folder. They are a few seconds old at most."""
     folder = RunFolder.existing(os.fspath(run))
     stored = folder.read_status()
     figures = {name: stored[name] for name in ("steps", "updates", "seconds", "steps_per_s", "best") if name in stored}

@@ -1,4 +1,4 @@
-"""The loop of a run: take a batch, learn from it, post the weights, and keep the books."""
+"""The loop of a run: take a batch, learn from it, publish the weights, then see to league, metrics and checkpoints."""
 
 import logging
 import secrets
@@ -88,8 +88,10 @@ class Trainer:
 
         learners, session = self._trainees.learners, f"{state.run_id}-{secrets.token_hex(8)}"
         self._views = {name: learner.setup.view for name, learner in learners.items()}
-        shows = config.remote.imitate or any(config.guidance.rate)
-        rules = ReportRules(session, agent.spec, self._views, config.policy.memory, config.acting.segment_steps, shows)
+        accepts_demonstrations = config.remote.imitate or any(config.guidance.rate)
+        rules = ReportRules(
+            session, agent.spec, self._views, config.policy.memory, config.acting.segment_steps, accepts_demonstrations
+        )
         versions = {name: learner.version for name, learner in learners.items()}
         self._inbox = Inbox(rules, versions, config.ppo.batch_steps, config.max_lag)
         self._inbox.restore_contributions(state.contributions)
@@ -116,21 +118,21 @@ class Trainer:
             if config.single_process
             else stack.enter_context(ActorPool(assignment, self._inbox, self._board, folder.logs, self._profile))
         )
-        self._duties = [self._actors.supervise]
+        self._supervisors = [self._actors.supervise]
         if options.redis is not None:
             from sparring.training.hosting import Host
 
             key = launch.identity.key
             host = Host(options.redis, key, assignment, folder, self._inbox, self._board, agent.fingerprint)
-            self._duties.append(stack.enter_context(host).supervise)
+            self._supervisors.append(stack.enter_context(host).supervise)
 
     def run(self, stop: Stop) -> None:
         try:
             with STOPWATCH.timing(Part.BOOKKEEPING):
                 while not stop.is_set() and self._pace.fraction != 1:
-                    self._turn()
+                    self._iterate()
             self._actors.require_play(stop.is_set)
-            self._wind_up(stop)
+            self._finish(stop)
             self._checkpoint()
         except Exception as error:
             self._save_after(error)
@@ -158,7 +160,7 @@ class Trainer:
             if has_moved:
                 raise FolderMovedError from None
 
-    def _wind_up(self, stop: Stop) -> None:
+    def _finish(self, stop: Stop) -> None:
         self._pace.tick()
         if self._profile.by_function:
             self._report_profile()
@@ -173,7 +175,7 @@ class Trainer:
         self._coach.store_results()
         self._write_metrics(last=True)
 
-    def _turn(self) -> None:
+    def _iterate(self) -> None:
         config = self._config
         self._supervise()
         with STOPWATCH.timing(Part.WAITING):
@@ -199,7 +201,7 @@ class Trainer:
         learner, (trainee, _, key) = trainees.learners[name], name.partition("/")
         rate = policy_rate(self._state.warmups, name, self._config.ppo.critic_warmup, self._pace.fraction)
         coefficients, played = replace(trainees.coefficients(name, self._pace.values), policy_rate=rate), chunk.steps
-        figures = {"lag": learner.version - float(chunk.versions.mean()), "learning_rate": coefficients.learning_rate}
+        metrics = {"lag": learner.version - float(chunk.versions.mean()), "learning_rate": coefficients.learning_rate}
         chunk = clip_outliers(chunk, self._state.usual_sizes.setdefault(name, {}))
         if trainee == MAIN and key in self._demonstrations:
             steps = self._config.imitation.share * chunk.steps
@@ -207,16 +209,16 @@ class Trainer:
         seed = int(self._rng.integers(2**63))
         with STOPWATCH.timing(Part.LEARNING):
             if self._data_parallel:
-                figures |= self._data_parallel.update(name, learner, chunk, coefficients, seed)
+                metrics |= self._data_parallel.update(name, learner, chunk, coefficients, seed)
             else:
-                figures |= learner.update(chunk, coefficients, seed)
+                metrics |= learner.update(chunk, coefficients, seed)
             self._threads.after_pass()
             trainees.average(name)
         self._pace.count_update(played)
         self._publish(name)
         prefix = "learner" if trainee == MAIN else trainee
         prefix += f"/{key}" if len(trainees.main.policies) > 1 else ""
-        self._meter.add_update(prefix, figures, played, _since(began))
+        self._meter.add_update(prefix, metrics, played, _since(began))
         version = learner.version
         plan_is_due = self._coach.after_update(trainee)
         if learner.version != version:  # it was started afresh
@@ -226,12 +228,12 @@ class Trainer:
             self._post_plan(self._plan())
 
     def _rate_final_weights(self, stop: Stop) -> None:
-        heeded, plan = min(stop.requests, 1), self._plan()
+        stops_before, plan = min(stop.requests, 1), self._plan()
         self._inbox.stop_taking_steps()
         if self._display:
             self._display.say(f"Saved. Rating the last version, {self._league.snapshots[-1]}; Ctrl-C skips that.")
         final = FinalRating(self._league, self._meter, self._config, self._pace.session_s)
-        while stop.requests <= heeded and (contests := final.contests()) is not None:
+        while stop.requests <= stops_before and (contests := final.contests()) is not None:
             self._post_plan(plan.model_copy(update={"pools": {}, "contests": tuple(contests)}))
             self._supervise()
             time.sleep(0 if self._config.single_process else _WAIT_S)
@@ -242,12 +244,14 @@ class Trainer:
         if self._folder.path != self._place:
             raise FolderMovedError
         with STOPWATCH.timing(Part.ACTING if self._config.single_process else Part.BOOKKEEPING):
-            for duty in self._duties:
-                duty()
+            for supervise in self._supervisors:
+                supervise()
 
     def _free_cores(self) -> int:
         """Actors stop once the next batch is waiting. Their cores then help the learner."""
-        if self._config.single_process or self._data_parallel or self._config.compile:  # that compiles for each count
+        if (
+            self._config.single_process or self._data_parallel or self._config.compile
+        ):  # torch compiles again for each count
             return 1
         return self._cores if self._inbox.is_full else self._cores - self._actor_count
 
@@ -275,12 +279,12 @@ class Trainer:
     def _write_metrics(self, *, last: bool = False) -> None:
         state = self._state
         self._profile.add(TRAINER, self._sampler.take())
-        figures = {"seconds": state.seconds, "updates": state.updates, "play/actors_replaced": self._actors.replaced}
-        figures |= self._meter.take(last=last) | self._league.figures(last=last)
-        self._metrics.write(state.steps, figures)
+        metrics = {"seconds": state.seconds, "updates": state.updates, "play/actors_replaced": self._actors.replaced}
+        metrics |= self._meter.take(last=last) | self._league.figures(last=last)
+        self._metrics.write(state.steps, metrics)
         self._write_status()
         if self._display:
-            self._display.show(state, self._pace.fraction, self._pace.session_s, figures)
+            self._display.show(state, self._pace.fraction, self._pace.session_s, metrics)
 
     def _report_profile(self) -> None:
         self._profile.add(TRAINER, self._sampler.take())

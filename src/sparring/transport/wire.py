@@ -41,7 +41,7 @@ class CriticHeader(WeightsHeader):
 
 class _ReportHeader(Settings):
     session: str
-    versions: dict[str, int]  # by learner, in the order of the chunks
+    versions: dict[str, int]  # by learner, in the order of the trajectory batches
     results: list[Result]
     sparred: list[Sparred]
     tally: Tally
@@ -57,7 +57,7 @@ class ReportRules:
     views: dict[str, View]  # by learner
     memory_size: int
     segment_steps: int
-    workers_may_show: bool = False  # imitation is not clipped, so a stranger could steer the policy with it
+    workers_may_show: bool = False  # demonstrations. Their loss is not clipped, so a stranger could steer the policy
 
 
 def pack(header: BaseModel, arrays: Arrays) -> bytes:
@@ -116,14 +116,14 @@ def decode_report(data: bytes, rules: ReportRules) -> Report:
         raise BadMessageError("a score is larger than its number of matches")
     _check_tally(header.tally, rules.spec)
     if not set(header.versions) <= set(rules.views):
-        raise BadMessageError("a chunk is for a learner that this run does not have")
+        raise BadMessageError("a trajectory batch is for a learner that this run does not have")
     grouped: dict[str, Arrays] = {str(number): {} for number in range(len(header.versions))}
     for key, array in arrays.items():
         number, _, name = key.partition("/")
         if number in grouped:
             grouped[number][name] = array
         elif not key.startswith(_PICTURE):
-            raise BadMessageError("an array belongs to no chunk")
+            raise BadMessageError("an array belongs to no trajectory batch")
     pictures = under(arrays, _PICTURE)
     _check_pictures(pictures)
     chunks = {
@@ -159,7 +159,7 @@ def _check_tally(tally: Tally, spec: GameSpec) -> None:
     counts += [*tally.role_seats.values(), *tally.role_steps.values()]
     sums = [*tally.reward_sums.values(), *tally.stat_sums.values(), *tally.role_returns.values()]
     if not 0 <= min(counts) <= max(counts) <= LARGEST_VALUE or not all(abs(s) <= LARGEST_VALUE**2 for s in sums):
-        raise BadMessageError("a count is negative or absurd, or a figure is not finite")
+        raise BadMessageError("a count is negative or absurd, or a sum is not finite")
     if not (set(tally.mode_steps) <= set(spec.modes) and set(tally.reward_sums) <= set(spec.rewards)):
         raise BadMessageError("a count is for a mode or a reward term that this game does not have")
     roles = {group for mode in spec.modes.values() for group in mode.groups}

@@ -21,7 +21,7 @@ from sparring.storage.folder import player_file
 from sparring.transport.parameter_store import CRITIC, PLAN
 from sparring.transport.wire import CriticHeader, WeightsHeader, parse, unpack
 
-_CAMERA_DELAY_S = 60  # for a replacement: had filming killed its forerunner, a few such deaths would stop the run
+_CAMERA_DELAY_S = 60  # in a replacement actor: if capturing killed the last one, it must not kill this one soon
 
 
 class Assignment(Settings):
@@ -33,7 +33,7 @@ class Assignment(Settings):
     seed: tuple[int, ...]
     index: int = 0  # among this machine's actors
     allowed: tuple[str, ...] | None = None  # on a worker, the code that a league file may name
-    replays: Path | None = None  # the folder that the first actor films into; a worker has none
+    replays: Path | None = None  # the folder that the first actor captures into; a worker has none
     life: int = 0  # how many of this machine's actors had been replaced when it started
 
     def for_actor(self, index: int, life: int) -> "Assignment":

@@ -1,4 +1,4 @@
-"""Reads an ONNX file that may be a stranger's, and runs it on one thread. The caller sees to the `onnx` extra."""
+"""Reads an ONNX file that may be a stranger's, and runs it on one thread. The caller checks for the `onnx` extra."""
 
 import json
 from collections.abc import Iterator
@@ -89,7 +89,7 @@ def _checked(data: bytes, label: str) -> "onnx.ModelProto":
                 raise SparringError(
                     f"{label} keeps weights in other files; save it as one, with onnx.save(onnx.load(OLD), NEW)"
                 )
-        elif part.domain not in _STANDARD_DOMAINS or part.op_type == "Loop":  # a loop need never end
+        elif part.domain not in _STANDARD_DOMAINS or part.op_type == "Loop":  # a loop might never end
             raise SparringError(
                 f"{label} uses the operator {part.op_type!r} of the domain {part.domain or 'ai.onnx'!r}; "
                 "export it with standard operators only, and no Loop"
