@@ -9,6 +9,8 @@ from sparring.config.settings import Config
 from tests.driving import ROOT
 
 REFERENCE = ROOT / "docs" / "config.md"
+MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+GAME_PAGES = {game: [game] for game in ("rocket", "doom", "dota", "starcraft", "http")} | {"moba": ["moba", "http"]}
 INTRODUCTION = """# Config reference
 
 Every key, with its default. [Training](training.md#settings) says how to set them and what a schedule is.
@@ -58,7 +60,7 @@ def section(title, model):
 
 
 def reference():
-    kinds = sorted((ROOT / "src" / "sparring" / "presets" / "defaults").iterdir())
+    kinds = sorted((ROOT / "src" / "sparring" / "config" / "defaults").iterdir())
     changes = "".join(f"\n### {path.stem}\n\n```toml\n{path.read_text()}```\n" for path in kinds)
     return f"{INTRODUCTION}{section('Top level', Config())}{CHECKS}\n## Defaults for kinds of game\n{changes}"
 
@@ -68,7 +70,7 @@ def test_the_config_reference_is_current():
 
 
 def test_links_between_pages_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in [*MANUAL, ROOT / "CHANGELOG.md", *(ROOT / "src").rglob("README.md")]:
         for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             path = page.parent / target if target else page
             assert path.exists(), (page.name, target)
@@ -78,6 +80,38 @@ def test_links_between_pages_lead_somewhere():
                     page,
                     anchor,
                 )
+
+
+def test_the_readme_lists_every_page():
+    readme, *pages = MANUAL
+    assert [page.name for page in pages if f"(docs/{page.name})" not in readme.read_text()] == []
+
+
+def test_every_public_command_preset_setting_reward_term_and_python_name_is_in_the_manual():
+    def words_in(*pages):
+        code = re.findall(r"```.*?```|`[^`]+`", "".join(page.read_text() for page in pages), re.DOTALL)
+        return set(re.findall(r"[\w-]+", " ".join(code)))
+
+    everywhere, missing = words_in(*MANUAL), []
+    for entry in (ROOT / "tests" / "released" / "surface.txt").read_text().splitlines():
+        if setting := re.fullmatch(r"(\w+) (?:game|rewards)\.(?:\w+\.)?(\w+)", entry):
+            game, name = setting.groups()
+            pages = [ROOT / "docs" / f"{page}.md" for page in GAME_PAGES.get(game, ["adapters"])]
+            found = name in words_in(*pages)
+        elif named := re.fullmatch(r"([\w-]+)(?: --help)?|sparring\.(?:games\.starcraft\.)?(\w+)", entry):
+            found = (named[1] or named[2]) in everywhere or f"## {entry}\n" in REFERENCE.read_text()
+        else:
+            continue  # flags are in --help, and config keys are in the generated reference
+        if not found:
+            missing.append(entry)
+    assert missing == []
+
+
+def test_the_example_game_passes_the_check(cli, tmp_path, monkeypatch):
+    example = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "your-own-game.md").read_text(), re.DOTALL)[0]
+    (tmp_path / "manual_example.py").write_text(example)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert cli("check", "manual_example:Nim", "--matches", 50, "--json")["problems"] == []
 
 
 if __name__ == "__main__":
