@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from benchmarks.dashboard_runs import make_run
-from benchmarks.dashboard_speed import forget, opening_seconds
+from benchmarks.dashboard_speed import drop_from_cache, opening_seconds
 from sparring.storage.metrics import MetricsLog
 from tests.browser import started_chromium
 
@@ -19,7 +19,7 @@ def report(browser, folder, label, repeats):
     size = folder.metrics.stat().st_size / 1e6
     timings = []
     for _ in range(repeats):
-        forget(folder)
+        drop_from_cache(folder)
         timings.append(opening_seconds(browser, folder))
     stages = ", ".join(f"{stage} {statistics.median(own[stage] for own in timings):.1f} s" for stage in timings[0])
     print(f"{label}: {size:,.1f} MB; {stages}", flush=True)
@@ -28,12 +28,12 @@ def report(browser, folder, label, repeats):
 def train_on(folder, log, last):
     """Adds rows until the file is thinned, and then again until it is nearly as large as it got."""
     largest = dict.fromkeys(("metrics.jsonl", "tensorboard"), 0)
-    steps, figures, longest_s = last["steps"], {k: v for k, v in last.items() if k not in ("format", "steps")}, 0
+    steps, metrics, longest_s = last["steps"], {k: v for k, v in last.items() if k not in ("format", "steps")}, 0
     size, was_thinned = 0, False
     while not was_thinned or size < 0.99 * largest["metrics.jsonl"]:
-        steps, figures["seconds"] = steps + 24_576, figures["seconds"] + 2
+        steps, metrics["seconds"] = steps + 24_576, metrics["seconds"] + 2
         began = time.process_time()
-        log.write(steps, figures)
+        log.write(steps, metrics)
         longest_s = max(longest_s, time.process_time() - began)
         before, size = size, folder.metrics.stat().st_size
         was_thinned |= size < before
@@ -46,7 +46,7 @@ def train_on(folder, log, last):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--days", type=float, default=30)
-    parser.add_argument("--repeats", type=int, default=3, help="of opening")
+    parser.add_argument("--repeats", type=int, default=3, help="how many times the page is opened")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, started_chromium() as browser:
         folder = make_run(Path(scratch) / "month", int(arguments.days * ROWS_A_DAY), versions=1000)

@@ -16,7 +16,7 @@ _TERMS = "goal touch touch_strength touch_to_goal air_touch speed_to_ball face_b
 _STATS = "seconds goal goal_speed_kph touches demos shots saves"
 _LOSSES = "lag learning_rate policy_loss value_loss entropy kl clip_fraction explained_variance grad_norm"
 _PARTS = "game policy acting reports learning bookkeeping unused"
-FIGURES = [
+METRICS = [
     *("speed/steps_per_s", "speed/decisions_per_s", "speed/learner_busy", "play/decisions", "play/matches"),
     *("mode_steps/1v1", "rating/1v1/elo", "rating/1v1/low", "rating/1v1/high"),
     *(f"reward/{name}" for name in _TERMS.split()),
@@ -46,10 +46,10 @@ def _write_league(folder, steps, rng):
     elo = 1500 * np.sqrt(steps / steps[-1]) + rng.normal(0, 20, len(steps))
     results, scores = [], []
 
-    def play(version, rival, rival_elo, matches):
-        won = rng.random(matches) < 1 / (1 + 10 ** ((rival_elo - elo[version]) / 400))
+    def play(version, opponent, opponent_elo, matches):
+        won = rng.random(matches) < 1 / (1 + 10 ** ((opponent_elo - elo[version]) / 400))
         for match, has_won in enumerate(won):
-            named = {"match_id": str(len(results)), "mode": "1v1", "first": f"v{version}", "second": rival}
+            named = {"match_id": str(len(results)), "mode": "1v1", "first": f"v{version}", "second": opponent}
             results.append(Result(**named, side=match % 2, score=float(has_won)))
         return float(won.mean())
 
@@ -62,20 +62,20 @@ def _write_league(folder, steps, rng):
             scores.append(
                 {bot: play(version, bot, own, 20) for bot, own in (("random", 0), ("scripted", _SCRIPTED_ELO))}
             )
-            for rival in rng.integers(version, size=14) if version else ():
-                play(version, f"v{rival}", elo[rival], rng.integers(2, 20))
+            for opponent in rng.integers(version, size=14) if version else ():
+                play(version, f"v{opponent}", elo[opponent], rng.integers(2, 20))
         store.add_results(results)
     return scores
 
 
 def _write_metrics(folder, rows, scores_by_row, rng):
-    sizes, slopes = 10 ** rng.uniform(-3, -1.2, len(FIGURES)), rng.uniform(-0.6, 2, len(FIGURES))
-    sizes[FIGURES.index("learner/entropy")] = 3
+    sizes, slopes = 10 ** rng.uniform(-3, -1.2, len(METRICS)), rng.uniform(-0.6, 2, len(METRICS))
+    sizes[METRICS.index("learner/entropy")] = 3
     block = math.ceil(rows / 1000)
     with folder.metrics.open("w", encoding="utf-8") as file:
         for first in range(1, rows + 1, block):
-            values = sizes * (1 + slopes * math.sqrt(first / rows)) * rng.normal(1, 0.06, (_NOISY_ROWS, len(FIGURES)))
-            bodies = [json.dumps(dict(zip(FIGURES, own, strict=True)))[1:-1] for own in values.tolist()]
+            values = sizes * (1 + slopes * math.sqrt(first / rows)) * rng.normal(1, 0.06, (_NOISY_ROWS, len(METRICS)))
+            bodies = [json.dumps(dict(zip(METRICS, own, strict=True)))[1:-1] for own in values.tolist()]
             for row, pick in zip(range(first, rows + 1), rng.integers(_NOISY_ROWS, size=block), strict=False):
                 clock = f'"format": 1, "steps": {row * STEPS_A_ROW}, "seconds": {2.0 * row}, "updates": {4 * row}'
                 file.write(f"{{{clock}, {bodies[pick]}{_validation(scores_by_row.get(row, {}))}}}\n")

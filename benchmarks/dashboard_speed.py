@@ -42,8 +42,8 @@ def url_of(dashboard):
     return re.search(r"http://\S+", dashboard.stderr.readline().decode()).group()
 
 
-def forget(folder):
-    """Out of the system's cache, as after a restart. Only Linux offers it."""
+def drop_from_cache(folder):
+    """Drops the run's files from the system's cache, as a restart would. Only Linux offers it."""
     for path in (folder.metrics, folder.database) if hasattr(os, "posix_fadvise") else ():
         with path.open("rb") as file:
             os.fsync(file.fileno())
@@ -51,7 +51,7 @@ def forget(folder):
 
 
 def opening_seconds(browser, folder):
-    """From starting the command, with the browser already running, to each stage."""
+    """The time from starting the command, with the browser already running, to each stage."""
     with watched_page(browser) as page:
         began, reached = time.perf_counter(), {}
         with running("dashboard", folder.path, "--port", 0) as dashboard:
@@ -91,7 +91,7 @@ def signal_all(processes, action):
 
 
 def cost_to_training(browser, game, run, beside, turns):
-    """One run trains throughout. The server and the browser are frozen and let go by turns, so drift cancels out."""
+    """One run trains throughout. The server and the browser are suspended and resumed in turn, so drift cancels out."""
     with running("train", game, "--run", run), watched_page(browser) as page:
         rows = new_rows(run / "metrics.jsonl")
         next(rows)
@@ -131,8 +131,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--versions", type=int, default=1000)
-    parser.add_argument("--repeats", type=int, default=5, help="of opening")
-    parser.add_argument("--turns", type=int, default=6, help="of about 10 seconds, with and without; 0 skips training")
+    parser.add_argument("--repeats", type=int, default=5, help="how many times the page is opened")
+    parser.add_argument("--turns", type=int, default=6, help="pairs of 10 s turns, page on and off; 0 skips training")
     parser.add_argument("--game", default="rocket")
     arguments = parser.parse_args()
     compileall.compile_dir(ROOT / "src", quiet=1)  # as installing does
@@ -141,7 +141,7 @@ def main():
         print(f"{arguments.rows:,} rows ({huge.metrics.stat().st_size / 1e9:.2f} GB), {arguments.versions:,} versions")
         timings = []
         for _ in range(arguments.repeats):
-            forget(huge)
+            drop_from_cache(huge)
             timings.append(opening_seconds(browser, huge))
         for stage in timings[0] if timings else ():
             seconds = [reached[stage] for reached in timings]

@@ -1,7 +1,9 @@
 """Real headless Chromium. A test fails on any console error, and on any request that would leave loopback."""
 
 import shutil
+import threading
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
@@ -55,10 +57,32 @@ def watched_page(browser, **options):
     page.on("pageerror", lambda error: problems.append(f"uncaught: {error.stack or error}"))
     try:
         yield page
-        page.evaluate("0")  # lets in the events that are on their way
+        page.evaluate("0")  # waits for the events that are on their way
     finally:
         context.close()
     assert not problems, problems
+
+
+class _BlankPage(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/html")
+        self.end_headers()
+        self.wfile.write(b"<title>another site</title>")
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def other_site():
+    """The URL of a blank page on another port of loopback, with no security headers."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), _BlankPage) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/"
+        finally:
+            server.shutdown()
 
 
 @pytest.fixture(scope="module")

@@ -4,12 +4,12 @@ from sparring.replays.file import SUFFIX, Reel, read_header
 
 
 def write_replay(path, header, frames):
-    reel = Reel(header)
+    writer = Reel(header)
     for frame in frames:
-        reel.add(frame)
-        if reel.is_full:
+        writer.add(frame)
+        if writer.is_full:
             break
-    reel.save(path)
+    writer.save(path)
 
 
 def list_replays(folder):

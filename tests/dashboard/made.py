@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from sparring.core.report import Result
 from sparring.dashboard.routes import Dashboard
 from sparring.league.store import Kind, LeagueStore
-from sparring.web.server import WebServer
+from sparring.web.pages import PageServer
 from tests.replay_files import write_replay
 
 
@@ -16,8 +16,8 @@ def write_run(path, rows=(), config="", workers=()):
     path.mkdir(parents=True)
     (path / "config.toml").write_text(f'format = 1\n{config}\n[game]\nname = "made"\n', encoding="utf-8")
     add_rows(path, rows)
-    figures = {"steps": 10, "steps_per_s": 1, "lag": 0, "rejected": 0, "last_seen": 0}
-    status = {"workers": [figures | {"name": name, "last_error": name} for name in workers]}
+    metrics = {"steps": 10, "steps_per_s": 1, "lag": 0, "rejected": 0, "last_seen": 0}
+    status = {"workers": [metrics | {"name": name, "last_error": name} for name in workers]}
     (path / "status.json").write_text(json.dumps(status), encoding="utf-8")
     return path
 
@@ -28,7 +28,7 @@ def add_rows(run, rows):
 
 
 def counted_rows(start, stop):
-    """Row n has 100 n steps, 2 n seconds, and n as its figure."""
+    """Row n has 100 n steps, 2 n seconds, and n as its metric."""
     return [{"steps": 100 * n, "seconds": 2 * n, "game/n": n} for n in range(start, stop)]
 
 
@@ -56,7 +56,7 @@ def write_match(path, player="v1"):
 
 @contextmanager
 def serving(*runs):
-    with WebServer(Dashboard([str(run) for run in runs]).routes()) as server:
+    with PageServer(Dashboard([str(run) for run in runs]).routes()) as server:
         yield server
 
 

@@ -6,9 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import sparring
-from sparring.web.messages import Response
-from sparring.web.server import WebServer
-from tests.browser import PHONE, watched_page
+from tests.browser import PHONE, other_site, watched_page
 from tests.dashboard.made import add_rows, counted_rows, serving, write_league, write_match, write_run
 from tests.driving import metrics_of, wait_until
 
@@ -24,7 +22,7 @@ _POINTS = """([key, label]) => {
 def opened(browser, *runs, **options):
     with serving(*runs) as server, watched_page(browser, **options) as page:
         page.goto(server.url)
-        page.wait_for_selector(".verdict")
+        page.wait_for_selector(".headline")
         yield page
 
 
@@ -81,7 +79,7 @@ def test_a_real_runs_charts_hold_its_true_values_and_follow_its_training(browser
 def test_it_follows_an_empty_run_a_resume_and_a_hidden_tab(browser, tmp_path):
     run = write_run(tmp_path / "run")
     with opened(browser, run) as page:
-        expect(page.locator(".verdict")).to_have_text("No ratings to go by")
+        expect(page.locator(".headline")).to_have_text("No ratings to go by")
         add_rows(run, counted_rows(1, 4))
         shows(page, "game/n", [[100, 1], [200, 2], [300, 3]])
         (run / "metrics.jsonl").write_bytes(b"")
@@ -153,8 +151,8 @@ def test_the_matrix_opens_down_to_single_versions_on_a_dark_phone(browser, tmp_p
 def test_names_stay_text(browser, tmp_path):
     markup = "<script>window.ran=1</script><img src=x>"
     folder = "<script>window.ran=1<img src=x>"
-    figures = {f"{group}/{markup}": 1 for group in ("game", "reward", "time")} | {"time/b": 1, "__proto__": 1}
-    rows = [{"steps": 1, "seconds": 1, f"validation/{markup}/score": 1} | figures]
+    metrics = {f"{group}/{markup}": 1 for group in ("game", "reward", "time")} | {"time/b": 1, "__proto__": 1}
+    rows = [{"steps": 1, "seconds": 1, f"validation/{markup}/score": 1} | metrics]
     run = write_run(tmp_path / folder, rows, f'"{markup}" = "{markup}"', workers=[markup])
     write_league(run, 1, [("v0", "random", 1, 1)], mode=markup)
     write_league(run, 1, [("v0", "random", 1, 1)])
@@ -172,7 +170,6 @@ def test_names_stay_text(browser, tmp_path):
 
 
 def test_a_page_of_another_origin_can_read_nothing(browser, tmp_path):
-    lax = Response(b"<p>another site", "text/html", headers={"Content-Security-Policy": ""})
     attempts = """async (url) => {
         const outcome = (attempt) => attempt.then(() => 'read', () => 'refused');
         const loading = (it) => new Promise((ok, onerror) => Object.assign(it, {onload: ok, onopen: ok, onerror}));
@@ -186,8 +183,8 @@ def test_a_page_of_another_origin_can_read_nothing(browser, tmp_path):
         ].map(outcome));
     }"""
     run = write_run(tmp_path / "run", counted_rows(1, 3))
-    with serving(run) as server, WebServer({"GET /": lambda _: lax}) as other, watched_page(browser) as page:
-        page.goto(other.url)
+    with serving(run) as server, other_site() as other_url, watched_page(browser) as page:
+        page.goto(other_url)
         assert page.evaluate(attempts, server.url) == ["refused"] * 4
         assert page.frames[1].locator("#summary").count() == 0
         page.goto("about:blank")

@@ -11,8 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparring.dashboard import scores
-from sparring.dashboard.ladder import read_ladders
+from sparring.dashboard.league import read_leagues
 from sparring.dashboard.routes import short_names
 from sparring.dashboard.rows import MetricsFile
 from sparring.dashboard.run_files import RunFiles
@@ -62,8 +61,8 @@ def test_zooming_in_gives_every_row_and_one_more_at_each_end(long_run, axis, low
 
 
 def test_no_score_is_lost_to_sampling_however_small_each_search(monkeypatch, long_run):
-    for name, size in (("_BLOCK_BYTES", 10_000), ("_FIRST_BYTES", 200_000), ("_LATER_BYTES", 500_000)):
-        monkeypatch.setattr(scores, name, size)
+    for name, size in (("_BLOCK_BYTES", 10_000), ("_FIRST_SEARCH_BYTES", 200_000), ("_LATER_SEARCH_BYTES", 500_000)):
+        monkeypatch.setattr(f"sparring.dashboard.rows.{name}", size)
     first = parts_of(long_run)["scores"]
     assert not first["complete"]
     assert first["columns"]["steps"][-1] == 1_994_000  # the newest comes first
@@ -111,18 +110,18 @@ def test_whatever_lies_between_the_rows_is_passed_over(lines, unfinished):
 def test_ratings_gains_and_sides_by_hand(tmp_path):
     run = write_run(tmp_path / "odd #1 ?%20 é")
     write_league(run, 3, [("v0", "random", 2, 2), ("v1", "v0", 30, 10), ("v2", "v1", 21, 10)])
-    (ladder,), best = read_ladders(run / "league.sqlite")
+    (league,), best = read_leagues(run / "league.sqlite")
     assert best == "v2"
     # In a chain each gap stands alone, and Jeffreys's prior adds half a match to each side.
     first, second = 400 * math.log10(30.5 / 10.5), 400 * math.log10(21.5 / 10.5)
-    assert ladder.versions["elo"] == pytest.approx([0, first, first + second], abs=0.05)
-    # The wide doubt about v0 is shared, so it is no part of the gain's.
+    assert league.versions["elo"] == pytest.approx([0, first, first + second], abs=0.05)
+    # The uncertainty about v0 is shared, so it is no part of the gain's.
     margin = 1.96 * ELO_PER_NAT / math.sqrt(31 * 21.5 / 32 * 10.5 / 32)
-    assert (ladder.trend.since_halfway.elo, ladder.trend.since_halfway.margin) == pytest.approx(
+    assert (league.trend.since_halfway.elo, league.trend.since_halfway.margin) == pytest.approx(
         (second, margin), abs=0.1
     )
-    assert ladder.trend.since_start.elo == pytest.approx(first + second, abs=0.05)
-    assert ladder.outcomes.side_wins == (38, 37)  # only the odd win of 21 has no match on the other side
+    assert league.trend.since_start.elo == pytest.approx(first + second, abs=0.05)
+    assert league.outcomes.side_wins == (38, 37)  # only the odd win of 21 has no match on the other side
 
 
 def test_a_long_chain_of_versions_is_rated_as_by_hand():

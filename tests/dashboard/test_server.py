@@ -1,96 +1,26 @@
 import json
 import re
 import signal
-import socket
 import threading
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 from urllib.request import urlopen
 
-import pytest
-
-from sparring.web.messages import event_stream, json_response
-from sparring.web.server import MAX_BODY_BYTES, WebServer
+from sparring.dashboard.run_view import RunView
 from tests.dashboard.made import ask, counted_rows, parts_of, serving, write_league, write_match, write_run
-from tests.driving import ROOT, wait_until
-
-JSON = {"Content_Type": "application/json"}
+from tests.driving import ROOT
 
 
-@pytest.fixture(scope="module")
-def echo():
-    with WebServer(
-        {"POST /echo": lambda request: json_response(request.body), "GET /": lambda _: json_response(1)}
-    ) as up:
-        yield up
-
-
-@pytest.mark.parametrize(
-    ("headers", "status"),
-    [
-        ({}, 200),
-        (
-            {"Host": "localhost:9999", "Origin": "http://localhost:9999", "Sec_Fetch_Site": "same-origin"},
-            200,
-        ),  # a tunnel
-        ({"Host": "[::1]:80"}, 200),
-        ({"Host": "rebound.example"}, 403),
-        ({"Host": "localhost.rebound.example"}, 403),
-        ({"Host": "rebound.example@localhost"}, 403),
-        ({"Host": "[oops"}, 403),
-        ({"Host": ""}, 403),
-        ({"Origin": "http://other.example"}, 403),
-        ({"Origin": "http://127.0.0.1:1"}, 403),
-        ({"Origin": "null"}, 403),
-        ({"Sec_Fetch_Site": "same-site"}, 403),
-        ({"Sec_Fetch_Site": "cross-site", "Sec_Fetch_Dest": "document"}, 403),
-    ],
-)
-def test_only_its_own_origin_is_answered(echo, headers, status):
-    response = ask(echo, "/echo", "POST", "[1]", **JSON, **headers)
-    assert response.status == status
-    assert not [name for name in response.headers if name.lower().startswith("access-control")]
-    assert "frame-ancestors 'none'" in response.headers["Content-Security-Policy"]
-
-
-def test_another_site_may_link_to_the_front_page_but_not_embed_it(echo):
-    assert ask(echo, "/", Sec_Fetch_Site="cross-site", Sec_Fetch_Dest="document").status == 200
-    assert ask(echo, "/", Sec_Fetch_Site="cross-site", Sec_Fetch_Dest="iframe").status == 403
-
-
-def test_a_body_must_be_small_json(echo):
-    assert ask(echo, "/echo", "POST", '{"a": 1}', **JSON).text == '{"a":1}'
-    assert ask(echo, "/echo", "POST", "[1]", Content_Type="text/plain").status == 415
-    assert ask(echo, "/echo", "POST", **JSON, Content_Length=str(MAX_BODY_BYTES + 1)).status == 413
-    assert ask(echo, "/echo", "POST", **JSON, Content_Length="-1").status == 411
-    assert ask(echo, "/echo", "POST", "[" * 10_000, **JSON).status == 400
-
-
-def test_connections_are_bounded_and_come_free_again(monkeypatch):
-    monkeypatch.setattr("sparring.web.server.MAX_CONNECTIONS", 2)
-    with WebServer({}) as server:
-        with ExitStack() as stack:
-            *_, third = [stack.enter_context(socket.create_connection(("127.0.0.1", server.port))) for _ in range(3)]
-            assert b" 503 " in third.recv(100)
-        wait_until(lambda: not server._listener.connections)
-        assert ask(server, "/static/base.css").status == 200
-
-
-def test_an_event_stream_ends_when_its_listener_leaves():
-    ended = threading.Event()
-
-    def events():
-        try:
-            yield {"a": "two\nlines"}
-            while not ended.wait(0.02):
-                yield None
-        finally:
-            ended.set()
-
-    with WebServer({"GET /": lambda _: event_stream(events())}) as server:
-        with urlopen(server.url) as stream:
-            assert next(line for line in stream if line.startswith(b"data")) == b'data: {"a":"two\\nlines"}\n'
-        assert ended.wait(60)
+def test_a_slow_read_holds_up_no_other_request(tmp_path, monkeypatch):
+    reading, may_finish = threading.Event(), threading.Event()
+    monkeypatch.setattr(RunView, "parts", lambda *_: reading.set() or may_finish.wait(90))
+    with serving(write_run(tmp_path / "run")) as server, ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(ask, server, "/api/run?run=0")
+        assert reading.wait(60)
+        assert ask(server, "/api/metrics?run=0").status == ask(server, "/").status == 200
+        assert not slow.done()
+        may_finish.set()
+        assert slow.result().text == "true"
 
 
 def test_no_address_reads_outside_the_run(tmp_path):
@@ -106,10 +36,8 @@ def test_no_address_reads_outside_the_run(tmp_path):
         assert {ask(server, f"/api/replay?run=0&name={quote(name)}").status for name in names} == {404}
         assert {ask(server, f"/static/{name}").status for name in statics} == {404}
         assert ask(server, "/config.toml").status == 404
-        assert {ask(server, f"/api/run?run={place}").status for place in ("1", "-1", "0.5", "nan", "..", "")} == {
-            400,
-            404,
-        }
+        statuses = [ask(server, f"/api/run?run={index}").status for index in ("1", "-1", "0.5", "nan", "..", "")]
+        assert statuses == [404, 404, 404, 400, 400, 400]
 
 
 def test_no_link_in_the_run_leads_outside_it(tmp_path):
@@ -128,9 +56,10 @@ def test_no_link_in_the_run_leads_outside_it(tmp_path):
         assert ask(server, "/api/replay?run=0&name=private.replay").status == 404
 
 
-def test_mistakes_get_one_clear_line(cli, echo, tmp_path):
+def test_mistakes_get_one_clear_line(cli, tmp_path):
     run = write_run(tmp_path / "run")
-    assert f"port {echo.port} is taken; choose another" in cli("dashboard", run, "--port", echo.port, code=2)
+    with serving(run) as other:
+        assert f"port {other.port} is taken; choose another" in cli("dashboard", run, "--port", other.port, code=2)
     assert "from 0 to 65535" in cli("dashboard", run, "--port", 70_000, code=2)
     assert "not a run folder" in cli("dashboard", run, tmp_path, code=2)
     assert "16 at most" in cli("dashboard", *(write_run(tmp_path / str(n)) for n in range(17)), code=2)

@@ -13,10 +13,11 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import psutil
 import pytest
+from aiohttp import web
 from playwright.sync_api import expect
 
 from sparring.games.http.options import environment_for
-from sparring.web.server import WebServer
+from sparring.web.pages import PageServer
 from tests import browser
 from tests.conftest import require
 from tests.dashboard.made import counted_rows, write_run
@@ -68,7 +69,7 @@ def status_of(url, body=None, **headers):
 
 
 def answer_of(url, body):
-    """None while nobody is there to answer."""
+    """The status, or None while no server is ready."""
     with suppress(OSError):
         return status if (status := status_of(url, body)) != 503 else None
 
@@ -108,7 +109,10 @@ def test_only_whoever_has_the_address_watches_and_plays(launch, chromium, game):
 
 
 def test_a_page_that_fails_does_not_log_the_token(caplog):
-    with WebServer({"GET /": lambda _: 1 / 0}, host=ADDRESS) as server:
+    async def fail(request):
+        raise ZeroDivisionError
+
+    with PageServer([web.get("/", fail)], host=ADDRESS) as server:
         assert status_of(server.link) == 500
     assert "cannot answer '/'" in caplog.text and server.link[-20:] not in caplog.text
 
@@ -147,7 +151,7 @@ def test_serving_the_moba_needs_a_token_unless_anyone_is_allowed(launch):
     serve = ["serve", "random", "--game=moba", f"--host={ADDRESS}", "--port=0"]
     closed, opened = launch(*serve), launch(*serve, "--set=game.allow_anyone=true")
     link, port = printed(closed), printed(opened, r"waiting for matches on http://.*:(\d+)")[1]
-    frame = {"not": "a frame"}  # which only a caller who is let in is told
+    frame = {"not": "a frame"}  # only a caller who is let in gets the 400 for it
     assert [status_of(url, frame) for url in (f"http://{ADDRESS}:{link[2]}/", link[0])] == [401, 400]
     assert status_of(f"http://{ADDRESS}:{port}/", frame) == 400
 

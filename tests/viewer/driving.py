@@ -1,4 +1,4 @@
-"""Ways to set `sparring watch` going, and to look at what it shows."""
+"""Small games for `sparring watch`, and helpers that run it and read what it shows."""
 
 import json
 import socket
@@ -73,7 +73,7 @@ class Market:
     """One turn with two heads: pass, or buy one of two items out of three. The board's stall can be clicked."""
 
     spec = simple_spec(
-        observation=Vector(1), action={"deed": Categorical(2), "item": Categorical(3, when=("deed", (1,)))}
+        observation=Vector(1), action={"verb": Categorical(2), "item": Categorical(3, when=("verb", (1,)))}
     )
 
     def reset(self, seed):
@@ -81,11 +81,11 @@ class Market:
         return Turn({0: np.zeros(1)}, masks={0: {"item": np.array([False, True, True])}})
 
     def step(self, actions):
-        self.bought = self.name_choices(0, "item", [actions[0]["item"]])[0] if actions[0]["deed"] else "nothing"
-        return Turn(rewards=[actions[0]["deed"], 0], terminated=True)
+        self.bought = self.name_choices(0, "item", [actions[0]["item"]])[0] if actions[0]["verb"] else "nothing"
+        return Turn(rewards=[actions[0]["verb"], 0], terminated=True)
 
     def name_choices(self, seat, head, choices):
-        names = {"deed": ["pass", "buy"], "item": ["axe", "bow", "<b>cap</b>"]}[head]
+        names = {"verb": ["pass", "buy"], "item": ["axe", "bow", "<b>cap</b>"]}[head]
         return [names[choice] for choice in choices]
 
     def stage(self):
@@ -125,7 +125,7 @@ def watching(*arguments, result_s=0.05):
     parsed = build_parser().parse_args(["watch", *map(str, arguments), f"--port={port}", "--no-browser"])
     with (
         mock.patch("sparring.workers.stopping.stop_on_signal", lambda: nullcontext(stop)),
-        mock.patch.multiple("sparring.viewer.presenter", TURN_S=0.01, RESULT_S=result_s),
+        mock.patch.multiple("sparring.viewer.playback", TURN_S=0.01, RESULT_S=result_s),
         ThreadPoolExecutor(1) as pool,
     ):
         watch = Watch(port, stop, pool.submit(parsed.command.run, parsed))
@@ -138,7 +138,7 @@ def watching(*arguments, result_s=0.05):
 
 @contextmanager
 def listening(port):
-    """An iterator of (topic, news), until the last match is over."""
+    """An iterator of (topic, data), until the last match is over."""
     with closing(HTTPConnection("127.0.0.1", port, timeout=90)) as connection:
         connection.request("GET", "/events")
         with connection.getresponse() as lines:
@@ -147,7 +147,7 @@ def listening(port):
 
 
 def next_on(events, topic, condition=bool):
-    return next(news for own, news in events if own == topic and condition(news))
+    return next(data for own, data in events if own == topic and condition(data))
 
 
 def post(port, path, body):
@@ -157,16 +157,16 @@ def post(port, path, body):
         return response.status, json.loads(response.read()).get("error")
 
 
-def exhibit(first, second, game=None, settings=None, mode=None, seed=0):
+def live_matches(first, second, game=None, settings=None, mode=None, seed=0):
     options = {"game": game, "seed": seed, "mode": mode, "greedy": False, "settings": settings or {}}
     return exhibition([str(first), str(second)], threading.Event(), **options)
 
 
-def film(path, *players, frames, **options):
+def capture(path, *players, frames, **options):
     """Stores the first frames of a match."""
-    with exhibit(*players, **options) as games, closing(games.showings(1)) as showings:
-        showing = next(showings)
-        write_replay(path, showing.live.header, islice(showing.frames, frames))
+    with live_matches(*players, **options) as matches, closing(matches.play(1)) as played:
+        match = next(played)
+        write_replay(path, match.live.header, islice(match.frames, frames))
     return path
 
 
@@ -176,7 +176,7 @@ def scrub(page, frame):
 
 
 def colour_at(page, bounds, x, y):
-    """Of the field's pixel at a place in the game's units. The field is centred, and as large as fits."""
+    """The colour of the field's pixel at a place in the game's units. The field is centred, and as large as fits."""
     left, bottom, right, top = bounds
     width, height = page.evaluate("(c = document.querySelector('.viewer-field'), [c.width, c.height])")
     scale = min(width / (right - left), height / (top - bottom))

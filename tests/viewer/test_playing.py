@@ -2,15 +2,13 @@
 
 import re
 import signal
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 from playwright.sync_api import expect
 
 from sparring.games.recordings import Recording
 from sparring.games.rocket.actions import action_for
-from tests.browser import watched_page
+from tests.browser import other_site, watched_page
 from tests.driving import train_inline
 from tests.viewer.driving import WALK, colour_at, listening, next_on, watching
 
@@ -37,8 +35,8 @@ def settled_frame(page):
     raise AssertionError("the match runs on")
 
 
-def car_of(news, seat):
-    return next(shape for shape in news["frame"]["shapes"] if shape.get("seat") == seat)
+def car_of(data, seat):
+    return next(shape for shape in data["frame"]["shapes"] if shape.get("seat") == seat)
 
 
 def test_a_key_drives_the_persons_car_and_ctrl_c_keeps_the_steps(launch, browser, cli, tmp_path):
@@ -102,7 +100,7 @@ def test_clicks_play_a_match_that_training_can_imitate(browser, tmp_path):
         expect(page.locator(".viewer-result")).to_have_text(
             re.compile("you" if result["wins"] else "random" if result["losses"] else "Draw")
         )
-        assert page.locator("#tally b").text_content().split()[::2] == [str(result["wins"]), str(result["losses"])]
+        assert page.locator("#results b").text_content().split()[::2] == [str(result["wins"]), str(result["losses"])]
     assert clicked[0] == 8 and result["steps"] == len(clicked)
     assert Recording.read(recording).chunks["default", 0].actions["action"].tolist() == clicked
     run = train_inline("openspiel:tic_tac_toe", tmp_path / "run", 300, {"imitation.files": [str(recording)]})
@@ -139,26 +137,15 @@ def test_a_spectator_can_look_back_while_matches_go_on(browser):
         page.wait_for_selector(".viewer[data-frame]")
         page.keyboard.press("Home")
         page.wait_for_selector(".viewer[data-frame='0'] [aria-label=Play]")
-        players, tally = page.locator(".viewer-team b"), page.locator("#tally b")
-        before, wins = players.all_text_contents(), int(tally.text_content().split()[0])
+        players, results = page.locator(".viewer-team b"), page.locator("#results b")
+        before, wins = players.all_text_contents(), int(results.text_content().split()[0])
         page.wait_for_function(
-            "(wins) => parseInt(document.querySelector('#tally b').textContent) > wins + 1", arg=wins
+            "(wins) => parseInt(document.querySelector('#results b').textContent) > wins + 1", arg=wins
         )
         assert (frame_shown(page), players.all_text_contents()) == (0, before)
         page.get_by_role("button", name="Live").click()
         expect(players).to_have_text(before[::-1])
         page.goto("about:blank")
-
-
-class _OtherSite(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.send_response(200)
-        self.send_header("Content-Type", "text/html")
-        self.end_headers()
-        self.wfile.write(b"<title>another site</title>")
-
-    def log_message(self, *_):
-        pass
 
 
 _FROM_ELSEWHERE = """async (url) => {
@@ -182,12 +169,10 @@ _FROM_ELSEWHERE = """async (url) => {
 def test_another_origin_can_neither_read_the_stream_nor_send_keys(browser):
     with (
         watching("human", "scripted", "--game", WALK) as watch,
-        ThreadingHTTPServer(("127.0.0.1", 0), _OtherSite) as other,
+        other_site() as other_url,
         watched_page(browser) as page,
     ):
-        threading.Thread(target=other.serve_forever, args=(0.05,), daemon=True).start()
-        page.goto(f"http://127.0.0.1:{other.server_port}/")
-        other.shutdown()
+        page.goto(other_url)
         assert page.evaluate(_FROM_ELSEWHERE, watch.url) == ["failed"] * 4
         page.goto(watch.url)
         page.problems.clear()  # the browser has reported each refusal

@@ -61,7 +61,7 @@ def test_pictures_lie_side_by_side_and_a_turn_takes_a_second(tmp_path):
 
 
 def test_every_kind_of_part_is_drawn_with_no_font_on_the_system(tmp_path, monkeypatch):
-    monkeypatch.setattr(fonts, "_FILES", dict.fromkeys(fonts._FILES, ()))
+    monkeypatch.setattr(fonts, "_FONT_FILES", dict.fromkeys(fonts._FONT_FILES, ()))
     fonts.font.cache_clear()
     replay = read_replay(ROOT / "tests" / "released" / "replay-1.replay")
     inks = []

@@ -12,11 +12,11 @@ from playwright.sync_api import expect
 
 from sparring.replays.file import read_replay
 from sparring.viewer.routes import replay_routes
-from sparring.web.server import WebServer
+from sparring.web.pages import PageServer
 from tests.browser import PHONE, watched_page
 from tests.driving import configure, new_agent, wait_until
 from tests.replay_files import write_replay
-from tests.viewer.driving import colour_at, film, scrub
+from tests.viewer.driving import capture, colour_at, scrub
 
 expect.set_options(timeout=60_000)
 SCRIPT = "<script>document.title='run'</script><img src=x>"
@@ -64,7 +64,7 @@ DUEL = [
 
 @contextmanager
 def opened(page, path):
-    with WebServer(replay_routes(path)) as server:
+    with PageServer(replay_routes(path)) as server:
         page.goto(server.url)
         page.wait_for_selector(".viewer[data-frame]")
         yield
@@ -107,7 +107,7 @@ def has_colour(page, header, shape):
 
 @pytest.mark.parametrize(("game", "frames"), [("rocket", 20), ("dota", 60), ("starcraft", 5), ("moba", 40)])
 def test_a_game_of_shapes_draws_and_scrubs(page, tmp_path, game, frames):
-    path = film(tmp_path / "a.replay", "scripted", "random", game=game, frames=frames)
+    path = capture(tmp_path / "a.replay", "scripted", "random", game=game, frames=frames)
     replay = read_replay(path)
     early = next(number for number, frame in enumerate(replay.frames) if any(moved_shapes(frame, replay.frames[-1])))
     moved = list(moved_shapes(replay.frames[early], replay.frames[-1]))
@@ -122,7 +122,7 @@ def test_a_game_of_shapes_draws_and_scrubs(page, tmp_path, game, frames):
 
 
 def test_doom_shows_each_seats_picture_and_scrubs(page, tmp_path):
-    path = film(tmp_path / "a.replay", "random", "random", game="doom", frames=12)
+    path = capture(tmp_path / "a.replay", "random", "random", game="doom", frames=12)
     frames = read_replay(path).frames
 
     def pixels(source):
@@ -144,7 +144,7 @@ def test_a_text_game_shows_its_board_and_a_policys_true_odds(page, tmp_path):
     agent = new_agent(*configure("openspiel:tic_tac_toe"), sharpness=0)
     agent.policies["default"].heads.output.bias.data[4] = math.log(12)  # the centre: 12 / (12 + 8)
     (tmp_path / "centre.safetensors").write_bytes(agent.to_bytes())
-    path = film(tmp_path / "a.replay", tmp_path / "centre.safetensors", "random", frames=10)
+    path = capture(tmp_path / "a.replay", tmp_path / "centre.safetensors", "random", frames=10)
     frames = read_replay(path).frames
     with opened(page, path):
         scrub(page, len(frames) - 1)

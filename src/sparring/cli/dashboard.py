@@ -1,6 +1,6 @@
 """Show runs in a browser, live while they train, until Ctrl-C.
 
-Ratings, scores, rewards, losses, speed, warnings and replays. Several runs are overlaid.
+The page has ratings, scores, rewards, losses, speed, warnings and replays. Several runs are overlaid.
 """
 
 import sys
@@ -17,16 +17,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> dict[str, Any]:
     from sparring.dashboard.routes import Dashboard
-    from sparring.web.server import WebServer
     from sparring.workers.stopping import stop_on_signal
 
+    def announce(link: str) -> None:
+        print(f"The dashboard is at {link} (Ctrl-C stops it)", file=sys.stderr, flush=True)
+
     dashboard = Dashboard(arguments.runs)
-    with stop_on_signal() as stop, WebServer(dashboard.routes(), host=arguments.host, port=arguments.port) as server:
-        print(f"The dashboard is at {server.link} (Ctrl-C stops it)", file=sys.stderr, flush=True)
-        dashboard.read_ahead()
-        while not stop.wait(0.5):
-            pass
-    return {"url": server.url}
+    with stop_on_signal() as stop:
+        return {"url": dashboard.serve(arguments.host, arguments.port, stop, announce)}
 
 
 def describe(result: dict[str, Any]) -> str:

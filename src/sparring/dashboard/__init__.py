@@ -1,1 +1,1 @@
-"""The web view of runs and matches, and the small server that shows it."""
+"""The web page of a run."""

@@ -12,12 +12,16 @@ from sparring.core.files import require_format
 from sparring.storage.metrics_file import METRICS_FORMAT
 from sparring.storage.thinning import per_row
 
-EXACT_ROWS = 3000  # a stretch with more is sampled
+EXACT_ROWS = 3000  # a range with more is sampled
 SAMPLED_ROWS = 1000
-LONGEST_ROW_BYTES = 1 << 20
-MOST_FIGURES = 500
-_MOST_READ_BYTES = 25_000_000
-_LARGEST = 1e300
+MAX_ROW_BYTES = 1 << 20
+MAX_METRICS = 500
+_MAX_READ_BYTES = 25_000_000
+_MAX_VALUE = 1e300
+_SCORE_PREFIX = "validation/"
+_BLOCK_BYTES = 1 << 20
+_FIRST_SEARCH_BYTES = 8 << 20  # the first search is short, so that the page opens at once
+_LATER_SEARCH_BYTES = 512 << 20
 
 Row = dict[str, float]
 
@@ -30,17 +34,17 @@ class MetricsFile:
         self.end = self._start_of_line_at(file.seek(0, os.SEEK_END))
 
     def table(self, start: int, stop: int) -> dict[str, Any]:
-        """Every row between two line starts if they are few. Else evenly spread ones, with the first and the last.
+        """The rows between two line starts. If they are many, an even sample that has the first and the last.
 
-        Where the stretch is short enough to read at once, as a thinned file is, each figure's extremes are there too.
+        If the range is short enough to read at once, as a thinned file is, the sample has each metric's extremes too.
         """
         lines = list(islice(self._lines(start, stop), EXACT_ROWS + 1))
         count, is_sampled = len(lines), len(lines) > EXACT_ROWS
-        if is_sampled and stop - start <= _MOST_READ_BYTES:
+        if is_sampled and stop - start <= _MAX_READ_BYTES:
             rows = parse_rows(self._lines(start, stop))
             return {"columns": as_columns(_sample(rows)), "sampled": True, "rows": len(rows)}
         if is_sampled:
-            spread = (start + (stop - start) * place // SAMPLED_ROWS for place in range(SAMPLED_ROWS))
+            spread = (start + (stop - start) * index // SAMPLED_ROWS for index in range(SAMPLED_ROWS))
             starts = {*map(self.next_line, spread), self._start_of_line_at(stop - 1)} - {stop}
             lines = [line for offset in sorted(starts) for line in islice(self._lines(offset, stop), 1)]
             count = (stop - start) * len(lines) // max(1, sum(map(len, lines)))  # an estimate
@@ -56,21 +60,22 @@ class MetricsFile:
         return parse_rows(self._lines(start, self.end))
 
     def around(self, axis: str, low: float, high: float) -> tuple[int, int]:
-        """The stretch in which a figure that only grows is in this range, with one more row at each end."""
+        """The offsets between which the increasing metric `axis` is from `low` to `high`, plus a row at each end."""
 
         def value_from(offset: int) -> float:
             rows = parse_rows(islice(self._lines(self.next_line(offset), self.end), 3))
-            return next((row[axis] for row in rows if axis in row), _LARGEST)
+            return next((row[axis] for row in rows if axis in row), _MAX_VALUE)
 
         start = bisect.bisect_left(range(self.end), low, key=value_from)
         stop = self.next_line(bisect.bisect_right(range(self.end), high, lo=start, key=value_from))
         return self._start_of_line_at(start - 1), self.next_line(stop + 1)
 
     def bookmark(self, offset: int) -> str:
+        """The offset, with a checksum of the bytes before it."""
         return f"{offset}-{zlib.crc32(self.read(max(0, offset - 4096), offset))}"
 
     def offset_of(self, bookmark: str) -> int | None:
-        """None if what came before it is no longer there."""
+        """Returns None if the bytes before the bookmark have changed."""
         digits = bookmark.partition("-")[0][:18]
         offset = int(digits) if digits.isdecimal() else -1
         return offset if 0 <= offset <= self.end and self.bookmark(offset) == bookmark else None
@@ -84,7 +89,7 @@ class MetricsFile:
         if offset <= 0:
             return 0
         self._file.seek(offset - 1)
-        return min(self.end, offset - 1 + max(1, len(self._file.readline(LONGEST_ROW_BYTES))))
+        return min(self.end, offset - 1 + max(1, len(self._file.readline(MAX_ROW_BYTES))))
 
     def _start_of_line_at(self, offset: int) -> int:
         while offset > 0:
@@ -96,20 +101,20 @@ class MetricsFile:
 
     def _lines(self, start: int, stop: int) -> Iterator[bytes]:
         self._file.seek(start)
-        while start < stop and (line := self._file.readline(LONGEST_ROW_BYTES)):
+        while start < stop and (line := self._file.readline(MAX_ROW_BYTES)):
             start += len(line)
             yield line
 
 
 def parse_rows(lines: Iterable[bytes]) -> list[Row]:
-    """Only finite numbers are kept, and lines that are not rows are passed over."""
+    """Only finite numbers are kept, and lines that are not rows are skipped."""
     rows = []
     for line in lines:
         try:
             entries = json.loads(line).items()
         except (ValueError, AttributeError, RecursionError):
             continue
-        row = {name: value for name, value in entries if type(value) in (int, float) and abs(value) < _LARGEST}
+        row = {name: value for name, value in entries if type(value) in (int, float) and abs(value) < _MAX_VALUE}
         require_format(row.pop("format", 0), METRICS_FORMAT, "metrics.jsonl")
         if "steps" in row:
             rows.append(per_row(row))
@@ -117,21 +122,58 @@ def parse_rows(lines: Iterable[bytes]) -> list[Row]:
 
 
 def _sample(rows: list[Row]) -> list[Row]:
-    """Evenly by time, since the older rows of a thinned file lie further apart."""
+    """Samples evenly by time, since the older rows of a thinned file lie further apart."""
     if not rows:
         return rows
     columns = as_columns(rows)
     times = [row.get("seconds", row["steps"]) for row in rows]
-    spread = (times[0] + (times[-1] - times[0]) * place / SAMPLED_ROWS for place in range(SAMPLED_ROWS))
+    spread = (times[0] + (times[-1] - times[0]) * index / SAMPLED_ROWS for index in range(SAMPLED_ROWS))
     chosen = {0, len(rows) - 1, *(bisect.bisect_left(times, time, hi=len(rows) - 1) for time in spread)}
     for column in columns.values():
         values = [value for value in column if value is not None]
         chosen |= {column.index(min(values)), column.index(max(values))}
-    return [rows[place] for place in sorted(chosen)]
+    return [rows[index] for index in sorted(chosen)]
 
 
 def as_columns(rows: list[Row]) -> dict[str, list[float | None]]:
     names: Row = {}
     for row in rows:
         names |= row
-    return {name: [row.get(name) for row in rows] for name in islice(names, MOST_FIGURES)}
+    return {name: [row.get(name) for row in rows] for name in islice(names, MAX_METRICS)}
+
+
+class ScoreSearch:
+    """Collects the scores against fixed opponents. Few rows hold them, so a sample would miss them.
+
+    Each `catch_up` searches what was added to the file, and one more part of what came before, from the end backwards.
+    """
+
+    def __init__(self) -> None:
+        self.rows: list[Row] = []
+        self._start = 0  # all from here to the bookmark has been searched
+        self._bookmark = ""
+
+    def catch_up(self, file: MetricsFile) -> bool:
+        """Returns whether an earlier part is still to be searched."""
+        searched_to, budget = file.offset_of(self._bookmark), _LATER_SEARCH_BYTES
+        if searched_to is None:
+            self.rows, self._start, searched_to, budget = [], file.end, file.end, _FIRST_SEARCH_BYTES
+        start = min(self._start, file.next_line(self._start - budget))
+        self.rows = _find_scores(file, start, self._start) + self.rows + _find_scores(file, searched_to, file.end)
+        self._start, self._bookmark = start, file.bookmark(file.end)
+        return start > 0
+
+
+def _find_scores(file: MetricsFile, start: int, stop: int) -> list[Row]:
+    lines, needle = [], f'"{_SCORE_PREFIX}'.encode()
+    while start < stop:
+        end = min(stop, file.next_line(start + _BLOCK_BYTES))
+        block, index = file.read(start, end), 0
+        while (found := block.find(needle, index)) >= 0:
+            index = block.find(b"\n", found) + 1 or len(block)
+            lines.append(block[block.rfind(b"\n", 0, found) + 1 : index])
+        start = end
+    return [
+        {name: value for name, value in row.items() if name.startswith(_SCORE_PREFIX) or name in ("steps", "seconds")}
+        for row in parse_rows(lines)
+    ]

@@ -1,4 +1,4 @@
-"""The files of a run that the dashboard may read: plain ones that really lie in its folder."""
+"""The files of a run that the dashboard may read: regular files that are inside its folder once links are resolved."""
 
 import functools
 import io
@@ -13,8 +13,8 @@ from sparring.dashboard.rows import MetricsFile
 from sparring.replays.file import SUFFIX, read_header
 from sparring.storage.folder import RunFolder
 
-MOST_REPLAYS = 500
-_LISTED = ("mode", "created", "steps", "rated", "teams", "seats", "frames", "seconds", "outcome")
+MAX_REPLAYS = 500
+_LISTED_KEYS = ("mode", "created", "steps", "rated", "teams", "seats", "frames", "seconds", "outcome")
 
 Stamp = tuple[int, int] | None  # it changes when a file does
 
@@ -24,7 +24,7 @@ class RunFiles:
         self.folder = RunFolder(RunFolder.existing(path).path.resolve())
 
     def has(self, path: Path) -> bool:
-        """A run may come from a stranger, and a link in it could lead anywhere."""
+        """Whether it may be read. A run may come from a stranger, and a link in it could lead anywhere."""
         return os.path.isfile(path) and Path(os.path.realpath(path)).is_relative_to(self.folder.path)
 
     def stamp(self, path: Path) -> Stamp:
@@ -58,15 +58,16 @@ class RunFiles:
         return {path.name: path for path in self.folder.replays.glob(f"*{SUFFIX}") if self.has(path)}
 
     def replays(self) -> list[dict[str, Any]]:
-        """The newest first. One that is damaged, or was thinned out just now, is left out."""
+        """Lists the newest first. It skips a file that is damaged or has just been deleted."""
         listed = []
         for path in self.replay_paths().values():
             with suppress(SparringError, OSError):
                 listed.append(_listing(path, self.stamp(path)))
-        return sorted(listed, key=lambda replay: (replay["created"], replay["name"]), reverse=True)[:MOST_REPLAYS]
+        return sorted(listed, key=lambda replay: (replay["created"], replay["name"]), reverse=True)[:MAX_REPLAYS]
 
 
 @functools.lru_cache(maxsize=4096)
 def _listing(path: Path, _: Stamp) -> dict[str, Any]:
+    """The stamp is part of the cache's key, so a file that has changed is read again."""
     header = read_header(path)
-    return {"name": path.name} | {key: header[key] for key in _LISTED}
+    return {"name": path.name} | {key: header[key] for key in _LISTED_KEYS}

@@ -1,1 +1,1 @@
-"""Pictures of matches: their records, their file, and a run's shelf of them. Nothing here imports torch."""
+"""Replays of matches: their records, their file format, and a run's replay store. Nothing here imports torch."""

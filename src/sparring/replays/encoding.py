@@ -17,9 +17,9 @@ from sparring.core.errors import GameError
 from sparring.core.scene import Box, Disc, Line, Picture, Shape, Sketch, Stage
 from sparring.core.spec import Mode
 from sparring.replays.records import (
-    LARGEST_PICTURE,
     LONGEST_NAME,
-    LONGEST_TEXT,
+    MAX_PICTURE_SIDE,
+    MAX_TEXT_LENGTH,
     REPLAY_FORMAT,
     BadRecordError,
     Record,
@@ -44,6 +44,7 @@ def check_scene(stage: Stage, sketch: Sketch, mode: Mode) -> None:
 
 @contextmanager
 def blaming_the_game() -> Iterator[None]:
+    """Reports a bad record as a `GameError`, since it came from the game's stage or scene."""
     try:
         yield
     except BadRecordError as error:
@@ -52,7 +53,7 @@ def blaming_the_game() -> Iterator[None]:
 
 def header_record(stage: Stage, seating: Mode, players: Sequence[str], **facts: object) -> Record:
     """`facts` are the header's other keys."""
-    _require(stage, Stage)
+    _require_type(stage, Stage)
     named, teams = list(stage.teams.items()), seating.team_count
     seats = zip(seating.teams, players, strict=False)  # a smaller mode leaves seats unused
     named += [(f"Team {team + 1}", _TEAM_COLOURS[team % len(_TEAM_COLOURS)]) for team in range(len(named), teams)]
@@ -70,10 +71,10 @@ def header_record(stage: Stage, seating: Mode, players: Sequence[str], **facts: 
 
 def sketch_record(sketch: Sketch, stage: Stage) -> Record:
     """The part of a frame that comes from the game."""
-    _require(sketch, Sketch)
+    _require_type(sketch, Sketch)
     parts = {
         "caption": sketch.caption[:LONGEST_NAME],
-        "text": sketch.text[:LONGEST_TEXT],
+        "text": sketch.text[:MAX_TEXT_LENGTH],
         "shapes": _shapes(sketch.shapes, stage),
         "pictures": [_picture(picture) for picture in sketch.pictures],
     }
@@ -81,13 +82,13 @@ def sketch_record(sketch: Sketch, stage: Stage) -> Record:
     return clock | {key: part for key, part in parts.items() if part}
 
 
-def _require(record: object, kind: type) -> None:
+def _require_type(record: object, kind: type) -> None:
     if not isinstance(record, kind):
         raise BadRecordError(f"it must return a sparring.{kind.__name__}, not {type(record).__name__}")
 
 
 def _tail(name: str) -> str:
-    """The end is where paths differ. A path may also hold bytes that are no text."""
+    """Keeps the end, where paths differ, and replaces bytes of a path that are not valid text."""
     return name[-LONGEST_NAME:].encode(errors="replace").decode()
 
 
@@ -143,7 +144,7 @@ def _picture(picture: Picture) -> Record:
     pixels = np.asarray(picture.pixels)
     if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
         raise BadRecordError(f"pictures: one is {pixels.dtype}{list(pixels.shape)}, not uint8 [height, width, 3]")
-    shrink = math.ceil(max(pixels.shape) / LARGEST_PICTURE)
+    shrink = math.ceil(max(pixels.shape) / MAX_PICTURE_SIDE)
     kind, data = ("jpeg", _jpeg(pixels, shrink)) if _has_pillow() else ("png", _png(pixels[::shrink, ::shrink]))
     height, width = (math.ceil(side / shrink) for side in pixels.shape[:2])
     record = {"width": width, "height": height, "src": f"data:image/{kind};base64,{base64.b64encode(data).decode()}"}
@@ -163,7 +164,7 @@ def _jpeg(pixels: np.ndarray, shrink: int) -> bytes:
 
 
 def _png(pixels: np.ndarray) -> bytes:
-    """For the base install, which has no library for pictures."""
+    """Encodes by hand, because the base install has no image library."""
     height, width, _ = pixels.shape
     rows = np.pad(pixels.reshape(height, -1), ((0, 0), (1, 0)))  # each begins with its filter: none
     layout = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)  # 8 bits each of red, green and blue

@@ -14,8 +14,8 @@ from pydantic_core import to_json
 from sparring.core.errors import SparringError
 from sparring.core.files import require_format, write_atomically
 from sparring.replays.records import (
-    LONGEST_LINE,
-    MOST_FRAMES,
+    MAX_FRAMES,
+    MAX_LINE_BYTES,
     REPLAY_FORMAT,
     BadRecordError,
     Record,
@@ -25,35 +25,35 @@ from sparring.replays.records import (
 )
 
 SUFFIX = ".replay"
-LARGEST_BYTES = 48 << 20  # before compression
-_GZIP = 31  # zlib's `wbits` for it
+MAX_REPLAY_BYTES = 48 << 20  # before compression
+_GZIP = 31  # zlib's `wbits` for the gzip format
 
 
 class Reel:
-    """Gathers a match's frames, checked and compressed as they come, until it is full."""
+    """Writes a replay. It checks and compresses each frame as it is added, until it is full."""
 
-    def __init__(self, header: Record, *, most_frames: int = MOST_FRAMES, most_bytes: int = LARGEST_BYTES) -> None:
-        """`most_bytes` is of the file, which may pass it by the last frame and what zlib holds back."""
+    def __init__(self, header: Record, *, most_frames: int = MAX_FRAMES, most_bytes: int = MAX_REPLAY_BYTES) -> None:
+        """`most_bytes` limits the file, which may exceed it by the last frame and by what zlib has buffered."""
         self.header = header
         self.frames = 0
         self._most_frames, self._most_bytes = most_frames, most_bytes
         self._ending: Record = {}
         self._text_bytes = 0
-        self._packed = bytearray()
-        self._packer = zlib.compressobj(4, wbits=_GZIP)
+        self._compressed = bytearray()
+        self._compressor = zlib.compressobj(4, wbits=_GZIP)
 
     @property
     def is_full(self) -> bool:
-        room = LARGEST_BYTES - 2 * LONGEST_LINE  # for the header and one more frame
-        return self.frames >= self._most_frames or len(self._packed) >= self._most_bytes or self._text_bytes > room
+        room = MAX_REPLAY_BYTES - 2 * MAX_LINE_BYTES  # for the header and one more frame
+        return self.frames >= self._most_frames or len(self._compressed) >= self._most_bytes or self._text_bytes > room
 
     def add(self, frame: Record) -> None:
-        """A frame that comes when it is full is dropped."""
+        """Drops the frame if the replay is full."""
         if self.is_full:
             return
         line = line_of(frame)
         check_frame(line, self.header)
-        self._packed += self._packer.compress(line)
+        self._compressed += self._compressor.compress(line)
         self._text_bytes += len(line)
         self.frames += 1
         self._ending = {"seconds": frame.get("seconds"), "outcome": frame.get("outcome")}
@@ -62,12 +62,12 @@ class Reel:
         line = line_of(self.header | self._ending | {"frames": self.frames})
         check_header(line)
         # Two gzip members in a row are one gzip file, so the frames need not be compressed again.
-        data = zlib.compress(line, wbits=_GZIP) + self._packed + self._packer.copy().flush()
+        data = zlib.compress(line, wbits=_GZIP) + self._compressed + self._compressor.copy().flush()
         write_atomically(path, data, durable=False)
 
 
 class Frames(Sequence[Record]):
-    """Each is parsed when it is asked for, since all of them as objects would take twenty times the memory."""
+    """Parses a frame on access, since all of them as objects would take twenty times the memory."""
 
     def __init__(self, lines: list[bytes]) -> None:
         self.lines = lines
@@ -116,8 +116,8 @@ def _lines_of(path: Path) -> Iterator[Iterator[bytes]]:
     try:
         if not path.is_file():
             raise SparringError(f"there is no replay {path}; a run thins its replays as it goes on")
-        if path.stat().st_size > LARGEST_BYTES:
-            raise BadRecordError(f"it is over {LARGEST_BYTES >> 20} MiB")
+        if path.stat().st_size > MAX_REPLAY_BYTES:
+            raise BadRecordError(f"it is over {MAX_REPLAY_BYTES >> 20} MiB")
         with gzip.open(path) as file:
             yield _bounded_lines(file)
     except (BadRecordError, EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -127,11 +127,11 @@ def _lines_of(path: Path) -> Iterator[Iterator[bytes]]:
 
 
 def _bounded_lines(file: gzip.GzipFile) -> Iterator[bytes]:
-    while line := file.readline(LONGEST_LINE + 1):
-        if len(line) > LONGEST_LINE:
-            raise BadRecordError(f"a line is over {LONGEST_LINE >> 20} MiB")
-        if file.tell() > LARGEST_BYTES:
-            raise BadRecordError(f"it unpacks to over {LARGEST_BYTES >> 20} MiB")
+    while line := file.readline(MAX_LINE_BYTES + 1):
+        if len(line) > MAX_LINE_BYTES:
+            raise BadRecordError(f"a line is over {MAX_LINE_BYTES >> 20} MiB")
+        if file.tell() > MAX_REPLAY_BYTES:
+            raise BadRecordError(f"it unpacks to over {MAX_REPLAY_BYTES >> 20} MiB")
         yield line
 
 

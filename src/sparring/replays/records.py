@@ -9,48 +9,48 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 
 REPLAY_FORMAT = 1
 LONGEST_NAME = 200
-LONGEST_TEXT = 10_000
-MOST_SHAPES = 2000
-MOST_POINTS = 2000
-MOST_PICTURES = 16
-LARGEST_PICTURE = 640  # pixels a side
-MOST_SEATS = 1000
+MAX_TEXT_LENGTH = 10_000
+MAX_SHAPES = 2000
+MAX_POINTS = 2000
+MAX_PICTURES = 16
+MAX_PICTURE_SIDE = 640  # pixels
+MAX_SEATS = 1000
 MOST_NAMES = 200  # reward terms, stats, heads or dimensions
 MOST_LIKELY = 4
-MOST_FRAMES = 20_000
-LONGEST_LINE = 1 << 20  # bytes
-LONGEST_S = 86_400
+MAX_FRAMES = 20_000
+MAX_LINE_BYTES = 1 << 20
+MAX_SECONDS = 86_400
 
 Record = dict[str, Any]  # a header or a frame
 
-_NO_COLOUR = 'it must be a team\'s number, "#rrggbb" or "#rrggbbaa"'
+_BAD_COLOUR = 'it must be a team\'s number, "#rrggbb" or "#rrggbbaa"'
 _strict = with_config(ConfigDict(extra="forbid", strict=True, allow_inf_nan=False))
 _Name = Annotated[str, Field(max_length=LONGEST_NAME)]
 _Hex = Annotated[str, Field(pattern=r"^#([0-9a-fA-F]{2}){3,4}$")]
-_Index = Annotated[int, Field(ge=0, lt=MOST_SEATS)]
+_Index = Annotated[int, Field(ge=0, lt=MAX_SEATS)]
 _Colour = Annotated[
     _Index | _Hex,
-    GetPydanticSchema(lambda kind, build: custom_error_schema(build(kind), "colour", custom_error_message=_NO_COLOUR)),
+    GetPydanticSchema(lambda kind, build: custom_error_schema(build(kind), "colour", custom_error_message=_BAD_COLOUR)),
 ]
-_Whole = Annotated[int, Field(gt=-(2**53), lt=2**53)]
-_Place = Annotated[float, Field(ge=-1e9, le=1e9)]
+_Integer = Annotated[int, Field(gt=-(2**53), lt=2**53)]
+_Coordinate = Annotated[float, Field(ge=-1e9, le=1e9)]
 _Size = Annotated[float, Field(ge=0, le=1e9)]
-_Share = Annotated[float, Field(ge=0, le=1)]
-_Seconds = Annotated[float, Field(ge=0, le=LONGEST_S)]
-_Figures = Annotated[dict[_Name, float], Field(max_length=MOST_NAMES)]
+_Fraction = Annotated[float, Field(ge=0, le=1)]
+_Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
+_NamedNumbers = Annotated[dict[_Name, float], Field(max_length=MOST_NAMES)]
 _Numbers = Annotated[list[float], Field(max_length=MOST_NAMES)]
 
 
 class _Solid(TypedDict):
-    x: _Place
-    y: _Place
+    x: _Coordinate
+    y: _Coordinate
     colour: _Colour
-    angle: NotRequired[_Place]
+    angle: NotRequired[_Coordinate]
     filled: NotRequired[bool]
-    id: NotRequired[_Whole]
+    id: NotRequired[_Integer]
     seat: NotRequired[_Index]
-    bar: NotRequired[_Share]
-    z: NotRequired[_Place]
+    bar: NotRequired[_Fraction]
+    z: NotRequired[_Coordinate]
     label: NotRequired[_Name]
 
 
@@ -70,22 +70,22 @@ class _Box(_Solid):
 @_strict
 class _Line(TypedDict):
     kind: Literal["line"]
-    points: Annotated[list[tuple[_Place, _Place]], Field(min_length=2, max_length=MOST_POINTS)]
+    points: Annotated[list[tuple[_Coordinate, _Coordinate]], Field(min_length=2, max_length=MAX_POINTS)]
     colour: _Colour
     width: NotRequired[_Size]
     filled: NotRequired[bool]
 
 
 _Shapes = Annotated[
-    list[Annotated[_Disc | _Box | _Line, Field(discriminator="kind")]], Field(max_length=MOST_SHAPES, fail_fast=True)
+    list[Annotated[_Disc | _Box | _Line, Field(discriminator="kind")]], Field(max_length=MAX_SHAPES, fail_fast=True)
 ]
 
 
 @_strict
 class _Picture(TypedDict):
     seat: NotRequired[_Index]
-    width: Annotated[int, Field(ge=1, le=LARGEST_PICTURE)]
-    height: Annotated[int, Field(ge=1, le=LARGEST_PICTURE)]
+    width: Annotated[int, Field(ge=1, le=MAX_PICTURE_SIDE)]
+    height: Annotated[int, Field(ge=1, le=MAX_PICTURE_SIDE)]
     src: Annotated[str, Field(pattern=r"^data:image/(jpeg|png);base64,[A-Za-z0-9+/]+={0,2}$")]
 
 
@@ -93,8 +93,8 @@ class _Picture(TypedDict):
 class _Action(TypedDict):
     head: _Name
     taken: _Name
-    chance: NotRequired[_Share]
-    likeliest: NotRequired[Annotated[list[tuple[_Name, _Share]], Field(max_length=MOST_LIKELY)]]
+    chance: NotRequired[_Fraction]
+    likeliest: NotRequired[Annotated[list[tuple[_Name, _Fraction]], Field(max_length=MOST_LIKELY)]]
     mean: NotRequired[_Numbers]
     spread: NotRequired[_Numbers]
 
@@ -103,25 +103,25 @@ class _Action(TypedDict):
 class _Agent(TypedDict):
     seat: _Index
     value: NotRequired[float]
-    rewards: NotRequired[_Figures]
+    rewards: NotRequired[_NamedNumbers]
     actions: NotRequired[Annotated[list[_Action], Field(max_length=MOST_NAMES, fail_fast=True)]]
 
 
 @_strict
 class _Outcome(TypedDict):
     status: Literal["terminated", "truncated", "aborted"]
-    ranks: Annotated[list[_Whole], Field(max_length=MOST_SEATS)]
-    stats: _Figures
+    ranks: Annotated[list[_Integer], Field(max_length=MAX_SEATS)]
+    stats: _NamedNumbers
 
 
 @_strict
 class _Frame(TypedDict, total=False):
     seconds: _Seconds
     caption: _Name
-    text: Annotated[str, Field(max_length=LONGEST_TEXT)]
+    text: Annotated[str, Field(max_length=MAX_TEXT_LENGTH)]
     shapes: _Shapes
-    pictures: Annotated[list[_Picture], Field(max_length=MOST_PICTURES)]
-    agents: Annotated[list[_Agent], Field(max_length=MOST_SEATS, fail_fast=True)]
+    pictures: Annotated[list[_Picture], Field(max_length=MAX_PICTURES)]
+    agents: Annotated[list[_Agent], Field(max_length=MAX_SEATS, fail_fast=True)]
     outcome: _Outcome
 
 
@@ -142,17 +142,17 @@ class _Header(TypedDict):
     format: Literal[1]
     game: _Name
     mode: _Name
-    seed: _Whole
-    created: _Whole
-    steps: _Whole | None
+    seed: _Integer
+    created: _Integer
+    steps: _Integer | None
     rated: bool
-    bounds: tuple[_Place, _Place, _Place, _Place] | None
+    bounds: tuple[_Coordinate, _Coordinate, _Coordinate, _Coordinate] | None
     background: _Hex
     backdrop: _Shapes
-    teams: Annotated[list[_Team], Field(min_length=1, max_length=MOST_SEATS)]
-    seats: Annotated[list[_Seat], Field(min_length=1, max_length=MOST_SEATS)]
+    teams: Annotated[list[_Team], Field(min_length=1, max_length=MAX_SEATS)]
+    seats: Annotated[list[_Seat], Field(min_length=1, max_length=MAX_SEATS)]
     rewards: Annotated[list[_Name], Field(max_length=MOST_NAMES)]
-    frames: NotRequired[Annotated[int, Field(ge=1, le=MOST_FRAMES)]]
+    frames: NotRequired[Annotated[int, Field(ge=1, le=MAX_FRAMES)]]
     seconds: NotRequired[_Seconds | None]
     outcome: NotRequired[_Outcome | None]
 
@@ -166,8 +166,8 @@ class BadRecordError(ValueError):
 
 def line_of(record: Record) -> bytes:
     line = to_json(record) + b"\n"
-    if len(line) > LONGEST_LINE:
-        raise BadRecordError(f"a frame or the stage takes over {LONGEST_LINE >> 20} MiB")
+    if len(line) > MAX_LINE_BYTES:
+        raise BadRecordError(f"a frame or the stage takes over {MAX_LINE_BYTES >> 20} MiB")
     return line
 
 
@@ -191,8 +191,8 @@ def _checked(adapter: TypeAdapter[Any], text: bytes) -> Record:
         return adapter.validate_json(text)
     except ValidationError as error:
         problem = error.errors(include_input=False)[0]
-        place = ".".join(str(part) for part in problem["loc"])
-        message = f"{place}: {problem['msg']}".removeprefix(": ")  # it may quote the file, so escape it
+        location = ".".join(str(part) for part in problem["loc"])
+        message = f"{location}: {problem['msg']}".removeprefix(": ")  # it may quote the file, so escape it
         raise BadRecordError(message[:LONGEST_NAME].encode("unicode_escape").decode()) from None
 
 

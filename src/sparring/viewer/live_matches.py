@@ -1,4 +1,4 @@
-"""Matches to be watched: one at a time and frame by frame, with sides alternating and a tally."""
+"""Plays matches to be watched, one at a time and frame by frame. Sides alternate, and the results are counted."""
 
 import itertools
 import os
@@ -25,12 +25,12 @@ from sparring.rollout.controllers import Entrant
 from sparring.rollout.runner import MatchRunner
 
 HUMAN = "human"
-MOST_ABORTS_IN_A_ROW = 5
+MAX_ABORTS_IN_A_ROW = 5
 
 
 @dataclass
-class Tally:
-    """For the first player."""
+class Results:
+    """Wins and losses are the first player's."""
 
     first: str
     second: str
@@ -40,7 +40,7 @@ class Tally:
     draws: int = 0
     losses: int = 0
 
-    def count(self, score: float) -> None:
+    def add(self, score: float) -> None:
         self.matches += 1
         self.wins += score == 1
         self.draws += score == 0.5
@@ -48,15 +48,15 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Showing:
-    """One match. Taking `frames` plays it."""
+class CurrentMatch:
+    """Iterating over `frames` plays the match."""
 
     live: LiveMatch
     frames: Iterator[Record]
-    person: int | None  # the seat that a person has
+    human_seat: int | None
 
 
-class Exhibition:
+class LiveMatches:
     def __init__(
         self,
         runner: MatchRunner,
@@ -64,53 +64,55 @@ class Exhibition:
         entrants: Sequence[Entrant],
         table: Mapping[str, Any],
         mode: int,
-        person: int | None,
+        human_index: int | None,
         stop: threading.Event,
     ) -> None:
         self.runner, self.table, self.mode, self.stop = runner, table, mode, stop
         self.entrants = list(entrants)
         self.teams = list(runner.spec.modes.values())[mode].teams
-        self.person = person  # which of the two entrants is one
+        self.human_index = human_index  # 0 if the first player is human, and 1 if the second is
         first, second = _short_names([player.name for player in players])
-        self.tally = Tally("you" if person == 0 else first, "you" if person == 1 else second, played_on(table))
+        first, second = "you" if human_index == 0 else first, "you" if human_index == 1 else second
+        self.tally = Results(first, second, played_on(table))
         self._followers = [Follower(player.name, player.agent) if player.agent else None for player in players]
         self._aborts = 0
 
-    def start(self, by_seat: Sequence[Entrant], eyes: int | None) -> LiveMatch:
-        return LiveMatch(self.runner, by_seat, self.mode, game=self.table["name"], eyes=eyes, stop=self.stop)
+    def start(self, by_seat: Sequence[Entrant], viewpoint: int | None) -> LiveMatch:
+        """`viewpoint` is the seat for which scenes are drawn, or None for a spectator."""
+        return LiveMatch(self.runner, by_seat, self.mode, game=self.table["name"], eyes=viewpoint, stop=self.stop)
 
-    def showings(self, matches: int | None) -> Generator[Showing, None, None]:
-        """Until `matches` have ended, or `stop`. Asking for the next one aborts the one before, if it still runs."""
-        while not self.stop.is_set() and self.tally.matches != matches:
-            if self._aborts == MOST_ABORTS_IN_A_ROW:
+    def play(self, count: int | None) -> Generator[CurrentMatch, None, None]:
+        """Yields matches until `count` have ended or `stop` is set. Taking the next one aborts an unfinished one."""
+        while not self.stop.is_set() and self.tally.matches != count:
+            if self._aborts == MAX_ABORTS_IN_A_ROW:
                 raise GameError(f"the game aborted {self._aborts} matches in a row; `sparring check` tests a game")
-            # One player has the team `side`: the first, or else a person, who has just one seat of it.
-            entrants, place = self._newest_entrants(), self.person or 0
-            side = (self.tally.matches + place) % (max(self.teams) + 1)
+            # The first player has the team `side`. If there is a human, they have one seat of that team instead.
+            entrants, index = self._newest_entrants(), self.human_index or 0
+            side = (self.tally.matches + index) % (max(self.teams) + 1)
             seats = [seat for seat, team in enumerate(self.teams) if team == side]
-            seats, person = (seats, None) if self.person is None else (seats[:1], seats[0])
-            by_seat = [entrants[place if seat in seats else 1 - place] for seat in range(len(self.teams))]
-            with closing(self.start(by_seat, person)) as live:
-                yield Showing(live, self._counted(live, side), person)
+            seats, human_seat = (seats, None) if self.human_index is None else (seats[:1], seats[0])
+            by_seat = [entrants[index if seat in seats else 1 - index] for seat in range(len(self.teams))]
+            with closing(self.start(by_seat, human_seat)) as live:
+                yield CurrentMatch(live, self._count_result(live, side), human_seat)
 
     def _newest_entrants(self) -> list[Entrant]:
         entrants, names = [], (self.tally.first, self.tally.second)
         for entrant, follower, name in zip(self.entrants, self._followers, names, strict=True):
             if follower:
                 follower.refresh()
-            steps = f" ({_in_words(follower.steps)} steps)" if follower and follower.steps is not None else ""
+            steps = f" ({_format_steps(follower.steps)} steps)" if follower and follower.steps is not None else ""
             entrants.append(replace(entrant, name=name + steps))
         return entrants
 
-    def _counted(self, live: LiveMatch, side: int) -> Iterator[Record]:
+    def _count_result(self, live: LiveMatch, side: int) -> Iterator[Record]:
         for frame in live:
             if outcome := frame.get("outcome"):
-                ranks = outcome["ranks"]  # none if it was aborted
+                ranks = outcome["ranks"]  # empty if the match was aborted
                 self._aborts = 0 if ranks else self._aborts + 1
                 if ranks:
-                    rival = (side + 1 + self.tally.matches // len(ranks) % max(1, len(ranks) - 1)) % len(ranks)
-                    score = duel_scores(np.array([ranks]), np.array([side]), np.array([rival])).item()
-                    self.tally.count(1 - score if self.person == 1 else score)
+                    opponent = (side + 1 + self.tally.matches // len(ranks) % max(1, len(ranks) - 1)) % len(ranks)
+                    score = duel_scores(np.array([ranks]), np.array([side]), np.array([opponent])).item()
+                    self.tally.add(1 - score if self.human_index == 1 else score)
             yield frame
 
 
@@ -125,8 +127,8 @@ def exhibition(
     greedy: bool,
     settings: Mapping[str, Any],
     allow_changed_code: bool = False,
-) -> Iterator[Exhibition]:
-    """Where a name is `human`, `random` holds the place until the caller puts a person there."""
+) -> Iterator[LiveMatches]:
+    """Loads the players and the game. `random` stands in for `human` until a `HumanPlayer` replaces it."""
     if names.count(HUMAN) > 1:
         raise SparringError("only one of the two players can be human; give a run, scripted or random as the other")
     if seed is None:  # a person should not be dealt the same cards every time
@@ -134,17 +136,17 @@ def exhibition(
     players = load_players([RANDOM if name == HUMAN else name for name in names], game, settings)
     table = choose_game(players, game, settings, allow_changed_code)
     with seated(players, table, 1, seed, mode, greedy, filmed=True) as (runner, entrants, index):
-        yield Exhibition(runner, players, entrants, table, index, names.index(HUMAN) if HUMAN in names else None, stop)
+        yield LiveMatches(runner, players, entrants, table, index, names.index(HUMAN) if HUMAN in names else None, stop)
 
 
 def _short_names(names: Sequence[str]) -> list[str]:
-    """The ends of the paths, as much as tells them apart: a stream or a video should not show a machine's folders."""
+    """The shortest endings that tell the paths apart, so that a stream or a video does not show a machine's folders."""
     paths = [Path(os.path.abspath(name) if os.path.exists(name) else name).parts for name in names]
     length = next(n for n in itertools.count(1) if len({path[-n:] for path in paths}) == len(set(paths)))
     return ["/".join(path[-length:]) for path in paths]
 
 
-def _in_words(steps: int) -> str:
+def _format_steps(steps: int) -> str:
     if steps < 1e6:
         return f"{steps:,}"
     return f"{steps / 1e6:.1f}M" if steps < 1e9 else f"{steps / 1e9:.3f}B"

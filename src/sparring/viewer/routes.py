@@ -1,59 +1,67 @@
 """The routes of `sparring watch`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
+
+from aiohttp import web
 
 from sparring.core.errors import SparringError
 from sparring.replays.file import replay_json
 from sparring.viewer.broadcast import Broadcast
-from sparring.web.messages import Request, Response, Route, event_stream, json_response, static_file
+from sparring.web.pages import read_json, static_route, stream_events
+
+if TYPE_CHECKING:  # it imports torch, which a replay does not need
+    from sparring.viewer.human_player import InputQueue
 
 
-class Inputs(Protocol):
-    """Where a person's keys and clicks go."""
-
-    def hold(self, keys: Iterable[str], playing: bool) -> None: ...
-
-    def click(self, turn: int, choice: int) -> None:
-        """Raises `SparringError` for a move that is stale or illegal."""
-
-
-def replay_routes(path: Path) -> dict[str, Route]:
+def replay_routes(path: Path) -> list[web.RouteDef]:
     """The file is read now, so that a bad one is refused at once."""
-    replay = Response(replay_json(path), "application/json")
-    return _page({"title": path.name}) | {"GET /replay": lambda request: replay}
+    body = replay_json(path)
+
+    async def replay(request: web.Request) -> web.Response:
+        return web.json_response(body=body)
+
+    return [*_page_routes({"title": path.name}), web.get("/replay", replay)]
 
 
-def live_routes(broadcast: Broadcast, title: str, person: Mapping[str, Any] | None = None) -> dict[str, Route]:
+def live_routes(broadcast: Broadcast, title: str, person: Mapping[str, Any] | None = None) -> list[web.RouteDef]:
+    async def events(request: web.Request) -> web.StreamResponse:
+        return await stream_events(request, broadcast.events())
+
     about = {"title": title, "session": broadcast.session, "person": person}
-    return _page(about) | {"GET /events": lambda request: event_stream(broadcast.events())}
+    return [*_page_routes(about), web.get("/events", events, allow_head=False)]
 
 
 def playing_routes(
-    broadcast: Broadcast, title: str, inputs: Inputs, legend: Mapping[str, Sequence[str]]
-) -> dict[str, Route]:
-    """With no `legend` the person plays by clicks."""
+    broadcast: Broadcast, title: str, inputs: "InputQueue", legend: Mapping[str, Sequence[str]]
+) -> list[web.RouteDef]:
+    """`legend` gives the keys for each action. If it is empty, the person plays by clicks."""
     known = {key for keys in legend.values() for key in keys}
 
-    def keys(request: Request) -> Response:
-        held = _field(request, "held", list)
-        inputs.hold([key for key in known if key in held], _field(request, "playing", bool))
-        return json_response({})
+    async def keys(request: web.Request) -> web.Response:
+        body = await read_json(request)
+        held = _field(body, "held", list)
+        inputs.set_keys([key for key in known if key in held], _field(body, "playing", bool))
+        return web.json_response({})
 
-    def move(request: Request) -> Response:
-        inputs.click(_field(request, "turn", int), _field(request, "choice", int))
-        return json_response({})
+    async def move(request: web.Request) -> web.Response:
+        body = await read_json(request)
+        inputs.click(_field(body, "turn", int), _field(body, "choice", int))
+        return web.json_response({})
 
-    routes = live_routes(broadcast, title, {"legend": {deed: list(keys) for deed, keys in legend.items()} or None})
-    return routes | ({"POST /keys": keys} if legend else {"POST /move": move})
-
-
-def _page(about: Mapping[str, Any]) -> dict[str, Route]:
-    return {"GET /": lambda request: static_file("watch.html"), "GET /about": lambda request: json_response(about)}
+    person = {"legend": {action: list(keys) for action, keys in legend.items()} or None}
+    return [*live_routes(broadcast, title, person), web.post("/keys", keys) if legend else web.post("/move", move)]
 
 
-def _field(request: Request, name: str, kind: type) -> Any:
-    if not isinstance(request.body, dict) or type(request.body.get(name)) is not kind:
+def _page_routes(about: Mapping[str, Any]) -> list[web.RouteDef]:
+    async def handler(request: web.Request) -> web.Response:
+        return web.json_response(about)
+
+    return [static_route("/", "watch.html"), web.get("/about", handler)]
+
+
+def _field(body: Any, name: str, kind: type) -> Any:
+    if not isinstance(body, dict) or type(body.get(name)) is not kind:
         raise SparringError(f"send an object whose {name} is of the type {kind.__name__}")
-    return request.body[name]
+    return body[name]

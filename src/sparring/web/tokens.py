@@ -19,6 +19,6 @@ def new_token() -> str:
     return secrets.token_hex(24)
 
 
-def is_same_token(shown: str, token: str) -> bool:
-    """It takes as long wherever they differ."""
-    return hmac.compare_digest(*(text.strip().encode(errors="surrogateescape") for text in (shown, token)))
+def is_same_token(sent: str, token: str) -> bool:
+    """Compares in constant time."""
+    return hmac.compare_digest(*(text.strip().encode(errors="surrogateescape") for text in (sent, token)))

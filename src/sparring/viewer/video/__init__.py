@@ -9,13 +9,13 @@ from sparring.replays.records import Record
 
 _DEFAULTS = {".mp4": (960, 30), ".gif": (640, 20)}  # width, and frames a second
 _WIDTHS = (160, 3840)
-_MOST_FPS = 50  # browsers slow down a GIF that is faster
+_MAX_FPS = 50  # browsers slow down a GIF that is faster
 
 
 def require_video(path: Path) -> None:
-    """Refuse now what could not be written."""
+    """Raises now if no video could be written to `path`."""
     if path.suffix.lower() not in _DEFAULTS:
-        raise SparringError(f"cannot tell what kind of video {path} is to be; end its name with .mp4 or .gif")
+        raise SparringError(f"cannot tell the video format of {path}; end its name with .mp4 or .gif")
     if path.is_dir() or not path.parent.is_dir():
         reason = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
         raise SparringError(f"cannot write {path}: {reason}")
@@ -31,17 +31,17 @@ def write_video(
     seconds: float | None = None,
     force: bool = False,
 ) -> float:
-    """Each match is a header and its frames, which are asked for one at a time.
+    """Each match is a header and its frames, which are read one at a time.
 
-    It stops after `seconds` of video, and returns how many it wrote. The file appears whole or not at all.
+    It stops after `seconds` of video, and returns the seconds that it wrote. A failure leaves no partial file.
     """
     require_video(path)
-    usual_width, usual_fps = _DEFAULTS[path.suffix.lower()]
-    width, fps = usual_width if width is None else width, usual_fps if fps is None else fps
-    limits = {"width": (width, *_WIDTHS), "fps": (fps, 1, _MOST_FPS)}
-    for name, (value, least, most) in limits.items():
-        if not least <= value <= most:
-            raise SparringError(f"the video's {name} is {value}; it must be from {least} to {most}")
+    default_width, default_fps = _DEFAULTS[path.suffix.lower()]
+    width, fps = default_width if width is None else width, default_fps if fps is None else fps
+    limits = {"width": (width, *_WIDTHS), "fps": (fps, 1, _MAX_FPS)}
+    for name, (value, low, high) in limits.items():
+        if not low <= value <= high:
+            raise SparringError(f"the video's {name} is {value}; it must be from {low} to {high}")
     if seconds is not None and not seconds > 0:
         raise SparringError(f"the video's seconds is {seconds}; it must be above 0")
 

@@ -6,25 +6,25 @@ from collections.abc import Iterable, Iterator
 from PIL.Image import Image
 
 from sparring.replays.records import Record
-from sparring.viewer.video.painter import Painter
+from sparring.viewer.video.renderer import FrameRenderer
 
-TURN_S = 1.0  # that a frame with no clock is shown for
-RESULT_S = 2.0  # of video
-_LONGEST_FRAME_S = 5.0  # a longer wait is cut short
-_LEAP = 0.2  # of the field: a shape that moves further in one frame was put there, and does not glide
+TURN_S = 1.0  # how long a frame of a turn-based game is shown
+RESULT_S = 2.0  # how long a result is shown
+_MAX_FRAME_S = 5.0  # a longer wait is cut short
+_MAX_MOVE = 0.2  # of the field: a shape that moves further in one frame has teleported, and is not interpolated
 
 
 def images_of(
     matches: Iterable[tuple[Record, Iterable[Record]]], width: int, fps: int, seconds: float | None
 ) -> Iterator[Image]:
-    """All have the size that suits the first frame. Where nothing changes, the same object comes again."""
+    """All images have the size that suits the first frame. If nothing changes, the same object is yielded again."""
     height, count = None, 0
     for header, frames in matches:
-        painter, shown, image = None, None, None
+        renderer, shown, image = None, None, None
         for frame in _resampled(header, frames, fps):
-            painter = painter or Painter(header, frame, width, height)
+            renderer = renderer or FrameRenderer(header, frame, width, height)
             if image is None or frame is not shown:
-                shown, image = frame, painter.paint(frame)
+                shown, image = frame, renderer.render(frame)
             height, count = image.height, count + 1
             yield image
             if seconds is not None and count >= seconds * fps - 1e-6:
@@ -36,9 +36,9 @@ def _resampled(header: Record, frames: Iterable[Record], fps: int) -> Iterator[R
     for following in frames:
         if frame is not None:
             timed = "seconds" in frame and "seconds" in following
-            gap_s = min(max(following["seconds"] - frame["seconds"], 0), _LONGEST_FRAME_S) if timed else TURN_S
+            gap_s = min(max(following["seconds"] - frame["seconds"], 0), _MAX_FRAME_S) if timed else TURN_S
             while ahead_s < gap_s - 1e-9:
-                yield _between(header, frame, following, ahead_s / gap_s) if timed and "shapes" in frame else frame
+                yield _interpolate(header, frame, following, ahead_s / gap_s) if timed and "shapes" in frame else frame
                 ahead_s += step_s
             ahead_s -= gap_s
         frame = following
@@ -46,18 +46,18 @@ def _resampled(header: Record, frames: Iterable[Record], fps: int) -> Iterator[R
         yield from [frame] * (round(RESULT_S * fps) if "outcome" in frame else 1)
 
 
-def _between(header: Record, frame: Record, following: Record, part: float) -> Record:
+def _interpolate(header: Record, frame: Record, following: Record, fraction: float) -> Record:
     left, bottom, right, top = header["bounds"]
-    leap = _LEAP * max(right - left, top - bottom)
+    max_move = _MAX_MOVE * max(right - left, top - bottom)
     targets = {shape["id"]: shape for shape in following.get("shapes", ()) if "id" in shape}
-    shapes = [_glided(shape, targets.get(shape.get("id")), part, leap) for shape in frame["shapes"]]
+    shapes = [_interpolate_shape(shape, targets.get(shape.get("id")), fraction, max_move) for shape in frame["shapes"]]
     return frame | {"shapes": shapes}
 
 
-def _glided(shape: Record, target: Record | None, part: float, leap: float) -> Record:
-    if target is None or math.hypot(target["x"] - shape["x"], target["y"] - shape["y"]) > leap:
+def _interpolate_shape(shape: Record, target: Record | None, fraction: float, max_move: float) -> Record:
+    if target is None or math.hypot(target["x"] - shape["x"], target["y"] - shape["y"]) > max_move:
         return shape
-    moved = {key: shape.get(key, 0) + (target.get(key, 0) - shape.get(key, 0)) * part for key in ("x", "y", "z")}
+    moved = {key: shape.get(key, 0) + (target.get(key, 0) - shape.get(key, 0)) * fraction for key in ("x", "y", "z")}
     if "angle" in shape and "angle" in target:
-        moved["angle"] = shape["angle"] + math.remainder(target["angle"] - shape["angle"], math.tau) * part
+        moved["angle"] = shape["angle"] + math.remainder(target["angle"] - shape["angle"], math.tau) * fraction
     return shape | moved

@@ -22,7 +22,7 @@ _CUBE = list(itertools.product((0, 85, 170, 255), repeat=3))
 
 
 def encode(path: Path, images: Iterator[Image.Image], fps: int, *, force: bool = False) -> int:
-    """How many images it wrote. An error in making them passes through, and leaves no file."""
+    """Returns how many images it wrote. An error in rendering them propagates, and leaves no file."""
     first = next(images, None)
     if first is None:
         raise SparringError(f"no match was played, so {path} was not written")
@@ -54,7 +54,7 @@ def _palette(images: Sequence[Image.Image]) -> Image.Image:
     sample = np.concatenate([np.asarray(image).reshape(-1, 3) for image in images[:: math.ceil(len(images) / 6)]])
     codes, counts = np.unique(sample.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1]), return_counts=True)
     colours = (codes[np.argsort(-counts)][:, None] >> np.array([16, 8, 0])).astype(np.uint8)
-    # Each colour counts once here, so that small things and smoothed edges get theirs too.
+    # Each colour counts once here, so that small shapes and smoothed edges get palette entries too.
     spread = Image.fromarray(colours[None]).quantize(_SPREAD).getpalette() or []
     palette = Image.new("P", (1, 1))
     palette.putpalette([*colours[:_COMMONEST].ravel().tolist(), *spread[: 3 * _SPREAD], *itertools.chain(*_CUBE)])
@@ -62,9 +62,9 @@ def _palette(images: Sequence[Image.Image]) -> Image.Image:
 
 
 def _indexed(image: Image.Image, palette: Image.Image) -> av.VideoFrame:
-    """Dithering would change every pixel in every frame."""
+    """It does not dither, because that would change every pixel in every frame."""
     colours = np.reshape(palette.getpalette() or [], (-1, 3))
-    table = np.zeros((256, 4), np.uint8)  # alpha first; the entries that are left over stand for "as before"
+    table = np.zeros((256, 4), np.uint8)  # alpha first; the entries that are left over mean "unchanged"
     table[: len(colours), 0], table[: len(colours), 1:] = 255, colours
     indices = np.asarray(image.quantize(palette=palette, dither=Image.Dither.NONE))
     return av.VideoFrame.from_ndarray((indices, table), format="pal8")  # type: ignore[arg-type]

@@ -6,7 +6,7 @@
 import { fill, h } from "../dom.js";
 import { nearest, present, within } from "./lines.js";
 import { axesFor, drawGuides, layersOf, yRange } from "./plotting.js";
-import { duration, figure, whole } from "./words.js";
+import { duration, figure, whole } from "./format.js";
 
 const charts = new WeakMap(); // by element
 const sight = new IntersectionObserver(

@@ -1,10 +1,10 @@
 // The runs' data, kept up to date. The server says when something has changed; nothing is polled.
 
-const MOST_HELD_ROWS = 3000; // past this a table is fetched afresh, and so sampled
-const SHORTEST_REST_MS = 1500;
-const LONGEST_REST_MS = 10000;
-const FIRST_REST_MS = 700; // the first charts are drawn before the search for old scores goes on
-const REST_FACTOR = 30; // a slow machine updates less often
+const MAX_HELD_ROWS = 3000; // past this a table is fetched afresh, and so sampled
+const MIN_DELAY_MS = 1500;
+const MAX_DELAY_MS = 10000;
+const FIRST_DELAY_MS = 700; // the first charts are drawn before the search for old scores goes on
+const DELAY_FACTOR = 30; // a slow machine updates less often
 
 export async function getJson(path, query) {
   const response = await fetch(`${path}?${new URLSearchParams(query)}`);
@@ -13,13 +13,13 @@ export async function getJson(path, query) {
   return answer;
 }
 
-/** Rows of metrics as columns, with null where a row lacks a figure. */
+/** Rows of metrics as columns, with null where a row lacks a metric. */
 export class Table {
   constructor(columns = {}, query = {}) {
     this.query = query;
     this.columns = new Map(Object.entries(columns));
     this.sampled = false;
-    this.rows = 0; // that it stands for
+    this.rows = 0; // in the file, of which the columns may be a sample
     this.bookmark = "";
   }
 
@@ -32,7 +32,7 @@ export class Table {
   }
 
   async refresh() {
-    const after = this.length > MOST_HELD_ROWS ? "" : this.bookmark;
+    const after = this.length > MAX_HELD_ROWS ? "" : this.bookmark;
     const answer = await getJson("/api/metrics", { ...this.query, after });
     this.bookmark = answer.bookmark;
     if (!answer.adds) Object.assign(this, { columns: new Map(), sampled: answer.sampled, rows: 0 });
@@ -51,7 +51,7 @@ export class Run {
   constructor(place, name) {
     Object.assign(this, { place, name, shown: true, stamp: null, shownStamp: null, parts: {}, digests: {} });
     this.whole = new Table({}, { run: place });
-    this.detail = null; // a closer look at the zoomed stretch, if the whole is sampled
+    this.detail = null; // the rows of the zoomed range, if the whole run is sampled
     this.scores = new Table();
   }
 
@@ -83,7 +83,7 @@ function unlessOffline(error) {
   if (error instanceof TypeError) throw error;
 }
 
-/** Calls onChange(runs) after each update, and onConnection(isConnected). A hidden tab asks for nothing. */
+/** Calls onChange(runs) after each update, and onConnection(isConnected). A hidden tab makes no requests. */
 export function follow(onChange, onConnection) {
   let [runs, source, isBusy] = [null, null, false];
   const stale = () => runs.filter((run) => run.stamp !== run.shownStamp || run.parts.scores?.complete === false);
@@ -105,8 +105,8 @@ export function follow(onChange, onConnection) {
       onConnection(isConnected);
       if (isConnected) onChange(runs);
       const isLoading = runs.some((run) => run.parts.scores?.complete === false);
-      const rest = Math.min(LONGEST_REST_MS, Math.max(SHORTEST_REST_MS, REST_FACTOR * (performance.now() - began)));
-      const wait = !isConnected ? LONGEST_REST_MS : isFirst ? FIRST_REST_MS : isLoading ? 0 : rest;
+      const delay = Math.min(MAX_DELAY_MS, Math.max(MIN_DELAY_MS, DELAY_FACTOR * (performance.now() - began)));
+      const wait = !isConnected ? MAX_DELAY_MS : isFirst ? FIRST_DELAY_MS : isLoading ? 0 : delay;
       await new Promise((wake) => setTimeout(wake, wait));
     }
     isBusy = false;
@@ -118,11 +118,11 @@ export function follow(onChange, onConnection) {
     source = new EventSource("/api/changes");
     source.onerror = () => onConnection(false);
     source.onmessage = (event) => {
-      const told = JSON.parse(event.data);
-      runs ??= told.map(({ name }, place) => new Run(place, name));
-      const isSame = told.length === runs.length && told.every(({ name }, place) => name === runs[place].name);
+      const stamps = JSON.parse(event.data);
+      runs ??= stamps.map(({ name }, place) => new Run(place, name));
+      const isSame = stamps.length === runs.length && stamps.every(({ name }, place) => name === runs[place].name);
       if (!isSame) return location.reload(); // another dashboard has taken this port
-      told.forEach(({ stamp }, place) => (runs[place].stamp = stamp));
+      stamps.forEach(({ stamp }, place) => (runs[place].stamp = stamp));
       onConnection(true);
       catchUp();
     };

@@ -1,5 +1,5 @@
 // From columns to the points of a line. A line is {x, y} and maybe more arrays of that length: low, high, names,
-// and doubtful, for points that rest on too little to be joined to the others.
+// and doubtful, for points with too few matches to be joined to the others.
 
 const SMOOTH_FROM_POINTS = 40;
 const ARRAYS = ["x", "y", "low", "high", "names", "doubtful"];
@@ -8,20 +8,20 @@ function picked(line, pick) {
   return { ...line, ...Object.fromEntries(ARRAYS.filter((key) => line[key]).map((key) => [key, pick(line[key])])) };
 }
 
-/** Only the places that have both an x and a y. */
+/** Keeps the points that have both an x and a y. */
 export function present(line) {
   const places = [];
   line.x?.forEach((x, place) => x != null && line.y?.[place] != null && places.push(place));
   return picked({ ...line, x: line.x ?? [], y: line.y ?? [] }, (values) => places.map((place) => values[place]));
 }
 
-/** With one more point at each end, so that the line reaches the edges. */
+/** Keeps the points in a range and one more at each end, so that the line reaches the edges. */
 export function within(line, [low, high]) {
   const [start, stop] = [Math.max(0, placeOf(line.x, low) - 1), line.x.findLastIndex((x) => x <= high) + 2];
   return picked(line, (values) => values.slice(start, stop));
 }
 
-/** The first place whose value is at least `wanted`. */
+/** The first index whose value is at least `wanted`. */
 function placeOf(sorted, wanted) {
   let [low, high] = [0, sorted.length];
   while (low < high) {
@@ -56,7 +56,7 @@ export function smoothed(values) {
   });
 }
 
-/** Over the last tenth of x, where the points may lie closer than elsewhere. */
+/** The mean over the last tenth of x, where the points may lie closer than elsewhere. */
 export function recentMean({ x, y }) {
   const recent = y.slice(placeOf(x, x.at(-1) - 0.1 * (x.at(-1) - x[0])));
   return recent.reduce((sum, value) => sum + value, 0) / (recent.length || 1);

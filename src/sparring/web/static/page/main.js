@@ -1,4 +1,4 @@
-// The dashboard's page: what is being looked at, and which part shows what.
+// The dashboard's page: the chosen runs, axis and zoom, and the rendering of each part.
 
 import { fill, h } from "../dom.js";
 import { showCharts } from "./chart.js";
@@ -14,7 +14,7 @@ const GROUPS = {
     "Reward by term",
     "The mean weighted reward for a step. In self-play, reward alone does not show strength.",
   ],
-  game: ["Game stats", "The game's own figures, averaged over finished matches."],
+  game: ["Game stats", "The game's own statistics, averaged over finished matches."],
   learning: ["Learning", "Means over the updates of each row."],
   play: ["", ""],
 };
@@ -39,7 +39,7 @@ const shownRuns = () => runs.filter((run) => run.shown);
 
 function endOfAxis() {
   const axis = $("axis").value;
-  const rated = (run) => (axis === "steps" ? run.parts.league.map((ladder) => ladder.versions.steps.at(-1) ?? 0) : []);
+  const rated = (run) => (axis === "steps" ? run.parts.league.map((league) => league.versions.steps.at(-1) ?? 0) : []);
   return Math.max(1, ...shownRuns().flatMap((run) => [run.whole.last(axis) ?? 0, ...rated(run)]));
 }
 

@@ -2,7 +2,7 @@
 
 import { fill, h } from "../dom.js";
 import { getJson } from "./feed.js";
-import { count, percent } from "./words.js";
+import { count, percent } from "./format.js";
 
 const CELL_PX = 27;
 const LABELS_PX = 90;
@@ -26,7 +26,7 @@ export class Matrix {
     if (run !== this.run) this.path = [];
     this.run = run;
     this.title.textContent = `Who beats whom${whose}`;
-    const [modes, chosen] = [run.parts.league.map((ladder) => ladder.mode), this.modes.value];
+    const [modes, chosen] = [run.parts.league.map((league) => league.mode), this.modes.value];
     if (modes.join() !== [...this.modes.options].map((option) => option.value).join()) {
       fill(
         this.modes,

@@ -2,7 +2,7 @@
 
 import { themeColor } from "../dom.js";
 import { smoothed } from "./lines.js";
-import { duration, tick } from "./words.js";
+import { duration, tick } from "./format.js";
 
 const MINUTE = [1, 2, 5, 10, 15, 30];
 const TIME_TICKS = [0.1, 0.2, 0.5, ...MINUTE, ...MINUTE.map((n) => 60 * n), ...[1, 2, 3, 6, 12].map((n) => 3600 * n)];
@@ -16,7 +16,7 @@ export function layersOf(lines, { stacked, smooth }) {
   return stacked ? stackedLayers(lines, smooth) : lines.flatMap((line) => lineLayers(line, smooth));
 }
 
-/** Doubtful points stay out of it, as they do of the line. */
+/** Doubtful points are left out, as they are from the line. */
 function trendOf({ y, doubtful }) {
   if (!doubtful) return smoothed(y);
   const means = smoothed(y.filter((_, place) => !doubtful[place]));

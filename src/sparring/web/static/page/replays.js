@@ -1,7 +1,7 @@
 // A run's replays, and the viewer. Nothing plays until it is asked to, since drawing takes time from training.
 
 import { fill, h } from "../dom.js";
-import { compact, count, duration, moment } from "./words.js";
+import { compact, count, duration, moment } from "./format.js";
 
 export class Replays {
   constructor(holder) {

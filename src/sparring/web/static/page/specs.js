@@ -1,11 +1,11 @@
 // Which charts there are, for the runs that are shown. chart.js says what a spec is.
 
 import { interpolate, present } from "./lines.js";
-import { count, percent, spaced, whole } from "./words.js";
+import { count, percent, spaced, whole } from "./format.js";
 
 const COLORS = 8;
 const ENOUGH_MATCHES = 20;
-// Figures that have an order, a title and a meaning of their own. Any other goes by its name.
+// Metrics with a fixed order, a title and a note. Any other is shown under its name.
 const KNOWN = new Map([
   ["entropy", { title: "Entropy", note: "How varied its actions are.", reaches: [0] }],
   ["policy_loss", { title: "Policy loss", note: "It does not measure skill." }],
@@ -69,7 +69,7 @@ export function metricSpecs(runs, axis) {
 
 function metricSpec(runs, axis, key) {
   const lines = () => runs.map((run) => ({ ...styleOf(run), ...lineOf(run.table, axis, key) }));
-  // A learner's are [learner or exploiter]/[policy]/figure, where the figure may be entropy_of/HEAD.
+  // A learner's names are [learner or exploiter]/[policy]/metric, where the metric may be entropy_of/HEAD.
   const [, owner, head, last] = /^(?!(?:match|evaluation|reward|game|speed|play)\/)(.+?)\/(?:entropy_of\/(.+)|([^/]+))$/.exec(key) ?? [];
   const whose = owner?.replace(/^learner\/?/, "");
   const known =
@@ -86,10 +86,10 @@ function doubtful({ matches }) {
 
 /** One for each mode, the chosen run's most played first. */
 export function ratingSpecs(runs, chosen, axis) {
-  const ladderOf = (run, mode) => run.parts.league.find((ladder) => ladder.mode === mode);
-  const modes = unique([chosen, ...runs].flatMap((run) => run.parts.league.map((ladder) => ladder.mode)));
+  const leagueOf = (run, mode) => run.parts.league.find((league) => league.mode === mode);
+  const modes = unique([chosen, ...runs].flatMap((run) => run.parts.league.map((league) => league.mode)));
   const lineFor = (run, mode) => {
-    const versions = ladderOf(run, mode)?.versions ?? { steps: [], name: [], matches: [] };
+    const versions = leagueOf(run, mode)?.versions ?? { steps: [], name: [], matches: [] };
     const clock = present(lineOf(run.whole, "steps", "seconds"));
     const x = axis === "steps" ? versions.steps : versions.steps.map((steps) => interpolate(clock, steps));
     const names = versions.name.map((name, place) => `${name}, ${count(versions.matches[place], "match", "matches")}`);
@@ -108,7 +108,7 @@ export function ratingSpecs(runs, chosen, axis) {
     title: modes.length > 1 ? `Rating in ${mode}` : "Rating",
     note: "Each version's Elo over random play, with its 95% interval. Rings have had few matches.",
     format: whole,
-    guides: Object.entries(ladderOf(chosen, mode)?.fixed ?? {}).map(([label, y]) => ({ label, y })),
+    guides: Object.entries(leagueOf(chosen, mode)?.fixed ?? {}).map(([label, y]) => ({ label, y })),
     lines: () => runs.map((run) => lineFor(run, mode)),
   }));
 }

@@ -1,27 +1,27 @@
-// The headline of each run, and what is off.
+// The headline of each run, and its warnings.
 
 import { fill, h } from "../dom.js";
 import { swatch } from "./chart.js";
 import { present, recentMean, within } from "./lines.js";
 import { colorOf, opponentsOf } from "./specs.js";
-import { compact, duration, figure, percent, spaced, whole } from "./words.js";
+import { compact, duration, figure, percent, spaced, whole } from "./format.js";
 
-const MOST_OPPONENTS = 2;
+const MAX_OPPONENTS = 2;
 
 export function showSummary(holder, runs, onToggle) {
   holder.className = runs.length > 1 ? "several" : "";
   runs.forEach((run, place) => {
     const card = holder.children[place] ?? holder.appendChild(newCard(run, runs.length > 1 && onToggle));
-    const { status, verdict, config } = run.parts;
+    const { status, headline, config } = run.parts;
     const text = (selector, value) => {
       const element = card.querySelector(selector);
       if (element.textContent !== value) element.textContent = value;
     };
-    card.className = `card summary ${verdict.tone} ${status.training ? "training" : ""} ${run.shown ? "" : "off"}`;
+    card.className = `card summary ${headline.tone} ${status.training ? "training" : ""} ${run.shown ? "" : "off"}`;
     text(".game", [config.game?.name, config.algorithm].filter(Boolean).join(" · "));
     text(".state", status.training ? "training" : "stopped");
-    text(".verdict", verdict.title);
-    text(".detail", verdict.detail);
+    text(".headline", headline.title);
+    text(".detail", headline.detail);
     fill(
       card.querySelector("dl"),
       tilesOf(run).map(([name, value]) => h("div", {}, h("dt", { title: name }, name), h("dd", {}, value))),
@@ -34,7 +34,7 @@ function newCard(run, onToggle) {
   box?.style?.setProperty("accent-color", `var(--${colorOf(run)})`);
   const name = h("label", { class: "run" }, box, h("bdi", {}, run.name));
   const who = h("div", { class: "who" }, name, h("span", { class: "game muted" }), h("span", { class: "state" }));
-  return h("div", {}, h("div", {}, who, h("p", { class: "verdict" }), h("p", { class: "detail muted" })), h("dl"));
+  return h("div", {}, h("div", {}, who, h("p", { class: "headline" }), h("p", { class: "detail muted" })), h("dl"));
 }
 
 function tilesOf(run) {
@@ -45,7 +45,7 @@ function tilesOf(run) {
   const latest = (name) => run.whole.last(name) ?? (Number(status[name]) || 0);
   const speed = status.training ? run.whole.last("speed/steps_per_s") : Number(status.steps_per_s);
   const scores = opponentsOf(run)
-    .slice(0, MOST_OPPONENTS)
+    .slice(0, MAX_OPPONENTS)
     .map((name) => [`vs ${name}`, percent(run.scores.last(`validation/${name}/score`))]);
   return [
     best >= 0 && [`Elo of ${status.best}, the best`, whole(versions.elo[best])],
@@ -85,7 +85,7 @@ export function samplingText(runs) {
   return `A sample is shown: ${sampled.map(share).join(", ")}. Each point is true, but a spike between two is missed. ${hint}`;
 }
 
-/** Which terms pay now, as bars from a common zero. */
+/** The recent mean of each reward term, as bars from a common zero. */
 export function rewardBars(run, span, axis, whose) {
   const names = [...run.table.columns.keys()].filter((name) => name.startsWith("reward/"));
   const shown = (name) => within(present({ x: run.table.columns.get(axis), y: run.table.columns.get(name) }), span);

@@ -3,9 +3,9 @@
 import { fill, h } from "../dom.js";
 import { swatch } from "./chart.js";
 import { colorOf } from "./specs.js";
-import { count, figure, moment, percent, whole } from "./words.js";
+import { count, figure, moment, percent, whole } from "./format.js";
 
-const MOST_CONTRIBUTORS = 200;
+const MAX_CONTRIBUTORS = 200;
 
 const row = (tag, cells, attributes) =>
   h(
@@ -29,7 +29,7 @@ export function showContributors(holder, run, whose) {
     ["Last seen", (worker) => moment(worker.last_seen)],
     workers.some((worker) => worker.last_error) && ["Last error", (worker) => `${worker.last_error ?? ""}`],
   ].filter(Boolean);
-  const rows = workers.slice(0, MOST_CONTRIBUTORS).map((worker) =>
+  const rows = workers.slice(0, MAX_CONTRIBUTORS).map((worker) =>
     row(
       "td",
       columns.map(([, cell]) => cell(worker)),

@@ -2,9 +2,9 @@
 
 import { fill, h } from "../dom.js";
 import { Curve } from "./curve.js";
-import { percent, signed } from "./words.js";
+import { percent, signed } from "./format.js";
 
-const MOST_CARDS = 2;
+const MAX_CARDS = 2;
 const sum = (amounts) => Object.values(amounts).reduce((total, amount) => total + amount, 0);
 const amountOf = (amounts, term) => (Object.hasOwn(amounts, term) ? amounts[term] : 0);
 
@@ -14,11 +14,11 @@ export class Agents {
   constructor(timeline, { onPick, onSeek }) {
     this.timeline = timeline;
     const seats = timeline.seatsByTeam;
-    this.isList = seats.length > MOST_CARDS;
+    this.isList = seats.length > MAX_CARDS;
     this.chips = (this.isList ? seats : []).map((seat) => {
-      const [deed, value] = [h("span", { class: "muted" }), h("b", { title: "Value estimate" })];
-      const parts = [swatch(timeline.colourOf(seat)), h("span", {}, timeline.nameOf(seat)), deed, value];
-      return { seat, deed, value, button: h("button", { onclick: () => onPick(seat) }, parts) };
+      const [taken, value] = [h("span", { class: "muted" }), h("b", { title: "Value estimate" })];
+      const parts = [swatch(timeline.colourOf(seat)), h("span", {}, timeline.nameOf(seat)), taken, value];
+      return { seat, taken, value, button: h("button", { onclick: () => onPick(seat) }, parts) };
     });
     this.cards = (this.isList ? [0] : seats).map(() => new Card(timeline, onSeek));
     const list = this.isList && h("div", { class: "viewer-chips" }, this.chips.map((chip) => chip.button));
@@ -26,10 +26,10 @@ export class Agents {
   }
 
   show(moment, picked) {
-    for (const { seat, button, deed, value } of this.chips) {
+    for (const { seat, button, taken, value } of this.chips) {
       const now = moment.seats[seat];
       button.setAttribute("aria-pressed", seat === picked);
-      deed.textContent = now.acted ? now.actions.map((action) => action.taken).join(", ") : "";
+      taken.textContent = now.acted ? now.actions.map((action) => action.taken).join(", ") : "";
       value.textContent = now.value == null ? "" : signed(now.value);
     }
     this.cards.forEach((card, index) => card.show(this.isList ? picked : this.timeline.seatsByTeam[index], moment));

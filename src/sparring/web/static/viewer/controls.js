@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { SPEEDS } from "./playhead.js";
-import { clock } from "./words.js";
+import { clock } from "./format.js";
 
 const SKIP_S = 5;
 
@@ -29,7 +29,7 @@ export class Controls {
     );
   }
 
-  /** Whether the key was one of its own. */
+  /** Handles a key, and returns whether it is one of the controls' keys. */
   obey(key, far = false) {
     const { playhead } = this;
     const step = (way) => (far ? playhead.seek(playhead.time + way * SKIP_S) : playhead.stopAt(playhead.index + way));

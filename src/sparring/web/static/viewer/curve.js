@@ -2,7 +2,7 @@
 
 import { h, themeColor } from "../dom.js";
 import { clamp, freshContext } from "./surface.js";
-import { signed } from "./words.js";
+import { signed } from "./format.js";
 
 const AXIS_PX = 42;
 const MARGIN_PX = 7;

@@ -5,7 +5,7 @@ import { clamp, freshContext } from "./surface.js";
 
 const SMALLEST_RADIUS_PX = 2;
 const SMALLEST_LABELLED_PX = 7;
-const LEAP = 0.2; // of the field: a shape that moves further in one frame was put there, and does not glide
+const MAX_MOVE = 0.2; // of the field: a shape that moves further in one frame has teleported, and is not interpolated
 
 export class Field {
   constructor({ header, shirts }) {
@@ -17,7 +17,7 @@ export class Field {
     this.shapes = [];
   }
 
-  /** `shapes`, a `part` of the way to `next`. The shapes of the seat `marked` get a ring. */
+  /** Draws `shapes`, the fraction `part` of the way to `next`. The shapes of the seat `marked` get a ring. */
   draw(shapes, next, part, marked) {
     const { context, width, height } = freshContext(this.element);
     const [left, bottom, right, top] = this.header.bounds;
@@ -50,7 +50,7 @@ export class Field {
     const targets = new Map(next.filter((shape) => shape.id != null).map((shape) => [shape.id, shape]));
     return shapes.map((shape) => {
       const target = targets.get(shape.id);
-      if (!target || Math.hypot(target.x - shape.x, target.y - shape.y) > LEAP * this.span) return shape;
+      if (!target || Math.hypot(target.x - shape.x, target.y - shape.y) > MAX_MOVE * this.span) return shape;
       const between = (key) => (shape[key] ?? 0) + ((target[key] ?? 0) - (shape[key] ?? 0)) * part;
       const moved = { ...shape, x: between("x"), y: between("y"), z: between("z") };
       if (shape.kind === "box" || (shape.angle != null && target.angle != null)) {

@@ -76,10 +76,10 @@ export class Keys {
     const advice = this.playing ? "Esc pauses." : "Paused. Press any of these keys to play.";
     if (this.advice.textContent !== advice) this.advice.textContent = advice;
     const held = new Set([...this.held, ...this.padHeld]);
-    const entries = Object.entries(this.legend).map(([deed, codes]) => {
+    const entries = Object.entries(this.legend).map(([action, codes]) => {
       const names = new Set(codes.filter((code) => this.padPoll || !code.startsWith("Pad")).map(nameOfKey));
       const keys = h("dt", {}, [...names].map((name) => h("kbd", {}, name)));
-      return h("div", { class: codes.some((code) => held.has(code)) && "held" }, keys, h("dd", {}, deed));
+      return h("div", { class: codes.some((code) => held.has(code)) && "held" }, keys, h("dd", {}, action));
     });
     fill(this.list, entries);
   }

@@ -6,8 +6,8 @@ import { Moves } from "./moves.js";
 import { Timeline } from "./timeline.js";
 import { Viewer, mountViewer } from "./viewer.js";
 
-const MOST_FRAMES = 4000; // of a live match, to look back over
-const [main, title, tally, link] = ["main", "#title", "#tally", "#link"].map((name) => document.querySelector(name));
+const MAX_FRAMES = 4000; // of a live match, to look back over
+const [main, title, results, link] = ["main", "#title", "#results", "#link"].map((name) => document.querySelector(name));
 let isOver = false;
 
 async function post(path, body) {
@@ -20,9 +20,9 @@ async function post(path, body) {
   }
 }
 
-function showTally({ first, second, wins, draws, losses }) {
+function showResults({ first, second, wins, draws, losses }) {
   const drawn = draws > 0 && h("span", { class: "muted" }, `${draws} drawn`);
-  fill(tally, h("span", {}, first), h("b", {}, `${wins} – ${losses}`), h("span", {}, second), drawn);
+  fill(results, h("span", {}, first), h("b", {}, `${wins} – ${losses}`), h("span", {}, second), drawn);
 }
 
 function followLive({ session, person: role }) {
@@ -36,9 +36,9 @@ function followLive({ session, person: role }) {
     header: (header) => viewer.offer((timeline = new Timeline(header))),
     frame: ({ number, frame, totals }) => {
       timeline.put(number, frame, totals);
-      timeline.keepNewest(MOST_FRAMES);
+      timeline.keepNewest(MAX_FRAMES);
     },
-    tally: showTally,
+    results: showResults,
     question: (question) => person.ask(question),
     over: () => {
       isOver = true;
@@ -47,7 +47,7 @@ function followLive({ session, person: role }) {
       link.textContent = "No more matches";
     },
   };
-  source.onmessage = ({ data }) => Object.entries(JSON.parse(data)).forEach(([kind, news]) => handlers[kind](news));
+  source.onmessage = ({ data }) => Object.entries(JSON.parse(data)).forEach(([topic, value]) => handlers[topic](value));
   source.onopen = () => (link.textContent = "");
   source.onerror = () => (link.textContent = "Connection lost");
 }

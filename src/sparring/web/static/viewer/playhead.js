@@ -1,12 +1,12 @@
-// Where in a timeline the viewer stands, and how that moves.
+// The viewer's position in a timeline, and how it advances.
 
 import { clamp } from "./surface.js";
 
 export const SPEEDS = [0.1, 0.25, 0.5, 1, 2, 4, 8];
-const MOST_LAG_S = 1;
+const MAX_LAG_S = 1;
 
 export class Playhead {
-  /** A live one follows the newest frame until it is paused or moved. */
+  /** A live playhead follows the newest frame until it is paused or moved. */
   constructor(isLive) {
     Object.assign(this, { isLive, following: isLive, playing: true, speed: 1, time: 0, timeline: null });
   }
@@ -22,12 +22,12 @@ export class Playhead {
     if (this.playing && this.time === end) this.isLive ? this.goLive() : (this.playing = false);
   }
 
-  /** Glides towards the newest frame, and hurries when it is more than one behind. */
+  /** Moves towards the newest frame, and speeds up when it is more than one frame behind. */
   follow(seconds) {
     const { start, end, moments, hasClock } = this.timeline;
     const gap = end - (moments.at(-2)?.time ?? end);
     const lag = end - this.time - gap;
-    const isFar = !hasClock || lag > MOST_LAG_S;
+    const isFar = !hasClock || lag > MAX_LAG_S;
     this.time = isFar ? end : clamp(this.time + seconds * (1 + 6 * Math.max(lag, 0)), start, end);
   }
 

@@ -2,7 +2,7 @@
 
 import { fill, h } from "../dom.js";
 import { swatch } from "./agents.js";
-import { clock } from "./words.js";
+import { clock } from "./format.js";
 
 export class Scoreboard {
   constructor(timeline) {

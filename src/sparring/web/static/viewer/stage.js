@@ -30,7 +30,7 @@ export class Stage {
     return (this.field ? this.field.aspect : this.galleryAspect) >= 2;
   }
 
-  /** `frame`, a `part` of the way to `next`. */
+  /** Draws `frame`, the fraction `part` of the way to `next`. */
   draw(frame, next, part, marked) {
     this.showPictures(frame.pictures ?? []);
     this.showText(frame.text ?? "");
@@ -64,7 +64,7 @@ export class Stage {
     this.text.style.minHeight = `${Math.min(rows, 30) * LETTER.height}em`;
   }
 
-  /** One size of letters suits the whole match. */
+  /** The font size fits the whole match. */
   measure(text = "") {
     const lines = text.trimEnd().split("\n");
     const columns = Math.max(this.extent.columns, ...lines.map((line) => line.length));

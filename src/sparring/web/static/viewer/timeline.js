@@ -1,4 +1,4 @@
-// The frames of one match, and how each seat stands at each of them.
+// The frames of one match, and each seat's state at each frame.
 
 const FRESH_S = 0.6; // a seat may act less often than there are frames, and its panel should not flicker
 const NOTHING_YET = { value: null, actions: [], actedAt: -Infinity, rewards: {}, totals: {} };
@@ -31,7 +31,7 @@ export class Timeline {
     return this.last?.frame.seconds != null;
   }
 
-  /** A frame with the last one's number takes its place. `totals`, by seat, make up for frames that were missed. */
+  /** A frame with the last one's number replaces it. `totals`, by seat, make up for frames that were missed. */
   put(number, frame, totals) {
     if (this.last?.number === number) this.moments.pop();
     const before = this.last;
@@ -58,7 +58,7 @@ export class Timeline {
     this.moments.splice(0, this.moments.length - count);
   }
 
-  /** Of the last moment that is not after `time`. */
+  /** The index of the last moment that is not after `time`. */
   indexAt(time) {
     let [low, high] = [0, this.moments.length - 1];
     while (low < high) {

@@ -8,7 +8,7 @@ import { Scoreboard } from "./scoreboard.js";
 import { Stage } from "./stage.js";
 import { Timeline } from "./timeline.js";
 
-const LONGEST_TICK_S = 0.25; // a hidden tab gets no ticks, and goes on from where it was
+const MAX_TICK_S = 0.25; // a hidden tab gets no ticks, and goes on from where it was
 const styled = new Promise((resolve) => {
   const href = new URL("viewer.css", import.meta.url).pathname;
   document.head.append(h("link", { rel: "stylesheet", href, onload: resolve, onerror: resolve }));
@@ -72,7 +72,7 @@ export class Viewer {
     const { playhead } = this;
     if (this.offered?.last && (playhead.following || !playhead.timeline)) this.#build(this.offered);
     if (playhead.timeline) {
-      playhead.advance(Math.min(Math.max(now - this.ticked, 0) / 1000, LONGEST_TICK_S) || 0);
+      playhead.advance(Math.min(Math.max(now - this.ticked, 0) / 1000, MAX_TICK_S) || 0);
       this.#draw();
     }
     this.ticked = now;

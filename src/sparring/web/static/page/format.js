@@ -1,4 +1,4 @@
-// Numbers and names as people read them.
+// Formats numbers and names for the dashboard.
 
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const COMPACT_EXACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 7 });

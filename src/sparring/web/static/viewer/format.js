@@ -1,4 +1,4 @@
-// Numbers as the viewer writes them.
+// Formats numbers for the viewer.
 
 export function signed(number) {
   const size = Math.abs(number);
