@@ -1,7 +1,6 @@
 """An HTTP server on a thread of its own. It reads and checks requests there, and hands them over in batches."""
 
 import asyncio
-import logging
 import math
 import socket
 import threading
@@ -18,10 +17,8 @@ from aiohttp import web
 from sparring.core.errors import SparringError
 from sparring.games.http.bodies import Refusal, text_of
 from sparring.games.http.options import TOKEN_VARIABLE, ServerOptions, url_of
+from sparring.web.server import ServerThread
 from sparring.web.tokens import is_same_token
-
-# Its tracebacks for requests that are not HTTP would quote them, token and all. The caller gets a 400 anyway.
-_unheard = logging.Logger("aiohttp", logging.CRITICAL)
 
 READ_TIMEOUT_S = 5.0  # for a connection's first headers, and for each body
 ANSWER_TIMEOUT_S = 30.0
@@ -59,12 +56,15 @@ class Server(Generic[MessageT]):
         self._calls: list[Call[MessageT]] = []
         self._wanted = 1
         self._answers: list[tuple[Call[MessageT], Reply]] = []
-        self._unproven: set[web.RequestHandler] = set()  # connections that have yet to send a request
         self._open: set[asyncio.Future[Reply]] = set()
-        self._loop = asyncio.new_event_loop()
-        self._stop = asyncio.Event()
-        self._thread = threading.Thread(target=self._run, args=(listener, readers), name="http", daemon=True)
-        self._thread.start()
+        self._thread = ServerThread(
+            self._application(readers),
+            listener,
+            max_connections=2 * options.max_matches + SPARE_CONNECTIONS,
+            first_request_timeout_s=READ_TIMEOUT_S,
+            keepalive_timeout=IDLE_CONNECTION_S,
+            shutdown_timeout=0.5,
+        )
 
     def take(self, timeout_s: float, expected: int = 1) -> list[Call[MessageT]]:
         """Waits `timeout_s` at most for the first call, and then a moment for `expected` in all."""
@@ -84,55 +84,26 @@ class Server(Generic[MessageT]):
     def flush(self) -> None:
         answers, self._answers = self._answers, []
         if answers:
-            self._loop.call_soon_threadsafe(_resolve, answers)
+            self._thread.loop.call_soon_threadsafe(_resolve, answers)
 
     def close(self) -> None:
         if self._thread.is_alive():
             self.flush()
-            self._loop.call_soon_threadsafe(self._stop.set)
-            self._thread.join()
+            self._thread.close()
 
-    def _run(self, listener: socket.socket, readers: Mapping[str, Callable[[str], MessageT]]) -> None:
-        with listener, asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(self._serve(listener, readers))
-
-    async def _serve(self, listener: socket.socket, readers: Mapping[str, Callable[[str], MessageT]]) -> None:
+    def _application(self, readers: Mapping[str, Callable[[str], MessageT]]) -> web.Application:
         app = web.Application(client_max_size=self._options.max_body_kb * 1024 + 1)
         app.router.add_route("HEAD", "/", self._handler(None, ""))
         for route, reader in readers.items():
             method, path = route.split()
             app.router.add_route(method, path, self._handler(reader, ""))
         app.router.add_route("*", "/{rest:.*}", self._handler(None, ", ".join(readers)))
-        runner = web.AppRunner(
-            app,
-            access_log=None,
-            logger=_unheard,
-            auto_decompress=False,
-            keepalive_timeout=IDLE_CONNECTION_S,
-            shutdown_timeout=0.5,
-        )
-        await runner.setup()
-        assert runner.server is not None
-        connections = runner.server
-        listening = await self._loop.create_server(lambda: self._connect(connections), sock=listener, backlog=1024)
-        await self._stop.wait()
-        listening.close()
+        app.on_shutdown.append(self._refuse_open_calls)
+        return app
+
+    async def _refuse_open_calls(self, app: web.Application) -> None:
         for reply in self._open:
             _settle(reply, Refusal("the server is stopping", HTTPStatus.SERVICE_UNAVAILABLE))
-        await runner.cleanup()
-
-    def _connect(self, connections: web.Server) -> asyncio.Protocol:
-        if len(connections.connections) >= 2 * self._options.max_matches + SPARE_CONNECTIONS:
-            return _TurnAway()
-        connection = connections()
-        self._unproven.add(connection)
-        self._loop.call_later(READ_TIMEOUT_S, self._drop_if_unproven, connection)
-        return connection
-
-    def _drop_if_unproven(self, connection: web.RequestHandler) -> None:
-        if connection in self._unproven:
-            self._unproven.remove(connection)
-            connection.force_close()
 
     def _handler(
         self, reader: Callable[[str], MessageT] | None, routes: str
@@ -140,7 +111,6 @@ class Server(Generic[MessageT]):
         """With no reader it says that the server is alive, or else which `routes` there are."""
 
         async def handle(request: web.Request) -> web.Response:
-            self._unproven.discard(request.protocol)
             if reader is None:
                 unknown = Refusal(f"there is no such route; use {routes}", HTTPStatus.NOT_FOUND)
                 return _response(unknown if routes else "")
@@ -179,7 +149,7 @@ class Server(Generic[MessageT]):
         raise Refusal(f"the body is over {limit_kb} KiB; send less, or raise game.max_body_kb", HTTPStatus(413))
 
     async def _ask(self, request: web.Request, message: MessageT) -> Reply:
-        call = Call(message, self._loop.create_future())
+        call = Call(message, asyncio.get_running_loop().create_future())
         with self._arrival:
             self._calls.append(call)
             if len(self._calls) == self._wanted:
@@ -197,13 +167,6 @@ class Server(Generic[MessageT]):
             return Refusal(f"no player was free for {ANSWER_TIMEOUT_S:g} s", HTTPStatus.SERVICE_UNAVAILABLE)
         finally:
             self._open.discard(call.reply)
-
-
-class _TurnAway(asyncio.Protocol):
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        assert isinstance(transport, asyncio.WriteTransport)
-        transport.write(b"HTTP/1.1 503 Too Many Connections\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
-        transport.close()
 
 
 def _listen(host: str, port: int) -> socket.socket:
