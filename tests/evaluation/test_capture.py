@@ -28,7 +28,7 @@ def frozen(agent, runner):
     return Entrant.frozen("agent", agent, runner.lane_count, np.random.default_rng(0), greedy=False)
 
 
-def judging_agent(game, settings=None, **valuation):
+def agent_with_values(game, settings=None, **valuation):
     agent = new_agent(*configure(game, settings), sharpness=100)
     policy = agent.policies["default"]
     policy.valuation = Valuation(**valuation)
@@ -43,7 +43,7 @@ def race(agent=None, *, fault="", **more):
     return runner, LiveMatch(runner, [player, WALKER], 0, game="race", **more)
 
 
-def test_a_match_is_filmed_as_it_was_played():
+def test_a_match_is_captured_as_it_was_played():
     agent = fixed_agent(*configure(RACE), 2)
     agent.policies["default"].heads.output.bias.data[0] = 50  # it runs when it may, and otherwise waits
     runner, live = race(agent)
@@ -67,7 +67,7 @@ def test_a_match_is_filmed_as_it_was_played():
 @pytest.mark.parametrize("separate_critic", [False, True])
 def test_values_and_chances_are_those_of_one_pass_over_the_whole_match(memory, separate_critic):
     settings = {"policy.memory": memory, "policy.separate_critic": separate_critic}
-    agent, policy = judging_agent(RACE, settings, kind="state")
+    agent, policy = agent_with_values(RACE, settings, kind="state")
     *frames, _ = race(agent)[1]
     seen = torch.tensor([[frame["shapes"][0]["x"], time, time] for time, frame in enumerate(frames)]) / 8
     legal = torch.tensor([[True, True, time % 2 == 0] for time in range(4)])
@@ -84,22 +84,22 @@ def test_values_and_chances_are_those_of_one_pass_over_the_whole_match(memory, s
 
 
 def test_dqns_value_is_that_of_its_best_action():
-    _, policy = judging_agent("tests.toys:Shop", kind="best_action", temperature=0.02)
+    _, policy = agent_with_values("tests.toys:Shop", kind="best_action", temperature=0.02)
     observations = {"observation": np.eye(4, dtype=np.float32)}
     masks = {"buy": np.array([[1, 1], [1, 1], [0, 1], [1, 0]], bool), "item": np.ones((4, 4), bool)}
     shown = [thought.value for thought in think(policy, observations, masks, np.zeros((4, 0), np.float32))]
     with torch.no_grad():
         for parameter in policy.heads.output.parameters():
             parameter *= 0.02  # the learner's own network
-        judged = ActionValues.of(policy, as_tensors(observations), as_tensors(masks))
+        action_values = ActionValues.of(policy, as_tensors(observations), as_tensors(masks))
         actions = [{"buy": torch.full((4,), n // 4), "item": torch.full((4,), n % 4)} for n in range(8)]
-        best = torch.stack([judged.of_actions(action) for action in actions]).amax(0)
+        best = torch.stack([action_values.of_actions(action) for action in actions]).amax(0)
     assert shown == pytest.approx(best.tolist(), rel=1e-4)
-    assert not torch.allclose(best, judged.values, rtol=1e-3)
+    assert not torch.allclose(best, action_values.values, rtol=1e-3)
 
 
 def test_a_value_layer_that_no_algorithm_trains_shows_no_value():
-    agent, _ = judging_agent(RACE, kind="none")
+    agent, _ = agent_with_values(RACE, kind="none")
     assert "value" not in next(race(agent)[1])["agents"][0]
 
 

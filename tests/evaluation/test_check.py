@@ -8,7 +8,6 @@ import pytest
 from sparring.core.scene import Disc, Sketch, Stage
 from sparring.core.spec import Categorical, Vector
 from sparring.evaluation.check import check_game
-from sparring.evaluation.check import random_play as trial
 from sparring.games.adapters.batching import BatchedGame
 from sparring.games.adapters.plain import Turn, simple_spec
 
@@ -37,7 +36,7 @@ class Faulty:
         return {}
 
 
-class Showy(Faulty):
+class Drawn(Faulty):
     def stage(self):
         return Stage(None if self.fault == "bounds" else (0, 0, 1, 1))
 
@@ -91,7 +90,7 @@ def test_a_sound_but_biased_game():
 
 
 def test_the_report_says_what_a_game_shows():
-    reports = [check_game({"name": name}, matches=2) for name in ("faulty:Faulty", "faulty:Showy", "examples.nim:Nim")]
+    reports = [check_game({"name": name}, matches=2) for name in ("faulty:Faulty", "faulty:Drawn", "examples.nim:Nim")]
     assert [(report.shows, report.problems) for report in reports] == [([], []), (["shapes"], []), (["text"], [])]
 
 
@@ -104,12 +103,12 @@ def test_the_report_says_what_a_game_shows():
         ("Faulty", "mask", "seat 0 must act, but its mask 'target' allows nothing"),
         ("Faulty", "crash", "IndexError at test_check.py"),
         ("Faulty", "endless", "had not ended after"),
-        ("Showy", "bounds", "the stage has no bounds"),
-        ("Showy", "place", "shapes.0.disc.x"),
-        ("Showy", "team", "the teams are 0 to 1"),
-        ("Showy", "none", "scene returned a NoneType"),
-        ("Showy", "names", "give a string for each choice"),
-        ("Showy", "keys", "a legal value for 'kind'"),
+        ("Drawn", "bounds", "the stage has no bounds"),
+        ("Drawn", "place", "shapes.0.disc.x"),
+        ("Drawn", "team", "the teams are 0 to 1"),
+        ("Drawn", "none", "scene returned a NoneType"),
+        ("Drawn", "names", "give a string for each choice"),
+        ("Drawn", "keys", "a legal value for 'kind'"),
         ("FaultyBatch", "dtype", "rewards holds float64; it must hold float32"),
         ("FaultyBatch", "bot", "is acting, but a bot plays it"),
         ("FaultyBatch", "ended", "is acting in a match that has ended"),
@@ -117,7 +116,7 @@ def test_the_report_says_what_a_game_shows():
     ],
 )
 def test_a_fault_is_a_problem(factory, fault, message, monkeypatch):
-    monkeypatch.setattr(trial, "_ENDLESS_STEPS", 10)
+    monkeypatch.setattr("sparring.evaluation.check._ENDLESS_STEPS", 10)
     report = check_game({"name": f"faulty:{factory}", "args": {"fault": fault}}, seconds=0.5)
     assert len(report.problems) == 1
     assert message in report.problems[0]

@@ -102,7 +102,7 @@ def test_players_whose_rules_differ_are_refused_until_the_user_chooses(policy, g
         ("dota", "observation", "original", "relative"),
     ],
 )
-def test_a_game_that_takes_no_guests_refuses_a_player_of_another_view(policy, tmp_path, game, key, own, other):
+def test_a_game_with_one_view_for_all_refuses_a_player_of_another_view(policy, tmp_path, game, key, own, other):
     first, second = policy("a", game, **{key: own}), policy("b", game, **{key: other})
     for players in ((first, second), (second, first)):
         with pytest.raises(SparringError, match=f"b.safetensors has game.{key} ="):

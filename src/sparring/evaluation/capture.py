@@ -1,4 +1,4 @@
-"""Cameras for matches outside a run: one that gives a match frame by frame, and one that stores a series."""
+"""Captures matches outside a run: one live match frame by frame, or a series of matches as replay files."""
 
 import itertools
 import threading
@@ -19,7 +19,7 @@ from sparring.rollout.capture import Start, Take
 from sparring.rollout.controllers import Entrant
 from sparring.rollout.runner import MatchRunner, Seatings
 
-MOST_STORED = 100  # of a series
+MAX_STORED = 100  # matches of a series
 
 
 class LiveMatch:
@@ -41,7 +41,7 @@ class LiveMatch:
             raise ValueError("a live match needs an entrant for each seat, of at most two different players")
         self._runner, self._stop = runner, stop or threading.Event()
         self._frames: deque[Record] = deque()
-        self._new_take = partial(Take, runner, deliver=self._receive, game=game, eyes=eyes)
+        self._new_capture = partial(Take, runner, deliver=self._receive, game=game, eyes=eyes)
         self._admitted = [runner.cast.admit(player) for player in players]
         self._slots = np.flatnonzero(~runner.running)[:1]
         first_seats = np.zeros((1, runner.spec.seats), bool)
@@ -52,20 +52,20 @@ class LiveMatch:
 
     @property
     def header(self) -> Record:
-        """It plays until the match has first been polled. Empty if `stop` was set before that."""
-        while not self._take.header and self._goes_on():
+        """The replay header. This plays up to the match's first step, and is empty if `stop` is set before that."""
+        while not self._capture.header and self._is_running():
             self._runner.step()
-        return self._take.header
+        return self._capture.header
 
     def preview(self) -> Record:
-        """For a controller that is deciding: the frame that it decides on, which has no actions yet."""
-        return self._take.frame
+        """The current frame, which has no actions yet. A controller reads it while it chooses one."""
+        return self._capture.frame
 
     def __iter__(self) -> "LiveMatch":
         return self
 
     def __next__(self) -> Record:
-        while not self._frames and self._goes_on():
+        while not self._frames and self._is_running():
             self._runner.step()
         if not self._frames:
             raise StopIteration
@@ -76,31 +76,31 @@ class LiveMatch:
         if self._runner.camera is self:
             self._runner.camera = None
             self._runner.abort(self._slots[self._runner.running[self._slots]])
-            self._take.close()
+            self._capture.close()
             for entrant in self._admitted:
                 self._runner.cast.dismiss(entrant)
 
     def starting(self, slots: np.ndarray, setups: Setups, entrants: np.ndarray) -> None:
-        self._take: Take = self._new_take(Start.of(self._runner, slots, setups, entrants, 0))
+        self._capture: Take = self._new_capture(Start.of(self._runner, slots, setups, entrants, 0))
 
     def polled(self, step: Step) -> None:
         with blaming_the_game():
-            self._take.polled(step)
+            self._capture.polled(step)
 
     def chosen(self, step: Step, actions: dict[str, Arrays]) -> None:
         with blaming_the_game():
-            self._take.chosen(step, actions)
+            self._capture.chosen(step, actions)
 
     def _receive(self, frame: Record) -> None:
-        check_frame(line_of(frame), self._take.header)
+        check_frame(line_of(frame), self._capture.header)
         self._frames.append(frame)
 
-    def _goes_on(self) -> bool:
+    def _is_running(self) -> bool:
         return self._runner.camera is self and bool(self._runner.running[self._slots].any()) and not self._stop.is_set()
 
 
-class SeriesCamera:
-    """Stores the first `MOST_STORED` matches that start, in files that are numbered after any that are there."""
+class SeriesCapture:
+    """Stores the first `MAX_STORED` matches that start, in files that are numbered after any that are there."""
 
     def __init__(self, runner: MatchRunner, folder: Path, *, game: str) -> None:
         try:
@@ -110,47 +110,47 @@ class SeriesCamera:
         self._runner, self._game = runner, game
         self._folder = folder
         self._stored: list[Path] = []
-        self._takes: dict[int, Take] = {}
-        self._reels: dict[int, Reel] = {}
+        self._captures: dict[int, Take] = {}
+        self._writers: dict[int, Reel] = {}
         self.start_over()
 
     def start_over(self) -> None:
-        """The matches so far do not count, so they are not kept."""
+        """Deletes the replays so far, because the series starts again and those matches do not count."""
         for path in self._stored:
             discard(path)
-        for take in self._takes.values():
-            take.close()
-        self._stored, self._takes, self._reels, self._room = [], {}, {}, MOST_STORED
+        for capture in self._captures.values():
+            capture.close()
+        self._stored, self._captures, self._writers, self._remaining = [], {}, {}, MAX_STORED
         self._paths = (
             path for n in itertools.count(1) if not (path := self._folder / f"match-{n:04d}{SUFFIX}").exists()
         )
 
     def starting(self, slots: np.ndarray, setups: Setups, entrants: np.ndarray) -> None:
-        for row in range(min(len(slots), self._room)):
+        for row in range(min(len(slots), self._remaining)):
             start = Start.of(self._runner, slots, setups, entrants, row)
-            self._takes[start.slot] = Take(self._runner, start, partial(self._receive, start.slot), game=self._game)
-            self._room -= 1
+            self._captures[start.slot] = Take(self._runner, start, partial(self._receive, start.slot), game=self._game)
+            self._remaining -= 1
 
     def polled(self, step: Step) -> None:
         with blaming_the_game():
-            for take in list(self._takes.values()):
-                take.polled(step)
+            for capture in list(self._captures.values()):
+                capture.polled(step)
 
     def chosen(self, step: Step, actions: dict[str, Arrays]) -> None:
         with blaming_the_game():
-            for take in list(self._takes.values()):
-                take.chosen(step, actions)
+            for capture in list(self._captures.values()):
+                capture.chosen(step, actions)
 
     def _receive(self, slot: int, frame: Record) -> None:
-        if slot not in self._reels:
-            self._reels[slot] = Reel(self._takes[slot].header)
-        self._reels[slot].add(frame)
-        if "outcome" in frame or self._reels[slot].is_full:
-            self._takes.pop(slot).close()
-            reel = self._reels.pop(slot)
+        if slot not in self._writers:
+            self._writers[slot] = Reel(self._captures[slot].header)
+        self._writers[slot].add(frame)
+        if "outcome" in frame or self._writers[slot].is_full:
+            self._captures.pop(slot).close()
+            writer = self._writers.pop(slot)
             if frame.get("outcome", {}).get("status") == "aborted":
-                self._room += 1  # it is played again
+                self._remaining += 1  # it is played again
             else:
                 with output_file(path := next(self._paths)) as file:
-                    reel.save(file)
+                    writer.save(file)
                 self._stored.append(path)

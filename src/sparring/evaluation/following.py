@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from sparring.core.errors import SparringError
-from sparring.games.fingerprints.check import are_of_other_code
+from sparring.games.fingerprints.check import code_changed
 from sparring.games.registry import options_of
 from sparring.models.agent import Agent
 from sparring.storage.checkpoints import newest_first
@@ -15,10 +15,10 @@ log = logging.getLogger(__name__)
 
 
 class Follower:
-    """The agent's weights are replaced in place, so no match restarts. A name that is no local run changes nothing."""
+    """Replaces the agent's weights in place, so no match restarts. It does nothing if `name` is not a local run."""
 
     def __init__(self, name: str, agent: Agent) -> None:
-        self.steps: int | None = None  # that the run had made at the checkpoint, once one was taken
+        self.steps: int | None = None  # the run's step count at the loaded checkpoint, once there is one
         self._name, self._agent = name, agent
         self._folder = RunFolder(Path(name)).checkpoints
         self._newest: list[str] = []
@@ -29,16 +29,16 @@ class Follower:
             if names and names[:1] != self._newest:
                 self._newest = names[:1]
                 fresh, extras, _ = load_newest(names, lambda name: (self._folder / name).read_bytes(), self._name)
-                self._take(fresh)
+                self._copy_weights(fresh)
                 self.steps = steps if isinstance(steps := extras.notes.get("steps"), int) else None
         except (SparringError, OSError) as error:
             log.warning("%s keeps the weights that it has: %s", self._name, error)
 
-    def _take(self, fresh: Agent) -> None:
+    def _copy_weights(self, fresh: Agent) -> None:
         fresh.require_fit(self._agent.spec, self._name)
         if fresh.settings != self._agent.settings:
             raise SparringError("its network has changed")
-        if are_of_other_code(self._agent.fingerprint, fresh.fingerprint):
+        if code_changed(self._agent.fingerprint, fresh.fingerprint):
             raise SparringError("it was resumed with changed code; start this command again")
         if (
             fresh.game != self._agent.game

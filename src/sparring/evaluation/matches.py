@@ -9,7 +9,7 @@ from typing import Any
 from sparring.core.errors import SparringError
 from sparring.core.files import Where
 from sparring.core.scores import score_interval
-from sparring.evaluation.capture import SeriesCamera
+from sparring.evaluation.capture import SeriesCapture
 from sparring.evaluation.seating import choose_game, load_players, seated
 from sparring.games.registry import played_on
 from sparring.league.plan import RANDOM
@@ -22,7 +22,7 @@ from sparring.settings import whole_number
 
 @dataclass(frozen=True)
 class MatchResult:
-    """For the first player. A draw scores 0.5, and `low` to `high` is the score's 95% interval."""
+    """The first player's results. A draw scores 0.5, and `low` to `high` is the score's 95% interval."""
 
     wins: int
     draws: int
@@ -30,8 +30,8 @@ class MatchResult:
     score: float
     low: float
     high: float
-    distinct: int  # matches that were not an earlier one played again; the interval rests on these alone
-    opening: int  # if above 0, matches opened by chance, because the players would have repeated a few games
+    distinct: int  # matches that did not repeat an earlier one move for move; the interval counts only these
+    opening: int  # if above 0, matches had random openings, because the players would have repeated a few games
     played_on: str  # simulator, real game, or environment
 
     @staticmethod
@@ -46,7 +46,7 @@ class MatchResult:
         return replace(self, wins=self.losses, losses=self.wins, score=score, low=low, high=high)
 
     def as_record(self, first: str, second: str, *, distinct: bool) -> Record:
-        """If `distinct`, scaled down to as many matches as were."""
+        """The result as a record for ratings. If `distinct`, it is scaled down to the number of distinct matches."""
         played = self.wins + self.draws + self.losses
         matches = self.distinct if distinct else played
         wins, not_lost = (round(count * matches / played) for count in (self.wins, self.wins + self.draws))
@@ -114,10 +114,10 @@ def play_pairs(
     *,
     mirrored: bool = True,
 ) -> list[MatchResult]:
-    """Of each two players, in the order of `itertools.combinations`. `mirrored` is as for `Series`."""
+    """Plays a series for each pair, in the order of `itertools.combinations`. For `mirrored`, see `Series`."""
     with seated(players, table, matches, seed, mode, greedy, filmed=replays is not None) as (runner, entrants, index):
-        camera = runner.camera = None if replays is None else SeriesCamera(runner, Path(replays), game=table["name"])
-        on_restart = camera.start_over if camera else lambda: None
+        capture = runner.camera = None if replays is None else SeriesCapture(runner, Path(replays), game=table["name"])
+        on_restart = capture.start_over if capture else lambda: None
         pairs = itertools.combinations(entrants, 2)
         played = (
             play_series(runner, *pair, index, matches, mirrored=mirrored, on_restart=on_restart) for pair in pairs

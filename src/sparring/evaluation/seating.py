@@ -1,4 +1,4 @@
-"""Makes a game ready for players that come from anywhere, each with its own settings."""
+"""Sets up a match outside a run: loads the players, reconciles their game settings, and seats them in the game."""
 
 import json
 import os
@@ -32,13 +32,14 @@ from sparring.rollout.runner import MatchRunner
 from sparring.settings import parse_settings, suggest
 from sparring.storage.folder import RunFolder
 
-MOST_MATCHES = 10_000_000
+Table = dict[str, Any]
+MAX_MATCHES = 10_000_000
 _SLOTS = 64
 
 
 def load_players(names: Sequence[Where], game: Where | None, settings: Mapping[str, Any] | None) -> list[Player]:
-    named = _named_table(game, settings)
-    return [load_player(os.fspath(name), named, bots=True) for name in names]
+    given = _user_table(game, settings)
+    return [load_player(os.fspath(name), given, bots=True) for name in names]
 
 
 def choose_game(
@@ -48,33 +49,33 @@ def choose_game(
     allow_changed_code: bool = False,
     view_of: Player | None = None,
 ) -> dict[str, Any]:
-    """The `[game]` table to play by, whatever the order of the players.
+    """The `[game]` table for the match. It does not depend on the order of the players.
 
-    What the user leaves unsaid comes from the players that sparring trained for the game, or else from those that name
-    it. The game's own view is that of one of them: of `view_of`, if it is among them.
+    Keys that the user has not set come from the players that sparring trained for the game, or else from imported
+    players that name it. The game takes its view from one of those: from `view_of`, if it is among them.
     """
-    named = _named_table(game, settings)
-    naming = [player for player in players if player.contender and "name" in player.contender.game]
-    own = [player for player in naming if not player.foreign]
-    if "name" in named:
-        own = [player for player in own if player.contender and player.contender.game["name"] == named["name"]]
+    given = _user_table(game, settings)
+    with_game = [player for player in players if player.contender and "name" in player.contender.game]
+    own = [player for player in with_game if not player.foreign]
+    if "name" in given:
+        own = [player for player in own if player.contender and player.contender.game["name"] == given["name"]]
     tables: dict[str, dict[str, Any]] = {}
-    # A stranger's file may name whatever code the user has named, or a trusted player has.
-    for player in sorted(own if own or game else naming, key=lambda player: (not player.trusted, player.name)):
-        vouched = merge(next(iter(tables.values()), {}), named)
-        table = without_run_keys(player.game(vouched) or {})
-        if not player.trusted and any(secrets_in({"name": table.get("name"), **vouched})):
+    # Trusted players go first, because an untrusted file may name only code that they or the user have named.
+    for player in sorted(own if own or game else with_game, key=lambda player: (not player.trusted, player.name)):
+        approved = merge(next(iter(tables.values()), {}), given)
+        table = without_run_keys(player.game(approved) or {})
+        if not player.trusted and any(secrets_in({"name": table.get("name"), **approved})):
             table = without_addresses(table)
-        table = filled_in(table, vouched)
-        tables[player.name] = table if player.foreign else trained_table(merge(table, named))
-    if not tables and "name" not in named:
+        table = filled_in(table, approved)
+        tables[player.name] = table if player.foreign else trained_table(merge(table, given))
+    if not tables and "name" not in given:
         for player in players:
             if player.contender is None and player.name not in (RANDOM, SCRIPTED):
                 raise SparringError(f"{no_such_player(player.name)}; for one of a game's bots, add --game")
         raise SparringError("no player says which game this is; name it with --game")
     if view_of and view_of.name in tables:
         tables = {view_of.name: tables[view_of.name]} | tables
-    table = common_table(tables, named) if tables else named
+    table = _common_table(tables, given) if tables else given
     require_same_code(players, table, CodeCheck(allow_changed_code))
     return table
 
@@ -91,9 +92,12 @@ def seated(
     contested: bool = True,
     filmed: bool = False,
 ) -> Iterator[tuple[MatchRunner, list[Entrant], int]]:
-    """The game made ready, the players' entrants, and the mode's index. Rewards are worked out only if `filmed`."""
-    if not 1 <= matches <= MOST_MATCHES:
-        raise SparringError(f"matches is {matches}; it must be from 1 to {MOST_MATCHES:,}")
+    """Makes the game, and yields its runner, the seated players and the mode's index.
+
+    With `contested`, the mode must have two teams or more. Rewards are computed only with `filmed`, for replays.
+    """
+    if not 1 <= matches <= MAX_MATCHES:
+        raise SparringError(f"matches is {matches}; it must be from 1 to {MAX_MATCHES:,}")
     if seed < 0:
         raise SparringError(f"seed is {seed}; it must not be negative")
     for player in players:
@@ -126,8 +130,8 @@ def _trained_weights(players: Sequence[Player], table: Mapping[str, Any]) -> dic
     return {}
 
 
-def _named_table(game: Where | None, settings: Mapping[str, Any] | None) -> dict[str, Any]:
-    """As much of the `[game]` table as the user has written."""
+def _user_table(game: Where | None, settings: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The part of the `[game]` table that the user gave, as a game's name or file and as settings."""
     for key in settings or {}:
         if not key.startswith("game."):
             raise SparringError(f"{key} is a setting for training; here only game.KEY can be set")
@@ -160,12 +164,9 @@ def _one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-Table = dict[str, Any]
-
-
-def common_table(tables: dict[str, Table], named: Table) -> Table:
-    """`tables` are by player, and `named` is what the user wrote. Keys on which no result depends are the first's."""
-    tables = {player: _overridden(table, named) for player, table in tables.items()}
+def _common_table(tables: dict[str, Table], given: Table) -> Table:
+    """Merges the players' tables under the user's, `given`. Keys that cannot affect a result come from the first."""
+    tables = {player: _overridden(table, given) for player, table in tables.items()}
     _require_same(tables, "name", "name the game with --game")
     options = {player: options_of(table) for player, table in tables.items()}
     first, *others = options.values()
@@ -176,11 +177,11 @@ def common_table(tables: dict[str, Table], named: Table) -> Table:
     rules = {player: name | own.model_dump(mode="json", exclude=free) for player, own in options.items()}
     for key in next(iter(rules.values())):
         _require_same(rules, key, f"choose with --set game.{key}=VALUE")
-    return _overridden(next(iter(tables.values())), settled | named)
+    return _overridden(next(iter(tables.values())), settled | given)
 
 
 def _overridden(table: Table, top: Table) -> Table:
-    """A view that clashes with `top`, such as a padding too small for its modes, is left to its player."""
+    """`table` with `top` over it. View keys that clash are dropped, such as a padding too small for the modes."""
     merged = merge(table, top)
     try:
         options_of(merged)
@@ -190,11 +191,11 @@ def _overridden(table: Table, top: Table) -> Table:
     return merged
 
 
-def _require_same(tables: dict[str, Table], key: str, cure: str) -> None:
+def _require_same(tables: dict[str, Table], key: str, fix: str) -> None:
     values = [table[key] for table in tables.values()]
     if values.count(values[0]) < len(values):
         shown = {player: json.dumps(shared_game(table)[key]) for player, table in tables.items()}
         each = " and ".join(f"{text} for {player}" for player, text in shown.items())
         if len(set(shown.values())) == 1:
-            each, cure = f"{each}, and what is {HIDDEN} differs", f"choose with --set game.{key}.KEY=VALUE"
-        raise SparringError(f"game.{key} is {each}; {cure}")
+            each, fix = f"{each}, and what is {HIDDEN} differs", f"choose with --set game.{key}.KEY=VALUE"
+        raise SparringError(f"game.{key} is {each}; {fix}")

@@ -1,4 +1,4 @@
-"""Answers the matches of a game that calls over HTTP, without learning."""
+"""`sparring serve`: plays for a game that calls over HTTP, without learning."""
 
 import threading
 import time
@@ -12,7 +12,7 @@ from sparring.evaluation.seating import choose_game, load_players, seated
 from sparring.games.registry import listening_table
 from sparring.rollout.runner import Seatings
 
-LOOK_EVERY_S = 1
+REFRESH_EVERY_S = 1
 
 
 def serve(
@@ -26,7 +26,7 @@ def serve(
     settings: Mapping[str, Any] | None = None,
     allow_changed_code: bool = False,
 ) -> dict[str, Any]:
-    """Until `stop`. With an opponent, the two take turns at each side. The counts are for `player`."""
+    """Serves until `stop` is set, and returns the results of `player`. With an opponent, the two alternate sides."""
     names = [player] if opponent is None else [player, opponent]
     players = load_players(names, game, settings)
     table = listening_table(choose_game(players, game, settings, allow_changed_code))
@@ -34,7 +34,7 @@ def serve(
     counts, started = dict.fromkeys(("matches", "aborted", "wins", "draws", "losses"), 0), 0
     with seated(players, table, 1, seed, None, greedy, contested=opponent is not None) as (runner, entrants, mode):
         numbers = [runner.cast.admit(entrant) for entrant in entrants]
-        looked_at = time.monotonic()
+        refreshed_at = time.monotonic()
         while not stop.is_set():
             if len(idle := np.flatnonzero(~runner.running)):
                 modes, firsts, seconds = (np.full(len(idle), value) for value in (mode, numbers[0], numbers[-1]))
@@ -45,8 +45,8 @@ def serve(
             scores = endings.scores[~endings.aborted]
             ended = (len(scores), endings.aborted.sum(), *((scores == score).sum() for score in (1, 0.5, 0)))
             counts = {name: count + int(more) for (name, count), more in zip(counts.items(), ended, strict=True)}
-            if time.monotonic() - looked_at >= LOOK_EVERY_S:
-                looked_at = time.monotonic()
+            if time.monotonic() - refreshed_at >= REFRESH_EVERY_S:
+                refreshed_at = time.monotonic()
                 for follower in followers:
                     follower.refresh()
     return counts if opponent is not None else {name: counts[name] for name in ("matches", "aborted")}

@@ -1,1 +1,1 @@
-"""What a user's own code gives for a few fixed states. It is stored with weights, so that a later edit is noticed."""
+"""Detects edits to a user's code. A fingerprint is that code's output for a few fixed states, stored with weights."""

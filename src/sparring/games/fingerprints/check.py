@@ -1,4 +1,4 @@
-"""Takes fingerprints, and refuses weights whose fingerprint today's code does not give."""
+"""Takes fingerprints, and refuses weights whose stored fingerprint differs from that of the current code."""
 
 import json
 import logging
@@ -18,7 +18,7 @@ Table = Mapping[str, Any]
 Stored = dict[str, Any] | None  # a fingerprint as JSON, which is how files hold it
 _ROCKET_CODE = ("observation", "actions")
 _ROCKET_SIZES = ("modes", "padding")
-_WHY_NOT = "it cannot be loaded on its own, does not repeat from a seed, is slow, or needs a server"
+_WHY_UNCHECKED = "it cannot be loaded on its own, does not repeat from a seed, is slow, or needs a server"
 
 
 class _Fingerprint(BaseModel):
@@ -28,41 +28,41 @@ class _Fingerprint(BaseModel):
 
 
 class CodeCheck:
-    """For one command: it runs the code of each table once. The caller has vetted the code that its tables name."""
+    """Caches each `[game]` table's outputs for one command. It runs the code that a table names, so vet that first."""
 
     def __init__(self, allow_changes: bool = False) -> None:
         self._allow_changes = allow_changes
         self._outputs: dict[str, Outputs] = {}
 
     def take(self, table: Table) -> Stored:
-        """None if `table` names none of the user's code, or if that cannot be checked."""
-        game = _deciding_part(table)
-        if not _is_own(game):
+        """The fingerprint for `table`. None if it names none of the user's code, or that code cannot be checked."""
+        game = _relevant_keys(table)
+        if not _has_user_code(game):
             return None
         if outputs := self._outputs_of(game):
             return _Fingerprint(game=game, outputs=outputs).model_dump(mode="json")
-        log.info("edits to %s will not be noticed: %s", game["name"], _WHY_NOT)
+        log.info("edits to %s will not be noticed: %s", game["name"], _WHY_UNCHECKED)
         return None
 
     def renew(self, label: str, stored: Stored, table: Table, *, trusted: bool = True) -> Stored:
-        """For weights that go on training by `table`."""
+        """Checks `stored`, and returns the fingerprint for weights that go on training with `table`."""
         is_same = self.require_same(label, stored, table, trusted=trusted)
-        may_stay = is_same and trusted and not self._allow_changes and _is_own(_deciding_part(table))
-        return self.take(table) or (stored if may_stay else None)  # the code may have been slow just this once
+        may_keep = is_same and trusted and not self._allow_changes and _has_user_code(_relevant_keys(table))
+        return self.take(table) or (stored if may_keep else None)  # the code may have been slow just this once
 
     def require_same(self, label: str, stored: Stored, table: Table, *, trusted: bool = True) -> bool:
-        """Whether the code of `table` gives what it gave the weights. If not, it raises, unless changes are allowed.
+        """Raises if the code of `table` no longer matches `stored`. If changes are allowed, it returns False instead.
 
-        The code is run with the settings of that time, so that a new setting is no edit. A stranger does not get to
-        choose the arguments of a user's game, so if the weights are not `trusted` those must be the same.
+        The code runs with the stored settings, so that a new setting does not count as an edit. An untrusted file must
+        not choose the arguments of a user's game, so it is checked only if its arguments are the current ones.
         """
-        then, now = _read(stored), _deciding_part(table)
+        then, now = _read(stored), _relevant_keys(table)
         if then is None or not now or then.game.get("name") != now["name"]:
             return True
-        guessed, then.game = hidden_keys(then.game), filled_in(then.game, now)
+        secret_keys, then.game = hidden_keys(then.game), filled_in(then.game, now)
         if now["name"] == "rocket":
             game = now | {key: then.game[key] for key in _ROCKET_SIZES if key in then.game}
-        elif not _is_own(now):  # only a forged file has a fingerprint of such a game
+        elif not _has_user_code(now):  # only a forged file has a fingerprint of such a game
             return True
         elif trusted or then.game.get("args", {}) == now.get("args", {}):
             game = then.game if trusted else now
@@ -70,7 +70,7 @@ class CodeCheck:
             return True
         changed = self._changes(then.outputs, game)
         if changed is None:
-            log.warning("%s is not checked against the code of %s: %s", label, now["name"], _WHY_NOT)
+            log.warning("%s is not checked against the code of %s: %s", label, now["name"], _WHY_UNCHECKED)
         # A new setting may also undo an edit, such as to the default of an argument.
         if not changed or (game != now and self._changes(then.outputs, now) == []):
             return True
@@ -78,8 +78,8 @@ class CodeCheck:
         old, new = (outputs[changed[0][0]].get(changed[0][1]) for outputs in (then.outputs, self._outputs_of(game)))
         if old and new and old.shape != new.shape:
             message += f". The shape was {list(old.shape)}, and is now {list(new.shape)}"
-        if guessed:
-            message += f". Or it was made with another value of {', '.join(guessed)}"
+        if secret_keys:
+            message += f". Or it was made with another value of {', '.join(secret_keys)}"
         if not self._allow_changes:
             raise SparringError(
                 f"{message}. Put the old code back; or, to go on with the new code, add "
@@ -89,7 +89,7 @@ class CodeCheck:
         return False
 
     def _changes(self, stored: Outputs, game: Table) -> list[tuple[str, str]] | None:
-        """None if there is nothing to compare. A change counts only if it comes out the same in every attempt."""
+        """The outputs that changed in the same way in every attempt, or None if they cannot be compared."""
         outputs = self._outputs_of(game)
         if not stored.keys() & outputs.keys():
             return None
@@ -97,8 +97,8 @@ class CodeCheck:
             return []
         for attempt in range(1, ATTEMPTS):
             again = self._outputs_of(game, attempt)
-            unsteady = {key for key, _ in differences(outputs, again)}
-            changed = [(key, name) for key, name in changed if key in again and key not in unsteady]
+            unstable = {key for key, _ in differences(outputs, again)}
+            changed = [(key, name) for key, name in changed if key in again and key not in unstable]
         return changed or None
 
     def _outputs_of(self, game: Table, attempt: int = 0) -> Outputs:
@@ -108,8 +108,8 @@ class CodeCheck:
         return self._outputs[key]
 
 
-def are_of_other_code(first: Stored, second: Stored) -> bool:
-    """Of two versions of one run."""
+def code_changed(first: Stored, second: Stored) -> bool:
+    """Whether the code changed between two versions of one run."""
     one, other = _read(first), _read(second)
     if not one or not other or shared_game(one.game) != shared_game(other.game):
         return False
@@ -117,15 +117,15 @@ def are_of_other_code(first: Stored, second: Stored) -> bool:
 
 
 def _read(stored: Stored) -> _Fingerprint | None:
-    """One of a later format, or a damaged one, says nothing."""
+    """Returns None for a fingerprint that is missing, damaged or of a newer format."""
     try:
         return _Fingerprint.model_validate(stored)
     except ValidationError:
         return None
 
 
-def _deciding_part(table: Table) -> dict[str, Any]:
-    """The keys that bear on what a player sees and does. Empty for a table that cannot be read: it was not vetted."""
+def _relevant_keys(table: Table) -> dict[str, Any]:
+    """The keys that affect observations and actions. Empty for an invalid table, whose code was never vetted."""
     if table.get("name") != "rocket":
         return dict(table)
     try:
@@ -135,7 +135,7 @@ def _deciding_part(table: Table) -> dict[str, Any]:
     return {"name": "rocket"} | {key: options[key] for key in (*_ROCKET_CODE, *_ROCKET_SIZES)}
 
 
-def _is_own(game: Table) -> bool:
+def _has_user_code(game: Table) -> bool:
     if game.get("name") == "rocket":
         return any(":" in game[key] for key in _ROCKET_CODE)
     return bool(game) and not is_stock_game(game["name"])
@@ -147,6 +147,6 @@ def _describe(changed: list[tuple[str, str]], game: Table) -> str:
         says = {"observation": "gives other numbers for the same states", "actions": "has other rows"}
         return ", and ".join(f"game.{key} ({game[key]}) now {says[key]}" for key in keys)
     return (
-        f"from the same seeds and actions, {game['name']} now gives other observations. That can come of a new "
-        "rule or start, which may do no harm, or of a new meaning of an observation or action, which does"
+        f"from the same seeds and actions, {game['name']} now gives other observations. A new rule or start state "
+        "may be harmless, but a new meaning for an observation or action breaks the policy"
     )

@@ -10,17 +10,17 @@ from sparring.core.spec import Continuous, dtype_of
 from sparring.games.fingerprints.projection import Projection, differences, fixed_random
 
 _SEEDS = 8
-_COPIES = 3  # of each match. With two, a game that rarely draws on other chance would too often pass as repeating
-_STEPS = 8  # few, so that rounding cannot grow into another match
+_COPIES = 3  # of each match. With two, a game with a little unseeded randomness would too often look deterministic
+_STEPS = 8  # few, so that rounding errors cannot grow and change the match
 _GROUPS = 32
 SLOTS = _SEEDS * _COPIES
 
 
 def first_steps(game: Game) -> Iterator[tuple[str, dict[str, Projection]]]:
-    """For as long as the copies agree.
+    """Yields each step's key and projected observations, for as long as the copies of each match agree.
 
-    A step's key says who has been asked to act so far. After an edit to how matches end, or to who moves, the later
-    steps have other keys and so are not compared.
+    The key is a hash of which seats have acted so far. After an edit to how matches end, or to who moves, the later
+    steps have different keys and so are not compared.
     """
     spec, slots = game.spec, np.arange(SLOTS)
     modes, seeds = slots % _SEEDS % len(spec.modes), fixed_random("seeds").randint(2**31 - 1, size=_SEEDS)
@@ -57,7 +57,7 @@ _ByViewAndName = dict[tuple[str, str], np.ndarray]
 
 
 def _gather(game: Game, count: int) -> tuple[np.ndarray, np.ndarray, _ByViewAndName, _ByViewAndName]:
-    """By slot, in whatever order the matches come back: which are running, who acts, observations, and masks."""
+    """Polls until `count` matches are back. Returns, by slot: which are running, who acts, observations and masks."""
     running, acting = np.zeros(SLOTS, bool), np.zeros((SLOTS, game.spec.seats), bool)
     observations: _ByViewAndName = {}
     masks: _ByViewAndName = {}

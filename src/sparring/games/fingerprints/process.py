@@ -1,6 +1,6 @@
-"""Runs a user's code in a process of its own, with a time limit, no network, no children and no writing of files.
+"""Runs a user's code in a child process, with a time limit, no network, no subprocesses and no writing of files.
 
-As a program, it reads a `[game]` table from its input, and adds a line to a file for each state as it gets there.
+The child runs this module. It reads a `[game]` table from stdin, and appends one line to a file for each state.
 """
 
 import json
@@ -28,29 +28,30 @@ _PLAY_S = 2.0
 _CLOCK_SHIFT_S = 3_456_789
 _ZONES = ("UTC0", "UTC11:17:23", "UTC-13:41:07")
 ATTEMPTS = len(_ZONES)
-# Libraries try these as they load, and do without them.
+# These audit events raise an error: libraries try them on import, and carry on without them.
 _REFUSED = {"socket.bind", "subprocess.Popen", "os.system", "os.exec", "os.fork", "os.posix_spawn", "os.spawn"}
-# A game would try these again and again. The two packages have sockets that Python does not see.
+# These end the process, because a game would retry them for ever.
 _FATAL = {"socket.connect", "socket.sendto", "socket.sendmsg", "socket.getaddrinfo", "socket.gethostbyname"}
 _WRITES = os.O_WRONLY | os.O_RDWR
-_NETWORK_PACKAGES = ("grpc", "zmq")
+_NETWORK_PACKAGES = ("grpc", "zmq")  # importing one ends it too, because audit hooks do not see their sockets
 
 
 def outputs_of(table: Mapping[str, Any], attempt: int = 0) -> Outputs:
-    """Those that came in time; none if the code failed. Each `attempt` has its own clock, hashes and global seeds."""
+    """The outputs that the child wrote in time. Each `attempt` has its own clock, hash seed and global seeds."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SPARRING_REDIS_")} | {
         "PYTHONPATH": os.pathsep.join(path or os.getcwd() for path in sys.path),
         "PYTHONHASHSEED": str(attempt),
         "TZ": _ZONES[attempt],
     }
     with tempfile.TemporaryDirectory(prefix="sparring-") as folder:
-        question, answer = json.dumps(table, default=str).encode(), Path(folder, "answer")  # it may hold a secret
-        answer.touch()
-        command = [sys.executable, "-P", "-m", __name__, str(answer), str(attempt)]
-        nowhere = subprocess.DEVNULL
+        request = json.dumps(table, default=str).encode()  # sent on stdin, because it may hold a secret
+        result_file = Path(folder, "outputs")
+        result_file.touch()
+        command = [sys.executable, "-P", "-m", __name__, str(result_file), str(attempt)]
+        null = subprocess.DEVNULL
         with suppress(subprocess.TimeoutExpired):
-            subprocess.run(command, input=question, stdout=nowhere, stderr=nowhere, env=environment, timeout=LIMIT_S)
-        lines = map(json.loads, answer.read_text().split("\n")[:-1])  # the last may be cut off
+            subprocess.run(command, input=request, stdout=null, stderr=null, env=environment, timeout=LIMIT_S)
+        lines = map(json.loads, result_file.read_text().split("\n")[:-1])  # the last may be cut off
         return {key: {name: Projection(**one) for name, one in named.items()} for key, named in lines}
 
 
@@ -58,25 +59,25 @@ def _is_cache(path: str) -> bool:
     return path == os.devnull or path.isdecimal() or "__pycache__" in path  # a number is a file that is open already
 
 
-def _guard(event: str, arguments: tuple) -> None:
+def _audit_hook(event: str, arguments: tuple) -> None:
     if event in _FATAL or (event == "import" and arguments[0].partition(".")[0] in _NETWORK_PACKAGES):
         os._exit(1)
     if event in _REFUSED or (event == "open" and arguments[2] & _WRITES and not _is_cache(str(arguments[0]))):
         raise PermissionError(f"{event} is not allowed while sparring takes a fingerprint")
 
 
-def _answer(answer: Path, attempt: int) -> None:
+def _write_outputs(result_file: Path, attempt: int) -> None:
     table = json.load(sys.stdin)
     random.seed(attempt)
     np.random.seed(attempt)
     now_ns, shift_ns = time.time_ns, attempt * _CLOCK_SHIFT_S * 10**9
     time.time_ns = lambda: now_ns() + shift_ns
     time.time = lambda: time.time_ns() / 1e9
-    multiprocessing.current_process().daemon = True  # which may have no children
-    file = answer.open("w")
-    sys.addaudithook(_guard)
+    multiprocessing.current_process().daemon = True  # a daemon process may not start children
+    file = result_file.open("w")
+    sys.addaudithook(_audit_hook)
 
-    threading.Timer(LIMIT_S, os._exit, [1]).start()  # in case its owner is killed
+    threading.Timer(LIMIT_S, os._exit, [1]).start()  # in case the parent is killed
     if table["name"] == "rocket":
         from sparring.games.rocket.fingerprint import fixed_outputs
 
@@ -93,6 +94,6 @@ def _answer(answer: Path, attempt: int) -> None:
 
 if __name__ == "__main__":
     try:
-        _answer(Path(sys.argv[1]), int(sys.argv[2]))
+        _write_outputs(Path(sys.argv[1]), int(sys.argv[2]))
     finally:
-        os._exit(0)  # without waiting for threads. A fault in the code is for the command that uses it to report
+        os._exit(0)  # does not wait for threads. The command that uses the game reports any error in its code

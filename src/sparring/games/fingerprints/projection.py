@@ -1,13 +1,13 @@
-"""A few numbers that stand for an array of any size, and that can be compared within a tolerance."""
+"""Reduces an array of any size to a few numbers that can be compared within a tolerance."""
 
 import zlib
 
 import numpy as np
 from pydantic import BaseModel, FiniteFloat
 
-_RELATIVE = 1e-4  # far above what another CPU or order of sums does to float32
+_RELATIVE = 1e-4  # far above the float32 rounding that another CPU or order of sums causes
 _ABSOLUTE = 1e-4
-_PIXELS = 8 / 255  # of the brightest: some tens of pixels may be rounded the other way
+_PIXELS = 8 / 255  # of the brightest pixel: some tens of pixels may be rounded the other way
 
 
 def fixed_random(key: str) -> np.random.RandomState:
@@ -16,12 +16,12 @@ def fixed_random(key: str) -> np.random.RandomState:
 
 
 class Projection(BaseModel):
-    """Features are dealt into groups, so that a large one hides few others. Each group has two numbers."""
+    """A sum and a norm for each random group of features. Grouping keeps a large feature from hiding all the others."""
 
     shape: tuple[int, ...]  # for one state
     sums: list[FiniteFloat]  # with random weights, so that the order counts
     norms: list[FiniteFloat]
-    slack: FiniteFloat
+    slack: FiniteFloat  # the absolute tolerance
 
     @staticmethod
     def of(array: np.ndarray, key: str, groups: int) -> "Projection":  # [states, ...]
@@ -49,7 +49,7 @@ Outputs = dict[str, dict[str, Projection]]  # by the states that they are for, t
 
 
 def differences(ours: Outputs, theirs: Outputs) -> list[tuple[str, str]]:
-    """The key and the name of each. States that only one side has are no difference."""
+    """The key and name of each output that differs. States that only one side has are ignored."""
     return [
         (key, name)
         for key, mine in ours.items()

@@ -1,18 +1,21 @@
-"""Random play in one mode of a game, and what it finds."""
+"""`sparring check`: plays a game at random to find its faults before a run does."""
 
+import logging
 import math
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from sparring.core.errors import GameError
+from sparring.core.errors import CAUGHT, GameError, SparringError, describe
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step
 from sparring.core.spec import Continuous, dtype_of
-from sparring.evaluation.check.contract import check_layout, check_values
-from sparring.evaluation.check.scenes import ScreenTest
+from sparring.evaluation.contract import RenderCheck, check_layout, check_values
+from sparring.games.registry import make_game, slots_for
 
+_SLOTS = 64
 _ENDLESS_STEPS = 10_000
 _BOT_SHARE = 0.1  # of matches, in a game that has bots
 _BIAS_DEVIATIONS = 3.3  # a fair side sets off the warning once in a thousand checks
@@ -38,20 +41,88 @@ class ModeReport:
     teams: list[TeamScore]
 
 
+@dataclass
+class CheckReport:
+    game: str
+    matches: int = 0
+    decisions: int = 0
+    seconds: float = 0.0
+    decisions_per_s: float = 0.0  # over the time spent inside the game
+    modes: list[ModeReport] = field(default_factory=list)
+    shows: list[str] = field(default_factory=list)  # what its scenes hold, of "pictures", "shapes" and "text"
+    problems: list[str] = field(default_factory=list)  # training would fail, or learn from nonsense
+    warnings: list[str] = field(default_factory=list)
+
+
+class _WarningCollector(logging.Handler):
+    """Adds the warnings that a game logs, such as about states that it skips, to the report."""
+
+    def __init__(self, report: CheckReport) -> None:
+        super().__init__(logging.WARNING)
+        self._warnings = report.warnings
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.getMessage() not in self._warnings:
+            self._warnings.append(record.getMessage())
+
+
+def check_game(table: Mapping[str, Any], matches: int = 1000, seconds: float = 10.0, seed: int = 0) -> CheckReport:
+    """Plays up to `matches` in each mode, for about `seconds` in all. A game that cannot be loaded raises its error."""
+    if matches < 1 or not seconds > 0:
+        raise SparringError(f"a check needs at least 1 match and some time, not {matches} matches and {seconds} s")
+    report, rng = CheckReport(str(table.get("name"))), np.random.default_rng(seed)
+    slots = slots_for(table, _SLOTS)
+    game = make_game(table, slots)
+    began, game_s = time.monotonic(), 0.0
+    game_log, handler = logging.getLogger("sparring.games"), _WarningCollector(report)
+    game_log.addHandler(handler)
+    try:
+        for index, name in enumerate(game.spec.modes):
+            random_play = _RandomPlay(game, slots, index, rng)
+            prefix = f"in mode {name}, " if len(game.spec.modes) > 1 else ""
+            now = time.monotonic()
+            try:
+                random_play.play(matches, deadline=now + (began + seconds - now) / (len(game.spec.modes) - index))
+            except CAUGHT as error:  # a crash in the game is a finding too
+                report.problems.append(prefix + describe(error))
+            else:
+                problems, warnings = random_play.findings()
+                report.problems += [prefix + problem for problem in problems]
+                report.warnings += [prefix + warning for warning in warnings]
+            report.modes.append(random_play.summary(name))
+            report.decisions += random_play.decisions
+            report.shows = sorted({*report.shows, *random_play.render_check.shows})
+            game_s += random_play.game_s
+            if report.problems:  # the game's state can no longer be trusted
+                break
+    finally:
+        game_log.removeHandler(handler)
+        game.close()
+    report.matches = sum(mode.matches for mode in report.modes)
+    report.seconds = time.monotonic() - began
+    report.decisions_per_s = report.decisions / game_s if game_s else 0.0
+    return report
+
+
 def _wilson(score: float, count: int, deviations: float) -> tuple[float, float]:
-    pull = deviations**2 / count
-    spread = math.sqrt(pull * score * (1 - score) + pull**2 / 4)
-    return max(0.0, (score + pull / 2 - spread) / (1 + pull)), min(1.0, (score + pull / 2 + spread) / (1 + pull))
+    """Wilson's interval for a mean score, to this many standard deviations."""
+    shrink = deviations**2 / count
+    spread = math.sqrt(shrink * score * (1 - score) + shrink**2 / 4)
+    return max(0.0, (score + shrink / 2 - spread) / (1 + shrink)), min(
+        1.0, (score + shrink / 2 + spread) / (1 + shrink)
+    )
 
 
-class Trial:
+class _RandomPlay:
+    """Plays one mode of a game at random, checks every step, and keeps statistics."""
+
     def __init__(self, game: Game, slots: int, mode_index: int, rng: np.random.Generator) -> None:
         self._game, self._spec, self._rng = game, game.spec, rng
         self._mode_index = mode_index
         self._mode = mode = list(game.spec.modes.values())[mode_index]
-        self._seated = {view: np.zeros(game.spec.seats, bool) for view in game.spec.views}
+        self._seats_of_view = {view: np.zeros(game.spec.seats, bool) for view in game.spec.views}
         for seat in range(mode.seats):
-            self._seated[game.spec.view_of(mode, seat)][seat] = True
+            self._seats_of_view[game.spec.view_of(mode, seat)][seat] = True
         self._playing = np.zeros(slots, bool)
         self._steps = np.zeros(slots, int)
         self._bots = np.full((slots, game.spec.seats), NO_BOT)
@@ -59,12 +130,12 @@ class Trial:
         self._ranks: list[np.ndarray] = []  # [teams] of each match with no bot
         self._truncated = self._aborted = self._started = 0
         self._rewarded = False
-        self.screen_test = ScreenTest(game, mode, slot=0)  # of the first match
+        self.render_check = RenderCheck(game, mode, slot=0)  # of the first match
         self.decisions = 0
         self.game_s = 0.0
 
     def play(self, matches: int, deadline: float) -> None:
-        self.screen_test.begin()
+        self.render_check.begin()
         while self._started < matches or self._playing.any():
             # Few matches at first, so that a slow game finishes some.
             room = min(len(self._playing), 1 + len(self._lengths) + self._aborted) - int(self._playing.sum())
@@ -73,10 +144,10 @@ class Trial:
             step = self._timed(self._game.poll, 0.1)
             check_layout(self._spec, step)
             if len(step.matches):
-                self._answer(step)
+                self._handle_step(step)
             if time.monotonic() > deadline:
                 break
-        self.screen_test.stop()
+        self.render_check.stop()
         if self._playing.any():
             self._game.abort(np.flatnonzero(self._playing))
 
@@ -87,7 +158,7 @@ class Trial:
         return ModeReport(name, len(self._lengths), self._truncated, self._aborted, mean_steps, teams)
 
     def findings(self) -> tuple[list[str], list[str]]:
-        """Problems, and warnings."""
+        """Returns the problems and the warnings."""
         problems: list[str] = []
         warnings: list[str] = []
         longest = int(self._steps[self._playing].max(initial=0))
@@ -106,11 +177,12 @@ class Trial:
             warnings.append("every match was a draw, so ratings may tell players apart poorly")
         scores = self._scores()
         if scores and _wilson(best := max(scores), len(self._ranks), _BIAS_DEVIATIONS)[0] > 0.5:
-            verdict = "the game calls itself symmetric, so look for a fault" if self._spec.symmetric else "sides differ"
-            warnings.append(f"team {scores.index(best)} scores {best:.2f} in random play, not 0.50: {verdict}")
+            hint = "the game calls itself symmetric, so look for a fault" if self._spec.symmetric else "sides differ"
+            warnings.append(f"team {scores.index(best)} scores {best:.2f} in random play, not 0.50: {hint}")
         return problems, warnings
 
     def _scores(self) -> list[float]:
+        """Each team's mean score against the other teams."""
         if not self._ranks or self._mode.team_count < 2:
             return []
         ranks = np.array(self._ranks, float)  # [matches, teams]
@@ -135,7 +207,7 @@ class Trial:
         setups = Setups(np.full(count, self._mode_index), seeds, self._bots[slots], np.zeros(count, bool))
         self._timed(self._game.start, slots, setups)
 
-    def _answer(self, step: Step) -> None:
+    def _handle_step(self, step: Step) -> None:
         slots = step.matches
         if (
             len(set(slots.tolist())) < len(slots)
@@ -145,8 +217,8 @@ class Trial:
         ):
             raise GameError(f"poll returned the slots {slots.tolist()}; each must be in play, and come back once")
         bots = self._bots[slots] != NO_BOT
-        check_values(self._spec, step, self._seated, bots)
-        self.screen_test.watch(step)
+        check_values(self._spec, step, self._seats_of_view, bots)
+        self.render_check.watch(step)
         self._rewarded |= bool(step.rewards[step.status != Status.ABORTED].any())
         running = step.status == Status.RUNNING
         for row in np.flatnonzero(~running):
@@ -168,7 +240,7 @@ class Trial:
             self._timed(self._game.send, slots[running], actions)
 
     def _random_actions(self, step: Step, view: str, running: np.ndarray) -> Arrays:
-        acting = step.acting[running] & self._seated[view]  # [M, S]
+        acting = step.acting[running] & self._seats_of_view[view]  # [M, S]
         actions: Arrays = {}
         used: Arrays = {}
         for name, head in self._spec.views[view].actions.items():
