@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from sparring.core.scene import Box, Disc, Line, Picture, Sketch, Stage
     from sparring.core.spec import Categorical, Continuous, Entities, GameSpec, Image, Mode, Vector, View
     from sparring.evaluation.matches import match
+    from sparring.games.adapters.batching import make_batched
     from sparring.games.adapters.plain import Turn, simple_spec
     from sparring.games.common.options import GameOptions
     from sparring.games.plugin import Plugin, Tool
@@ -42,6 +43,7 @@ __all__ = [
     "Turn",
     "Vector",
     "View",
+    "make_batched",
     "match",
     "resume",
     "simple_spec",
@@ -58,6 +60,7 @@ _MODULES = (
     "games.plugin",
     "games.adapters.plain",
     "games.common.options",
+    "games.adapters.batching",
     "training.status",
     "training.runs",
     "evaluation.matches",

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from sparring.core.errors import GameError
+from sparring import make_batched
+from sparring.core.errors import GameError, SparringError
 from sparring.core.game import NO_BOT, Status
 from sparring.core.spec import Categorical, Continuous, GameSpec, Image, Mode, Vector, View
 from sparring.games.adapters.batching import BatchedGame
@@ -13,17 +14,17 @@ BOTH = {0: [1, 2], 1: [3, 4]}
 
 
 class Script:
-    """Gives the listed turns, and notes what it is told."""
+    """Returns the listed turns, and records the arguments of each call."""
 
     def __init__(self, turns, spec):
-        self.spec, self.turns, self.heard = spec, list(turns), []
+        self.spec, self.turns, self.calls = spec, list(turns), []
 
     def reset(self, seed, **options):
-        self.heard.append((seed, options))
+        self.calls.append((seed, options))
         return self.turns.pop(0)
 
     def step(self, actions):
-        self.heard.append(actions)
+        self.calls.append(actions)
         return self.turns.pop(0)
 
     def bot(self, name, seat):
@@ -42,7 +43,7 @@ def test_only_the_seats_with_an_observation_move():
     assert first.acting.tolist() == [[False, True]]
     assert (seen(first, 1), legal(first, 1)) == ([5, 6], [0, 2])
     assert (seen(second, 1), legal(second, 1)) == ([7, 8], [0, 1, 2])
-    assert script.heard == [(9, {}), {1: 2}]
+    assert script.calls == [(9, {}), {1: 2}]
 
 
 def test_mean_total_reward_ranks_teams_afresh_in_each_match():
@@ -75,7 +76,7 @@ def test_modes_heads_terms_and_bots():
     game, script = scripted(Turn({0: sight, 1: sight}), end, spec=spec)
     assert start(game, mode=1, bots=[NO_BOT, 0]).acting.tolist() == [[True, False]]
     step = move(game, pick=1, aim=0.5)
-    assert script.heard == [(0, {"mode": "duel"}), {0: {"pick": 1, "aim": [0.5]}, 1: "rusher at 1"}]
+    assert script.calls == [(0, {"mode": "duel"}), {0: {"pick": 1, "aim": [0.5]}, 1: "rusher at 1"}]
     assert step.rewards.tolist() == [[[1, 1], [0, 0]]]
     assert step.ranks.tolist() == [[1, 0]]  # 1 - 2 against 0
 
@@ -112,11 +113,20 @@ def test_a_fault_is_named(turn, message):
 
 
 def test_pixels_beyond_a_byte_are_refused():
-    class Glare:
+    class TooBright:
         spec = simple_spec(observation=Image(1, 1, 1), action=Categorical(2), players=1)
 
         def reset(self, seed):
             return Turn({0: [[[300]]]})
 
     with pytest.raises(GameError, match="0 to 255"):
-        start(BatchedGame(Glare(), Glare, 1))
+        start(make_batched(TooBright, 1))
+
+
+def test_make_batched_needs_a_new_plain_game_for_each_slot():
+    assert start(make_batched(lambda: Script([Turn(BOTH)], SPEC), 2), [0, 1]).acting.tolist() == [[True, True]] * 2
+    with pytest.raises(SparringError, match=r"returned a dict, which has no spec .*, method reset, method step"):
+        make_batched(dict, 1)
+    shared = Script([Turn(BOTH)] * 2, SPEC)
+    with pytest.raises(SparringError, match="same object twice"):
+        start(make_batched(lambda: shared, 2), [0, 1])

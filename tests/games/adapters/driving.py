@@ -10,8 +10,8 @@ from sparring.core.spec import dtype_of
 
 def start(game: Game, seeds: Any = (0,), mode: int = 0, bots: Any = NO_BOT) -> Step:
     count = len(seeds)
-    seating = np.broadcast_to(bots, (count, game.spec.seats))
-    game.start(np.arange(count), Setups(np.full(count, mode), np.array(seeds), seating, np.zeros(count, bool)))
+    seat_bots = np.broadcast_to(bots, (count, game.spec.seats))
+    game.start(np.arange(count), Setups(np.full(count, mode), np.array(seeds), seat_bots, np.zeros(count, bool)))
     return game.poll(0)
 
 

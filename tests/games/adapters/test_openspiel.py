@@ -11,7 +11,7 @@ from sparring.core.spec import Vector
 from sparring.evaluation.check import check_game
 from sparring.games.adapters.openspiel import GameSettings, exact_exploitability
 from sparring.games.adapters.openspiel.engine import EngineGame
-from sparring.games.adapters.openspiel.rules import Rules
+from sparring.games.adapters.openspiel.loading import LoadedGame
 from sparring.games.adapters.openspiel.tree import TreeGame
 from sparring.games.registry import game_spec, make_game
 from tests.games.adapters.driving import legal, move, seen, start
@@ -48,7 +48,7 @@ def test_consecutive_seeds_deal_fairly():
 
 @pytest.mark.parametrize("name", ["leduc_poker", "goofspiel(num_cards=3)", "matrix_brps", "deep_sea"])
 def test_the_tree_plays_as_the_engine_does(name):
-    games = [make_game(table(name), 200), EngineGame(Rules(name, GameSettings()), 200)]
+    games = [make_game(table(name), 200), EngineGame(LoadedGame(name, GameSettings()), 200)]
     assert isinstance(games[0], TreeGame)
     rng = np.random.default_rng(0)
     tree, engine = (start(game, range(200)) for game in games)

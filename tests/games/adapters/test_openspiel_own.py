@@ -34,7 +34,7 @@ def test_its_exploitability_is_exact():
     assert exact_exploitability({"name": COPYCAT}, mostly_zero) == pytest.approx(((1 - 0.25) + (0.5 + 0.25)) / 2)
 
 
-def test_its_module_needs_leave():
+def test_its_module_must_be_allowed():
     assert not is_stock_game(COPYCAT)
     with pytest.raises(SparringError, match="--allow"):
         require_allowed_game(COPYCAT, ("tests.toys",))

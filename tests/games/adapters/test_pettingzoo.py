@@ -34,19 +34,19 @@ class Relay(ParallelEnv):
 
     def reset(self, seed=None, options=None):
         self.time, self.agents = 0, ["runner_0", "chaser_0"]
-        return self.news(self.agents)
+        return self.observe_all(self.agents)
 
     def step(self, actions):
         assert set(actions) == set(self.agents)
         self.time += 1
-        told = [*self.agents, "runner_1"] if self.time == 1 else self.agents
+        present = [*self.agents, "runner_1"] if self.time == 1 else self.agents
         self.agents = [] if self.time == 3 else ["runner_1", "chaser_0"]
-        observations, infos = self.news(told)
-        rewards = {agent: actions.get(agent, 0) for agent in told}
-        terminations = {agent: agent == "runner_0" for agent in told}
-        return observations, rewards, terminations, dict.fromkeys(told, self.time == 3), infos
+        observations, infos = self.observe_all(present)
+        rewards = {agent: actions.get(agent, 0) for agent in present}
+        terminations = {agent: agent == "runner_0" for agent in present}
+        return observations, rewards, terminations, dict.fromkeys(present, self.time == 3), infos
 
-    def news(self, agents):
+    def observe_all(self, agents):
         observations = {agent: np.full(self.observation_space(agent).shape, self.time) for agent in agents}
         return observations, {agent: {"action_mask": [1, 0, 1], "name_length": len(agent)} for agent in agents}
 

@@ -23,13 +23,13 @@ def totals(game, actions):
 
 
 @pytest.mark.parametrize(
-    "books", ["both", "last only", "last only until the end", "never added", "never cleared", "no dead step"]
+    "bookkeeping", ["both", "last only", "last only until the end", "never added", "never cleared", "no dead step"]
 )
-def test_each_reward_arrives_once_however_it_is_recorded(books):
-    game = game_of(lambda: Turns(books))
+def test_each_reward_arrives_once_however_it_is_recorded(bookkeeping):
+    game = game_of(lambda: Turns(bookkeeping))
     for _ in range(2):
         assert totals(game, [3, 1, 2, 1]) == [3, -3]  # 3 - 1 + 2 - 1
-    assert totals(game_of(lambda: Turns(books), max_steps=1), [3, 1]) == [2, -2]
+    assert totals(game_of(lambda: Turns(bookkeeping), max_steps=1), [3, 1]) == [2, -2]
 
 
 def test_rewards_that_linger_are_not_paid_again():
@@ -37,7 +37,7 @@ def test_rewards_that_linger_are_not_paid_again():
 
 
 def test_a_reward_from_a_dead_step_arrives():
-    assert totals(game_of(lambda: Turns(farewell=10)), [3, 1, 2, 1]) == [3, 7]
+    assert totals(game_of(lambda: Turns(dead_step_reward=10)), [3, 1, 2, 1]) == [3, 7]
 
 
 def test_dead_steps_leave_the_possible_agents_whole():

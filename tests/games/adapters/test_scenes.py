@@ -68,9 +68,9 @@ def test_a_poker_player_sees_only_its_own_card_even_at_the_end():
 @pytest.mark.parametrize("name", ["leduc_poker", "goofspiel(num_cards=3)"])
 def test_the_tree_shows_what_the_engine_does(name):
     tree = game_of(f"openspiel:{name}", "pyspiel")
-    from sparring.games.adapters.openspiel import EngineGame, GameSettings, Rules
+    from sparring.games.adapters.openspiel import EngineGame, GameSettings, LoadedGame
 
-    engine, rng = EngineGame(Rules(name, GameSettings()), 1), np.random.default_rng(0)
+    engine, rng = EngineGame(LoadedGame(name, GameSettings()), 1), np.random.default_rng(0)
     for seed in range(20):
         step, _ = start(tree, [seed]), start(engine, [seed])
         while not step.status[0]:
@@ -79,7 +79,7 @@ def test_the_tree_shows_what_the_engine_does(name):
             assert tree.scene(0) == engine.scene(0)
 
 
-def test_pettingzoo_renders_only_while_it_is_filmed():
+def test_pettingzoo_renders_only_while_it_is_captured():
     game = game_of("pettingzoo:pettingzoo.classic.tictactoe_v3", "pettingzoo")
     game.film(0, True)
     start(game)

@@ -7,13 +7,13 @@ from sparring.games.adapters.pettingzoo import GameSettings, adapt
 
 
 class Turns(AECEnv):
-    """`a` and `b` move twice each. The mover takes its action from the other; `books` says how that is recorded."""
+    """`a` and `b` move twice each. The mover wins its action's value from the other, as `bookkeeping` records it."""
 
     metadata = {"name": "turns"}  # noqa: RUF012
     possible_agents = ("a", "b")
 
-    def __init__(self, books="both", farewell=0):
-        self.books, self.farewell = books, farewell
+    def __init__(self, bookkeeping="both", dead_step_reward=0):
+        self.bookkeeping, self.dead_step_reward = bookkeeping, dead_step_reward
 
     def observation_space(self, agent):
         return spaces.Discrete(5)
@@ -32,18 +32,18 @@ class Turns(AECEnv):
 
     def step(self, action):
         mover = self.agent_selection
-        if self.truncations[mover] and self.books != "no dead step":
+        if self.truncations[mover] and self.bookkeeping != "no dead step":
             self._was_dead_step(action)
-            self.rewards = dict.fromkeys(self.agents, self.farewell)
+            self.rewards = dict.fromkeys(self.agents, self.dead_step_reward)
             return self._accumulate_rewards()
-        if self.books != "never cleared":
+        if self.bookkeeping != "never cleared":
             self._cumulative_rewards[mover] = 0
-        if self.books == "stale" and mover == "b":  # b's moves earn nothing, and `rewards` still holds a's
+        if self.bookkeeping == "stale" and mover == "b":  # b's moves earn nothing, and `rewards` still holds a's
             return self.next_turn()
         self.rewards = {agent: action if agent == mover else -action for agent in self.agents}
-        if self.books != "never added":
+        if self.bookkeeping != "never added":
             self._accumulate_rewards()
-        if self.books == "last only" or (self.books == "last only until the end" and self.turn < 3):
+        if self.bookkeeping == "last only" or (self.bookkeeping == "last only until the end" and self.turn < 3):
             self._clear_rewards()
         return self.next_turn()
 
@@ -73,10 +73,10 @@ class Rounds(ParallelEnv):
         return dict.fromkeys(self.agents, 0), dict.fromkeys(self.agents, self.info)
 
     def step(self, actions):
-        self.time, self.got, told = self.time + 1, actions, self.agents
-        rewards = dict(zip(told, self.pay(list(actions.values())), strict=True))
-        self.agents = [] if self.time == 3 else told
-        each = (dict.fromkeys(told, value) for value in (self.time, self.time == 3, False, self.info))
+        self.time, self.got, present = self.time + 1, actions, self.agents
+        rewards = dict(zip(present, self.pay(list(actions.values())), strict=True))
+        self.agents = [] if self.time == 3 else present
+        each = (dict.fromkeys(present, value) for value in (self.time, self.time == 3, False, self.info))
         return next(each), rewards, *each
 
 

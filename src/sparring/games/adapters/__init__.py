@@ -1,17 +1,17 @@
-"""Plugins that make games of other libraries' environments, and of a user's own code."""
+"""Plugins that wrap OpenSpiel games, PettingZoo and RLGym environments, and a user's own game."""
 
 from sparring.games.common.loading import split_game_string
 from sparring.games.plugin import Plugin
 
 
-def _first_part(target: str) -> str:
+def _module_of(target: str) -> str:
     return target.partition(":")[0]
 
 
 OPENSPIEL = Plugin(
     settings=f"{__name__}.openspiel:GameSettings",
     make=f"{__name__}.openspiel:make",
-    discover_settings=f"{__name__}.openspiel:found_settings",
+    discover_settings=f"{__name__}.openspiel:discover_settings",
     exact_exploitability=f"{__name__}.openspiel:exact_exploitability",
     extra="openspiel",
     forms={
@@ -25,7 +25,7 @@ PETTINGZOO = Plugin(
     make=f"{__name__}.pettingzoo:make",
     extra="pettingzoo",
     forms={"pettingzoo:MODULE[:FACTORY]": "a PettingZoo environment, parallel or turn-based"},
-    module_in=_first_part,
+    module_in=_module_of,
     names_factory=True,
 )
 RLGYM = Plugin(
@@ -33,13 +33,13 @@ RLGYM = Plugin(
     make=f"{__name__}.rlgym:make",
     extra="rocket",
     forms={"rlgym:MODULE:FACTORY": "an RLGym 2 environment with your own components"},
-    module_in=_first_part,
+    module_in=_module_of,
     names_factory=True,
 )
 OWN = Plugin(
     settings=f"{__name__}.own:GameSettings",
     make=f"{__name__}.own:make",
     forms={"MODULE:FACTORY": "your own game"},
-    module_in=_first_part,
+    module_in=_module_of,
     names_factory=True,
 )

@@ -1,34 +1,60 @@
-"""Makes a `Game` of many plain games."""
+"""Runs many plain games side by side as one batched `Game`."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from sparring.core.errors import CAUGHT, GameError
-from sparring.core.game import NO_BOT, Arrays, Setups, Status
-from sparring.core.spec import dtype_of
+from sparring.core.errors import CAUGHT, GameError, SparringError
+from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status
+from sparring.core.scene import Picture, Sketch, Stage
+from sparring.core.spec import GameSpec, dtype_of
 from sparring.games.adapters.openings import Openings, random_action
 from sparring.games.adapters.plain import PlainGame, Turn
-from sparring.games.adapters.showing import Showing
+from sparring.games.common.loading import checked_factory
 from sparring.games.common.slots import SlotGame, rank_teams
 
 _PIXELS = np.dtype(np.uint8)
+
+
+def make_batched(factory: Callable[[], PlainGame], slots: int) -> Game:
+    """Turns a game of the plain form into a batched `Game` with `slots` matches, as a plugin's `make` must return.
+
+    `factory` takes no arguments and returns a new plain game each time. It is called once for each slot that is used.
+    """
+    build = checked_factory(factory, {})
+    first = build()
+    if missing := missing_members(first, ("reset", "step")):
+        raise SparringError(f"the factory returned a {type(first).__name__}, which has no {missing}")
+    return BatchedGame(first, build, slots)
+
+
+def missing_members(game: object, methods: Sequence[str]) -> str:
+    """Names what `game` lacks of a spec and these methods. Empty if it has them all."""
+    missing = [] if isinstance(getattr(game, "spec", None), GameSpec) else ["spec (a sparring.GameSpec)"]
+    return ", ".join(missing + [f"method {name}" for name in methods if not callable(getattr(game, name, None))])
+
+
+def zero_actions(spec: GameSpec, matches: int) -> dict[str, Arrays]:  # view, head: [matches, seats, ...]
+    return {
+        key: {name: np.zeros((matches, spec.seats, *head.shape), dtype_of(head)) for name, head in view.actions.items()}
+        for key, view in spec.views.items()
+    }
 
 
 @dataclass(slots=True)
 class _Match:
     game: Any
     mode: int = 0
-    bots: list[int] = field(default_factory=list)  # one a seat
+    bots: list[int] = field(default_factory=list)  # by seat
     movers: Sequence[int] = ()
     has_raised: bool = False  # since it last finished a match
 
 
-class BatchedGame(SlotGame, Showing):
+class BatchedGame(SlotGame):
     """A `Game` made of plain games: `first`, and one from `factory` for each further slot that is used."""
 
     def __init__(self, first: PlainGame, factory: Callable[[], PlainGame], slots: int) -> None:
@@ -68,7 +94,7 @@ class BatchedGame(SlotGame, Showing):
                 self._write(slot, match, match.game.reset(seed, **options))
             except CAUGHT as error:
                 errors[slot] = error
-        self._rank(matches)
+        self._add_up_rewards(matches)
         self.fail(errors)
 
     def send(self, matches: np.ndarray, actions: dict[str, Arrays]) -> None:
@@ -78,7 +104,7 @@ class BatchedGame(SlotGame, Showing):
             view: {name: array.tolist() if array.ndim == 2 else array.copy() for name, array in arrays.items()}
             for view, arrays in actions.items()
         }
-        only = {view: next(iter(arrays.values())) for view, arrays in heads.items() if len(arrays) == 1}
+        single = {view: next(iter(arrays.values())) for view, arrays in heads.items() if len(arrays) == 1}
         varied = bool(self._openings)
         errors: dict[int, BaseException] = {}
         for row, slot in enumerate(self.each(matches)):
@@ -91,23 +117,20 @@ class BatchedGame(SlotGame, Showing):
                         masks = {name: array[slot, seat] for name, array in self.masks[view].items()}
                         action = random_action(rng, self.spec.views[view], masks)
                         moves[seat] = action if len(action) > 1 else action.popitem()[1]
-                    elif match.bots[seat] != NO_BOT:  # it may use one array for every seat
+                    elif match.bots[seat] != NO_BOT:  # copied, since a bot may reuse one array for every seat
                         moves[seat] = copy.deepcopy(match.game.bot(self.spec.bots[match.bots[seat]], seat))
-                    elif view in only:
-                        moves[seat] = only[view][row][seat]
+                    elif view in single:
+                        moves[seat] = single[view][row][seat]
                     else:
                         moves[seat] = {name: values[row][seat] for name, values in heads[view].items()}
                 self._write(slot, match, match.game.step(moves))
             except CAUGHT as error:
                 errors[slot] = error
-        self._rank(matches)
+        self._add_up_rewards(matches)
         self.fail(errors)
 
     def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
-        advice = {
-            key: {name: np.zeros((*seats.shape, *head.shape), dtype_of(head)) for name, head in view.actions.items()}
-            for key, view in self.spec.views.items()
-        }
+        advice = zero_actions(self.spec, len(seats))
         for row, seat in self.each(np.argwhere(seats)):
             match = self._matches[slot := int(matches[row])]
             try:
@@ -119,7 +142,7 @@ class BatchedGame(SlotGame, Showing):
         return advice
 
     def fail(self, errors: Mapping[int, BaseException]) -> None:
-        """A game that raises twice with no whole match between may be wedged, so its slot gets a new one."""
+        """Also replaces a game that has raised twice without finishing a match, because its state may be broken."""
         for slot in errors.keys() & self._matches.keys():
             match = self._matches[slot]
             if match.has_raised:
@@ -128,8 +151,8 @@ class BatchedGame(SlotGame, Showing):
             match.has_raised = True
         super().fail(errors)
 
-    def review(self, teams: Sequence[int], totals: np.ndarray) -> None:
-        """Told each seat's team and total reward when a match ends."""
+    def on_match_end(self, teams: Sequence[int], totals: np.ndarray) -> None:
+        """A hook for subclasses, which is given each seat's team and total reward."""
 
     def game_in(self, slot: int) -> Any:
         return (self._matches.get(slot) or self._add(slot)).game
@@ -139,6 +162,39 @@ class BatchedGame(SlotGame, Showing):
             game = self._matches.popitem()[1].game
             if hasattr(game, "close"):
                 game.close()
+
+    # The methods of `core/scene.py`. Each goes to the slot's plain game, and has a default if that lacks it.
+
+    def film(self, match: int, wanted: bool) -> None:
+        self._call_optional(match, "film", None, wanted)
+
+    def stage(self, match: int) -> Stage:
+        return self._call_optional(match, "stage", Stage())
+
+    def scene(self, match: int) -> Sketch:
+        return _as_sketch(self._call_optional(match, "scene", Sketch()))
+
+    def scene_for(self, match: int, seat: int) -> Sketch:
+        game = self.game_in(match)
+        if hasattr(game, "scene_for") or game.spec.hidden_information:  # the full scene may reveal hidden information
+            return _as_sketch(self._call_optional(match, "scene_for", Sketch(), seat))
+        return self.scene(match)
+
+    def name_choices(self, match: int, seat: int, head: str, choices: Sequence[int]) -> Sequence[str]:
+        return self._call_optional(match, "name_choices", [str(choice) for choice in choices], seat, head, choices)
+
+    def key_legend(self) -> Mapping[str, Sequence[str]]:
+        return self._call_optional(0, "key_legend", {})
+
+    def action_for_keys(self, match: int, seat: int, held: Set[str]) -> Mapping[str, Any]:
+        return self.game_in(match).action_for_keys(seat, held)
+
+    def _call_optional(self, slot: int, name: str, default: Any, *arguments: Any) -> Any:
+        game = self.game_in(slot)
+        method = getattr(game, name, None)
+        # A game with no `scene` may use the names `film` and `stage` for something else.
+        is_for_viewer = name not in ("film", "stage") or callable(getattr(game, "scene", None))
+        return method(*arguments) if is_for_viewer and callable(method) else default
 
     def _add(self, slot: int) -> _Match:
         self._matches[slot] = _Match(self._factory())
@@ -222,12 +278,13 @@ class BatchedGame(SlotGame, Showing):
                 self.stats[name] = np.full(len(self.status), np.nan, np.float32)
             self.stats[name][slot] = value
 
-    def _rank(self, matches: np.ndarray) -> None:
+    def _add_up_rewards(self, matches: np.ndarray) -> None:
+        """Adds this step's rewards to the totals, and ranks by those the matches that ended with no ranks."""
         self._totals[matches] += self.rewards[matches] @ self._weights
         while self._ended:
             slot = self._ended.pop()
             mode = self._modes[self._matches[slot].mode]
-            self.review(mode.teams, self._totals[slot, : mode.seats])
+            self.on_match_end(mode.teams, self._totals[slot, : mode.seats])
         while self._unranked:
             index, slots = self._unranked.popitem()
             mode = self._modes[index]
@@ -235,7 +292,7 @@ class BatchedGame(SlotGame, Showing):
 
 
 def _store(arrays: Arrays, slot: int, seat: int, given: Any, what: str) -> None:
-    """Write one seat's observations or masks. NumPy would broadcast a wrong shape in silence, so check it."""
+    """Writes one seat's observations or masks. It checks their shapes, since NumPy would broadcast a wrong one."""
     named = isinstance(given, dict)
     if named and what == "mask":  # a head with no mask is all legal
         given = {name: np.ones(array.shape[2:], bool) for name, array in arrays.items() if name not in given} | given
@@ -256,11 +313,21 @@ def _store(arrays: Arrays, slot: int, seat: int, given: Any, what: str) -> None:
                     raise GameError(
                         f"seat {seat}'s image {name!r} goes from {value.min()} to {value.max()}; use 0 to 255"
                     )
-            elif what == "mask" and value.dtype.kind == "f" and not (value >= 0).all():  # one for adding to logits
+            elif what == "mask" and value.dtype.kind == "f" and not (value >= 0).all():  # an additive logit mask
                 raise GameError(f"seat {seat}'s mask {name!r} holds {value.min()}; give 1 if legal and 0 if not")
             array[slot, seat] = value
         except (TypeError, ValueError) as error:
             raise GameError(f"seat {seat}'s {what} {name!r} is not an array of numbers: {error}") from None
+
+
+def _as_sketch(scene: Any) -> Sketch:
+    if isinstance(scene, str):
+        return Sketch(text=scene)
+    if isinstance(scene, np.ndarray):
+        return Sketch(pictures=[Picture(scene)])
+    if isinstance(scene, Sketch):
+        return scene
+    raise GameError(f"scene returned a {type(scene).__name__}; return text, an array of pixels or a sparring.Sketch")
 
 
 def _no_such_seat(where: str, seat: object, views: dict[int, str]) -> GameError:

@@ -1,4 +1,4 @@
-"""Random first moves, as `VariesOpenings` asks."""
+"""Random first moves, which keep deterministic players from repeating one match. See `VariesOpenings`."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -19,30 +19,32 @@ class _Opening:
 
 
 class Openings:
+    """Tracks which slots open with random moves, and how many of those each seat has made."""
+
     def __init__(self) -> None:
-        self._asked: dict[int, int] = {}  # slot: moves, for its next match
+        self._requested: dict[int, int] = {}  # slot: moves, for its next match
         self._matches: dict[int, _Opening] = {}  # by slot
 
     def __bool__(self) -> bool:
         return bool(self._matches)
 
     def vary(self, matches: np.ndarray, moves: int) -> None:
-        self._asked |= dict.fromkeys(matches.tolist(), moves)
+        self._requested |= dict.fromkeys(matches.tolist(), moves)
 
     def start(self, matches: np.ndarray, seeds: np.ndarray) -> None:
-        if self._asked or self._matches:
+        if self._requested or self._matches:
             for slot, seed in zip(matches.tolist(), seeds.tolist(), strict=True):
                 self._matches.pop(slot, None)
-                if moves := self._asked.pop(slot, 0):
+                if moves := self._requested.pop(slot, 0):
                     self._matches[slot] = _Opening(seed, moves)
 
     def generator(self, slot: int, seat: int) -> np.random.Generator | None:
-        """Counts a decision, and gives the seat's generator if it is one of the random ones."""
+        """Counts one decision. Returns the seat's generator if that decision is to be random, and None if not."""
         opening = self._matches.get(slot)
         if opening is None or opening.made[seat] >= opening.moves:
             return None
         opening.made[seat] += 1
-        if seat not in opening.rngs:  # the spawn key keeps it apart from what the game itself draws from this seed
+        if seat not in opening.rngs:  # the spawn key keeps this stream apart from the game's, which has the same seed
             opening.rngs[seat] = np.random.default_rng(np.random.SeedSequence(opening.seed, spawn_key=(seat, 0)))
         return opening.rngs[seat]
 

@@ -4,19 +4,14 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from pydantic import Field
-
 from sparring.core.errors import SparringError
 from sparring.core.game import Game
 from sparring.core.spec import GameSpec
-from sparring.games.adapters.batching import BatchedGame
-from sparring.games.adapters.teams import TeamOptions
+from sparring.games.adapters.batching import BatchedGame, missing_members
+from sparring.games.adapters.teams import AdapterOptions
 from sparring.games.common.loading import load_factory, with_args
 
-
-class GameSettings(TeamOptions):
-    args: dict[str, Any] = Field(default_factory=dict)
-    """Keyword arguments for the factory."""
+GameSettings = AdapterOptions
 
 
 def make(target: str, settings: GameSettings, slots: int) -> Game:
@@ -27,7 +22,7 @@ def make(target: str, settings: GameSettings, slots: int) -> Game:
     if _takes_slots(factory):
         _refuse_teams(target, teams)
         game = with_args(factory, {**settings.args, "slots": slots})()
-        _require(target, game, ("start", "send", "poll", "abort", "close"))
+        _require_members(target, game, ("start", "send", "poll", "abort", "close"))
         return game
     build = with_args(factory, settings.args)
     first = build()
@@ -43,16 +38,16 @@ def make(target: str, settings: GameSettings, slots: int) -> Game:
     if "pyspiel" in libraries:
         name = f"openspiel:{target.partition(':')[0]}:{first.get_type().short_name}"
         raise SparringError(f"{target} returned an OpenSpiel game; name it {name}")
-    _require(target, first, ("reset", "step"))
+    _require_members(target, first, ("reset", "step"))
     game = BatchedGame(first, build, slots)
     if teams:
         game.close()
-    _refuse_teams(target, teams)
+        _refuse_teams(target, teams)
     return game
 
 
 def _libraries(kind: type) -> set[str]:
-    """Going by the classes' names keeps every library optional."""
+    """The packages that define `kind` and its bases. Unlike `isinstance`, this needs none of them to be installed."""
     return {base.__module__.partition(".")[0] for base in kind.__mro__}
 
 
@@ -68,12 +63,9 @@ def _takes_slots(factory: Callable[..., Any]) -> bool:
         return False
 
 
-def _require(target: str, game: object, methods: tuple[str, ...]) -> None:
-    missing = [f"method {name}" for name in methods if not callable(getattr(game, name, None))]
-    if not isinstance(getattr(game, "spec", None), GameSpec):
-        missing.insert(0, "spec (a sparring.GameSpec)")
-    if missing:
+def _require_members(target: str, game: object, methods: tuple[str, ...]) -> None:
+    if missing := missing_members(game, methods):
         raise SparringError(
-            f"{target} returned a {type(game).__name__}, which has no {', '.join(missing)}; return a plain game, a "
+            f"{target} returned a {type(game).__name__}, which has no {missing}; return a plain game, a "
             "PettingZoo or RLGym environment or, from a factory with a `slots` argument, a batched game"
         )

@@ -12,13 +12,13 @@ from sparring.core.spec import DEFAULT, GameSpec, Head, Input, Mode, View
 
 @dataclass(slots=True)
 class Turn:
-    """What follows a reset or a step. Seats count from 0.
+    """The result of a reset or a step. Seats count from 0.
 
     A seat's observation, mask or action is a dict by name. Where its view has only one, the bare value will do.
     """
 
     observations: Mapping[int, Any] = field(default_factory=dict)
-    """Of the seats that must move now. If the match is truncated, the last ones of every seat that has not left."""
+    """One for each seat that must move now. On truncation, the final observation of every seat that has not left."""
     _: KW_ONLY
     masks: Mapping[int, Any] | None = None
     """True for each legal choice. Without a mask, every choice is legal."""
@@ -29,15 +29,15 @@ class Turn:
     truncated: bool = False
     """A limit cut the match short."""
     ranks: Sequence[int] | np.ndarray | None = None
-    """At the end, one a team; lower is better. Without them, the total reward a seat ranks the teams."""
+    """At the end, one for each team; lower is better. By default, teams rank by their seats' mean total reward."""
     stats: Mapping[str, float] | None = None
-    """At the end, figures to log."""
+    """At the end, statistics to log."""
     left: Collection[int] = ()
     """Seats that are out for good. Naming a seat once is enough."""
 
 
 class PlainGame(Protocol):
-    """One match at a time.
+    """A game that plays one match at a time.
 
     With several modes, `reset` also takes `mode`, a name. With `spec.bots`, a method `bot(name, seat)` gives that
     bot's action. A method `close()` is called if there is one.

@@ -1,4 +1,4 @@
-"""Turns Gymnasium's spaces into inputs and heads, and carries values each way.
+"""Converts Gymnasium spaces to network inputs and action heads, and converts their values.
 
 Spaces are recognised by their classes' names, so that Gymnasium need not be installed.
 """
@@ -16,9 +16,9 @@ from sparring.games.common.notices import warn_once
 
 MASK_KEY = "action_mask"
 _KINDS = ("Box", "Discrete", "MultiDiscrete", "MultiBinary", "Dict", "Tuple")
-_SMALLEST_PICTURE = 20  # a Go board is 19 a side
-_NO_BOUND = 1e9  # a bound this far out, such as the largest int32, only says that there is none
-_MOST_CHOICES = 2**20
+_MIN_IMAGE_SIDE = 20  # a Go board is 19 a side
+_NO_BOUND = 1e9  # a bound this large, such as the largest int32, stands for infinity
+_MAX_CHOICES = 2**20
 Path = tuple[Any, ...]  # keys and indices that lead into a nested value
 
 
@@ -30,7 +30,7 @@ def kind_of(space: Any) -> str:
 
 
 def _leaves(space: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """An observation's mask counts as one leaf, whatever its space."""
+    """Yields each simple space inside `space`, with its path. An action mask is one leaf, whatever its space."""
     if path[-1:] != (MASK_KEY,) and (kind := kind_of(space)) in ("Dict", "Tuple"):
         for key, part in space.spaces.items() if kind == "Dict" else enumerate(space.spaces):
             yield from _leaves(part, (*path, key))
@@ -38,7 +38,7 @@ def _leaves(space: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         yield path, space
 
 
-def _follow(value: Any, path: Path) -> Any:
+def _get_nested(value: Any, path: Path) -> Any:
     for key in path:
         value = value[key]
     return value
@@ -57,10 +57,10 @@ def _choices(space: Any) -> tuple[list[int], list[int]]:
     return sizes.ravel().tolist(), np.broadcast_to(getattr(space, "start", 0), sizes.shape).ravel().tolist()
 
 
-def _is_picture(space: Any) -> bool:
+def _is_image(space: Any) -> bool:
     if kind_of(space) != "Box" or space.dtype != np.uint8 or len(space.shape) not in (2, 3):
         return False
-    return sorted(space.shape)[-2] >= _SMALLEST_PICTURE and space.high.max() > 127
+    return sorted(space.shape)[-2] >= _MIN_IMAGE_SIDE and space.high.max() > 127
 
 
 class ObservationCoder:
@@ -72,7 +72,7 @@ class ObservationCoder:
         self._is_dict = kind_of(space) == "Dict"
         self._arrays: list[tuple[Path, int, int]] = []  # where in the vector each goes
         self._one_hots: list[tuple[Path, int, list[int], list[int]]] = []  # offset, sizes, first values
-        self._pictures: list[tuple[Path, str, bool, int, int]] = []  # name, channels first, a stride for each axis
+        self._images: list[tuple[Path, str, bool, int, int]] = []  # name, channels first, a stride for each axis
         self._mask_path: Path = ()
         size, bounded = 0, True
         for path, leaf in _leaves(space):
@@ -82,7 +82,7 @@ class ObservationCoder:
                 self._mask_path = path
                 continue
             kind = kind_of(leaf)
-            if _is_picture(leaf):
+            if _is_image(leaf):
                 if _name("image", path) in self.inputs:
                     raise SparringError(f"two pictures of {space!r} are both named {_name('image', path)}; rename one")
                 shape = (*leaf.shape, 1)[:3]
@@ -90,8 +90,8 @@ class ObservationCoder:
                 height, width, channels = (*shape[1:], shape[0]) if first else shape
                 down, across = -(-height // max_image_side), -(-width // max_image_side)
                 self.inputs[_name("image", path)] = Image(-(-height // down), -(-width // across), channels)
-                self._pictures.append((path, _name("image", path), first, down, across))
-            elif kind in ("Box", "MultiBinary") or max(_choices(leaf)[0]) > _MOST_CHOICES:  # a count, not a choice
+                self._images.append((path, _name("image", path), first, down, across))
+            elif kind in ("Box", "MultiBinary") or max(_choices(leaf)[0]) > _MAX_CHOICES:  # a count, not a choice
                 self._arrays.append((path, size, size := size + int(np.prod(leaf.shape))))
                 bounded &= kind == "MultiBinary" or (
                     kind == "Box" and bool(((leaf.low >= -1) & (leaf.high <= 1)).all())
@@ -100,36 +100,36 @@ class ObservationCoder:
                 sizes, starts = _choices(leaf)
                 self._one_hots.append((path, size, sizes, starts))
                 size += sum(sizes)
-        self._blank = np.zeros(size + seats, np.float32)
-        self._blank[size + seat] = 1
+        self._template = np.zeros(size + seats, np.float32)
+        self._template[size + seat] = 1
         self.inputs["observation"] = Vector(size + seats, normalise=not bounded)
 
     def mask_in(self, value: Any) -> Any:
-        """None if the observation holds none. Its space need not declare one at the top."""
-        holder = _follow(value, self._mask_path[:-1])
+        """The action mask in an observation, or None. A top-level mask need not be declared in the space."""
+        holder = _get_nested(value, self._mask_path[:-1])
         return holder.get(MASK_KEY) if isinstance(holder, dict) else None
 
     def encode(self, value: Any) -> np.ndarray | Arrays:
-        """Shares no memory with `value`, which the environment may use again."""
-        vector = self._blank.copy()
+        """The result shares no memory with `value`, which the environment may reuse."""
+        vector = self._template.copy()
         pictures = {}
         path: Path = ()
         try:
             if not self._is_dict and isinstance(value, dict):  # some games add a mask that their space leaves out
                 value = value["observation"]
             for path, begin, end in self._arrays:
-                numbers = np.asarray(_follow(value, path)).ravel()
+                numbers = np.asarray(_get_nested(value, path)).ravel()
                 if len(numbers) != end - begin:
                     raise ValueError(f"it has {len(numbers)} numbers, not {end - begin}")
                 vector[begin:end] = numbers
             for path, offset, sizes, starts in self._one_hots:
-                for choice, size, start in zip(np.ravel(_follow(value, path)).tolist(), sizes, starts, strict=True):
+                for choice, size, start in zip(np.ravel(_get_nested(value, path)).tolist(), sizes, starts, strict=True):
                     if not 0 <= choice - start < size:
                         raise ValueError(f"{choice} is not from {start} to {start + size - 1}")
                     vector[offset + int(choice) - start] = 1
                     offset += size
-            for path, name, channels_first, down, across in self._pictures:
-                pixels = np.atleast_3d(_follow(value, path))
+            for path, name, channels_first, down, across in self._images:
+                pixels = np.atleast_3d(_get_nested(value, path))
                 pictures[name] = (pixels.transpose(1, 2, 0) if channels_first else pixels)[::down, ::across].copy()
         except (LookupError, TypeError, ValueError) as error:
             where = "".join(f"[{key!r}]" for key in path)
@@ -139,8 +139,10 @@ class ObservationCoder:
 
 @dataclass(frozen=True)
 class _Part:
+    """The heads for one action space, which may be nested in another."""
+
     heads: dict[str, Head]
-    decode: Callable[[dict[str, Any]], Any]  # from the values of all heads to the space's own value
+    decode: Callable[[dict[str, Any]], Any]  # turns the values of all heads into a value of the space
 
 
 def _action_part(space: Any, path: Path) -> _Part:
@@ -159,7 +161,7 @@ def _action_part(space: Any, path: Path) -> _Part:
     if kind == "Box":
         return _box_part(space, name)
     sizes, starts = _choices(space)
-    if max(sizes) > _MOST_CHOICES:
+    if max(sizes) > _MAX_CHOICES:
         raise SparringError(f"the action space {space!r} has too many choices for a policy; give it its real bound")
     if kind == "Discrete":
         return _Part({name: Categorical(sizes[0])}, lambda chosen: chosen[name] + starts[0])
@@ -171,11 +173,11 @@ def _action_part(space: Any, path: Path) -> _Part:
 
 def _box_part(space: Any, name: str) -> _Part:
     low, high = space.low.astype(np.float64), space.high.astype(np.float64)
-    whole = space.dtype.kind != "f"
+    is_integer = space.dtype.kind != "f"
     # An integer box stores an infinite bound as its type's limit, and remembers that in `bounded_above`.
-    far = _NO_BOUND if whole else min(_NO_BOUND, float(np.finfo(space.dtype).max))
-    has_low, has_high = space.bounded_below & (low > -far), space.bounded_above & (high < far)
-    # An open side ends 2 from the other, or at 1 from 0 if both are open.
+    limit = _NO_BOUND if is_integer else min(_NO_BOUND, float(np.finfo(space.dtype).max))
+    has_low, has_high = space.bounded_below & (low > -limit), space.bounded_above & (high < limit)
+    # A missing bound is set 2 away from the other. If both are missing, the range is -1 to 1.
     low = np.where(has_low, low, np.where(has_high, high - 2, -1))
     high = np.where(has_high, high, low + 2)
     if not (has_low & has_high).all():
@@ -183,19 +185,21 @@ def _box_part(space: Any, name: str) -> _Part:
 
     def decode(chosen: dict[str, Any]) -> np.ndarray:
         value = np.clip(low + (chosen[name].reshape(space.shape) + 1) / 2 * (high - low), low, high)
-        return np.asarray(np.rint(value) if whole else value, space.dtype)
+        return np.asarray(np.rint(value) if is_integer else value, space.dtype)
 
     return _Part({name: Continuous(low.size)}, decode)
 
 
-def _joined(mask: Any) -> np.ndarray:
+def _flatten(mask: Any) -> np.ndarray:
     """A mask's numbers end to end, however it is nested."""
     if (isinstance(mask, np.ndarray) and mask.dtype != object) or np.isscalar(mask):
         return np.asarray(mask).ravel()
-    return np.concatenate([_joined(piece) for piece in mask])
+    return np.concatenate([_flatten(piece) for piece in mask])
 
 
 class ActionCoder:
+    """Gives the heads for an action space, and converts actions and masks between the two."""
+
     def __init__(self, space: Any) -> None:
         part = _action_part(space, ())
         self.heads, self._decode = part.heads, part.decode
@@ -205,7 +209,7 @@ class ActionCoder:
         self._has_bits = any(kind == "MultiBinary" for _, _, kind, _ in self._leaves)
 
     def decode(self, action: Any, fixed: dict[str, int] | None = None) -> Any:
-        """From a plain game's action to a value of the space. `fixed` is from `fixed_bits`."""
+        """Turns a plain game's action into a value of the space. `fixed` comes from `fixed_bits`."""
         chosen = {self._only: action} if self._only else action
         return self._decode(chosen | fixed if fixed else chosen)
 
@@ -215,7 +219,7 @@ class ActionCoder:
         return self._decode({name: np.zeros(head.shape) if head.shape else 0 for name, head in heads})
 
     def masks(self, mask: Any) -> Any:
-        """From a mask that is nested like the space. A `MultiDiscrete` has one a choice, apart or end to end."""
+        """The heads' masks, from a mask nested like the space. Those of a `MultiDiscrete` may be concatenated."""
         if self._is_discrete:
             return mask
         masks = {}
@@ -242,6 +246,7 @@ class ActionCoder:
         return fixed
 
     def _parts(self, mask: Any) -> Iterator[tuple[str, str, Any, np.ndarray]]:
+        """Yields the name, kind, space and flat mask of each leaf that `mask` covers."""
         for path, name, kind, leaf in self._leaves:
             try:
                 given = mask
@@ -251,6 +256,6 @@ class ActionCoder:
                     if np.isscalar(given):
                         raise ValueError("it is one array for several parts")
                 if given is not None:
-                    yield name, kind, leaf, _joined(given)
+                    yield name, kind, leaf, _flatten(given)
             except (LookupError, TypeError, ValueError) as error:
                 raise GameError(f"the mask of {name!r} is not nested like the action space: {error!r}") from None

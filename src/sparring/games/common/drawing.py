@@ -1,4 +1,4 @@
-"""What the games' drawings share."""
+"""Colours and shapes that several games use in their scenes."""
 
 from sparring.core.scene import Box, Disc, Line, Shape
 
@@ -12,12 +12,12 @@ def faded(colour: str, opacity: float) -> str:
 
 
 def dimmed(colour: str) -> str:
-    """For a building, so that its own team's units stand out against it."""
+    """A darker colour for a building, so that its own team's units stand out against it."""
     return "#" + "".join(f"{round(0.55 * part):02x}" for part in bytes.fromhex(colour[1:]))
 
 
 def wounds(health: float) -> float | None:
-    """The bar of a unit that comes in crowds, which shows only once it is hurt."""
+    """The health bar of a minor unit. It is hidden at full health, to keep crowds readable."""
     return health if health < 1 else None
 
 
@@ -29,7 +29,7 @@ def pinned(place: Point, bounds: Bounds, margin: float) -> tuple[float, float, b
 
 
 def reach(place: Point, radius: float, colour: str) -> list[Shape]:
-    """A tinted circle, such as all that a tower can shoot at."""
+    """A tinted circle, such as a tower's range."""
     return [
         Disc(*place, radius, colour=faded(colour, 0.08)),
         Disc(*place, radius, colour=faded(colour, 0.3), filled=False),

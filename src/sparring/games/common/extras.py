@@ -32,13 +32,13 @@ _MODULES = {
 
 
 def is_installed(extra: str) -> bool:
-    return all(map(_is_there, _MODULES[extra]))
+    return all(map(_has_module, _MODULES[extra]))
 
 
 def require_extra(extra: str, purpose: str) -> None:
     if is_installed(extra):
         return
-    if extra == "rocket" and _is_there("RocketSim") and _is_there("rlgym.api"):
+    if extra == "rocket" and _has_module("RocketSim") and _has_module("rlgym.api"):
         raise SparringError(f"{purpose} needs the arena's collision meshes; install them with: {MESHES_COMMAND}")
     message = f"{purpose} needs the {extra} extra; install it with: {install_command(extra)}"
     if extra == "rocket" and sys.version_info >= (3, 13):
@@ -47,19 +47,19 @@ def require_extra(extra: str, purpose: str) -> None:
 
 
 def package_folder(name: str) -> Path | None:
-    """Of a package inside another, found without importing either."""
+    """The folder of a subpackage, found without importing it or its parent."""
     outer, *inner = name.split(".")
     spec = importlib.util.find_spec(outer)
     roots = (spec.submodule_search_locations or []) if spec else []
     return next((folder for root in roots if (folder := Path(root, *inner)).is_dir()), None)
 
 
-def _is_there(module: str) -> bool:
+def _has_module(module: str) -> bool:
     return bool(package_folder(module) if "." in module else importlib.util.find_spec(module))
 
 
 def install_command(extra: str) -> str:
-    """Names the place that this copy came from, because the name alone would fetch some other package from PyPI."""
+    """The pip command for an extra. It names this copy's source, because `sparring` on PyPI is another package."""
     try:
         origin = json.loads(importlib.metadata.distribution("sparring").read_text("direct_url.json") or "{}")
     except importlib.metadata.PackageNotFoundError:

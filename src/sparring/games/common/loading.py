@@ -25,12 +25,12 @@ def load_module(name: str) -> ModuleType:
     except ImportError as error:
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
         if missing and f"{name}.".startswith(f"{missing}."):
-            raise SparringError(f"there is no module {name!r}; {_cure_for_missing(missing)}") from None
+            raise SparringError(f"there is no module {name!r}; {_fix_for_missing(missing)}") from None
         fix = f"install the package that provides {missing}" if missing else "fix that import"
         raise SparringError(f"module {name!r} was found, but an import in it failed: {error}; {fix}") from error
 
 
-def _cure_for_missing(name: str) -> str:
+def _fix_for_missing(name: str) -> str:
     package, _, leaf = name.rpartition(".")
     folders = getattr(sys.modules.get(package), "__path__", None)
     if folders is None:
@@ -55,7 +55,7 @@ def load_factory(target: str) -> Callable[..., Any]:
 
 
 def split_game_string(target: str) -> tuple[str | None, str, str]:
-    """OpenSpiel's `[MODULE:]NAME[(PARAMETERS)]` as the module, the name and the rest, which may hold colons too."""
+    """Splits OpenSpiel's `[MODULE:]NAME[(PARAMETERS)]` into those three parts. The last may hold colons too."""
     head, bracket, rest = target.partition("(")
     module, colon, name = head.partition(":")
     return (module, name, bracket + rest) if colon else (None, head, bracket + rest)
@@ -67,22 +67,32 @@ def home_of(target: str) -> str:
 
 
 def with_args(factory: Callable[..., Any], args: Mapping[str, Any]) -> Callable[..., Any]:
-    """`factory` bound to `game.args`, with a message in place of a traceback if they do not fit.
-
-    Keywords that the result is called with go on to the factory too.
-    """
-    name = getattr(factory, "__name__", "the factory")
+    """Binds `factory` to `game.args`, and raises a clear error if they do not fit its signature."""
     try:
         inspect.signature(factory).bind(**args)
     except TypeError as error:
-        raise SparringError(f"game.args does not fit {name}: {error}; set each as game.args.KEY=VALUE") from None
+        fix = "set each as game.args.KEY=VALUE"
+        raise SparringError(f"game.args does not fit {_name_of(factory)}: {error}; {fix}") from None
     except ValueError:  # compiled code may have no signature
         pass
-    previous = None
+    return checked_factory(factory, args)
+
+
+def checked_factory(factory: Callable[..., Any], args: Mapping[str, Any]) -> Callable[..., Any]:
+    """A function that calls `factory` with `args` and its own keywords, and checks that each result is a new object."""
+    name, previous = _name_of(factory), None
 
     def build(**more: Any) -> Any:
         nonlocal previous
-        made = _call(factory, name, args, **more)
+        try:
+            with redirect_stdout(sys.stderr):  # stdout is kept for results, and rlgym-ppo's wrapper prints
+                made = factory(**{**args, **more})
+        except TypeError as error:  # a factory that passes **kwargs on fails only here
+            if any(f"keyword argument {key!r}" in str(error) for key in args):
+                raise SparringError(f"game.args does not fit {name}: {error}") from None
+            raise
+        except ImportError as error:
+            raise SparringError(f"{name} needs a package that is missing: {error}") from error
         if made is previous and made is not None:
             raise SparringError(f"{name} returned the same object twice; matches run side by side, so make a new one")
         previous = made
@@ -91,13 +101,5 @@ def with_args(factory: Callable[..., Any], args: Mapping[str, Any]) -> Callable[
     return build
 
 
-def _call(factory: Callable[..., Any], name: str, args: Mapping[str, Any], **more: Any) -> Any:
-    try:
-        with redirect_stdout(sys.stderr):  # stdout is kept for results, and rlgym-ppo's wrapper prints
-            return factory(**{**args, **more})
-    except TypeError as error:  # a factory that passes **kwargs on fails only here
-        if any(f"keyword argument {key!r}" in str(error) for key in args):
-            raise SparringError(f"game.args does not fit {name}: {error}") from None
-        raise
-    except ImportError as error:
-        raise SparringError(f"{name} needs a package that is missing: {error}") from error
+def _name_of(factory: Callable[..., Any]) -> str:
+    return getattr(factory, "__name__", "the factory")

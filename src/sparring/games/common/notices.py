@@ -1,4 +1,4 @@
-"""Warnings about a game, which is made many times over."""
+"""Logs a warning only once, although a process makes the same game many times."""
 
 import logging
 from functools import cache

@@ -1,4 +1,4 @@
-"""Checks where a game is told to write, without writing."""
+"""Checks that the paths in a game's settings can be written to, without writing."""
 
 import os
 from pathlib import Path
@@ -7,12 +7,12 @@ from sparring.core.errors import SparringError
 
 
 def require_writable_folder(key: str, name: str) -> None:
-    """It may be yet to be made. An empty `name` is for nowhere."""
+    """The folder need not exist yet. An empty `name` means that nothing is written."""
     if name:
         folder = Path(name).expanduser().absolute()
         nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
         if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-            raise SparringError(f"{key} is {name}, but {nearest} is no folder that can be written to; choose another")
+            raise SparringError(f"{key} is {name}, but {nearest} is not a writable folder; choose another")
 
 
 def require_writable_file(key: str, name: str) -> None:

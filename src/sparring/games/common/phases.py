@@ -1,4 +1,4 @@
-"""What each slot of a game is doing, and the `abort` and `close` that follow from it. Shapes: M matches."""
+"""The phase of each slot of a game, and base classes that use it for `abort` and `close`. Shapes: M matches."""
 
 from abc import ABC, abstractmethod
 from typing import Generic, Protocol, TypeVar
@@ -7,7 +7,7 @@ import numpy as np
 
 from sparring.core.errors import GameError
 
-_IDLE, _WAITING, _STARTED, _SENT = range(4)  # the last two are due in a poll
+_IDLE, _WAITING, _STARTED, _SENT = range(4)  # the last two are "due": the next poll returns them
 
 
 class Phases:
@@ -35,7 +35,7 @@ class Phases:
         return (self._phase >= _STARTED).nonzero()[0]
 
     def take_due(self) -> np.ndarray:
-        """They wait from now on."""
+        """Returns the matches that are due, and marks them as waiting for actions."""
         matches = self.due()
         self._phase[matches] = _WAITING
         return matches
@@ -56,7 +56,7 @@ class Phases:
 
 
 class PhasedGame:
-    """The base of a game that holds nothing for a match but rows of arrays."""
+    """The base of a game whose matches are only rows of arrays, so that aborting one frees nothing."""
 
     def __init__(self, slots: int) -> None:
         self.phases = Phases(slots)
@@ -69,10 +69,10 @@ class PhasedGame:
 
 
 class Backend(Protocol):
-    """Where matches are really played: a simulator, servers or engines."""
+    """What runs the matches: a simulator, servers or engine processes."""
 
     def abort(self, matches: np.ndarray) -> None:
-        """These are over, or are no longer wanted."""
+        """Drops matches that are over, or are no longer wanted."""
 
     def close(self) -> None: ...
 
@@ -81,7 +81,7 @@ BackendT = TypeVar("BackendT", bound=Backend)
 
 
 class BackedGame(PhasedGame, ABC, Generic[BackendT]):
-    """The base of a game with a backend. Its first use opens that, since a game may be made just for its spec."""
+    """The base of a game with a backend. That is opened on first use, since a game may be made only for its spec."""
 
     def __init__(self, slots: int) -> None:
         super().__init__(slots)

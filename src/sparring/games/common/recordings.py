@@ -1,4 +1,4 @@
-"""Recorded play, to clone a policy from: each seat's observations, actions and rewards. Shapes: T steps of a track."""
+"""Recorded play for behaviour cloning: each seat's observations, actions and rewards. Shapes: T steps."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -18,7 +18,7 @@ from sparring.core.spec import GameSpec, View, dtype_of
 from sparring.core.trajectories import Chunk, take
 
 RECORDING_FORMAT = 1
-LARGEST_RECORDING_BYTES = 4 << 30
+MAX_RECORDING_BYTES = 4 << 30
 _NOT_STORED = ("next_masks", "next_discounts")
 SEGMENT_STEPS = 64
 Seat = tuple[str, int]  # a mode's name, and a seat of it
@@ -34,11 +34,13 @@ class Track:
     masks: Arrays
     actions: Arrays
     rewards: np.ndarray  # [T] weighted: all that was earned between this action and the next
-    terminated: bool  # if not, the last step serves only as what followed the one before
+    terminated: bool  # if not, the last step only gives the next observation of the step before it
 
 
 @dataclass(frozen=True)
 class Recording:
+    """The contents of a recording file: one trajectory batch for each seat of each mode."""
+
     game: dict[str, Any]  # the `[game]` table
     spec: GameSpec
     chunks: dict[Seat, Chunk]
@@ -74,14 +76,14 @@ class Recording:
         numbered = enumerate(self.chunks.values())
         arrays = {f"{n}/{name}": array for n, chunk in numbered for name, array in chunk.to_arrays().items()}
         arrays = {name: array for name, array in arrays.items() if name.split("/")[1] not in _NOT_STORED}
-        if sum(array.nbytes for array in arrays.values()) > LARGEST_RECORDING_BYTES:
+        if sum(array.nbytes for array in arrays.values()) > MAX_RECORDING_BYTES:
             raise SparringError(f"{path} would be over 4 GiB; record fewer matches in each file")
         write_atomically(path, safetensors.numpy.save(arrays, {"sparring.recording": description.model_dump_json()}))
 
     @staticmethod
     def read(path: Path) -> "Recording":
         try:
-            if path.stat().st_size > LARGEST_RECORDING_BYTES + (1 << 24):
+            if path.stat().st_size > MAX_RECORDING_BYTES + (1 << 24):
                 raise SparringError(f"{path} is over 4 GiB, too large for a recording")
             data = path.read_bytes()
         except OSError as error:
@@ -94,8 +96,8 @@ class Recording:
             recording = Recording(description.game, description.spec, {}, description.fingerprint)
             for n, seat in enumerate(description.seats):
                 own, view = under(arrays, f"{n}/"), recording.view_of(seat)
-                nexts = np.count_nonzero(own["continues"])
-                own["next_discounts"] = np.ones(nexts, np.float32)
+                continuing = np.count_nonzero(own["continues"])
+                own["next_discounts"] = np.ones(continuing, np.float32)
                 for name in view.masks:  # the last step's mask stands in for the one after it
                     own[f"next_masks/{name}"] = own[f"masks/{name}"][own["lengths"].cumsum()[own["continues"]] - 1]
                 recording.chunks[seat] = Chunk.from_arrays(own, view, 0, SEGMENT_STEPS)
@@ -114,6 +116,7 @@ class _Description(BaseModel):
 
 
 def _as_chunk(track: Track, view: View) -> Chunk:
+    """Cuts a track into segments of at most `SEGMENT_STEPS` steps."""
     steps = len(track.rewards) - (not track.terminated)
     ends = np.append(np.arange(SEGMENT_STEPS, steps, SEGMENT_STEPS), steps)
     continues = ends < len(track.rewards)

@@ -1,4 +1,4 @@
-"""What the games that step in this process share: a row of arrays for each slot, and ranks from scores."""
+"""A base class for games that keep a row of arrays for each slot, and team ranks from scores."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from operator import length_hint
@@ -18,7 +18,7 @@ def rank_teams(scores: np.ndarray, teams: Sequence[int]) -> np.ndarray:
     members = np.equal.outer(teams, np.arange(max(teams) + 1))  # [seats, teams]
     means = scores[..., : len(teams)] @ members / members.sum(0)
     ahead = means[..., None, :] - means[..., :, None]  # [..., team, rival]
-    return (ahead > 1e-9).sum(-1).astype(np.int32)  # the order of a sum must not break a draw
+    return (ahead > 1e-9).sum(-1).astype(np.int32)  # rounding errors must not break a draw
 
 
 class SlotGame(PhasedGame):
@@ -46,22 +46,22 @@ class SlotGame(PhasedGame):
         self._remaining: Iterator[Any] = iter(())
 
     def each(self, matches: np.ndarray) -> Iterator[Any]:
-        """For a loop over slots, which `progress` can then follow at no cost to it."""
+        """Iterates over `matches` in a way that `progress` can observe, without slowing the loop."""
         self._loops, self._remaining = self._loops + 1, iter(matches.tolist())
         return self._remaining
 
     def progress(self) -> tuple[int, int]:
-        """For another thread. It changes with each match that is started or stepped."""
+        """A value that changes with each match that is started or stepped. The heartbeat thread reads it."""
         return self._loops, length_hint(self._remaining)
 
     def fail(self, errors: Mapping[int, BaseException]) -> None:
-        """Drops the matches of the slots that raised, if any did, and raises in turn."""
+        """If any slots raised, this aborts their matches and raises an error for them."""
         if errors:
             self.abort(np.array(list(errors)))
             raise_for(errors)
 
     def clear(self, matches: np.ndarray) -> None:
-        """Blank these rows for a new step, so that only what happens needs writing."""
+        """Resets these rows for a new step and marks them as due, so that a subclass writes only what changes."""
         self.acting[matches] = False
         self.rewards[matches] = 0
         self.status[matches] = Status.RUNNING

@@ -8,29 +8,28 @@ import numpy as np
 from sparring.core.errors import CAUGHT
 from sparring.core.game import Arrays, Setups, Status
 from sparring.core.spec import DEFAULT
-from sparring.games.adapters.openspiel.dice import roll, seed_dice
-from sparring.games.adapters.openspiel.rules import ACTION, CHANCE, OBSERVATION, SIMULTANEOUS, TERMINAL, Rules
-from sparring.games.adapters.openspiel.showing import Showing
+from sparring.games.adapters.openspiel.base import TextScenes, next_uniform, seed_rng
+from sparring.games.adapters.openspiel.loading import ACTION, CHANCE, OBSERVATION, SIMULTANEOUS, TERMINAL, LoadedGame
 from sparring.games.common.slots import SlotGame, rank_teams
 
 
-class EngineGame(SlotGame, Showing):
-    def __init__(self, rules: Rules, slots: int) -> None:
-        super().__init__(rules.spec, slots)
-        self._rules = rules
+class EngineGame(SlotGame, TextScenes):
+    def __init__(self, loaded: LoadedGame, slots: int) -> None:
+        super().__init__(loaded.spec, slots)
+        self._loaded = loaded
         self._states: list[Any] = [None] * slots
-        self._dice = [0] * slots
-        self._returns = np.zeros((slots, rules.players))
-        self.observations[DEFAULT][OBSERVATION][:, :, rules.tensor_size :] = np.eye(rules.players)
+        self._rng_states = [0] * slots
+        self._returns = np.zeros((slots, loaded.players))
+        self.observations[DEFAULT][OBSERVATION][:, :, loaded.tensor_size :] = np.eye(loaded.players)
         # The engine gives lists, and `struct` writes those into an array several times faster than NumPy does.
-        self._pack = struct.Struct(f"{rules.tensor_size}f").pack_into
+        self._pack = struct.Struct(f"{loaded.tensor_size}f").pack_into
 
     def start(self, matches: np.ndarray, setups: Setups) -> None:
         errors: dict[int, BaseException] = {}
-        rows = zip(self.each(matches), setups.seed.tolist(), seed_dice(setups.seed).tolist(), strict=True)
-        for slot, seed, dice in rows:
+        rows = zip(self.each(matches), setups.seed.tolist(), seed_rng(setups.seed).tolist(), strict=True)
+        for slot, seed, rng_state in rows:
             try:
-                self._states[slot], self._dice[slot] = self._rules.new_state(seed), dice
+                self._states[slot], self._rng_states[slot] = self._loaded.new_state(seed), rng_state
             except CAUGHT as error:
                 errors[slot] = error
         self._returns[matches] = 0
@@ -39,10 +38,10 @@ class EngineGame(SlotGame, Showing):
     def send(self, matches: np.ndarray, actions: dict[str, Arrays]) -> None:
         states, acting, chosen = self._states, self.acting[matches], actions[DEFAULT][ACTION]
         errors: dict[int, BaseException] = {}
-        if self._rules.simultaneous:
+        if self._loaded.simultaneous:
             for slot, movers, row in zip(self.each(matches), acting.tolist(), chosen.tolist(), strict=True):
                 try:
-                    self._rules.apply(states[slot], {seat: action for seat, action in enumerate(row) if movers[seat]})
+                    self._loaded.apply(states[slot], {seat: action for seat, action in enumerate(row) if movers[seat]})
                 except CAUGHT as error:
                     errors[slot] = error
         else:
@@ -57,34 +56,39 @@ class EngineGame(SlotGame, Showing):
         return self._states[match]
 
     def _advance(self, matches: np.ndarray, errors: dict[int, BaseException]) -> None:
-        """Play chance until someone must move, and write the rows. The loop gathers lists, which are stored in bulk."""
-        rules, states, pack = self._rules, self._states, self._pack
-        players, tensor, row_bytes, pays_midway = rules.players, rules.tensor, 4 * rules.size, rules.pays_midway
-        memory = self.observations[DEFAULT][OBSERVATION].data.cast("B")
-        movers, counts, ended, paid, returns = [], [], [], [], []
+        """Plays chance nodes until a seat must move, and writes the rows. For speed, it stores them after the loop."""
+        loaded, states, pack = self._loaded, self._states, self._pack
+        players, tensor, row_bytes, has_step_rewards = (
+            loaded.players,
+            loaded.tensor,
+            4 * loaded.size,
+            loaded.has_step_rewards,
+        )
+        buffer = self.observations[DEFAULT][OBSERVATION].data.cast("B")
+        movers, counts, ended, rewarded, returns = [], [], [], [], []
         legal: list[int] = []
         for slot in self.each(np.setdiff1d(matches, list(errors)) if errors else matches):
             state = states[slot]
             try:
                 player = state.current_player()
                 while player == CHANCE:
-                    self._dice[slot], remaining = roll(self._dice[slot])
-                    for outcome, probability in state.chance_outcomes():  # noqa: B007 (the last takes the rest)
+                    self._rng_states[slot], remaining = next_uniform(self._rng_states[slot])
+                    for outcome, probability in state.chance_outcomes():  # noqa: B007 (used after the loop)
                         remaining -= probability
                         if remaining < 0:
                             break
                     state.apply_action(outcome)
                     player = state.current_player()
-                if pays_midway or player == TERMINAL:
+                if has_step_rewards or player == TERMINAL:
                     returns += state.returns()
-                    paid.append(slot)
+                    rewarded.append(slot)
                     if player == TERMINAL:
                         ended.append(slot)
                         continue
                 for seat in range(players) if player == SIMULTANEOUS else (player,):
                     if actions := state.legal_actions(seat):
                         mover = slot * players + seat
-                        pack(memory, mover * row_bytes, *tensor(state, seat))
+                        pack(buffer, mover * row_bytes, *tensor(state, seat))
                         movers.append(mover)
                         counts.append(len(actions))
                         legal += actions
@@ -92,16 +96,16 @@ class EngineGame(SlotGame, Showing):
                 errors[slot] = error
         self.clear(matches)
         if movers:
-            rows, masks = np.array(movers), self.masks[DEFAULT][ACTION].reshape(-1, rules.choices)
+            rows, masks = np.array(movers), self.masks[DEFAULT][ACTION].reshape(-1, loaded.choices)
             self.acting.reshape(-1)[rows] = True
             masks[rows] = False
             masks[rows.repeat(counts), legal] = True
-        if paid:
-            rows, totals = np.array(paid), np.array(returns).reshape(-1, players)
+        if rewarded:
+            rows, totals = np.array(rewarded), np.array(returns).reshape(-1, players)
             self.rewards[rows, :, 0] = totals - self._returns[rows]
             self._returns[rows] = totals
         if ended:
             rows = np.array(ended)
             self.status[rows] = Status.TERMINATED
-            self.ranks[rows] = rank_teams(self._returns[rows], rules.teams)
+            self.ranks[rows] = rank_teams(self._returns[rows], loaded.teams)
         self.fail(errors)

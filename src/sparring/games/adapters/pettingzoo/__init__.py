@@ -11,19 +11,19 @@ from pettingzoo.utils import conversions, wrappers
 
 from sparring.core.errors import SparringError
 from sparring.core.game import Game
-from sparring.games.adapters.pettingzoo.filming import Studio
+from sparring.games.adapters.pettingzoo.layout import AgentLayout, GameSettings, known_teams
 from sparring.games.adapters.pettingzoo.matches import ParallelMatch, TurnBasedMatch
-from sparring.games.adapters.pettingzoo.seating import GameSettings, Seating, known_teams
-from sparring.games.adapters.team_inference import InferredGame, infer_teams
+from sparring.games.adapters.pettingzoo.rendering import RenderPool
+from sparring.games.adapters.teams import TeamCheckedGame, infer_teams
 from sparring.games.common.loading import find_factory, load_module, with_args
 
 __all__ = ["GameSettings", "adapt", "make"]
 
-os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # pygame would greet on stdout, which is kept for results
-os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # and it would swallow the signal that stops an actor
+os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # pygame prints it to stdout, which is kept for results
+os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # and SDL would swallow the signal that stops an actor
 
 # These guard against moves that the adapter never makes, and they can cost more than the game does.
-_CHECKS = (
+_CHECK_WRAPPERS = (
     wrappers.AssertOutOfBoundsWrapper,
     wrappers.ClipOutOfBoundsWrapper,
     wrappers.OrderEnforcingWrapper,
@@ -34,7 +34,7 @@ _CHECKS = (
 def make(target: str, settings: GameSettings, slots: int) -> Game:
     module_name, _, factory = target.partition(":")
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # PettingZoo would like its own modules not to be imported
+        warnings.simplefilter("ignore", DeprecationWarning)  # PettingZoo warns when its game modules are imported
         module = load_module(module_name)
     if factory:
         build = with_args(find_factory(module, factory), settings.args)
@@ -44,34 +44,34 @@ def make(target: str, settings: GameSettings, slots: int) -> Game:
 
 
 def adapt(first: Any, build: Callable[..., Any], settings: GameSettings, slots: int) -> Game:
-    """`first` is an environment, and `build` makes more like it."""
+    """Makes a batched game from the environment `first`, and from `build`, which makes more like it."""
     if not isinstance(first, AECEnv | ParallelEnv):
         raise SparringError(f"the factory returned a {type(first).__name__}; it must return an AECEnv or a ParallelEnv")
     first = _without_checks(first)
     kind = ParallelMatch if isinstance(first, ParallelEnv) else TurnBasedMatch
-    studio = Studio(first, lambda **more: _without_checks(build(**more)))
+    renderers = RenderPool(first, lambda **more: _without_checks(build(**more)))
 
-    def game(seating: Seating, slots: int) -> Game:
+    def game(layout: AgentLayout, slots: int) -> Game:
         def match(env: Any) -> Any:
-            return kind(env, seating, studio)
+            return kind(env, layout, renderers)
 
-        return InferredGame(match(first), lambda: match(_without_checks(build())), slots, seating.settings)
+        return TeamCheckedGame(match(first), lambda: match(_without_checks(build())), slots, layout.settings)
 
-    seating = Seating(first, settings)
-    if settings.teams is None and settings.assumed_teams is None:
+    layout = AgentLayout(first, settings)
+    if settings.team_setting is None:
         found: dict[str, Any]
-        if settings.rank_by != "total_reward":  # whoever says how to rank the agents takes them for rivals
+        if settings.rank_by != "total_reward":  # a user who says how to rank the agents means them to be rivals
             found = {"teams": "alone"}
         elif known := known_teams(first):
             found = {"teams": known}
         else:
-            found = infer_teams(game(seating, 1), [str(agent) for agent in seating.agents])
-        seating = Seating(first, settings.model_copy(update=found))
-    return game(seating, slots)
+            found = infer_teams(game(layout, 1), [str(agent) for agent in layout.agents])
+        layout = AgentLayout(first, settings.model_copy(update=found))
+    return game(layout, slots)
 
 
 def _native_form(module: ModuleType, args: dict[str, Any]) -> tuple[Any, Callable[..., Any]]:
-    """An environment in the form that it was written in, since a conversion costs time, and how to make more."""
+    """Returns an environment and its factory, parallel or turn-based as it was written, since conversions are slow."""
     names = [name for name in ("parallel_env", "env", "raw_env") if callable(getattr(module, name, None))]
     if not names:
         name = module.__name__
@@ -95,7 +95,7 @@ def _unconverted(env: Any) -> Any:
 
 
 def _without_checks(env: Any) -> Any:
-    while type(env) in _CHECKS:
+    while type(env) in _CHECK_WRAPPERS:
         env = env.env
     # This conversion asks every agent for an action, and then drops all but one.
     return _without_checks(env.aec_env) if type(env) is conversions.turn_based_aec_to_parallel_wrapper else env

@@ -8,13 +8,13 @@ from pydantic import Field
 from sparring.core.errors import SparringError
 from sparring.core.spec import DEFAULT, GameSpec, Mode, View
 from sparring.games.adapters.spaces import ActionCoder, ObservationCoder
-from sparring.games.adapters.teams import TeamOptions, Teams, read_teams
+from sparring.games.adapters.teams import AdapterOptions, Teams, read_teams
 from sparring.settings import Count
 
 _MIXED_STRATEGY_GAMES = re.compile(
     r"holdem|poker|hanabi|rummy|mahjong|dou_?dizhu|rock_?paper|pennies|(^|_)(rps|uno)(_|$)"
 )
-# Some of these pay each agent for its own part, so their rewards would not show it.
+# Some of these give each agent its own reward, so rewards alone would not show that they cooperate.
 _COOPERATIVE_GAMES = re.compile(
     r"\bpettingzoo\.sisl\.|\b(pistonball|cooperative_pong|knights_archers_zombies|entombed_cooperative|hanabi"
     r"|collect_treasure|simple_(spread|reference|speaker_listener|formation|line))(_v\d+)?\b"
@@ -22,16 +22,14 @@ _COOPERATIVE_GAMES = re.compile(
 
 
 def known_teams(env: Any) -> Teams | None:
-    """Those of a published game."""
+    """The teams of a published game, or None for any other."""
     module = type(env.unwrapped).__module__
     if _COOPERATIVE_GAMES.search(f"{module} {getattr(env.unwrapped, 'metadata', {}).get('name')}"):
         return "together"
     return "alone" if module.startswith("pettingzoo.classic.") and env is env.unwrapped else None
 
 
-class GameSettings(TeamOptions):
-    args: dict[str, Any] = Field(default_factory=dict)
-    """Keyword arguments for the factory."""
+class GameSettings(AdapterOptions):
     rank_by: str = "total_reward"
     """What decides a match, higher being better: "total_reward", "last_reward", or a key of each agent's final info."""
     hidden_information: bool | None = None
@@ -42,32 +40,31 @@ class GameSettings(TeamOptions):
     """A picture with a longer side keeps only every n-th pixel along it."""
 
 
-class Seating:
+class AgentLayout:
     """What all matches of one environment share. Seats follow `possible_agents`."""
 
     def __init__(self, env: Any, settings: GameSettings) -> None:
         self.settings = settings
         if not getattr(env, "possible_agents", None):
-            env.reset(seed=0)  # some name their agents only now
+            env.reset(seed=0)  # some environments list their agents only after a reset
         self.agents = list(getattr(env, "possible_agents", None) or env.agents)
         if not self.agents:
             raise SparringError("the environment has no agents; list them all in its possible_agents")
         self.seat_of = {agent: seat for seat, agent in enumerate(self.agents)}
-        self.observers = [
+        self.observation_coders = [
             ObservationCoder(env.observation_space(agent), seat, len(self.agents), settings.max_image_side)
             for seat, agent in enumerate(self.agents)
         ]
-        self.actors = [ActionCoder(env.action_space(agent)) for agent in self.agents]
+        self.action_coders = [ActionCoder(env.action_space(agent)) for agent in self.agents]
 
         names = [str(agent) for agent in self.agents]
         roles = [re.sub(r"[\W_]*\d+$", "", name) or "player" for name in names]
-        teams = settings.assumed_teams if settings.teams is None else settings.teams
-        self.teams = read_teams("alone" if teams is None else teams, names, roles)
+        self.teams = read_teams(settings.team_setting, names, roles)
 
         views: dict[str, View] = {}
         view_names = []
-        for seat, (observer, actor) in enumerate(zip(self.observers, self.actors, strict=True)):
-            view = View(observer.inputs, actor.heads)
+        for seat in range(len(self.agents)):
+            view = View(self.observation_coders[seat].inputs, self.action_coders[seat].heads)
             unused = f"{roles[seat]}_{seat}" if roles[seat] in views else roles[seat]
             view_names.append(next((name for name, known in views.items() if known == view), unused))
             views[view_names[-1]] = view

@@ -12,13 +12,13 @@ from sparring.games.adapters.spaces import MASK_KEY
 
 log = logging.getLogger(__name__)
 _MODES = ("rgb_array", "ansi")  # best first
-_SLOWEST_FPS = 5  # a game that renders more slowly than this is one of turns
+_MIN_FPS = 5  # a game with a lower frame rate is shown as turn-based
 
 
-class Studio:
-    """Lends environments that render. Only a filmed match gets one, since many draw whether or not they are asked.
+class RenderPool:
+    """A pool of environments with rendering on. Only a captured match gets one, since many then render at every step.
 
-    None is closed before the game is, because that may shut down pygame for all the others.
+    They are closed only with the game, because closing one may shut down pygame for all the others.
     """
 
     def __init__(self, first: Any, build: Callable[..., Any]) -> None:
@@ -27,19 +27,19 @@ class Studio:
         metadata = getattr(first, "metadata", {})
         self._mode = next((mode for mode in _MODES if mode in metadata.get("render_modes", ())), None)
         fps = metadata.get("render_fps") or 0
-        self._step_s = 1 / fps if fps >= _SLOWEST_FPS else None
+        self._step_s = 1 / fps if fps >= _MIN_FPS else None
 
-    def lend(self) -> Any:
-        """None if there can be none."""
+    def acquire(self) -> Any:
+        """Returns None if the environment cannot render."""
         if self._mode is None:
             return None
         try:
             return self._spares.pop() if self._spares else self._make()
         except Exception as error:  # it may lack a package, a font or its pictures
-            self._give_up(error)
+            self._disable(error)
             return None
 
-    def take_back(self, env: Any) -> None:
+    def release(self, env: Any) -> None:
         self._spares.append(env)
 
     def close(self) -> None:
@@ -47,11 +47,11 @@ class Studio:
             self._spares.pop().close()
 
     def sketch(self, env: Any, steps: int) -> Sketch | None:
-        """None if `env` does not render."""
+        """Returns None if `env` does not render."""
         try:
             rendered = env.render() if self._mode else None
         except Exception as error:
-            self._give_up(error)
+            self._disable(error)
             return None
         seconds = self._step_s and steps * self._step_s
         if isinstance(rendered, np.ndarray) and rendered.ndim == 3:
@@ -61,20 +61,20 @@ class Studio:
     def _make(self) -> Any:
         try:
             env = self._build(render_mode=self._mode)
-        except TypeError:  # the factory has no such argument, but an environment may still be told afterwards
+        except TypeError:  # the factory has no such argument, but setting the attribute may still work
             env = self._build()
             env.unwrapped.render_mode = self._mode
-        env.reset(seed=0)  # if it is to fail, let that be here and not in a match
+        env.reset(seed=0)  # so that a broken renderer fails here, and not in a match
         env.render()
         return env
 
-    def _give_up(self, error: Exception) -> None:
+    def _disable(self, error: Exception) -> None:
         log.warning("the environment cannot render, so its matches are shown as text: %r", error)
         self._mode = None
 
 
-def observed(observations: Mapping[Any, Any]) -> Sketch:
-    """`observations` is by agent."""
+def sketch_observations(observations: Mapping[Any, Any]) -> Sketch:
+    """Shows each agent's observation as text."""
     return Sketch(text="\n".join(f"{agent} observes {_text(seen)}" for agent, seen in observations.items()))
 
 

@@ -1,25 +1,47 @@
-"""An OpenSpiel match as text, in the game's own words."""
+"""What `EngineGame` and `TreeGame` share: random numbers for chance nodes, and scenes for the viewer.
+
+Each match has its own random state in one integer, because seeding a NumPy generator takes longer than a poker hand.
+The generator is a 64-bit linear congruential one with Knuth's constants, and SplitMix64 mixes its seeds.
+"""
 
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from sparring.core.scene import Sketch, Stage
-from sparring.games.adapters.openspiel.rules import Rules
+import numpy as np
 
+from sparring.core.scene import Sketch, Stage
+from sparring.games.adapters.openspiel.loading import LoadedGame
+
+_MULTIPLIER, _INCREMENT, _ALL_BITS = 6364136223846793005, 1442695040888963407, 2**64 - 1
 _COLOURS = ("#3b82f6", "#f97316", "#22c55e", "#e11d48", "#a855f7", "#eab308")
 
 
-class Showing(ABC):
-    _rules: Rules
+def seed_rng(seeds: np.ndarray) -> np.ndarray:  # [M] uint64
+    state = seeds.astype(np.uint64) + 0x9E3779B97F4A7C15
+    state = (state ^ (state >> 30)) * 0xBF58476D1CE4E5B9
+    state = (state ^ (state >> 27)) * 0x94D049BB133111EB
+    return state ^ (state >> 31)
+
+
+def next_uniform(state: Any) -> tuple[Any, Any]:
+    """The next state, and a number in [0, 1). `state` is an int or a uint64 array; both give the same numbers."""
+    state = (state * _MULTIPLIER + _INCREMENT) & _ALL_BITS
+    return state, (state >> 32) * 2.0**-32
+
+
+class TextScenes(ABC):
+    """Shows a match as OpenSpiel's own text."""
+
+    _loaded: LoadedGame
 
     @abstractmethod
     def state_of(self, match: int) -> Any:
         """OpenSpiel's state of that match, as its last step showed it."""
 
     def stage(self, match: int) -> Stage:
-        teams = self._rules.teams
+        teams = self._loaded.teams
         members = [[seat for seat, own in enumerate(teams) if own == team] for team in range(max(teams) + 1)]
         return Stage(teams=dict(zip(map(_players, members), itertools.cycle(_COLOURS), strict=False)))
 
@@ -28,8 +50,8 @@ class Showing(ABC):
         return self._sketch(state, str(state))
 
     def scene_for(self, match: int, seat: int) -> Sketch:
-        state, kind = self.state_of(match), self._rules.game.get_type()
-        if not self._rules.hides_state:
+        state, kind = self.state_of(match), self._loaded.game.get_type()
+        if not self._loaded.hides_state:
             return self.scene(match)
         if kind.provides_information_state_string:
             return self._sketch(state, state.information_state_string(seat))
@@ -43,10 +65,10 @@ class Showing(ABC):
         if state.is_terminal():
             caption = "Returns: " + ", ".join(f"{total:+g}" if total else "0" for total in state.returns())
         else:
-            caption = f"{_players(list(self._rules.legal_actions(state)))} to move"
+            caption = f"{_players(list(self._loaded.legal_actions(state)))} to move"
         return Sketch(text=text.replace("][", "]\n[").strip("\n"), caption=caption)
 
 
 def _players(seats: list[int]) -> str:
-    """Counted from 0, as in OpenSpiel's own text."""
+    """Players count from 0, as in OpenSpiel's own text."""
     return f"Player{'s' * (len(seats) > 1)} {', '.join(map(str, seats))}"

@@ -1,6 +1,6 @@
-"""Tries a game's parameters in a process of its own. With some, the engine crashes, never returns or fills the memory.
+"""Tries a game's parameters in a child process, because some make the engine crash, hang or run out of memory.
 
-As a program, it imports nothing of sparring's, and takes a tenth of a second.
+The child runs this file, which imports nothing from sparring so that it starts in a tenth of a second.
 """
 
 import json
@@ -12,19 +12,19 @@ import time
 from contextlib import suppress
 from functools import cache
 
-_MOST_GB, _MOST_CPU_S, _PLAY_S = 2, 10, 0.2  # for a single match, of the hundreds that a run holds
+_MAX_GB, _MAX_CPU_S, _PLAY_S = 2, 10, 0.2  # for a single match, of the hundreds that a run holds
 _OUT_OF_MEMORY = 42
 
 
 @cache
-def crash_of(name: str, parameters: str) -> str:
-    """Empty unless these parameters, as JSON, would end or stall this process. Ordinary errors are left to it."""
-    command, nowhere = [sys.executable, "-P", __file__, name, parameters], subprocess.DEVNULL
+def crash_reason(name: str, parameters: str) -> str:
+    """How the game crashes or hangs with these JSON parameters. Empty if it plays, or raises an ordinary error."""
+    command, null = [sys.executable, "-P", __file__, name, parameters], subprocess.DEVNULL
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    code = subprocess.run(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, env=environment).returncode
+    code = subprocess.run(command, stdin=null, stdout=null, stderr=null, env=environment).returncode
     if code == _OUT_OF_MEMORY:
-        return f"one match takes over {_MOST_GB} GB"
-    return "" if code in (0, 1) else f"the engine crashes, or takes over {_MOST_CPU_S} s to begin a match"
+        return f"one match takes over {_MAX_GB} GB"
+    return "" if code in (0, 1) else f"the engine crashes, or takes over {_MAX_CPU_S} s to begin a match"
 
 
 def _play(name: str, parameters: str) -> None:
@@ -33,7 +33,7 @@ def _play(name: str, parameters: str) -> None:
     if sys.platform == "linux":
         import resource
 
-        limits = {resource.RLIMIT_AS: _MOST_GB << 30, resource.RLIMIT_CPU: _MOST_CPU_S, resource.RLIMIT_CORE: 0}
+        limits = {resource.RLIMIT_AS: _MAX_GB << 30, resource.RLIMIT_CPU: _MAX_CPU_S, resource.RLIMIT_CORE: 0}
         for kind, limit in limits.items():
             with suppress(ValueError):  # it is lower already
                 resource.setrlimit(kind, (limit, limit))
