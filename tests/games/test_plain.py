@@ -120,7 +120,7 @@ def test_pixels_beyond_a_byte_are_refused():
             return Turn({0: [[[300]]]})
 
     with pytest.raises(GameError, match="0 to 255"):
-        start(make_batched(TooBright, 1))
+        start(BatchedGame(TooBright(), TooBright, 1))
 
 
 def test_make_batched_needs_a_new_plain_game_for_each_slot():
