@@ -18,11 +18,10 @@ import numpy as np
 
 from benchmarks.measuring import ROOT, command, metrics, rlgym_learn_python, score_text, set_flags, sparring, watch
 from sparring.config.loading import game_source
+from sparring.games.rocket.rewards import TERMS
 from sparring.games.rocket.settings import GameSettings
 from sparring.games.rocket.starts.mix import StartMix
-from sparring.games.rocket.state import Car, Events, Scene
-from sparring.games.rocket.terms import TERMS
-from sparring.games.rocket.transition import Transition
+from sparring.games.rocket.state import Car, Events, Scene, Transition
 
 OURS, PEER = "sparring", "rlgym-learn"
 PEER_SCRIPT = ROOT / "benchmarks" / "rocket_skill_peer.py"

@@ -58,7 +58,9 @@ def preset_files() -> dict[str, Traversable]:
 
 def adapter_forms() -> dict[str, str]:
     """Each form of a game's name that has a colon, and what it means."""
-    return {form: meaning for plugin in (*plugins().values(), resolve_name(_OWN)) for form, meaning in plugin.forms.items()}
+    return {
+        form: meaning for plugin in (*plugins().values(), resolve_name(_OWN)) for form, meaning in plugin.forms.items()
+    }
 
 
 def make_game(table: Mapping[str, Any], slots: int) -> Game:
@@ -98,7 +100,7 @@ def outside_table(name: str, kind: str, inputs: int | None, actions: int | None)
     """The `[game]` table that gives a model of this `kind`, "nexto" or "rlgym", and these sizes its view."""
     if name != home_of_outsiders():
         raise SparringError(f"{name} has no view for a model of the kind {kind}")
-    return {"name": name, **resolve_name("sparring.games.rocket.outside:outside_table")(kind, inputs, actions)}
+    return {"name": name, **resolve_name("sparring.games.rocket.importers.views:outside_table")(kind, inputs, actions)}
 
 
 def slots_for(table: Mapping[str, Any], wanted: int) -> int:

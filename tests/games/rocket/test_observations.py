@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from sparring.core.errors import SparringError
-from sparring.games.rocket.dice import Dice
 from sparring.games.rocket.observations import BUILDERS, by_name
+from sparring.games.rocket.rng import Dice
 from sparring.games.rocket.starts import basic
 from sparring.games.rocket.state import Car, Scene
 from tests.games.rocket.driving import advance, rocket, seen, staged, start

@@ -1,8 +1,7 @@
 import numpy as np
 
 from sparring.games.rocket.actions import LOOKUP_TABLE
-from sparring.games.rocket.bindings import Gearbox, load_meshes, read_balls, read_cars, rs
-from sparring.games.rocket.reading import StateReader
+from sparring.games.rocket.bindings import Gearbox, StateReader, load_meshes, read_balls, read_cars, rs
 
 
 def test_the_struct_holds_what_the_attributes_give():

@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
 
-from sparring.games.rocket.rewards import Rewards, sharing_matrix
-from sparring.games.rocket.state import Ball, Car, Events
-from sparring.games.rocket.terms import TERMS
-from sparring.games.rocket.transition import Transition
+from sparring.games.rocket.rewards import TERMS, Rewards, sharing_matrix
+from sparring.games.rocket.state import Ball, Car, Events, Transition
 from tests.games.rocket.driving import STRAIGHT_BOOST, advance, demolition, play_out, rocket, seen, staged, start, term
 
 

@@ -3,10 +3,10 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from sparring.games.rocket.dice import Dice
+from sparring.games.rocket.rng import Dice
 from sparring.games.rocket.settings import GameSettings
+from sparring.games.rocket.starts.basic import mirror
 from sparring.games.rocket.starts.legality import faults
-from sparring.games.rocket.starts.mirror import mirror
 from sparring.games.rocket.starts.mix import StartMix
 from sparring.games.rocket.state import Car, Scene
 from tests.games.rocket.driving import STRAIGHT_BOOST, advance, play_out, rocket, seen, staged, start

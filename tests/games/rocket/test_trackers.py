@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from sparring.core.game import NO_BOT
-from sparring.games.rocket.state import Events
-from sparring.games.rocket.trackers import Trackers
-from sparring.games.rocket.transition import Transition
+from sparring.games.rocket.state import Events, Transition
+from sparring.games.rocket.stats import Trackers
 from tests.games.rocket.driving import STRAIGHT_BOOST, advance, demolition, play_out, rocket, staged, start
 
 BOTH, BLUE = np.array([[True, True]]), np.array([[True, False]])

@@ -19,18 +19,15 @@ from sparring.games.rocket.bindings import Gearbox
 from sparring.games.rocket.bots import scripted
 from sparring.games.rocket.drawing import Showing
 from sparring.games.rocket.engine import Arenas
-from sparring.games.rocket.guests import Guests
-from sparring.games.rocket.openings import varied
-from sparring.games.rocket.outside import outside_table
-from sparring.games.rocket.parts import StepParts
+from sparring.games.rocket.extra_views import Guests, StepParts
+from sparring.games.rocket.importers.views import outside_table
 from sparring.games.rocket.recording import Recorder
 from sparring.games.rocket.rewards import Rewards, sharing_matrix
 from sparring.games.rocket.settings import BOT_VIEW, CARS, GameSettings
+from sparring.games.rocket.starts.basic import varied
 from sparring.games.rocket.starts.mix import StartMix
-from sparring.games.rocket.state import TICKS_PER_S, Events, Scene, attack_signs
-from sparring.games.rocket.stats import STATS, Tally
-from sparring.games.rocket.trackers import Trackers
-from sparring.games.rocket.transition import Transition
+from sparring.games.rocket.state import TICKS_PER_S, Events, Scene, Transition, attack_signs
+from sparring.games.rocket.stats import STATS, Tally, Trackers
 from sparring.games.rocket.views import HEAD, Viewpoint
 
 __all__ = ["GameSettings", "make", "outside_table"]

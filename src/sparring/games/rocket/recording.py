@@ -16,7 +16,7 @@ import numpy as np
 from sparring.core.errors import SparringError
 from sparring.core.files import write_atomically
 from sparring.core.notices import notify
-from sparring.games.rocket.dice import Dice, Stream
+from sparring.games.rocket.rng import Dice, Stream
 from sparring.games.rocket.settings import GameSettings
 from sparring.games.rocket.state import CONTROLS, PADS, Ball, Car, Events, Scene
 

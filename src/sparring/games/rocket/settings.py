@@ -11,8 +11,8 @@ from sparring.games.common.options import SIMULATOR, GameOptions, OutsideView
 from sparring.games.rocket.actions import TABLES
 from sparring.games.rocket.observations import BUILDERS, DEFAULT_SCALES
 from sparring.games.rocket.observations.scales import Scales
+from sparring.games.rocket.rewards import TERMS
 from sparring.games.rocket.state import team_size
-from sparring.games.rocket.terms import TERMS
 from sparring.settings import Count, Number, Settings, suggest
 
 CARS = {"1v0": 1, "1v1": 2, "2v2": 4, "3v3": 6}
@@ -228,7 +228,7 @@ class GameSettings(ViewSettings, GameOptions):
         return {"modes": sorted(set(known), key=lambda mode: (CARS[mode] == 1, -known.count(mode), mode))}
 
     def outside_view(self, stated: Mapping[str, Any], inputs: int | None, actions: int | None) -> OutsideView:
-        from sparring.games.rocket.outside import outside_view
+        from sparring.games.rocket.importers.views import outside_view
 
         return outside_view(stated, inputs, actions)
 

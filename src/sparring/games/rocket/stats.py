@@ -1,9 +1,12 @@
 """Figures about each match, reported when it ends."""
 
+from collections import defaultdict, deque
+from collections.abc import Sequence
+
 import numpy as np
 
-from sparring.core.game import Arrays
-from sparring.games.rocket.state import UNITS_PER_KPH, Ball, Events, Scene
+from sparring.core.game import Arrays, Step
+from sparring.games.rocket.state import UNITS_PER_KPH, Ball, Car, Events, Scene, Transition, attack_signs, length
 
 STATS = ("seconds", "goal", "goal_speed_kph", "touches", "demos")
 
@@ -32,3 +35,95 @@ class Tally:
             "touches": self._touches[slots].mean(axis=1),
             "demos": self._demos[slots].mean(axis=1),
         }
+
+
+_HIGH_TOUCH_Z = 175.0
+_REMEMBERED_GOALS = 200
+_LEAST_STEPS = 32  # between reports
+
+
+class Trackers:
+    def __init__(self, step_s: float) -> None:
+        self._steps_per_minute = 60 / step_s
+        self._waiting: dict[int, list[tuple[np.ndarray, ...]]] = defaultdict(list)  # by the number of cars
+        self._totals: dict[str, float] = {}
+        self._counts: dict[str, int] = {}
+        self._goal_speeds: deque[float] = deque(maxlen=_REMEMBERED_GOALS)
+        self._steps = 0
+
+    def add_step(self, step: Transition, tracked: np.ndarray) -> None:  # [M, C] bool
+        """Steps are put by and added up together, which takes a fraction of the time."""
+        self._steps += 1
+        waiting = self._waiting[tracked.shape[1]]
+        waiting.append((step.after.ball, step.after.cars, step.touched, step.demos, tracked))
+        if len(waiting) == _LEAST_STEPS:
+            self._add_waiting()
+
+    def add_terms(self, names: Sequence[str], rewards: np.ndarray) -> None:  # [cars, len(names)]
+        for name, total in zip(names, rewards.sum(axis=0).tolist(), strict=True):
+            self._add(f"unshared/{name}", total, len(rewards))
+
+    def add_endings(self, last: Scene, tracked: np.ndarray, shots: np.ndarray, saves: np.ndarray) -> None:  # [M, C]
+        counted, scored = tracked.any(axis=1), last.goal != 0
+        self._add_all("timeout", ~scored[counted])
+        self._add_all("shots", shots[tracked])
+        self._add_all("saves", saves[tracked])
+        self._goal_speeds.extend((length(last.ball_velocity[counted & scored]) / UNITS_PER_KPH).tolist())
+
+    @property
+    def is_due(self) -> bool:
+        return self._steps >= _LEAST_STEPS
+
+    def hand_over(self, step: Step, row: int) -> None:
+        """Add the pool to `step` as the figures of its match `row`, which has ended, and begin a new one."""
+        self._add_waiting()
+        figures = {name: (self._totals[name] / count, count) for name, count in self._counts.items() if count}
+        if self._goal_speeds:  # the trainer takes means, so extremes are those of the latest goals
+            speeds = np.sort(self._goal_speeds)
+            figures["goal_speed_max_kph"] = speeds[-1], 1
+            figures["goal_speed_top_kph"] = speeds[-max(len(speeds) // 20, 1) :].mean(), 1
+        for name, (figure, count) in figures.items():
+            step.stats[name] = np.full(len(step.matches), np.nan)
+            step.stats[name][row], step.stat_weights[name] = figure, np.full(len(step.matches), count)
+        self._totals, self._counts = {}, {}
+        self._steps = 0
+
+    def _add_waiting(self) -> None:
+        for steps in self._waiting.values():
+            self._add_steps(*map(np.concatenate, zip(*steps, strict=True)))
+        self._waiting.clear()
+
+    def _add_steps(
+        self, ball: np.ndarray, cars: np.ndarray, touched: np.ndarray, demos: np.ndarray, tracked: np.ndarray
+    ) -> None:
+        count = int(np.count_nonzero(tracked))
+        if not count:
+            return
+        to_ball = [ball[:, None, axis] - cars[..., axis] for axis in range(3)]
+        on_ground, boost = cars[..., Car.ON_GROUND] > 0, cars[..., Car.BOOST]
+        figures = {
+            "speed": length(cars[..., Car.VELOCITY]),
+            "ball_distance": np.sqrt(sum(np.square(offset) for offset in to_ball)),
+            "on_ground": on_ground,
+            "behind_ball": to_ball[1] * attack_signs(cars.shape[1]) > 0,
+            "touch_rate": touched,
+            "air_touch_rate": touched & ~on_ground,
+            "demos_per_minute": demos * self._steps_per_minute,
+        }
+        for name, values in figures.items():
+            self._add(name, float((values * tracked).sum()), count)
+        self._add_all("boost", boost[tracked & (boost <= 100)])
+        counted = tracked.any(axis=1)
+        self._add_all("ball_speed", length(ball[:, Ball.VELOCITY])[counted])
+        self._add_all("ball_height", ball[:, 2][counted])
+        heights = ball[(touched & tracked).nonzero()[0], 2]
+        self._add_all("touch_height", heights)
+        self._add_all("high_touch_height", heights[heights >= _HIGH_TOUCH_Z])
+
+    def _add_all(self, name: str, values: np.ndarray) -> None:
+        if len(values):
+            self._add(name, float(values.sum()), len(values))
+
+    def _add(self, name: str, total: float, count: int) -> None:
+        self._totals[name] = self._totals.get(name, 0.0) + total
+        self._counts[name] = self._counts.get(name, 0) + count

@@ -7,9 +7,9 @@ import numpy as np
 from sparring.core.game import Arrays
 from sparring.core.spec import Categorical, Entities, Input, Vector, View
 from sparring.games.rocket.actions import BUTTONS, LOOKUP_TABLE, TABLES
-from sparring.games.rocket.dice import Dice
 from sparring.games.rocket.observations import builder_for, by_name
 from sparring.games.rocket.own_code import OwnFunction
+from sparring.games.rocket.rng import Dice
 from sparring.games.rocket.settings import ViewSettings
 from sparring.games.rocket.starts.basic import random
 from sparring.games.rocket.state import CONTROLS, Scene

@@ -16,11 +16,10 @@ from sparring.core.outputs import write_output
 from sparring.core.spec import DEFAULT
 from sparring.export.onnx import onnx_bytes
 from sparring.games.common.extras import require_extra
-from sparring.games.rocket.dice import Dice
 from sparring.games.rocket.observations import BUILDERS
 from sparring.games.rocket.rlbot import ownership
-from sparring.games.rocket.rlbot.carrying import PACKAGE, our_code, own_code
-from sparring.games.rocket.rlbot.scaffold import scaffold
+from sparring.games.rocket.rlbot.contents import PACKAGE, our_code, own_code, scaffold
+from sparring.games.rocket.rng import Dice
 from sparring.games.rocket.settings import CARS, GameSettings
 from sparring.games.rocket.starts.basic import random
 from sparring.games.rocket.views import Viewpoint

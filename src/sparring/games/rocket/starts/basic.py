@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparring.games.rocket.dice import Dice
+from sparring.games.rocket.rng import Dice, Stream
 from sparring.games.rocket.state import (
     BACK_WALL_Y,
     BALL_REST_Z,
@@ -105,3 +105,34 @@ def is_roomy(scene: Scene) -> np.ndarray:  # [M]
     inside = (flat <= _EXTENT).all(axis=(1, 2)) & (flat.sum(axis=2) <= _CORNER_EXTENT).all(axis=1)
     close = np.square(bodies[:, :, None] - bodies[:, None]).sum(axis=3) < _SPACING**2
     return inside & (close.sum(axis=(1, 2)) == bodies.shape[1])  # each body is close to itself only
+
+
+_SHIFT = np.array([800.0, 300.0])  # in x and y; the last spot stays 200 clear of the back wall
+_TURN = np.pi / 4
+
+
+def varied(kickoff: Scene, seeds: np.ndarray) -> Scene:
+    """A team moves as one, so its cars stay apart, and each car turns. Orange is blue turned half round."""
+    dice, cars = Dice(seeds, Stream.OPENING), kickoff.cars.shape[1]
+    shift = dice.uniform(-_SHIFT, _SHIFT, 1, 2) * kickoff.attack[:, None]
+    turn = np.tile(dice.uniform(-_TURN, _TURN, team_size(cars)), 2)[:, :cars]
+    yaw = np.arctan2(kickoff.forward[..., 1], kickoff.forward[..., 0])
+    park(kickoff, kickoff.position[..., :2] + shift, yaw + turn, speed=np.zeros(1))
+    return kickoff
+
+
+def mirror(scene: Scene, dice: Dice) -> None:
+    """Shuffle each team, mirror x, and mirror y with the teams swapped: each mirror in half of the matches."""
+    matches, count, _ = scene.cars.shape
+    flips = dice.uniform(0, 1, 2) < 0.5
+    flips[:, 1] &= count > 1  # a lone car has no team to swap with
+    signs = np.ones((matches, 3), np.float32)
+    signs[:, :2][flips] = -1
+    spin_signs = signs * signs.prod(axis=1, keepdims=True)  # a mirror keeps spin about its axis, and reverses the rest
+
+    scene.ball[:] *= np.concatenate([signs, signs, spin_signs], axis=1)
+    for vectors in (scene.position, scene.forward, scene.up, scene.velocity):
+        vectors *= signs[:, None]
+    scene.spin[:] *= spin_signs[:, None]
+    goes_last = (np.arange(count) >= team_size(count)) != flips[:, 1:]
+    scene.cars[:] = scene.cars[np.arange(matches)[:, None], (goes_last + dice.uniform(0, 1, count)).argsort(axis=1)]

@@ -5,9 +5,8 @@ Shapes: M matches, C cars. Cars with no part in the drill stand anywhere on the 
 
 import numpy as np
 
-from sparring.games.rocket.dice import Dice
-from sparring.games.rocket.starts.basic import park
-from sparring.games.rocket.starts.mirror import mirror
+from sparring.games.rocket.rng import Dice
+from sparring.games.rocket.starts.basic import mirror, park
 from sparring.games.rocket.state import BACK_WALL_Y, BALL_REST_Z, CAR_REST_Z, SIDE_WALL_X, Scene, team_size
 
 _OPEN_FLOOR = np.array([3300.0, 4200.0])  # clear of the ramps and the corners

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from sparring.core.errors import SparringError
-from sparring.games.rocket.dice import Dice
+from sparring.games.rocket.rng import Dice
 from sparring.games.rocket.settings import CARS
 from sparring.games.rocket.starts.basic import random
 from sparring.games.rocket.starts.legality import faults, is_legal

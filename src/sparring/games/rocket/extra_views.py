@@ -16,7 +16,7 @@ from sparring.core.spec import View
 from sparring.games.rocket.bindings import Gearbox
 from sparring.games.rocket.observations.cropping import nearest_cars
 from sparring.games.rocket.settings import BOT_VIEW, CARS, GameSettings, ViewSettings
-from sparring.games.rocket.state import Scene
+from sparring.games.rocket.state import Events, Scene
 from sparring.games.rocket.views import Viewpoint
 from sparring.settings import parse_settings
 
@@ -103,3 +103,24 @@ class Guests:
             np.minimum(seen.boost, 100, out=seen.boost)  # it has never seen the mark of infinite boost
             for key, array in viewpoint.observe(seen).items():
                 step.observations[name][key][rows[matches], seats] = array[own_rows, own_seats]
+
+
+class StepParts:
+    """Rewards and endings are worked out for whole steps, so they do not depend on the pace of the opponents."""
+
+    def __init__(self, slots: int, cars: int, tick_skip: int) -> None:
+        self._tick_skip = tick_skip
+        self._before = Scene.zeros(slots, cars)
+        self._counts = np.zeros((3, slots, cars), np.float32)  # touches, demos and demoed
+
+    def begin(self, slots: np.ndarray, ticks: np.ndarray, scene: Scene) -> None:
+        """A part is about to be played from `scene`, at `ticks` [M]."""
+        rows = np.flatnonzero(ticks % self._tick_skip == 0)
+        self._before[slots[rows]], self._counts[:, slots[rows]] = scene[rows], 0
+
+    def end(self, slots: np.ndarray, ticks: np.ndarray, events: Events) -> tuple[np.ndarray, Scene, Events]:
+        """The rows whose step is now whole, the scene that it began from, and all its events."""
+        self._counts[:, slots] += events.touches, events.demos, events.demoed
+        rows = np.flatnonzero(ticks % self._tick_skip == 0)
+        touches, demos, demoed = self._counts[:, slots[rows]]
+        return rows, self._before[slots[rows]], Events(touches, demos, demoed, events.since_touch_s[rows])
