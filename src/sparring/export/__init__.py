@@ -1,1 +1,3 @@
-"""Players as ONNX files."""
+"""Exports players: as ONNX files, and in the formats that plugins add."""
+
+ONNX = "onnx"  # the built-in format

@@ -1,4 +1,4 @@
-"""An agent as one ONNX model: raw observations, masks and memory in, action probabilities and memory out."""
+"""Turns an agent into one ONNX model, from observations, masks and RNN state to probabilities and the next state."""
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from sparring.core.spec import Continuous, dtype_of
 from sparring.games.common.extras import require_extra
 from sparring.games.registry import is_real_game, without_local_keys
 from sparring.models.agent import Agent
+from sparring.models.architecture import policy_key
 from sparring.models.heads import Choice
 from sparring.models.onnx import layout
 from sparring.models.onnx.tracing import as_onnx
@@ -30,10 +31,10 @@ def onnx_bytes(agent: Agent, only: str | None = None) -> bytes:
     if size > _LARGEST_BYTES:
         raise SparringError(f"the weights take {size / 1e9:.1f} GB, and an ONNX file holds 2; export one with --policy")
 
-    steps = [_Step(policy, f"{key}/" if len(policies) > 1 else "") for key, policy in policies.items()]
+    steps = [_PolicyStep(policy, f"{key}/" if len(policies) > 1 else "") for key, policy in policies.items()]
     examples = {name: example for step in steps for name, example in step.examples.items()}
     batches = {name: f"{step.prefix}batch" for step in steps for name in (*step.examples, *step.outputs)}
-    model = as_onnx(_Steps(steps), examples, batches)
+    model = as_onnx(_PolicySteps(steps), examples, batches)
     description = layout.ExportDescription(
         format=layout.ONNX_FORMAT,
         game=without_local_keys(agent.game),
@@ -49,7 +50,16 @@ def onnx_bytes(agent: Agent, only: str | None = None) -> bytes:
     return model.SerializeToString()
 
 
-class _Step(nn.Module):
+def seat_prefixes(agent: Agent) -> dict[str, list[str]]:
+    """By mode, for each seat: the prefix in `onnx_bytes(agent)` of the policy that plays it."""
+    spec, sharing, several = agent.spec, agent.settings.sharing, len(agent.policies) > 1
+    return {
+        name: [f"{policy_key(spec, sharing, mode, seat)}/" if several else "" for seat in range(mode.seats)]
+        for name, mode in spec.modes.items()
+    }
+
+
+class _PolicyStep(nn.Module):
     """One policy's forward pass over plain tensors, in the order of `examples` and `outputs`."""
 
     def __init__(self, policy: Policy, prefix: str) -> None:
@@ -85,8 +95,10 @@ class _Step(nn.Module):
         return [*outputs, memory] if self.policy.memory_size else outputs
 
 
-class _Steps(nn.Module):
-    def __init__(self, steps: list[_Step]) -> None:
+class _PolicySteps(nn.Module):
+    """Several policies side by side."""
+
+    def __init__(self, steps: list[_PolicyStep]) -> None:
         super().__init__()
         self.steps = nn.ModuleList(steps)
         self._counts = [len(step.examples) for step in steps]

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import cache
@@ -21,23 +22,23 @@ from sparring.core.spec import GameSpec
 from sparring.games.common.extras import require_extra
 from sparring.games.common.loading import home_of
 from sparring.games.common.options import REAL_GAME, SIMULATOR, GameOptions
-from sparring.games.plugin import Plugin, Tool
+from sparring.games.plugin import ExportRequest, Importer, ModelView, Plugin, Tool
 from sparring.settings import parse_settings, suggest
 
 log = logging.getLogger(__name__)
 
-_OWN = "sparring.games.adapters:OWN"  # the plugin of a name whose prefix is no adapter's
+_OWN = "sparring.games.adapters:OWN"  # makes a MODULE:FACTORY, which has no adapter's prefix
 
 
 @cache
 def plugins() -> dict[str, Plugin]:
-    """The installed plugins by name, sparring's own first. Another package can neither replace nor break those."""
+    """The installed plugins by name, sparring's own first. Another package cannot replace or break those."""
     found: dict[str, Plugin] = {}
     points = metadata.entry_points(group="sparring.games")
     for point in sorted(points, key=lambda point: (not point.value.startswith("sparring.games."), point.name)):
         try:
             if not isinstance(plugin := point.load(), Plugin):
-                raise TypeError("it is no sparring.Plugin")
+                raise TypeError("it is not a sparring.Plugin")
             if found.setdefault(point.name, plugin) is not plugin:
                 raise ValueError("another game has that name")
         except Exception as error:
@@ -65,7 +66,7 @@ def adapter_forms() -> dict[str, str]:
 
 def make_game(table: Mapping[str, Any], slots: int) -> Game:
     """`table` is the config's `[game]`: `name`, and that game's settings. Nothing starts before the first match."""
-    plugin, target, settings = _load_with_values(table)
+    plugin, target, settings = _load_with_secrets(table)
     return resolve_name(plugin.make)(target, settings, slots)
 
 
@@ -74,7 +75,7 @@ def options_of(table: Mapping[str, Any]) -> GameOptions:
 
 
 def without_local_keys(table: Mapping[str, Any]) -> dict[str, Any]:
-    """`table` less what concerns only the machine that it was written on. It imports nothing that `table` names."""
+    """`table` without the keys that concern only one machine. Nothing that `table` names is imported."""
     return _without(table, local_keys_of(str(table.get("name"))))
 
 
@@ -88,19 +89,33 @@ def local_keys_of(name: str) -> tuple[str, ...]:
 
 
 def user_code_of(table: Mapping[str, Any]) -> tuple[str, ...]:
-    """Each MODULE:NAME in a built-in game's settings. It imports none of them."""
+    """Each MODULE:NAME in the settings of a plugin's game. None of them is imported."""
     return options_of(table).user_code() if str(table.get("name")) in _games() else ()
 
 
-def home_of_outsiders() -> str:
-    return "rocket"
+def importers() -> list[Importer]:
+    """Those of other packages come first, because a built-in importer may claim every file that has its suffix."""
+    return [importer for plugin in reversed(plugins().values()) for importer in plugin.importers]
 
 
-def outside_table(name: str, kind: str, inputs: int | None, actions: int | None) -> dict[str, Any]:
-    """The `[game]` table that gives a model of this `kind`, "nexto" or "rlgym", and these sizes its view."""
-    if name != home_of_outsiders():
-        raise SparringError(f"{name} has no view for a model of the kind {kind}")
-    return {"name": name, **resolve_name("sparring.games.rocket.importers.views:outside_table")(kind, inputs, actions)}
+def onnx_view(
+    name: str, stated: Mapping[str, Any], inputs: int | None, actions: int | None, *, guess: bool = False
+) -> ModelView:
+    """The view of another tool's ONNX model in the game `name`. See `Plugin.onnx_view`."""
+    view = _plugin(name)[0].onnx_view
+    return resolve_name(view)(stated, inputs, actions, guess=guess) if view else ModelView(dict(stated))
+
+
+def export_formats() -> dict[str, str]:
+    """Each format that a plugin adds, and its exporter as MODULE:NAME. If two add the same, the first keeps it."""
+    return dict(ChainMap(*(dict(plugin.exporters) for plugin in plugins().values())))
+
+
+def load_exporter(name: str) -> Callable[[ExportRequest], None]:
+    formats = export_formats()
+    if name not in formats:
+        raise SparringError(f"no installed game adds the format {name!r}; {suggest(name, formats)}")
+    return resolve_name(formats[name])
 
 
 def slots_for(table: Mapping[str, Any], wanted: int) -> int:
@@ -114,36 +129,36 @@ def is_caller(table: Mapping[str, Any]) -> bool:
 
 
 def listening_table(table: Mapping[str, Any]) -> dict[str, Any]:
-    """`table` as it must be for the game to wait for callers."""
+    """`table`, changed so that the game waits for the real game to call it."""
     if (options := options_of(table).listening()) is None:
         raise SparringError(f"{table['name']} does not call its players over HTTP, so it cannot be served")
     return _table_of(table["name"], options)
 
 
 def declared_table(table: Mapping[str, Any]) -> dict[str, Any]:
-    """As `complete_game_table`, and with what has to be found out, so that every process of a run plays one game.
+    """Like `complete_game_table`, plus the settings that are detected, so that all processes play the same game.
 
-    That is the spec that a client declares, which it waits for, or the teams of a library's game.
+    Examples are the spec that a client declares, which this waits for, and the teams of a library's game.
     """
     plugin, target, options = _load(table)
     _refuse_secret_in_name(table["name"])
     declared = _table_of(table["name"], options)
     if plugin.discover_settings:
-        return declared | resolve_name(plugin.discover_settings)(target, _load_with_values(table)[2])
+        return declared | resolve_name(plugin.discover_settings)(target, _load_with_secrets(table)[2])
     return declared if table["name"] in _games() else declared | getattr(_closed_game(table), "found_settings", {})
 
 
 def trained_table(table: Mapping[str, Any]) -> dict[str, Any]:
-    """For a table that a run or a policy file stored. If it could state teams and does not, each played alone.
+    """Completes a stored table: if it could state teams and does not, each seat was its own team.
 
-    It makes the game, so the code that the table names must be trusted.
+    This makes the game, so the code that the table names must be trusted.
     """
     if table.get("name") in _games() or table.keys() & {"teams", "assumed_teams"}:
         return dict(table)
     alone = {**table, "teams": "alone"}
     try:
         _closed_game(alone)
-    except SparringError:  # it has teams of its own, or a fault that will show again
+    except SparringError:  # the game fixes its own teams, or has a fault that a later call will report
         return dict(table)
     return alone
 
@@ -200,7 +215,7 @@ def factory_home(name: str) -> str | None:
 
 
 def is_stock_game(name: str) -> bool:
-    """Whether it runs no code but ours, OpenSpiel's or that of one of PettingZoo's own games."""
+    """Whether the game runs only the code of a plugin, of OpenSpiel or of a game that ships with PettingZoo."""
     return named_module(name) is None or is_library_game(name)
 
 
@@ -220,7 +235,7 @@ def played_on(table: Mapping[str, Any]) -> str:
 
 
 def is_real_game(table: Mapping[str, Any]) -> bool:
-    """`table` may be a stranger's, or unreadable. Only its local keys count, so nothing that it names is imported."""
+    """`table` may be untrusted or invalid. Only its local keys are read, so nothing that it names is imported."""
     with suppress(SparringError):
         name = str(table.get("name"))
         local = {key: table[key] for key in local_keys_of(name) if key in table}
@@ -229,7 +244,10 @@ def is_real_game(table: Mapping[str, Any]) -> bool:
 
 
 def require_chosen_simulator(table: Mapping[str, Any], who: str) -> None:
-    """For `who`, of the real game. Of the local keys, `table` must hold only those that the user wrote."""
+    """Refuses to play a simulator that the user did not choose. `who` opens the message, as in "NAME was trained".
+
+    The only local keys in `table` must be those that the user wrote.
+    """
     options = options_of(table)
     if options.simulator_choice and options.played_on() == SIMULATOR:
         key, value = options.simulator_choice
@@ -292,8 +310,8 @@ def _refuse_secret_in_name(name: str) -> None:
             raise SparringError(f"the game's name is shared, and its {key} may be a secret; set it as game.args.{key}")
 
 
-def _load_with_values(table: Mapping[str, Any]) -> tuple[Plugin, str, GameOptions]:
-    """Settings with their secrets in them, which must go to the game and nowhere else."""
+def _load_with_secrets(table: Mapping[str, Any]) -> tuple[Plugin, str, GameOptions]:
+    """Like `_load`, with secrets filled in. These settings must go to the game and nowhere else."""
     plugin, target, options = _load(table)
     if "args" in table:
         options = options.model_copy(update={"args": with_values(table)["args"]})
@@ -303,7 +321,7 @@ def _load_with_values(table: Mapping[str, Any]) -> tuple[Plugin, str, GameOption
 def _load(table: Mapping[str, Any]) -> tuple[Plugin, str, GameOptions]:
     name = table.get("name")
     if not isinstance(name, str):
-        raise SparringError('game.name is missing; give one such as name = "rocket" under [game]')
+        raise SparringError('game.name is missing; add name = "GAME" under [game] (`sparring games` lists the names)')
     plugin, target = _plugin(name)
     options = {key: value for key, value in table.items() if key != "name"}
     remember(secrets_in(table))

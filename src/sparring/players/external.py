@@ -1,4 +1,4 @@
-"""A player that is no `Agent`: an ONNX model or a Python class. It is stored in a policy file of its own kind."""
+"""External policies: ONNX models and Python classes. They are stored in their own kind of policy file."""
 
 import json
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from sparring.models.cleaning import shareable_model
 from sparring.models.description import Description
 from sparring.models.onnx.model import OnnxModel
 
-OUTSIDER_FORMAT = 1
+EXTERNAL_FORMAT = 1
 _METADATA_KEY = "sparring.outsider"
 
 
@@ -30,14 +30,14 @@ class Outsider:
     model: bytes = b""  # ONNX
     code: str | None = None  # or else MODULE:CLASS
     label: str = "the model"
-    fingerprint: dict[str, Any] | None = None  # as an agent's
+    fingerprint: dict[str, Any] | None = None  # like `Agent.fingerprint`
 
     @cached_property
     def onnx(self) -> OnnxModel:
         return OnnxModel(self.model, self.label)
 
     def to_bytes(self) -> bytes:
-        summary = Summary(format=OUTSIDER_FORMAT, game=self.game, code=self.code, fingerprint=self.fingerprint)
+        summary = Summary(format=EXTERNAL_FORMAT, game=self.game, code=self.code, fingerprint=self.fingerprint)
         arrays = {"onnx": np.frombuffer(shareable_model(self.model), np.uint8)}
         return safetensors.numpy.save(arrays, {_METADATA_KEY: summary.model_dump_json()})
 
@@ -46,7 +46,7 @@ Contender = Agent | Outsider
 
 
 def read_contender(data: bytes, label: str) -> Contender:
-    """A policy file of either kind. Nothing that it names is imported."""
+    """Reads the policy file of an agent or of an external policy. Nothing that it names is imported."""
     if _METADATA_KEY not in metadata_of(data):
         return Agent.from_bytes(data, label)[0]
     summary = summary_of(data, label)
@@ -62,7 +62,7 @@ def summary_of(data: bytes, label: str) -> Summary:
     try:
         stored = json.loads(metadata[_METADATA_KEY if _METADATA_KEY in metadata else "sparring"])
         if _METADATA_KEY in metadata:
-            require_format(stored["format"], OUTSIDER_FORMAT, label)
+            require_format(stored["format"], EXTERNAL_FORMAT, label)
         return Summary.model_validate(stored)
     except (KeyError, TypeError, ValueError, RecursionError):
         raise DamagedFileError(f"{label} is cut off, damaged or not a sparring policy file") from None

@@ -1,14 +1,15 @@
-"""Reads players from other tools: ONNX models, Nexto, rlgym checkpoints and Python classes.
+"""Imports players from other tools: ONNX models, Python classes, and the model files that plugins can read.
 
-`stated` is what the player's owner says of it, and `host` the table of the game to be played, if known.
+`stated` is what the player file says of the player. `host` is the table of the game to be played, or {} if unknown.
 """
 
 import inspect
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from sparring.config.loading import merge
@@ -16,18 +17,15 @@ from sparring.core.errors import SparringError
 from sparring.core.spec import DEFAULT
 from sparring.games.common.extras import require_extra
 from sparring.games.common.loading import load_factory
-from sparring.games.registry import game_spec, home_of_outsiders, options_of, outside_table
-from sparring.games.rocket.importers.nexto import nexto_as_onnx
-from sparring.games.rocket.importers.rlgym import FILE_NAMES, read_rlgym_policy
-from sparring.models.agent import Agent
+from sparring.games.plugin import Importer, ImportRequest, OnnxImport, UnknownViewError
+from sparring.games.registry import importers, onnx_view
 from sparring.models.onnx.model import LARGEST_MODEL_BYTES
 from sparring.players.external import Contender, Outsider
 from sparring.players.onnx_player import flat_sizes
-from sparring.players.player_files import PlayerFile, unknown_view
+from sparring.players.player_files import PlayerFile, ask_for_player_file
 
 Table = dict[str, Any]
 ONNX_SUFFIX = ".onnx"
-TORCH_SUFFIXES = (".pt", ".pth")
 
 
 def import_onnx(data: bytes, label: str) -> Outsider:
@@ -39,60 +37,55 @@ def import_onnx(data: bytes, label: str) -> Outsider:
 
 
 def view_of_onnx(model: Outsider, path: str, host: Mapping[str, Any]) -> Table:
-    """For a model with no metadata, whose table holds what its owner has stated."""
+    """The full table of an ONNX model that has no metadata. `model.game` holds the keys that its owner has stated."""
     if model.game.get("name", host["name"]) != host["name"]:
         return model.game
-    view = options_of(host).outside_view(model.game, *(flat_sizes(model.onnx.graphs[DEFAULT]) or (None, None)))
-    if view.unknown:
+    view = onnx_view(host["name"], model.game, *(flat_sizes(model.onnx.graphs[DEFAULT]) or (None, None)))
+    if view.missing:
         view = replace(view, table={"name": host["name"], **view.table})
-        raise unknown_view(
-            path if "://" in path else str(Path(path).absolute()),
-            PlayerFile.model_construct(),
-            view,
-            asks_standardiser=False,
-        )
+        raise ask_for_player_file(path if "://" in path else str(Path(path).absolute()), view)
     return view.table
 
 
 def import_class(target: str) -> Outsider:
     game = getattr(bot_class(target), "game", {})
     if not isinstance(game, Mapping):
-        raise SparringError(f'{target}.game is {game!r}; it must be a [game] table, such as {{"name": "rocket"}}')
+        raise SparringError(f'{target}.game is {game!r}; it must be a [game] table, such as {{"name": "GAME"}}')
     return Outsider(dict(game), code=target, label=target)
 
 
 def bot_class(target: str) -> type:
     found = load_factory(target)
     if not inspect.isclass(found) or not callable(getattr(found, "act", None)):
-        raise SparringError(f"{target} is no bot; a bot is a class with a method act(observations, masks, seats)")
+        raise SparringError(f"{target} is not a bot; a bot is a class with a method act(observations, masks, seats)")
     return found
 
 
-def import_torch_file(file: Path, stated: PlayerFile, host: Table) -> Contender:
-    """TorchScript is a program. It is run only if its owner named the file, and never under a checkpoint's name."""
+def import_folder(folder: Path, stated: PlayerFile, host: Table) -> Contender | None:
+    """The user did not name the file that is found, so only the importer that found it may read it."""
+    for importer in importers():
+        if importer.find and (file := resolve_name(importer.find)(folder)):
+            return import_file(file, [importer], stated, host)
+    return None
+
+
+def import_file(file: Path, candidates: Iterable[Importer], stated: PlayerFile, host: Table) -> Contender:
+    """Reads a local file with the first of the `candidates` that recognises it."""
     require_small(file, file.stat().st_size)
-    is_script = False
     with suppress(zipfile.BadZipFile, NotImplementedError, ValueError), zipfile.ZipFile(file) as archive:
-        require_small(file, sum(entry.file_size for entry in archive.infolist()))
-        is_script = any(name.endswith("/constants.pkl") for name in archive.namelist())
-    if not is_script or file.name in FILE_NAMES:
-        return _import_rlgym(file, stated, host)
-    require_extra("onnx", "Nexto")
-    table = merge(outside_table(home_of_outsiders(), "nexto", None, None), stated.game)
-    return Outsider(table, nexto_as_onnx(file.read_bytes(), str(file), table["padding"]), label=str(file))
+        require_small(file, sum(entry.file_size for entry in archive.infolist()))  # torch's files are zip archives
+    is_for_host = "name" in host and stated.game.get("name", host["name"]) == host["name"]
+    request = ImportRequest(file, stated.game, merge(host if is_for_host else {}, stated.game), stated.obs_standardizer)
+    for importer in candidates:
+        try:
+            found = resolve_name(importer.read)(request)
+        except UnknownViewError as error:
+            raise ask_for_player_file(str(file.absolute()), error.view, stated.obs_standardizer) from None
+        if found is not None:
+            return Outsider(found.game, found.model, label=str(file)) if isinstance(found, OnnxImport) else found
+    raise SparringError(f"no installed game can import {file}; export the model to ONNX, or wrap it in a Python class")
 
 
 def require_small(file: Path, size: int) -> None:
     if size > LARGEST_MODEL_BYTES:
         raise SparringError(f"{file} holds over {LARGEST_MODEL_BYTES // 10**6} MB, too much for a model")
-
-
-def _import_rlgym(file: Path, stated: PlayerFile, host: Table) -> Agent:
-    policy = read_rlgym_policy(file, stated.obs_standardizer)
-    name = stated.game.get("name") or host.get("name") or home_of_outsiders()
-    view = options_of({"name": name}).outside_view({"name": name, **stated.game}, policy.inputs, policy.actions)
-    if view.unknown or policy.standardisation is None:
-        raise unknown_view(str(file.absolute()), stated, view, asks_standardiser=policy.standardisation is None)
-    # Any other game, such as the user's own RLGym environment, is itself the view.
-    table = merge(host if name == host.get("name") != home_of_outsiders() else {}, view.table)
-    return policy.as_agent(table, game_spec(table))

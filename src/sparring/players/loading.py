@@ -13,6 +13,7 @@ from sparring.core.errors import SparringError
 from sparring.core.secret_args import filled_in, secrets_in, without_addresses
 from sparring.games.registry import (
     complete_game_table,
+    importers,
     is_real_game,
     is_stock_game,
     local_keys_of,
@@ -20,7 +21,6 @@ from sparring.games.registry import (
     without_local_keys,
     without_run_keys,
 )
-from sparring.games.rocket.importers.rlgym import find_policy_file
 from sparring.league.best import best_snapshot
 from sparring.league.plan import RANDOM, SCRIPTED
 from sparring.league.store import Kind, LeagueStore
@@ -43,11 +43,11 @@ _CLASS = r"[^\W\d][\w.]*:\w+"
 class Player:
     name: str
     contender: Contender | None = None  # None for `random` and a game's bots
-    trusted: bool = False  # its table is from a local run, or from its owner's own words
+    trusted: bool = False  # its table comes from a local run, or the user wrote it
     allowed: tuple[str, ...] = ()  # code that it may name even if it is not trusted
     foreign: bool = False  # another tool made it, so its table holds a view and not the rules of a match
-    real_game: bool = False  # it was trained on servers or callers, which its table may no longer say
-    bare_onnx: bool = False  # a model that does not say what it sees
+    real_game: bool = False  # it was trained on the real game, which its table may no longer show
+    bare_onnx: bool = False  # an ONNX model whose file does not record its view
     described: str | None = None  # the PLAYER that its player file names
 
     @property
@@ -60,15 +60,15 @@ class Player:
 
     def require_agent(self, purpose: str) -> Agent:
         if self.agent is None:
-            has = "is an ONNX model, Nexto or a class" if self.contender else "has none"
+            has = "is an ONNX model or a class" if self.contender else "has none"
             raise SparringError(
                 f"{purpose} needs a player with weights of sparring's kind, and {self.name} {has}; "
-                "give a run, a policy file or an rlgym checkpoint"
+                "give a run, a policy file or a checkpoint that a game can import"
             )
         return self.agent
 
     def game(self, named: Mapping[str, Any] | None = None) -> Table | None:
-        """The game that it was trained for. A file from elsewhere does not get to choose which module is imported.
+        """The table of the game that it was trained for. An untrusted file may not choose a module to import.
 
         `named` is the part of the table that the user has written.
         """
@@ -81,12 +81,12 @@ class Player:
                 "if you trust it, name the game with --game"
             )
         table = self._vetted(name, code_named_in(named)).game
-        # A table that cannot be read names no code, yet the user's keys may replace just what is wrong with it.
+        # An invalid table reports no code. The user's keys may make it valid, so the merged table is checked too.
         self._require_allowed(code_of(merge(table, dict(named or {}))), code_named_in(named))
         return table
 
     def vetted(self, host: Mapping[str, Any]) -> Contender:
-        """For the game `host`, without a stranger's local keys. Code that only a stranger named is refused."""
+        """The model, ready for the game `host`. If untrusted, it loses its local keys and its code must be allowed."""
         contender = self._vetted(host["name"], code_of(host))
         if self.bare_onnx and isinstance(contender, Outsider):
             contender.game = importing.view_of_onnx(contender, self.source, host)
@@ -113,15 +113,15 @@ class Player:
 def load_player(text: str, host: Table | None = None, *, bots: bool = False) -> Player:
     """`host` is the table of the game to be played, if known. With `bots`, a word may name one of that game's bots."""
     if text.lower().endswith(player_files.SUFFIX) and os.path.isfile(text):
-        return _with_origin(_load_described(Path(text), host or {}))
+        return _mark_real_game(_load_player_file(Path(text), host or {}))
     player = _find(text, PlayerFile.model_construct(), host or {})
     if player is None and not (bots and re.fullmatch(r"[\w-]+", text)):
         raise no_such_player(Location(text).label)
-    return _with_origin(player) if player else Player(text)
+    return _mark_real_game(player) if player else Player(text)
 
 
-def _with_origin(player: Player) -> Player:
-    """Before the keys that tell it are dropped from a stranger's table."""
+def _mark_real_game(player: Player) -> Player:
+    """Sets `real_game` while the table still has the local keys that show it."""
     is_real = (player.agent and player.agent.real_game) or (player.contender and is_real_game(player.contender.game))
     return replace(player, real_game=True) if is_real else player
 
@@ -133,25 +133,25 @@ def no_such_player(name: str) -> SparringError:
     )
 
 
-def _load_described(path: Path, host: Table) -> Player:
-    card = player_files.read_player_file(path)
-    is_path = "://" not in card.player and not re.fullmatch(_CLASS, card.player)
-    text = str(path.absolute().parent / os.path.expanduser(card.player)) if is_path else card.player
-    player = _find(text, card, host)
+def _load_player_file(path: Path, host: Table) -> Player:
+    stated = player_files.read_player_file(path)
+    is_path = "://" not in stated.player and not re.fullmatch(_CLASS, stated.player)
+    text = str(path.absolute().parent / os.path.expanduser(stated.player)) if is_path else stated.player
+    player = _find(text, stated, host)
     if player is None or player.contender is None:
         raise SparringError(f"{path} names the player {Location(text).label}, and no model or run is there")
     own = player.contender.game
-    if "name" in own and card.game.get("name", own["name"]) != own["name"]:
+    if "name" in own and stated.game.get("name", own["name"]) != own["name"]:
         own = {}  # another game has other keys
-    if not player.trusted and any(secrets_in({"name": own.get("name"), **card.game})):
+    if not player.trusted and any(secrets_in({"name": own.get("name"), **stated.game})):
         own = without_addresses(own)
-    game = player.contender.game = merge(own, card.game)
-    if card.game and "name" in game:
+    game = player.contender.game = merge(own, stated.game)
+    if stated.game and "name" in game:
         try:
             complete_game_table(game)
         except SparringError as error:
             raise SparringError(f"{path}: {error}") from None
-    return replace(player, name=str(path), described=player.name, allowed=(*card.allow, *code_named_in(card.game)))
+    return replace(player, name=str(path), described=player.name, allowed=(*stated.allow, *code_named_in(stated.game)))
 
 
 def _find(text: str, stated: PlayerFile, host: Table) -> Player | None:
@@ -162,26 +162,28 @@ def _find(text: str, stated: PlayerFile, host: Table) -> Player | None:
     if location.is_file():
         return _load_file(location, stated, host)
     if location.is_file("config.toml"):
-        return Player(name, _with_own_values(_load_version(location, "latest"), location), location.is_local)
+        return Player(name, _with_run_values(_load_version(location, "latest"), location), location.is_local)
     versioned = re.fullmatch(r"(.+)@([\w-]+)", text)
     if versioned and (run := Location(versioned[1])).is_file("config.toml"):
-        contender = _with_own_values(_load_version(run, versioned[2]), run)
+        contender = _with_run_values(_load_version(run, versioned[2]), run)
         return Player(name, contender, run.is_local, foreign=isinstance(contender, Outsider))
-    if location.is_local and os.path.isdir(text) and (file := find_policy_file(Path(text))):
-        return Player(name, importing.import_torch_file(file, stated, host), trusted=True, foreign=True)
+    if location.is_local and os.path.isdir(text) and (found := importing.import_folder(Path(text), stated, host)):
+        return Player(name, found, trusted=True, foreign=True)
     if re.fullmatch(_CLASS, text):
         return Player(name, importing.import_class(text), trusted=True, foreign=True)
     return None
 
 
 def _load_file(location: Location, stated: PlayerFile, host: Table) -> Player:
-    """The suffix decides, and not the contents, so that a program cannot pass as a policy file."""
+    """The suffix decides how a file is read, not its contents, so that a program cannot pass as a policy file."""
     name, path = location.label, Path(location.root)
     suffix = Path(name).suffix.lower()
-    if suffix in (*importing.TORCH_SUFFIXES, player_files.SUFFIX) and not location.is_local:
+    is_built_in = suffix in (POLICY_SUFFIX, importing.ONNX_SUFFIX, player_files.SUFFIX)
+    candidates = [] if is_built_in else [importer for importer in importers() if suffix in importer.suffixes]
+    if (candidates or suffix == player_files.SUFFIX) and not location.is_local:
         raise SparringError(f"{name} can choose code to run, so it must be a local file; download it if you trust it")
-    if suffix in importing.TORCH_SUFFIXES and not _is_safetensors(path):
-        return Player(name, importing.import_torch_file(path, stated, host), trusted=True, foreign=True)
+    if candidates and not _is_safetensors(path):
+        return Player(name, importing.import_file(path, candidates, stated, host), trusted=True, foreign=True)
     if suffix == importing.ONNX_SUFFIX:
         if location.is_local:
             importing.require_small(path, path.stat().st_size)
@@ -193,14 +195,14 @@ def _load_file(location: Location, stated: PlayerFile, host: Table) -> Player:
     run = RunFolder(path.absolute().parent.parent)
     inside_run = location.is_local and path.absolute().parent in (run.league, run.checkpoints) and run.config.is_file()
     if inside_run:
-        _with_own_values(contender, Location(str(run.path)))
+        _with_run_values(contender, Location(str(run.path)))
     return Player(name, contender, inside_run, foreign=isinstance(contender, Outsider))
 
 
-def _with_own_values(contender: Contender, run: Location) -> Contender:
-    """What policy files leave out comes from the config of a local run. One at a URL may be a stranger's."""
+def _with_run_values(contender: Contender, run: Location) -> Contender:
+    """Fills in what policy files leave out from a local run's config. A run at a URL is not trusted for this."""
     if run.is_local:
-        with suppress(SparringError):  # the player can do without, or else the game says what it lacks
+        with suppress(SparringError):  # if the player needs a missing value, the game reports it
             own = RunFolder(Path(run.root)).read_config().get("game")
             if isinstance(own, dict) and (name := own.get("name")) == contender.game.get("name"):
                 local = {key: value for key, value in without_run_keys(own).items() if key in local_keys_of(str(name))}

@@ -1,6 +1,6 @@
-"""Joins an ONNX graph's tensors to a view, by the contract in docs/outside-players.md.
+"""Plays an ONNX graph, whose tensors are matched to a view by the contract in docs/outside-players.md.
 
-Shapes: n seats, A choices or dimensions of a head, H numbers of memory.
+Shapes: n seats, A choices or dimensions of a head, H numbers of RNN state.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ from sparring.models.onnx.model import Graph
 
 LOGITS, ACTION = "logits/", "action/"
 _LARGEST_MEMORY = 65536
-_UNLIKELY = -1e9  # for a legal choice that the model rules out; an illegal one lies lower still
+_UNLIKELY = -1e9  # for a legal choice that the model rules out; an illegal one gets minus infinity
 
 
 class OnnxPlayer:
@@ -26,19 +26,19 @@ class OnnxPlayer:
         memory = graph.inputs.get(layout.MEMORY)
         self.memory_size = int(memory.shape[1] or 0) if memory and len(memory.shape) == 2 else 0
         if memory and not (0 < self.memory_size <= _LARGEST_MEMORY and layout.NEXT_MEMORY in graph.outputs):
-            raise self._misfit(f"its memory must be [batch, 1 to {_LARGEST_MEMORY}], with an output next_memory")
+            raise self._mismatch(f"its memory must be [batch, 1 to {_LARGEST_MEMORY}], with an output next_memory")
         extra = [layout.NEXT_MEMORY, *(layout.STD + name for name in view.actions)]
         self._wanted = [*self._outputs.values(), *(name for name in extra if name in graph.outputs)]
 
     def decide(
         self, observations: Arrays, masks: Arrays, memory: np.ndarray, rng: np.random.Generator | None
     ) -> tuple[Arrays, np.ndarray]:
-        """Actions, and the next memory [n, H]. Without `rng`, the likeliest ones."""
+        """Returns the actions and the next RNN state [n, H]. Without `rng`, the actions are greedy."""
         offered = {layout.OBSERVATION + name: array for name, array in observations.items()}
         offered |= {layout.MASK + name: array for name, array in masks.items()} | {layout.MEMORY: memory}
         outputs = self._graph.run({name: offered[source] for name, source in self._sources.items()}, self._wanted)
         actions, rows = {}, len(memory)
-        self.surprisal = np.zeros(rows)  # minus the log of the chance of these actions
+        self.surprisal = np.zeros(rows)  # the negative log-probability of these actions
         for name, head in self._view.actions.items():
             output = self._outputs[name]
             if isinstance(head, Continuous):
@@ -62,15 +62,15 @@ class OnnxPlayer:
         if np.isnan(scores).any():
             raise SparringError(f"{self._graph.label} gave NaN in {output!r}; check the model and its observation")
         scores = scores.astype(np.float64)
-        looks_summed = scores.min() >= 0 and np.allclose(scores.sum(1), 1, atol=1e-2)
-        if output.startswith(layout.PROBABILITIES) or (looks_summed and not output.startswith(LOGITS)):
+        sums_to_one = scores.min() >= 0 and np.allclose(scores.sum(1), 1, atol=1e-2)
+        if output.startswith(layout.PROBABILITIES) or (sums_to_one and not output.startswith(LOGITS)):
             with np.errstate(divide="ignore"):
                 scores = np.log(scores.clip(min=0))
         return scores.clip(min=_UNLIKELY)
 
     def _shaped(self, outputs: Arrays, name: str, shape: tuple[int, ...]) -> np.ndarray:
         if outputs[name].shape != shape:
-            raise self._misfit(f"it gave {name!r} the shape {list(outputs[name].shape)}, not {list(shape)}")
+            raise self._mismatch(f"it gave {name!r} the shape {list(outputs[name].shape)}, not {list(shape)}")
         return outputs[name]
 
     def _find_sources(self) -> dict[str, str]:
@@ -84,13 +84,13 @@ class OnnxPlayer:
             elif sole and sole not in (*self._graph.inputs, *sources.values()):
                 sources[name] = sole
             else:
-                raise self._misfit(f"its input {name!r} is none of {', '.join(shapes)} and memory")
+                raise self._mismatch(f"its input {name!r} is none of {', '.join(shapes)} and memory")
             if not port.shape or port.shape[0] is not None:
-                raise self._misfit(f"its input {name!r} has a fixed batch size; export it with a free first axis")
+                raise self._mismatch(f"its input {name!r} has a fixed batch size; export it with a free first axis")
             if name != layout.MEMORY and not _fits(port.shape[1:], shapes[sources[name]]):
-                raise self._misfit(f"its input {name!r} is {list(port.shape[1:])} for each seat")
+                raise self._mismatch(f"its input {name!r} is {list(port.shape[1:])} for each seat")
         if not sources:
-            raise self._misfit("it has no input")
+            raise self._mismatch("it has no input")
         return sources
 
     def _find_outputs(self) -> dict[str, str]:
@@ -100,14 +100,14 @@ class OnnxPlayer:
             kinds = (layout.PROBABILITIES, LOGITS, ACTION) if isinstance(head, Categorical) else (layout.MEAN, ACTION)
             output = next((output for output in (*(kind + name for kind in kinds), *unnamed) if output in ports), None)
             if output is None:
-                raise self._misfit(f"it has no output {' or '.join(kind + name for kind in kinds)}")
+                raise self._mismatch(f"it has no output {' or '.join(kind + name for kind in kinds)}")
             port = ports[output]
             if port.dtype.kind == "f" and port.shape and not _fits(port.shape[1:], (head.size,)):
-                raise self._misfit(f"its output {output!r} is {list(port.shape[1:])} for each seat")
+                raise self._mismatch(f"its output {output!r} is {list(port.shape[1:])} for each seat")
             found[name] = output
         return found
 
-    def _misfit(self, reason: str) -> SparringError:
+    def _mismatch(self, reason: str) -> SparringError:
         return SparringError(f"{self._graph.label} does not fit {describe_view(self._view)}: {reason}")
 
 

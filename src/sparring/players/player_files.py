@@ -1,4 +1,4 @@
-"""A player file is TOML that names a player, and says what the player's own file does not."""
+"""A player file is TOML that names a player, and states what the player's own file does not record."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 
 from sparring.config.toml_files import located, read_written_toml
 from sparring.core.errors import SparringError
-from sparring.games.common.options import OutsideView
+from sparring.games.plugin import ModelView
 from sparring.settings import Settings, parse_settings
 
 SUFFIX = ".toml"
@@ -22,7 +22,7 @@ class PlayerFile(Settings):
     game: dict[str, Any] = Field(default_factory=dict)
     """Keys of the `[game]` table that it was trained with."""
     obs_standardizer: Literal[False] | Path | None = None
-    """For an rlgym checkpoint: false if its inputs were not standardised, or else the JSON file of the statistics."""
+    """For an imported checkpoint: false if its inputs were not standardised, else the JSON file of the statistics."""
 
     @field_validator("obs_standardizer", mode="before")
     @classmethod
@@ -37,25 +37,25 @@ def read_player_file(path: Path) -> PlayerFile:
     if "player" not in table:
         raise SparringError(f'{path} names no player; begin it with player = "PATH", or give it as --game')
     try:
-        card = parse_settings(PlayerFile, table)
+        stated = parse_settings(PlayerFile, table)
     except SparringError as error:
         raise located(error, path, otherwise=f"{path}: ") from None
-    if card.player.lower().endswith(SUFFIX):
+    if stated.player.lower().endswith(SUFFIX):
         raise SparringError(f"{path} names another player file; name the player itself")
-    if card.obs_standardizer:
-        return card.model_copy(update={"obs_standardizer": path.parent / card.obs_standardizer.expanduser()})
-    return card
+    if stated.obs_standardizer:
+        return stated.model_copy(update={"obs_standardizer": path.parent / stated.obs_standardizer.expanduser()})
+    return stated
 
 
-def unknown_view(model: str, stated: PlayerFile, view: OutsideView, *, asks_standardiser: bool) -> SparringError:
-    """Its message ends with the player file to fill in."""
+def ask_for_player_file(model: str, view: ModelView, standardiser: Literal[False] | Path | None = None) -> SparringError:
+    """An error whose message ends with the player file to fill in. `standardiser` is what the user has stated."""
     lines, table = [_line("player", model)], {"name": view.table["name"]} | view.table
-    if asks_standardiser:
+    if "obs_standardizer" in view.missing:
         lines.append(_line("obs_standardizer", False, "or, if it had one, the JSON file of its mean, var and count"))
-    elif stated.obs_standardizer is not None:
-        lines.append(_line("obs_standardizer", stated.obs_standardizer and str(stated.obs_standardizer.absolute())))
+    elif standardiser is not None:
+        lines.append(_line("obs_standardizer", standardiser and str(standardiser.absolute())))
     lines += ["", "[game]", *(_line(key, value, view.notes.get(key)) for key, value in table.items())]
-    missing = ", ".join([*(f"game.{key}" for key in view.unknown), *["obs_standardizer"] * asks_standardiser])
+    missing = ", ".join(view.missing)
     return SparringError(
         f"{model} does not record how it was trained ({missing}), and with other settings it would play worse. Save "
         "this player file as NAME.toml, correct each value to what your training script had, and give that file as the "
@@ -64,7 +64,7 @@ def unknown_view(model: str, stated: PlayerFile, view: OutsideView, *, asks_stan
 
 
 def as_toml(value: Any) -> str:
-    """On one line."""
+    """`value` as one line of TOML."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key} = {as_toml(item)}" for key, item in value.items()) + "}"
     return json.dumps(value, ensure_ascii=False, default=str)

@@ -1,4 +1,4 @@
-"""A stranger's file or run may name Python code. It is imported only if this machine's owner has allowed it."""
+"""An untrusted file or run may name Python code. It is imported only if this machine's owner has allowed it."""
 
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,6 +12,7 @@ from sparring.players.external import summary_of
 
 
 def covers(allowed: Iterable[str], module: str | None) -> bool:
+    """Whether `module` is one of the `allowed` modules, or is inside one of the allowed packages."""
     return any(f"{module}.".startswith(f"{entry}.") for entry in allowed)
 
 
@@ -21,7 +22,7 @@ def first_unallowed(targets: Iterable[str], allowed: tuple[str, ...]) -> str | N
 
 
 def code_of(game: Mapping[str, Any], bot: str | None = None) -> tuple[str, ...]:
-    """What seating a player of this table might import. A table that cannot be read is never given to a game."""
+    """Each MODULE:NAME that seating a player might import. An invalid table has none: no game is made from it."""
     code: tuple[str, ...] = (bot,) if bot else ()
     with suppress(SparringError):
         code += user_code_of(without_local_keys(game))
@@ -29,20 +30,20 @@ def code_of(game: Mapping[str, Any], bot: str | None = None) -> tuple[str, ...]:
 
 
 def require_allowed(targets: Iterable[str], allowed: tuple[str, ...], who: str) -> None:
-    """On a worker."""
+    """Refuses code that a worker was not given with `--allow`."""
     if code := first_unallowed(targets, allowed):
         raise _not_allowed(f"{who} needs", code)
 
 
 def require_allowed_game(name: str, allowed: tuple[str, ...]) -> None:
-    """On a worker. A built-in game needs no leave."""
+    """Refuses a game whose code a worker was not given with `--allow`. An installed plugin is always allowed."""
     module = named_module(name)
     if module is not None and not _allows(allowed, name, module, factory_home):
         raise _not_allowed("the run's game is", name)
 
 
 def vet_opponent(data: bytes, allowed: tuple[str, ...], game: str | None = None) -> None:
-    """`data` is a policy file that a worker was sent, to be seated in `game`."""
+    """Refuses a policy file that a worker was sent for `game`, if it names code that is not allowed."""
     summary = summary_of(data, "an opponent of the run")
     require_allowed(code_of({"name": game, **summary.game}, summary.code), allowed, "an opponent of the run")
 
@@ -57,7 +58,7 @@ def code_named_in(table: Any) -> Iterator[str]:
 
 
 def _allows(allowed: tuple[str, ...], name: str, module: str, home: Callable[[str], str | None]) -> bool:
-    """A module also holds whatever it has imported, and allowing the module does not allow that. `home` imports it."""
+    """Allowing a module does not allow names that it only imports, so `home` imports it to see who defines `name`."""
     return name in allowed or (covers(allowed, module) and covers(allowed, home(name)))
 
 

@@ -1,7 +1,6 @@
-"""Seats a player with its own view and pace, or refuses it."""
+"""Seats a player with its own view and pace, or refuses it. `host` is the table of the game being played."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from sparring.core.game import OWN_VIEW, TakesGuests
 from sparring.core.spec import DEFAULT, GameSpec, View
 from sparring.games.common.extras import require_extra
 from sparring.games.common.notices import warn_once
-from sparring.games.registry import complete_game_table, options_of, outside_table, without_local_keys
+from sparring.games.registry import complete_game_table, onnx_view, options_of, without_local_keys
 from sparring.league.plan import RANDOM
 from sparring.models.agent import Agent, describe_view
 from sparring.models.architecture import policy_views
@@ -24,10 +23,11 @@ from sparring.rollout.external_controllers import ClassController, OnnxControlle
 from sparring.rollout.runner import MatchRunner
 
 Table = Mapping[str, Any]
+_ALL_SEATS = "all"  # the key of a controller that plays every seat
 
 
-class _SplitGuest(Entrant):
-    """A guest with a policy for each team or role."""
+class _OwnViewWithPolicies(Entrant):
+    """A player that has its own view, and a policy for each team or role."""
 
     def seat_keys(self, spec: GameSpec) -> dict[tuple[int, int], str]:
         return Entrant(self.name, self.controllers, self.sharing).seat_keys(spec)
@@ -43,9 +43,9 @@ def seat(
     greedy: bool,
     in_league: bool = False,
 ) -> Entrant:
-    """`host` is the game's table. The caller has made sure that the code which the contender names may be imported.
+    """The caller must have checked that the code which the player names may be imported.
 
-    A run must go on with the players that are `in_league` already, so those are not refused for their settings.
+    A run must keep the players that are already `in_league`, so a change of their view only gives a warning.
     """
     change = view_change(contender.game, runner, host)
     problem = change and "{} has game.{} = {}, and cannot keep that in a game that has {}".format(name, *change)
@@ -56,9 +56,9 @@ def seat(
             entrant = _seat_class(name, contender.code, contender.game, runner, host, rng)
         else:
             entrant = _seat_model(name, contender, runner, host, rng, greedy)
-    except SparringError as misfit:
+    except SparringError as error:
         if change:
-            raise SparringError(f"{problem}: {misfit}") from None
+            raise SparringError(f"{problem}: {error}") from None
         raise
     if change and not in_league:
         raise SparringError(
@@ -71,14 +71,14 @@ def seat(
 
 
 def seat_random(runner: MatchRunner, host: Table, rng: np.random.Generator) -> Entrant:
-    number, view = _ask(runner, host, {**host, **options_of(host).bot_view})
+    number, view = _add_view(runner, host, {**host, **options_of(host).bot_view})
     if view is None:
         return Entrant.random(RANDOM, runner.spec, rng)
-    return Entrant(RANDOM, {"guest": RandomController(view, rng)}, view=number)
+    return Entrant(RANDOM, {_ALL_SEATS: RandomController(view, rng)}, view=number)
 
 
 def view_change(table: Table, runner: MatchRunner, host: Table) -> tuple[str, str, str] | None:
-    """A key of its view that a player of `table` cannot keep in this game, with its own value and the game's."""
+    """The first view key that a player of `table` cannot keep in this game, with its value and the game's."""
     own: Table = {"name": table.get("name", host["name"])}
     other: Table = {"name": host["name"]}
     if own == other and _states_a_view(table) and table != host and not isinstance(runner.game, TakesGuests):
@@ -90,7 +90,7 @@ def view_change(table: Table, runner: MatchRunner, host: Table) -> tuple[str, st
 def _seat_agent(
     name: str, agent: Agent, runner: MatchRunner, host: Table, rng: np.random.Generator, greedy: bool
 ) -> Entrant:
-    number, view = _ask_for(name, runner, host, agent.game)
+    number, view = _view_for(name, runner, host, agent.game)
     if view is None:
         agent.require_fit(runner.spec, name)
         return Entrant.frozen(name, agent, runner.lane_count, rng, greedy=greedy)
@@ -110,8 +110,8 @@ def _seat_class(
 ) -> Entrant:
     if table.get("name", host["name"]) != host["name"]:
         raise SparringError(f"{name} is a bot for {table['name']}, and this game is {host['name']}")
-    number, view = _ask_for(name, runner, host, table)
-    bot, views = bot_class(target), runner.spec.views if view is None else {"guest": view}
+    number, view = _view_for(name, runner, host, table)
+    bot, views = bot_class(target), runner.spec.views if view is None else {_ALL_SEATS: view}
     controllers: dict[str, Controller] = {
         key: ClassController(bot, own, runner.lane_count, rng, target) for key, own in views.items()
     }
@@ -125,9 +125,8 @@ def _seat_model(
     model, table = outsider.onnx, outsider.game
     graphs, sharing = model.graphs, model.sharing
     if model.description is None and (sizes := flat_sizes(graphs[DEFAULT])):
-        with suppress(SparringError):  # a stored model that lacks keys of its view was rated with RLGym's defaults
-            table = outside_table(host["name"], "rlgym", sizes[0], None if _states_a_view(table) else sizes[1]) | table
-    number, view = _ask_for(name, runner, host, table)
+        table = onnx_view(host["name"], table, *sizes, guess=True).table  # a league may hold it without a full view
+    number, view = _view_for(name, runner, host, table)
     if view is not None:
         views = dict.fromkeys(_keys_needed(name, runner.spec, sharing, list(graphs)), view)
     else:
@@ -141,19 +140,19 @@ def _seat_model(
     return _entrant(name, controllers, sharing, number)
 
 
-def _ask_for(name: str, runner: MatchRunner, host: Table, table: Table) -> tuple[int, View | None]:
+def _view_for(name: str, runner: MatchRunner, host: Table, table: Table) -> tuple[int, View | None]:
     try:
-        return _ask(runner, host, {"name": host["name"], **table}) if _states_a_view(table) else (OWN_VIEW, None)
+        return _add_view(runner, host, {"name": host["name"], **table}) if _states_a_view(table) else (OWN_VIEW, None)
     except SparringError as error:
         raise SparringError(f"{name} cannot be seated with its own view: {error}") from None
 
 
-def _ask(runner: MatchRunner, host: Table, table: Table) -> tuple[int, View | None]:
-    """The guest's number and view. There is no view if the player is to take the game's own."""
+def _add_view(runner: MatchRunner, host: Table, table: Table) -> tuple[int, View | None]:
+    """Asks the game for the view of `table`. Returns its number and the view, which is None if it is the game's."""
     if table.get("name") != host["name"] or table == host:
         return OWN_VIEW, None
     table = without_local_keys(table)
-    complete_game_table(table)  # the code that a table names is known, and so was vetted, only if it can be read
+    complete_game_table(table)  # refuses an invalid table, whose code could not be checked for trust
     answer = runner.cast.add_view(table)
     return (OWN_VIEW, None) if answer is None or answer[0] == OWN_VIEW else answer
 
@@ -170,5 +169,5 @@ def _keys_needed(name: str, spec: GameSpec, sharing: str, has: list[str]) -> lis
 
 
 def _entrant(name: str, controllers: dict[str, Controller], sharing: str, number: int) -> Entrant:
-    kind = _SplitGuest if number != OWN_VIEW and len(controllers) > 1 else Entrant
+    kind = _OwnViewWithPolicies if number != OWN_VIEW and len(controllers) > 1 else Entrant
     return kind(name, controllers, sharing, view=number)

@@ -1,22 +1,12 @@
 """What the trainer must know about a game's settings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from sparring.settings import Settings
 
 # What a match is played on. Of a user's own game or a library's, sparring cannot tell what it stands for.
 SIMULATOR, REAL_GAME, ENVIRONMENT = "simulator", "real game", "environment"
-
-
-@dataclass(frozen=True)
-class OutsideView:
-    """The view of a model that another tool trained."""
-
-    table: dict[str, Any]  # keys of `[game]`
-    unknown: list[str]  # those that its owner has yet to state; until then `table` is only a suggestion
-    notes: Mapping[str, str]  # by key: where the owner finds its value
 
 
 class GameOptions(Settings):
@@ -46,10 +36,6 @@ class GameOptions(Settings):
     def settle(self, others: Sequence[Self]) -> dict[str, Any]:
         """Rules that suit players of all these settings, where theirs differ. Their order must not matter."""
         return {}
-
-    def outside_view(self, stated: Mapping[str, Any], inputs: int | None, actions: int | None) -> OutsideView:
-        """For a model of these sizes, whose owner has `stated` some keys. By default a game has but one view."""
-        return OutsideView(dict(stated), [], {})
 
     def user_code(self) -> tuple[str, ...]:
         """Each `MODULE:NAME` that making the game would import. Checking the settings imports nothing."""

@@ -1,10 +1,19 @@
 """Rocket League on RocketSim, batched over many arenas."""
 
-from sparring.games.plugin import Plugin
+from sparring.games.plugin import Importer, Plugin
+
+NAME = "rocket"
+_TORCH_SUFFIXES = (".pt", ".pth")
 
 PLUGIN = Plugin(
     settings=f"{__name__}.settings:GameSettings",
     make=f"{__name__}.game:make",
     presets=f"{__name__}.presets",
+    importers=(
+        Importer(_TORCH_SUFFIXES, read=f"{__name__}.importers.nexto:read"),
+        Importer(_TORCH_SUFFIXES, read=f"{__name__}.importers.rlgym:read", find=f"{__name__}.importers.rlgym:find"),
+    ),
+    onnx_view=f"{__name__}.importers.views:model_view",
+    exporters={"rlbot": f"{__name__}.rlbot.folder:export_bot"},
     extra="rocket",
 )

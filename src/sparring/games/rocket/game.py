@@ -20,7 +20,6 @@ from sparring.games.rocket.bots import scripted
 from sparring.games.rocket.drawing import Showing
 from sparring.games.rocket.engine import Arenas
 from sparring.games.rocket.extra_views import Guests, StepParts
-from sparring.games.rocket.importers.views import outside_table
 from sparring.games.rocket.recording import Recorder
 from sparring.games.rocket.rewards import Rewards, sharing_matrix
 from sparring.games.rocket.settings import BOT_VIEW, CARS, GameSettings
@@ -29,8 +28,6 @@ from sparring.games.rocket.starts.mix import StartMix
 from sparring.games.rocket.state import TICKS_PER_S, Events, Scene, Transition, attack_signs
 from sparring.games.rocket.stats import STATS, Tally, Trackers
 from sparring.games.rocket.views import HEAD, Viewpoint
-
-__all__ = ["GameSettings", "make", "outside_table"]
 
 
 def make(target: str, settings: GameSettings, slots: int) -> Game:

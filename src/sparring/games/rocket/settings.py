@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from sparring.games.common.options import SIMULATOR, GameOptions, OutsideView
+from sparring.games.common.options import SIMULATOR, GameOptions
 from sparring.games.rocket.actions import TABLES
 from sparring.games.rocket.observations import BUILDERS, DEFAULT_SCALES
 from sparring.games.rocket.observations.scales import Scales
@@ -226,11 +226,6 @@ class GameSettings(ViewSettings, GameOptions):
             return {}
         known = [mode for modes in lists for mode in modes]
         return {"modes": sorted(set(known), key=lambda mode: (CARS[mode] == 1, -known.count(mode), mode))}
-
-    def outside_view(self, stated: Mapping[str, Any], inputs: int | None, actions: int | None) -> OutsideView:
-        from sparring.games.rocket.importers.views import outside_view
-
-        return outside_view(stated, inputs, actions)
 
     @field_validator("replays", mode="before")
     @classmethod

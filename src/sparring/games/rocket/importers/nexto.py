@@ -5,20 +5,46 @@ Shapes: B cars that decide, E entities.
 
 import io
 import warnings
+import zipfile
+from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from sparring.core.errors import SparringError
+from sparring.games.common.extras import require_extra
+from sparring.games.plugin import ImportRequest, OnnxImport
+from sparring.games.rocket import NAME
+from sparring.games.rocket.importers.rlgym import FILE_NAMES
 from sparring.models.onnx import layout
 from sparring.models.onnx.tracing import as_onnx
 
+VIEW = {"observation": "nexto", "padding": 3, "actions": "rlgym", "tick_skip": 8, "action_delay": 7}
 QUERY, FEATURES, ACTIONS = 32, 24, 90
 _BALL_AND_PADS = 35
 _HIDDEN = -1e9  # Nexto adds its mask to the attention scores, so a 1 would hide nothing
 
 
-class _Likeliest(nn.Module):
+def read(request: ImportRequest) -> OnnxImport | None:
+    """TorchScript is a program. It is never run under the name of a checkpoint, which should hold only weights."""
+    file = request.file
+    if file.name in FILE_NAMES or not _is_torchscript(file):
+        return None
+    require_extra("onnx", "Nexto")
+    game: dict[str, Any] = {"name": NAME} | VIEW | request.stated
+    return OnnxImport(nexto_as_onnx(file.read_bytes(), str(file), game["padding"]), game)
+
+
+def _is_torchscript(file: Path) -> bool:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return any(name.endswith("/constants.pkl") for name in archive.namelist())
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return False
+
+
+class _GreedyAction(nn.Module):
     """`torch.export` cannot read TorchScript. So its operators are recorded for one car, and mapped over the batch."""
 
     def __init__(self, model: nn.Module, rows: int) -> None:
@@ -53,7 +79,7 @@ def _layer_norm(values: Tensor, shape: list[int], weight: Tensor, bias: Tensor, 
 
 
 def nexto_as_onnx(data: bytes, label: str, padding: int = 3) -> bytes:
-    """The model has rows for `padding` cars a team, takes zero rows as absent, and gives the likeliest action."""
+    """The model has rows for `padding` cars a team, takes zero rows as absent, and gives the greedy action."""
     try:
         rows = 2 * padding + _BALL_AND_PADS
         examples = {
@@ -62,7 +88,7 @@ def nexto_as_onnx(data: bytes, label: str, padding: int = 3) -> bytes:
         }
         with warnings.catch_warnings(), torch.no_grad(), torch.jit.optimized_execution(False):
             warnings.simplefilter("ignore")
-            module = _Likeliest(torch.jit.load(io.BytesIO(data), map_location="cpu").eval(), rows)
+            module = _GreedyAction(torch.jit.load(io.BytesIO(data), map_location="cpu").eval(), rows)
         return as_onnx(module, examples, dict.fromkeys([*examples, "action"], "batch")).SerializeToString()
     except (RuntimeError, ValueError, TypeError, IndexError, torch.jit.Error) as error:
         reason = next((line for line in reversed(str(error).splitlines()) if line.strip()), "")[:200]

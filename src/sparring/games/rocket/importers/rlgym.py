@@ -3,7 +3,7 @@
 import json
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,6 +12,10 @@ from torch import Tensor, nn
 
 from sparring.core.errors import SparringError
 from sparring.core.spec import Categorical, GameSpec, Vector
+from sparring.games.plugin import ImportRequest, ModelView, UnknownViewError
+from sparring.games.registry import game_spec
+from sparring.games.rocket import NAME
+from sparring.games.rocket.importers.views import model_view
 from sparring.models.agent import Agent, describe_view
 from sparring.models.architecture import PolicySettings
 from sparring.models.normaliser import CLIP
@@ -23,7 +27,7 @@ FILE_NAMES = (_PPO_FILE, *_LEARN_FILES)
 _PLACES = (*FILE_NAMES, *(f"ppo_learner/{name}" for name in _LEARN_FILES))
 _BOOK_KEEPING = "BOOK_KEEPING_VARS.json"
 _PPO_CLIP = 5.0
-_SETTLED_COUNT = 1e18  # so many steps behind the normaliser that further training does not move it
+_SETTLED_COUNT = 1e18  # the normaliser's count: so large that further training does not move it
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class RlgymPolicy:
         return self.layers[-1][0].shape[0]
 
     def as_agent(self, game: Mapping[str, Any], spec: GameSpec) -> Agent:
-        """Its critic is new, since a value holds only for the rewards that it was learned from."""
+        """The critic starts afresh, since values hold only for the rewards that they were learned from."""
         scaling = self.standardisation
         assert scaling is not None
         widths = [len(bias) for _, bias in self.layers[:-1]]
@@ -84,28 +88,42 @@ class RlgymPolicy:
             layer.bias.copy_(bias)
         mean, deviation = scaling.mean, scaling.deviation
         if scaling.clipped:
-            # Stretched so that our limit falls where theirs did; the first layer shrinks it back.
+            # Inputs are stretched so that our clip falls where theirs did. The first layer undoes the stretch.
             stretch, normaliser = CLIP / _PPO_CLIP, policy.normalisers[0]
             dense[0].weight /= stretch
             values = {"mean": mean, "shift": mean, "variance": (deviation / stretch) ** 2, "scale": stretch / deviation}
             for name, value in values.items():
                 normaliser.get_buffer(name).copy_(value)
             normaliser.get_buffer("count").fill_(_SETTLED_COUNT)
-        else:  # it is linear, so the first layer takes it in
+        else:  # without clipping the scaling is linear, so it is folded into the first layer
             weight = dense[0].weight.double() / deviation
             dense[0].weight.copy_(weight)
             dense[0].bias.copy_(dense[0].bias - weight @ mean)
 
 
-def find_policy_file(folder: Path) -> Path | None:
-    """In a checkpoint's folder, or in the last of the numbered checkpoints that `folder` holds."""
+def find(folder: Path) -> Path | None:
+    """The policy file in a checkpoint's folder, or in the last of the numbered checkpoints that `folder` holds."""
     numbered = [child for child in folder.iterdir() if child.name.isdecimal()]
     checkpoints = [folder, *sorted(numbered, key=lambda child: int(child.name), reverse=True)]
     return next((file for place in checkpoints for name in _PLACES if (file := place / name).is_file()), None)
 
 
-def read_rlgym_policy(file: Path, statistics: Path | Literal[False] | None) -> RlgymPolicy:
-    """`statistics` is what the owner says of its standardiser: its file, that it had none, or nothing."""
+def read(request: ImportRequest) -> Agent:
+    policy = _read_policy(request.file, request.obs_standardizer)
+    name = request.game.get("name") or NAME
+    stated = {"name": name, **request.stated}
+    view = model_view(stated, policy.inputs, policy.actions) if name == NAME else ModelView(stated)
+    if policy.standardisation is None:
+        view = replace(view, missing=(*view.missing, "obs_standardizer"))
+    if view.missing:
+        raise UnknownViewError(view)
+    # Any other game, such as the user's own RLGym environment, has just one view.
+    table = view.table if name == NAME else request.game
+    return policy.as_agent(table, game_spec(table))
+
+
+def _read_policy(file: Path, statistics: Path | Literal[False] | None) -> RlgymPolicy:
+    """`statistics` is the standardiser's file, False if there was no standardiser, or None if that is unknown."""
     label = str(file)
     try:
         with warnings.catch_warnings():
@@ -128,7 +146,7 @@ def read_rlgym_policy(file: Path, statistics: Path | Literal[False] | None) -> R
         raise SparringError(f"{label} has weights that are not finite; take an earlier checkpoint")
     inputs = layers[0][0].shape[1]
     if not statistics and (beside := file.with_name(_BOOK_KEEPING)).is_file():
-        statistics = beside  # it is a record, so it outweighs a `false`
+        statistics = beside  # the checkpoint's own record overrides a `false`
     if statistics:
         return RlgymPolicy(layers, _standardisation(statistics, inputs), label)
     return RlgymPolicy(layers, None if statistics is None else Standardisation.none(inputs), label)

@@ -1,5 +1,1 @@
-"""A Rocket League agent as a complete bot for RLBot v5."""
-
-from sparring.games.rocket.rlbot.folder import export_rlbot
-
-__all__ = ["export_rlbot"]
+"""Exports a Rocket League policy as a complete bot for RLBot v5."""

@@ -1,4 +1,4 @@
-"""Gathers the code that a bot's folder carries: ours, and the user's own observation with all that it imports."""
+"""The code and the settings files of a bot's folder. Each function gives file contents by path."""
 
 import ast
 import importlib.metadata
@@ -13,31 +13,55 @@ from pathlib import Path
 import tomli_w
 
 PACKAGE = "sparring_bot"
-_GAME, _RUNTIME = "sparring.games.rocket", "sparring.export.rlbot.runtime"
-_NEVER_CARRIED = ("sparring", "torch")  # the trial shows whether the observation can do without them
+_GAME = "sparring.games.rocket"
+_RUNTIME = f"{_GAME}.rlbot.runtime"
+_NEVER_COPIED = ("sparring", "torch")  # the trial shows whether the observation can do without them
+_OCTANE = 23  # the hitbox that it was trained with
+_SCRIPT = '''"""RLBot starts this file. Exporting into this folder again leaves it as it is."""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent))
+
+from {package} import player  # noqa: E402
 
 
-def our_code() -> dict[str, bytes]:
-    """By path in the folder: the very files that training runs, with only their imports renamed."""
+class SparringBot(player.Player):
+    folder = Path(__file__).resolve().parent
+    greedy = True  # take the most probable action; False samples, as in training
+    reload = True  # at each kickoff's countdown, load a newer policy.onnx
+
+
+if __name__ == "__main__":
+    SparringBot("{agent_id}").run(wants_match_communications=False, wants_ball_predictions=False)
+'''
+
+
+def runtime_files() -> dict[str, bytes]:
+    """The bot's runtime and the observation code that training runs, with only their imports renamed.
+
+    An export replaces these files by name and deletes none, so renaming one would leave a stale copy in old folders.
+    """
     game = resources.files(_GAME)
     files = {"state.py": game / "state.py"}
     for prefix, folder in (("", resources.files(_RUNTIME)), ("observations/", game / "observations")):
         files |= {prefix + file.name: file for file in folder.iterdir() if file.name.endswith(".py")}
     return {
-        f"{PACKAGE}/{name}": file.read_text("utf-8").replace(_GAME, PACKAGE).replace(_RUNTIME, PACKAGE).encode()
+        f"{PACKAGE}/{name}": file.read_text("utf-8").replace(_RUNTIME, PACKAGE).replace(_GAME, PACKAGE).encode()
         for name, file in files.items()
     }
 
 
-def own_code(module: str) -> tuple[dict[str, bytes], list[str]]:
-    """The source of `module`, which has been imported, and of the local modules that it imports; and requirements."""
+def user_files(module: str) -> tuple[dict[str, bytes], list[str]]:
+    """The source of the loaded `module` and of the local modules that it imports, and pip requirements for the rest."""
     files: dict[str, bytes] = {}
     installed: set[str] = set()
     waiting, seen = [module], set()
     while waiting:
         name = waiting.pop()
         top, parent = name.partition(".")[0], name.rpartition(".")[0]
-        if not name or name in seen or top in sys.stdlib_module_names or top in _NEVER_CARRIED:
+        if not name or name in seen or top in sys.stdlib_module_names or top in _NEVER_COPIED:
             continue
         seen.add(name)
         waiting.append(parent)
@@ -69,30 +93,8 @@ def _imports(source: bytes, package: str) -> Iterator[str]:
             yield from (f"{base}.{alias.name}" for alias in node.names)
 
 
-_OCTANE = 23  # the hitbox that it was trained with
-_SCRIPT = '''"""RLBot starts this file. Exporting into this folder again leaves it as it is."""
-
-import sys
-from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).resolve().parent))
-
-from {package} import player  # noqa: E402
-
-
-class SparringBot(player.Player):
-    folder = Path(__file__).resolve().parent
-    greedy = True  # take the likeliest action; False samples, as in training
-    reload = True  # at each kickoff's countdown, take up a newer policy.onnx
-
-
-if __name__ == "__main__":
-    SparringBot("{agent_id}").run(wants_match_communications=False, wants_ball_predictions=False)
-'''
-
-
-def scaffold(name: str) -> dict[str, bytes]:
-    """By file name, for a bot that is called `name` in the game."""
+def editable_files(name: str) -> dict[str, bytes]:
+    """The files that the owner may edit, for a bot called `name`. An export writes them only if they are missing."""
     name = "".join(filter(str.isprintable, name)) or "bot"
     agent_id = "sparring/" + (re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-") or "bot")
     settings = {

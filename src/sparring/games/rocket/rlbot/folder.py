@@ -1,4 +1,8 @@
-"""Builds a bot's folder aside, tries it, and only then puts it in place."""
+"""Writes a bot's folder, after testing a copy of it in a process of its own.
+
+Without `--force`, a file is replaced only if an export of the same run wrote it and nobody has edited it since. So the
+model's metadata records the run, and a digest of each other file.
+"""
 
 import hashlib
 import json
@@ -7,90 +11,108 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
 
 from sparring.core.errors import SparringError
 from sparring.core.outputs import write_output
 from sparring.core.spec import DEFAULT
-from sparring.export.onnx import onnx_bytes
-from sparring.games.common.extras import require_extra
+from sparring.games.plugin import ExportRequest
+from sparring.games.rocket import NAME
 from sparring.games.rocket.observations import BUILDERS
-from sparring.games.rocket.rlbot import ownership
-from sparring.games.rocket.rlbot.contents import PACKAGE, our_code, own_code, scaffold
+from sparring.games.rocket.rlbot.contents import PACKAGE, editable_files, runtime_files, user_files
+from sparring.games.rocket.rlbot.runtime.brain import BOT_FORMAT, METADATA_KEY, MODEL_FILE, OWN_FOLDER
 from sparring.games.rocket.rng import Dice
 from sparring.games.rocket.settings import CARS, GameSettings
 from sparring.games.rocket.starts.basic import random
 from sparring.games.rocket.views import Viewpoint
-from sparring.models.agent import Agent
-from sparring.models.architecture import policy_key
 from sparring.settings import parse_settings
 
 # RLBot v5 is a pre-release, whose packets still change.
 _REQUIREMENTS = ("rlbot==2.0.0b56", "numpy>=1.26", "onnxruntime>=1.18")
+_RECORD_KEY = "sparring_export"
 _TRIAL_TIMEOUT_S = 300
 
 
-def export_rlbot(agent: Agent, out: Path, *, run_id: str | None = None, force: bool = False) -> None:
-    """`out` is a new or empty folder, or an earlier export of the run `run_id`, whose bot may be running."""
-    if agent.game.get("name") != "rocket":
+def export_bot(request: ExportRequest) -> None:
+    """`request.out` is a new or empty folder, or an earlier export of the same run, whose bot may be running."""
+    game, out, force = request.game, request.out, request.force
+    if game.get("name") != NAME:
         raise SparringError(
-            f"an RLBot bot needs a player of the built-in game rocket, not of {agent.game.get('name')}; "
+            f"an RLBot bot needs a player of the built-in game {NAME}, not of {game.get('name')}; "
             "use --format onnx for other games"
         )
-    require_extra("onnx", "an RLBot export")
-    from sparring.games.rocket.rlbot.runtime.brain import MODEL_FILE
-
     is_bot = (out / PACKAGE).is_dir()
     if out.exists() and not (out.is_dir() and (is_bot or force or not any(out.iterdir()))):
         cure = ", or add --force to write into it" if out.is_dir() else ""
         raise SparringError(f"{out} exists and is not an exported bot; name a new folder or an empty one{cure}")
-    settings = parse_settings(GameSettings, {key: value for key, value in agent.game.items() if key != "name"}, "game.")
+    settings = parse_settings(GameSettings, {key: value for key, value in game.items() if key != "name"}, "game.")
     viewpoint = Viewpoint(settings, [CARS[mode] for mode in settings.modes])
-    if viewpoint.view != agent.spec.views[DEFAULT]:
+    if viewpoint.view != request.spec.views[DEFAULT]:
         raise SparringError(
             f"the sizes of {settings.observation} or {settings.actions} are not those that the player was trained "
-            "with; put back the code of that time"
+            "with; restore the code that it was trained with"
         )
-    files = _contents(agent, settings, viewpoint, run_id)
-    there = {path for path in (out / name for name in files) if path.exists()}
+    files = _generated_files(request, settings, viewpoint)
+    existing = {path for path in (out / name for name in files) if path.exists()}
     if not force:
-        ownership.require_replaceable(out, MODEL_FILE, run_id, files)
-    _try(files, viewpoint, CARS[settings.modes[0]])
-    editable = scaffold(out.resolve().name)
+        _require_replaceable(out, request.run_id, files)
+    _require_working(files, viewpoint, CARS[settings.modes[0]])
+    editable = editable_files(out.resolve().name)
     missing = {name: data for name, data in editable.items() if not (is_bot and (out / name).exists())}
     try:
-        _write(files | missing, out, lambda path: force or path in there)
+        _write(files | missing, out, lambda path: force or path in existing)
     except OSError as error:
         raise SparringError(f"cannot write the bot to {out}: {error.strerror}") from None
 
 
-def _contents(agent: Agent, settings: GameSettings, viewpoint: Viewpoint, run_id: str | None) -> dict[str, bytes]:
-    """By path. The model is last: a running bot looks at nothing else, and refuses one that came with other code."""
-    import onnx
-
-    from sparring.games.rocket.rlbot.runtime.brain import BOT_FORMAT, METADATA_KEY, MODEL_FILE, OWN_FOLDER
-
-    own, needs = ({}, []) if settings.observation in BUILDERS else own_code(settings.observation.partition(":")[0])
-    code = our_code() | {f"{OWN_FOLDER}/{name}": source for name, source in own.items()}
-    several, sharing = len(agent.policies) > 1, agent.settings.sharing
-    notes = settings.view_keys | {
+def _generated_files(request: ExportRequest, settings: GameSettings, viewpoint: Viewpoint) -> dict[str, bytes]:
+    """By path. The model comes last, because a running bot watches only that file."""
+    own, needs = ({}, []) if settings.observation in BUILDERS else user_files(settings.observation.partition(":")[0])
+    code = runtime_files() | {f"{OWN_FOLDER}/{name}": source for name, source in own.items()}
+    files = code | {"requirements.txt": "".join(f"{line}\n" for line in (*_REQUIREMENTS, *needs)).encode()}
+    metadata = settings.view_keys | {
         "format": BOT_FORMAT,
-        "code": hashlib.sha256(repr(sorted(code.items())).encode()).hexdigest(),
+        "code": _digest(repr(sorted(code.items())).encode()),
         "actions": viewpoint.table.tolist(),
         "infinite_boost": settings.infinite_boost,
-        "seats": [
-            [f"{policy_key(agent.spec, sharing, mode, seat)}/" if several else "" for seat in range(mode.seats)]
-            for mode in agent.spec.modes.values()
-        ],
+        "seats": list(request.prefixes.values()),
     }
-    model = onnx.load_from_string(onnx_bytes(agent))
-    model.metadata_props.add(key=METADATA_KEY, value=json.dumps(notes))
-    requirements = "".join(f"{line}\n" for line in (*_REQUIREMENTS, *needs))
-    files = code | {"requirements.txt": requirements.encode()}
-    model.metadata_props.add(key=ownership.METADATA_KEY, value=ownership.record_of(run_id, files))
+    record = {"run": request.run_id, "files": {name: _digest(data) for name, data in files.items()}}
+    model = onnx.load_from_string(request.model)
+    model.metadata_props.add(key=METADATA_KEY, value=json.dumps(metadata))
+    model.metadata_props.add(key=_RECORD_KEY, value=json.dumps(record))
     return files | {MODEL_FILE: model.SerializeToString()}
+
+
+def _require_replaceable(out: Path, run_id: str | None, files: dict[str, bytes]) -> None:
+    record = _read_record(out / MODEL_FILE)
+    is_same_run = run_id is not None and record.get("run") == run_id
+    for name, data in files.items():
+        path = out / name
+        if not path.exists() or (is_same_run and name == MODEL_FILE):
+            continue
+        old = path.read_bytes()
+        if old != data and not (is_same_run and record["files"].get(name) == _digest(old)):
+            reason = "has been edited or put there by hand" if is_same_run else "is not known to be of this run"
+            raise SparringError(f"{path} {reason}; choose another --out, or add --force to replace it")
+
+
+def _read_record(model: Path) -> dict[str, Any]:
+    with suppress(OSError, DecodeError, KeyError, TypeError, ValueError):
+        metadata = {entry.key: entry.value for entry in onnx.load_from_string(model.read_bytes()).metadata_props}
+        record = json.loads(metadata[_RECORD_KEY])
+        return {"run": record["run"], "files": dict(record["files"])}
+    return {}
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
 def _write(files: dict[str, bytes], folder: Path, may_replace: Callable[[Path], bool]) -> None:
@@ -101,14 +123,14 @@ def _write(files: dict[str, bytes], folder: Path, may_replace: Callable[[Path], 
             write_output(path, data, force=may_replace(path))
 
 
-def _try(files: dict[str, bytes], viewpoint: Viewpoint, cars: int) -> None:
-    """In a process of its own, the folder must build the observation that training does, and run its model on it."""
+def _require_working(files: dict[str, bytes], viewpoint: Viewpoint, cars: int) -> None:
+    """The bot must build the same observation as training does, and run its model on it."""
     scene = random(Dice(np.zeros(1)), cars)
     with tempfile.TemporaryDirectory() as scratch:
-        folder, question, answer = (Path(scratch, name) for name in ("bot", "question.npz", "answer.npz"))
+        folder, scene_file, result_file = (Path(scratch, name) for name in ("bot", "scene.npz", "observation.npz"))
         _write(files, folder, lambda _: False)
-        np.savez(question, **vars(scene))
-        command = [sys.executable, "-m", f"{PACKAGE}.trial", str(question), str(answer)]
+        np.savez(scene_file, **vars(scene))
+        command = [sys.executable, "-m", f"{PACKAGE}.trial", str(scene_file), str(result_file)]
         environment = {key: value for key, value in os.environ.items() if key not in ("PYTHONPATH", "PYTHONSAFEPATH")}
         try:
             done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, timeout=_TRIAL_TIMEOUT_S)
@@ -120,7 +142,7 @@ def _try(files: dict[str, bytes], viewpoint: Viewpoint, cars: int) -> None:
                 f"the bot does not run on its own ({reason}), so nothing was written; an observation's module must "
                 "import neither torch nor sparring, import your other modules at its top, and read no files"
             )
-        with np.load(answer) as built:
+        with np.load(result_file) as built:
             for name, expected in viewpoint.observe(scene).items():
                 if not np.allclose(built[name], expected[0, -1], atol=1e-6):
                     raise SparringError(
