@@ -33,7 +33,7 @@ def rocket_seconds(config, seconds):
     One arena plays them all, so it stays in the cache, as the many that a batch needs do not.
     """
     from sparring.games.rocket.actions import LOOKUP_TABLE
-    from sparring.games.rocket.bindings import Gearbox, ball_state, car_state, load_meshes, rs
+    from sparring.games.rocket.bindings import ActionTable, ball_state, car_state, load_meshes, rs
     from sparring.games.rocket.settings import GameSettings
     from sparring.games.rocket.starts.mix import StartMix
     from sparring.games.rocket.state import TICKS_PER_S
@@ -41,8 +41,8 @@ def rocket_seconds(config, seconds):
     settings = GameSettings(**{key: value for key, value in config.game.items() if key != "name"})
     delay, rest = settings.action_delay, settings.tick_skip - settings.action_delay
     steps = int(settings.no_touch_s * TICKS_PER_S / settings.tick_skip)  # random drivers seldom touch the ball
-    gearbox, rng, starts = Gearbox(), np.random.default_rng(0), StartMix(settings)
-    first = gearbox.add(LOOKUP_TABLE)
+    action_table, rng, starts = ActionTable(), np.random.default_rng(0), StartMix(settings)
+    first = action_table.add(LOOKUP_TABLE)
     load_meshes()
     arena = rs.Arena(rs.GameMode.SOCCAR)
     blue, orange = arena.add_car(0), arena.add_car(1)
@@ -54,7 +54,7 @@ def rocket_seconds(config, seconds):
         for car, columns in zip((blue, orange), scene.cars[0].tolist(), strict=True):
             car.set_state(car_state(columns))
         rows = first + rng.integers(len(LOOKUP_TABLE), size=(steps, 2))
-        controls = [(gearbox.controls[one], gearbox.controls[other]) for one, other in rows.tolist()]
+        controls = [(action_table.controls[one], action_table.controls[other]) for one, other in rows.tolist()]
         step, steer_blue, steer_orange, began = arena.step, blue.set_controls, orange.set_controls, time.thread_time()
         for one, other in controls:
             step(delay)

@@ -76,13 +76,13 @@ def test_a_wrong_answer_is_blamed_on_the_class(monkeypatch, answer, message):
     [
         ("tests.nowhere:Bot", "no module 'tests.nowhere'"),
         (f"{BOTS}:Opner", "did you mean Opener"),
-        (f"{BOTS}:written", "is no bot"),
+        (f"{BOTS}:written", "is not a bot"),
         (f"{BOTS}:Demanding", "may ask only for view, seat_count, rng"),
         (f"{BOTS}:Deaf", "must take observations, masks, seats"),
         (f"{BOTS}:Watcher", "is a bot for rocket"),
     ],
 )
-def test_what_is_no_bot_for_this_game_is_refused_before_a_run_is_written(tmp_path, cli, player, message):
+def test_what_is_not_a_bot_for_this_game_is_refused_before_a_run_is_written(tmp_path, cli, player, message):
     assert message in cli("train", DOORS, "--run", tmp_path / "run", f"--set=league.imports.bot={player}", code=2)
     assert not (tmp_path / "run").exists()
 

@@ -59,12 +59,12 @@ def test_a_loose_file_imports_nothing_until_a_player_file_allows_it(tmp_path, cl
         ("match", file, "random", "--game=rocket"),
         ("match", own, file),
         ("exploitability", file),
-        ("train", "rocket", "--run", tmp_path / "run", f"--set=league.imports.guest={file}"),
+        ("train", "rocket", "--run", tmp_path / "run", f"--set=league.imports.opponent={file}"),
     ):
         assert 'allow = ["stranger:' in cli(*command, code=2)
     assert not stranger()
-    card = written(tmp_path / "card.toml", f'player = "{name}"\nallow = ["stranger:see", "stranger:Bot"]')
-    assert sparring.match(own, card, matches=1, settings=SHORT).draws == 1 and stranger()
+    allowing = written(tmp_path / "allowing.toml", f'player = "{name}"\nallow = ["stranger:see", "stranger:Bot"]')
+    assert sparring.match(own, allowing, matches=1, settings=SHORT).draws == 1 and stranger()
 
 
 def test_a_flaw_that_the_users_keys_mend_hides_no_code(tmp_path, cli, stranger):
@@ -85,10 +85,10 @@ def test_an_import_does_not_make_a_strangers_game_trusted(tmp_path, stranger):
     agent.game["name"] = "stranger:Game"
     (file := tmp_path / "loose.safetensors").write_bytes(agent.to_bytes())
     with pytest.raises(SparringError, match=r'has game.name = "stranger:Game"'):
-        train_inline(DOORS, tmp_path / "run", 1, {"league.imports.guest": str(file)})
+        train_inline(DOORS, tmp_path / "run", 1, {"league.imports.opponent": str(file)})
     file = written(tmp_path / "moved.toml", f'player = "loose.safetensors"\ngame.name = "{DOORS}"')
-    run = train_inline(DOORS, tmp_path / "run", 1, {"league.imports.guest": str(file)})
-    assert sparring.match(f"{run.run}@guest", "random", matches=2) and not stranger()
+    run = train_inline(DOORS, tmp_path / "run", 1, {"league.imports.opponent": str(file)})
+    assert sparring.match(f"{run.run}@opponent", "random", matches=2) and not stranger()
 
 
 def test_torchscript_is_run_only_from_a_local_file_that_is_named_as_such(tmp_path, cli):
@@ -133,13 +133,13 @@ def test_a_worker_imports_a_runs_own_observation_only_if_allowed(stranger):
 @pytest.mark.parametrize("nameless", [False, True])
 def test_a_workers_actor_refuses_code_in_a_cached_file(tmp_path, stranger, nameless):
     config, spec = configure("rocket")
-    guest = Outsider({"observation": "stranger:see"}, code="tests.players.bots:Opener") if nameless else None
-    player_file(tmp_path, "guest").write_bytes((guest or seeing_by_a_strangers_code()).to_bytes())
+    opponent = Outsider({"observation": "stranger:see"}, code="tests.players.bots:Opener") if nameless else None
+    player_file(tmp_path, "opponent").write_bytes((opponent or seeing_by_a_strangers_code()).to_bytes())
     assignment = Assignment(
         session="s", config=config, spec=spec, players=tmp_path, actors=1, seed=(0,), allowed=("tests",)
     )
     game, actor = build_actor(assignment)
-    actor.set_plan(plan_of(spec, {"guest": 1}))
+    actor.set_plan(plan_of(spec, {"opponent": 1}))
     with pytest.raises(SparringError, match="add --allow stranger:see"):
         actor.step()
     game.close()

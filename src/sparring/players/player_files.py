@@ -47,7 +47,9 @@ def read_player_file(path: Path) -> PlayerFile:
     return stated
 
 
-def ask_for_player_file(model: str, view: ModelView, standardiser: Literal[False] | Path | None = None) -> SparringError:
+def ask_for_player_file(
+    model: str, view: ModelView, standardiser: Literal[False] | Path | None = None
+) -> SparringError:
     """An error whose message ends with the player file to fill in. `standardiser` is what the user has stated."""
     lines, table = [_line("player", model)], {"name": view.table["name"]} | view.table
     if "obs_standardizer" in view.missing:

@@ -73,7 +73,7 @@ def test_observations_are_rlgyms_throughout_play(reader, stage, size, padding):
         {"pad_timer_coef": 0.25, "boost_coef": 1},
     ],
 )
-def test_input_scales_are_rlgyms_for_the_games_own_players_and_for_guests(reader, stage, scales):
+def test_input_scales_are_rlgyms_for_the_games_own_players_and_for_extra_views(reader, stage, scales):
     scene = staged(ball=(-1000, 500, 800), ball_velocity=(900, 300, 50), cars=[(-3584, 0), (1024, 0)])
     scene.ball_spin[:], scene.spin[:], scene.velocity[:] = (1, 2, 3), (1, -2, 3), (50, 60, 70)
     stage(scene)

@@ -106,7 +106,7 @@ def test_each_action_has_a_name_of_its_own():
     assert name_of(np.array([0.5, -0.25, 0, 0, 0, 0, 0, 0])) == "drive 0.5 + steer left 0.25"
 
 
-def test_a_guest_is_named_and_played_by_its_own_table():
+def test_a_player_with_its_own_view_is_named_and_played_by_its_own_table():
     game = rocket()
     number, _ = game.add_view({"actions": "ground"})
     start(game, [0], views=[-1, number])

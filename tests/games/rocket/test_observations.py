@@ -5,7 +5,7 @@ import pytest
 
 from sparring.core.errors import SparringError
 from sparring.games.rocket.observations import BUILDERS, by_name
-from sparring.games.rocket.rng import Dice
+from sparring.games.rocket.rng import BatchedRng
 from sparring.games.rocket.starts import basic
 from sparring.games.rocket.state import Car, Scene
 from tests.games.rocket.driving import advance, rocket, seen, staged, start
@@ -37,7 +37,7 @@ def test_rlgym_v1():
 
 def test_rlgym_v1_with_other_scales():
     game = rocket(observation="rlgym-v1", pos_coef=["1/230", "1 / 460", 0], ang_vel_coef="2/pi", boost_coef=100)
-    built = game._viewpoint.observe(duel())["state"][0, 1]
+    built = game._interface.observe(duel())["state"][0, 1]
     assert built[:9] == pytest.approx([-1, -1, 0, 0, 1, 0, -2, 0, 0])
     assert built[51:70] == pytest.approx([5, -5, 0, *ORANGE[3:14], 11 / np.pi, 40, 1, 0, 0])
 
@@ -94,11 +94,11 @@ def test_sorted_adds_the_previous_action_and_pads_and_puts_the_nearest_first():
 
 
 def scenes(cars):
-    dice = Dice(np.arange(50))
-    scene = basic.random(dice, cars)
-    scene[np.arange(25)] = basic.kickoff(Dice(np.arange(25)), cars)  # they are full of equal distances
-    scene.controls[:] = dice.uniform(-1, 1, cars, 8)
-    scene.pads[:] = np.maximum(dice.uniform(-4, 4, 34), 0)
+    rng = BatchedRng(np.arange(50))
+    scene = basic.random(rng, cars)
+    scene[np.arange(25)] = basic.kickoff(BatchedRng(np.arange(25)), cars)  # they are full of equal distances
+    scene.controls[:] = rng.uniform(-1, 1, cars, 8)
+    scene.pads[:] = np.maximum(rng.uniform(-4, 4, 34), 0)
     return scene
 
 

@@ -9,7 +9,7 @@ from tests.games.rocket.driving import STRAIGHT_BOOST, advance, demolition, play
 def rewards(after, before=None, touches=0, since_touch_s=np.inf, tick_skip=8):
     """Each term's value for each car."""
     events = Events(*(np.broadcast_to(values, after.boost.shape) for values in (touches, 0, 0, since_touch_s)))
-    values = Rewards({}).earn(Transition(before or after, after, events, tick_skip / 120))[0]
+    values = Rewards({}).compute(Transition(before or after, after, events, tick_skip / 120))[0]
     return {name: pytest.approx(column.tolist(), abs=1e-6) for name, column in zip(TERMS, values.T, strict=True)}
 
 

@@ -13,12 +13,12 @@ from rlbot import flat
 from sparring.core.spec import DEFAULT
 from sparring.games.registry import make_game
 from sparring.games.rocket.actions import LOOKUP_TABLE, action_for
-from sparring.games.rocket.rlbot import export_rlbot
 from sparring.games.rocket.starts.mix import StartMix
 from sparring.models.policy import as_tensors
 from tests.driving import configure, fixed_agent, new_agent
 from tests.games.rocket.driving import IDLE, STRAIGHT_BOOST, advance, demolition, rocket, start
 from tests.games.rocket.packets import controls_of, field_of, packet_of
+from tests.games.rocket.test_rlbot_folder import export_rlbot
 
 PHASE = flat.MatchPhase
 COMMON = [STRAIGHT_BOOST, STRAIGHT_BOOST, action_for(throttle=1, handbrake=1), action_for(jump=1)]
@@ -37,7 +37,7 @@ def fresh_imports(monkeypatch):
 
 
 def restless_agent(settings):
-    """Its likeliest action changes often, so that it jumps, flips and slides."""
+    """Its greedy action changes often, so that it jumps, flips and slides."""
     config, spec = configure("rocket", {"policy.layers": [64], **settings})
     agent = new_agent(config, spec, sharpness=100)
     for policy in agent.policies.values():

@@ -13,7 +13,9 @@ from rlbot import flat
 from rlbot.config import load_player_config
 
 from sparring.core.errors import SparringError
-from sparring.games.rocket.rlbot import export_rlbot
+from sparring.export.exporting import request_for
+from sparring.games.rocket.rlbot.contents import runtime_files
+from sparring.games.rocket.rlbot.folder import export_bot
 from tests.driving import DOORS, configure, contents, fixed_agent, new_agent, train_inline
 from tests.games.rocket.driving import STRAIGHT_BOOST, rocket, start
 from tests.games.rocket.packets import field_of, packet_of
@@ -22,6 +24,10 @@ WITHOUT_TRAINER = (
     "import runpy, sys; sys.modules.update(torch=None, sparring=None, RocketSim=None, pydantic=None);"
     "runpy.run_path('bot.py', run_name='__main__')"
 )
+
+
+def export_rlbot(agent, out, **options):
+    export_bot(request_for(agent, out, **options))
 
 
 def send(connection, message):
@@ -100,6 +106,13 @@ def test_another_runs_bot_and_edited_code_are_replaced_only_with_force(tmp_path,
     assert "rlbot==" in (bot / "requirements.txt").read_text()
 
 
+def test_the_bots_files_keep_their_names_so_that_an_earlier_export_is_wholly_replaced():
+    runtime = ["__init__", "brain", "packets", "player", "seating", "state", "trial"]
+    observations = ["__init__", "cropping", "nexto", "relative", "rlgym_v1", "rlgym_v2", "scales", "unordered"]
+    names = [*runtime, *(f"observations/{name}" for name in observations)]
+    assert runtime_files().keys() >= {f"sparring_bot/{name}.py" for name in names}
+
+
 def test_other_games_and_other_peoples_folders_are_refused(tmp_path):
     with pytest.raises(SparringError, match="use --format onnx"):
         export_rlbot(new_agent(*configure(DOORS)), tmp_path)
@@ -127,11 +140,11 @@ def own_package(tmp_path, monkeypatch):
         del sys.modules[name]
 
 
-def test_an_own_observation_is_carried_with_what_it_imports(tmp_path, own_package):
+def test_an_own_observation_is_copied_with_what_it_imports(tmp_path, own_package):
     eyes = "import tomli_w\nfrom .units import LENGTH\ndef see(scene, padding): return scene.position / LENGTH"
     export_rlbot(own_package(eyes=eyes, units="LENGTH = 2300", notes="private"), tmp_path / "out")
-    carried = {path.name for path in (tmp_path / "out" / "own" / "my_bot").iterdir()}
-    assert carried == {"__init__.py", "eyes.py", "units.py"}
+    copied = {path.name for path in (tmp_path / "out" / "own" / "my_bot").iterdir()}
+    assert copied == {"__init__.py", "eyes.py", "units.py"}
     assert "tomli_w==" in (tmp_path / "out" / "requirements.txt").read_text().replace("-", "_")
 
 

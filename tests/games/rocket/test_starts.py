@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from sparring.games.rocket.rng import Dice
+from sparring.games.rocket.rng import BatchedRng
 from sparring.games.rocket.settings import GameSettings
 from sparring.games.rocket.starts.basic import mirror
 from sparring.games.rocket.starts.legality import faults
@@ -140,7 +140,7 @@ def test_a_mirrored_start_unfolds_as_the_mirror_image(stage):
     scene.position[..., 2], scene.velocity[:] = (900, 1200), (100, 200, 300)
     scene.forward[:], scene.up[:], scene.on_ground[:] = (0.6, 0, 0.8), (-0.64, 0.6, 0.48), 0
     copies = scene[np.zeros(24, int)]
-    mirror(copies, Dice(np.arange(24)))
+    mirror(copies, BatchedRng(np.arange(24)))
     signs = np.sign(copies.ball_position)
     assert len(np.unique(signs, axis=0)) == 4
     game = rocket(24)
@@ -158,7 +158,7 @@ def test_a_mirrored_start_unfolds_as_the_mirror_image(stage):
 def test_mirroring_shuffles_within_teams_and_leaves_rated_matches_alone():
     scene = Scene.zeros(200, 6)
     scene.boost[:] = range(6)
-    mirror(scene, Dice(np.arange(200)))
+    mirror(scene, BatchedRng(np.arange(200)))
     assert {tuple(sorted(blue)) for blue in scene.boost[:, :3].tolist()} == {(0, 1, 2), (3, 4, 5)}
     assert set(scene.boost[:, 0]) == set(range(6))
     seeds, rated = np.arange(50), np.arange(50) < 25

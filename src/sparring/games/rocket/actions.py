@@ -11,7 +11,6 @@ BUTTONS = CONTROLS[5:]
 _AXIS = (-1, 0, 1)
 _BUTTON = (0, 1)
 
-
 _DRIVING = [
     (throttle, steer, 0, steer, 0, 0, boost, handbrake)
     for throttle, steer, boost, handbrake in product(_AXIS, _AXIS, _BUTTON, _BUTTON)

@@ -1,4 +1,4 @@
-"""RocketSim's own types, to and from our arrays."""
+"""Converts between RocketSim's objects and our arrays."""
 
 import copy
 import ctypes
@@ -19,11 +19,15 @@ from sparring.games.rocket.actions import BUTTONS
 from sparring.games.rocket.state import CONTROLS, Ball, Car
 
 _FIRST_MARK = 1234.5
+# The package's type stub does not match its constructors.
+rs: Any = RocketSim
 
 
 class StateReader:
-    """A state object holds the engine's own struct, and copying that whole is twice as fast as asking for each
-    attribute. Where each field lies is found by trial. If that fails, as it may in another build, attributes are used.
+    """Reads RocketSim's state objects into an array.
+
+    A state object holds the engine's C struct, and copying its bytes is twice as fast as reading each attribute. Each
+    field's offset is found by writing marker values. If that fails, as it may in another build, attributes are read.
     """
 
     def __init__(self, kind: type, fields: Sequence[str]) -> None:
@@ -37,7 +41,7 @@ class StateReader:
         self._words, self._flag_bytes = offsets // 4, offsets[self._flags]
 
     def __call__(self, states: Iterable[Any]) -> np.ndarray:  # [states, fields] float32
-        """They must be as the engine gave them: setting a vector changes only its Python side."""
+        """`states` must come straight from the engine: setting a vector changes only its Python side."""
         if not self.is_direct:
             return self.by_attribute(states)
         raw = self._raw(states)
@@ -50,13 +54,13 @@ class StateReader:
         return np.frombuffer(packed, np.float32).reshape(-1, len(self._fields))
 
     def _raw(self, states: Iterable[Any]) -> np.ndarray:  # [states, bytes]
-        # In CPython an id is an address. Each state is freed once copied, so that the next takes its warm memory.
+        # In CPython an id is an address. Each state is freed once copied, so the next reuses its cached memory.
         bytes_at = self._bytes_at
         joined = b"".join([bytes_at(id(state)).raw for state in states])
         return np.frombuffer(joined, np.uint8).reshape(-1, self._kind.__basicsize__)
 
     def _find(self, field: str, is_flag: bool) -> int:
-        """The offset of the only place that follows the field through several values, or -1."""
+        """The one byte offset that holds each marker written to `field`, or -1."""
         marks = [True, False] * 4 if is_flag else [_FIRST_MARK, -_FIRST_MARK, 3 * _FIRST_MARK]
         try:
             raw = self._raw([self._marked(field, mark) for mark in marks])
@@ -71,10 +75,6 @@ class StateReader:
         owner, _, name = field.rpartition(".")
         setattr(attrgetter(owner)(state) if owner else state, name, mark)
         return copy.deepcopy(state)  # which builds the struct anew from the attributes
-
-
-# The package's type stub does not match its constructors.
-rs: Any = RocketSim
 
 
 def _xyz(*vectors: str) -> list[str]:
@@ -113,24 +113,24 @@ def load_meshes() -> None:
         rs.init(str(folder))
 
 
-class Gearbox:
-    """Every table of actions that is in use, end to end. The engine copies controls, so each row is built once."""
+class ActionTable:
+    """All action tables in use, joined into one. The engine copies controls, so each row's object is built once."""
 
     RELEASED = 0  # no control is touched
 
     def __init__(self) -> None:
-        self.table = np.zeros((0, len(CONTROLS)), np.float32)
+        self.rows = np.zeros((0, len(CONTROLS)), np.float32)
         self.controls: list[Any] = []
         self.add(np.zeros((1, len(CONTROLS)), np.float32))
 
     def add(self, table: np.ndarray) -> int:
-        """The number of its first row."""
-        self.table = np.concatenate([self.table, table])
+        """Appends `table`, and returns the index of its first row."""
+        self.rows = np.concatenate([self.rows, table])
         self.controls += [
             rs.CarControls(**{name: bool(x) if name in BUTTONS else x for name, x in zip(CONTROLS, row, strict=True)})
             for row in table.tolist()
         ]
-        return len(self.table) - len(table)
+        return len(self.rows) - len(table)
 
 
 def set_boost_use(arena: Any, per_second: float) -> None:

@@ -64,7 +64,7 @@ FIELD = _field()
 
 
 def sketch_of(ball: np.ndarray, cars: np.ndarray, pads: np.ndarray, teams: Sequence[int], seconds: float) -> Sketch:
-    """`ball` is its position, `cars` is [C, Car.COLUMNS] by seat, and `pads` has the seconds until each is back."""
+    """`ball` is its position, `cars` is [C, Car.COLUMNS] by seat, and `pads` has the seconds until each respawns."""
     taken = (_PADS[pad] for pad in np.flatnonzero(pads > 0))
     shapes: list[Shape] = [Disc(x, y, radius + 6, colour=faded(_GRASS, 0.85)) for x, y, radius in taken]
     for seat, (car, team) in enumerate(zip(cars.tolist(), teams, strict=True)):
@@ -87,16 +87,16 @@ def _car(car: list[float], seat: int, team: int) -> list[Shape]:
     return [Box(*behind, 0.6 * _CAR_LENGTH, 80, angle, colour=_BOOST, id=_FIRST_FLAME_ID + seat, z=height), body]
 
 
-class Showing(ABC):
-    """Lets people watch the game and play it."""
+class SceneBuilder(ABC):
+    """Gives the viewer its scenes, the names of actions and the keyboard controls."""
 
     @abstractmethod
     def state_of(self, match: int) -> tuple[Scene, float]:
-        """That match alone as it stands, and the seconds since it began."""
+        """The current scene of that one match, and the seconds since it began."""
 
     @abstractmethod
     def table_of(self, match: int, seat: int) -> np.ndarray:
-        """[actions, CONTROLS] what that seat chooses from."""
+        """[actions, CONTROLS] the action table of that seat."""
 
     def stage(self, match: int) -> Stage:
         return FIELD

@@ -1,4 +1,4 @@
-"""RocketSim arenas behind arrays. These are the only loops over arenas and cars, so each is kept lean."""
+"""Steps RocketSim arenas and reads them into arrays. The only Python loops over arenas and cars are here."""
 
 from collections.abc import Callable, Iterable
 from itertools import chain
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sparring.games.rocket.bindings import (
-    Gearbox,
+    ActionTable,
     ball_state,
     car_state,
     load_meshes,
@@ -40,13 +40,13 @@ class Arenas:
     """A slot for each match of one mode.
 
     An arena lays out its collision grid on its first tick, which takes as long as 400 steps. It remembers no contacts,
-    so it serves again with new cars.
+    so it is reused with new cars.
     """
 
-    def __init__(self, slots: int, cars: int, gearbox: Gearbox, *, tick_skip: int, action_delay: int) -> None:
+    def __init__(self, slots: int, cars: int, action_table: ActionTable, *, tick_skip: int, action_delay: int) -> None:
         self._count = cars
         self._tick_skip, self._delay = tick_skip, action_delay
-        self._gearbox = gearbox
+        self._action_table = action_table
         # Cells of this size give the same results as the default ones. They step as fast, and are laid out in
         # 60% of the time. Coarser ones slow every tick: by 7% at 750.
         self._config = rs.ArenaConfig(max_aabb_len=500.0)
@@ -62,7 +62,7 @@ class Arenas:
         self._endless = np.zeros(slots, bool)  # boost is free
         self.shots, self.saves = np.zeros((2, slots, cars))  # since each match began, as the engine judges them
         self.ticks = np.zeros(slots, np.int64)  # since each match began
-        self.held = np.zeros((slots, cars), np.intp)  # each car's row of the gearbox
+        self.held = np.zeros((slots, cars), np.intp)  # each car's row of the action table
         self.scene = Scene.zeros(slots, cars)  # the latest of each slot
 
     def start(self, slots: np.ndarray, scene: Scene, seeds: np.ndarray) -> None:
@@ -87,14 +87,15 @@ class Arenas:
         self._taken_at[slots] = -_COOLDOWN_TICKS
         self._touched_at[slots] = -np.inf
         self.ticks[slots] = self.shots[slots] = self.saves[slots] = 0
-        self.held[slots] = Gearbox.RELEASED
+        self.held[slots] = ActionTable.RELEASED
         self._read(slots)
 
     def step(
         self, slots: np.ndarray, actions: np.ndarray, delays: np.ndarray | None = None, spans: np.ndarray | None = None
     ) -> tuple[Scene, Events]:
-        """`actions` [M, C] are rows of the gearbox. `delays` [M, C] and `spans` [M] are ticks, and come together, in
-        place of the game's own delay and tick skip.
+        """`actions` [M, C] are rows of the action table.
+
+        `delays` [M, C] and `spans` [M] are given together, in ticks. They replace the game's delay and tick skip.
         """
         self._events.fill(0)
         timers = self.scene.cars[slots, :, Car.RESPAWN_S]
@@ -102,7 +103,7 @@ class Arenas:
         respawning = set(slots[due.any(axis=1)].tolist())
 
         arenas, cars, delay, rest = self._arenas, self._cars, self._delay, self._tick_skip - self._delay
-        controls = map(self._gearbox.controls.__getitem__, actions.ravel().tolist())
+        controls = map(self._action_table.controls.__getitem__, actions.ravel().tolist())
         staggered = {}
         if delays is not None and spans is not None:
             rows = (delays != delay).any(axis=1) | (spans != self._tick_skip)
@@ -160,13 +161,13 @@ class Arenas:
         cars = cars.reshape(-1, self._count, Car.COLUMNS)
         if self._endless.any():
             cars[self._endless[slots], :, Car.BOOST] = ENDLESS_BOOST
-        controls = self._gearbox.table.take(self.held[slots], axis=0)
+        controls = self._action_table.rows.take(self.held[slots], axis=0)
         scene = Scene(balls, cars, pads, controls)
         self.scene[slots] = scene
         return scene
 
     def _stagger(self, advance: Callable[[int], None], changes: Iterable[tuple[int, Any, Any]], span: int) -> None:
-        """`span` ticks in which each car gets its controls at a tick of its own."""
+        """Plays `span` ticks, and gives each car its new controls at its own tick."""
         now = 0
         for tick, car, controls in sorted(changes, key=itemgetter(0)):
             advance(tick - now)

@@ -11,7 +11,7 @@ import numpy as np
 from sparring.games.fingerprints.projection import Projection, fixed_random
 from sparring.games.rocket.settings import CARS, ViewSettings
 from sparring.games.rocket.state import PADS, Car, Scene, axes_of
-from sparring.games.rocket.views import Viewpoint
+from sparring.games.rocket.views import PlayerInterface
 
 _MATCHES = 32
 _GROUPS = 128
@@ -23,11 +23,11 @@ _TIMERS = [Car.BOOSTING_S, Car.SUPERSONIC_S, Car.HANDBRAKE, Car.FLIP_S, Car.SINC
 def fixed_outputs(table: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Projection]]]:
     """`table` has the keys of `ViewSettings`. An observation with noise in it is left out."""
     settings = ViewSettings.model_validate({key: table[key] for key in ViewSettings.model_fields if key in table})
-    viewpoint = Viewpoint(settings, [CARS[mode] for mode in settings.modes])
-    yield "actions", {"table": Projection.of(viewpoint.table[None], "actions", _GROUPS)}
+    interface = PlayerInterface(settings, [CARS[mode] for mode in settings.modes])
+    yield "actions", {"table": Projection.of(interface.table[None], "actions", _GROUPS)}
     for mode in settings.modes:
         first, second = (
-            {name: _projected(array, mode) for name, array in viewpoint.observe(_scenes(mode)).items()} for _ in "12"
+            {name: _projected(array, mode) for name, array in interface.observe(_scenes(mode)).items()} for _ in "12"
         )
         if all(first[name].is_close(second[name]) for name in first):
             yield f"observation/{mode}", first

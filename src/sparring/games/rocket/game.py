@@ -1,6 +1,6 @@
 """Rocket League behind the `Game` interface.
 
-`start` and `send` only take note. `poll` then plays every waiting match, in one batch for each mode.
+`start` and `send` only record their arguments. `poll` then plays every waiting match, in one batch for each mode.
 Shapes: M matches, S seats, C cars of one mode.
 """
 
@@ -15,62 +15,67 @@ from sparring.core.spec import DEFAULT, GameSpec, Mode, View
 from sparring.games.common.paths import require_writable_folder
 from sparring.games.common.phases import Phases
 from sparring.games.rocket.actions import LOOKUP_TABLE
-from sparring.games.rocket.bindings import Gearbox
+from sparring.games.rocket.bindings import ActionTable
 from sparring.games.rocket.bots import scripted
-from sparring.games.rocket.drawing import Showing
+from sparring.games.rocket.drawing import SceneBuilder
 from sparring.games.rocket.engine import Arenas
-from sparring.games.rocket.extra_views import Guests, StepParts
+from sparring.games.rocket.extra_views import ExtraViews, PartialSteps
 from sparring.games.rocket.recording import Recorder
 from sparring.games.rocket.rewards import Rewards, sharing_matrix
 from sparring.games.rocket.settings import BOT_VIEW, CARS, GameSettings
-from sparring.games.rocket.starts.basic import varied
+from sparring.games.rocket.starts.basic import vary_kickoff
 from sparring.games.rocket.starts.mix import StartMix
 from sparring.games.rocket.state import TICKS_PER_S, Events, Scene, Transition, attack_signs
-from sparring.games.rocket.stats import STATS, Tally, Trackers
-from sparring.games.rocket.views import HEAD, Viewpoint
+from sparring.games.rocket.stats import STATS, MatchCounters, PooledStats
+from sparring.games.rocket.views import HEAD, PlayerInterface
 
 
 def make(target: str, settings: GameSettings, slots: int) -> Game:
     return RocketLeague(settings, slots)
 
 
-class RocketLeague(Showing):
+class RocketLeague(SceneBuilder):
     def __init__(self, settings: GameSettings, slots: int) -> None:
         self._settings = settings
         self._cars = [CARS[name] for name in settings.modes]
-        self._viewpoint = Viewpoint(settings, self._cars)
+        self._interface = PlayerInterface(settings, self._cars)
         modes = {str(name): Mode(tuple(int(sign < 0) for sign in attack_signs(CARS[name]))) for name in settings.modes}
-        views = {DEFAULT: self._viewpoint.view}
+        views = {DEFAULT: self._interface.view}
         self._rewards, self._starts = Rewards(settings.terms), StartMix(settings)
         self.spec = GameSpec(views, modes, self._rewards.default_weights, bots=("scripted",), symmetric=True)
         self._seats = self.spec.seats
-        gearbox = Gearbox()
-        self._first_control, self._first_bot_control = gearbox.add(self._viewpoint.table), gearbox.add(LOOKUP_TABLE)
-        self._guests = Guests(settings, gearbox, slots, self._seats)
+        action_table = ActionTable()
+        self._first_control, self._first_bot_control = (
+            action_table.add(self._interface.table),
+            action_table.add(LOOKUP_TABLE),
+        )
+        self._extra_views = ExtraViews(settings, action_table, slots, self._seats)
         self._arenas = [
-            Arenas(slots, cars, gearbox, tick_skip=settings.tick_skip, action_delay=settings.action_delay)
+            Arenas(slots, cars, action_table, tick_skip=settings.tick_skip, action_delay=settings.action_delay)
             for cars in self._cars
         ]
-        self._parts = [StepParts(slots, cars, settings.tick_skip) for cars in self._cars]
-        self._tallies = [Tally(slots, cars) for cars in self._cars]
-        self._trackers = Trackers(settings.tick_skip / TICKS_PER_S)
+        self._partial_steps = [PartialSteps(slots, cars, settings.tick_skip) for cars in self._cars]
+        self._counters = [MatchCounters(slots, cars) for cars in self._cars]
+        self._pooled_stats = PooledStats(settings.tick_skip / TICKS_PER_S)
         self._recorder = Recorder(settings) if settings.record.folder else None
 
         self._phases = Phases(slots)
         self._mode = np.zeros(slots, np.intp)
         self._rated = np.zeros(slots, bool)
-        self._varied = np.zeros(slots, bool)  # in its next rated match
+        self._varied = np.zeros(slots, bool)  # its next rated match gets a varied kickoff
         self._bots = np.zeros((slots, self._seats), bool)
         self._players = np.zeros((slots, self._seats), bool)  # seats whose actions come from `send`
-        self._tracked = np.zeros((slots, self._seats), bool)  # those of them that are no guests, in training
+        self._tracked = np.zeros((slots, self._seats), bool)  # those with the game's view, in training matches
         self._acting = np.zeros((slots, self._seats), bool)  # as of each match's latest step
-        self._actions = np.zeros((slots, self._seats), np.intp)  # each seat's latest choice, as a row of the gearbox
+        self._actions = np.zeros(
+            (slots, self._seats), np.intp
+        )  # each seat's latest choice, as a row of the action table
         self._limit_s = np.zeros(slots)
         self._no_touch_s = np.zeros(slots)
         self._touched_at = np.zeros(slots, np.int64)  # a tick
 
     def add_view(self, table: Mapping[str, Any]) -> tuple[int, View]:
-        return self._guests.add(table) or (OWN_VIEW, self._viewpoint.view)
+        return self._extra_views.add(table) or (OWN_VIEW, self._interface.view)
 
     def check_files(self) -> None:
         self._starts.check_files()
@@ -92,17 +97,19 @@ class RocketLeague(Showing):
             slots, seeds = matches[rows], setups.seed[rows]
             scene = self._starts.draw(seeds, rated[rows], self._cars[mode])
             if len(own := np.flatnonzero(self._varied[slots] & rated[rows])):
-                scene[own], self._varied[slots[own]] = varied(scene[own], seeds[own]), False
+                scene[own], self._varied[slots[own]] = vary_kickoff(scene[own], seeds[own]), False
             self._arenas[mode].start(slots, scene, seeds)
-            self._tallies[mode].start(slots)
+            self._counters[mode].start(slots)
             if self._recorder:
                 self._recorder.start(slots, settings.modes[mode], seeds, rated[rows], self._arenas[mode].scene[slots])
         seated = np.arange(self._seats) < np.take(self._cars, setups.mode)[:, None]
         self._bots[matches] = seated & (setups.bots != NO_BOT)
         self._players[matches] = seated & (setups.bots == NO_BOT)
         views = None if setups.views is None else np.where(self._players[matches], setups.views, OWN_VIEW)
-        self._guests.seat(matches, views, self._bots[matches])
-        self._tracked[matches] = self._players[matches] & (self._guests.views[matches] == OWN_VIEW) & ~rated[:, None]
+        self._extra_views.seat(matches, views, self._bots[matches])
+        self._tracked[matches] = (
+            self._players[matches] & (self._extra_views.views[matches] == OWN_VIEW) & ~rated[:, None]
+        )
         self._limit_s[matches] = np.where(rated, settings.match_s or np.inf, settings.time_limit_s or np.inf)
         self._no_touch_s[matches] = np.where(rated, np.inf, settings.no_touch_s or np.inf)
         self._touched_at[matches] = 0
@@ -114,8 +121,8 @@ class RocketLeague(Showing):
         for mode, (arenas, cars) in enumerate(zip(self._arenas, self._cars, strict=True)):
             rows = np.flatnonzero((self._mode[matches] == mode) & seats.any(axis=1))
             choices = scripted(arenas.scene[matches[rows]])
-            advice[rows, :cars] = self._viewpoint.nearest_rows[choices]
-            if (rated := self._rated[matches[rows]]).any():  # the result goes by the bot's name, as in `record`
+            advice[rows, :cars] = self._interface.nearest_rows[choices]
+            if (rated := self._rated[matches[rows]]).any():  # as in `record`: the match counts as the bot's own
                 self._require_bots_view(choices[rated])
                 holding = rows[rated & (arenas.ticks[matches[rows]] % BOT_VIEW["tick_skip"] != 0)]
                 advice[holding] = self._actions[matches[holding]] - self._first_control
@@ -126,20 +133,20 @@ class RocketLeague(Showing):
             return
         self._phases.require_waiting(matches)
         acting, chosen = self._acting[matches], self._actions[matches]
-        if self._guests.are_in(matches):
-            views = self._guests.views[matches]
-            for number, guest in enumerate(self._guests.admitted):
+        if self._extra_views.any_in(matches):
+            views = self._extra_views.views[matches]
+            for number, extra in enumerate(self._extra_views.added):
                 seats = acting & (views == number)
-                _choose(chosen, seats, actions.get(guest_view(number)), guest.viewpoint, guest.first_control)
+                _choose(chosen, seats, actions.get(guest_view(number)), extra.interface, extra.first_control)
             acting &= views == OWN_VIEW
-        _choose(chosen, acting, actions.get(DEFAULT), self._viewpoint, self._first_control)
+        _choose(chosen, acting, actions.get(DEFAULT), self._interface, self._first_control)
         self._actions[matches] = chosen
         self._phases.send(matches)
 
     def poll(self, timeout: float) -> Step:
         matches = self._phases.due()
         count = len(matches)
-        observations = self._viewpoint.blank(count, self._seats)
+        observations = self._interface.blank(count, self._seats)
         step = Step(
             matches=matches,
             observations={DEFAULT: observations},
@@ -160,13 +167,13 @@ class RocketLeague(Showing):
             if len(rows):
                 slots = matches[rows]
                 scene = arenas.scene[slots]
-                if self._guests.are_in(slots):
-                    self._guests.observe(step, rows, scene, arenas.ticks[slots])
-                for name, array in self._viewpoint.observe(scene).items():
+                if self._extra_views.any_in(slots):
+                    self._extra_views.observe(step, rows, scene, arenas.ticks[slots])
+                for name, array in self._interface.observe(scene).items():
                     observations[name][rows, :cars] = array
         self._acting[matches] = step.acting
-        if step.status.any() and (self._trackers.is_due or self._phases.are_all_idle()):
-            self._trackers.hand_over(step, int(step.status.argmax()))
+        if step.status.any() and (self._pooled_stats.is_due or self._phases.are_all_idle()):
+            self._pooled_stats.report(step, int(step.status.argmax()))
         return step
 
     def state_of(self, match: int) -> tuple[Scene, float]:
@@ -174,8 +181,8 @@ class RocketLeague(Showing):
         return arenas.scene[np.array([match])], int(arenas.ticks[match]) / TICKS_PER_S
 
     def table_of(self, match: int, seat: int) -> np.ndarray:
-        view = self._guests.views[match, seat]
-        return (self._viewpoint if view < 0 else self._guests.admitted[view].viewpoint).table
+        view = self._extra_views.views[match, seat]
+        return (self._interface if view < 0 else self._extra_views.added[view].interface).table
 
     def abort(self, matches: np.ndarray) -> None:
         self._phases.stop(matches)
@@ -190,9 +197,9 @@ class RocketLeague(Showing):
             arenas.close()
 
     def _require_bots_view(self, choices: np.ndarray) -> None:
-        own, table = self._settings, self._viewpoint.table
+        own, table = self._settings, self._interface.table
         is_paced = BOT_VIEW["tick_skip"] % own.tick_skip == 0 and own.action_delay == BOT_VIEW["action_delay"]
-        if not (is_paced and np.array_equal(table[self._viewpoint.nearest_rows[choices]], LOOKUP_TABLE[choices])):
+        if not (is_paced and np.array_equal(table[self._interface.nearest_rows[choices]], LOOKUP_TABLE[choices])):
             flags = " ".join(f"--set game.{key}={value}" for key, value in BOT_VIEW.items())
             raise GameError(f"scripted cannot be recorded with this game's pace or actions; add {flags}")
 
@@ -201,12 +208,12 @@ class RocketLeague(Showing):
         arenas, cars, slots = self._arenas[mode], self._cars[mode], step.matches[rows]
         before = arenas.scene[slots]
         actions, bots = self._actions[slots, :cars], self._bots[slots, :cars]
-        if self._guests.are_in(slots):
-            ticks, parts = arenas.ticks[slots], self._parts[mode]
-            if (deciding := bots & self._guests.deciding(slots, ticks)[:, :cars]).any():
+        if self._extra_views.any_in(slots):
+            ticks, parts = arenas.ticks[slots], self._partial_steps[mode]
+            if (deciding := bots & self._extra_views.deciding(slots, ticks)[:, :cars]).any():
                 actions = np.where(deciding, scripted(before) + self._first_bot_control, actions)
                 self._actions[slots, :cars] = actions
-            spans, due, delays = self._guests.timing(slots, ticks, cars)
+            spans, due, delays = self._extra_views.timing(slots, ticks, cars)
             parts.begin(slots, ticks, before)
             after, events = arenas.step(slots, np.where(due, actions, arenas.held[slots]), delays, spans)
             whole, before, events = parts.end(slots, ticks + spans, events)
@@ -219,20 +226,20 @@ class RocketLeague(Showing):
             after, events = arenas.step(slots, actions)
         transition = Transition(before, after, events, self._settings.tick_skip / TICKS_PER_S)
         tracked = self._tracked[slots, :cars]
-        step.rewards[rows, :cars] = self._share(self._rewards.earn(transition), tracked)
-        self._trackers.add_step(transition, tracked)
+        step.rewards[rows, :cars] = self._share(self._rewards.compute(transition), tracked)
+        self._pooled_stats.add_step(transition, tracked)
         if self._recorder:
             self._recorder.add(slots, arenas.ticks[slots], after, events)
-        self._tallies[mode].add(slots, events)
+        self._counters[mode].add(slots, events)
         ended = np.flatnonzero((after.goal != 0) | self._is_out_of_time(slots, arenas.ticks[slots], events))
         if len(ended):
             self._finish(mode, rows[ended], after[ended], step)
 
     def _share(self, rewards: np.ndarray, tracked: np.ndarray) -> np.ndarray:  # [M, C, R], [M, C]
         spirit, zero_sum = self._settings.team_spirit, self._settings.zero_sum
-        if zero_sum:  # in self-play the trainer's own log of each term would then show 0
+        if zero_sum:  # shared terms average to 0 in self-play, so the unshared ones are logged too
             names, needed = list(self.spec.rewards), self._rewards.needed
-            self._trackers.add_terms([names[column] for column in needed], rewards[tracked][:, needed])
+            self._pooled_stats.add_terms([names[column] for column in needed], rewards[tracked][:, needed])
         return sharing_matrix(tracked.shape[1], spirit, zero_sum) @ rewards if spirit or zero_sum else rewards
 
     def _is_out_of_time(self, slots: np.ndarray, ticks: np.ndarray, events: Events) -> np.ndarray:  # [M]
@@ -247,9 +254,9 @@ class RocketLeague(Showing):
         step.ranks[rows] = np.column_stack([goal < 0, goal > 0])[:, : self.spec.teams]
         step.acting[rows] = False
         seconds = arenas.ticks[slots] / TICKS_PER_S
-        for name, values in self._tallies[mode].report(slots, last, seconds).items():
+        for name, values in self._counters[mode].report(slots, last, seconds).items():
             step.stats[name][rows] = values
-        self._trackers.add_endings(
+        self._pooled_stats.add_endings(
             last, self._tracked[slots, : self._cars[mode]], arenas.shots[slots], arenas.saves[slots]
         )
         if self._recorder:
@@ -257,13 +264,13 @@ class RocketLeague(Showing):
         self.abort(slots)
 
 
-def _choose(chosen: np.ndarray, seats: np.ndarray, sent: Arrays | None, viewpoint: Viewpoint, first: int) -> None:
-    """Write into `chosen` [M, S] the gearbox's rows for what these `seats` [M, S] have sent."""
+def _choose(chosen: np.ndarray, seats: np.ndarray, sent: Arrays | None, interface: PlayerInterface, first: int) -> None:
+    """Write into `chosen` [M, S] the action table's rows for what these `seats` [M, S] have sent."""
     if not seats.any():
         return
     if sent is None:
         raise GameError("a seat had to act, but no actions came for its view")
     picks = sent[HEAD][seats]
-    if picks.min() < 0 or picks.max() >= len(viewpoint.table):
-        raise GameError(f"an action is outside the table; controls must be from 0 to {len(viewpoint.table) - 1}")
+    if picks.min() < 0 or picks.max() >= len(interface.table):
+        raise GameError(f"an action is outside the table; controls must be from 0 to {len(interface.table) - 1}")
     chosen[seats] = picks + first

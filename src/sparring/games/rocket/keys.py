@@ -1,4 +1,4 @@
-"""A car's controls for people: as words, and from the keyboard or a gamepad. NumPy only."""
+"""Names a car's controls in words, and reads them from a keyboard or a gamepad. NumPy only."""
 
 from collections.abc import Set
 
@@ -31,7 +31,7 @@ _WORDS = {  # for a value below 0, and one above
     "boost": ("", "boost"),
     "handbrake": ("", "slide"),
 }
-# What it costs to get each of CONTROLS wrong. One that does nothing there only settles ties.
+# The cost of an error in each of CONTROLS. A control that has no effect there only breaks ties.
 _ON_THE_GROUND = np.array([3, 3, 0.1, 0.01, 0.1, 30, 8, 1])
 _IN_THE_AIR = np.array([0.1, 0.01, 3, 2, 3, 30, 8, 0.01])
 _PITCH, _YAW, _ROLL, _JUMP = map(CONTROLS.index, ("pitch", "yaw", "roll", "jump"))

@@ -1,4 +1,8 @@
-"""Calls a user's own functions, and names the setting when one misbehaves."""
+"""Calls a user's own functions, and names the setting when one fails or makes a write that would be lost.
+
+To find writes, arrays are compared after the call. They are not made read-only, because NumPy's error names no field
+and compiled code may refuse such arrays.
+"""
 
 import traceback
 from dataclasses import dataclass, field
@@ -10,6 +14,10 @@ import numpy as np
 from sparring.core.errors import GameError, MatchError, SparringError
 from sparring.games.common.loading import load_factory
 from sparring.games.rocket.state import Ball, Car, Scene, Transition
+
+_BALL = ("ball_position", "ball_velocity", "ball_spin")
+SETTABLE = (*_BALL, "position", "forward", "up", "velocity", "spin", "boost")
+_EVENTS = ("touched", "demos", "demoed", "since_touch_s")
 
 
 class OwnFunction:
@@ -62,11 +70,6 @@ def _is_regular(result: Any) -> bool:
     return True
 
 
-_BALL = ("ball_position", "ball_velocity", "ball_spin")
-SETTABLE = (*_BALL, "position", "forward", "up", "velocity", "spin", "boost")
-_EVENTS = ("touched", "demos", "demoed", "since_touch_s")
-
-
 def _column_names(columns: type[Ball | Car], prefix: str) -> np.ndarray:
     names = np.empty(columns.COLUMNS, object)
     for name, place in vars(columns).items():
@@ -79,11 +82,11 @@ _COLUMNS = {"ball": _column_names(Ball, "ball_"), "cars": _column_names(Car, "")
 
 
 class Writes:
-    """Of one call. A setter may write the `SETTABLE` fields, and any other function nothing."""
+    """Tracks the writes of one call. A setter may write the `SETTABLE` fields, and other functions nothing."""
 
     def __init__(self, *, setter: bool) -> None:
         self.setter = setter
-        self._kept: list[tuple[str, str, np.ndarray, bytes]] = []
+        self._tracked: list[tuple[str, str, np.ndarray, bytes]] = []
 
     def watched(self, argument: Any) -> Any:
         """What to pass in place of `argument`. It shares its arrays."""
@@ -95,17 +98,17 @@ class Writes:
         vars(step).update(vars(argument))
         step.before, step.after = self._scene(step.before, "step.before"), self._scene(step.after, "step.after")
         for name in _EVENTS:
-            self.keep("step", name, getattr(step, name))
+            self.track("step", name, getattr(step, name))
         return step
 
-    def keep(self, owner: str, name: str, array: np.ndarray) -> np.ndarray:
-        self._kept.append((owner, name, array, array.tobytes()))
+    def track(self, owner: str, name: str, array: np.ndarray) -> np.ndarray:
+        self._tracked.append((owner, name, array, array.tobytes()))
         return array
 
     def lost(self) -> list[str]:
-        """The fields that have changed and must not."""
+        """The fields that were written although they must not be."""
         lost = []
-        for owner, name, array, was in self._kept:
+        for owner, name, array, was in self._tracked:
             if array.tobytes() != was:
                 changed = array != np.frombuffer(was, array.dtype).reshape(array.shape)
                 names = _COLUMNS[name][np.nonzero(changed)[-1]] if name in _COLUMNS else [name]
@@ -114,13 +117,13 @@ class Writes:
         return list(dict.fromkeys(lost))
 
     def _scene(self, scene: Scene, owner: str) -> Scene:
-        arrays = [self.keep(owner, name, getattr(scene, name)) for name in ("ball", "cars", "pads", "controls")]
+        arrays = [self.track(owner, name, getattr(scene, name)) for name in ("ball", "cars", "pads", "controls")]
         return _WatchedScene(*arrays, _writes=self, _owner=owner)
 
 
-def _worked_out(name: str) -> Any:
-    """Such a field is a new array each time, so a write to it changes nothing."""
-    return property(lambda scene: scene._writes.keep(scene._owner, name, getattr(Scene, name).fget(scene)))
+def _derived(name: str) -> Any:
+    """A derived field is a new array each time, so a write to it is lost."""
+    return property(lambda scene: scene._writes.track(scene._owner, name, getattr(Scene, name).fget(scene)))
 
 
 @dataclass(frozen=True)
@@ -128,7 +131,7 @@ class _WatchedScene(Scene):
     _writes: Writes = field(kw_only=True)
     _owner: str = field(kw_only=True)
 
-    goal, demolished, has_flip = _worked_out("goal"), _worked_out("demolished"), _worked_out("has_flip")
+    goal, demolished, has_flip = _derived("goal"), _derived("demolished"), _derived("has_flip")
 
     def __getitem__(self, rows: np.ndarray) -> Scene:
         copy = super().__getitem__(rows)

@@ -1,4 +1,4 @@
-"""Works out the terms that a run needs, the user's own among them. Shapes: M matches, C cars, R terms."""
+"""The reward terms. Each maps one step of M matches to an unweighted number for each of their C cars."""
 
 from collections.abc import Callable, Mapping
 from functools import cache, partial
@@ -27,8 +27,9 @@ _AIR_TOUCH_FLOOR_Z = 120.0
 _AIR_TOUCH_RANGE_Z = 1830.0
 _CREDIT_S = 8.0  # how long a touch counts towards a goal
 _GOAL_SPEED_UNIT = 1.25 * CAR_MAX_SPEED
-_RAMMING_SPEED = 2190.0  # all but supersonic
+_RAMMING_SPEED = 2190.0  # almost supersonic
 _USUAL_STEP_S = 8 / TICKS_PER_S
+_DEFAULT_WEIGHTS = {"goal": 10.0, "touch": 0.1}
 
 
 def _term(function: Term) -> Term:
@@ -176,10 +177,9 @@ def _boost_rise(step: Transition) -> np.ndarray:
     return (step.after.boost - step.before.boost) / 100 * ~step.before.demolished
 
 
-_DEFAULT_WEIGHTS = {"goal": 10.0, "touch": 0.1}
-
-
 class Rewards:
+    """Computes the R built-in and user's terms. Those that are not `needed` stay 0."""
+
     def __init__(self, own_terms: Mapping[str, str]) -> None:
         own: dict[str, Term] = {
             name: partial(_call_own, OwnFunction(f"terms.{name}", target)) for name, target in own_terms.items()
@@ -188,7 +188,7 @@ class Rewards:
         self.default_weights = {name: _DEFAULT_WEIGHTS.get(name, 0.0) for name in TERMS | own}
         self.needed = list(range(len(self._terms)))
 
-    def earn(self, step: Transition) -> np.ndarray:  # [M, C, R] float32
+    def compute(self, step: Transition) -> np.ndarray:  # [M, C, R] float32
         rewards = np.zeros((*step.touched.shape, len(self._terms)), np.float32)
         for column in self.needed:
             rewards[..., column] = self._terms[column](step)
@@ -197,7 +197,7 @@ class Rewards:
 
 @cache
 def sharing_matrix(cars: int, team_spirit: float, zero_sum: float) -> np.ndarray:  # [C, C]
-    """Times the cars' own rewards, it gives ((1 - t) own + t team's mean - z opponents' mean) / (1 + z).
+    """Multiplied by the cars' own rewards, it gives ((1 - t) own + t team's mean - z opponents' mean) / (1 + z).
 
     Dividing by 1 + z leaves a term that is zero-sum already, such as the goal, as it was.
     """

@@ -1,4 +1,4 @@
-"""Random numbers for many matches at once, each match's depending on its own seed alone."""
+"""Random numbers for many matches at once. Each match's numbers depend only on its own seed."""
 
 import math
 from enum import IntEnum
@@ -11,7 +11,7 @@ _READ_AHEAD = 64
 
 
 class Stream(IntEnum):
-    """Streams with a use of their own. 0 picks the setter, and those from 1 are its attempts."""
+    """Streams that are reserved for one use. Stream 0 picks the setter, and attempt n of that setter uses stream n."""
 
     MIRROR = 1000
     BOOST = 1001
@@ -19,8 +19,11 @@ class Stream(IntEnum):
     OPENING = 1003
 
 
-class Dice:
-    """SplitMix64 with one state a match. Each `stream` of a seed is unrelated to the others."""
+class BatchedRng:
+    """SplitMix64 with one state for each match. The streams of a seed are independent.
+
+    A user's setter receives one as `dice`, so `uniform` and `directions` are public.
+    """
 
     def __init__(self, seeds: np.ndarray, stream: int = 0) -> None:  # [M] below 2**32
         self.matches = len(seeds)
@@ -30,7 +33,7 @@ class Dice:
 
     def uniform(self, low: ArrayLike, high: ArrayLike, *shape: int) -> np.ndarray:  # [M, *shape]
         first, self._drawn = self._drawn, self._drawn + math.prod(shape)
-        if self._drawn > self._fractions.shape[1]:  # most batches are of one match, so the calls cost, not the numbers
+        if self._drawn > self._fractions.shape[1]:  # draws ahead, since NumPy's calls cost more than the numbers
             bits = _mix(self._origins + np.arange(1, 2 * self._drawn + _READ_AHEAD, dtype=np.uint64) * _STEP)
             self._fractions = (bits >> np.uint64(11)) * 2.0**-53
         fractions = self._fractions[:, first : self._drawn].reshape(self.matches, *shape)

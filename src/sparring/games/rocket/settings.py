@@ -111,7 +111,7 @@ class Record(Settings):
 
 
 class ViewSettings(Settings):
-    """How a player sees and acts. A guest brings these, and the rest of its table is ignored."""
+    """How a player sees and acts. A player with its own view brings only these keys."""
 
     modes: tuple[Literal["1v0", "1v1", "2v2", "3v3"], ...] = ("1v1",)
     """The modes that are played."""
@@ -220,7 +220,7 @@ class GameSettings(ViewSettings, GameOptions):
         return SIMULATOR
 
     def settle(self, others: Sequence[Self]) -> dict[str, Any]:
-        """Every mode of any of them. The first is the default: a contest, that most of them know, and the smallest."""
+        """All their modes. The first is the default: it has two teams, is the most widely known, and the smallest."""
         lists = [options.modes for options in (self, *others)]
         if len(set(lists)) == 1:
             return {}

@@ -20,6 +20,7 @@ GOAL_POST_X = 892.755
 CROSSBAR_Z = 642.775
 NET_Y = 6000.0
 NET_Z = 321.0
+NETS = np.array([[0, NET_Y, NET_Z], [0, -NET_Y, NET_Z]], np.float32)  # the one that blue attacks, then orange's
 BALL_RADIUS = 91.25
 BALL_REST_Z = 93.15
 CAR_REST_Z = 17.0
@@ -90,7 +91,7 @@ def _columns(array: str, columns: slice | int) -> Any:
 
 @dataclass(frozen=True)
 class Scene:
-    """One moment of M matches, in float32. Users' own code receives it, so the names that the docs list stay."""
+    """One moment of M matches, in float32. Users' own code receives it, so the documented names must stay."""
 
     ball: np.ndarray  # [M, Ball.COLUMNS]
     cars: np.ndarray  # [M, C, Car.COLUMNS]
@@ -152,49 +153,11 @@ class Events:
     since_touch_s: np.ndarray  # [M, C] as the step ends; infinite if it never has
 
 
-def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    # Written out because NumPy reduces a short last axis slowly.
-    return a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1] + a[..., 2] * b[..., 2]
-
-
-def axes_of(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:  # [..., 3] thrice
-    """A car's forward and up, from its pitch, yaw and roll."""
-    (cp, cy, cr), (sp, sy, sr) = np.moveaxis(np.cos(angles), -1, 0), np.moveaxis(np.sin(angles), -1, 0)
-    forward = np.stack([cp * cy, cp * sy, sp], axis=-1)
-    return forward, np.stack([-cr * cy * sp - sr * sy, -cr * sy * sp + sr * cy, cp * cr], axis=-1)
-
-
-def team_size(cars: int) -> int:
-    """Blue's cars. Orange has the rest."""
-    return (cars + 1) // 2
-
-
-@cache
-def attack_signs(cars: int) -> np.ndarray:  # [C]
-    signs = np.where(np.arange(cars) < team_size(cars), np.float32(1), np.float32(-1))
-    signs.flags.writeable = False
-    return signs
-
-
-@cache
-def half_turns(cars: int) -> np.ndarray:  # [C, 3]
-    """Times a vector, it gives what each car's team sees: orange has the field turned half round."""
-    return np.stack([attack_signs(cars), attack_signs(cars), np.ones(cars, np.float32)], axis=-1)
-
-
-@cache
-def other_cars(cars: int, padding: int) -> tuple[np.ndarray, np.ndarray]:
-    """[C, C - 1] each car's mates, then its opponents; and [C - 1] their rows among `2 * padding - 1` padded ones."""
-    size = team_size(cars)
-    others = [sorted(set(range(cars)) - {seat}, key=lambda o: (o // size != seat // size, o)) for seat in range(cars)]
-    return np.array(others, np.intp), np.concatenate([np.arange(size - 1), padding - 1 + np.arange(cars - size)])
-
-
-NETS = np.array([[0, NET_Y, NET_Z], [0, -NET_Y, NET_Z]], np.float32)  # the one that blue attacks, then orange's
-
-
 class Transition:
-    """Users' own terms may read what `__init__` sets. The geometry below is worked out when a term first needs it."""
+    """One step of M matches, as a reward term receives it.
+
+    Users' own terms may read what `__init__` sets. The geometry below is worked out when a term first needs it.
+    """
 
     def __init__(self, before: Scene, after: Scene, events: Events, seconds: float) -> None:
         self.before, self.after, self.seconds = before, after, seconds
@@ -222,6 +185,44 @@ class Transition:
         return self.after.goal[:, None] * self.after.attack
 
 
+def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    # Written out because NumPy reduces a short last axis slowly.
+    return a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1] + a[..., 2] * b[..., 2]
+
+
 def length(vectors: np.ndarray) -> np.ndarray:
-    """Never quite 0, so that it can divide."""
+    """Never exactly 0, so that it is safe to divide by."""
     return np.sqrt(dot(vectors, vectors) + 1e-12)
+
+
+def axes_of(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:  # [..., 3] thrice
+    """A car's forward and up, from its pitch, yaw and roll."""
+    (cp, cy, cr), (sp, sy, sr) = np.moveaxis(np.cos(angles), -1, 0), np.moveaxis(np.sin(angles), -1, 0)
+    forward = np.stack([cp * cy, cp * sy, sp], axis=-1)
+    return forward, np.stack([-cr * cy * sp - sr * sy, -cr * sy * sp + sr * cy, cp * cr], axis=-1)
+
+
+def team_size(cars: int) -> int:
+    """Blue's cars. Orange has the rest."""
+    return (cars + 1) // 2
+
+
+@cache
+def attack_signs(cars: int) -> np.ndarray:  # [C]
+    signs = np.where(np.arange(cars) < team_size(cars), np.float32(1), np.float32(-1))
+    signs.flags.writeable = False
+    return signs
+
+
+@cache
+def half_turns(cars: int) -> np.ndarray:  # [C, 3]
+    """Multiplied by a vector, it gives what each car's team sees: orange has the field turned half round."""
+    return np.stack([attack_signs(cars), attack_signs(cars), np.ones(cars, np.float32)], axis=-1)
+
+
+@cache
+def other_cars(cars: int, padding: int) -> tuple[np.ndarray, np.ndarray]:
+    """[C, C - 1] each car's mates, then its opponents; and [C - 1] their rows among `2 * padding - 1` padded ones."""
+    size = team_size(cars)
+    others = [sorted(set(range(cars)) - {seat}, key=lambda o: (o // size != seat // size, o)) for seat in range(cars)]
+    return np.array(others, np.intp), np.concatenate([np.arange(size - 1), padding - 1 + np.arange(cars - size)])

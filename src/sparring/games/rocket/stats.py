@@ -1,4 +1,4 @@
-"""Figures about each match, reported when it ends."""
+"""The game's metrics: those of each match, and those pooled over training matches. Shapes: M matches, C cars."""
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
@@ -9,10 +9,13 @@ from sparring.core.game import Arrays, Step
 from sparring.games.rocket.state import UNITS_PER_KPH, Ball, Car, Events, Scene, Transition, attack_signs, length
 
 STATS = ("seconds", "goal", "goal_speed_kph", "touches", "demos")
+_HIGH_TOUCH_Z = 175.0
+_REMEMBERED_GOALS = 200
+_LEAST_STEPS = 32  # between reports
 
 
-class Tally:
-    """Running counts for the slots of one mode."""
+class MatchCounters:
+    """Counts for each slot of one mode, which are reported when its match ends."""
 
     def __init__(self, slots: int, cars: int) -> None:
         self._touches = np.zeros((slots, cars), np.float32)
@@ -37,27 +40,28 @@ class Tally:
         }
 
 
-_HIGH_TOUCH_Z = 175.0
-_REMEMBERED_GOALS = 200
-_LEAST_STEPS = 32  # between reports
+class PooledStats:
+    """Statistics on how the policy plays, pooled over all training matches.
 
+    Each is a total and a count, so a long match weighs more than a short one. The trainer reads statistics only where a
+    match ends, and each name costs it time, so the pool is reported with an ending only now and then.
+    """
 
-class Trackers:
     def __init__(self, step_s: float) -> None:
         self._steps_per_minute = 60 / step_s
-        self._waiting: dict[int, list[tuple[np.ndarray, ...]]] = defaultdict(list)  # by the number of cars
+        self._buffered: dict[int, list[tuple[np.ndarray, ...]]] = defaultdict(list)  # by the number of cars
         self._totals: dict[str, float] = {}
         self._counts: dict[str, int] = {}
         self._goal_speeds: deque[float] = deque(maxlen=_REMEMBERED_GOALS)
         self._steps = 0
 
     def add_step(self, step: Transition, tracked: np.ndarray) -> None:  # [M, C] bool
-        """Steps are put by and added up together, which takes a fraction of the time."""
+        """Steps are buffered and summed together, which is several times faster."""
         self._steps += 1
-        waiting = self._waiting[tracked.shape[1]]
-        waiting.append((step.after.ball, step.after.cars, step.touched, step.demos, tracked))
-        if len(waiting) == _LEAST_STEPS:
-            self._add_waiting()
+        buffered = self._buffered[tracked.shape[1]]
+        buffered.append((step.after.ball, step.after.cars, step.touched, step.demos, tracked))
+        if len(buffered) == _LEAST_STEPS:
+            self._add_buffered()
 
     def add_terms(self, names: Sequence[str], rewards: np.ndarray) -> None:  # [cars, len(names)]
         for name, total in zip(names, rewards.sum(axis=0).tolist(), strict=True):
@@ -74,24 +78,24 @@ class Trackers:
     def is_due(self) -> bool:
         return self._steps >= _LEAST_STEPS
 
-    def hand_over(self, step: Step, row: int) -> None:
-        """Add the pool to `step` as the figures of its match `row`, which has ended, and begin a new one."""
-        self._add_waiting()
-        figures = {name: (self._totals[name] / count, count) for name, count in self._counts.items() if count}
+    def report(self, step: Step, row: int) -> None:
+        """Add the pool to `step` as the statistics of its match `row`, which has ended, and begin a new one."""
+        self._add_buffered()
+        stats = {name: (self._totals[name] / count, count) for name, count in self._counts.items() if count}
         if self._goal_speeds:  # the trainer takes means, so extremes are those of the latest goals
             speeds = np.sort(self._goal_speeds)
-            figures["goal_speed_max_kph"] = speeds[-1], 1
-            figures["goal_speed_top_kph"] = speeds[-max(len(speeds) // 20, 1) :].mean(), 1
-        for name, (figure, count) in figures.items():
+            stats["goal_speed_max_kph"] = speeds[-1], 1
+            stats["goal_speed_top_kph"] = speeds[-max(len(speeds) // 20, 1) :].mean(), 1
+        for name, (value, count) in stats.items():
             step.stats[name] = np.full(len(step.matches), np.nan)
-            step.stats[name][row], step.stat_weights[name] = figure, np.full(len(step.matches), count)
+            step.stats[name][row], step.stat_weights[name] = value, np.full(len(step.matches), count)
         self._totals, self._counts = {}, {}
         self._steps = 0
 
-    def _add_waiting(self) -> None:
-        for steps in self._waiting.values():
+    def _add_buffered(self) -> None:
+        for steps in self._buffered.values():
             self._add_steps(*map(np.concatenate, zip(*steps, strict=True)))
-        self._waiting.clear()
+        self._buffered.clear()
 
     def _add_steps(
         self, ball: np.ndarray, cars: np.ndarray, touched: np.ndarray, demos: np.ndarray, tracked: np.ndarray
@@ -101,7 +105,7 @@ class Trackers:
             return
         to_ball = [ball[:, None, axis] - cars[..., axis] for axis in range(3)]
         on_ground, boost = cars[..., Car.ON_GROUND] > 0, cars[..., Car.BOOST]
-        figures = {
+        stats = {
             "speed": length(cars[..., Car.VELOCITY]),
             "ball_distance": np.sqrt(sum(np.square(offset) for offset in to_ball)),
             "on_ground": on_ground,
@@ -110,7 +114,7 @@ class Trackers:
             "air_touch_rate": touched & ~on_ground,
             "demos_per_minute": demos * self._steps_per_minute,
         }
-        for name, values in figures.items():
+        for name, values in stats.items():
             self._add(name, float((values * tracked).sum()), count)
         self._add_all("boost", boost[tracked & (boost <= 100)])
         counted = tracked.any(axis=1)

@@ -1,4 +1,4 @@
-"""How one kind of player sees and acts: the game's own, or a guest."""
+"""Builds the observation and the action table that a player's settings name."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ from sparring.core.spec import Categorical, Entities, Input, Vector, View
 from sparring.games.rocket.actions import BUTTONS, LOOKUP_TABLE, TABLES
 from sparring.games.rocket.observations import builder_for, by_name
 from sparring.games.rocket.own_code import OwnFunction
-from sparring.games.rocket.rng import Dice
+from sparring.games.rocket.rng import BatchedRng
 from sparring.games.rocket.settings import ViewSettings
 from sparring.games.rocket.starts.basic import random
 from sparring.games.rocket.state import CONTROLS, Scene
@@ -20,7 +20,9 @@ _MOST_INPUTS = 65536
 _TRIAL_MATCHES = 5  # unlike any number of cars, so that swapped axes show
 
 
-class Viewpoint:
+class PlayerInterface:
+    """How a player sees and acts."""
+
     def __init__(self, settings: ViewSettings, cars: Iterable[int]) -> None:
         """`cars` holds the number of cars in each mode that it will see."""
         self.settings = settings
@@ -30,7 +32,7 @@ class Viewpoint:
         self._build = builder_for(settings.view_keys) or OwnFunction("observation", settings.observation)
         self._shapes: dict[str, tuple[int, ...]] = {}
         for count in cars:
-            self._shapes = _shapes_of(self.observe(random(Dice(np.arange(_TRIAL_MATCHES)), count)))
+            self._shapes = _shapes_of(self.observe(random(BatchedRng(np.arange(_TRIAL_MATCHES)), count)))
         normalise = settings.observation != "nexto"
         inputs: dict[str, Input] = {
             name: Vector(shape[0], normalise) if len(shape) == 1 else Entities(shape[0], shape[1], normalise)

@@ -1,4 +1,4 @@
-"""The built-in observations. They need NumPy only, because an exported bot carries them.
+"""The built-in observations. They need NumPy only, because they are copied into an exported bot.
 
 Each takes a scene of M matches and C cars, and the cars a team to leave room for. It gives [M, C, size], or several
 arrays by name, of which one of [M, C, rows, features] is a set of entities.

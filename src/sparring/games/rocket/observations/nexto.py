@@ -37,7 +37,7 @@ def observe(scene: Scene, padding: int) -> dict[str, np.ndarray]:
     query = np.concatenate([rows[:, seats, seats], scene.controls], axis=-1)
     query[..., _POSITION.start : _SPIN.stop] *= np.tile(half_turns(count), 5)
 
-    # Each car's nose is turned to +y, which takes in orange's half turn.
+    # Each car's nose is turned to +y, which includes orange's half turn.
     rows[..., _POSITION] -= rows[:, seats, seats, None, _POSITION]
     heading = np.arctan2(query[..., _FORWARD.start], query[..., _FORWARD.start + 1])
     cos, sin = ((part * scene.attack)[..., None, None] for part in (np.cos(heading), np.sin(heading)))

@@ -6,10 +6,10 @@ millions of steps. Here "the ball is to my left" is one input. Shapes: M matches
 
 import numpy as np
 
-from sparring.games.rocket.state import CAR_MAX_SPEED, NET_Y, NET_Z, Ball, Car, Scene, dot, half_turns, other_cars
+from sparring.games.rocket.state import CAR_MAX_SPEED, NETS, Ball, Car, Scene, dot, half_turns, other_cars
 
 LENGTH = np.float32(1 / CAR_MAX_SPEED)
-_NET, _OWN_NET = np.array([[0, NET_Y, NET_Z], [0, -NET_Y, NET_Z]], np.float32)  # blue's
+_NET, _OWN_NET = NETS  # blue's
 NEAR = 300.0  # the distance at which the ball's nearness has fallen to a half
 _FLAGS = [Car.ON_GROUND, Car.HOLDING_JUMP, Car.HANDBRAKE, Car.HAS_JUMPED, Car.HAS_FLIPPED, Car.HAS_DOUBLE_JUMPED]
 _OWN = 5 * 3 + 8 * 3 + 7 + len(_FLAGS)
@@ -31,8 +31,8 @@ def observe(scene: Scene, padding: int) -> np.ndarray:  # [M, C, observation_siz
         [(place[:, others] - place[:, :, None]) * LENGTH, velocity[:, others] * LENGTH, forward[:, others]], 3
     )
     seen = (vectors.reshape(matches, count, 3 * (count - 1), 3) @ frame).reshape(matches, count, count - 1, 9)
-    figures = np.stack([distance * LENGTH, scene.boost / 100, ~scene.demolished], axis=-1)[:, others]
-    observations[..., _OWN + (rows[:, None] * _OTHER + np.arange(_OTHER))] = np.concatenate([seen, figures], axis=-1)
+    scalars = np.stack([distance * LENGTH, scene.boost / 100, ~scene.demolished], axis=-1)[:, others]
+    observations[..., _OWN + (rows[:, None] * _OTHER + np.arange(_OTHER))] = np.concatenate([seen, scalars], axis=-1)
     return observations
 
 

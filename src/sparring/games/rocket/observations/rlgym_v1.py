@@ -34,8 +34,8 @@ def _observe(scene: Scene, padding: int, scales: Scales, *, advanced: bool) -> n
     vectors = scene.cars[..., : Car.BOOST].reshape(matches, count, 5, 3) * car_factors
     vectors = vectors[:, order] * turn[:, None]  # [M, C, C, 5, 3]
     boost = scene.boost / 100 * scales.boost_coef
-    figures = np.stack([boost, scene.on_ground, scene.has_flip, scene.demolished], axis=-1)[:, order]
-    parts = [vectors, figures]
+    scalars = np.stack([boost, scene.on_ground, scene.has_flip, scene.demolished], axis=-1)[:, order]
+    parts = [vectors, scalars]
     if advanced:
         motion = vectors[..., _MOTION, :]
         parts = [ball[:, :, None, :2] - motion, *parts, motion - motion[:, :, :1]]

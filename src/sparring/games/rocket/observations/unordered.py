@@ -38,7 +38,7 @@ def _parts(scene: Scene) -> tuple[np.ndarray, np.ndarray]:  # [M, C, 74], [M, C,
     matches, count, _ = scene.cars.shape
     own, frame, to_ball = own_view(scene)
     place = scene.position
-    figures = np.stack(
+    scalars = np.stack(
         [
             to_ball * LENGTH,
             scene.boost / 100,
@@ -49,7 +49,7 @@ def _parts(scene: Scene) -> tuple[np.ndarray, np.ndarray]:  # [M, C, 74], [M, C,
         ],
         axis=-1,
     )
-    own = np.concatenate([own, figures[..., -2:], scene.controls, *_pads(scene, frame)], axis=-1)
+    own = np.concatenate([own, scalars[..., -2:], scene.controls, *_pads(scene, frame)], axis=-1)
 
     others = np.arange(matches)[:, None, None] * count + _nearest_first(scene)  # [M, C, C - 1] among all M * C cars
     theirs = scene.cars.reshape(matches * count, -1).take(others, axis=0)
@@ -58,7 +58,7 @@ def _parts(scene: Scene) -> tuple[np.ndarray, np.ndarray]:  # [M, C, 74], [M, C,
     vectors = np.stack([direction, offset * LENGTH, theirs[..., Car.VELOCITY] * LENGTH, theirs[..., Car.FORWARD]], 3)
     local = (vectors.reshape(matches, count, 4 * (count - 1), 3) @ frame).reshape(matches, count, count - 1, 12)
     apart = np.stack([distance * LENGTH, NEAR / (NEAR + distance)], axis=-1)
-    return own, np.concatenate([local, apart, figures.reshape(matches * count, -1).take(others, axis=0)], axis=-1)
+    return own, np.concatenate([local, apart, scalars.reshape(matches * count, -1).take(others, axis=0)], axis=-1)
 
 
 def _nearest_first(scene: Scene) -> np.ndarray:  # [M, C, C - 1] seats
@@ -67,10 +67,10 @@ def _nearest_first(scene: Scene) -> np.ndarray:  # [M, C, C - 1] seats
     if count <= 2:
         return others[None]
     offset = (scene.position[:, others] - scene.position[:, :, None]).astype(np.float64)
-    # A kickoff has exact ties, which a slight lean settles the same way for both teams.
-    lean = (offset[..., 0] * 1e-3 + offset[..., 1] * 1e-4) * scene.attack[:, None]
+    # A kickoff has exact ties, which a slight bias breaks the same way for both teams.
+    bias = (offset[..., 0] * 1e-3 + offset[..., 1] * 1e-4) * scene.attack[:, None]
     groups = 2 * (np.arange(1, count) >= team_size(count)) + scene.demolished[:, others]
-    keys = np.sqrt(np.einsum("...i,...i", offset, offset)) + lean + groups * 1e5
+    keys = np.sqrt(np.einsum("...i,...i", offset, offset)) + bias + groups * 1e5
     return others[np.arange(count)[:, None], keys.argsort(axis=2)]
 
 

@@ -27,10 +27,10 @@ from sparring.games.rocket import NAME
 from sparring.games.rocket.observations import BUILDERS
 from sparring.games.rocket.rlbot.contents import PACKAGE, editable_files, runtime_files, user_files
 from sparring.games.rocket.rlbot.runtime.brain import BOT_FORMAT, METADATA_KEY, MODEL_FILE, OWN_FOLDER
-from sparring.games.rocket.rng import Dice
+from sparring.games.rocket.rng import BatchedRng
 from sparring.games.rocket.settings import CARS, GameSettings
 from sparring.games.rocket.starts.basic import random
-from sparring.games.rocket.views import Viewpoint
+from sparring.games.rocket.views import PlayerInterface
 from sparring.settings import parse_settings
 
 # RLBot v5 is a pre-release, whose packets still change.
@@ -52,17 +52,17 @@ def export_bot(request: ExportRequest) -> None:
         cure = ", or add --force to write into it" if out.is_dir() else ""
         raise SparringError(f"{out} exists and is not an exported bot; name a new folder or an empty one{cure}")
     settings = parse_settings(GameSettings, {key: value for key, value in game.items() if key != "name"}, "game.")
-    viewpoint = Viewpoint(settings, [CARS[mode] for mode in settings.modes])
-    if viewpoint.view != request.spec.views[DEFAULT]:
+    interface = PlayerInterface(settings, [CARS[mode] for mode in settings.modes])
+    if interface.view != request.spec.views[DEFAULT]:
         raise SparringError(
             f"the sizes of {settings.observation} or {settings.actions} are not those that the player was trained "
             "with; restore the code that it was trained with"
         )
-    files = _generated_files(request, settings, viewpoint)
+    files = _generated_files(request, settings, interface)
     existing = {path for path in (out / name for name in files) if path.exists()}
     if not force:
         _require_replaceable(out, request.run_id, files)
-    _require_working(files, viewpoint, CARS[settings.modes[0]])
+    _require_working(files, interface, CARS[settings.modes[0]])
     editable = editable_files(out.resolve().name)
     missing = {name: data for name, data in editable.items() if not (is_bot and (out / name).exists())}
     try:
@@ -71,7 +71,7 @@ def export_bot(request: ExportRequest) -> None:
         raise SparringError(f"cannot write the bot to {out}: {error.strerror}") from None
 
 
-def _generated_files(request: ExportRequest, settings: GameSettings, viewpoint: Viewpoint) -> dict[str, bytes]:
+def _generated_files(request: ExportRequest, settings: GameSettings, interface: PlayerInterface) -> dict[str, bytes]:
     """By path. The model comes last, because a running bot watches only that file."""
     own, needs = ({}, []) if settings.observation in BUILDERS else user_files(settings.observation.partition(":")[0])
     code = runtime_files() | {f"{OWN_FOLDER}/{name}": source for name, source in own.items()}
@@ -79,7 +79,7 @@ def _generated_files(request: ExportRequest, settings: GameSettings, viewpoint: 
     metadata = settings.view_keys | {
         "format": BOT_FORMAT,
         "code": _digest(repr(sorted(code.items())).encode()),
-        "actions": viewpoint.table.tolist(),
+        "actions": interface.table.tolist(),
         "infinite_boost": settings.infinite_boost,
         "seats": list(request.prefixes.values()),
     }
@@ -123,9 +123,9 @@ def _write(files: dict[str, bytes], folder: Path, may_replace: Callable[[Path], 
             write_output(path, data, force=may_replace(path))
 
 
-def _require_working(files: dict[str, bytes], viewpoint: Viewpoint, cars: int) -> None:
+def _require_working(files: dict[str, bytes], interface: PlayerInterface, cars: int) -> None:
     """The bot must build the same observation as training does, and run its model on it."""
-    scene = random(Dice(np.zeros(1)), cars)
+    scene = random(BatchedRng(np.zeros(1)), cars)
     with tempfile.TemporaryDirectory() as scratch:
         folder, scene_file, result_file = (Path(scratch, name) for name in ("bot", "scene.npz", "observation.npz"))
         _write(files, folder, lambda _: False)
@@ -143,9 +143,9 @@ def _require_working(files: dict[str, bytes], viewpoint: Viewpoint, cars: int) -
                 "import neither torch nor sparring, import your other modules at its top, and read no files"
             )
         with np.load(result_file) as built:
-            for name, expected in viewpoint.observe(scene).items():
+            for name, expected in interface.observe(scene).items():
                 if not np.allclose(built[name], expected[0, -1], atol=1e-6):
                     raise SparringError(
-                        f"{viewpoint.settings.observation} gives the bot other numbers than it gives training, so "
+                        f"{interface.settings.observation} gives the bot other numbers than it gives training, so "
                         "nothing was written; it must depend on its arguments alone"
                     )

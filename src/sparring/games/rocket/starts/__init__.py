@@ -1,1 +1,1 @@
-"""Where the ball and the cars begin. A setter draws M scenes of C cars from the dice of their matches."""
+"""Where the ball and the cars begin. A setter draws M scenes of C cars from their matches' random numbers."""

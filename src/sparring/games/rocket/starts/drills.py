@@ -5,7 +5,7 @@ Shapes: M matches, C cars. Cars with no part in the drill stand anywhere on the 
 
 import numpy as np
 
-from sparring.games.rocket.rng import Dice
+from sparring.games.rocket.rng import BatchedRng
 from sparring.games.rocket.starts.basic import mirror, park
 from sparring.games.rocket.state import BACK_WALL_Y, BALL_REST_Z, CAR_REST_Z, SIDE_WALL_X, Scene, team_size
 
@@ -14,91 +14,91 @@ _NORTH = np.pi / 2  # the yaw that faces +y
 _GRAVITY = 650.0
 
 
-def goalie(dice: Dice, cars: int) -> Scene:
+def goalie(rng: BatchedRng, cars: int) -> Scene:
     """A shot is on its way, straight or from the wing, and a defender is near the goal line."""
-    scene = _scattered(dice, cars)
-    place = _within(dice, (-800, 0, 100), (800, 0, 1500))
-    place[:, 1] = np.where(_chance(dice, 0.5), 3300, 500)
-    speed = dice.uniform(1800, 3000)
+    scene = _scattered(rng, cars)
+    place = _within(rng, (-800, 0, 100), (800, 0, 1500))
+    place[:, 1] = np.where(_chance(rng, 0.5), 3300, 500)
+    speed = rng.uniform(1800, 3000)
     flight_s = (place[:, 1] + BACK_WALL_Y) / speed
-    across = (dice.uniform(-700, 700) - place[:, 0]) / flight_s
+    across = (rng.uniform(-700, 700) - place[:, 0]) / flight_s
     # It would land just past the line, if that needs no lob. Otherwise it bounces in.
     rise = np.minimum(_GRAVITY * flight_s / 2 - (place[:, 2] - BALL_REST_Z) / flight_s, 600)
-    wing = _chance(dice, 0.25)[:, None]
-    scene.ball_position[:] = np.where(wing, _within(dice, (3100, 1900, 100), (3300, 2100, 200)), place)
+    wing = _chance(rng, 0.25)[:, None]
+    scene.ball_position[:] = np.where(wing, _within(rng, (3100, 1900, 100), (3300, 2100, 200)), place)
     scene.ball_velocity[:] = np.where(wing, (-1100, -2500, 650), np.column_stack([across, -speed, rise]))
-    _stand(scene, 0, _within(dice, (-600, -4900), (600, -4500)), _NORTH + dice.uniform(-0.8, 0.8))
-    return _mirrored(scene, dice)
+    _put_on_floor(scene, 0, _within(rng, (-600, -4900), (600, -4500)), _NORTH + rng.uniform(-0.8, 0.8))
+    return _mirrored(scene, rng)
 
 
-def wall(dice: Dice, cars: int) -> Scene:
+def wall(rng: BatchedRng, cars: int) -> Scene:
     """The ball rolls at a side wall, with a car behind it or one of each team on the wall; or crosses the backboard."""
-    scene = _scattered(dice, cars)
-    kind = dice.uniform(0, 3).astype(int)
-    scene.ball_position[:] = _within(dice, (3000, -2000, BALL_REST_Z), (3000, 2000, BALL_REST_Z))
-    scene.ball_velocity[:] = _within(dice, (1500, -300, 0), (2500, 300, 0))
-    behind, on_wall = scene[np.arange(dice.matches)], scene[np.arange(dice.matches)]
+    scene = _scattered(rng, cars)
+    kind = rng.uniform(0, 3).astype(int)
+    scene.ball_position[:] = _within(rng, (3000, -2000, BALL_REST_Z), (3000, 2000, BALL_REST_Z))
+    scene.ball_velocity[:] = _within(rng, (1500, -300, 0), (2500, 300, 0))
+    behind, on_wall = scene[np.arange(rng.matches)], scene[np.arange(rng.matches)]
 
-    _stand(behind, 0, scene.ball[:, :2] - (500, 0), dice.uniform(-0.2, 0.2), dice.uniform(800, 1500))
+    _put_on_floor(behind, 0, scene.ball[:, :2] - (500, 0), rng.uniform(-0.2, 0.2), rng.uniform(800, 1500))
     for seat, side in _first_of_each_team(cars):
-        along, height = scene.ball[:, 1] - side * dice.uniform(1000, 1500), dice.uniform(400, 1000)
-        _cling(on_wall, seat, along, height, forward=(0, side, 0), speed=dice.uniform(500, 1200))
-    scene.ball_position[:] = _within(dice, (1200, 4800, 1200), (2200, 4950, 1600))
-    scene.ball_velocity[:] = _within(dice, (-2000, 0, 0), (-1200, 200, 300))
-    _stand(scene, 0, _within(dice, (-1000, 2500), (1000, 3500)), _NORTH, dice.uniform(0, 1000))
+        along, height = scene.ball[:, 1] - side * rng.uniform(1000, 1500), rng.uniform(400, 1000)
+        _put_on_wall(on_wall, seat, along, height, forward=(0, side, 0), speed=rng.uniform(500, 1200))
+    scene.ball_position[:] = _within(rng, (1200, 4800, 1200), (2200, 4950, 1600))
+    scene.ball_velocity[:] = _within(rng, (-2000, 0, 0), (-1200, 200, 300))
+    _put_on_floor(scene, 0, _within(rng, (-1000, 2500), (1000, 3500)), _NORTH, rng.uniform(0, 1000))
 
     for number, other in enumerate((behind, on_wall)):
         rows = np.flatnonzero(kind == number)
         scene[rows] = other[rows]
-    return _mirrored(scene, dice)
+    return _mirrored(scene, rng)
 
 
-def wall_carry(dice: Dice, cars: int) -> Scene:
+def wall_carry(rng: BatchedRng, cars: int) -> Scene:
     """A car climbs a side wall with the ball just above it."""
-    scene = _scattered(dice, cars)
-    along, height = dice.uniform(-3000, 2000), dice.uniform(300, 500)  # any lower is the ramp
-    _cling(scene, 0, along, height, forward=(0, 0, 1), speed=np.array([1400]))
+    scene = _scattered(rng, cars)
+    along, height = rng.uniform(-3000, 2000), rng.uniform(300, 500)  # any lower is the ramp
+    _put_on_wall(scene, 0, along, height, forward=(0, 0, 1), speed=np.array([1400]))
     scene.boost[:, 0] = 100
     scene.ball[:, 0], scene.ball[:, 1] = SIDE_WALL_X - BALL_REST_Z, along
-    scene.ball[:, 2] = height + dice.uniform(160, 200)  # any nearer is inside the car
+    scene.ball[:, 2] = height + rng.uniform(160, 200)  # any nearer is inside the car
     scene.ball_velocity[:, 2] = 1400
-    return _mirrored(scene, dice)
+    return _mirrored(scene, rng)
 
 
-def pop_up(dice: Dice, cars: int) -> Scene:
+def pop_up(rng: BatchedRng, cars: int) -> Scene:
     """A car meets a ball that rolls back at it, which pops it into the air. A defender waits."""
-    scene = _scattered(dice, cars)
-    place = _within(dice, (-2500, -2500), (2500, 1500))
-    _stand(scene, 0, place, _NORTH, 900)
+    scene = _scattered(rng, cars)
+    place = _within(rng, (-2500, -2500), (2500, 1500))
+    _put_on_floor(scene, 0, place, _NORTH, 900)
     scene.boost[:, 0] = 100
-    scene.ball[:, :2] = place + _within(dice, (-20, 300), (20, 700))
+    scene.ball[:, :2] = place + _within(rng, (-20, 300), (20, 700))
     scene.ball[:, 2] = BALL_REST_Z
     scene.ball_velocity[:, 1], scene.ball_spin[:, 0] = -800, 6
     if cars > 1:
-        _stand(scene, team_size(cars), _within(dice, (-800, 4200), (800, 4800)), -_NORTH)
-    return _mirrored(scene, dice)
+        _put_on_floor(scene, team_size(cars), _within(rng, (-800, 4200), (800, 4800)), -_NORTH)
+    return _mirrored(scene, rng)
 
 
-def hoops(dice: Dice, cars: int) -> Scene:
+def hoops(rng: BatchedRng, cars: int) -> Scene:
     """A still ball high up, and a car of each team below it on its own goal's side."""
-    scene = _scattered(dice, cars)
-    scene.ball_position[:] = _within(dice, (-3000, -3400, 643), (3000, 3400, 1860))
+    scene = _scattered(rng, cars)
+    scene.ball_position[:] = _within(rng, (-3000, -3400, 643), (3000, 3400, 1860))
     for seat, side in _first_of_each_team(cars):
-        _stand(scene, seat, scene.ball[:, :2] - (0, side * 800), side * _NORTH)
+        _put_on_floor(scene, seat, scene.ball[:, :2] - (0, side * 800), side * _NORTH)
         scene.boost[:, seat] = 100
-    return _mirrored(scene, dice)
+    return _mirrored(scene, rng)
 
 
-def _scattered(dice: Dice, cars: int) -> Scene:
-    scene = Scene.zeros(dice.matches, cars)
-    place = dice.uniform(-_OPEN_FLOOR, _OPEN_FLOOR, cars, 2)
-    park(scene, place, yaw=dice.uniform(-np.pi, np.pi, cars), speed=dice.uniform(0, 1000, cars))
-    scene.boost[:] = dice.uniform(20, 100, cars)
+def _scattered(rng: BatchedRng, cars: int) -> Scene:
+    scene = Scene.zeros(rng.matches, cars)
+    place = rng.uniform(-_OPEN_FLOOR, _OPEN_FLOOR, cars, 2)
+    park(scene, place, yaw=rng.uniform(-np.pi, np.pi, cars), speed=rng.uniform(0, 1000, cars))
+    scene.boost[:] = rng.uniform(20, 100, cars)
     return scene
 
 
-def _mirrored(scene: Scene, dice: Dice) -> Scene:
-    mirror(scene, dice)
+def _mirrored(scene: Scene, rng: BatchedRng) -> Scene:
+    mirror(scene, rng)
     return scene
 
 
@@ -107,20 +107,22 @@ def _first_of_each_team(cars: int) -> list[tuple[int, int]]:
     return [(0, 1), (team_size(cars), -1)][:cars]
 
 
-def _chance(dice: Dice, odds: float) -> np.ndarray:  # [M]
-    return dice.uniform(0, 1) < odds
+def _chance(rng: BatchedRng, odds: float) -> np.ndarray:  # [M]
+    return rng.uniform(0, 1) < odds
 
 
-def _within(dice: Dice, low: tuple[float, ...], high: tuple[float, ...]) -> np.ndarray:  # [M, len(low)]
-    return dice.uniform(low, high, len(low))
+def _within(rng: BatchedRng, low: tuple[float, ...], high: tuple[float, ...]) -> np.ndarray:  # [M, len(low)]
+    return rng.uniform(low, high, len(low))
 
 
-def _stand(scene: Scene, seat: int, place: np.ndarray, yaw: np.ndarray | float, speed: np.ndarray | float = 0) -> None:
+def _put_on_floor(
+    scene: Scene, seat: int, place: np.ndarray, yaw: np.ndarray | float, speed: np.ndarray | float = 0
+) -> None:
     one = Scene(scene.ball, scene.cars[:, seat : seat + 1], scene.pads, scene.controls)
     park(one, place[:, None], yaw=np.reshape(yaw, (-1, 1)), speed=np.reshape(speed, (-1, 1)))
 
 
-def _cling(
+def _put_on_wall(
     scene: Scene, seat: int, along: np.ndarray, height: np.ndarray, forward: tuple[int, int, int], speed: np.ndarray
 ) -> None:
     """Put a car's wheels on the wall at +x."""

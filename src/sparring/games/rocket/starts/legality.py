@@ -30,7 +30,7 @@ _ROUNDING = 1.01
 
 
 def faults(scene: Scene) -> dict[str, np.ndarray]:
-    """Each way to be illegal, with [M] whether each match is so."""
+    """For each reason why a scene can be illegal, which matches [M] it applies to."""
     with np.errstate(invalid="ignore", over="ignore"):
         limits = [
             (scene.ball_velocity[:, None], BALL_MAX_SPEED),
@@ -60,7 +60,7 @@ def is_legal(scene: Scene) -> np.ndarray:  # [M]
 
 
 def settle(scene: Scene) -> None:
-    """Fill in what follows from the places."""
+    """Fills in what follows from the positions."""
     with np.errstate(invalid="ignore"):
         scene.on_ground[:] = _clearance(scene.position - _WHEEL_REACH * scene.up) < 0
     # The engine lets a ball with no motion sleep, even in the air.

@@ -7,44 +7,45 @@ import numpy as np
 
 from sparring.core.errors import GameError
 from sparring.games.rocket.own_code import OwnFunction
-from sparring.games.rocket.rng import Dice, Stream
+from sparring.games.rocket.rng import BatchedRng, Stream
 from sparring.games.rocket.settings import CARS, GameSettings
 from sparring.games.rocket.starts import basic, drills
-from sparring.games.rocket.starts.basic import kickoff, mirror
 from sparring.games.rocket.starts.legality import faults, is_legal, settle
 from sparring.games.rocket.starts.replays import Replays
 from sparring.games.rocket.state import ENDLESS_BOOST, Scene
 
+_MOST_ATTEMPTS = 500  # below the first of `Stream`
+_KICKOFF = 0  # its index among the setters
+_TRIAL_MATCHES = 16
 _NEARLY_1 = 1 + np.finfo(np.float32).eps
 
 
 class OwnSetter:
+    """A user's own setter, which changes a kickoff in place."""
+
     def __init__(self, name: str, target: str) -> None:
         self._function = OwnFunction(f"setters.{name}", target, setter=True)
         self._tried: set[int] = set()  # numbers of cars
 
-    def __call__(self, dice: Dice, cars: int) -> Scene:
+    def __call__(self, rng: BatchedRng, cars: int) -> Scene:
         if cars not in self._tried:
-            # In a kickoff `on_ground` is 1, so only another value shows a setter that writes 1 for a car in the air.
-            spare = Dice(np.arange(dice.matches))
-            trial = kickoff(spare, cars)
+            # A kickoff's `on_ground` is 1, so a write of 1 would go unseen. One trial call starts from another value.
+            trial_rng = BatchedRng(np.arange(rng.matches))
+            trial = basic.kickoff(trial_rng, cars)
             trial.on_ground[:] = _NEARLY_1
-            self._function(trial, spare)
+            self._function(trial, trial_rng)
             self._tried.add(cars)
-        scene = kickoff(dice, cars)
-        if self._function(scene, dice) is not None:
+        scene = basic.kickoff(rng, cars)
+        if self._function(scene, rng) is not None:
             raise self._function.fault(
                 "returned a value; it must change the scene in place, as in scene.ball_position[:] = ..."
             )
         return scene
 
 
-_MOST_ATTEMPTS = 500  # below the first of `Stream`
-
-
 @dataclass(frozen=True)
 class _Setter:
-    draw: Callable[[Dice, int], Scene]
+    draw: Callable[[BatchedRng, int], Scene]
     roomy: bool = False  # it keeps everything well clear of the walls and of each other
 
 
@@ -53,8 +54,6 @@ _BUILT_IN |= {
     draw.__name__: _Setter(draw)
     for draw in (drills.goalie, drills.wall, drills.wall_carry, drills.pop_up, drills.hoops)
 }
-_KICKOFF = 0
-_TRIAL_MATCHES = 16
 
 
 class StartMix:
@@ -75,7 +74,7 @@ class StartMix:
         if self._untried and not rated.all():
             self._try(self._untried)  # so a fault shows in the first training match, however small the start's weight
             self._untried = []
-        picks = np.searchsorted(self._bounds, Dice(seeds).uniform(0, 1), side="right")
+        picks = np.searchsorted(self._bounds, BatchedRng(seeds).uniform(0, 1), side="right")
         picks[rated] = _KICKOFF
         scene = Scene.zeros(len(seeds), cars)
         for pick in set(picks.tolist()):
@@ -83,12 +82,11 @@ class StartMix:
         if self._settings.mirror and not rated.all():
             rows = np.flatnonzero(~rated)
             training = scene[rows]
-            mirror(training, Dice(seeds[rows], Stream.MIRROR))
+            basic.mirror(training, BatchedRng(seeds[rows], Stream.MIRROR))
             scene[rows] = training
         if self._settings.infinite_boost:
-            scene.boost[~rated & (Dice(seeds, Stream.BOOST).uniform(0, 1) < self._settings.infinite_boost)] = (
-                ENDLESS_BOOST
-            )
+            is_endless = BatchedRng(seeds, Stream.BOOST).uniform(0, 1) < self._settings.infinite_boost
+            scene.boost[~rated & is_endless] = ENDLESS_BOOST
         return scene
 
     def check_files(self) -> None:
@@ -103,7 +101,7 @@ class StartMix:
     def _fill(self, scene: Scene, rows: np.ndarray, seeds: np.ndarray, name: str, setter: _Setter) -> None:
         """Scenes that are not legal are drawn again."""
         for attempt in range(1, _MOST_ATTEMPTS):
-            drawn = setter.draw(Dice(seeds[rows], stream=attempt), scene.cars.shape[1])
+            drawn = setter.draw(BatchedRng(seeds[rows], stream=attempt), scene.cars.shape[1])
             if not setter.roomy:
                 settle(drawn)
             scene[rows] = drawn

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from sparring.core.errors import SparringError
-from sparring.games.rocket.rng import Dice
+from sparring.games.rocket.rng import BatchedRng
 from sparring.games.rocket.settings import CARS
 from sparring.games.rocket.starts.basic import random
 from sparring.games.rocket.starts.legality import faults, is_legal
@@ -31,14 +31,14 @@ class Replays:
     def __init__(self, name: str, files: Sequence[str], modes: Sequence[str]) -> None:
         self._key, self._files, self._modes = f"game.replays.{name}", files, modes
 
-    def __call__(self, dice: Dice, cars: int) -> Scene:
+    def __call__(self, rng: BatchedRng, cars: int) -> Scene:
         arrays = self._arrays.get(cars)
         if not arrays:
-            return random(dice, cars)
+            return random(rng, cars)
         ends = np.cumsum([len(array) for array in arrays])
-        picks = dice.uniform(0, ends[-1]).astype(np.int64)
+        picks = rng.uniform(0, ends[-1]).astype(np.int64)
         files = ends.searchsorted(picks, side="right")
-        rows = np.empty((dice.matches, arrays[0].shape[1]))
+        rows = np.empty((rng.matches, arrays[0].shape[1]))
         for number, array in enumerate(arrays):
             rows[files == number] = array[picks[files == number] - ends[number]]
         return _scene_of(rows, cars)

@@ -1,4 +1,4 @@
-"""The exported policy, with its observation and its actions. One file holds them all, so they change together."""
+"""Runs the exported policy. The model's file also holds its view and its actions, so they all change together."""
 
 import importlib
 import json
@@ -17,37 +17,37 @@ MODEL_FILE = "policy.onnx"
 OWN_FOLDER = "own"
 
 
-class Brain:
+class BotPolicy:
     def __init__(self, folder: Path, *, code: str | None = None) -> None:
         """If `code` is given, the model must have been exported with the code of that fingerprint."""
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1  # the game needs the other cores
         model = (folder / MODEL_FILE).read_bytes()
         self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-        notes = json.loads(self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY, "{}"))
-        if notes.get("format") != BOT_FORMAT:
+        metadata = json.loads(self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY, "{}"))
+        if metadata.get("format") != BOT_FORMAT:
             raise ValueError(f"{MODEL_FILE} was not written for this bot; run `sparring export --format rlbot` again")
-        if code not in (None, notes["code"]):
+        if code not in (None, metadata["code"]):
             raise ValueError(f"{MODEL_FILE} came with other code than is running; restart the bot to use it")
-        self.code: str = notes["code"]
-        self.tick_skip: int = notes["tick_skip"]
-        self.action_delay: int = notes["action_delay"]
-        self.knows_endless_boost: bool = notes["infinite_boost"] > 0
-        self.table = np.array(notes["actions"], np.float32)
-        # By the number of cars in each mode that it was trained for: how each seat's tensors begin.
-        self.prefixes: dict[int, list[str]] = {len(seats): seats for seats in notes["seats"]}
-        self._padding = notes["padding"]
-        self._builder = builder_for(notes)
+        self.code: str = metadata["code"]
+        self.tick_skip: int = metadata["tick_skip"]
+        self.action_delay: int = metadata["action_delay"]
+        self.knows_endless_boost: bool = metadata["infinite_boost"] > 0
+        self.table = np.array(metadata["actions"], np.float32)
+        # By the number of cars in each mode that it was trained for: the prefix of each seat's tensors.
+        self.prefixes: dict[int, list[str]] = {len(seats): seats for seats in metadata["seats"]}
+        self._padding = metadata["padding"]
+        self._builder = builder_for(metadata)
         if self._builder is None:
             if str(folder / OWN_FOLDER) not in sys.path:
                 sys.path.insert(0, str(folder / OWN_FOLDER))
-            module, _, name = notes["observation"].partition(":")
+            module, _, name = metadata["observation"].partition(":")
             self._builder = getattr(importlib.import_module(module), name)
         self._inputs = {tensor.name: tensor.shape[1:] for tensor in self._session.get_inputs()}
         self._outputs = [tensor.name for tensor in self._session.get_outputs()]
-        self.forget()
+        self.reset()
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         self._memory = {
             name: np.zeros((1, *shape), np.float32)
             for name, shape in self._inputs.items()
@@ -60,8 +60,8 @@ class Brain:
         built = by_name(self._builder(scene, self._padding))
         return {name: np.asarray(array, np.float32)[0, seat] for name, array in built.items()}
 
-    def think(self, observation: dict[str, np.ndarray], cars: int, seat: int) -> np.ndarray:
-        """The probability of each row of `table`. The memory, if there is one, moves on."""
+    def probabilities(self, observation: dict[str, np.ndarray], cars: int, seat: int) -> np.ndarray:
+        """The probability of each row of `table`. It also advances the RNN state, if there is one."""
         feeds = {
             name: self._memory[name] if name in self._memory else observation[name.rpartition("/")[2]][None]
             for name in self._inputs

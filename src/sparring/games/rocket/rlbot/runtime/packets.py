@@ -1,4 +1,4 @@
-"""From RLBot's packets to the arrays that the simulator gives. What a packet leaves out is followed tick by tick."""
+"""Turns RLBot's packets into the simulator's arrays. What a packet leaves out is tracked tick by tick."""
 
 from dataclasses import dataclass
 
@@ -34,7 +34,7 @@ _PAD_TOLERANCE = 100.0
 
 @dataclass
 class _History:
-    """Of one car."""
+    """What is tracked for one car."""
 
     jump_ticks: int = 0
     boost_ticks: int = 0
@@ -77,7 +77,7 @@ class PacketReader:
                 self._pads[theirs] = int(distances.argmin())
         self._histories: list[_History] = []
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         self._histories = []
 
     def follow(self, packet: flat.GamePacket, ticks: int) -> None:

@@ -7,7 +7,7 @@ from rlbot import flat
 from rlbot.managers import Bot
 from rlbot.utils.logging import get_logger
 
-from sparring.games.rocket.rlbot.runtime.brain import MODEL_FILE, Brain
+from sparring.games.rocket.rlbot.runtime.brain import MODEL_FILE, BotPolicy
 from sparring.games.rocket.rlbot.runtime.packets import PacketReader
 from sparring.games.rocket.rlbot.runtime.seating import seated
 from sparring.games.rocket.state import CONTROLS, ENDLESS_BOOST
@@ -27,7 +27,7 @@ class Player(Bot):
 
     def initialize(self) -> None:
         self._stamp = self._model_stamp()
-        self.brain = Brain(self.folder)
+        self.policy = BotPolicy(self.folder)
         self.observation: dict[str, np.ndarray] = {}  # at the latest decision
         self._reader = PacketReader(self.field_info)
         self._rng = np.random.default_rng()
@@ -40,7 +40,7 @@ class Player(Bot):
         if phase not in _IN_PLAY or not packet.balls:
             self._stand_by()
             if self.reload and phase in (flat.MatchPhase.Countdown, flat.MatchPhase.Ended):
-                self._take_newer_weights()
+                self._load_newer_weights()
             return _controller(self._held)
         if self._frame is None or frame < self._frame:
             self._stand_by()
@@ -50,34 +50,37 @@ class Player(Bot):
 
         # Packets get skipped, so all is timed by frames: a late decision does not move the ones after it.
         if frame >= self._decision_due:
-            due = frame - (frame - self._decision_due) % self.brain.tick_skip
+            due = frame - (frame - self._decision_due) % self.policy.tick_skip
             self._held, self._chosen = self._chosen, self._decide(packet)
-            self._decision_due, self._switch_due = due + self.brain.tick_skip, due + self.brain.action_delay
+            self._decision_due, self._switch_due = due + self.policy.tick_skip, due + self.policy.action_delay
         if frame >= self._switch_due:
             self._held = self._chosen
         return _controller(self._held)
 
     def _decide(self, packet: flat.GamePacket) -> np.ndarray:
-        brain, scene = self.brain, self._reader.scene(packet)
+        policy, scene = self.policy, self._reader.scene(packet)
         scene.controls[0, self.index] = self._chosen
         mutators = self.match_config.mutators
-        if brain.knows_endless_boost and mutators and mutators.boost_amount == flat.BoostAmountMutator.UnlimitedBoost:
+        if policy.knows_endless_boost and mutators and mutators.boost_amount == flat.BoostAmountMutator.UnlimitedBoost:
             scene.boost[:] = ENDLESS_BOOST
-        scene, seat = seated(scene, [player.team for player in packet.players], self.index, brain.prefixes)
-        self.observation = brain.observe(scene, seat)
-        chances = brain.think(self.observation, scene.cars.shape[1], seat).astype(np.float64)
-        return brain.table[
-            chances.argmax() if self.greedy else self._rng.choice(len(chances), p=chances / chances.sum())
-        ]
+        scene, seat = seated(scene, [player.team for player in packet.players], self.index, policy.prefixes)
+        self.observation = policy.observe(scene, seat)
+        probabilities = policy.probabilities(self.observation, scene.cars.shape[1], seat).astype(np.float64)
+        row = (
+            probabilities.argmax()
+            if self.greedy
+            else self._rng.choice(len(probabilities), p=probabilities / probabilities.sum())
+        )
+        return policy.table[row]
 
     def _stand_by(self) -> None:
         self._frame = None
         self._decision_due = self._switch_due = 0
         self._held = self._chosen = _RELEASED
-        self._reader.forget()
-        self.brain.forget()
+        self._reader.reset()
+        self.policy.reset()
 
-    def _take_newer_weights(self) -> None:
+    def _load_newer_weights(self) -> None:
         try:
             stamp = self._model_stamp()
         except OSError:
@@ -85,9 +88,9 @@ class Player(Bot):
         if stamp != self._stamp:
             self._stamp = stamp
             try:
-                self.brain = Brain(self.folder, code=self.brain.code)
+                self.policy = BotPolicy(self.folder, code=self.policy.code)
                 _log.info("Playing with the new %s", MODEL_FILE)
-            except Exception as error:  # whatever is wrong with the file, the show goes on
+            except Exception as error:  # whatever is wrong with the file, the bot must keep playing
                 _log.warning("Keeping the old weights: %s", error)
 
     def _model_stamp(self) -> tuple[int, int, int]:

@@ -3,16 +3,16 @@ import pytest
 
 from sparring.core.game import NO_BOT
 from sparring.games.rocket.state import Events, Transition
-from sparring.games.rocket.stats import Trackers
+from sparring.games.rocket.stats import PooledStats
 from tests.games.rocket.driving import STRAIGHT_BOOST, advance, demolition, play_out, rocket, staged, start
 
 BOTH, BLUE = np.array([[True, True]]), np.array([[True, False]])
 
 
-def handed_over(trackers):
+def reported(stats):
     step = rocket().poll(0)
     step = type(step)(**vars(step) | {"matches": np.arange(2), "stats": {}})
-    trackers.hand_over(step, 1)
+    stats.report(step, 1)
     assert all(np.isnan(figures[0]) for figures in step.stats.values())
     return {name: (pytest.approx(figures[1]), step.stat_weights[name][1]) for name, figures in step.stats.items()}
 
@@ -26,10 +26,10 @@ def test_figures_are_means_over_car_steps_steps_and_touches():
     low.velocity[0], low.boost[0] = [(600, 800, 0), (0, 0, 0)], (30, 60)
     high = staged(ball=(0, 0, 517), cars=[(0, 0), (0, 900)])
     high.on_ground[:], high.boost[:] = 0, 200
-    trackers = Trackers(1 / 15)
-    trackers.add_step(transition(low, touches=(2, 0), demos=(1, 0)), BOTH)
-    trackers.add_step(transition(high, touches=(1, 1), demos=(0, 1)), BLUE)
-    assert handed_over(trackers) == {
+    stats = PooledStats(1 / 15)
+    stats.add_step(transition(low, touches=(2, 0), demos=(1, 0)), BOTH)
+    stats.add_step(transition(high, touches=(1, 1), demos=(0, 1)), BLUE)
+    assert reported(stats) == {
         "speed": (1000 / 3, 3),
         "ball_distance": (300, 3),  # 100, 300 and 500
         "on_ground": (2 / 3, 3),
@@ -43,16 +43,16 @@ def test_figures_are_means_over_car_steps_steps_and_touches():
         "touch_height": (267, 2),
         "high_touch_height": (517, 1),
     }
-    assert handed_over(trackers) == {}
+    assert reported(stats) == {}
 
 
 def test_the_fastest_goals_are_those_of_the_latest_200():
-    trackers = Trackers(1 / 15)
+    stats = PooledStats(1 / 15)
     for kph in [500, *range(1, 201)]:
         last = staged(ball=(0, 5300, 100), ball_velocity=(0, kph * 1000 / 36, 0))
-        trackers.add_endings(last, BOTH, np.array([[1, 0]]), np.array([[0, 0.5]]))
-    trackers.add_endings(staged(), BLUE, np.zeros((1, 2)), np.zeros((1, 2)))
-    assert handed_over(trackers) == {
+        stats.add_endings(last, BOTH, np.array([[1, 0]]), np.array([[0, 0.5]]))
+    stats.add_endings(staged(), BLUE, np.zeros((1, 2)), np.zeros((1, 2)))
+    assert reported(stats) == {
         "goal_speed_max_kph": (200, 1),
         "goal_speed_top_kph": (195.5, 1),  # the mean of 191 to 200
         "timeout": (1 / 202, 202),

@@ -30,7 +30,7 @@ def decisions_of(agent, matches=1, **keys):
         policy.register_forward_hook(lambda *_, key=key: counts.update({key: counts[key] + 1}))
     with closing(make_game(table, 1)) as game:
         runner = MatchRunner(game, 1, rng)
-        play_series(runner, seat("guest", agent, runner, table, rng, greedy=False), Entrant("bot", bot=0), 0, matches)
+        play_series(runner, seat("own", agent, runner, table, rng, greedy=False), Entrant("bot", bot=0), 0, matches)
     return counts
 
 
@@ -38,7 +38,7 @@ def test_a_policy_keeps_its_observation_and_its_tick_skip():
     assert decisions_of(rocket_agent(game__observation="relative"), tick_skip=2) == {"default": 240 // 8}
 
 
-def test_a_guest_with_a_policy_for_each_team_uses_both():
+def test_a_player_with_its_own_view_and_a_policy_for_each_team_uses_both():
     assert decisions_of(rocket_agent(policy__sharing="team"), 3, tick_skip=4) == {"team0": 60, "team1": 30}
 
 
@@ -95,7 +95,9 @@ class TwoBots(Doors):
 
 
 def test_any_of_a_games_bots_is_a_player(cli):
-    game = "--game=tests.players.test_guests:TwoBots"
+    game = "--game=tests.players.test_own_views:TwoBots"
     assert cli("match", "scripted", "wrong", game, "--json")["score"] == 1
     assert cli("match", "wrong", "right", game, "--json")["score"] == 0
-    assert "bots of tests.players.test_guests:TwoBots are: right, wrong" in cli("match", "rong", "random", game, code=2)
+    assert "bots of tests.players.test_own_views:TwoBots are: right, wrong" in cli(
+        "match", "rong", "random", game, code=2
+    )

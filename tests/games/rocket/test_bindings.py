@@ -1,20 +1,20 @@
 import numpy as np
 
 from sparring.games.rocket.actions import LOOKUP_TABLE
-from sparring.games.rocket.bindings import Gearbox, StateReader, load_meshes, read_balls, read_cars, rs
+from sparring.games.rocket.bindings import ActionTable, StateReader, load_meshes, read_balls, read_cars, rs
 
 
 def test_the_struct_holds_what_the_attributes_give():
     load_meshes()
-    arena, gearbox, cars, balls = rs.Arena(rs.GameMode.SOCCAR), Gearbox(), [], []
-    gearbox.add(LOOKUP_TABLE)
+    arena, action_table, cars, balls = rs.Arena(rs.GameMode.SOCCAR), ActionTable(), [], []
+    action_table.add(LOOKUP_TABLE)
     players = [arena.add_car(team) for team in (0, 1)]
     arena.reset_kickoff(1)
     arena.ball.set_state(rs.BallState(pos=rs.Vec(1, 2, 500), vel=rs.Vec(300, 400, 5), ang_vel=rs.Vec(1, 2, 3)))
     players[1].set_state(rs.CarState(pos=rs.Vec(0, 0, 17), vel=rs.Vec(2290, 0, 0), boost=100))
     for rows in [(19, 19)] * 5 + np.random.default_rng(0).integers(91, size=(300, 2)).tolist():
         for player, row in zip(players, rows, strict=True):
-            player.set_controls(gearbox.controls[row])
+            player.set_controls(action_table.controls[row])
         arena.step(8)
         cars += [player.get_state() for player in players]
         balls.append(arena.ball.get_state())
