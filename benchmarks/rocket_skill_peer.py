@@ -117,7 +117,7 @@ def make_env(folder, task):
 
 
 def input_scales():  # [92]
-    """The quick start's observation over the stock one. Folded into the first layer, it lets a policy play by that."""
+    """The quick start's input scales divided by the stock ones. Folded into the first layer, they convert a policy."""
     place = common_values.CAR_MAX_SPEED / np.array(
         [common_values.SIDE_WALL_X, common_values.BACK_NET_Y, common_values.CEILING_Z]
     )

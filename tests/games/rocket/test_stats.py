@@ -21,7 +21,7 @@ def transition(scene, touches=(0, 0), demos=(0, 0)):
     return Transition(scene, scene, Events(np.array([touches]), np.array([demos]), np.zeros((1, 2)), None), 1 / 15)
 
 
-def test_figures_are_means_over_car_steps_steps_and_touches():
+def test_statistics_are_means_over_car_steps_steps_and_touches():
     low = staged(ball=(0, 0, 17), ball_velocity=(300, 400, 0), cars=[(0, -100), (0, -300)])
     low.velocity[0], low.boost[0] = [(600, 800, 0), (0, 0, 0)], (30, 60)
     high = staged(ball=(0, 0, 517), cars=[(0, 0), (0, 900)])
@@ -84,7 +84,7 @@ def test_only_the_policys_cars_in_training_matches_are_tracked(stage):
     assert "demos_per_minute" not in play_out(game, STRAIGHT_BOOST)[-1].stats
 
 
-def test_every_step_is_handed_over_once():
+def test_every_step_is_reported_once():
     game = rocket(8, no_touch_s=1, starts={"kickoff": 0, "near_ball": 1})
     start(game, range(8))
     step, played, counted = game.poll(0), 0, 0

@@ -45,10 +45,8 @@ class RocketLeague(SceneBuilder):
         self.spec = GameSpec(views, modes, self._rewards.default_weights, bots=("scripted",), symmetric=True)
         self._seats = self.spec.seats
         action_table = ActionTable()
-        self._first_control, self._first_bot_control = (
-            action_table.add(self._interface.table),
-            action_table.add(LOOKUP_TABLE),
-        )
+        self._first_control = action_table.add(self._interface.table)
+        self._first_bot_control = action_table.add(LOOKUP_TABLE)
         self._extra_views = ExtraViews(settings, action_table, slots, self._seats)
         self._arenas = [
             Arenas(slots, cars, action_table, tick_skip=settings.tick_skip, action_delay=settings.action_delay)
@@ -67,9 +65,7 @@ class RocketLeague(SceneBuilder):
         self._players = np.zeros((slots, self._seats), bool)  # seats whose actions come from `send`
         self._tracked = np.zeros((slots, self._seats), bool)  # those with the game's view, in training matches
         self._acting = np.zeros((slots, self._seats), bool)  # as of each match's latest step
-        self._actions = np.zeros(
-            (slots, self._seats), np.intp
-        )  # each seat's latest choice, as a row of the action table
+        self._actions = np.zeros((slots, self._seats), np.intp)  # each seat's latest row of the action table
         self._limit_s = np.zeros(slots)
         self._no_touch_s = np.zeros(slots)
         self._touched_at = np.zeros(slots, np.int64)  # a tick
@@ -107,9 +103,8 @@ class RocketLeague(SceneBuilder):
         self._players[matches] = seated & (setups.bots == NO_BOT)
         views = None if setups.views is None else np.where(self._players[matches], setups.views, OWN_VIEW)
         self._extra_views.seat(matches, views, self._bots[matches])
-        self._tracked[matches] = (
-            self._players[matches] & (self._extra_views.views[matches] == OWN_VIEW) & ~rated[:, None]
-        )
+        has_extra_view = self._extra_views.views[matches] != OWN_VIEW
+        self._tracked[matches] = self._players[matches] & ~has_extra_view & ~rated[:, None]
         self._limit_s[matches] = np.where(rated, settings.match_s or np.inf, settings.time_limit_s or np.inf)
         self._no_touch_s[matches] = np.where(rated, np.inf, settings.no_touch_s or np.inf)
         self._touched_at[matches] = 0

@@ -178,7 +178,7 @@ def _boost_rise(step: Transition) -> np.ndarray:
 
 
 class Rewards:
-    """Computes the R built-in and user's terms. Those that are not `needed` stay 0."""
+    """Computes all R terms, built-in and the user's own. Those that are not `needed` stay 0."""
 
     def __init__(self, own_terms: Mapping[str, str]) -> None:
         own: dict[str, Term] = {

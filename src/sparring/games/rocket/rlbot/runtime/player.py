@@ -65,12 +65,8 @@ class Player(Bot):
             scene.boost[:] = ENDLESS_BOOST
         scene, seat = seated(scene, [player.team for player in packet.players], self.index, policy.prefixes)
         self.observation = policy.observe(scene, seat)
-        probabilities = policy.probabilities(self.observation, scene.cars.shape[1], seat).astype(np.float64)
-        row = (
-            probabilities.argmax()
-            if self.greedy
-            else self._rng.choice(len(probabilities), p=probabilities / probabilities.sum())
-        )
+        probs = policy.probabilities(self.observation, scene.cars.shape[1], seat).astype(np.float64)
+        row = probs.argmax() if self.greedy else self._rng.choice(len(probs), p=probs / probs.sum())
         return policy.table[row]
 
     def _stand_by(self) -> None:
