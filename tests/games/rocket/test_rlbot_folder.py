@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 
+import onnx
 import pytest
 
 pytest.importorskip("RocketSim")
@@ -111,6 +112,20 @@ def test_the_bots_files_keep_their_names_so_that_an_earlier_export_is_wholly_rep
     observations = ["__init__", "cropping", "nexto", "relative", "rlgym_v1", "rlgym_v2", "scales", "unordered"]
     names = [*runtime, *(f"observations/{name}" for name in observations)]
     assert runtime_files().keys() >= {f"sparring_bot/{name}.py" for name in names}
+
+
+def test_a_bot_whose_model_records_no_run_needs_force_once_and_keeps_the_owners_edits(tmp_path):
+    agent = new_agent(*configure("rocket"))
+    export_rlbot(agent, tmp_path, run_id="a")
+    model = onnx.load(tmp_path / "policy.onnx")
+    assert model.metadata_props.pop().key == "sparring_export"
+    onnx.save(model, tmp_path / "policy.onnx")
+    (tmp_path / "bot.py").write_text("edited")
+    with pytest.raises(SparringError, match="add --force"):
+        export_rlbot(agent, tmp_path, run_id="a")
+    export_rlbot(agent, tmp_path, run_id="a", force=True)
+    export_rlbot(agent, tmp_path, run_id="a")
+    assert (tmp_path / "bot.py").read_text() == "edited"
 
 
 def test_other_games_and_other_peoples_folders_are_refused(tmp_path):
