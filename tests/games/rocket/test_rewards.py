@@ -1,17 +1,15 @@
 import numpy as np
 import pytest
 
-from sparring.games.rocket.rewards import Rewards, sharing_matrix
-from sparring.games.rocket.state import Ball, Car, Events
-from sparring.games.rocket.terms import TERMS
-from sparring.games.rocket.transition import Transition
+from sparring.games.rocket.rewards import TERMS, Rewards, sharing_matrix
+from sparring.games.rocket.state import Ball, Car, Events, Transition
 from tests.games.rocket.driving import STRAIGHT_BOOST, advance, demolition, play_out, rocket, seen, staged, start, term
 
 
 def rewards(after, before=None, touches=0, since_touch_s=np.inf, tick_skip=8):
     """Each term's value for each car."""
     events = Events(*(np.broadcast_to(values, after.boost.shape) for values in (touches, 0, 0, since_touch_s)))
-    values = Rewards({}).earn(Transition(before or after, after, events, tick_skip / 120))[0]
+    values = Rewards({}).compute(Transition(before or after, after, events, tick_skip / 120))[0]
     return {name: pytest.approx(column.tolist(), abs=1e-6) for name, column in zip(TERMS, values.T, strict=True)}
 
 

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 
+import onnx
 import pytest
 
 pytest.importorskip("RocketSim")
@@ -13,7 +14,9 @@ from rlbot import flat
 from rlbot.config import load_player_config
 
 from sparring.core.errors import SparringError
-from sparring.games.rocket.rlbot import export_rlbot
+from sparring.export.exporting import request_for
+from sparring.games.rocket.rlbot.contents import runtime_files
+from sparring.games.rocket.rlbot.folder import export_bot
 from tests.driving import DOORS, configure, contents, fixed_agent, new_agent, train_inline
 from tests.games.rocket.driving import STRAIGHT_BOOST, rocket, start
 from tests.games.rocket.packets import field_of, packet_of
@@ -22,6 +25,10 @@ WITHOUT_TRAINER = (
     "import runpy, sys; sys.modules.update(torch=None, sparring=None, RocketSim=None, pydantic=None);"
     "runpy.run_path('bot.py', run_name='__main__')"
 )
+
+
+def export_rlbot(agent, out, **options):
+    export_bot(request_for(agent, out, **options))
 
 
 def send(connection, message):
@@ -100,6 +107,27 @@ def test_another_runs_bot_and_edited_code_are_replaced_only_with_force(tmp_path,
     assert "rlbot==" in (bot / "requirements.txt").read_text()
 
 
+def test_the_bots_files_keep_their_names_so_that_an_earlier_export_is_wholly_replaced():
+    runtime = ["__init__", "brain", "packets", "player", "seating", "state", "trial"]
+    observations = ["__init__", "cropping", "nexto", "relative", "rlgym_v1", "rlgym_v2", "scales", "unordered"]
+    names = [*runtime, *(f"observations/{name}" for name in observations)]
+    assert runtime_files().keys() >= {f"sparring_bot/{name}.py" for name in names}
+
+
+def test_a_bot_whose_model_records_no_run_needs_force_once_and_keeps_the_owners_edits(tmp_path):
+    agent = new_agent(*configure("rocket"))
+    export_rlbot(agent, tmp_path, run_id="a")
+    model = onnx.load(tmp_path / "policy.onnx")
+    assert model.metadata_props.pop().key == "sparring_export"
+    onnx.save(model, tmp_path / "policy.onnx")
+    (tmp_path / "bot.py").write_text("edited")
+    with pytest.raises(SparringError, match="add --force"):
+        export_rlbot(agent, tmp_path, run_id="a")
+    export_rlbot(agent, tmp_path, run_id="a", force=True)
+    export_rlbot(agent, tmp_path, run_id="a")
+    assert (tmp_path / "bot.py").read_text() == "edited"
+
+
 def test_other_games_and_other_peoples_folders_are_refused(tmp_path):
     with pytest.raises(SparringError, match="use --format onnx"):
         export_rlbot(new_agent(*configure(DOORS)), tmp_path)
@@ -127,11 +155,11 @@ def own_package(tmp_path, monkeypatch):
         del sys.modules[name]
 
 
-def test_an_own_observation_is_carried_with_what_it_imports(tmp_path, own_package):
+def test_an_own_observation_is_copied_with_what_it_imports(tmp_path, own_package):
     eyes = "import tomli_w\nfrom .units import LENGTH\ndef see(scene, padding): return scene.position / LENGTH"
     export_rlbot(own_package(eyes=eyes, units="LENGTH = 2300", notes="private"), tmp_path / "out")
-    carried = {path.name for path in (tmp_path / "out" / "own" / "my_bot").iterdir()}
-    assert carried == {"__init__.py", "eyes.py", "units.py"}
+    copied = {path.name for path in (tmp_path / "out" / "own" / "my_bot").iterdir()}
+    assert copied == {"__init__.py", "eyes.py", "units.py"}
     assert "tomli_w==" in (tmp_path / "out" / "requirements.txt").read_text().replace("-", "_")
 
 

@@ -7,12 +7,12 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from sparring.games.common.options import SIMULATOR, GameOptions, OutsideView
+from sparring.games.common.options import SIMULATOR, GameOptions
 from sparring.games.rocket.actions import TABLES
 from sparring.games.rocket.observations import BUILDERS, DEFAULT_SCALES
 from sparring.games.rocket.observations.scales import Scales
+from sparring.games.rocket.rewards import TERMS
 from sparring.games.rocket.state import team_size
-from sparring.games.rocket.terms import TERMS
 from sparring.settings import Count, Number, Settings, suggest
 
 CARS = {"1v0": 1, "1v1": 2, "2v2": 4, "3v3": 6}
@@ -111,7 +111,7 @@ class Record(Settings):
 
 
 class ViewSettings(Settings):
-    """How a player sees and acts. A guest brings these, and the rest of its table is ignored."""
+    """How a player sees and acts. A player with its own view brings only these keys."""
 
     modes: tuple[Literal["1v0", "1v1", "2v2", "3v3"], ...] = ("1v1",)
     """The modes that are played."""
@@ -220,17 +220,12 @@ class GameSettings(ViewSettings, GameOptions):
         return SIMULATOR
 
     def settle(self, others: Sequence[Self]) -> dict[str, Any]:
-        """Every mode of any of them. The first is the default: a contest, that most of them know, and the smallest."""
+        """All their modes. The first is the default: it has two teams, is the most widely known, and the smallest."""
         lists = [options.modes for options in (self, *others)]
         if len(set(lists)) == 1:
             return {}
         known = [mode for modes in lists for mode in modes]
         return {"modes": sorted(set(known), key=lambda mode: (CARS[mode] == 1, -known.count(mode), mode))}
-
-    def outside_view(self, stated: Mapping[str, Any], inputs: int | None, actions: int | None) -> OutsideView:
-        from sparring.games.rocket.outside import outside_view
-
-        return outside_view(stated, inputs, actions)
 
     @field_validator("replays", mode="before")
     @classmethod

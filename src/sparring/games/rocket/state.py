@@ -5,7 +5,7 @@ are in Unreal units.
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ GOAL_POST_X = 892.755
 CROSSBAR_Z = 642.775
 NET_Y = 6000.0
 NET_Z = 321.0
+NETS = np.array([[0, NET_Y, NET_Z], [0, -NET_Y, NET_Z]], np.float32)  # the one that blue attacks, then orange's
 BALL_RADIUS = 91.25
 BALL_REST_Z = 93.15
 CAR_REST_Z = 17.0
@@ -90,7 +91,7 @@ def _columns(array: str, columns: slice | int) -> Any:
 
 @dataclass(frozen=True)
 class Scene:
-    """One moment of M matches, in float32. Users' own code receives it, so the names that the docs list stay."""
+    """One moment of M matches, in float32. Users' own code receives it, so the documented names must stay."""
 
     ball: np.ndarray  # [M, Ball.COLUMNS]
     cars: np.ndarray  # [M, C, Car.COLUMNS]
@@ -152,9 +153,46 @@ class Events:
     since_touch_s: np.ndarray  # [M, C] as the step ends; infinite if it never has
 
 
+class Transition:
+    """One step of M matches, as a reward term receives it.
+
+    Users' own terms may read what `__init__` sets. The geometry below is worked out when a term first needs it.
+    """
+
+    def __init__(self, before: Scene, after: Scene, events: Events, seconds: float) -> None:
+        self.before, self.after, self.seconds = before, after, seconds
+        self.touched = events.touches > 0  # [M, C]
+        self.demos, self.demoed, self.since_touch_s = events.demos, events.demoed, events.since_touch_s
+
+    @cached_property
+    def alive(self) -> np.ndarray:  # [M, C]
+        """A demolished car keeps its last position and velocity, which must not go on earning."""
+        return ~self.after.demolished
+
+    @cached_property
+    def to_ball(self) -> np.ndarray:  # [M, C, 3] unit; 0 while demolished
+        offset = self.after.ball_position[:, None] - self.after.position
+        return offset * (self.alive / length(offset))[..., None]
+
+    @cached_property
+    def to_net(self) -> np.ndarray:  # [M, C, 3] unit, from the ball to the net that each car attacks
+        offset = NETS - self.after.ball_position[:, None]
+        cars = self.touched.shape[1]
+        return (offset / length(offset)[..., None]).repeat(team_size(cars), axis=1)[:, :cars]
+
+    @cached_property
+    def scored(self) -> np.ndarray:  # [M, C] 1 if the car's team has scored, -1 if the other has
+        return self.after.goal[:, None] * self.after.attack
+
+
 def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     # Written out because NumPy reduces a short last axis slowly.
     return a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1] + a[..., 2] * b[..., 2]
+
+
+def length(vectors: np.ndarray) -> np.ndarray:
+    """Never exactly 0, so that it is safe to divide by."""
+    return np.sqrt(dot(vectors, vectors) + 1e-12)
 
 
 def axes_of(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:  # [..., 3] thrice
@@ -178,7 +216,7 @@ def attack_signs(cars: int) -> np.ndarray:  # [C]
 
 @cache
 def half_turns(cars: int) -> np.ndarray:  # [C, 3]
-    """Times a vector, it gives what each car's team sees: orange has the field turned half round."""
+    """Multiplied by a vector, it gives what each car's team sees: orange has the field turned half round."""
     return np.stack([attack_signs(cars), attack_signs(cars), np.ones(cars, np.float32)], axis=-1)
 
 
