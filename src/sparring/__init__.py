@@ -15,7 +15,16 @@ if TYPE_CHECKING:
     from sparring.games.adapters.batching import make_batched
     from sparring.games.adapters.plain import Turn, simple_spec
     from sparring.games.common.options import GameOptions
-    from sparring.games.plugin import Plugin, Tool
+    from sparring.games.plugin import (
+        ExportRequest,
+        Importer,
+        ImportRequest,
+        ModelView,
+        OnnxImport,
+        Plugin,
+        Tool,
+        UnknownViewError,
+    )
     from sparring.training.runs import resume, train
     from sparring.training.status import status
 
@@ -25,12 +34,17 @@ __all__ = [
     "Continuous",
     "Disc",
     "Entities",
+    "ExportRequest",
     "Game",
     "GameOptions",
     "GameSpec",
     "Image",
+    "ImportRequest",
+    "Importer",
     "Line",
     "Mode",
+    "ModelView",
+    "OnnxImport",
     "Picture",
     "Plugin",
     "Setups",
@@ -41,6 +55,7 @@ __all__ = [
     "Step",
     "Tool",
     "Turn",
+    "UnknownViewError",
     "Vector",
     "View",
     "make_batched",

@@ -25,6 +25,18 @@ class Importer:
 
 
 @dataclass(frozen=True)
+class CodeInSettings:
+    """For a game whose settings can name a user's observation or actions: how an edit of that code is noticed."""
+
+    outputs: str
+    """`outputs(table)`: pairs of a key, which begins with that of a setting, and what its code gives by name."""
+    code_keys: Mapping[str, str]
+    """Each key that may name code, and how a message says that it has changed."""
+    size_keys: tuple[str, ...] = ()
+    """The other keys that those outputs depend on."""
+
+
+@dataclass(frozen=True)
 class Plugin:
     """The entry point's name is the game's. Code is named as `MODULE:NAME`."""
 
@@ -52,6 +64,7 @@ class Plugin:
     """
     exporters: Mapping[str, str] = field(default_factory=dict)
     """`export(request)` for an `ExportRequest`, by the name that `sparring export --format` takes."""
+    code_in_settings: CodeInSettings | None = None
     extra: str | None = None
     """For a game that ships with sparring: the pip extra that it needs."""
     forms: Mapping[str, str] = field(default_factory=dict)

@@ -22,7 +22,7 @@ from sparring.core.spec import GameSpec
 from sparring.games.common.extras import require_extra
 from sparring.games.common.loading import home_of
 from sparring.games.common.options import REAL_GAME, SIMULATOR, GameOptions
-from sparring.games.plugin import ExportRequest, Importer, ModelView, Plugin, Tool
+from sparring.games.plugin import CodeInSettings, ExportRequest, Importer, ModelView, Plugin, Tool
 from sparring.settings import parse_settings, suggest
 
 log = logging.getLogger(__name__)
@@ -91,6 +91,11 @@ def local_keys_of(name: str) -> tuple[str, ...]:
 def user_code_of(table: Mapping[str, Any]) -> tuple[str, ...]:
     """Each MODULE:NAME in the settings of a plugin's game. None of them is imported."""
     return options_of(table).user_code() if str(table.get("name")) in _games() else ()
+
+
+def code_in_settings(table: Mapping[str, Any]) -> CodeInSettings | None:
+    plugin = _games().get(str(table.get("name")))
+    return plugin.code_in_settings if plugin else None
 
 
 def importers() -> list[Importer]:

@@ -11,13 +11,11 @@ from sparring.core.errors import SparringError
 from sparring.core.secret_args import filled_in, hidden_keys, shared_game
 from sparring.games.fingerprints.process import ATTEMPTS, outputs_of
 from sparring.games.fingerprints.projection import Outputs, differences
-from sparring.games.registry import is_stock_game, options_of, without_local_keys
+from sparring.games.registry import code_in_settings, is_stock_game, options_of, without_local_keys
 
 log = logging.getLogger(__name__)
 Table = Mapping[str, Any]
 Stored = dict[str, Any] | None  # a fingerprint as JSON, which is how files hold it
-_ROCKET_CODE = ("observation", "actions")
-_ROCKET_SIZES = ("modes", "padding")
 _WHY_UNCHECKED = "it cannot be loaded on its own, does not repeat from a seed, is slow, or needs a server"
 
 
@@ -60,8 +58,8 @@ class CodeCheck:
         if then is None or not now or then.game.get("name") != now["name"]:
             return True
         secret_keys, then.game = hidden_keys(then.game), filled_in(then.game, now)
-        if now["name"] == "rocket":
-            game = now | {key: then.game[key] for key in _ROCKET_SIZES if key in then.game}
+        if code := code_in_settings(now):
+            game = now | {key: then.game[key] for key in code.size_keys if key in then.game}
         elif not _has_user_code(now):  # only a forged file has a fingerprint of such a game
             return True
         elif trusted or then.game.get("args", {}) == now.get("args", {}):
@@ -126,26 +124,25 @@ def _read(stored: Stored) -> _Fingerprint | None:
 
 def _relevant_keys(table: Table) -> dict[str, Any]:
     """The keys that affect observations and actions. Empty for an invalid table, whose code was never vetted."""
-    if table.get("name") != "rocket":
+    if not (code := code_in_settings(table)):
         return dict(table)
     try:
         options = options_of(without_local_keys(table)).model_dump(mode="json")
     except SparringError:
         return {}
-    return {"name": "rocket"} | {key: options[key] for key in (*_ROCKET_CODE, *_ROCKET_SIZES)}
+    return {"name": table["name"]} | {key: options[key] for key in (*code.code_keys, *code.size_keys)}
 
 
 def _has_user_code(game: Table) -> bool:
-    if game.get("name") == "rocket":
-        return any(":" in game[key] for key in _ROCKET_CODE)
+    if code := code_in_settings(game):
+        return any(":" in game[key] for key in code.code_keys)
     return bool(game) and not is_stock_game(game["name"])
 
 
 def _describe(changed: list[tuple[str, str]], game: Table) -> str:
-    if game["name"] == "rocket":
+    if code := code_in_settings(game):
         keys = dict.fromkeys(key.partition("/")[0] for key, _ in changed)
-        says = {"observation": "gives other numbers for the same states", "actions": "has other rows"}
-        return ", and ".join(f"game.{key} ({game[key]}) now {says[key]}" for key in keys)
+        return ", and ".join(f"game.{key} ({game[key]}) now {code.code_keys[key]}" for key in keys)
     return (
         f"from the same seeds and actions, {game['name']} now gives other observations. A new rule or start state "
         "may be harmless, but a new meaning for an observation or action breaks the policy"

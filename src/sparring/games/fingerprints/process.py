@@ -15,13 +15,14 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
 from sparring.games.fingerprints.playing import SLOTS, first_steps
 from sparring.games.fingerprints.projection import Outputs, Projection
-from sparring.games.registry import make_game
+from sparring.games.registry import code_in_settings, make_game
 
 LIMIT_S = 20.0  # imports included
 _PLAY_S = 2.0
@@ -78,17 +79,15 @@ def _write_outputs(result_file: Path, attempt: int) -> None:
     sys.addaudithook(_audit_hook)
 
     threading.Timer(LIMIT_S, os._exit, [1]).start()  # in case the parent is killed
-    if table["name"] == "rocket":
-        from sparring.games.rocket.fingerprint import fixed_outputs
-
-        outputs = fixed_outputs(table)
+    if code := code_in_settings(table):
+        outputs = resolve_name(code.outputs)(table)
     else:
         outputs = first_steps(game := make_game(table, SLOTS))
         threading.Timer(_PLAY_S, os._exit, [1]).start()
     with file:
         for key, named in outputs:
             print(json.dumps([key, {name: one.model_dump() for name, one in named.items()}]), file=file, flush=True)
-    if table["name"] != "rocket":
+    if not code:
         game.close()
 
 

@@ -1,6 +1,6 @@
 """Rocket League on RocketSim, batched over many arenas."""
 
-from sparring.games.plugin import Importer, Plugin
+from sparring.games.plugin import CodeInSettings, Importer, Plugin
 
 NAME = "rocket"
 _TORCH_SUFFIXES = (".pt", ".pth")
@@ -15,5 +15,10 @@ PLUGIN = Plugin(
     ),
     onnx_view=f"{__name__}.importers.views:model_view",
     exporters={"rlbot": f"{__name__}.rlbot.folder:export_bot"},
+    code_in_settings=CodeInSettings(
+        outputs=f"{__name__}.fingerprint:fixed_outputs",
+        code_keys={"observation": "gives other numbers for the same states", "actions": "has other rows"},
+        size_keys=("modes", "padding"),
+    ),
     extra="rocket",
 )
