@@ -44,8 +44,8 @@ def random_actions(step, rng, attack_bias=0.0):
     return ((rng.random(masks.shape) + attack_bias * (np.arange(masks.shape[2]) >= 9)) * masks).argmax(2)
 
 
-def simulator(port=0, seeds=None, patience_s=60, **settings):
-    return serving(GameSettings(**settings), "127.0.0.1", port, seeds=seeds, patience_s=patience_s)
+def simulator(port=0, seeds=None, peer_timeout_s=60, **settings):
+    return serving(GameSettings(**settings), "127.0.0.1", port, seeds=seeds, peer_timeout_s=peer_timeout_s)
 
 
 def combine(frames):

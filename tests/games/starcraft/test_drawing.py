@@ -4,20 +4,19 @@ from contextlib import closing
 import numpy as np
 
 from sparring.core.game import NO_BOT
-from sparring.games.starcraft.drawing import Painter
-from sparring.games.starcraft.moment import NOBODY, SEEN
-from sparring.games.starcraft.scenario import Scenario
+from sparring.games.starcraft.battles import NOBODY, UNIT_STATE, Scenario
+from sparring.games.starcraft.drawing import SceneBuilder
 from tests.games.drawing import lines_in, of_seat, seats_in
 from tests.games.starcraft.driving import next_step, send, simulator, starcraft, start
 
 
 def test_units_have_their_place_health_and_target():
     scenario = Scenario.parse("2m_vs_1z")
-    moment = np.zeros(3, SEEN)
-    moment["kind"], moment["team"], moment["target"] = scenario.kinds, scenario.teams, [2, NOBODY, NOBODY]
-    moment["x"], moment["y"] = [700, 0, 700], [1100, 0, 1000]
-    moment["health"], moment["shield"], moment["cooldown"] = [10, 0, 100], [0, 0, 20], [14, 0, 0]
-    sketch = Painter(scenario, 7).sketch(moment, 2.5)
+    snapshot = np.zeros(3, UNIT_STATE)
+    snapshot["kind"], snapshot["team"], snapshot["target"] = scenario.kinds, scenario.teams, [2, NOBODY, NOBODY]
+    snapshot["x"], snapshot["y"] = [700, 0, 700], [1100, 0, 1000]
+    snapshot["health"], snapshot["shield"], snapshot["cooldown"] = [10, 0, 100], [0, 0, 20], [14, 0, 0]
+    sketch = SceneBuilder(scenario, 7).sketch(snapshot, 2.5)
     marine, zealot = of_seat(sketch, 0), of_seat(sketch, 2)
     assert seats_in(sketch) == [0, 2]
     assert (marine.x, marine.y, marine.label, marine.bar, marine.colour) == (700, -1100, "1", 10 / 40, 0)
@@ -42,11 +41,11 @@ def test_a_move_goes_the_way_that_its_name_says_for_both_teams():
 def test_a_server_shows_the_same_scenes_as_the_arrays():
     def scenes(game):
         start(game, [5], (NO_BOT, 0))
-        shown = []
+        sketches = []
         while not (step := next_step(game)).status[0]:
-            shown.append(game.scene(0))
+            sketches.append(game.scene(0))
             send(game, step, 0)
-        return [*shown, game.scene(0)]
+        return [*sketches, game.scene(0)]
 
     with simulator(seeds=itertools.repeat(5)) as (address, _), closing(starcraft(servers=[address])) as served:
         ours, theirs = scenes(starcraft()), scenes(served)

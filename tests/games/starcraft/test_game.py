@@ -6,35 +6,33 @@ from sparring import SparringError, Status
 from sparring.config.loading import game_source, resolve_config
 from sparring.core.game import NO_BOT
 from sparring.evaluation.check import check_game
-from sparring.games.starcraft.actions import to_orders
-from sparring.games.starcraft.bots import attack_closest, attack_weakest
-from sparring.games.starcraft.moment import SEEN
+from sparring.games.starcraft.actions import attack_closest, attack_weakest, to_orders
+from sparring.games.starcraft.battles import UNIT_STATE, Scenario
+from sparring.games.starcraft.game import reward_terms
 from sparring.games.starcraft.observation import Observer
-from sparring.games.starcraft.rewards import reward_terms
-from sparring.games.starcraft.scenario import Scenario
 from tests.driving import metrics_of, train_inline
 from tests.games.starcraft.driving import next_step, random_actions, send, starcraft, start
 
 SCENARIOS = ["3m", "5m", "5w", "2d_3z"]
 
 
-def moment_of(scenario, **columns):
-    moment = np.zeros((1, len(scenario.kinds)), SEEN)
-    moment["kind"], moment["team"], moment["target"], moment["y"] = scenario.kinds, scenario.teams, -1, 1104
+def snapshot_of(scenario, **columns):
+    snapshot = np.zeros((1, len(scenario.kinds)), UNIT_STATE)
+    snapshot["kind"], snapshot["team"], snapshot["target"], snapshot["y"] = scenario.kinds, scenario.teams, -1, 1104
     for name, values in columns.items():
-        moment[name] = values
-    return moment
+        snapshot[name] = values
+    return snapshot
 
 
-def observe(scenario, moment, team):
+def observe(scenario, snapshot, team):
     observer = Observer(scenario)
-    observations, masks = observer.observe(observer.states(moment)[:, team], moment["target"], np.array([team]))
+    observations, masks = observer.observe(observer.states(snapshot)[:, team], snapshot["target"], np.array([team]))
     return observations[0], masks[0]
 
 
 def test_a_unit_sees_itself_and_those_in_sight():
     scenario = Scenario.parse("2m")
-    moment = moment_of(
+    snapshot = snapshot_of(
         scenario,
         x=[672, 672, 800, 897],
         y=[1104, 1168, 1104, 1104],
@@ -43,7 +41,7 @@ def test_a_unit_sees_itself_and_those_in_sight():
         velocity_x=[0, 4, 0, 0],
         target=[2, -1, 0, -1],
     )
-    observations, masks = observe(scenario, moment, 0)
+    observations, masks = observe(scenario, snapshot, 0)
     assert observations[0].tolist() == [
         *(1, 0),  # its slot
         *(-0.25, 0, 1, 0, 0, 0.75, 0, 0.25),  # 128 pixels left of the centre, with 30 of 40 health
@@ -56,14 +54,14 @@ def test_a_unit_sees_itself_and_those_in_sight():
 
 def test_masks_forbid_the_dead_what_cannot_be_hit_and_leaving_the_field():
     scenario = Scenario.parse("1z_vs_1w_2m")
-    moment = moment_of(scenario, x=[200, 210, 220, 230], health=[100, 120, 0, 40])
+    snapshot = snapshot_of(scenario, x=[200, 210, 220, 230], health=[100, 120, 0, 40])
     # Stop; right, down right, down, three ways to the left, up, up right; the three enemies.
-    assert observe(scenario, moment, 0)[1][0].tolist() == [1, 1, 1, 1, 0, 0, 0, 1, 1, 0, 0, 1]
-    assert observe(scenario, moment, 1)[1][0, 9:].tolist() == [1, 0, 0]
+    assert observe(scenario, snapshot, 0)[1][0].tolist() == [1, 1, 1, 1, 0, 0, 0, 1, 1, 0, 0, 1]
+    assert observe(scenario, snapshot, 1)[1][0, 9:].tolist() == [1, 0, 0]
 
 
 @pytest.mark.parametrize("name", ["5m", "2d_3z"])
-def test_the_mirrored_moment_gives_the_other_side_the_same_view_and_orders(name):
+def test_the_mirrored_snapshot_gives_the_other_side_the_same_view_and_orders(name):
     scenario, rng = Scenario.parse(name), np.random.default_rng(0)
     centre_x, centre_y = scenario.centre
     columns = {name: rng.integers(0, 30, 10) for name in ("health", "shield", "cooldown", "velocity_x", "velocity_y")}
@@ -72,16 +70,16 @@ def test_the_mirrored_moment_gives_the_other_side_the_same_view_and_orders(name)
         centre_y + rng.integers(-99, 99, 10),
         rng.integers(10, size=10),
     )
-    moment = moment_of(scenario, x=x, y=y, target=target, **columns)
-    mirrored = np.roll(moment, 5, axis=1)
+    snapshot = snapshot_of(scenario, x=x, y=y, target=target, **columns)
+    mirrored = np.roll(snapshot, 5, axis=1)
     mirrored["x"], mirrored["y"] = 2 * centre_x - mirrored["x"], 2 * centre_y - mirrored["y"]
     mirrored["velocity_x"] *= -1
     mirrored["velocity_y"] *= -1
     mirrored["target"], mirrored["team"] = (mirrored["target"] + 5) % 10, scenario.teams
-    for ours, theirs in zip(observe(scenario, moment, 0), observe(scenario, mirrored, 1), strict=True):
+    for ours, theirs in zip(observe(scenario, snapshot, 0), observe(scenario, mirrored, 1), strict=True):
         np.testing.assert_array_equal(ours, theirs)
     actions = np.array([[1, 2, 3, 6, 11] * 2])
-    ours, theirs = to_orders(scenario, moment, actions)[0, :5], to_orders(scenario, mirrored, actions)[0, 5:]
+    ours, theirs = to_orders(scenario, snapshot, actions)[0, :5], to_orders(scenario, mirrored, actions)[0, 5:]
     assert (ours["x"] + theirs["x"]).tolist() == [centre_x / 4] * 5
     assert (ours["y"] + theirs["y"]).tolist() == [centre_y / 4] * 5
     assert (ours["target"][4], theirs["target"][4]) == (7, 2)
@@ -89,18 +87,18 @@ def test_the_mirrored_moment_gives_the_other_side_the_same_view_and_orders(name)
 
 def test_rewards():
     scenario = Scenario.parse("2z")
-    before = moment_of(scenario, health=[100, 50, 7, 0], shield=[10, 5, 2, 0])
-    after = moment_of(scenario, health=[94, 50, 0, 0], shield=[0, 6, 0, 0])
+    before = snapshot_of(scenario, health=[100, 50, 7, 0], shield=[10, 5, 2, 0])
+    after = snapshot_of(scenario, health=[94, 50, 0, 0], shield=[0, 6, 0, 0])
     # Dealt, taken, kills, deaths, win, loss, and 94 + 50 + 6 left. The shield that came back counts for nothing.
     assert reward_terms(before, after, scenario.teams).tolist() == [[[9, 16, 1, 0, 1, 0, 150], [16, 9, 0, 1, 0, 1, 0]]]
-    assert not reward_terms(before, moment_of(scenario), scenario.teams)[..., 4:].any()  # both sides died
+    assert not reward_terms(before, snapshot_of(scenario), scenario.teams)[..., 4:].any()  # both sides died
 
 
 def test_the_bots_pick_their_targets():
-    moment = moment_of(Scenario.parse("1z_vs_1w_4m"), x=[0, 10, 20, 30, 50, 40], health=[100, 1, 0, 40, 9, 9])
-    assert attack_closest(moment)["target"][0, 0] == 3  # it cannot hit the wraith, and the next is dead
-    assert attack_weakest(moment)["target"][0, 0] == 5  # the closer of the two weakest
-    assert attack_closest(moment)["type"][0].tolist() == [1, 1, 44, 1, 1, 1]
+    snapshot = snapshot_of(Scenario.parse("1z_vs_1w_4m"), x=[0, 10, 20, 30, 50, 40], health=[100, 1, 0, 40, 9, 9])
+    assert attack_closest(snapshot)["target"][0, 0] == 3  # it cannot hit the wraith, and the next is dead
+    assert attack_weakest(snapshot)["target"][0, 0] == 5  # the closer of the two weakest
+    assert attack_closest(snapshot)["type"][0].tolist() == [1, 1, 44, 1, 1, 1]
 
 
 def test_a_battle_adds_up_and_the_dead_leave_but_share_its_rewards():

@@ -115,7 +115,11 @@ def test_one_thread_can_drive_two_clients_and_neither_is_favoured():
 
 
 def test_a_client_that_falls_silent_has_left_and_the_computer_takes_over():
-    with simulator(patience_s=0.1) as addresses, connected(addresses[0]) as first, connected(addresses[1]) as second:
+    with (
+        simulator(peer_timeout_s=0.1) as addresses,
+        connected(addresses[0]) as first,
+        connected(addresses[1]) as second,
+    ):
         assert not first.step([combine(7)]).players_left
         assert first.step().players_left == (1,)
         assert any(unit.velocityX for _ in range(3) for unit in first.step().enemy_units)

@@ -37,11 +37,11 @@ PLUGIN = Plugin(
 
 
 def __getattr__(name: str) -> Any:
-    """Loaded on first use, so that the package can be looked at without its extra."""
+    """Imports a public name on first use, so that `PLUGIN` can be read without the `starcraft` extra."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     importlib.import_module("sparring.games.common.extras").require_extra("starcraft", "the TorchCraft client")
     if name == "commands":
         return importlib.import_module(f"{__name__}.commands")
-    homes = (importlib.import_module(f"{__name__}.{home}") for home in ("protocol.frames", "client", "replays"))
-    return next(getattr(home, name) for home in homes if hasattr(home, name))
+    modules = (importlib.import_module(f"{__name__}.{path}") for path in ("protocol.frames", "client", "replays"))
+    return next(getattr(module, name) for module in modules if hasattr(module, name))

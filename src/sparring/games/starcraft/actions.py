@@ -1,15 +1,22 @@
-"""A unit's choices: stop, move one of eight ways, or attack the enemy in a slot. Shapes: M battles, S seats."""
+"""Turns a policy's actions into unit orders, and holds the scripted bots. Shapes: M battles, S seats.
+
+An action is to stop, to move in one of eight directions, or to attack the enemy in a slot. A bot sees the whole field,
+and orders every unit to attack at every step.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 
+from sparring.games.starcraft.battles import MAP_PIXELS, NOBODY, ORDER, Scenario
 from sparring.games.starcraft.commands import UnitCommandType
-from sparring.games.starcraft.moment import NOBODY, ORDER
 from sparring.games.starcraft.protocol.frames import WALKTILE
-from sparring.games.starcraft.scenario import MAP_PIXELS, Scenario
+from sparring.games.starcraft.units import CAN_HIT
 
 STOP, FIRST_MOVE, FIRST_ATTACK = 0, 1, 9
 STRIDE = 96  # pixels to the goal of a move
 FIELD = 640  # no move leads further than this from the centre, along either axis
+_BEYOND_ANY_DISTANCE = 1e5
 _ANGLES = np.arange(FIRST_ATTACK - FIRST_MOVE) * np.pi / 4
 # [8, 2] as the unit's team sees the field: right, down and right, down, and so on.
 MOVES = np.rint(STRIDE * np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)).astype(np.float32)
@@ -20,25 +27,25 @@ def field_limits(scenario: Scenario) -> np.ndarray:  # [2]
     return np.maximum(FIELD, np.abs(scenario.formation - scenario.centre).max(0) + 2 * STRIDE)
 
 
-def to_orders(scenario: Scenario, moment: np.ndarray, actions: np.ndarray) -> np.ndarray:
-    """All are [M, S]."""
+def to_orders(scenario: Scenario, snapshot: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """The ORDER for each action. All arrays are [M, S]."""
     attacks, moves = actions >= FIRST_ATTACK, (actions >= FIRST_MOVE) & (actions < FIRST_ATTACK)
-    orders = np.zeros(moment.shape, ORDER)
+    orders = np.zeros(snapshot.shape, ORDER)
     orders["type"] = np.where(attacks, UnitCommandType.ATTACK_UNIT, UnitCommandType.STOP)
     orders["type"][moves] = UnitCommandType.MOVE
     orders["target"] = np.where(attacks, _first_enemies(scenario) + actions - FIRST_ATTACK, NOBODY)
     strides = MOVES[np.where(moves, actions - FIRST_MOVE, 0)] * (1 - 2 * scenario.teams)[:, None]
     for number, axis in enumerate("xy"):
-        goal = np.rint((moment[axis] + strides[..., number]) / WALKTILE)
+        goal = np.rint((snapshot[axis] + strides[..., number]) / WALKTILE)
         orders[axis] = np.clip(goal, 0, MAP_PIXELS // WALKTILE - 1)
     return orders
 
 
-def nearest_actions(scenario: Scenario, moment: np.ndarray, attacks: np.ndarray, masks: np.ndarray) -> np.ndarray:
+def nearest_actions(scenario: Scenario, snapshot: np.ndarray, attacks: np.ndarray, masks: np.ndarray) -> np.ndarray:
     """[M, S] the legal actions most like a bot's orders. A unit that cannot see its target walks towards it."""
     is_attack = attacks["type"] == UnitCommandType.ATTACK_UNIT
     wanted = np.where(is_attack, FIRST_ATTACK + attacks["target"] - _first_enemies(scenario), STOP)
-    way = np.stack([np.take_along_axis(moment[axis], attacks["target"], 1) - moment[axis] for axis in "xy"], axis=2)
+    way = np.stack([np.take_along_axis(snapshot[axis], attacks["target"], 1) - snapshot[axis] for axis in "xy"], axis=2)
     progress = (way * (1 - 2 * scenario.teams)[:, None]) @ MOVES.T
     best_move = FIRST_MOVE + np.where(masks[..., FIRST_MOVE:FIRST_ATTACK], progress, -np.inf).argmax(2)
     return np.where(np.take_along_axis(masks, wanted[..., None], 2)[..., 0], wanted, best_move).astype(np.int32)
@@ -46,3 +53,31 @@ def nearest_actions(scenario: Scenario, moment: np.ndarray, attacks: np.ndarray,
 
 def _first_enemies(scenario: Scenario) -> np.ndarray:  # [S] seats
     return np.where(scenario.teams == 0, len(scenario.armies[0]), 0)
+
+
+def attack_closest(snapshot: np.ndarray) -> np.ndarray:
+    return _attack_least(snapshot, _distances(snapshot))
+
+
+def attack_weakest(snapshot: np.ndarray) -> np.ndarray:
+    """Attacks the enemy with the least health and shield. Distance breaks ties."""
+    strength = (snapshot["health"] + snapshot["shield"]).astype(np.float64)
+    return _attack_least(snapshot, strength[:, None, :] * _BEYOND_ANY_DISTANCE + _distances(snapshot))
+
+
+# Each bot maps a snapshot [M, S] to orders [M, S] for both teams.
+BOTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {"scripted": attack_closest, "focus_fire": attack_weakest}
+
+
+def _distances(snapshot: np.ndarray) -> np.ndarray:  # [M, S, S]
+    across, down = (snapshot[axis][:, :, None] - snapshot[axis][:, None, :] for axis in "xy")
+    return np.sqrt(across * across + down * down)
+
+
+def _attack_least(snapshot: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    alive, team, kind = snapshot["health"] > 0, snapshot["team"], snapshot["kind"]
+    allowed = alive[:, None, :] & (team[:, :, None] != team[:, None, :]) & CAN_HIT[kind[:, :, None], kind[:, None, :]]
+    orders = np.zeros(snapshot.shape, ORDER)
+    orders["target"] = np.where(allowed, costs, np.inf).argmin(2)
+    orders["type"] = np.where(alive & allowed.any(2), UnitCommandType.ATTACK_UNIT, UnitCommandType.NONE)
+    return orders

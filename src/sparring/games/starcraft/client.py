@@ -1,4 +1,4 @@
-"""A TorchCraft client. It speaks to one player's server."""
+"""A TorchCraft client, which connects to one player's server."""
 
 import logging
 import re
@@ -21,11 +21,11 @@ _ADDRESS = re.compile(r"(?:tcp://)?([A-Za-z0-9][\w.-]*|\[[0-9A-Fa-f:.]+\])(?::(\
 
 
 class ServerError(SparringError):
-    """A server is silent, refuses us or sends nonsense. The connection is closed, and `connect` starts afresh."""
+    """A server timed out, refused the handshake or sent a malformed message. Call `connect` to start again."""
 
 
 def full_address(text: str) -> str:
-    """HOST:PORT, from that or from a host alone."""
+    """Returns HOST:PORT, with the default port if `text` has none."""
     found = _ADDRESS.fullmatch(text.strip())
     if not found or not 1 <= int(found[2] or messages.PORT) <= 65535:
         raise SparringError(f"{text!r} is not an address; write HOST:PORT, such as 127.0.0.1:{messages.PORT}")
@@ -62,13 +62,13 @@ class Client:
         window_size: tuple[int, int] | None = None,
         window_position: tuple[int, int] | None = None,
     ) -> State:
-        """Shake hands over a new connection. The state has the map and the players, and no frame yet."""
+        """Opens a connection and does the handshake. The state has the map and the players, and no frame yet."""
         size, position = (pair and Vec2(*pair) for pair in (window_size, window_position))
-        self.greet(HandshakeClient(messages.PROTOCOL, map_path, size, position, self.micro_battles))
+        self.send_handshake(HandshakeClient(messages.PROTOCOL, map_path, size, position, self.micro_battles))
         return self.receive()
 
-    def greet(self, handshake: HandshakeClient | None = None) -> None:
-        """The first half of `connect`. It does not wait."""
+    def send_handshake(self, handshake: HandshakeClient | None = None) -> None:
+        """Opens a connection and sends the handshake, without waiting for the reply."""
         self.close()
         socket: zmq.Socket = zmq.Context.instance().socket(zmq.REQ)
         self.socket = socket
@@ -79,7 +79,7 @@ class Client:
         self._transmit(handshake or HandshakeClient(micro_mode=self.micro_battles))
 
     def send(self, commands: Iterable[Command] = ()) -> None:
-        """It does not wait. The first commands after `connect` should hold the settings."""
+        """Sends commands without waiting. The first commands after `connect` should hold the settings."""
         if self._state is None:
             raise SparringError(f"there is no connection to {self.address}; call connect() first")
         if self._state.game_ended:
@@ -94,12 +94,12 @@ class Client:
         self._transmit(Commands(batch))
 
     def receive(self) -> State:
-        """The next state. If nothing was sent, an empty list of commands is."""
+        """Waits for the next state. If nothing was sent, it first sends an empty list of commands."""
         if not self._has_sent:
             self.send()
         assert self.socket
         if not self.socket.poll(max(1, round(self.timeout_s * 1000))):
-            raise self.give_up()
+            raise self.timeout_error()
         data, self._has_sent = self.socket.recv(), False
         try:
             if self.socket.rcvmore:
@@ -116,8 +116,8 @@ class Client:
         self.send(commands)
         return self.receive()
 
-    def give_up(self) -> ServerError:
-        """Close the connection to a silent server, and say so."""
+    def timeout_error(self) -> ServerError:
+        """Closes the connection to a silent server, and returns the error to raise."""
         self.close()
         return ServerError(
             f"{self.address} did not answer within {self.timeout_s:g} s; check that a TorchCraft server, "
@@ -148,7 +148,7 @@ class Client:
 
 
 def _check(command: Command) -> None:
-    """A malformed command would end a real server's game."""
+    """Rejects a malformed command, which would end a real server's game."""
     if not isinstance(command, Command) or not isinstance(command.text, str):
         raise SparringError(f"{command!r} is not a command; make one with sparring.games.starcraft.commands")
     for number in (command.code, *command.args):

@@ -1,4 +1,4 @@
-"""What a client can tell the game. Positions are in walktiles, except where a unit is spawned."""
+"""The commands that a client can send. Positions are in walktiles, except where a unit is spawned."""
 
 from enum import IntEnum
 
@@ -107,7 +107,7 @@ class UnitCommandType(IntEnum):
 
 
 class Result(IntEnum):
-    """An entry of `State.commands_status`. One above `BWAPI_ERROR` is that plus the number of an error of BWAPI."""
+    """An entry of `State.commands_status`. BWAPI's own errors are `BWAPI_ERROR` plus the error's number."""
 
     DONE = 0
     ERROR = -1
@@ -126,13 +126,19 @@ def command(code: int, *args: int, text: str = "") -> Command:
     return Command(code, args, text)
 
 
+def lockstep_settings(combine: int) -> list[Command]:
+    """Full speed, no window and no fog. The server waits for the client after every `combine` frames."""
+    values = {Code.SET_SPEED: 0, Code.SET_GUI: 0, Code.SET_BLOCKING: 1, Code.SET_COMBINE_FRAMES: combine}
+    return [*(command(code, value) for code, value in values.items()), command(Code.MAP_HACK)]
+
+
 def set_map(path: str) -> Command:
-    """It takes effect in the next game."""
+    """Chooses the map of the next game."""
     return command(Code.SET_MAP, 0, text=path)
 
 
 def unit_command(unit: int, kind: int, *args: int, protected: bool = False) -> Command:
-    """`args` are as many as needed of: a target's id or -1, x, y, and an extra number such as a unit type.
+    """`args` are a target's id or -1, x, y, and an extra number such as a unit type. The last ones may be left out.
 
     The server drops a protected command that would interrupt or repeat an attack.
     """

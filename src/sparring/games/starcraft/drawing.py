@@ -1,4 +1,4 @@
-"""A battle for the viewer. The game's y grows downwards, so it is drawn negated. Shapes: S seats."""
+"""Draws a battle for the viewer. The game's y grows downwards, so it is drawn negated. Shapes: S seats."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,47 +7,46 @@ import numpy as np
 
 from sparring.core.scene import Disc, Line, Shape, Sketch, Stage
 from sparring.games.common.drawing import Point, faded, pinned
-from sparring.games.starcraft.moment import NOBODY
-from sparring.games.starcraft.scenario import Scenario
+from sparring.games.starcraft.battles import NOBODY, Scenario
 from sparring.games.starcraft.units import BY_NAME, NAMES
 
 _TEAMS = {"Red": "#f0564a", "Blue": "#4c9aff"}
 _COLOURS = list(_TEAMS.values())
 _KINDS = list(BY_NAME.values())
-_ROOM = (110, 130)  # that is shown beyond the armies' starts
+_MARGIN = (110, 130)  # pixels shown around the armies' start positions
 _GRID = 64
-_WAYS = ("right", "down right", "down", "down left", "left", "up left", "up", "up right")
+_DIRECTIONS = ("right", "down right", "down", "down left", "left", "up left", "up", "up right")
 
 
-class Painter:
+class SceneBuilder:
     def __init__(self, scenario: Scenario, frames_per_step: int) -> None:
         self._frames_per_step, self._scenario = frames_per_step, scenario
         self._numbers = [number + 1 for army in scenario.armies for number in range(len(army))]  # by seat
         x, y = scenario.centre.tolist()
-        across, down = (np.abs(scenario.formation - scenario.centre).max(0) + _ROOM).tolist()
+        across, down = (np.abs(scenario.formation - scenario.centre).max(0) + _MARGIN).tolist()
         self._bounds = left, bottom, right, top = x - across, -y - down, x + across, -y + down
         grid = [[(at, bottom), (at, top)] for at in range(left + across % _GRID, right, _GRID)]
         grid += [[(left, at), (right, at)] for at in range(bottom + down % _GRID, top, _GRID)]
         self.stage = Stage(self._bounds, "#24211d", [Line(ends, "#ffffff10") for ends in grid], _TEAMS)
 
-    def sketch(self, moment: np.ndarray, seconds: float) -> Sketch:
-        """`moment` is [S]. A unit that is beyond the picture shows as a ring at its edge."""
-        places = [pinned((float(unit["x"]), -float(unit["y"])), self._bounds, 16) for unit in moment]
-        living = np.flatnonzero(moment["health"] > 0).tolist()
+    def sketch(self, snapshot: np.ndarray, seconds: float) -> Sketch:
+        """`snapshot` is [S]. A unit that is beyond the picture shows as a ring at its edge."""
+        places = [pinned((float(unit["x"]), -float(unit["y"])), self._bounds, 16) for unit in snapshot]
+        living = np.flatnonzero(snapshot["health"] > 0).tolist()
         shapes: list[Shape] = []
         for seat in living:
-            if (target := moment["target"][seat]) != NOBODY:
-                shapes.append(self._aim(moment[seat], moment[target], [places[seat][:2], places[target][:2]]))
+            if (target := snapshot["target"][seat]) != NOBODY:
+                shapes.append(self._aim(snapshot[seat], snapshot[target], [places[seat][:2], places[target][:2]]))
         for seat in living:
-            shapes += self._body(moment[seat], seat, *places[seat])
-        caption = " · ".join(f"{name}: {_army(moment, team)}" for team, name in enumerate(_TEAMS))
+            shapes += self._body(snapshot[seat], seat, *places[seat])
+        caption = " · ".join(f"{name}: {_army(snapshot, team)}" for team, name in enumerate(_TEAMS))
         return Sketch(shapes, seconds=seconds, caption=caption)
 
     def name_choices(self, seat: int, choices: Sequence[int]) -> list[str]:
         team = self._scenario.teams[seat]
-        ways = _WAYS[4 * team :] + _WAYS[: 4 * team]  # team 1 sees the field turned half round
+        directions = _DIRECTIONS[4 * team :] + _DIRECTIONS[: 4 * team]  # team 1's view is rotated
         attacks = (f"attack {NAMES[kind]} {slot + 1}" for slot, kind in enumerate(self._scenario.armies[1 - team]))
-        names = ["stop", *(f"move {way}" for way in ways), *attacks]
+        names = ["stop", *(f"move {direction}" for direction in directions), *attacks]
         return [names[choice] for choice in choices]
 
     def _aim(self, unit: np.void, target: np.void, ends: list[Point]) -> Line:
@@ -69,6 +68,6 @@ class Painter:
         return [Disc(x, y, radius + 2.5, colour=glow, id=-1 - seat), body]
 
 
-def _army(moment: np.ndarray, team: int) -> str:
-    counts = Counter(moment["kind"][(moment["team"] == team) & (moment["health"] > 0)].tolist())
+def _army(snapshot: np.ndarray, team: int) -> str:
+    counts = Counter(snapshot["kind"][(snapshot["team"] == team) & (snapshot["health"] > 0)].tolist())
     return ", ".join(f"{count} {NAMES[kind]}{'s' * (count > 1)}" for kind, count in counts.items()) or "nobody left"

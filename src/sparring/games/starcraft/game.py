@@ -10,18 +10,25 @@ from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step
 from sparring.core.scene import Sketch, Stage
 from sparring.core.spec import DEFAULT, Categorical, GameSpec, Mode, Vector, View
 from sparring.games.common.phases import BackedGame
-from sparring.games.starcraft.actions import FIRST_ATTACK, STOP, nearest_actions, to_orders
-from sparring.games.starcraft.bots import BOTS
+from sparring.games.starcraft.actions import BOTS, FIRST_ATTACK, STOP, nearest_actions, to_orders
+from sparring.games.starcraft.battles import UNIT_STATE, Battles
 from sparring.games.starcraft.commands import UnitCommandType
-from sparring.games.starcraft.drawing import Painter
-from sparring.games.starcraft.moment import SEEN, Battles
+from sparring.games.starcraft.drawing import SceneBuilder
 from sparring.games.starcraft.observation import Observer
 from sparring.games.starcraft.protocol.frames import FRAMES_PER_S
-from sparring.games.starcraft.rewards import DEFAULT_WEIGHTS, by_team, reward_terms
 from sparring.games.starcraft.settings import GameSettings
 from sparring.games.starcraft.units import NAMES
 
-__all__ = ["GameSettings", "make"]
+# The weights are those of the COMA paper (arXiv:1705.08926).
+DEFAULT_WEIGHTS = {
+    "damage_dealt": 1.0,
+    "damage_taken": -0.5,
+    "kill": 10.0,
+    "death": 0.0,
+    "win": 200.0,
+    "loss": 0.0,
+    "health_left": 1.0,
+}
 
 
 def make(target: str, settings: GameSettings, slots: int) -> Game:
@@ -44,10 +51,10 @@ class MicroBattles(BackedGame[Battles]):
             symmetric=scenario.armies[0] == scenario.armies[1],
             state=Vector(observer.state_size, normalise=False),
         )
-        self._painter = Painter(scenario, settings.frames_per_step)
+        self._scenes = SceneBuilder(scenario, settings.frames_per_step)
         self._most_steps = math.ceil(settings.time_limit_s * FRAMES_PER_S / settings.frames_per_step)
         self._choices = FIRST_ATTACK + np.array([len(army) for army in scenario.armies])[1 - scenario.teams]  # [S]
-        self._moment = np.zeros((slots, mode.seats), SEEN)
+        self._snapshot = np.zeros((slots, mode.seats), UNIT_STATE)
         self._bots = np.full((slots, mode.seats), NO_BOT)
         self._steps = np.zeros(slots, int)
 
@@ -64,38 +71,38 @@ class MicroBattles(BackedGame[Battles]):
         if not len(matches):
             return
         self.phases.require_waiting(matches)
-        moment, bots = self._moment[matches], self._bots[matches]
-        alive = moment["health"] > 0
+        snapshot, bots = self._snapshot[matches], self._bots[matches]
+        alive = snapshot["health"] > 0
         chosen = np.where(alive & (bots == NO_BOT), actions[DEFAULT]["order"], STOP)
         if ((chosen < 0) | (chosen >= self._choices)).any():
             raise GameError(f"an action is none of the unit's choices; order must be below {self._choices.max()}")
-        orders = to_orders(self._scenario, moment, chosen)
+        orders = to_orders(self._scenario, snapshot, chosen)
         for number, bot in enumerate(BOTS.values()):
             rows = np.flatnonzero((bots == number).any(1))
             if len(rows):
-                orders[rows] = np.where(bots[rows] == number, bot(moment[rows]), orders[rows])
+                orders[rows] = np.where(bots[rows] == number, bot(snapshot[rows]), orders[rows])
         orders["type"][~alive] = UnitCommandType.NONE
         self.phases.send(matches)
         self._steps[matches] += 1
         self.backend.send(matches, orders)
 
     def poll(self, timeout: float) -> Step:
-        nothing = (np.zeros(0, int), self._moment[:0], np.zeros(0, bool))
-        matches, moment, failed = self.opened.poll(timeout) if self.opened else nothing
+        nothing = (np.zeros(0, int), self._snapshot[:0], np.zeros(0, bool))
+        matches, snapshot, failed = self.opened.poll(timeout) if self.opened else nothing
         teams, steps = self._scenario.teams, self._steps[matches]
-        terms = reward_terms(self._moment[matches], moment, teams) * (steps > 0)[:, None, None]
-        alive, players = moment["health"] > 0, self._bots[matches] == NO_BOT
+        terms = reward_terms(self._snapshot[matches], snapshot, teams) * (steps > 0)[:, None, None]
+        alive, players = snapshot["health"] > 0, self._bots[matches] == NO_BOT
         survivors = by_team(alive, teams)
         is_decided = (survivors == 0).any(1)
         endings = [Status.ABORTED, Status.TERMINATED, Status.TRUNCATED]
         status = np.select([failed, is_decided, steps >= self._most_steps], endings, Status.RUNNING)
         running = status == Status.RUNNING
-        self._moment[matches] = moment
+        self._snapshot[matches] = snapshot
         self.phases.wait(matches)
         if not running.all():
             self.abort(matches[~running])
-        states = self._observer.states(moment)
-        observations, masks = self._observe(moment, states, by_team(alive & players, teams) > 0)
+        states = self._observer.states(snapshot)
+        observations, masks = self._observe(snapshot, states, by_team(alive & players, teams) > 0)
         return Step(
             matches=matches,
             observations={DEFAULT: {"units": observations}},
@@ -114,38 +121,54 @@ class MicroBattles(BackedGame[Battles]):
         )
 
     def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
-        moment = self._moment[matches]
-        masks = self._observe(moment, self._observer.states(moment), by_team(seats, self._scenario.teams) > 0)[1]
-        return {DEFAULT: {"order": nearest_actions(self._scenario, moment, BOTS["scripted"](moment), masks)}}
+        snapshot = self._snapshot[matches]
+        masks = self._observe(snapshot, self._observer.states(snapshot), by_team(seats, self._scenario.teams) > 0)[1]
+        return {DEFAULT: {"order": nearest_actions(self._scenario, snapshot, BOTS["scripted"](snapshot), masks)}}
 
     def stage(self, match: int) -> Stage:
-        return self._painter.stage
+        return self._scenes.stage
 
     def scene(self, match: int) -> Sketch:
         frames = int(self._steps[match]) * self._settings.frames_per_step
-        return self._painter.sketch(self._moment[match], frames / FRAMES_PER_S)
+        return self._scenes.sketch(self._snapshot[match], frames / FRAMES_PER_S)
 
     def name_choices(self, match: int, seat: int, head: str, choices: Sequence[int]) -> Sequence[str]:
-        return self._painter.name_choices(seat, choices)
+        return self._scenes.name_choices(seat, choices)
 
     def _open(self) -> Battles:
         if self._settings.servers:
-            from sparring.games.starcraft.remote.servers import Servers
+            from sparring.games.starcraft.remote.pool import ServerPool
 
-            return Servers(self._settings)
-        from sparring.games.starcraft.simulator.direct import DirectBattles
+            return ServerPool(self._settings)
+        from sparring.games.starcraft.simulator.world import DirectBattles
 
-        return DirectBattles(self._scenario, len(self._moment), self._settings.frames_per_step)
+        return DirectBattles(self._scenario, len(self._snapshot), self._settings.frames_per_step)
 
-    def _observe(self, moment: np.ndarray, states: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`wanted` [M, 2] leaves out teams that a bot plays, which would be half of the work."""
-        observer, (count, seats) = self._observer, moment.shape
+    def _observe(self, snapshot: np.ndarray, states: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Observations and masks for the `wanted` [M, 2] teams. Skipping a bot's team saves half of the work."""
+        observer, (count, seats) = self._observer, snapshot.shape
         observations = np.zeros((count, seats, observer.size), np.float32)
         masks = np.zeros((count, seats, observer.choices), bool)
         rows, teams = np.nonzero(wanted)
         if len(rows):
-            seen, allowed = observer.observe(states[rows, teams], moment["target"][rows], teams)
+            seen, allowed = observer.observe(states[rows, teams], snapshot["target"][rows], teams)
             squads, slots = np.nonzero(observer.seats[teams] < seats)
             places = rows[squads], observer.seats[teams[squads], slots]
             observations[places], masks[places] = seen[squads, slots], allowed[squads, slots]
         return observations, masks
+
+
+def by_team(values: np.ndarray, teams: np.ndarray) -> np.ndarray:
+    """Sums values [M, S] over each team, to [M, 2]."""
+    return values.astype(np.float32) @ np.eye(2, dtype=np.float32)[teams]
+
+
+def reward_terms(before: np.ndarray, after: np.ndarray, teams: np.ndarray) -> np.ndarray:  # [M, 2, terms]
+    """Each team's reward terms between two snapshots, in the order of `DEFAULT_WEIGHTS`."""
+    hp_before, hp_after = (snapshot["health"] + snapshot["shield"] for snapshot in (before, after))
+    # Regeneration is ignored, so that waiting for shields earns nothing.
+    damage = by_team(np.maximum(hp_before - hp_after, 0), teams)
+    deaths = by_team((before["health"] > 0) & (after["health"] <= 0), teams)
+    left = by_team(hp_after, teams)
+    won = (left > 0) & (left[:, ::-1] == 0)
+    return np.stack([damage[:, ::-1], damage, deaths[:, ::-1], deaths, won, won[:, ::-1], won * left], axis=2)

@@ -1,17 +1,16 @@
-"""What each unit sees and may do, and what a critic sees of the whole battle.
+"""Each unit's observation and action mask, and the critic's state of the whole battle.
 
-Team 1 sees the field turned half round. Shapes: M battles, S seats, B squads (one team of one battle), N slots of a
-squad, F features.
+Team 1 sees the field rotated by 180 degrees. Shapes: M battles, S seats, B squads (one team of one battle), N slots of
+a squad, F features.
 """
 
 import numpy as np
 
 from sparring.games.starcraft.actions import FIRST_ATTACK, FIRST_MOVE, MOVES, STOP, field_limits
-from sparring.games.starcraft.moment import NOBODY
-from sparring.games.starcraft.scenario import Scenario
+from sparring.games.starcraft.battles import NOBODY, Scenario
 from sparring.games.starcraft.units import CAN_HIT, KINDS
 
-_FAR, _NEAR, _FAST, _SLOW_RELOAD = 512, 256, 8, 32  # units of position, of distance, of speed and of cooldown
+_POS_SCALE, _DIST_SCALE, _SPEED_SCALE, _COOLDOWN_SCALE = 512, 256, 8, 32  # features are divided by these
 _X, _Y, _ALIVE = 0, 1, 2  # the first features of a unit
 _PAIR_FEATURES = 4
 
@@ -43,23 +42,23 @@ class Observer:
         self.state_size = 2 * slots * self._features
         self.choices = FIRST_ATTACK + slots
 
-    def states(self, moment: np.ndarray) -> np.ndarray:
+    def states(self, snapshot: np.ndarray) -> np.ndarray:
         """[M, 2, 2N, F] every unit as each team would see it, its own first. The dead are zeros."""
-        units = np.zeros((len(moment), moment.shape[1] + 1, self._features), np.float32)
+        units = np.zeros((len(snapshot), snapshot.shape[1] + 1, self._features), np.float32)
         columns = (
-            (moment["x"] - self._centre[0]) / _FAR,
-            (moment["y"] - self._centre[1]) / _FAR,
+            (snapshot["x"] - self._centre[0]) / _POS_SCALE,
+            (snapshot["y"] - self._centre[1]) / _POS_SCALE,
             1,
-            moment["velocity_x"] / _FAST,
-            moment["velocity_y"] / _FAST,
-            moment["health"] / self._full_health,
-            moment["shield"] / self._full_shield,
-            moment["cooldown"] / _SLOW_RELOAD,
+            snapshot["velocity_x"] / _SPEED_SCALE,
+            snapshot["velocity_y"] / _SPEED_SCALE,
+            snapshot["health"] / self._full_health,
+            snapshot["shield"] / self._full_shield,
+            snapshot["cooldown"] / _COOLDOWN_SCALE,
         )
         for number, column in enumerate(columns):
             units[:, :-1, number] = column
         units[:, :-1, len(columns) :] = self._kind_flags
-        units[:, :-1] *= (moment["health"] > 0)[:, :, None]
+        units[:, :-1] *= (snapshot["health"] > 0)[:, :, None]
         states = units[:, self._listed]
         states[:, 1, :, :2] *= -1
         states[:, 1, :, 3:5] *= -1
@@ -68,7 +67,7 @@ class Observer:
     def observe(self, units: np.ndarray, targets: np.ndarray, teams: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Observations [B, N, size] and masks [B, N, choices].
 
-        `units` [B, 2N, F] are the squads' rows of `states`, `targets` [B, S] are from their moments, `teams` is [B].
+        `units` [B, 2N, F] are the squads' rows of `states`, `targets` [B, S] are from their snapshots, `teams` is [B].
         """
         count, slots, features = len(units), self.slots, self._features
         own = units[:, :slots]
@@ -77,7 +76,7 @@ class Observer:
         observations[:, :, slots : slots + features] = own
 
         others = units[:, self._others]  # [B, N, 2N - 1, F]
-        across, down = ((others[..., axis] - own[:, :, None, axis]) * _FAR for axis in (_X, _Y))
+        across, down = ((others[..., axis] - own[:, :, None, axis]) * _POS_SCALE for axis in (_X, _Y))
         distance = np.sqrt(across * across + down * down)
         seen = (distance <= self._sight[teams]) & (others[..., _ALIVE] > 0)
         gap_x = np.maximum(np.abs(across) - self._touching[0][teams], 0)
@@ -88,7 +87,11 @@ class Observer:
 
         rows = np.empty((*seen.shape, features + _PAIR_FEATURES), np.float32)
         rows[..., :features] = others
-        rows[..., _X], rows[..., _Y], rows[..., features] = across / _NEAR, down / _NEAR, distance / _NEAR
+        rows[..., _X], rows[..., _Y], rows[..., features] = (
+            across / _DIST_SCALE,
+            down / _DIST_SCALE,
+            distance / _DIST_SCALE,
+        )
         rows[..., features + 1] = attackable & (gap_x * gap_x + gap_y * gap_y <= self._reach[teams] ** 2)
         rows[..., features + 2] = aims[:, :slots, None] == self._other_seats[teams]
         rows[..., features + 3] = aims[:, self._others] == self.seats[teams][:, :, None]
@@ -102,6 +105,6 @@ class Observer:
         return observations, masks
 
     def _stays_inside(self, own: np.ndarray, axis: int) -> np.ndarray:  # [B, N, moves]
-        """A unit that has chased an enemy out of the field may still make any move but one further out."""
-        position = own[:, :, None, axis] * _FAR
+        """Which moves stay in the field. A unit that is already outside may make any move but one further out."""
+        position = own[:, :, None, axis] * _POS_SCALE
         return np.abs(position + MOVES[:, axis]) <= np.maximum(np.abs(position), self._limits[axis])

@@ -40,7 +40,7 @@ class Terrain:
 
     @classmethod
     def of(cls, game: HandshakeServer) -> Self:
-        """From `State.game`."""
+        """The terrain of a `State.game`."""
         layers = (game.walkable_data, game.buildable_data, game.ground_height_data)
         walkable, buildable, height = (np.frombuffer(data, np.uint8).reshape(game.map_size[::-1]) for data in layers)
         return cls(walkable, buildable, height, tuple((x, y) for x, y in game.start_locations))
@@ -48,7 +48,7 @@ class Terrain:
 
 @dataclass(frozen=True)
 class Replay:
-    """Iterate over it for its frames, which are read from the file each time."""
+    """A replay file. Iterating over it yields its frames, and reads the file each time."""
 
     path: Path
     compressed: bool
@@ -64,7 +64,7 @@ class Replay:
         return self.frames()
 
     def frames(self, start: int = 0) -> Iterator[Frame]:
-        """Decoding begins at the last full frame before `start`."""
+        """Yields the frames from `start` on. Decoding begins at the last full frame before it."""
         interval, frame = self.keyframe or 1, Frame({}, {}, {})
         with _reading(self.path) as stream:
             stream.header()
@@ -133,7 +133,7 @@ class ReplayWriter:
             self._most_units[player] = max(self._most_units.get(player, 0), len(units))
 
     def save(self, path: str | os.PathLike[str], *, compressed: bool = True, force: bool = False) -> None:
-        """It replaces a file only if it saved that itself, or with `force`."""
+        """Writes the replay. An existing file is replaced only if this writer saved it, or with `force`."""
         file = Path(path).absolute()
         force = force or file in self._saved
         if os.path.lexists(file) and not force:

@@ -6,8 +6,8 @@ from pydantic import Field, field_validator, model_validator
 
 from sparring.core.errors import SparringError
 from sparring.games.common.options import ClientOptions
+from sparring.games.starcraft.battles import MAP_PIXELS, Scenario
 from sparring.games.starcraft.client import LONGEST_TIMEOUT_S, full_address
-from sparring.games.starcraft.scenario import MAP_PIXELS, Scenario
 from sparring.settings import Count, Number
 
 MOST_SERVERS = 256
@@ -31,9 +31,9 @@ class GameSettings(ClientOptions):
     setup: Literal["spawn", "map"] = "spawn"
     """Who sets up a battle on a server: the client, by killing and spawning units, or a micro map by itself."""
     timeout_s: Number = Field(default=10.0, gt=0, le=LONGEST_TIMEOUT_S)
-    """A server that is silent for this long loses its battle, and is called again."""
+    """If a server is silent for this long, its battle is aborted and the client reconnects."""
     give_up_s: Number = Field(default=60.0, ge=0)
-    """It is an error when all servers have been lost for this long. 0 means never."""
+    """The run fails when all servers have been down for this long. 0 means never."""
     computer: Literal["scripted", "focus_fire", "idle"] = "scripted"
     """How the served simulator plays a side that has no client."""
 
@@ -43,13 +43,13 @@ class GameSettings(ClientOptions):
 
     @property
     def addresses(self) -> list[list[str]]:
-        """Of each server's one or two players."""
+        """For each server, the addresses of its one or two players."""
         return _addresses(self.servers)
 
     def share(self, actor: int, actors: int) -> Self:
         if actors == 1 or not self.servers:
             return self
-        # The others' servers may be well, so an actor that has lost its own must not stop the run.
+        # Other actors' servers may still be up, so an actor that has lost its own must not stop the run.
         return super().share(actor, actors).model_copy(update={"give_up_s": 0.0})
 
     @field_validator("scenario")

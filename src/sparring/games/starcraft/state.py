@@ -1,4 +1,4 @@
-"""What a client knows, and how each reply changes it."""
+"""A client's state, and how each reply from the server updates it."""
 
 from dataclasses import dataclass, field, replace
 
@@ -27,7 +27,7 @@ KNOWN_TYPES = frozenset({
 
 @dataclass(frozen=True)
 class State:
-    """One moment. It never changes, so it may be kept."""
+    """The game after one reply. It is immutable, so it is safe to keep."""
 
     game: HandshakeServer  # the map and the players
     micro_battles: bool
@@ -53,7 +53,7 @@ class State:
 
     @property
     def enemy_id(self) -> int:
-        """In a game of two players."""
+        """The other player of a two-player game."""
         return 1 - self.game.player_id
 
     @property
@@ -101,7 +101,7 @@ def next_state(before: State, reply: Message) -> State:
 
 
 def _no_units(game: HandshakeServer) -> dict[int, tuple[Unit, ...]]:
-    """A frame leaves out a player who has none, but a script should be able to look any player up."""
+    """A frame omits a player with no units, but a script should be able to look any player up."""
     return {player.id: () for player in game.players}
 
 

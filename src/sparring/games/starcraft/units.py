@@ -1,6 +1,6 @@
 """The units that a battle can have, with no upgrades. Lengths are in pixels and times in frames.
 
-A unit's kind is its row of `KINDS`. The figures are BWAPI's, except `attack_frames`, which are estimates.
+A unit's kind is its row of `KINDS`. The numbers are BWAPI's, except `attack_frames`, which are estimates.
 """
 
 from typing import NamedTuple
@@ -25,7 +25,7 @@ class Kind(NamedTuple):
     speed: float
     sight: int
     reach: int  # of its weapons, between the edges of the two boxes
-    attack_frames: int  # for which a shot keeps it from moving
+    attack_frames: int  # it cannot move for this long after a shot
     ground_damage: int  # of each hit
     ground_damage_type: int
     ground_cooldown: int

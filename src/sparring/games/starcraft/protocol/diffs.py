@@ -1,4 +1,4 @@
-"""A frame as its differences from the one before."""
+"""Encodes and decodes a frame as its differences from the previous one."""
 
 from collections.abc import Sequence
 from itertools import chain, zip_longest
@@ -9,7 +9,7 @@ from sparring.games.starcraft.protocol.flat import MOST_PARTS, Long, inline
 from sparring.games.starcraft.protocol.frames import Action, Bullet, Frame, Order, Resources, Unit, UnitCommand
 
 _COMMAND = Unit._fields.index("command")
-# Each var id, and its field's place in a unit that is followed by the fields of its command.
+# Maps each of TorchCraft's var ids to an index into `[*unit, *unit.command]`.
 _PLACES = {
     **{number: Unit._fields.index("x") + number for number in range(10)},
     **{11 + number: Unit._fields.index("visible") + number for number in range(15)},
@@ -88,7 +88,7 @@ def make_diff(before: Frame, after: Frame) -> FrameDiff:
 
 
 def _wrapped(number: int) -> int:
-    """As 32-bit arithmetic leaves it."""
+    """Wraps to a signed 32-bit integer."""
     return (number + 2**31) % 2**32 - 2**31
 
 
@@ -96,13 +96,9 @@ def _changed(unit: Unit, diff: UnitDiff) -> Unit:
     if len(diff.var_ids) != len(diff.var_diffs) or len(diff.order_ids) != len(diff.order_diffs):
         raise BadMessageError(f"the diff of unit {diff.id} does not have one difference for each field that it names")
     replaced = (diff.order_size, diff.velocityX, diff.velocityY, diff.flags)
-    if not (diff.var_ids or diff.order_ids) and replaced == (
-        len(unit.orders),
-        unit.velocityX,
-        unit.velocityY,
-        unit.flags,
-    ):
-        return unit  # as most are in a full game
+    current = (len(unit.orders), unit.velocityX, unit.velocityY, unit.flags)
+    if not (diff.var_ids or diff.order_ids) and replaced == current:
+        return unit  # most units of a full game are unchanged
     values: list[Any] = [*unit, *unit.command]
     for number, change in zip(diff.var_ids, diff.var_diffs, strict=True):
         if number in _PLACES:
@@ -126,7 +122,7 @@ def _changed_orders(before: Sequence[Order], diff: UnitDiff) -> tuple[Order, ...
 
 
 def _changes(before: Unit | None, unit: Unit) -> UnitDiff:
-    """Every field of a new unit is named, as the original does."""
+    """The diff of one unit. For a new unit it lists every field, as TorchCraft's does."""
     start = before or Unit()
     old: list[Any] = [*start, *start.command]
     new: list[Any] = [*unit, *unit.command]

@@ -64,13 +64,13 @@ def encode(table: tuple) -> bytes:
 
 @dataclass
 class _Source:
-    """Many offsets may lead to the same large thing, so all that is read is paid for."""
+    """A buffer with a budget for reads. Many offsets can point at one large object, so its size is no bound."""
 
     data: bytes
     bytes_left: int
     parts_left: int = MOST_PARTS
 
-    def pay(self, size: int, parts: int) -> None:
+    def spend(self, size: int, parts: int) -> None:
         self.bytes_left -= size
         self.parts_left -= parts
         if self.bytes_left < 0:
@@ -84,7 +84,7 @@ class _Source:
         (count,) = _OFFSET(self.data, start - 4)
         if start + count * width > len(self.data):
             raise BadMessageError(f"it is cut short, or a vector's length, {count:,}, is wrong")
-        self.pay(count * width, count * parts_each)
+        self.spend(count * width, count * parts_each)
         return start, count
 
 

@@ -1,4 +1,4 @@
-"""What the game shows at one moment. Fields keep TorchCraft's names and order.
+"""A frame of the game and its units. Fields keep TorchCraft's names and order.
 
 Lengths are in walktiles of 8 pixels, unless a name says `pixel`. Velocities are in pixels a frame.
 """

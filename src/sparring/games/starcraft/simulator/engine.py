@@ -1,4 +1,4 @@
-"""The rules, compiled.
+"""The simulator's state and its rules, compiled by Numba. Lengths are in pixels and times in frames.
 
 All units choose from the same positions and all shots of a frame land together, so neither side is ever first.
 `units` is [U] `UNIT`, `battle` a `BATTLE`, and `queue` [LAG_FRAMES + 1, U] holds `ORDER`s by the frame they are due.
@@ -9,15 +9,57 @@ import math
 import numpy as np
 
 from sparring.compiling import DICE_SIDES, Record, compiler, roll, rule
-from sparring.games.starcraft import commands, moment, scenario
+from sparring.games.starcraft import battles, commands
 from sparring.games.starcraft import units as kinds
+from sparring.games.starcraft.battles import MAP_PIXELS, NOBODY
 from sparring.games.starcraft.commands import Result, UnitCommandType
-from sparring.games.starcraft.moment import NOBODY
 from sparring.games.starcraft.protocol import frames as protocol
 from sparring.games.starcraft.protocol.frames import WALKTILE, OrderType
-from sparring.games.starcraft.scenario import MAP_PIXELS
-from sparring.games.starcraft.simulator.records import LAG_FRAMES
-from sparring.games.starcraft.units import EXPLOSIVE, LARGE, ZERG
+from sparring.games.starcraft.units import EXPLOSIVE, KIND_FIELDS, KINDS, LARGE, ZERG
+
+LAG_FRAMES = 2  # from a command to its effect
+_LONG_AGO = -(2**30)
+_FIRST_COOLDOWN = 4  # a unit does not fire in the frame that it appears in
+
+# `goal` is where its order leads, `home` the other end of a patrol, and `aim` where it heads in this frame.
+_POINTS = ("", "velocity_", "goal_", "home_", "aim_")
+_FLOAT_FIELDS = (*(point + axis for point in _POINTS for axis in "xy"), "health", "shield")
+_INT_FIELDS = (
+    "kind",
+    "player",
+    "cooldown",
+    "rooted",  # attack frames left
+    "order",
+    "order_frame",
+    "target",  # a slot
+    "fires",  # in this frame
+    "walks",
+    "turn",  # 1 or -1: the way that it goes round what blocks it
+    "detour",  # frames for which it keeps to that way
+    "command_frame",
+    "hurt_frame",
+)
+# A slot with no health is free. Each unit has a copy of its kind's stats.
+UNIT = np.dtype(
+    [(name, np.float64) for name in _FLOAT_FIELDS] + [(name, np.int32) for name in _INT_FIELDS] + KIND_FIELDS,
+    align=True,
+)
+# `used` is the number of slots that may hold a unit.
+BATTLE = np.dtype([("dice", np.int64), ("frame", np.int32), ("used", np.int32)], align=True)
+
+
+def _new_units() -> np.ndarray:
+    units = np.zeros(len(KINDS), UNIT)
+    for name, _ in KIND_FIELDS:
+        units[name] = KINDS[name]
+    units["kind"], units["health"], units["shield"] = np.arange(len(KINDS)), KINDS["max_health"], KINDS["max_shield"]
+    units["order"], units["target"], units["cooldown"] = OrderType.PLAYER_GUARD, NOBODY, _FIRST_COOLDOWN
+    units["command_frame"] = units["hurt_frame"] = _LONG_AGO
+    return units
+
+
+NEW_UNITS = _new_units()  # by kind
+
 
 UNABLE_TO_HIT = Result.BWAPI_ERROR + 22
 _SHIELD_REGAIN, _ZERG_REGAIN = 7 / 256, 4 / 256
@@ -39,30 +81,29 @@ ORDER_OF_COMMAND = {
     UnitCommandType.STOP: _IDLE,
 }
 _ORDERS = np.array([ORDER_OF_COMMAND.get(command, _IDLE) for command in UnitCommandType])
-_compiled = compiler(__file__, commands, kinds, moment, protocol, scenario)
+_compiled = compiler(__file__, battles, commands, kinds, protocol)
 
 
 @_compiled
 def play(
-    units: np.ndarray, queues: np.ndarray, battles: np.ndarray, matches: np.ndarray, orders: np.ndarray, frames: int
+    units: np.ndarray, queues: np.ndarray, records: np.ndarray, matches: np.ndarray, orders: np.ndarray, frames: int
 ) -> None:
-    """Give each of these battles its `orders` [M, S], and play `frames`."""
+    """Gives each of these battles its `orders` [M, S], and plays `frames` frames."""
     for row, match in enumerate(matches):
+        own, queue, battle = units[match], queues[match], records[match]
         for slot in range(orders.shape[1]):
             order = orders[row, slot]
-            if order.type != _NO_COMMAND and units[match, slot].health > 0:
-                issue(
-                    units[match], queues[match], battles[match], slot, order, order.type == _ATTACK_COMMAND, LAG_FRAMES
-                )
+            if order.type != _NO_COMMAND and own[slot].health > 0:
+                issue(own, queue, battle, slot, order, order.type == _ATTACK_COMMAND, LAG_FRAMES)
         for _ in range(frames):
-            play_frame(units[match], queues[match], battles[match])
+            play_frame(own, queue, battle)
 
 
 @_compiled
 def issue(
     units: np.ndarray, queue: np.ndarray, battle: Record, slot: int, order: Record, protected: bool, delay: int
 ) -> int:
-    """Queue a command for a living unit, and return its `Result`."""
+    """Queues a command for a living unit, and returns its `Result`."""
     unit, is_attack = units[slot], order.type == _ATTACK_COMMAND
     if protected:
         is_fresh = unit.order == _ATTACK and battle.frame - unit.command_frame <= LAG_FRAMES + unit.extra_guard
@@ -84,11 +125,11 @@ def play_frame(units: np.ndarray, queue: np.ndarray, battle: Record) -> None:
         if unit.health > 0:
             _recover(unit)
             if due[slot].type != _NO_COMMAND:
-                _obey(unit, due[slot], battle.frame)
+                _apply_command(unit, due[slot], battle.frame)
             _aim(units, unit, battle.frame)
         due[slot].type = _NO_COMMAND
     # Whoever moves first gets a gap, so the order of moving is left to chance.
-    first, way = _roll(battle, max(len(units), 1)), 2 * _roll(battle, 2) - 1
+    first, way = _random_int(battle, max(len(units), 1)), 2 * _random_int(battle, 2) - 1
     for number in range(len(units)):
         _move(units, (first + way * number) % len(units), battle)
     for unit in units:
@@ -116,7 +157,7 @@ def is_free(units: np.ndarray, slot: int, x: float, y: float) -> bool:
 
 
 @rule
-def _roll(battle: Record, sides: int) -> int:
+def _random_int(battle: Record, sides: int) -> int:
     roll(battle)
     return battle.dice * sides // DICE_SIDES
 
@@ -135,18 +176,16 @@ def _gap(unit: Record, other: Record) -> float:
 
 @rule
 def _recover(unit: Record) -> None:
-    unit.cooldown, unit.rooted, unit.detour = (
-        max(unit.cooldown - 1, 0),
-        max(unit.rooted - 1, 0),
-        max(unit.detour - 1, 0),
-    )
+    unit.cooldown = max(unit.cooldown - 1, 0)
+    unit.rooted = max(unit.rooted - 1, 0)
+    unit.detour = max(unit.detour - 1, 0)
     unit.shield = min(unit.shield + _SHIELD_REGAIN, unit.max_shield)
     if unit.race == ZERG:
         unit.health = min(unit.health + _ZERG_REGAIN, unit.max_health)
 
 
 @rule
-def _obey(unit: Record, command: Record, frame: int) -> None:
+def _apply_command(unit: Record, command: Record, frame: int) -> None:
     unit.order, unit.order_frame = _ORDERS[command.type], frame
     unit.target = command.target if unit.order == _ATTACK else NOBODY
     unit.goal_x, unit.goal_y, unit.home_x, unit.home_y = command.x * WALKTILE, command.y * WALKTILE, unit.x, unit.y
@@ -154,7 +193,7 @@ def _obey(unit: Record, command: Record, frame: int) -> None:
 
 @rule
 def _aim(units: np.ndarray, unit: Record, frame: int) -> None:
-    """Find a target if it has none, and settle whether it fires."""
+    """Picks a target if the unit has none, and decides whether it fires or walks."""
     if unit.target != NOBODY:
         target = units[unit.target]
         if target.health <= 0 or (unit.order == _HOLD and _gap(unit, target) > unit.reach):
@@ -192,16 +231,16 @@ def _move(units: np.ndarray, slot: int, battle: Record) -> None:
         else:
             unit.order, unit.order_frame = _IDLE, battle.frame
     elif not is_clear:
-        _go_round(units, slot, across * scale, down * scale, battle)
+        _avoid_obstacle(units, slot, across * scale, down * scale, battle)
 
 
 @rule
-def _go_round(units: np.ndarray, slot: int, across: float, down: float, battle: Record) -> None:
-    """Take the least turn that is free, and then keep to that side, so as not to dither in front of a wall."""
+def _avoid_obstacle(units: np.ndarray, slot: int, across: float, down: float, battle: Record) -> None:
+    """Takes the smallest turn that is free, and keeps to that side, so that it does not oscillate at a wall."""
     unit = units[slot]
     is_settled = unit.detour > 0
     if not is_settled:
-        unit.turn = 2 * _roll(battle, 2) - 1
+        unit.turn = 2 * _random_int(battle, 2) - 1
     unit.detour = _DETOUR_FRAMES
     for turns in range(1, 6):
         for side in range(1 if is_settled else 2):
@@ -225,7 +264,7 @@ def _step(units: np.ndarray, slot: int, across: float, down: float) -> bool:
 @rule
 def _fire(unit: Record, target: Record, battle: Record) -> None:
     unit.fires, unit.rooted, target.hurt_frame = 0, unit.attack_frames, battle.frame
-    unit.cooldown = (unit.air_cooldown if target.flies else unit.ground_cooldown) + _roll(battle, 4) - 1
+    unit.cooldown = (unit.air_cooldown if target.flies else unit.ground_cooldown) + _random_int(battle, 4) - 1
     damage_type = unit.air_damage_type if target.flies else unit.ground_damage_type
     for _ in range(unit.hits):
         damage = float(unit.air_damage if target.flies else unit.ground_damage)

@@ -1,13 +1,13 @@
-"""Many simulated battles. Shapes: M battles, U slots for units."""
+"""A batch of simulated battles, and the backend that steps it in this process. Shapes: M battles, U slots for units."""
 
 import numpy as np
 
 from sparring.compiling import DICE_SIDES
+from sparring.games.common.phases import PhasedGame
+from sparring.games.starcraft.battles import NOBODY, ORDER, UNIT_STATE, PollResult, Scenario
 from sparring.games.starcraft.commands import UnitCommandType
-from sparring.games.starcraft.moment import NOBODY, ORDER, SEEN
-from sparring.games.starcraft.scenario import Scenario
 from sparring.games.starcraft.simulator import engine
-from sparring.games.starcraft.simulator.records import BATTLE, FRESH, LAG_FRAMES, UNIT
+from sparring.games.starcraft.simulator.engine import BATTLE, LAG_FRAMES, NEW_UNITS, UNIT
 
 
 class World:
@@ -18,16 +18,16 @@ class World:
         self.clear(np.arange(battles), np.zeros(battles, int))
 
     def clear(self, matches: np.ndarray, seeds: np.ndarray) -> None:
-        """What follows depends on the seeds, and not on what went before."""
+        """Empties these battles and reseeds them, so that nothing carries over."""
         self.units["health"][matches] = 0
         self.queues["type"][matches] = UnitCommandType.NONE
         self.battles["used"][matches] = 0
-        # Spread out, or small seeds would all roll alike at first.
+        # Scramble the seeds, or small ones would all give similar first draws.
         self.battles["dice"][matches] = 1 + seeds.astype(np.int64) * 2654435761 % (DICE_SIDES - 1)
 
     def deploy(self, matches: np.ndarray, seeds: np.ndarray, scenario: Scenario) -> None:
         self.clear(matches, seeds)
-        armies = np.tile(FRESH[scenario.kinds], (len(matches), 1))
+        armies = np.tile(NEW_UNITS[scenario.kinds], (len(matches), 1))
         positions = np.array([scenario.start_positions(seed) for seed in seeds.tolist()])
         armies["player"], armies["x"], armies["y"] = scenario.teams, positions[..., 0], positions[..., 1]
         self.units[matches, : armies.shape[1]] = armies
@@ -36,16 +36,39 @@ class World:
     def play(self, matches: np.ndarray, orders: np.ndarray, frames: int) -> None:
         engine.play(self.units, self.queues, self.battles, np.ascontiguousarray(matches, np.int64), orders, frames)
 
-    def moment(self, matches: np.ndarray, slots: int) -> np.ndarray:
+    def snapshot(self, matches: np.ndarray, slots: int) -> np.ndarray:
         units = self.units[matches, :slots]
         alive = units["health"] > 0
-        moment = np.zeros(units.shape, SEEN)
-        moment["kind"], moment["team"] = units["kind"], units["player"]
-        moment["target"] = np.where(alive, units["target"], NOBODY)
+        snapshot = np.zeros(units.shape, UNIT_STATE)
+        snapshot["kind"], snapshot["team"] = units["kind"], units["player"]
+        snapshot["target"] = np.where(alive, units["target"], NOBODY)
         for name in ("x", "y"):
-            moment[name] = np.rint(units[name]) * alive
+            snapshot[name] = np.rint(units[name]) * alive
         for name in ("health", "shield"):
-            moment[name] = np.ceil(units[name]) * alive
+            snapshot[name] = np.ceil(units[name]) * alive
         for name in ("velocity_x", "velocity_y", "cooldown"):
-            moment[name] = units[name] * alive
-        return moment
+            snapshot[name] = units[name] * alive
+        return snapshot
+
+
+class DirectBattles(PhasedGame):
+    def __init__(self, scenario: Scenario, slots: int, frames_per_step: int) -> None:
+        super().__init__(slots)
+        self._scenario, self._frames = scenario, frames_per_step
+        self._world = World(slots, len(scenario.kinds))
+
+    def start(self, matches: np.ndarray, seeds: np.ndarray, bots: np.ndarray, rated: np.ndarray) -> None:
+        if len(matches):
+            self._world.deploy(matches, seeds, self._scenario)
+            # Play one update, as a server does before a client first sees the units that it has spawned.
+            self.send(matches, np.zeros((len(matches), 0), ORDER))
+
+    def send(self, matches: np.ndarray, orders: np.ndarray) -> None:
+        self._world.play(matches, orders, self._frames)
+        self.phases.send(matches)
+
+    def poll(self, timeout: float) -> PollResult:
+        matches = self.phases.take_due()
+        return PollResult(
+            matches, self._world.snapshot(matches, len(self._scenario.kinds)), np.zeros(len(matches), bool)
+        )

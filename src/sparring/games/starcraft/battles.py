@@ -1,24 +1,56 @@
-"""Who fights, and from where. Seats are the units of team 0, then those of team 1. Lengths are in pixels."""
+"""A battle's scenario, its state and orders as arrays, and the backend that plays it. Shapes: M battles, S seats.
+
+Seats are the units of team 0, then those of team 1. Lengths are in pixels. A snapshot is [M, S] UNIT_STATE. It holds
+only what a TorchCraft frame holds, with the same rounding, so the simulator and a server give the same snapshots.
+"""
 
 import math
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from sparring.games.common.phases import Backend
 from sparring.games.starcraft.units import KINDS, NAMES
 from sparring.settings import suggest
 
 MAP_PIXELS = 2048
 LARGEST_ARMY = 32
+NOBODY = -1
 Point = tuple[int, int]
+# A dead unit keeps its kind and team, has NOBODY as its target, and is otherwise 0.
+UNIT_STATE = np.dtype(
+    [(name, np.float32) for name in ("x", "y", "velocity_x", "velocity_y", "health", "shield", "cooldown")]
+    + [(name, np.int32) for name in ("kind", "team", "target")]
+)
+# `type` is a `UnitCommandType`, and `x` and `y` are in walktiles. Attacks are sent as protected commands.
+ORDER = np.dtype([(name, np.int32) for name in ("type", "target", "x", "y")])
+
+
+class PollResult(NamedTuple):
+    matches: np.ndarray  # [M] slots
+    snapshot: np.ndarray  # [M, S]
+    failed: np.ndarray  # [M] bool: the battle's server failed, and its snapshot is empty
+
+
+class Battles(Backend, Protocol):
+    """The simulator or a pool of servers. After `start` or `send`, one later `poll` returns the battle."""
+
+    def start(self, matches: np.ndarray, seeds: np.ndarray, bots: np.ndarray, rated: np.ndarray) -> None:
+        """`bots` [M, 2] is the bot that plays the whole of each team, or NO_BOT."""
+
+    def send(self, matches: np.ndarray, orders: np.ndarray) -> None: ...
+
+    def poll(self, timeout: float) -> PollResult: ...
+
 
 _SHORT_NAMES = {"m": "marine", "w": "wraith", "zl": "zergling", "z": "zealot", "d": "dragoon"}
 # Where the maps m5v5_c_far.scm and dragoons_zealots.scm spawn their armies.
 _FAR_SPAWNS = ((640, 1104), (960, 1104))
 _SPAWNS = {"2d_3z": ((704, 1072), (928, 1072))}
-_UNIT_SHIFT, _ARMY_SHIFT = 6, (12, 32)  # the most that a start strays from the formation
+_UNIT_SHIFT, _ARMY_SHIFT = 6, (12, 32)  # the largest random offsets from the formation
 _GAP = 2 * _UNIT_SHIFT + 2
 
 
@@ -29,7 +61,7 @@ class Scenario:
 
     @classmethod
     def parse(cls, name: str, spawns: tuple[Point, Point] | None = None) -> "Scenario":
-        """Such as `2d_3z` for both sides, or `5m_vs_8zl`. Raises ValueError."""
+        """Parses a name such as `2d_3z` (both sides) or `5m_vs_8zl`. Raises ValueError."""
         sides = name.lower().split("_vs_")
         if len(sides) > 2:
             raise ValueError("a battle has two armies, as in 5m_vs_6m")
@@ -45,7 +77,7 @@ class Scenario:
 
     @cached_property
     def centre(self) -> np.ndarray:  # [2]
-        """Half way between the spawns. Team 1 sees the field turned half round this point."""
+        """The midpoint of the spawns. Team 1 sees the field rotated by 180 degrees about it."""
         return np.sum(self.spawns, axis=0) // 2
 
     @cached_property
