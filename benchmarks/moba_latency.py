@@ -51,7 +51,7 @@ def main():
                 trainer.send_signal(signal.SIGINT)
                 trainer.communicate()
         status, aborted = sparring("status", run), sum(row.get("play/aborted", 0) for row in metrics(run))
-    ms, lost = 1000 * np.array([seconds for seconds, _ in replies]), sum(bool(trouble) for _, trouble in replies)
+    ms, lost = 1000 * np.array([seconds for seconds, _ in replies]), sum(bool(problem) for _, problem in replies)
     print(
         f"{len(ms):,} requests ({len(ms) / arguments.seconds:.0f} a second), {lost} lost, {aborted:g} matches aborted"
     )

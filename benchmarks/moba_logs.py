@@ -40,10 +40,10 @@ def write_log(path, mode, hero, frames):
 def compare(path, hero, right, wrong):
     """The scripted hero is a function of what it sees, so the log also says what it really chose."""
     for match in matches_in(LogReader(path), 3):
-        layout, seat = match.sight.layout, hero - 27
-        frames = np.flatnonzero(match.sight.verdict.deciding[:-1, seat])
+        layout, seat = match.view.layout, hero - 27
+        frames = np.flatnonzero(match.view.outcome.deciding[:-1, seat])
         for chosen, inferred in zip(
-            scripted(match.sight, match.mask)[frames, seat], match.choices[frames, seat], strict=True
+            scripted(match.view, match.mask)[frames, seat], match.choices[frames, seat], strict=True
         ):
             (right if chosen == inferred else wrong)[describe(layout, chosen).split()[0]] += 1
 
@@ -63,7 +63,7 @@ def main():
             compare(log, hero, right, wrong)
             sparring("tool", "moba", "convert", log, "--hero", hero, "--out", recordings[-1])
         every = right + wrong
-        print(f"inferred rightly: {right.total() / every.total():.1%} of {every.total():,} actions")
+        print(f"inferred correctly: {right.total() / every.total():.1%} of {every.total():,} actions")
         print(", ".join(f"{kind} {right[kind] / total:.1%} of {total:,}" for kind, total in every.most_common()))
         sparring("clone", *recordings, "--out", folder / "clone.safetensors")
         for opponent in ("random", "scripted"):

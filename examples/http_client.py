@@ -30,7 +30,7 @@ def post(path, body, tries=240):
             if status not in (408, 429, 503):
                 sys.exit(error.read().decode())
             time.sleep(0.5)
-    sys.exit(f"nobody answers at {URL}")
+    sys.exit(f"no server answers at {URL}")
 
 
 def play():

@@ -35,7 +35,7 @@ def setups(game, seeds, bots=NO_BOT):
     return Setups(np.zeros(count, int), np.array(seeds), bots, np.zeros(count, bool))
 
 
-class Host:
+class FakeTrainer:
     """Plays the trainer's part for a game that is called, and keeps every step."""
 
     def __init__(self, table, choose, slots=4, bots=NO_BOT):
@@ -43,7 +43,7 @@ class Host:
         self.game = make_game({**table, "port": self.port}, slots)
         self.steps, self.requests = [], []
         self._choose, self._bots = choose, bots
-        self._callers = ThreadPoolExecutor(8)
+        self._clients = ThreadPoolExecutor(8)
         self.game.start(np.arange(slots), setups(self.game, range(slots), bots))
 
     def __enter__(self):
@@ -51,18 +51,18 @@ class Host:
 
     def __exit__(self, *_):
         self.game.close()
-        self._callers.shutdown()
+        self._clients.shutdown()
 
     def submit(self, *arguments, **more):
-        return self._callers.submit(request, self.port, *arguments, **more)
+        return self._clients.submit(request, self.port, *arguments, **more)
 
     def call(self, *arguments, **more):
         future = self.submit(*arguments, **more)
         while not future.done():
-            self.turn()
+            self.poll()
         return future.result()
 
-    def turn(self):
+    def poll(self):
         step = self.game.poll(0.001)
         self.requests += step.requests
         if len(step.matches):

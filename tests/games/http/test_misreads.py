@@ -15,9 +15,9 @@ import pytest
 from sparring.core.game import Status
 from sparring.games.http import server
 from sparring.games.http.bodies import Refusal
-from sparring.games.http.protocol import read_declaration, read_turn
+from sparring.games.http.protocol import read_declaration, read_step
 from tests.driving import ROOT, wait_until
-from tests.games.http.driving import Host, request
+from tests.games.http.driving import FakeTrainer, request
 
 SPEC = {"observations": {"x": 2, "map": [1, 2, 1]}, "actions": {"a": 3}, "teams": [0, 1]}
 TABLE = {"name": "http", "observations": {"x": 1}, "actions": {"a": 100}, "teams": [0, 1]}
@@ -25,7 +25,7 @@ TABLE = {"name": "http", "observations": {"x": 1}, "actions": {"a": 100}, "teams
 
 def read(x=(0, 0), pixels=(0, 0), legal=(0,), reward=0, **more):
     seat = {"observation": {"x": x, "map": pixels}, "legal": {"a": legal}, "reward": reward}
-    return read_turn(read_declaration(json.dumps(SPEC)).spec, json.dumps({"match": 1, "seats": [seat, None], **more}))
+    return read_step(read_declaration(json.dumps(SPEC)).spec, json.dumps({"match": 1, "seats": [seat, None], **more}))
 
 
 @pytest.mark.parametrize(
@@ -63,15 +63,15 @@ def test_what_has_one_meaning_is_honoured():
         assert read(legal=legal).masks[0]["a"].tolist() == mask
 
 
-def new_host(**settings):
+def new_trainer(**settings):
     """Each action is the count of steps so far."""
-    host = Host(TABLE | settings, lambda step: {"a": np.full(step.acting.shape, len(host.steps))}, slots=2)
-    return host
+    trainer = FakeTrainer(TABLE | settings, lambda step: {"a": np.full(step.acting.shape, len(trainer.steps))}, slots=2)
+    return trainer
 
 
 @pytest.fixture
-def host():
-    with new_host() as started:
+def trainer():
+    with new_trainer() as started:
         yield started
 
 
@@ -79,86 +79,86 @@ def body(x=0, rewards=(0, 0), **more):
     return {"match": "m", "seats": [{"observation": {"x": [x]}, "reward": rewards[0]}, {"reward": rewards[1]}], **more}
 
 
-def post(host, *arguments, **more):
+def post(trainer, *arguments, **more):
     """The first seat's action, or the status of a refusal."""
-    status, reply = host.call("POST", "/step", body(*arguments, **more))
+    status, reply = trainer.call("POST", "/step", body(*arguments, **more))
     return (reply["actions"][0] or {}).get("a") if status == 200 else status
 
 
-def paid(host):
-    return sum(step.rewards[:, 0].sum() for step in host.steps)
+def paid(trainer):
+    return sum(step.rewards[:, 0].sum() for step in trainer.steps)
 
 
-def test_equal_totals_are_a_draw_however_they_were_paid(host):
-    post(host, rewards=(0.1, 0.3))
-    post(host, rewards=(0.2, 0), status="terminated")
-    assert host.steps[-1].ranks.tolist() == [[0, 0]]
+def test_equal_totals_are_a_draw_however_they_were_paid(trainer):
+    post(trainer, rewards=(0.1, 0.3))
+    post(trainer, rewards=(0.2, 0), status="terminated")
+    assert trainer.steps[-1].ranks.tolist() == [[0, 0]]
 
 
-def test_a_numbered_step_is_played_once_and_in_order(host):
-    assert [post(host, step=0), post(host, step=0)] == [1, 1]
-    assert [post(host, rewards=(5, 0), step=1) for _ in range(2)] == [2, 2]
-    assert [post(host, step=number) for number in (0, 1, 3, None)] == [409] * 4
-    assert [post(host, rewards=(2, 0), step=2, status="terminated") for _ in range(2)] == [None, None]
-    assert [post(host, step=3), post(host, step=1, match="unknown")] == [410, 410]
-    assert (paid(host), host.statuses) == (7, [Status.RUNNING, Status.RUNNING, Status.TERMINATED])
-    assert post(host, step=0) == 4
+def test_a_numbered_step_is_played_once_and_in_order(trainer):
+    assert [post(trainer, step=0), post(trainer, step=0)] == [1, 1]
+    assert [post(trainer, rewards=(5, 0), step=1) for _ in range(2)] == [2, 2]
+    assert [post(trainer, step=number) for number in (0, 1, 3, None)] == [409] * 4
+    assert [post(trainer, rewards=(2, 0), step=2, status="terminated") for _ in range(2)] == [None, None]
+    assert [post(trainer, step=3), post(trainer, step=1, match="unknown")] == [410, 410]
+    assert (paid(trainer), trainer.statuses) == (7, [Status.RUNNING, Status.RUNNING, Status.TERMINATED])
+    assert post(trainer, step=0) == 4
 
 
-def test_steps_with_no_number_may_be_alike_but_a_match_ends_once(host):
-    assert [post(host, rewards=(1, 0)) for _ in range(3)] == [1, 2, 3]
-    assert [post(host, rewards=(1, 0), status="terminated") for _ in range(2)] == [None, None]
-    assert (paid(host), post(host)) == (4, 5)
+def test_steps_with_no_number_may_be_alike_but_a_match_ends_once(trainer):
+    assert [post(trainer, rewards=(1, 0)) for _ in range(3)] == [1, 2, 3]
+    assert [post(trainer, rewards=(1, 0), status="terminated") for _ in range(2)] == [None, None]
+    assert (paid(trainer), post(trainer)) == (4, 5)
 
 
 @pytest.mark.parametrize("trouble", ["hung up", "timed out", "still waiting"])
-def test_a_step_with_no_number_is_played_once_if_its_client_had_no_reply(host, monkeypatch, trouble):
-    post(host)
+def test_a_step_with_no_number_is_played_once_if_its_client_had_no_reply(trainer, monkeypatch, trouble):
+    post(trainer)
     again = body(1, (5, 0))
     monkeypatch.setattr(server, "ANSWER_TIMEOUT_S", 0.3 if trouble == "timed out" else 30)
-    with closing(http.client.HTTPConnection("127.0.0.1", host.port)) as first:
+    with closing(http.client.HTTPConnection("127.0.0.1", trainer.port)) as first:
         first.request("POST", "/step", json.dumps(again))
-        step = wait_until(lambda: news if len((news := host.game.poll(0.01)).matches) else None)
+        step = wait_until(lambda: polled if len((polled := trainer.game.poll(0.01)).matches) else None)
         if trouble == "hung up":
             first.close()
         elif trouble == "timed out":
             assert first.getresponse().status == 503
             monkeypatch.setattr(server, "ANSWER_TIMEOUT_S", 30)
         else:
-            retry = host.submit("POST", "/step", again)
-            wait_until(lambda: host.game.poll(0.01) and host.game._lobby._deferred)
-        assert request(host.port, "HEAD", "/")[0] == 200  # by now the server has seen all that came before
-        host.game.send(step.matches, {"default": {"a": np.full((1, 2), 42)}})
+            retry = trainer.submit("POST", "/step", again)
+            wait_until(lambda: trainer.game.poll(0.01) and trainer.game._router._deferred)
+        assert request(trainer.port, "HEAD", "/")[0] == 200  # by now the server has seen all that came before
+        trainer.game.send(step.matches, {"default": {"a": np.full((1, 2), 42)}})
         if trouble != "still waiting":
-            retry = host.submit("POST", "/step", again)
-        wait_until(lambda: host.turn() or retry.done())
-    assert (retry.result()[1]["actions"][0], len(host.steps)) == ({"a": 42}, 1)
-    assert post(host, 1, (5, 0)) == 2  # it has had its reply now
+            retry = trainer.submit("POST", "/step", again)
+        wait_until(lambda: trainer.poll() or retry.done())
+    assert (retry.result()[1]["actions"][0], len(trainer.steps)) == ({"a": 42}, 1)
+    assert post(trainer, 1, (5, 0)) == 2  # it has had its reply now
 
 
-def lose_the_match(host, how):
+def lose_the_match(trainer, how):
     if how == "expired":
-        host.game._lobby._expiry_s = 0
-        wait_until(lambda: time.sleep(0.01) or host.turn() or Status.ABORTED in host.statuses)
-        host.game._lobby._expiry_s = 60
+        trainer.game._router._expiry_s = 0
+        wait_until(lambda: time.sleep(0.01) or trainer.poll() or Status.ABORTED in trainer.statuses)
+        trainer.game._router._expiry_s = 60
     else:
-        host.game.abort(np.array([0]))
+        trainer.game.abort(np.array([0]))
 
 
 @pytest.mark.parametrize("how", ["expired", "dropped"])
-def test_a_match_that_is_gone_does_not_go_on_as_a_new_one(host, how):
-    post(host)
-    lose_the_match(host, how)
-    steps = len(host.steps)
-    assert [post(host, 1, (5, 0)), post(host, 1, (5, 0)), post(host, status="terminated")] == [410] * 3
-    assert "game.expiry_s" in host.call("POST", "/step", body(step=1))[1]["error"] and len(host.steps) == steps
-    assert post(host) == steps + 1  # its id may serve again
+def test_a_match_that_is_gone_does_not_go_on_as_a_new_one(trainer, how):
+    post(trainer)
+    lose_the_match(trainer, how)
+    steps = len(trainer.steps)
+    assert [post(trainer, 1, (5, 0)), post(trainer, 1, (5, 0)), post(trainer, status="terminated")] == [410] * 3
+    assert "game.expiry_s" in trainer.call("POST", "/step", body(step=1))[1]["error"] and len(trainer.steps) == steps
+    assert post(trainer) == steps + 1  # its id may serve again
 
 
-def test_a_client_that_always_opens_alike_gets_its_id_back(host):
-    post(host)
-    lose_the_match(host, "expired")
-    assert [post(host), post(host)] == [410, 3]
+def test_a_client_that_always_opens_alike_gets_its_id_back(trainer):
+    post(trainer)
+    lose_the_match(trainer, "expired")
+    assert [post(trainer), post(trainer)] == [410, 3]
 
 
 def test_the_example_client_survives_lost_replies_and_dropped_matches():
@@ -168,23 +168,25 @@ def test_the_example_client_survives_lost_replies_and_dropped_matches():
     class Lossy(BaseHTTPRequestHandler):
         def do_POST(self):
             sent.append(self.rfile.read(int(self.headers["Content-Length"])))
-            status, reply = (410, {}) if len(sent) == 2 else request(host.port, "POST", self.path, sent[-1])
+            status, reply = (410, {}) if len(sent) == 2 else request(trainer.port, "POST", self.path, sent[-1])
             text = json.dumps(reply).encode()
             if len(sent) != 3:  # that reply is lost, and the next is cut off
                 self.wfile.write(b"HTTP/1.0 %d OK\r\nContent-Length: %d\r\n\r\n" % (status, len(text)))
                 self.wfile.write(text[:3] if len(sent) == 4 else text)
 
     with (
-        Host(table, lambda step: {"take": np.zeros(step.acting.shape, int)}) as host,
+        FakeTrainer(table, lambda step: {"take": np.zeros(step.acting.shape, int)}) as trainer,
         HTTPServer(("127.0.0.1", 0), Lossy) as proxy,
     ):
         threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
         with subprocess.Popen([sys.executable, ROOT / "examples" / "http_client.py", str(proxy.server_port)]) as client:
             try:
-                wait_until(lambda: host.turn() or Status.TERMINATED in host.statuses)
+                wait_until(lambda: trainer.poll() or Status.TERMINATED in trainer.statuses)
             finally:
                 client.kill()
-                host.game.close()
+                trainer.game.close()
                 proxy.shutdown()
-    stones = [step.observations["default"]["stones"][step.acting].argmax() for step in host.steps if step.acting.any()]
+    stones = [
+        step.observations["default"]["stones"][step.acting].argmax() for step in trainer.steps if step.acting.any()
+    ]
     assert sent[2] == sent[3] == sent[4] and stones == list(range(stones[0], 0, -1))

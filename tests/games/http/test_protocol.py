@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from sparring.config.loading import resolve_config
 from sparring.core.game import Status
 from sparring.games.http.bodies import Refusal
-from sparring.games.http.protocol import read_declaration, read_turn
+from sparring.games.http.protocol import read_declaration, read_step
 from tests.driving import ROOT, wait_until
-from tests.games.http.driving import Host, is_alive, request
+from tests.games.http.driving import FakeTrainer, is_alive, request
 from tests.servers import free_port
 
 SPEC = {"observations": {"x": 2, "map": [1, 2, 1]}, "actions": {"a": 3}, "continuous": {"b": 1}, "teams": [0, 1]}
@@ -29,59 +29,59 @@ def last_legal(step):
 
 
 @pytest.fixture
-def host():
-    with Host({"name": "http", **SPEC}, last_legal, slots=2) as started:
+def trainer():
+    with FakeTrainer({"name": "http", **SPEC}, last_legal, slots=2) as started:
         yield started
 
 
-def step(host, *seats, match="m", **more):
-    return host.call("POST", "/step", {"match": match, "seats": seats, **more})
+def step(trainer, *seats, match="m", **more):
+    return trainer.call("POST", "/step", {"match": match, "seats": seats, **more})
 
 
-def test_a_match_from_its_first_step_to_its_last(host):
-    assert step(host, SEEN | {"legal": {"a": [0, 1]}}, None) == (200, {"actions": [{"a": 1, "b": [0.25]}, None]})
+def test_a_match_from_its_first_step_to_its_last(trainer):
+    assert step(trainer, SEEN | {"legal": {"a": [0, 1]}}, None) == (200, {"actions": [{"a": 1, "b": [0.25]}, None]})
     flat = {"observation": {"x": [3, 4], "map": [1, 2]}, "reward": 2}
-    assert step(host, {"reward": 5}, flat) == (200, {"actions": [None, {"a": 2, "b": [0.25]}]})
-    assert step(host, None, {"reward": 1}, status="terminated") == (200, {"actions": [None, None]})
-    first, second, last = host.steps
+    assert step(trainer, {"reward": 5}, flat) == (200, {"actions": [None, {"a": 2, "b": [0.25]}]})
+    assert step(trainer, None, {"reward": 1}, status="terminated") == (200, {"actions": [None, None]})
+    first, second, last = trainer.steps
     assert first.observations["default"]["map"][0, 0].tolist() == [[[7], [255]]]
     assert second.observations["default"]["x"][0, 1].tolist() == [3, 4]
-    assert [own.rewards[0, :, 0].tolist() for own in host.steps] == [[0, 0], [5, 2], [0, 1]]
+    assert [own.rewards[0, :, 0].tolist() for own in trainer.steps] == [[0, 0], [5, 2], [0, 1]]
     assert (last.status.tolist(), last.ranks.tolist()) == ([Status.TERMINATED], [[0, 1]])  # 5 against 3
 
 
-def test_a_step_may_carry_a_scene(host):
-    step(host, SEEN, None, scene="x.o")
-    assert host.game.scene(0).text == "x.o"
+def test_a_step_may_carry_a_scene(trainer):
+    step(trainer, SEEN, None, scene="x.o")
+    assert trainer.game.scene(0).text == "x.o"
     for scene in (["x"], "x" * 10_001):
-        status, reply = step(host, SEEN, None, scene=scene)
+        status, reply = step(trainer, SEEN, None, scene=scene)
         assert status == 400 and "a string of up to 10,000 characters" in reply["error"]
-    step(host, SEEN, None)
-    assert host.game.scene(0).text == ""
+    step(trainer, SEEN, None)
+    assert trainer.game.scene(0).text == ""
 
 
-def test_ranks_truncation_and_aborts(host):
+def test_ranks_truncation_and_aborts(trainer):
     for ending in ({"status": "truncated", "ranks": [9, 2.5]}, {"status": "aborted"}):
-        step(host, SEEN, SEEN)
-        step(host, SEEN, SEEN, **ending)
-    assert host.statuses == [Status.RUNNING, Status.TRUNCATED, Status.RUNNING, Status.ABORTED]
-    assert (host.steps[1].ranks.tolist(), host.steps[1].acting.any()) == ([[1, 0]], False)
-    assert [int(own.matches[0]) for own in host.steps] == [0, 0, 1, 1]  # the oldest offer comes first
+        step(trainer, SEEN, SEEN)
+        step(trainer, SEEN, SEEN, **ending)
+    assert trainer.statuses == [Status.RUNNING, Status.TRUNCATED, Status.RUNNING, Status.ABORTED]
+    assert (trainer.steps[1].ranks.tolist(), trainer.steps[1].acting.any()) == ([[1, 0]], False)
+    assert [int(own.matches[0]) for own in trainer.steps] == [0, 0, 1, 1]  # the oldest offer comes first
 
 
 def test_matches_are_limited_and_silent_ones_expire():
-    with Host({"name": "http", **SPEC, "expiry_s": 2}, last_legal, slots=1) as host:
-        assert [step(host, SEEN, None, match=match)[0] for match in (1, 2)] == [200, 429]
-        while Status.ABORTED not in host.statuses:
+    with FakeTrainer({"name": "http", **SPEC, "expiry_s": 2}, last_legal, slots=1) as trainer:
+        assert [step(trainer, SEEN, None, match=match)[0] for match in (1, 2)] == [200, 429]
+        while Status.ABORTED not in trainer.statuses:
             time.sleep(0.05)
-            host.turn()
-        assert step(host, SEEN, None, match=2)[0] == 200
+            trainer.poll()
+        assert step(trainer, SEEN, None, match=2)[0] == 200
 
 
-def test_a_spec_is_accepted_in_any_order_and_another_is_not(host):
+def test_a_spec_is_accepted_in_any_order_and_another_is_not(trainer):
     reordered = SPEC | {"protocol": 1, "observations": {"map": [1, 2, 1], "x": [2]}}
-    assert host.call("POST", "/spec", reordered) == (200, {"protocol": 1})
-    assert host.call("POST", "/spec", SPEC | {"teams": [0]})[0] == 409
+    assert trainer.call("POST", "/spec", reordered) == (200, {"protocol": 1})
+    assert trainer.call("POST", "/spec", SPEC | {"teams": [0]})[0] == 409
 
 
 @pytest.mark.parametrize(
@@ -106,9 +106,9 @@ def test_a_spec_is_accepted_in_any_order_and_another_is_not(host):
         ("/step", {"match": 1, "seats": [{"observation": {"x": [1, 2], "map": [1, 256]}}, None]}, "0 to 255"),
     ],
 )
-def test_a_mistake_is_named(host, path, body, says):
-    status, reply = host.call("POST", path, body)
-    assert (status, says in reply["error"], host.steps) == (400, True, []), reply
+def test_a_mistake_is_named(trainer, path, body, says):
+    status, reply = trainer.call("POST", path, body)
+    assert (status, says in reply["error"], trainer.steps) == (400, True, []), reply
 
 
 KEYS = st.sampled_from([*SPEC, "match", "seats", "status", "ranks", "observation", "legal", "reward", "x", "map", "a"])
@@ -124,7 +124,7 @@ def test_any_body_is_read_or_refused(key, junk, depth):
     spec, turn = read_declaration(json.dumps(SPEC)).spec, {"match": 1, "seats": [SEEN, None]}
     seat = SEEN | ({key: junk} if depth == 1 else {"observation": SEEN["observation"] | {key: junk}})
     with suppress(Refusal):
-        read = read_turn(spec, json.dumps(turn | ({"seats": [seat, None]} if depth else {key: junk})))
+        read = read_step(spec, json.dumps(turn | ({"seats": [seat, None]} if depth else {key: junk})))
         assert np.isfinite(read.rewards).all()
     with suppress(Refusal):
         assert read_declaration(json.dumps(SPEC | {key: junk})).spec.seats >= 1

@@ -8,9 +8,9 @@ from sparring.core.game import NO_BOT, Status
 from sparring.games.moba.history import matches_in
 from sparring.games.moba.protocol.frames import read_frame
 from sparring.games.moba.settings import GameSettings
-from sparring.games.moba.simulator.arena import Arena
+from sparring.games.moba.simulator.game import SimulatedGame
 from sparring.games.registry import make_game
-from tests.games.http.driving import Host, setups
+from tests.games.http.driving import FakeTrainer, setups
 
 HOLD, RETREAT = 48, 49
 RESTART = [{"hero_id": "27", "action": "RESTART"}]
@@ -40,8 +40,8 @@ def frame(tick, content=None, battle=7):
     return {"wldstatic": {"ID": battle}, "wldruntime": {"State": 1, "tick": tick}, **(content or {})}
 
 
-def blow(attacker, target, damage, slot=0):
-    return {"atker": attacker, "tgt": target, "dmg": damage, "skillslot": slot}
+def damage(attacker, target, amount, slot=0):
+    return {"atker": attacker, "tgt": target, "dmg": amount, "skillslot": slot}
 
 
 def match_of(*contents, reward_delay=1):
@@ -64,8 +64,8 @@ def always(choice):
     return lambda step: {"action": np.full(step.acting.shape, choice)}
 
 
-def moba_host(choose=None, slots=4, bots=NO_BOT, **settings):
-    return Host({"name": "moba", "simulator": False, **settings}, choose or always(HOLD), slots, bots)
+def moba_trainer(choose=None, slots=4, bots=NO_BOT, **settings):
+    return FakeTrainer({"name": "moba", "simulator": False, **settings}, choose or always(HOLD), slots, bots)
 
 
 def play_directly(table, seeds, choose, bots=NO_BOT):
@@ -79,9 +79,9 @@ def play_directly(table, seeds, choose, bots=NO_BOT):
     return steps
 
 
-def play_over_http(host, seed, **settings):
+def play_over_http(trainer, seed, **settings):
     """One match of the simulator, with a request for each frame."""
-    arena = Arena(GameSettings(**settings), [6442537685409333250])
-    sent = arena.begin(0, seed)
-    while not (instructions := arena.read(0, host.call("GET", "/", sent)[1]["cmd"])).restart:
-        (sent,) = arena.advance(np.array([0]), [instructions])
+    game = SimulatedGame(GameSettings(**settings), [6442537685409333250])
+    sent = game.begin(0, seed)
+    while not (instructions := game.read(0, trainer.call("GET", "/", sent)[1]["cmd"])).restart:
+        (sent,) = game.advance(np.array([0]), [instructions])

@@ -93,5 +93,5 @@ def test_any_frame_is_read_or_refused(content):
 def test_whatever_is_read_gives_finite_steps_and_legal_choices(deltas):
     frames = [read_frame(json.dumps(frame(528 * (n + 1), own))) for n, own in enumerate([lane(), *deltas])]
     (match,) = matches_in(frames, 1)
-    assert np.abs(match.observations).max() < 1e12 > np.abs(match.sight.verdict.rewards).max()
+    assert np.abs(match.observations).max() < 1e12 > np.abs(match.view.outcome.rewards).max()
     assert np.take_along_axis(match.mask, match.choices[:, :, None], 2).all()

@@ -10,7 +10,7 @@ from sparring.games.common.recordings import Recording
 from sparring.games.moba.bots import scripted
 from sparring.games.moba.history import matches_in
 from sparring.games.moba.protocol.logs import LogReader, LogWriter
-from sparring.games.moba.referee import LANE_WEIGHTS
+from sparring.games.moba.rules import LANE_WEIGHTS
 from tests.games.moba.driving import (
     HOLD,
     MINION,
@@ -18,12 +18,12 @@ from tests.games.moba.driving import (
     RIVAL,
     at,
     at_random,
-    blow,
+    damage,
     frame,
     hero,
     lane,
     match_of,
-    moba_host,
+    moba_trainer,
     play_over_http,
     unit,
 )
@@ -70,48 +70,50 @@ def test_waiting_for_the_next_swing_is_attacking():
     assert match_of(cooling, {}, began(10101, defer=40), {}).choices[0, 0] == MINION + 1
 
 
-def test_a_person_is_shown_three_frames_late_and_is_sent_no_commands():
-    last_hit = {"41": {"hp": 0}, "dmginfos": [blow(27, 41, 30)]}
+def test_a_person_is_reported_three_frames_late_and_is_sent_no_commands():
+    last_hit = {"41": {"hp": 0}, "dmginfos": [damage(27, 41, 30)]}
     contents = [CROWD, began(10101, defer=41) | last_hit, {"27": {"pos": at(2000, 1500)}}, {}, {}, {"15": {"hp": 0}}]
-    with moba_host(person=27) as host:
-        replies = [host.call("GET", "/", frame(528 * (n + 1), own))[1]["cmd"] for n, own in enumerate(contents)]
+    with moba_trainer(person=27) as trainer:
+        replies = [trainer.call("GET", "/", frame(528 * (n + 1), own))[1]["cmd"] for n, own in enumerate(contents)]
     assert {command["hero_id"] for reply in replies[:-1] for command in reply} == {"28"}
-    assert [step.acting[0].tolist() for step in host.steps] == [[False, True]] * 3 + [[True, True]] * 2 + [[False] * 2]
-    shown = host.steps[3:5]
-    assert [step.taken.seats[0].tolist() for step in shown] == [[True, False]] * 2
-    assert [step.taken.actions["default"]["action"][0, 0] for step in shown] == [MINION, 6]
-    for step, seen in zip(shown, match_of(*contents).observations, strict=False):
+    assert [step.acting[0].tolist() for step in trainer.steps] == [[False, True]] * 3 + [[True, True]] * 2 + [
+        [False] * 2
+    ]
+    delayed = trainer.steps[3:5]
+    assert [step.taken.seats[0].tolist() for step in delayed] == [[True, False]] * 2
+    assert [step.taken.actions["default"]["action"][0, 0] for step in delayed] == [MINION, 6]
+    for step, seen in zip(delayed, match_of(*contents).observations, strict=False):
         assert np.array_equal(step.observations["default"]["state"][0, 0], seen[0])
     weights = np.array(list(LANE_WEIGHTS.values()))
-    assert [step.rewards[0, 0] @ weights for step in host.steps] == pytest.approx([0, 0, 0, 0, 0.0025, 10])
-    assert host.statuses[-1] == Status.TERMINATED
+    assert [step.rewards[0, 0] @ weights for step in trainer.steps] == pytest.approx([0, 0, 0, 0, 0.0025, 10])
+    assert trainer.statuses[-1] == Status.TERMINATED
 
 
 def test_a_person_keeps_the_rewards_of_the_last_frames_before_the_time_limit():
-    contents = [CROWD, {}, {}, {}, began(10101, defer=41) | {"41": {"hp": 0}, "dmginfos": [blow(27, 41, 30)]}]
-    with moba_host(person=27, time_limit_s=2.6) as host:
+    contents = [CROWD, {}, {}, {}, began(10101, defer=41) | {"41": {"hp": 0}, "dmginfos": [damage(27, 41, 30)]}]
+    with moba_trainer(person=27, time_limit_s=2.6) as trainer:
         for n, own in enumerate(contents):
-            host.call("GET", "/", frame(528 * (n + 1), own))
-    last = host.steps[-1]
+            trainer.call("GET", "/", frame(528 * (n + 1), own))
+    last = trainer.steps[-1]
     assert (last.status[0], last.rewards[0, 0, list(LANE_WEIGHTS).index("gold")]) == (Status.TRUNCATED, 25)
     assert np.array_equal(last.observations["default"]["state"][0, 0], match_of(*contents).observations[-1, 0])
 
 
 @pytest.fixture(scope="module")
 def played(tmp_path_factory):
-    """The raw log of a match in which the scripted hero stands in for a person, and the steps that were shown."""
+    """The raw log of a match in which the scripted hero stands in for a person, and the game's steps."""
     path = tmp_path_factory.mktemp("logs") / "raw.log"
-    with moba_host(at_random(), person=28, log=str(path)) as host:
-        play_over_http(host, 3, person=28)
-    return path, host.steps
+    with moba_trainer(at_random(), person=28, log=str(path)) as trainer:
+        play_over_http(trainer, 3, person=28)
+    return path, trainer.steps
 
 
 def test_the_scripted_heros_actions_are_inferred_alike_live_and_from_the_log(played):
     path, steps = played
     (match,) = matches_in(LogReader(path), 3)
-    frames = np.flatnonzero(match.sight.verdict.deciding[:, 1])
+    frames = np.flatnonzero(match.view.outcome.deciding[:, 1])
     assert len(frames) > 100
-    assert (match.choices == scripted(match.sight, match.mask))[frames, 1].mean() >= 0.9
+    assert (match.choices == scripted(match.view, match.mask))[frames, 1].mean() >= 0.9
     live = [step.taken.actions["default"]["action"][0, 1] for step in steps if step.acting[0, 1]]
     assert live == match.choices[frames, 1].tolist()[: len(live)]
     assert len(live) >= len(frames) - 3
@@ -134,21 +136,23 @@ def test_a_log_becomes_a_recording_to_clone_from(played, cli, tmp_path):
 
 LINES = [
     f"2018-01-02 03:04:05 -- {json.dumps(frame(528 * (n + 1), content))}"
-    for n, content in enumerate([CROWD, began(10101, defer=41) | {"41": {"hp": 0}, "dmginfos": [blow(27, 41, 30)]}, {}])
+    for n, content in enumerate(
+        [CROWD, began(10101, defer=41) | {"41": {"hp": 0}, "dmginfos": [damage(27, 41, 30)]}, {}]
+    )
 ]
 CLEAN = "\n".join(LINES) + "\n"
 
 
-def shown(cli, path, data, *flags):
+def show(cli, path, data, *flags):
     path.write_bytes(data)
     return cli("tool", "moba", "show", path, *flags)
 
 
 def test_a_log_is_shown_as_merged_states_with_actions_and_rewards(cli, tmp_path):
-    first, second, third = shown(cli, tmp_path / "log", CLEAN.encode(), "--json")["frames"]
+    first, second, third = show(cli, tmp_path / "log", CLEAN.encode(), "--json")["frames"]
     assert first["heroes"]["27"] == {"action": "attack minion1", "rewards": {"gold": 0.0025}}
     assert (second["units"]["41"]["hp"], second["units"]["41"]["cfgID"], "41" in third["units"]) == (0, 911, False)
-    text = shown(cli, tmp_path / "log", CLEAN.encode(), "--frames", 1)
+    text = show(cli, tmp_path / "log", CLEAN.encode(), "--frames", 1)
     assert " ".join(text.splitlines()[1].split()) == "27 at (2000, 0) hp 1000/1000 gold 0 attack minion1 gold +0.0025"
 
 
@@ -165,18 +169,19 @@ def test_a_log_is_shown_as_merged_states_with_actions_and_rewards(cli, tmp_path)
         ("2018-01-02 03:04:05 -- save\n" + CLEAN).encode(),
         CLEAN.replace("\n", "  # a note\n").encode(),
         codecs.BOM_UTF16_BE + CLEAN.replace("\n", "\r\n").encode("utf-16-be"),
+        bytes(4) + CLEAN.encode(),  # zero bytes, as a crash can leave, do not make it UTF-32
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_messy_log_reads_like_a_clean_one(cli, tmp_path, data):
-    assert shown(cli, tmp_path / "día 1.log", data, "--json") == shown(cli, tmp_path / "log", CLEAN.encode(), "--json")
+    assert show(cli, tmp_path / "día 1.log", data, "--json") == show(cli, tmp_path / "log", CLEAN.encode(), "--json")
 
 
 def test_what_cannot_be_read_is_named(cli, tmp_path):
     path = tmp_path / "log"
     assert "cannot read" in cli("tool", "moba", "show", path, code=2)
-    assert shown(cli, path, f"{LINES[0][:50]}\n{CLEAN}".encode(), "--json")["skipped_lines"] == 1
-    assert shown(cli, path, (CLEAN.rstrip()[:-1] + ",}").encode(), "--json")["skipped_lines"] == 1  # whole, but wrong
+    assert show(cli, path, f"{LINES[0][:50]}\n{CLEAN}".encode(), "--json")["skipped_lines"] == 1
+    assert show(cli, path, (CLEAN.rstrip()[:-1] + ",}").encode(), "--json")["skipped_lines"] == 1  # whole, but wrong
     path.write_text("no\nframes\n")
     assert "has no frame" in cli("tool", "moba", "show", path, code=2)
 

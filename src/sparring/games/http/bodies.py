@@ -1,6 +1,6 @@
-"""From a request's bytes to plain data, or to a refusal that says what is wrong."""
+"""Decodes a request's body as JSON, or raises a `Refusal` that says what is wrong."""
 
-import codecs
+import json
 import reprlib
 from http import HTTPStatus
 from typing import Any
@@ -11,18 +11,22 @@ from sparring.core.errors import SparringError
 
 
 class Refusal(SparringError):
-    """The caller gets the status, and the message as `{"error": ...}`."""
+    """A rejected request. The client gets `status`, and the message as `{"error": ...}`."""
 
     def __init__(self, message: str, status: HTTPStatus = HTTPStatus.BAD_REQUEST) -> None:
         super().__init__(message)
         self.status = status
 
 
+def encoding_of(data: bytes) -> str:
+    """UTF-16 if the data starts with its byte-order mark, and otherwise UTF-8."""
+    return json.detect_encoding(data[:3])  # given a fourth byte, it would also guess from zero bytes
+
+
 def text_of(body: bytes) -> str:
-    """Without a byte-order mark, or white space at either end."""
-    wide = body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    """Decodes a body, and strips its byte-order mark and surrounding white space."""
     try:
-        return body.decode("utf-16" if wide else "utf-8-sig").strip()
+        return body.decode(encoding_of(body)).strip()
     except UnicodeDecodeError:
         raise Refusal("the body is neither UTF-8 nor UTF-16; send UTF-8") from None
 
@@ -39,9 +43,9 @@ def json_object(text: str) -> dict[str, Any]:
 
 def as_object(value: Any, what: str) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise wrong(what, value, "a JSON object")
+        raise invalid(what, value, "a JSON object")
     return value
 
 
-def wrong(what: str, value: Any, wanted: str) -> Refusal:
+def invalid(what: str, value: Any, wanted: str) -> Refusal:
     return Refusal(f"{what} is {'missing' if value is None else reprlib.repr(value)}; it must be {wanted}")

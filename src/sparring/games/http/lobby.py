@@ -1,4 +1,4 @@
-"""Seats the matches that call in the slots that the trainer offers. Any game that calls over HTTP can stand on it."""
+"""Routes each HTTP client's match to a slot that the trainer offers. Any game that calls over HTTP can use it."""
 
 import time
 from collections import OrderedDict
@@ -13,8 +13,8 @@ from sparring.games.http.options import ServerOptions
 from sparring.games.http.server import Call, MessageT, Reply, Server
 
 
-class Lobby(Generic[MessageT]):
-    """A match is known by a key of the caller's choice. Its call is held while the trainer chooses its actions."""
+class MatchRouter(Generic[MessageT]):
+    """A match is identified by a key that its client chooses. Its call is held while the trainer picks actions."""
 
     def __init__(self, options: ServerOptions, slots: int, readers: Mapping[str, Callable[[str], MessageT]]) -> None:
         self.server = Server(options, readers)
@@ -24,19 +24,19 @@ class Lobby(Generic[MessageT]):
         self._offers: OrderedDict[int, None] = OrderedDict()  # oldest first, so that the league's pairings rotate
         self._slots: dict[str, int] = {}
         self._keys: dict[int, str] = {}
-        self._answered_at: OrderedDict[int, float] = OrderedDict()  # of slots whose turn it is to call, oldest first
+        self._answered_at: OrderedDict[int, float] = OrderedDict()  # slots that await a call, oldest first
         self._held: dict[int, Call[MessageT]] = {}
         self._deferred: list[Call[MessageT]] = []
-        self._has_news = False  # for a call that was deferred
+        self._should_retry = False  # something has changed that may let a deferred call through
 
     def offer(self, slots: Iterable[int]) -> None:
         self._offers.update(dict.fromkeys(slots))
-        self._has_news = True
+        self._should_retry = True
 
     def calls(self, timeout_s: float) -> list[Call[MessageT]]:
-        """Each must be answered, held or deferred."""
+        """Returns the deferred calls and the new ones. Each must be answered, held or deferred."""
         deferred, self._deferred = [call for call in self._deferred if call.is_open], []
-        hurry, self._has_news = bool(deferred) and self._has_news, False
+        hurry, self._should_retry = bool(deferred) and self._should_retry, False
         return deferred + self.server.take(0 if hurry else timeout_s, len(self._answered_at))
 
     def slot_of(self, key: str) -> int | None:
@@ -49,8 +49,8 @@ class Lobby(Generic[MessageT]):
         """Whether this match's previous call is still held."""
         return self._slots.get(key) in self._held
 
-    def seat(self, key: str, call: Call[MessageT]) -> int | None:
-        """A slot for a new match. If there is none, the call has been refused, or deferred until the next offer."""
+    def assign_slot(self, key: str, call: Call[MessageT]) -> int | None:
+        """Returns a slot for a new match. If there is none, it refuses the call or defers it until the next offer."""
         if len(self._slots) >= self._slot_count:
             text = f"{self._slot_count} matches are running, which is the limit; wait, or raise game.max_matches"
             self.server.answer(call, Refusal(text, HTTPStatus.TOO_MANY_REQUESTS))
@@ -76,10 +76,10 @@ class Lobby(Generic[MessageT]):
         if slot not in self._held:
             raise GameError(f"actions came for match {slot}, which is not waiting for them; send once after each poll")
         self.server.answer(self._held.pop(slot), reply)
-        self._answered_at[slot], self._has_news = time.monotonic(), True
+        self._answered_at[slot], self._should_retry = time.monotonic(), True
 
     def answer_again(self, slot: int, call: Call[MessageT], reply: Reply) -> None:
-        """For a call that repeats the last. Its match is not silent."""
+        """Answers a retry of the last call, and restarts the match's expiry timer."""
         self.hold(slot, call)
         self.reply(slot, reply)
 
@@ -91,7 +91,7 @@ class Lobby(Generic[MessageT]):
             del self._slots[self._keys.pop(slot)]
 
     def expire(self) -> dict[int, str]:
-        """Releases the slots of silent matches, and gives their keys. Call it after the calls have been dealt with."""
+        """Releases the slots of silent matches, and returns their keys. Call it after handling the calls."""
         silent, limit = {}, time.monotonic() - self._expiry_s
         while self._answered_at and next(iter(self._answered_at.values())) < limit:
             slot = next(iter(self._answered_at))

@@ -36,26 +36,26 @@ class ServerOptions(GameOptions):
         return REAL_GAME
 
     def required_token(self, port: int) -> str:
-        """What callers must show, or "" if nothing. One that had to be made is printed, with the address."""
+        """The token that clients must send, or "" for none. A generated token is printed with the address."""
         if token() or self.allow_anyone or is_loopback(self.host):
             return token()
         _print_once(url_of(self.host, port or "PORT"))
         return _made_token()
 
     def prepare_to_play(self) -> dict[str, str]:
-        """An actor must not make the token: it prints to a log file, and its replacement would make another."""
+        """Passes the token to the actors. An actor would print its own to a log file, and change it on a restart."""
         required = self.required_token(self.port) if self.played_on() == REAL_GAME else ""
         return {TOKEN_VARIABLE: required} if required else {}
 
 
 def environment_for(table: Mapping[str, Any]) -> dict[str, str]:
-    """For workers that print to log files, and have these keys of their own in a game that is not known yet."""
+    """The token's environment for workers, from their own `[game]` keys. Their game need not be known yet."""
     own = {key: value for key, value in table.items() if key in ServerOptions.model_fields}
     return parse_settings(ServerOptions, own, "game.").prepare_to_play() if "host" in own else {}
 
 
 def token() -> str:
-    """The user's own, or "". It is no setting, because settings are stored."""
+    """The user's token, or "". It comes from the environment, because settings are stored."""
     return os.environ.get(TOKEN_VARIABLE, "").strip()
 
 
@@ -63,11 +63,11 @@ def url_of(host: str, port: int | str) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-_made_token = cache(new_token)  # one a process, since a server may be opened several times for the same callers
+_made_token = cache(new_token)  # one per process, since a server may reopen for the same clients
 
 
 @cache
 def _print_once(url: str) -> None:
-    """Not through `logging`, whose lines are stored."""
+    """Prints the token. It bypasses `logging`, because log lines are stored."""
     hint = f"set {TOKEN_VARIABLE} for one that outlasts this command"
     print(f"Callers need this token: {url}/?token={_made_token()} ({hint})", file=sys.stderr, flush=True)

@@ -1,4 +1,4 @@
-"""The bodies of the JSON protocol, checked against the spec. Shapes: S seats."""
+"""Parses the requests of the JSON protocol, and checks them against the spec. Shapes: S seats."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from sparring.core.errors import SparringError
 from sparring.core.game import Arrays, Status
 from sparring.core.spec import DEFAULT, GameSpec, Image, Input, View, dtype_of
 from sparring.core.trajectories import LARGEST_VALUE
-from sparring.games.http.bodies import Refusal, as_object, json_object, wrong
+from sparring.games.http.bodies import Refusal, as_object, invalid, json_object
 from sparring.games.http.settings import ClientDeclaration, Declaration
 from sparring.settings import parse_settings, suggest
 
@@ -20,12 +20,12 @@ _STATUSES = {status.name.lower(): status for status in Status}
 
 
 @dataclass(frozen=True)
-class Turn:
+class StepRequest:
     """One `POST /step`."""
 
     match: str
     number: int | None  # its place in the match, from 0
-    digest: int  # of the body
+    digest: int  # a hash of the body
     status: Status
     observations: dict[int, Arrays]  # by seat, for those that sent one
     masks: dict[int, Arrays]
@@ -46,22 +46,22 @@ def read_declaration(text: str) -> Declaration:
     return declaration
 
 
-def read_turn(spec: GameSpec, text: str) -> Turn:
+def read_step(spec: GameSpec, text: str) -> StepRequest:
     data, view = json_object(text), spec.views[DEFAULT]
     _require_known(data, ("match", "step", "seats", "status", "ranks", "scene"), "a step")
     match, number = data.get("match"), data.get("step")
     name = "running" if data.get("status") is None else data["status"]
     if type(match) not in (str, int) or len(str(match)) > LONGEST_ID:
-        raise wrong("match", match, f"an integer, or a string of up to {LONGEST_ID} characters")
+        raise invalid("match", match, f"an integer, or a string of up to {LONGEST_ID} characters")
     if number is not None and not _is_index(number, 2**53):
-        raise wrong("step", number, "a whole number: 0 for a match's first step, and then one more each time")
+        raise invalid("step", number, "a whole number: 0 for a match's first step, and then one more each time")
     if not isinstance(name, str) or name not in _STATUSES:
-        raise wrong("status", name, f"one of {', '.join(_STATUSES)}")
+        raise invalid("status", name, f"one of {', '.join(_STATUSES)}")
     status, seats = _STATUSES[name], data.get("seats")
     if seats is None and status == Status.ABORTED:
         seats = [None] * spec.seats
     if not isinstance(seats, list) or len(seats) != spec.seats:
-        raise wrong("seats", seats, f"a list of {spec.seats}, with an object or null for each seat")
+        raise invalid("seats", seats, f"a list of {spec.seats}, with an object or null for each seat")
     observations, masks, rewards = {}, {}, np.zeros(spec.seats)
     for seat, entry in enumerate(seats):
         place = f"seats[{seat}]"
@@ -76,9 +76,9 @@ def read_turn(spec: GameSpec, text: str) -> Turn:
     ranks = None if data.get("ranks") is None else _numbers(data["ranks"], (spec.teams,), "ranks")
     scene = "" if data.get("scene") is None else data["scene"]
     if not isinstance(scene, str) or len(scene) > LONGEST_SCENE:
-        raise wrong("scene", scene, f"a string of up to {LONGEST_SCENE:,} characters")
+        raise invalid("scene", scene, f"a string of up to {LONGEST_SCENE:,} characters")
     number = None if number is None else int(number)
-    return Turn(str(match), number, hash(text), status, observations, masks, rewards, ranks, scene)
+    return StepRequest(str(match), number, hash(text), status, observations, masks, rewards, ranks, scene)
 
 
 def _observation(view: View, value: Any, place: str) -> Arrays:
@@ -93,9 +93,9 @@ def _input(space: Input, value: Any, place: str) -> np.ndarray:
     array = _numbers(value, space.shape, place)
     pixels = np.rint(array)
     if not 0 <= array.min() <= array.max() <= 255:
-        raise wrong(place, value, "pixels from 0 to 255")
+        raise invalid(place, value, "pixels from 0 to 255")
     if pixels.max() <= 1 and (pixels != array).any():
-        raise wrong(place, value, "pixels from 0 to 255, not from 0 to 1; multiply them by 255 and round them")
+        raise invalid(place, value, "pixels from 0 to 255, not from 0 to 1; multiply them by 255 and round them")
     return pixels.astype(dtype_of(space))
 
 
@@ -111,13 +111,13 @@ def _masks(view: View, value: Any, place: str) -> Arrays:
 def _mask(choices: Any, size: int, place: str) -> np.ndarray:
     wanted = f"a list of at least one choice from 0 to {size - 1}, or a mask of {size} booleans, not all false"
     if not isinstance(choices, list) or not choices:
-        raise wrong(place, choices, wanted)
+        raise invalid(place, choices, wanted)
     if len(choices) == size and all(type(choice) is bool for choice in choices) and any(choices):
         return np.array(choices)
     if not all(_is_index(choice, size) for choice in choices):
-        raise wrong(place, choices, wanted)
+        raise invalid(place, choices, wanted)
     if max(choices) <= 1 and len(set(choices)) < len(choices):
-        raise wrong(place, choices, f"{wanted}. This looks like a mask of 0 and 1; send false and true")
+        raise invalid(place, choices, f"{wanted}. This looks like a mask of 0 and 1; send false and true")
     mask = np.zeros(size, bool)
     mask[np.array(choices, int)] = True
     return mask
@@ -128,7 +128,7 @@ def _is_index(value: Any, size: int) -> bool:
 
 
 def _numbers(value: Any, shape: tuple[int, ...], place: str, *, flags: bool = False) -> np.ndarray:
-    """Nested as `shape` is, or flat. With `flags`, false and true are 0 and 1."""
+    """Reads numbers that are flat or nested in `shape`. With `flags`, false and true are 0 and 1."""
     try:
         entries = np.array(value, object)  # as floats, NumPy would take strings and booleans too
         are_numbers = set(map(type, entries.ravel())) <= ({int, float, bool} if flags else {int, float})
@@ -137,7 +137,7 @@ def _numbers(value: Any, shape: tuple[int, ...], place: str, *, flags: bool = Fa
     array = entries.astype(float) if are_numbers else np.array(np.nan)
     if array.shape not in (shape, (math.prod(shape),)) or not np.abs(array).max() <= LARGEST_VALUE:
         wanted = f"numbers in the shape {list(shape)}" if shape else "a number"
-        raise wrong(place, value, f"{wanted}, within {LARGEST_VALUE:g} of 0")
+        raise invalid(place, value, f"{wanted}, within {LARGEST_VALUE:g} of 0")
     return array.reshape(shape)
 
 

@@ -54,7 +54,7 @@ class Declaration(Settings):
 
     @property
     def spec(self) -> GameSpec:
-        """Names are sorted, because many languages do not keep the order of an object's keys."""
+        """The declared game. Names are sorted, because many languages do not keep the order of an object's keys."""
         inputs = {name: _input(shape) for name, shape in sorted(self.observations.items())}
         choices = {name: Categorical(size) for name, size in sorted(self.actions.items())}
         numbers = {name: Continuous(size) for name, size in sorted(self.continuous.items())}

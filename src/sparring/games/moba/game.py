@@ -11,19 +11,15 @@ from sparring.core.scene import Sketch, Stage
 from sparring.core.spec import DEFAULT, Categorical, GameSpec, Mode, Vector, View
 from sparring.games.common.paths import require_writable_file
 from sparring.games.common.phases import BackedGame
-from sparring.games.moba import actions, autopilot, drawing
-from sparring.games.moba.battles import Battles, News
+from sparring.games.moba import actions, drawing
 from sparring.games.moba.bots import scripted
-from sparring.games.moba.facts import FIRST_HERO_ID
-from sparring.games.moba.inference import FRAMES_NEEDED
-from sparring.games.moba.moment import Moment
+from sparring.games.moba.constants import FIRST_HERO_ID
+from sparring.games.moba.inference import FRAMES_NEEDED, PersonTracker
 from sparring.games.moba.observation import observe, size_of, state_of, state_size_of
-from sparring.games.moba.person import Follower
-from sparring.games.moba.referee import LIVES, Referee, weights_of
+from sparring.games.moba.rules import LIVES, MatchRules, weights_of
 from sparring.games.moba.settings import GameSettings
-from sparring.games.moba.sight import Sight
-
-__all__ = ["GameSettings", "make"]
+from sparring.games.moba.snapshot import Battles, PollResult, Snapshot
+from sparring.games.moba.view import AgentView
 
 
 def make(target: str, settings: GameSettings, slots: int) -> Game:
@@ -44,11 +40,6 @@ def spec_of(settings: GameSettings) -> GameSpec:
     )
 
 
-def referee_for(settings: GameSettings, slots: int) -> Referee:
-    delay = max(settings.reward_delay, FRAMES_NEEDED if settings.person else 0)
-    return Referee(settings.layout, slots, settings.time_limit_s, delay)
-
-
 class Moba(BackedGame[Battles]):
     def __init__(self, settings: GameSettings, slots: int) -> None:
         if settings.simulator and (settings.person or settings.log):
@@ -56,15 +47,16 @@ class Moba(BackedGame[Battles]):
         super().__init__(slots)
         self.spec = spec_of(settings)
         self._settings, self._layout = settings, settings.layout
-        self._referee = referee_for(settings, slots)
-        self._follower = Follower(self._layout, slots, settings.person) if settings.person else None
+        delay = max(settings.reward_delay, FRAMES_NEEDED if settings.person else 0)
+        self._rules = MatchRules(self._layout, slots, settings.time_limit_s, delay)
+        self._person = PersonTracker(self._layout, slots, settings.person) if settings.person else None
         self._bots = np.zeros((slots, self._layout.heroes), bool)
-        self._moments = Moment.empty(self._layout, slots)  # of matches that are not in the last poll
+        self._snapshots = Snapshot.empty(self._layout, slots)  # of matches that are not in the last poll
         nobody = np.zeros(0, int)
-        self._no_news = News(nobody, self._moments[nobody], nobody)
-        self._verdicts = self._referee.judge(nobody, self._no_news.moment).blank(slots)
-        self._latest: tuple[np.ndarray, Sight, np.ndarray] | None = None  # the last poll's matches, sight and mask
-        self._quiet = self._step_of(self._no_news)
+        self._empty_result = PollResult(nobody, self._snapshots[nobody], nobody)
+        self._outcomes = self._rules.step(nobody, self._empty_result.snapshot).blank(slots)
+        self._latest: tuple[np.ndarray, AgentView, np.ndarray] | None = None  # the last poll's matches, view and mask
+        self._empty_step = self._step_of(self._empty_result)
 
     def check_files(self) -> None:
         require_writable_file("game.log", self._settings.log)
@@ -74,113 +66,114 @@ class Moba(BackedGame[Battles]):
             raise GameError("the MOBA has one mode at a time, and one bot")
         self._bots[matches] = setups.bots != NO_BOT
         self.phases.start(matches)
-        self._referee.begin(matches)
+        self._rules.reset(matches)
         self.backend.start(matches, setups.seed)
 
     def poll(self, timeout: float) -> Step:
-        news = self.opened.poll(timeout) if self.opened else self._no_news
-        step = self._step_of(news) if len(news.matches) else self._quiet
+        result = self.opened.poll(timeout) if self.opened else self._empty_result
+        step = self._step_of(result) if len(result.matches) else self._empty_step
         if (ended := step.status != Status.RUNNING).any():
-            self._keep(np.flatnonzero(ended))
+            self._store(np.flatnonzero(ended))
             self.abort(step.matches[ended])
-        return replace(_with_aborted(step, news.lost) if len(news.lost) else step, requests=news.requests)
+        return replace(_with_aborted(step, result.lost) if len(result.lost) else step, requests=result.requests)
 
     def send(self, matches: np.ndarray, chosen: dict[str, Arrays]) -> None:
         if not len(matches):
             return
-        sight, mask, rows = self._sight_of(matches)
-        layout, deciding = self._layout, sight.verdict.deciding
+        view, mask, rows = self._view_of(matches)
+        layout, deciding = self._layout, view.outcome.deciding
         bots, choices = np.zeros_like(deciding), np.full(deciding.shape, actions.hold(layout))
         bots[rows], choices[rows] = self._bots[matches], chosen[DEFAULT]["action"]
-        person = self._follower.seats(sight) if self._follower else np.zeros_like(bots)
+        person = self._person.seats(view) if self._person else np.zeros_like(bots)
         choices = np.where(deciding & ~bots & ~person, choices, actions.hold(layout))
         if choices.min() < 0 or choices.max() >= actions.choices(layout):
             raise GameError(f"an action is none of a hero's choices; it must be below {actions.choices(layout)}")
         if bots.any():
-            choices = np.where(bots, scripted(sight, mask), choices)
-        orders = actions.to_orders(sight, choices)
-        autopilot.complete(sight, orders)
+            choices = np.where(bots, scripted(view, mask), choices)
+        orders = actions.to_orders(view, choices)
         for name in ("kind", "upgrade", "buy"):
             orders[name][person] = 0
         self.phases.send(matches)
-        self.backend.send(matches, sight.me.take(rows, 0), orders.take(rows, 0))
+        self.backend.send(matches, view.me.take(rows, 0), orders.take(rows, 0))
 
     def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
-        sight, mask, rows = self._sight_of(matches)
-        return {DEFAULT: {"action": scripted(sight, mask)[rows].astype(np.int32)}}
+        view, mask, rows = self._view_of(matches)
+        return {DEFAULT: {"action": scripted(view, mask)[rows].astype(np.int32)}}
 
     def stage(self, match: int) -> Stage:
         return drawing.stage_of(self._layout)
 
     def scene(self, match: int) -> Sketch:
-        return drawing.sketch_of(self._recall(np.array([match])))
+        return drawing.sketch_of(self._stored_view(np.array([match])))
 
     def name_choices(self, match: int, seat: int, head: str, choices: Sequence[int]) -> Sequence[str]:
-        return drawing.name_choices(self._recall(np.array([match])), seat, choices)
+        return drawing.name_choices(self._stored_view(np.array([match])), seat, choices)
 
     def _open(self) -> Battles:
         if self._settings.simulator:
-            from sparring.games.moba.simulator.direct import DirectBattles
+            from sparring.games.moba.simulator.world import DirectBattles
 
             return DirectBattles(self._settings, len(self.phases))
-        from sparring.games.moba.callers import Callers
+        from sparring.games.moba.callers import HttpBattles
 
-        return Callers(self._settings, len(self.phases))
+        return HttpBattles(self._settings, len(self.phases))
 
-    def _step_of(self, news: News) -> Step:
-        matches, layout = news.matches, self._layout
+    def _step_of(self, result: PollResult) -> Step:
+        matches, layout = result.matches, self._layout
         if self._latest and (waiting := np.flatnonzero(self.phases.are_waiting(self._latest[0]))).size:
-            self._keep(waiting)
-        verdict = self._referee.judge(matches, news.moment)
-        sight = Sight(layout, news.moment, verdict)
-        mask, players = actions.legal(sight), ~self._bots[matches]
-        self._latest = matches, sight, mask
+            self._store(waiting)
+        outcome = self._rules.step(matches, result.snapshot)
+        view = AgentView(layout, result.snapshot, outcome)
+        mask, players = actions.legal(view), ~self._bots[matches]
+        self._latest = matches, view, mask
         self.phases.wait(matches)
-        stats = {"seconds": news.moment.tick / 1000, "deaths": verdict.deaths.sum(1).astype(float)}
-        stats["drawn"] = (verdict.ranks[:, 0] == verdict.ranks[:, 1]).astype(float)
+        stats = {"seconds": result.snapshot.tick / 1000, "deaths": outcome.deaths.sum(1).astype(float)}
+        stats["drawn"] = (outcome.ranks[:, 0] == outcome.ranks[:, 1]).astype(float)
         if layout.is_lane:
-            stats["tower_fell"] = ((verdict.status == Status.TERMINATED) & (verdict.deaths.max(1) < LIVES)) * 1.0
+            stats["tower_fell"] = ((outcome.status == Status.TERMINATED) & (outcome.deaths.max(1) < LIVES)) * 1.0
         step = Step(
             matches=matches,
-            observations={DEFAULT: {"state": observe(sight)}},
+            observations={DEFAULT: {"state": observe(view)}},
             masks={DEFAULT: {"action": mask}},
-            acting=verdict.deciding & players,
-            rewards=verdict.rewards,
-            status=verdict.status,
-            ranks=verdict.ranks,
+            acting=outcome.deciding & players,
+            rewards=outcome.rewards,
+            status=outcome.status,
+            ranks=outcome.ranks,
             stats=stats,
-            left=None if layout.is_lane else verdict.deaths > 0,
-            state=None if layout.is_lane else state_of(sight),
-            reward_ages=verdict.ages,
+            left=None if layout.is_lane else outcome.deaths > 0,
+            state=None if layout.is_lane else state_of(view),
+            reward_ages=outcome.ages,
         )
-        return self._follower.delay(step, sight, players) if self._follower else step
+        return self._person.delay(step, view, players) if self._person else step
 
-    def _keep(self, rows: np.ndarray) -> None:
-        """Remember these rows of the last poll beyond the next."""
+    def _store(self, rows: np.ndarray) -> None:
+        """Copies these rows of the last poll, so that they outlast the next poll."""
         assert self._latest
-        matches, sight, _ = self._latest
-        self._moments[matches[rows]], self._verdicts[matches[rows]] = sight.moment[rows], sight.verdict[rows]
+        matches, view, _ = self._latest
+        self._snapshots[matches[rows]], self._outcomes[matches[rows]] = view.snapshot[rows], view.outcome[rows]
 
-    def _recall(self, matches: np.ndarray) -> Sight:
-        """Of just these matches, whichever polls they came in."""
+    def _stored_view(self, matches: np.ndarray) -> AgentView:
+        """The view of exactly these matches, whichever polls they came in."""
         assert self._latest
-        self._keep(np.flatnonzero(np.isin(self._latest[0], matches)))
-        return Sight(self._layout, self._moments[matches], self._verdicts[matches])
+        self._store(np.flatnonzero(np.isin(self._latest[0], matches)))
+        return AgentView(self._layout, self._snapshots[matches], self._outcomes[matches])
 
-    def _sight_of(self, matches: np.ndarray) -> tuple[Sight, np.ndarray, np.ndarray]:
-        """A sight that holds these matches, its mask, and their rows in it. As a rule it is the last poll's."""
+    def _view_of(self, matches: np.ndarray) -> tuple[AgentView, np.ndarray, np.ndarray]:
+        """Returns a view that holds these matches, its mask, and their rows in it. Usually it is the last poll's."""
         self.phases.require_waiting(matches)
         assert self._latest
-        latest, sight, mask = self._latest
+        latest, view, mask = self._latest
         rows = np.full(len(self.phases), -1)
         rows[latest] = np.arange(len(latest))
         if (rows[matches] >= 0).all():
-            return sight, mask, rows[matches]
-        sight = self._recall(matches)
-        return sight, actions.legal(sight), np.arange(len(matches))
+            return view, mask, rows[matches]
+        view = self._stored_view(matches)
+        return view, actions.legal(view), np.arange(len(matches))
 
 
 def _with_aborted(step: Step, lost: np.ndarray) -> Step:
+    """Appends an empty, aborted row to `step` for each lost match."""
+
     def longer(array: np.ndarray) -> np.ndarray:
         return np.concatenate([array, np.zeros((len(lost), *array.shape[1:]), array.dtype)])
 

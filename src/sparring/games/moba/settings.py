@@ -6,16 +6,16 @@ from pydantic import Field, model_validator
 
 from sparring.games.common.options import REAL_GAME, SIMULATOR
 from sparring.games.http.options import ServerOptions
-from sparring.games.moba.facts import FIRST_HERO_ID, HEROES
-from sparring.games.moba.moment import LAYOUTS, Layout
+from sparring.games.moba.constants import FIRST_HERO_ID, HEROES
+from sparring.games.moba.snapshot import LAYOUTS, Layout
 from sparring.settings import Count, Number, Settings
 
 
 class ClientSettings(Settings):
     battles: Count = Field(default=16, ge=1, le=4096)
-    """That `sparring sim` plays at once."""
+    """How many battles `sparring sim` plays at once."""
     frames_per_s: Number = Field(default=0, ge=0, le=1000)
-    """Of each; 0 is as fast as replies come."""
+    """Frames a second of each battle. 0 is as fast as replies come."""
 
 
 class GameSettings(ServerOptions):
@@ -33,11 +33,11 @@ class GameSettings(ServerOptions):
     time_limit_s: Number = Field(default=600, gt=0, le=86_400)
     """A battle is a draw after this much game time."""
     reward_delay: Count = Field(default=1, ge=0, le=32)
-    """A blow's reward goes back up to this many decisions, to the action that caused it."""
+    """A hit's reward goes back up to this many decisions, to the action that caused it."""
     person: Count = 0
     """The id of a hero that a person plays, or 0."""
     log: str = ""
-    """A file to append each frame that calls to."""
+    """A file that each received frame is appended to."""
     log_mb: Number = Field(default=256, gt=0)
     """The log stops at this size."""
     sim: ClientSettings = ClientSettings()

@@ -14,15 +14,15 @@ from sparring.core.errors import SparringError
 from sparring.core.outputs import output_file, require_unused
 from sparring.games.common.recordings import Recording, Track
 from sparring.games.moba.actions import describe
-from sparring.games.moba.facts import FIRST_HERO_ID, FRAME_MS
+from sparring.games.moba.constants import FIRST_HERO_ID, FRAME_MS
 from sparring.games.moba.game import spec_of
 from sparring.games.moba.history import MOST_OPEN_MATCHES, Match, matches_in
 from sparring.games.moba.inference import FRAMES_NEEDED
-from sparring.games.moba.moment import Layout
 from sparring.games.moba.protocol.frames import Frame
 from sparring.games.moba.protocol.logs import LogReader
-from sparring.games.moba.referee import weights_of
+from sparring.games.moba.rules import weights_of
 from sparring.games.moba.settings import GameSettings
+from sparring.games.moba.snapshot import Layout
 from sparring.games.plugin import Tool
 from sparring.settings import parse_settings, suggest
 
@@ -34,7 +34,7 @@ _LOOK_AHEAD = (FRAMES_NEEDED + 1) * MOST_OPEN_MATCHES
 def _add_reward_arguments(parser: ArgumentParser) -> None:
     text = "a reward term's weight, in place of the game's own; may be repeated"
     parser.add_argument("--weight", action="append", default=[], metavar="TERM=W", help=text)
-    text = "decisions by which a reward may go back to its cause (default: %(default)s)"
+    text = "how many decisions back a reward may be credited (default: %(default)s)"
     parser.add_argument("--reward-delay", type=int, default=FRAMES_NEEDED, choices=range(33), metavar="N", help=text)
 
 
@@ -68,10 +68,10 @@ def _convert(arguments: Namespace) -> dict[str, Any]:
     layout, matches, tracks = None, 0, list[Track]()
     for reader in readers:
         for match in matches_in(reader, arguments.reward_delay):
-            layout, matches = layout or match.sight.layout, matches + 1
-            if match.sight.layout != layout:
+            layout, matches = layout or match.view.layout, matches + 1
+            if match.view.layout != layout:
                 raise SparringError(f"{reader.path} mixes the lane with team fights; a recording holds one mode")
-            weights, ids = np.array(list(_weights(arguments, layout).values())), match.sight.me["id"][0].tolist()
+            weights, ids = np.array(list(_weights(arguments, layout).values())), match.view.me["id"][0].tolist()
             tracks += [match.track_of(seat, weights) for seat, n in enumerate(ids) if n in (arguments.hero or ids)]
     if layout is None:
         raise _no_match(readers)
@@ -84,20 +84,15 @@ def _convert(arguments: Namespace) -> dict[str, Any]:
     with output_file(out, force=arguments.force) as partial:
         recording.write(partial)
     skipped = sum(reader.skipped for reader in readers)
-    return {
-        "out": str(out),
-        "mode": layout.name,
-        "matches": matches,
-        "steps": recording.steps,
-        "skipped_lines": skipped,
-    }
+    counts = {"matches": matches, "steps": recording.steps, "skipped_lines": skipped}
+    return {"out": str(out), "mode": layout.name, **counts}
 
 
 def _no_match(readers: list[LogReader]) -> SparringError:
     where = readers[0].path if len(readers) == 1 else "these logs"
     text = f"no match begins in {where}: later frames hold only changes, so each match needs its first"
-    if damaged := next((reader for reader in readers if reader.first_trouble), None):
-        return SparringError(f"{text}. Mend {damaged.path}, {damaged.first_trouble}")
+    if damaged := next((reader for reader in readers if reader.first_problem), None):
+        return SparringError(f"{text}. Fix {damaged.path}, {damaged.first_problem}")
     return SparringError(f"{text}, which has a tick of at most {FRAME_MS} and 2 or 10 heroes")
 
 
@@ -125,14 +120,14 @@ def _show(arguments: Namespace) -> dict[str, Any]:
         return arguments.battle in (None, frame.key)
 
     frames = islice(filter(is_wanted, reader), wanted.stop + _LOOK_AHEAD)
-    matches, shown = 0, dict[int, dict[str, Any]]()
+    matches, found = 0, dict[int, dict[str, Any]]()
     for match in matches_in(frames, arguments.reward_delay, wanted):
         matches += 1
-        if match.snapshots:
-            shown.update(_frames_of(match, _weights(arguments, match.sight.layout)))
-    if not shown:
+        if match.logged:
+            found.update(_frames_of(match, _weights(arguments, match.view.layout)))
+    if not found:
         raise _why_none(arguments, reader, battles, matches)
-    return {"frames": [shown[place] for place in sorted(shown)], "skipped_lines": reader.skipped}
+    return {"frames": [found[place] for place in sorted(found)], "skipped_lines": reader.skipped}
 
 
 def _why_none(arguments: Namespace, reader: LogReader, battles: Counter[str], matches: int) -> SparringError:
@@ -151,9 +146,9 @@ def _why_none(arguments: Namespace, reader: LogReader, battles: Counter[str], ma
 
 
 def _frames_of(match: Match, weights: dict[str, float]) -> Iterator[tuple[int, dict[str, Any]]]:
-    layout, ids = match.sight.layout, match.sight.me["id"][0].tolist()
+    layout, ids = match.view.layout, match.view.me["id"][0].tolist()
     decisions = [dict(zip(*(part.tolist() for part in match.rewards_of(seat)), strict=True)) for seat in layout.seats]
-    for n, (place, frame, units) in match.snapshots.items():
+    for n, (place, frame, units) in match.logged.items():
         heroes = {}
         for seat, number in enumerate(ids):
             is_known = n in decisions[seat] and n + 1 < len(match.choices)
@@ -174,8 +169,8 @@ def _describe_frames(result: dict[str, Any]) -> str:
         for number, hero in frame["heroes"].items():
             unit, earned = frame["units"][number], (f"{name} {value:+g}" for name, value in hero["rewards"].items())
             place, health = f"({unit['pos'][0]}, {unit['pos'][2]})", f"{unit['hp']}/{unit.get('maxhp', '?')}"
-            figures = f"  {number} at {place:16} hp {health:9} gold {unit.get('gold', 0):<5}"
-            lines.append(f"{figures} {hero['action'] or '-':14} {', '.join(earned)}".rstrip())
+            stats = f"  {number} at {place:16} hp {health:9} gold {unit.get('gold', 0):<5}"
+            lines.append(f"{stats} {hero['action'] or '-':14} {', '.join(earned)}".rstrip())
     return "\n".join(lines)
 
 

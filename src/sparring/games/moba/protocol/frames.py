@@ -1,4 +1,4 @@
-"""From a request's text to a checked frame. Keys keep the game's names, and those that it does not know are dropped."""
+"""Parses and checks a frame from a request's text. Keys keep the game's names, and unknown keys are dropped."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from sparring.games.http.bodies import Refusal, as_object, json_object, wrong
+from sparring.games.http.bodies import Refusal, as_object, invalid, json_object
 
 MOST_UNITS, MOST_EVENTS = 1024, 4096
 LARGEST_NUMBER = 10**9
@@ -57,12 +57,12 @@ def read_frame(text: str) -> Frame:
     data = json_object(text)
     battle = _battle_id(as_object(data.get("wldstatic"), "wldstatic").get("ID"), text)
     tick = as_object(data.get("wldruntime") or {}, "wldruntime").get("tick")
-    if tick is None or (tick := whole(tick, "wldruntime.tick")) < 0:
+    if tick is None or (tick := read_int(tick, "wldruntime.tick")) < 0:
         return Frame(battle, None, text)
     named = [key for key in data if key.isascii() and key.isdecimal()]
     if len(named) > MOST_UNITS:
         raise Refusal(f"the frame has {len(named)} units; at most {MOST_UNITS} can be in a battle")
-    units = {whole(key, "a unit's id"): _fields(data[key], _UNIT, f"unit {key}") for key in named}
+    units = {read_int(key, "a unit's id"): _fields(data[key], _UNIT, f"unit {key}") for key in named}
     attacks, hits, damages = (_events(data, name) for name in ("attackinfos", "hitinfos", "dmginfos"))
     return Frame(
         battle,
@@ -75,21 +75,21 @@ def read_frame(text: str) -> Frame:
     )
 
 
-def whole(value: Any, what: str) -> int:
-    """The game also sends integers as floats and as strings."""
+def read_int(value: Any, what: str) -> int:
+    """Reads an integer, which the game may also send as a float or a string."""
     try:
         number = value if type(value) is int else float(value)
         if type(value) is not bool and abs(number) <= LARGEST_NUMBER and number == int(number):
             return int(number)
     except (TypeError, ValueError, OverflowError):
         pass
-    raise wrong(what, value, f"a whole number within {LARGEST_NUMBER:,} of 0")
+    raise invalid(what, value, f"a whole number within {LARGEST_NUMBER:,} of 0")
 
 
-def point(value: Any, what: str) -> Point:
+def read_point(value: Any, what: str) -> Point:
     found = _POINT.fullmatch(value) if isinstance(value, str) and len(value) < 100 else None
     if found is None:
-        raise wrong(what, value, 'a point such as "( 17110, -80, -2080)"')
+        raise invalid(what, value, 'a point such as "( 17110, -80, -2080)"')
     return int(found[1]), int(found[2]), int(found[3])
 
 
@@ -106,7 +106,7 @@ def _battle_id(value: Any, text: str) -> int | str:
             pass
     if type(value) is int or (isinstance(value, str) and 0 < len(value) <= _LONGEST_ID and value.isprintable()):
         return value
-    raise wrong("wldstatic.ID", value, "an integer of up to 64 bits")
+    raise invalid("wldstatic.ID", value, "an integer of up to 64 bits")
 
 
 def _fields(value: Any, readers: dict[str, Callable[[Any, str], Any]], what: str) -> dict[str, Any]:
@@ -120,19 +120,19 @@ def _fields(value: Any, readers: dict[str, Callable[[Any, str], Any]], what: str
 def _events(data: dict[str, Any], name: str) -> list[dict[str, Any]]:
     events = data.get(name) or []
     if not isinstance(events, list) or len(events) > MOST_EVENTS:
-        raise wrong(name, events, f"a list of at most {MOST_EVENTS} events")
+        raise invalid(name, events, f"a list of at most {MOST_EVENTS} events")
     return [_fields(event, _EVENT, f"an event of {name}") for event in events]
 
 
 def _flag(value: Any, what: str) -> bool:
     if value not in (0, 1):
-        raise wrong(what, value, "true or false")
+        raise invalid(what, value, "true or false")
     return bool(value)
 
 
 def _state(value: Any, what: str) -> str:
     if value not in ("in", "out"):
-        raise wrong(what, value, '"in" or "out"')
+        raise invalid(what, value, '"in" or "out"')
     return value
 
 
@@ -141,13 +141,13 @@ def _skill(value: Any, what: str) -> dict[str, Any]:
 
 
 def _equipment(value: Any, what: str) -> dict[str, Any]:
-    return _fields(value, {"ID": whole, "NUM": whole}, what)
+    return _fields(value, {"ID": read_int, "NUM": read_int}, what)
 
 
 def _buffs(value: Any, what: str) -> list[int]:
     if not isinstance(value, list) or len(value) > _MOST_BUFFS:
-        raise wrong(what, value, f"a list of at most {_MOST_BUFFS} ids")
-    return [whole(buff, "a buff") for buff in value]
+        raise invalid(what, value, f"a list of at most {_MOST_BUFFS} ids")
+    return [read_int(buff, "a buff") for buff in value]
 
 
 SKILL_KEYS = tuple(f"Skill{slot}" for slot in range(9))
@@ -156,15 +156,18 @@ _NUMBERS = (
     "cfgID hp maxhp mp maxmp speed moving chrtype gold att attspeed mag attpen magpen attpenrate magpenrate Hprec"
 )
 _Readers = dict[str, Callable[[Any, str], Any]]
-_SKILL: _Readers = {**dict.fromkeys(("ID", "MaxCD", "CD", "Cost"), whole), "canuse": _flag, "up": _flag}
-_EVENT: _Readers = {**dict.fromkeys(("atker", "defer", "tgt", "skill", "dmg", "skillslot"), whole), "tgtpos": point}
+_SKILL: _Readers = {**dict.fromkeys(("ID", "MaxCD", "CD", "Cost"), read_int), "canuse": _flag, "up": _flag}
+_EVENT: _Readers = {
+    **dict.fromkeys(("atker", "defer", "tgt", "skill", "dmg", "skillslot"), read_int),
+    "tgtpos": read_point,
+}
 _UNIT: _Readers = {
-    **dict.fromkeys(_NUMBERS.split(), whole),
+    **dict.fromkeys(_NUMBERS.split(), read_int),
     **dict.fromkeys(("movelock", "vis1", "vis2", "vis3"), _flag),
     **dict.fromkeys(SKILL_KEYS, _skill),
     **dict.fromkeys(ITEM_KEYS, _equipment),
     "state": _state,
-    "pos": point,
-    "fwd": point,
+    "pos": read_point,
+    "fwd": read_point,
     "buff": _buffs,
 }

@@ -1,6 +1,5 @@
 """Raw logs: a line for each request, of `YYYY-MM-DD HH:MM:SS -- ` and then its body."""
 
-import codecs
 import io
 import logging
 import os
@@ -12,17 +11,16 @@ from pathlib import Path
 
 from sparring.core.errors import SparringError
 from sparring.core.notices import notify
-from sparring.games.http.bodies import Refusal
+from sparring.games.http.bodies import Refusal, encoding_of
 from sparring.games.moba.protocol.frames import Frame, read_frame
 
 log = logging.getLogger(__name__)
 LONGEST_LINE = 64 << 20  # characters; as large as `max_body_kb` can be
 _MOST_WARNINGS = 5
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class LogWriter:
-    """Appends until the file is full or cannot be written. Play goes on either way."""
+    """Appends frames until the file is full or cannot be written. Play goes on either way."""
 
     def __init__(self, path: Path, most_bytes: int) -> None:
         self._path, self._room = path, most_bytes
@@ -31,7 +29,7 @@ class LogWriter:
             if size := self._file.seek(0, os.SEEK_END):
                 self._room -= size
                 self._file.seek(0)
-                if self._file.read(2) in _WIDE_MARKS:
+                if encoding_of(self._file.read(3)) == "utf-16":
                     self.close()
                     raise SparringError(f"game.log {path} is in UTF-16, and frames are added in UTF-8; name a new file")
                 self._file.seek(size - 1)
@@ -64,32 +62,32 @@ class LogWriter:
 
 
 class LogReader:
-    """A line that cannot be read is skipped. It is counted, with a warning, unless it is a cut-off last one."""
+    """Yields a log's frames. A bad line is skipped and counted, with a warning. A cut-off last line is ignored."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.skipped = path, 0
-        self.first_trouble = ""  # the number of the first line that could not be read, and why
+        self.first_problem = ""  # the number of the first line that could not be read, and why
 
     def __iter__(self) -> Iterator[Frame]:
-        frames, trouble, line = 0, "", ""
+        frames, problem, line = 0, "", ""
         for number, line in self._lines():
-            if trouble:
-                self._skip(trouble)
-            trouble = ""
+            if problem:
+                self._skip(problem)
+            problem = ""
             if "{" not in line and line.rstrip().endswith(("save", "_policy")):
                 continue
             try:
                 frame = read_frame(_body_of(line))
             except Refusal as refusal:
-                trouble = f"line {number}: {refusal}"
-                self.first_trouble = self.first_trouble or trouble
+                problem = f"line {number}: {refusal}"
+                self.first_problem = self.first_problem or problem
             else:
                 frames += 1
                 yield frame
-        if trouble and 0 < line.count("{") <= line.count("}"):
-            self._skip(trouble)
+        if problem and 0 < line.count("{") <= line.count("}"):
+            self._skip(problem)
         if not frames:
-            cause = f" ({self.first_trouble})" if self.first_trouble else ""
+            cause = f" ({self.first_problem})" if self.first_problem else ""
             raise SparringError(
                 f"{self.path} has no frame{cause}; each line must be `YYYY-MM-DD HH:MM:SS -- ` and a frame"
             )
@@ -97,22 +95,21 @@ class LogReader:
     def _lines(self) -> Iterator[tuple[int, str]]:
         try:
             with self.path.open("rb") as raw:  # once only, since it may be a pipe
-                encoding = "utf-16" if raw.peek(2).startswith(_WIDE_MARKS) else "utf-8-sig"
-                file = io.TextIOWrapper(raw, encoding, errors="replace")
+                file = io.TextIOWrapper(raw, encoding_of(raw.peek(3)), errors="replace")
                 for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE), ""), 1):
                     if line.strip():
                         yield number, line
         except OSError as error:
             raise SparringError(f"cannot read {self.path}: {error.strerror}") from None
 
-    def _skip(self, trouble: str) -> None:
+    def _skip(self, problem: str) -> None:
         self.skipped += 1
         if self.skipped <= _MOST_WARNINGS:
-            log.warning("skipping %s, %s", self.path, trouble)
+            log.warning("skipping %s, %s", self.path, problem)
 
 
 def _body_of(line: str) -> str:
-    """Without the time before it, or a note after it."""
+    """A line's JSON, without the timestamp before it or a note after it."""
     start, end = line.find("{"), line.rfind("}")
     if start < 0:
         raise Refusal(f"it holds no frame, but {reprlib.repr(line.strip())}")

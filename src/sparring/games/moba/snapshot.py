@@ -1,4 +1,4 @@
-"""Battles as arrays. The simulator and merged frames both give these, and all that follows reads nothing else.
+"""Battles as arrays, and the backend that gives them. The simulator and the real game give the same snapshots.
 
 Shapes: M battles, H heroes, U rows of units. The heroes' rows come first, by seat, with team 1 before team 0. In the
 lane each seat's tower follows, and then the minions in no order. A unit keeps its row, and an empty row has id 0.
@@ -6,17 +6,19 @@ lane each seat's tower follows, and then the minions in no order. A unit keeps i
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from sparring.games.moba.facts import CIRCLE, ITEM_SLOTS, SLOTS
+from sparring.core.game import Request
+from sparring.games.common.phases import Backend
+from sparring.games.moba.constants import CIRCLE, ITEM_SLOTS, SLOTS
 
 NONE = -1
 
 
 def record(names: str, **sizes: int) -> np.dtype:
-    """Whole numbers, and arrays of them."""
+    """A structured dtype of int32 fields: a scalar for each of `names`, and an array for each of `sizes`."""
     return np.dtype([*((name, "i4") for name in names.split()), *((name, "i4", size) for name, size in sizes.items())])
 
 
@@ -33,15 +35,17 @@ HERO = record(
     items=ITEM_SLOTS,
 )
 # What a hero did to a unit in this frame: the damage, the slot of the last of it, and a bit for each slot that hit.
-BLOW = record("damage slot hits")
+DAMAGE = record("damage slot hits")
 
 NOTHING, MOVE, ATTACK, CAST, HOLD = range(5)
-# All that one hero is told in one reply. The last five are 0 if unused.
+# All of one hero's commands in one reply. The last five are 0 if unused.
 ORDER = record("kind slot target x z gold levels upgrade buy sell")
 
 
 @dataclass(frozen=True)
 class Layout:
+    """The sizes and seating of one mode."""
+
     name: str
     team_size: int
     towers: int
@@ -67,7 +71,7 @@ class Layout:
 
     @property
     def targets(self) -> int:
-        """The tower or oneself, the rivals, and minions."""
+        """How many targets an action can have: the tower or oneself, the rivals, and minions."""
         return 1 + self.team_size + self.minion_targets
 
     @cached_property
@@ -80,7 +84,7 @@ class Layout:
 
     @cached_property
     def facing(self) -> np.ndarray:
-        """[H] team 1 sees the map turned half round, so that each hero has its own base behind it."""
+        """[H] 1 or -1. Team 1 sees the map rotated by 180 degrees, so that each hero has its own base behind it."""
         return (1 - 2 * self.teams).astype(np.float32)
 
     @cached_property
@@ -122,14 +126,32 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Moment(Batch):
+class Snapshot(Batch):
     tick: np.ndarray  # [M] milliseconds
     units: np.ndarray  # [M, U] UNIT
     heroes: np.ndarray  # [M, H] HERO
-    blows: np.ndarray  # [M, H, U] BLOW
+    damages: np.ndarray  # [M, H, U] DAMAGE
 
     @staticmethod
-    def empty(layout: Layout, count: int) -> "Moment":
+    def empty(layout: Layout, count: int) -> "Snapshot":
         heroes, rows = layout.heroes, layout.rows
-        shapes = ((count, rows), UNIT), ((count, heroes), HERO), ((count, heroes, rows), BLOW)
-        return Moment(np.zeros(count, np.int32), *(np.zeros(shape, kind) for shape, kind in shapes))
+        shapes = ((count, rows), UNIT), ((count, heroes), HERO), ((count, heroes, rows), DAMAGE)
+        return Snapshot(np.zeros(count, np.int32), *(np.zeros(shape, kind) for shape, kind in shapes))
+
+
+class PollResult(NamedTuple):
+    matches: np.ndarray  # [M] slots
+    snapshot: Snapshot
+    lost: np.ndarray  # slots whose battle expired or restarted; they are idle now
+    requests: tuple[Request, ...] = ()
+
+
+class Battles(Backend, Protocol):
+    """The simulator, or battles that call over HTTP."""
+
+    def start(self, matches: np.ndarray, seeds: np.ndarray) -> None: ...
+
+    def poll(self, timeout_s: float) -> PollResult: ...
+
+    def send(self, matches: np.ndarray, heroes: np.ndarray, orders: np.ndarray) -> None:
+        """`heroes` [M, H] UNIT are those whom the `orders` [M, H] are for."""

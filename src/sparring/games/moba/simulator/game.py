@@ -1,19 +1,25 @@
-"""A simulated battle as the game's frames: in full, and then as deltas."""
+"""Simulated battles in the real game's protocol: frames go out, and commands come in. Shapes: as in `snapshot`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from sparring.games.moba import facts
-from sparring.games.moba.moment import Moment
+from sparring.games.moba import actions, constants
+from sparring.games.moba.bots import scripted
+from sparring.games.moba.protocol.commands import Instructions, read_commands
 from sparring.games.moba.protocol.frames import ITEM_KEYS, SKILL_KEYS, point_text
-from sparring.games.moba.simulator.rules import BEGAN
+from sparring.games.moba.rules import MatchRules
+from sparring.games.moba.settings import GameSettings
+from sparring.games.moba.simulator.tables import BEGAN
 from sparring.games.moba.simulator.world import World
+from sparring.games.moba.snapshot import Snapshot
+from sparring.games.moba.view import AgentView
 
 Fields = dict[str, Any]
-_SILENT_HERO = 101  # its basic attacks name no target, as the real game's sometimes do not
+_UNTARGETED_HERO = 101  # its basic attacks name no target, as the real game's sometimes do not
 _UNCHANGING = dict.fromkeys(("attspeed", "mag", "attpen", "magpen", "attpenrate", "magpenrate"), 0) | {"vis3": False}
-_COMMON_SKILLS = dict(zip(SKILL_KEYS[facts.SLOTS :], facts.COMMON_SKILL_IDS, strict=True))
+_COMMON_SKILLS = dict(zip(SKILL_KEYS[constants.SLOTS :], constants.COMMON_SKILL_IDS, strict=True))
 _MID_LANE = [["(58.1, 0.0, -0.1)", "(16.9, 0.0, 1.0)", "(-17.4, 0.0, -0.2)", "(-56.5, 0.0, 1.7)"]]
 # The ids of a building of team 0 and of its opposite, its x and z, and its health. Only the outer mid towers fight.
 _BUILDINGS = [
@@ -39,8 +45,56 @@ _SCENERY = {
 }
 
 
-class Reporter:
-    """For one match."""
+class SimulatedGame:
+    """The scripted hero plays `settings.person`, as a stand-in, and any hero that was sent AUTO."""
+
+    def __init__(self, settings: GameSettings, battle_ids: Sequence[int]) -> None:
+        count, layout = len(battle_ids), settings.layout
+        self.battle_ids, self.encoders = battle_ids, dict[int, FrameEncoder]()
+        self._world, self._person = World(layout, settings.line_up, count), settings.person
+        self._rules = MatchRules(layout, count, np.inf, 0)
+        self._snapshot = Snapshot.empty(layout, count)
+        self._automatic = np.zeros((count, layout.heroes), bool)
+
+    def begin(self, match: int, seed: int) -> Fields:
+        matches = np.array([match])
+        self._world.reset(matches, np.array([seed]))
+        self._rules.reset(matches)
+        self._automatic[match] = False
+        self.encoders[match] = FrameEncoder(self._world, match, self.battle_ids[match])
+        return self._frames(matches)[0]
+
+    def read(self, match: int, commands: Any) -> Instructions:
+        return read_commands(commands, self._snapshot.units[match, : self._world.layout.heroes])
+
+    def advance(self, matches: np.ndarray, instructions: Sequence[Instructions]) -> list[Fields]:
+        orders = np.stack([own.orders for own in instructions], dtype=instructions[0].orders.dtype)
+        for match, own in zip(matches.tolist(), instructions, strict=True):
+            for seat, is_automatic in own.automatic.items():
+                self._automatic[match, seat] = is_automatic
+            for upgrades in own.upgrades:
+                self._world.apply_upgrades(np.array([match]), upgrades[None])
+        self._play_scripted(matches, orders)
+        self._world.play(matches, orders)
+        return self._frames(matches)
+
+    def _play_scripted(self, matches: np.ndarray, orders: np.ndarray) -> None:
+        layout = self._world.layout
+        seats = self._automatic[matches] | (self._snapshot.units["id"][matches, : layout.heroes] == self._person)
+        if seats.any():
+            snapshot = self._snapshot[matches]
+            view = AgentView(layout, snapshot, self._rules.step(matches, snapshot))
+            own = actions.to_orders(view, scripted(view, actions.legal(view)))
+            own["gold"] = own["levels"] = 0  # only the server gives these
+            orders[seats] = own[seats]
+
+    def _frames(self, matches: np.ndarray) -> list[Fields]:
+        snapshot = self._snapshot[matches] = self._world.snapshot(matches)
+        return [self.encoders[match].frame(snapshot, row) for row, match in enumerate(matches.tolist())]
+
+
+class FrameEncoder:
+    """Encodes one match as frames: the first in full, and then deltas."""
 
     def __init__(self, world: World, match: int, battle_id: int) -> None:
         self._world, self._match, self._battle_id = world, match, battle_id
@@ -52,13 +106,13 @@ class Reporter:
         """Every unit in full, as of the last frame."""
         return {key: unit for key, unit in (_SCENERY | self._units).items() if key not in self._fallen}
 
-    def frame(self, moment: Moment, row: int) -> Fields:
-        """`moment` has the match in this row."""
-        old, new = self._units, self._describe(moment, row)
+    def frame(self, snapshot: Snapshot, row: int) -> Fields:
+        """The next frame, from this `row` of `snapshot`."""
+        old, new = self._units, self._describe(snapshot, row)
         self._units = new
         frame: Fields = {
             "wldstatic": {"ID": self._battle_id},
-            "wldruntime": {"State": 1, "tick": float(moment.tick[row])},
+            "wldruntime": {"State": 1, "tick": float(snapshot.tick[row])},
         }
         if not old:
             return frame | {"waypoint": _MID_LANE} | dict(sorted(self.state.items(), key=lambda item: int(item[0])))
@@ -70,16 +124,14 @@ class Reporter:
             delta |= {name: {"ID": 0.0, "NUM": 0.0} for name in was.keys() - unit.keys()}  # items that were sold
             if delta:
                 frame[key] = delta
-        return frame | self._events(moment.units[row])
+        return frame | self._events(snapshot.units[row])
 
-    def _describe(self, moment: Moment, row: int) -> dict[str, Fields]:
+    def _describe(self, snapshot: Snapshot, row: int) -> dict[str, Fields]:
         layout, bodies = self._world.layout, self._world.bodies[self._match]
         self._fallen |= {key for key, unit in self._units.items() if unit["chrtype"] == 2 and not unit["hp"]}
         looks = zip(*(bodies[name].tolist() for name in ("face_x", "face_z", "moving", "speed", "regen")), strict=True)
-        units = {}
-        for n, (unit, (face_x, face_z, moving, speed, regen)) in enumerate(
-            zip(moment.units[row].tolist(), looks, strict=True)
-        ):
+        rows, units = snapshot.units[row].tolist(), {}
+        for n, (unit, (face_x, face_z, moving, speed, regen)) in enumerate(zip(rows, looks, strict=True)):
             number, kind, team, x, z, hp, maxhp, att, visible, _ = unit
             if not number or str(number) in self._fallen:
                 continue
@@ -97,7 +149,7 @@ class Reporter:
                 "Hprec": regen,
                 "vis2" if team else "vis1": bool(visible),
                 **_UNCHANGING,
-                **(_hero(moment.heroes[row, n], kind) if n < layout.heroes else {}),
+                **(_hero(snapshot.heroes[row, n], kind) if n < layout.heroes else {}),
             }
         return units
 
@@ -107,11 +159,11 @@ class Reporter:
         events = world.events[self._match, : world.battles["events"][self._match]]
         for what, owner, slot, goal, damage, x, z in events.tolist():
             kind = kinds.get(owner, 0)
-            skill = facts.RECALL_ID if slot == facts.RECALL else _skill_id(kind, slot)
+            skill = constants.RECALL_ID if slot == constants.RECALL else _skill_id(kind, slot)
             if what != BEGAN:
                 hits.append({"atker": owner, "tgt": str(goal), "skill": skill})
                 damages.append({"atker": owner, "tgt": str(goal), "dmg": damage, "skillslot": slot})
-            elif kind == _SILENT_HERO and slot == facts.BASIC:
+            elif kind == _UNTARGETED_HERO and slot == constants.BASIC:
                 attacks.append({"atker": owner, "skill": skill})
             else:
                 aim = {} if goal else {"tgtpos": point_text(x, 0, z)}
@@ -131,6 +183,6 @@ def _hero(hero: np.void, kind: int) -> Fields:
         skill = {"ID": _skill_id(kind, slot), "MaxCD": longest, "Cost": cost, "canuse": bool(usable), "up": bool(up)}
         fields[SKILL_KEYS[slot]] = skill | {"CD": cooldown} if cooldown else skill
     for key, number in _COMMON_SKILLS.items():
-        fields[key] = {"ID": number, "canuse": number == facts.RECALL_ID and not hero["recalling"]}
+        fields[key] = {"ID": number, "canuse": number == constants.RECALL_ID and not hero["recalling"]}
     items = zip(ITEM_KEYS, hero["items"].tolist(), strict=True)
     return fields | {key: {"ID": float(item), "NUM": 1.0} for key, item in items if item}

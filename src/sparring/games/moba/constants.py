@@ -1,4 +1,4 @@
-"""What is known of the real game. Distances are in its units, on the ground plane x, z."""
+"""Constants of the real game. Distances are in its units, on the ground plane x, z."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ SLOTS = 4  # the basic attack and three skills
 RECALL_ID = 10_000
 COMMON_SKILL_IDS = (10_002, 64_141, RECALL_ID, 202, 10_003)  # slots 4 to 8
 ITEM_SLOTS = 8
-VEILED_HERO, VEIL_FRAMES = 103, 7  # it shows 1 hp during its ultimate
+IMMUNE_HERO, IMMUNE_FRAMES = 103, 7  # it shows 1 hp during its ultimate
 
 CIRCLE = (0, -31_000)
 GATHERING_RADIUS, FIGHT_RADIUS, SHRINK, SHRINK_FRAMES = 8000, 10_000, 1000, 60

@@ -1,20 +1,20 @@
-"""The simulator's own numbers, and the records of what frames do not show. Times are in milliseconds."""
+"""The simulator's own numbers, and the records of its hidden state. Times are in milliseconds."""
 
 import numpy as np
 
-from sparring.games.moba import facts
-from sparring.games.moba.moment import record
+from sparring.games.moba import constants
+from sparring.games.moba.snapshot import record
 
 STEP_MS = 66  # a frame is 7 to 9 of these
 MOST_SHOTS, MOST_EVENTS = 64, 320
 
-# `goal` is a row, valid while that row has `goal_id`. `swing`, `stun`, `veil`, `recall` and `respawn` count down.
+# `goal` is a row, valid while that row has `goal_id`. `swing`, `stun`, `immunity`, `recall` and `respawn` count down.
 BODY = record(
-    "order goal goal_id x z face_x face_z moving speed reach period swing stun veil recall respawn offence regen"
+    "order goal goal_id x z face_x face_z moving speed reach period swing stun immunity recall respawn aggro regen"
     " armour level xp",
-    ranks=facts.SLOTS,
+    ranks=constants.SLOTS,
 )
-# A blow on its way. It lands on `goal`, or with a radius on every enemy round x, z.
+# A shot in flight. It lands on `goal`, or with a radius on every enemy round x, z.
 SHOT = record("due owner owner_id team slot goal goal_id x z radius damage stun")
 BEGAN, LANDED = 0, 1
 EVENT = record("kind owner_id slot goal_id damage x z")
@@ -55,7 +55,7 @@ _ABILITIES = [  # cooldown, cost, damage, delay, stun, dash, heal
 ]
 SKILLS = np.array(  # [hero, slot]
     [
-        [(facts.CAST_RANGE[hero, slot], facts.EFFECT_RADIUS[hero, slot], *row) for slot, row in enumerate(rows)]
+        [(constants.CAST_RANGE[hero, slot], constants.EFFECT_RADIUS[hero, slot], *row) for slot, row in enumerate(rows)]
         for hero, rows in enumerate(_ABILITIES)
     ],
     _SKILL,
@@ -71,7 +71,7 @@ HERO_STATS = np.array(  # at level 1; the first two heroes' are the real game's
     record("hp mp att regen reach"),
 )
 _MELEE, _RANGED, _SIEGE = (911, 320, 14, 1200), (912, 220, 22, 4500), (913, 600, 34, 5000)
-_WAVE = [(*minion, facts.MINION_GOLD[minion[0]]) for minion in (_MELEE, _MELEE, _MELEE, _RANGED, _SIEGE)]
+_WAVE = [(*minion, constants.MINION_GOLD[minion[0]]) for minion in (_MELEE, _MELEE, _MELEE, _RANGED, _SIEGE)]
 WAVE = np.array(_WAVE, record("kind hp att reach gold"))  # the last comes with every third wave
 _BONUSES = {  # hp, att, speed, armour
     41301: (0, 0, 300, 0),
@@ -82,7 +82,8 @@ _BONUSES = {  # hp, att, speed, armour
     23102: (1000, 0, 0, 0),
 }
 ITEMS = np.array(
-    [(item, price, *_BONUSES[item]) for item, price in facts.ITEM_PLAN.items()], record("id price hp att speed armour")
+    [(item, price, *_BONUSES[item]) for item, price in constants.ITEM_PLAN.items()],
+    record("id price hp att speed armour"),
 )
 
 START_GOLD = 450
