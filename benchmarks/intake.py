@@ -1,8 +1,8 @@
-"""How many steps of `rocket-bench` one core takes in from Redis, checks and batches, and the bytes of a step.
+"""Measures how many steps of `rocket-bench` one core can read from Redis, check and batch, and the bytes of a step.
 
     python -m benchmarks.intake
 
-Real reports wait in a real Redis. Nothing plays or learns while the clock runs.
+It uses real reports in a real Redis. Nothing plays or learns while it is timed.
 """
 
 import os
@@ -17,8 +17,7 @@ from sparring.config.settings import RemoteSettings
 from sparring.transport.experience_queue import Inbox
 from sparring.transport.remote.connection import Connection
 from sparring.transport.remote.intake import HEADER, EntryHeader, Intake
-from sparring.transport.remote.layout import PROTOCOL
-from sparring.transport.remote.packing import shrink
+from sparring.transport.remote.layout import PROTOCOL, compress_message
 from sparring.transport.wire import ReportRules, encode_report
 from sparring.workers.allocator import keep_freed_memory
 from tests.driving import new_actor, new_agent, play
@@ -31,8 +30,8 @@ LEARNER = "latest/default"
 def measure(server, config, spec, packed, steps):
     connection = Connection(server.url())
     rules = ReportRules("s", spec, {LEARNER: spec.views["default"]}, 0, config.acting.segment_steps)
-    inbox = Inbox(rules, {LEARNER: 0}, config.ppo.batch_steps, config.ppo.max_lag)
-    intake = Intake(connection, inbox, RemoteSettings(stream_cap=ENTRIES))
+    queue = Inbox(rules, {LEARNER: 0}, config.ppo.batch_steps, config.ppo.max_lag)
+    intake = Intake(connection, queue, RemoteSettings(stream_cap=ENTRIES))
     redis = psutil.Process(server.process.pid)
     redis_began = sum(redis.cpu_times()[:2])
     for number in range(WORKERS * ENTRIES):
@@ -41,10 +40,10 @@ def measure(server, config, spec, packed, steps):
     began, cpu_began = time.perf_counter(), time.process_time()
     for _ in range(ENTRIES):
         intake.turn()
-        while inbox.take_batch(0):
+        while queue.take_batch(0):
             pass
     wall_s, cpu_s = time.perf_counter() - began, time.process_time() - cpu_began
-    total = sum(contribution.steps for contribution in inbox.contributions().values())
+    total = sum(contribution.steps for contribution in queue.contributions().values())
     assert total == WORKERS * ENTRIES * steps
     return total / wall_s, total / cpu_s, total / (sum(redis.cpu_times()[:2]) - redis_began)
 
@@ -60,7 +59,10 @@ def main():
     print(f"a report has {steps:,} steps; the weights that a worker needs are {weights / 1e6:.2f} MB")
     with tempfile.TemporaryDirectory() as folder, RedisServer(Path(folder)) as server:
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-        for name, packed in (("plain", shrink(data, worthwhile=False)), ("compressed", shrink(data))):
+        for name, packed in (
+            ("plain", compress_message(data, worthwhile=False)),
+            ("compressed", compress_message(data)),
+        ):
             wall, cpu, redis = measure(server, config, spec, packed, steps)
             print(
                 f"{name}: {len(packed) / steps:.0f} bytes a step; intake {wall:,.0f} steps/s "

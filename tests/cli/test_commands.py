@@ -35,7 +35,7 @@ def test_each_player_takes_each_side_equally(tmp_path, cli):
     assert (result["wins"], result["draws"], result["losses"]) == (5, 0, 5)  # only side 0 is right to press 0
 
 
-def test_a_tournament_finds_the_circle_in_rock_paper_scissors(tmp_path, cli):
+def test_a_tournament_finds_the_cycle_in_rock_paper_scissors(tmp_path, cli):
     paths = [tmp_path / f"{name}.safetensors" for name in ("rock", "paper", "scissors")]
     for action, path in enumerate(paths):
         path.write_bytes(fixed_agent(*configure("openspiel:matrix_rps"), action).to_bytes())

@@ -19,7 +19,7 @@ def refusal(tmp_path, cli):
 
 
 @pytest.mark.parametrize(
-    ("text", "number", "cure"),
+    ("text", "number", "advice"),
     [
         ("seed = 1\nsingle_process = True\n", 2, "write single_process = true"),
         ("compile = no  # too slow\n", 1, "write compile = false"),
@@ -49,15 +49,15 @@ def refusal(tmp_path, cli):
         ('preset = "rocket"\n[game]\nmodes = "1v1"\n', 3, '["1v1"'),
     ],
 )
-def test_a_mistake_in_a_config_is_shown_on_its_line(refusal, text, number, cure):
+def test_a_mistake_in_a_config_is_shown_on_its_line(refusal, text, number, advice):
     first, shown = refusal(text).splitlines()
     assert f"mine.toml, line {number}: " in first
-    assert cure in first
+    assert advice in first
     assert shown.strip() == text.splitlines()[number - 1].strip()
 
 
 @pytest.mark.parametrize(
-    ("text", "number", "cure"),
+    ("text", "number", "advice"),
     [
         ("player = runs/first\n", 1, 'write player = "runs/first"'),
         ('player = "D:\\runs\\best"\n', 1, "single quotes"),
@@ -65,10 +65,10 @@ def test_a_mistake_in_a_config_is_shown_on_its_line(refusal, text, number, cure)
         ('[game]\nname = "rocket"\nplayer = "random"\n', 3, "move it above the first table"),
     ],
 )
-def test_a_mistake_in_a_player_file_is_shown_on_its_line(refusal, text, number, cure):
+def test_a_mistake_in_a_player_file_is_shown_on_its_line(refusal, text, number, advice):
     first, shown = refusal(text, "match", "random", "--game", DOORS).splitlines()
     assert f"mine.toml, line {number}: " in first
-    assert cure in first
+    assert advice in first
     assert shown.strip() == text.splitlines()[number - 1]
 
 

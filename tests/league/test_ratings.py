@@ -8,8 +8,7 @@ from sparring.core.report import Result
 from sparring.league.best import best_rated, best_return
 from sparring.league.evaluation import Evaluation, RatedMode
 from sparring.league.matchmaking import Form, most_redundant, past_weights
-from sparring.league.ratings import Record, fit_ratings
-from sparring.league.returns import Returns
+from sparring.league.ratings import Record, Returns, fit_ratings
 from sparring.league.standings import standings
 from sparring.league.store import Kind, LeagueStore, Member
 
@@ -70,7 +69,7 @@ def test_the_fit_is_scipys_maximum_likelihood():
         Record("c", "b", 3, 1, 3),
     ]
 
-    def surprise(values):
+    def negative_log_likelihood(values):
         elo = dict(zip("abcz", [*values, 0], strict=True))
         chances = [1 / (1 + 10 ** ((elo[r.second] - elo[r.first]) / 400)) for r in records]
         return -sum(
@@ -78,7 +77,7 @@ def test_the_fit_is_scipys_maximum_likelihood():
             for r, p in zip(records, chances, strict=True)
         )
 
-    expected = minimize(surprise, [100, 100, 100], method="Nelder-Mead").x
+    expected = minimize(negative_log_likelihood, [100, 100, 100], method="Nelder-Mead").x
     assert fit_ratings(records, "z", prior=False).elo[1:] == pytest.approx(expected, abs=0.1)
 
 
@@ -108,7 +107,7 @@ def test_players_that_no_result_links_to_the_anchor_are_unrated():
 
 
 @pytest.mark.parametrize(("wins", "cycles"), [(40, 1), (28, 0)])
-def test_clear_circles_are_found_and_noise_is_not(wins, cycles):
+def test_clear_cycles_are_found_and_noise_is_not(wins, cycles):
     records = [Record(a, b, wins, 0, 50 - wins) for a, b in ("pr", "sp", "rs")]
     assert len(standings(records, list("rps"), "r").cycles) == cycles
 
@@ -141,7 +140,7 @@ def evaluation_of(*pairs):
 
 def wanted(evaluation, newest):
     contests = evaluation.contests([f"v{n}" for n in range(newest + 1)], ["random"])
-    return [{contest.first, contest.second} for contest in contests]
+    return [{pairing.first, pairing.second} for pairing in contests]
 
 
 def results(first, second, matches, repeats=False):
@@ -149,7 +148,7 @@ def results(first, second, matches, repeats=False):
     return [Result(name, "m", first, second, 0, n % 2) for n, name in enumerate(ids)]
 
 
-def test_one_version_is_rated_well_before_the_next_and_the_live_figure_waits_for_that():
+def test_one_version_is_rated_well_before_the_next_and_the_live_metric_waits_for_that():
     evaluation = evaluation_of(("random", "v0", 500, 0, 500), ("v0", "v1", 500, 0, 500))
     assert wanted(evaluation, 2) == [{"v2", "v1"}]
     evaluation.record(results("v2", "v1", 10))
@@ -168,7 +167,7 @@ def test_a_weak_link_to_the_anchor_is_played_when_it_is_what_keeps_an_interval_w
     assert wanted(evaluation_of(("random", "v0", 1, 0, 4), ("v0", "v1", 1000, 0, 9000)), 1) == [{"random", "v0"}]
 
 
-def test_a_pair_that_only_repeats_itself_gives_way_to_another():
+def test_a_pair_that_only_repeats_games_is_replaced_by_another():
     evaluation = evaluation_of(("random", "v0", 100, 0, 900), ("v0", "v1", 1, 0, 1))
     assert wanted(evaluation, 1) == [{"v1", "v0"}]
     evaluation.record(results("v1", "v0", 100, repeats=True))
@@ -176,16 +175,16 @@ def test_a_pair_that_only_repeats_itself_gives_way_to_another():
 
 
 def test_past_opponents_are_weighted_as_chosen():
-    form, names = Form(), ["v0", "v1", "v2", "v3"]
-    form.add("v0", 98, 98)  # never loses: 1 - 99 / 100
-    form.add("v1", 98, 19)  # mostly loses: 1 - 20 / 100
-    assert past_weights(names, "uniform", form, 2) == dict.fromkeys(names, 1)
-    recent = past_weights(names, "recent", form, 2)
+    win_rates, names = Form(), ["v0", "v1", "v2", "v3"]
+    win_rates.add("v0", 98, 98)  # never loses: 1 - 99 / 100
+    win_rates.add("v1", 98, 19)  # mostly loses: 1 - 20 / 100
+    assert past_weights(names, "uniform", win_rates, 2) == dict.fromkeys(names, 1)
+    recent = past_weights(names, "recent", win_rates, 2)
     assert (recent["v3"], recent["v0"]) == (1, 0.5)
     expected = {"v0": 0.02**3, "v1": 1.6**3, "v2": 1, "v3": 1}
-    assert past_weights(names, "prioritised", form, 3) == pytest.approx(expected, abs=0.005)
-    form.fade()
-    assert form.loss_rate("v0") == pytest.approx(1 / (98 * 0.7 + 2))
+    assert past_weights(names, "prioritised", win_rates, 3) == pytest.approx(expected, abs=0.005)
+    win_rates.fade()
+    assert win_rates.loss_rate("v0") == pytest.approx(1 / (98 * 0.7 + 2))
 
 
 def test_thinning_takes_the_most_crowded_snapshot_and_spares_the_ends():

@@ -40,10 +40,10 @@ def stored(agent, path):
 def test_a_player_scores_a_half_against_itself_with_any_number_of_teams(game, settings):
     result = sparring.match("random", "random", game=game, settings=settings, matches=6000)
     assert result.score == pytest.approx(0.5, abs=0.02)
-    assert result.distinct == 6000  # a game that comes up twice by lot is two fair samples
+    assert result.distinct == 6000  # a game that comes up twice by chance is two fair samples
 
 
-def test_both_orders_are_the_same_contest_also_under_other_names(tmp_path):
+def test_both_orders_are_the_same_pairing_also_under_other_names(tmp_path):
     game = "openspiel:kuhn_poker(players=3)"
     bets, passes = (fixed_agent(*configure(game), action) for action in (1, 0))
     # Whoever bets wins the pot unless another does too. Alone it beats the rival; as one of two, half of the time.
@@ -79,7 +79,7 @@ def test_a_game_that_is_played_again_gets_the_same_id_from_any_actor():
     config, spec = configure(MARCHING, {"game.args.lengths": [1]})
     league = {name: fixed_agent(config, spec, n) for n, name in enumerate(("v1", "v2"))}
     contests = Contest(mode="1v1", first="v1", second="v2"), Contest(mode="1v1", first="v2", second="v1")
-    plans = [plan_of(spec, pools={}, contests=(contest,)) for contest in contests]
+    plans = [plan_of(spec, pools={}, contests=(pairing,)) for pairing in contests]
     actors = [new_actor(config, spec, league["v1"], plan=plan, league=league) for plan in plans]
     first, second = ([result.match_id for result in play(actor, 20).results] for actor in actors)
     assert len(first) > 20
@@ -87,7 +87,7 @@ def test_a_game_that_is_played_again_gets_the_same_id_from_any_actor():
     assert set(first) == set(second)
 
 
-def test_the_rare_slips_of_a_player_who_nearly_always_plays_the_same_are_not_overrated():
+def test_the_rare_other_moves_of_a_player_who_nearly_always_plays_the_same_are_not_overrated():
     config, spec = configure("tests.toys:Opposites")
     steady, sure = new_agent(config, spec, sharpness=0), fixed_agent(config, spec, 0)
     steady.policies["default"].heads.output.bias.data[0] = math.log(19)  # it presses 0 in 19 of 20
@@ -95,7 +95,7 @@ def test_the_rare_slips_of_a_player_who_nearly_always_plays_the_same_are_not_ove
     actor = new_actor(config, spec, sure, slots=16, plan=plan, league={"v1": steady, "v2": sure})
     counted = [result.score for result in play(actor, 1500).results if result.match_id]
     assert len(counted) > 200
-    assert counted.count(0.5) / len(counted) == pytest.approx(0.05, abs=0.04)  # only a slip makes a draw
+    assert counted.count(0.5) / len(counted) == pytest.approx(0.05, abs=0.04)  # only its rare other move makes a draw
 
 
 def test_results_come_in_whole_series_so_that_quick_matches_are_not_favoured():
@@ -140,5 +140,5 @@ def test_with_one_team_returns_are_logged_and_choose_the_best(tmp_path, cli):
 
 def test_returns_are_logged_for_each_team(tmp_path):
     last = metrics_of(train_inline(MARCHING, tmp_path, 500, {"game.args": {"sizes": [2], "lengths": [3]}}))[-1]
-    figures = [last[f"match/{name}"] for name in ("return/team0", "return/team1", "length")]
-    assert figures == [4.5, 10.5, 3]  # three times the mean of 1 and 2, and of 3 and 4
+    values = [last[f"match/{name}"] for name in ("return/team0", "return/team1", "length")]
+    assert values == [4.5, 10.5, 3]  # three times the mean of 1 and 2, and of 3 and 4

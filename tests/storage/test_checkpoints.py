@@ -1,4 +1,4 @@
-"""Which checkpoints stay, and going back to them."""
+"""Which checkpoints are kept, and resuming from earlier ones."""
 
 import json
 import math
@@ -6,7 +6,9 @@ import shutil
 import tomllib
 from contextlib import closing
 
+import numpy as np
 import pytest
+import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,7 +17,7 @@ from sparring import SparringError
 from sparring.core.report import Result
 from sparring.league.store import LeagueStore
 from sparring.players.loading import load_player
-from sparring.storage.checkpoints import thinned_out
+from sparring.storage.checkpoints import checkpoints_to_prune, is_whole, steps_in
 from tests.driving import DOORS, ROOT, contents, metrics_of, query, same_weights, train_inline
 
 OFTEN = {"checkpoint_every_s": 1e-9, "league.evaluation": 0, "metrics_every_s": 1e-9}
@@ -29,7 +31,7 @@ def kept_after(count, keep=3, stage_ends=()):
     kept = set()
     for number in range(1, count + 1):
         kept.add(number)
-        kept -= set(thinned_out(kept, keep, stage_ends))
+        kept -= set(checkpoints_to_prune(kept, keep, stage_ends))
     return sorted(kept)
 
 
@@ -50,6 +52,23 @@ def test_a_month_of_checkpoints_leaves_a_few_of_every_age():
 def test_the_newest_and_the_ends_of_stages_always_stay(count, keep, ends):
     wanted = {number for number in range(1, count + 1) if number in ends or number > count - keep}
     assert wanted <= set(kept_after(count, keep, ends))
+
+
+def test_missing_and_cut_off_files_are_told_from_one_that_cannot_be_opened(tmp_path, monkeypatch):
+    def fail_to_open(*_, **__):
+        raise FileNotFoundError  # what `safe_open` raises whatever the cause
+
+    path = tmp_path / "00000001.safetensors"
+    data = safetensors.numpy.save({"weights": np.zeros(4)}, {"sparring": '{"notes": {"steps": 700}}'})
+    assert (is_whole(path), steps_in(path)) == (False, None)
+    for size in (0, 20, len(data) - 1):
+        path.write_bytes(data[:size])
+        assert (is_whole(path), steps_in(path)) == (False, None)
+    path.write_bytes(data)
+    assert (is_whole(path), steps_in(path)) == (True, 700)
+    monkeypatch.setattr("sparring.storage.checkpoints.safe_open", fail_to_open)
+    with pytest.raises(OSError):
+        is_whole(path)
 
 
 def test_a_bad_stage_evicts_nothing_and_resume_goes_back_to_before_it(tmp_path, cli):
@@ -93,7 +112,7 @@ def test_resume_goes_back_to_a_checkpoint_within_a_stage(tmp_path, cli, form):
     assert before.steps in after["checkpoints"].values()
 
 
-def test_what_is_no_checkpoint_is_refused_with_those_that_are(own_run, cli):
+def test_an_unknown_checkpoint_is_refused_with_a_list_of_those_that_exist(own_run, cli):
     before = contents(own_run)
     assert "its last stage is 1" in cli("resume", f"{own_run}@stage2", code=2)
     assert "has no checkpoint 99; it has 1, 2, 3" in cli("match", f"{own_run}@checkpoint99", "random", code=2)
@@ -156,7 +175,7 @@ def test_an_edit_of_the_config_by_hand_begins_a_stage(own_run):
 
 
 @pytest.mark.parametrize("part", ["weights", "notes"])
-def test_a_checkpoint_with_one_changed_byte_gives_way_to_the_one_before(own_run, caplog, part):
+def test_a_checkpoint_with_one_changed_byte_is_skipped(own_run, caplog, part):
     *_, before, newest = sorted((own_run / "checkpoints").iterdir())
     data = bytearray(newest.read_bytes())
     data[-100 if part == "weights" else data.index(rb"updates\":") + 10] ^= 1

@@ -38,7 +38,7 @@ def run(tmp_path):
     return write_run(tmp_path / "run")
 
 
-def figures(n):
+def row_at(n):
     """Row n has 100 n steps. The loss is below 7 but for three spikes, and one row in 500 has a score."""
     loss = {123: 50, 1234: 99, 777: -5}.get(n, n % 7)
     row = {"seconds": 2 * n, "game/n": n, "learner/loss": loss, "play/matches": 40 if n == 321 else 3}
@@ -47,26 +47,26 @@ def figures(n):
 
 def write(log, start, stop):
     for n in range(start, stop):
-        log.write(100 * n, figures(n))
+        log.write(100 * n, row_at(n))
 
 
-def board(run):
+def tensorboard(run):
     return EventAccumulator(str(run / "tensorboard"), size_guidance={"scalars": 0, "images": 0}).Reload()
 
 
-def board_bytes(run):
+def tensorboard_bytes(run):
     return sum(path.stat().st_size for path in (run / "tensorboard").iterdir())
 
 
 def test_a_long_history_stays_small_and_keeps_its_ends_extremes_scores_and_sums(run):
     write(MetricsLog(RunFolder(run), 0), 1, 3001)
-    assert max((run / "metrics.jsonl").stat().st_size, board_bytes(run)) <= LIMIT  # all would take over 300,000
+    assert max((run / "metrics.jsonl").stat().st_size, tensorboard_bytes(run)) <= LIMIT  # all would take over 300,000
     rows = metrics_of(run)
-    for numbers in ([row["game/n"] for row in rows], [event.value for event in board(run).Scalars("game/n")]):
+    for numbers in ([row["game/n"] for row in rows], [event.value for event in tensorboard(run).Scalars("game/n")]):
         assert numbers == sorted(set(numbers))
         assert {1, 2, 3, 123, 321, 777, 1234, *range(500, 3000, 500), *range(2981, 3001)} <= set(numbers)
         assert max(later - earlier for earlier, later in pairwise(numbers)) <= 3000 / 16
-    assert all(row["learner/loss"] == figures(row["game/n"])["learner/loss"] for row in rows)
+    assert all(row["learner/loss"] == row_at(row["game/n"])["learner/loss"] for row in rows)
     assert sum(row["play/matches"] for row in rows) == 2999 * 3 + 40
     assert sum(row.get("rows", 1) for row in rows) == 3000
     with serving(run) as server:
@@ -77,7 +77,7 @@ def test_a_run_that_makes_no_steps_stays_small_too(run):
     log = MetricsLog(RunFolder(run), 0)
     for n in range(2000):
         log.write(0, {"seconds": 10 * n})
-    assert max((run / "metrics.jsonl").stat().st_size, board_bytes(run)) <= LIMIT
+    assert max((run / "metrics.jsonl").stat().st_size, tensorboard_bytes(run)) <= LIMIT
 
 
 def test_pictures_are_thinned_over_the_whole_run(run, monkeypatch):
@@ -85,8 +85,8 @@ def test_pictures_are_thinned_over_the_whole_run(run, monkeypatch):
     log, rng = MetricsLog(RunFolder(run), 0), np.random.default_rng(0)
     for n in range(1, 201):
         log.show(100 * n, {"map": rng.integers(256, size=(16, 16, 3), dtype=np.uint8)})  # over 768 bytes
-    steps = [picture.step for picture in board(run).Images("game/map")]
-    assert board_bytes(run) <= LIMIT
+    steps = [picture.step for picture in tensorboard(run).Images("game/map")]
+    assert tensorboard_bytes(run) <= LIMIT
     assert steps[-1] == 20_000 and max(later - earlier for earlier, later in pairwise([0, *steps])) <= 4000
 
 
@@ -94,14 +94,14 @@ def test_what_others_wrote_outlasts_thinning_and_a_resume(run):
     with SummaryWriter(str(run / "tensorboard")) as writer:
         writer.add_scalar("mine", 1, 1)
     (theirs,) = (run / "tensorboard").iterdir()
-    before, log, own_figure = theirs.read_bytes(), MetricsLog(RunFolder(run), 0), b'{"steps": 500, "mine": 1}\n'
-    for start, notes in ((1, [own_figure, *NOTES]), (1000, [*NOTES, b"no line end"])):
+    before, log, own_metric = theirs.read_bytes(), MetricsLog(RunFolder(run), 0), b'{"steps": 500, "mine": 1}\n'
+    for start, notes in ((1, [own_metric, *NOTES]), (1000, [*NOTES, b"no line end"])):
         write(log, start, start + 999)
         with (run / "metrics.jsonl").open("ab") as file:
             file.writelines(notes)
     write(MetricsLog(RunFolder(run), 150_000), 1501, 1502)
     lines = io.BytesIO((run / "metrics.jsonl").read_bytes()).readlines()
-    assert [line for line in lines if b'"format"' not in line] == [own_figure, *NOTES, *NOTES, b"no line end\n"]
+    assert [line for line in lines if b'"format"' not in line] == [own_metric, *NOTES, *NOTES, b"no line end\n"]
     assert [json.loads(line)["steps"] for line in lines if b'"format"' in line][-2:] == [150_000, 150_100]
     assert theirs.read_bytes() == before
 
@@ -113,7 +113,7 @@ def test_rows_that_a_resume_has_cut_do_not_come_back(run):
         log.write(100 * n, {"learner/loss": 1})
     for losses in (
         [row["learner/loss"] for row in metrics_of(run)],
-        [event.value for event in board(run).Scalars("learner/loss")],
+        [event.value for event in tensorboard(run).Scalars("learner/loss")],
     ):
         assert (min(losses), max(losses)) == (-5, 50)  # the 99 was at step 123,400
 
@@ -139,7 +139,7 @@ def test_a_kill_at_any_point_of_thinning_loses_nothing(run, call):
     last = metrics_of(run)[-1]["game/n"]
     assert sum(row.get("rows", 1) for row in metrics_of(run)) == last > 123
     write(MetricsLog(RunFolder(run), 100 * last), last + 1, 1000)
-    numbers = [event.value for event in board(run).Scalars("game/n")]
+    numbers = [event.value for event in tensorboard(run).Scalars("game/n")]
     assert numbers == sorted(set(numbers)) and {1, 123, 999} <= set(numbers)
     assert sum(path.stat().st_size > 0 for path in (run / "tensorboard").iterdir()) == 1
 
@@ -148,7 +148,7 @@ def test_followers_get_each_new_row_once_across_thinnings(run):
     log = MetricsLog(RunFolder(run), 0)
     write(log, 1, 10)
     path, relayed, shown, bookmark = run / "metrics.jsonl", [], [], ""
-    follower, live = metrics_file.Follower(path, path.stat().st_size), board(run)
+    follower, live = metrics_file.Follower(path, path.stat().st_size), tensorboard(run)
     with serving(run) as server:
         for start in range(10, 1000, 15):
             write(log, start, start + 15)
@@ -168,7 +168,7 @@ def test_training_goes_on_if_a_file_cannot_be_replaced(run, monkeypatch, caplog)
 
     monkeypatch.setattr(os, "replace", refuse)
     write(MetricsLog(RunFolder(run), 0), 1, 501)
-    assert len(metrics_of(run)) == len(board(run).Scalars("game/n")) == 500
+    assert len(metrics_of(run)) == len(tensorboard(run).Scalars("game/n")) == 500
     assert "it is open elsewhere" in caplog.text
 
 
@@ -178,7 +178,7 @@ def test_writing_follows_a_folder_that_moves(run, tmp_path):
         moved = run.rename(tmp_path / "moved")
         write(log, 10, 1000)
     assert not run.exists()
-    assert metrics_of(moved)[-1]["game/n"] == board(moved).Scalars("game/n")[-1].value == 999
+    assert metrics_of(moved)[-1]["game/n"] == tensorboard(moved).Scalars("game/n")[-1].value == 999
 
 
 def test_a_released_history_opens_whole(tmp_path):

@@ -1,4 +1,4 @@
-"""The mirror: in a folder, and on a real S3 server behind a bad line."""
+"""The mirror: in a folder, and on a real S3 server behind a bad connection."""
 
 import os
 import shutil
@@ -22,7 +22,7 @@ def mirrored_part(files):
     return {str(name): data for name, data in files.items() if str(name).startswith(kept)}
 
 
-def go_on(run, settings=None, steps=1):
+def resume(run, settings=None, steps=1):
     return sparring.resume(run, steps=steps, settings=settings, quiet=True)
 
 
@@ -43,7 +43,7 @@ def test_it_deletes_only_what_the_run_wrote(tmp_path):
     train_inline(DOORS, run, 3000, OFTEN | {"mirror": str(mirror), "league.capacity": 4, "league.snapshot_every": 1})
     names.append("league/v900.safetensors")
     (mirror / names[-1]).write_text(names[-1])
-    go_on(run, steps=3000)
+    resume(run, steps=3000)
     foreign = {name: name.encode() for name in names if name != "notes.txt"}
     assert mirrored_part(contents(mirror)) == mirrored_part(contents(run)) | foreign
     assert (mirror / "notes.txt").exists()
@@ -77,7 +77,7 @@ def test_a_store_that_times_out_is_not_taken_for_empty(tmp_path, monkeypatch, ca
             patch.setattr(MemoryFileSystem, method, (lambda *_: False) if method == "isfile" else timeout)
         with pytest.raises(SparringError, match="TimeoutError"):
             train_inline(DOORS, tmp_path / "ours", 1, {"mirror": url})
-    monkeypatch.setattr(mirroring, "ANSWER_S", 0.01)
+    monkeypatch.setattr(mirroring, "OPEN_TIMEOUT_S", 0.01)
     monkeypatch.setattr(MemoryFileSystem, "ls", slow_at_first)
     train_inline(DOORS, tmp_path / "ours", 1, {"mirror": url})
     assert "already holds a run" in caplog.text
@@ -90,20 +90,20 @@ def test_a_copy_that_is_cut_off_or_gone_is_repaired(pair):
     (mirror / "league" / "v1.safetensors").unlink()
     os.truncate(max((mirror / "checkpoints").iterdir()), 100)
     os.truncate(mirror / "run.json", 10)
-    go_on(run)
+    resume(run)
     assert mirrored_part(contents(mirror)) == mirrored_part(contents(run))
 
 
 def test_what_the_run_itself_loses_stays_in_the_mirror(pair):
     run, mirror = pair
-    go_on(run)
+    resume(run)
     first = load_player(f"{mirror}@stage1").agent
     before = contents(mirror / "league")
     os.truncate(run / "league" / "v0.safetensors", 100)
     (run / "league" / "v1.safetensors").unlink()
     for path in sorted((run / "checkpoints").iterdir())[:-1]:
         path.unlink()
-    go_on(run, steps=3000)
+    resume(run, steps=3000)
     assert before.items() <= contents(mirror / "league").items()
     assert same_weights(load_player(f"{mirror}@stage1").agent, first)
 
@@ -111,12 +111,12 @@ def test_what_the_run_itself_loses_stays_in_the_mirror(pair):
 def test_a_copy_of_a_run_leaves_the_mirror_to_its_original(pair, tmp_path, caplog):
     run, mirror = pair
     before, copy = contents(mirror), shutil.copytree(run, tmp_path / "copy")
-    go_on(copy, steps=2000)
+    resume(copy, steps=2000)
     assert "is a copy of" in caplog.text
     with pytest.raises(SparringError, match="already holds a run"):
-        go_on(copy, {"mirror": str(mirror)})
+        resume(copy, {"mirror": str(mirror)})
     assert contents(mirror) == before
-    go_on(run)
+    resume(run)
     assert same_weights(load_player(str(mirror)).agent, load_player(str(run)).agent)
 
 
@@ -124,30 +124,30 @@ def test_a_copy_of_a_run_leaves_the_mirror_to_its_original(pair, tmp_path, caplo
 def test_a_run_that_was_moved_keeps_its_mirror(pair, tmp_path, move):
     run, mirror = pair
     move(run, tmp_path / "moved")
-    go_on(tmp_path / "moved")
+    resume(tmp_path / "moved")
     assert mirrored_part(contents(mirror)) == mirrored_part(contents(tmp_path / "moved"))
 
 
 def test_of_two_copies_that_cannot_see_each_other_only_the_first_gets_the_mirror(pair, tmp_path):
     run, mirror = pair
     first, second = shutil.copytree(run, tmp_path / "first"), run.rename(tmp_path / "second")
-    go_on(first)
+    resume(first)
     before = contents(mirror)
     with pytest.raises(SparringError, match=r"already holds a run, from .*first"):
-        go_on(second)
+        resume(second)
     assert contents(mirror) == before
 
 
 def test_an_old_backup_does_not_overwrite_a_mirror_that_is_ahead(pair, tmp_path):
     run, mirror = pair
     backup = shutil.copytree(run, tmp_path / "backup")
-    go_on(run)
+    resume(run)
     shutil.rmtree(run)
     before = contents(mirror)
     with pytest.raises(SparringError, match="has newer checkpoints"):
-        go_on(backup)
+        resume(backup)
     with pytest.raises(SparringError, match="add --run DIR"):
-        go_on(mirror)
+        resume(mirror)
     assert contents(mirror).items() >= before.items()
 
 
@@ -156,7 +156,7 @@ def test_a_released_run_goes_on_with_its_released_mirror(tmp_path):
     config = run / "config.toml"
     config.write_text(config.read_text().replace('mirror = ""', f"mirror = '{tmp_path / 'mirror'}'"))
     mirror = shutil.copytree(run, tmp_path / "mirror")
-    go_on(run)
+    resume(run)
     assert same_weights(load_player(str(mirror)).agent, load_player(str(run)).agent)
 
 
@@ -166,7 +166,7 @@ def test_it_makes_no_bucket(s3, tmp_path):
     assert s3.store.ls("") == ["runs"]
 
 
-def test_over_a_slow_line_the_mirror_is_usable_while_the_run_goes_on(s3, tmp_path, monkeypatch):
+def test_over_a_slow_link_the_mirror_is_usable_while_the_run_goes_on(s3, tmp_path, monkeypatch):
     seen, copy = set(), mirroring.Mirror.copy
 
     def copy_and_look(mirror, backup):
@@ -193,20 +193,20 @@ def test_after_cuts_and_a_stall_a_run_resumes_from_the_mirror_alone(s3, tmp_path
     train_inline(DOORS, run, 2000, {"mirror": url})
     early = load_player(url).agent
     s3.line.cut_after_bytes = 5000
-    go_on(run, steps=2000)
+    resume(run, steps=2000)
     assert s3.line.cuts
     assert "the mirror is behind" in caplog.text
     s3.line.cut_after_bytes = None
     s3.line.flowing.clear()
     with monkeypatch.context() as patch:
-        patch.setattr(mirroring, "ANSWER_S", 0.1)
+        patch.setattr(mirroring, "OPEN_TIMEOUT_S", 0.1)
         patch.setattr(mirroring, "STALLED_S", 0.3)
-        stalled = go_on(run, steps=2000)
+        stalled = resume(run, steps=2000)
     assert stalled.steps == max(stalled.checkpoints.values()) > 6000
     s3.line.flowing.set()
     assert same_weights(load_player(url).agent, early)
 
-    last = go_on(run)
+    last = resume(run)
     files, rows, pairs = contents(run), metrics_of(run), query(run, "SELECT * FROM pairs")
     assert mirrored_part(s3.contents("runs/a run")) == mirrored_part(files)
     shutil.rmtree(run)

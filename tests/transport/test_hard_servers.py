@@ -1,4 +1,4 @@
-"""Slow lines, managed servers, and names in other scripts."""
+"""Slow links, managed servers, and names in other scripts."""
 
 import socket
 import threading
@@ -18,7 +18,7 @@ from sparring.transport.parameter_store import Board
 from sparring.transport.remote import access
 from sparring.transport.remote.connection import Connection, Loop
 from sparring.transport.remote.intake import Intake
-from sparring.transport.remote.packing import shrink
+from sparring.transport.remote.layout import compress_message
 from sparring.transport.remote.uplink import Uplink
 from sparring.workers.assignment import Assignment
 from sparring.workers.worker import worker_name
@@ -37,11 +37,11 @@ from tests.transport.test_remote import (
 )
 
 NOISE = np.random.default_rng(0).bytes(8_000_000)
-BYTES_PER_S = 2_000_000  # so that takes 4 s
+BYTES_PER_S = 2_000_000  # so NOISE takes 4 s
 
 
 @contextmanager
-def slow_line(server):
+def slow_link(server):
     """Gives a URL that leads to the server at that rate, for each connection."""
 
     def carry(source, target):
@@ -70,15 +70,15 @@ def slow_line(server):
 
 
 @pytest.fixture
-def short_patience(monkeypatch):
+def short_timeouts(monkeypatch):
     monkeypatch.setattr("sparring.transport.remote.connection._SOCKET_TIMEOUT_S", 1.5)
     for module in ("downlink", "publisher"):
-        monkeypatch.setattr(f"sparring.transport.remote.{module}.BEACON_TTL_S", 2)
-    monkeypatch.setattr("sparring.transport.remote.publisher.BEAT_S", 0.1)
+        monkeypatch.setattr(f"sparring.transport.remote.{module}.HEARTBEAT_TTL_S", 2)
+    monkeypatch.setattr("sparring.transport.remote.publisher.HEARTBEAT_EVERY_S", 0.1)
 
 
-def test_an_upload_may_take_longer_than_the_timeout_while_it_moves(server, short_patience):
-    with slow_line(server) as url:
+def test_an_upload_may_take_longer_than_the_timeout_while_it_moves(server, short_timeouts):
+    with slow_link(server) as url:
         uplink = Uplink(Connection(url), "ana", RemoteSettings(), 1, lambda: True)
         uplink.deliver("", NOISE)
         uplink.turn()
@@ -87,21 +87,21 @@ def test_an_upload_may_take_longer_than_the_timeout_while_it_moves(server, short
 
 
 @pytest.mark.parametrize("slow_end", ["trainer", "worker"])
-def test_the_trainer_is_there_for_as_long_as_its_weights_take_to_arrive(server, short_patience, tmp_path, slow_end):
-    (config, spec), board, seen = configure(DOORS), Board(), {}
-    board.post({"plan": plan_of(spec).model_dump_json().encode()})
+def test_the_trainer_is_online_for_as_long_as_its_weights_take_to_arrive(server, short_timeouts, tmp_path, slow_end):
+    (config, spec), parameters, seen = configure(DOORS), Board(), {}
+    parameters.post({"plan": plan_of(spec).model_dump_json().encode()})
     assignment = Assignment(session="s", config=config, spec=spec, players=tmp_path, actors=0, seed=(0,))
-    with slow_line(server) as url, ExitStack() as stack:
+    with slow_link(server) as url, ExitStack() as stack:
         urls = dict.fromkeys(("trainer", "worker"), server.url()) | {slow_end: url}
-        inbox = Inbox(RULES, {LEARNER: 0}, 100, max_lag=2)
-        stack.enter_context(Host(urls["trainer"], "run", assignment, RunFolder(tmp_path), inbox, board, None))
+        queue = Inbox(RULES, {LEARNER: 0}, 100, max_lag=2)
+        stack.enter_context(Host(urls["trainer"], "run", assignment, RunFolder(tmp_path), queue, parameters, None))
         downlink = downlink_of(urls["worker"], tmp_path)
         (receiving := Loop(downlink.turn, Connection(server.url()), "receiving")).start()
         stack.callback(receiving.stop)
-        wait_until(lambda: downlink.session and downlink.trainer_is_there())
-        board.post({"weights/a": NOISE})
-        while downlink.session.board.news(seen, 0.05).get("weights/a") != NOISE:
-            assert downlink.trainer_is_there()
+        wait_until(lambda: downlink.session and downlink.trainer_is_online())
+        parameters.post({"weights/a": NOISE})
+        while downlink.session.parameters.news(seen, 0.05).get("weights/a") != NOISE:
+            assert downlink.trainer_is_online()
 
 
 @pytest.fixture(params=["renamed", "forbidden"])
@@ -118,12 +118,12 @@ def test_a_server_without_acl_commands_carries_a_run_and_refuses_only_contributo
     run = train_inline(DOORS, tmp_path / "run", 1, redis=managed.url()).run
     publisher_of(managed, tmp_path)[0].turn()
     (downlink := downlink_of(managed.url(), tmp_path)).turn()
-    assert downlink.session.board.news({})["weights/a"] == b"first"
-    uplink, intake, inbox = ends_of(managed)
+    assert downlink.session.parameters.news({})["weights/a"] == b"first"
+    uplink, intake, queue = ends_of(managed)
     uplink.deliver("", report_of())
     uplink.turn()
     intake.turn()
-    assert inbox.contributions()["ana"].steps == CHUNK.steps
+    assert queue.contributions()["ana"].steps == CHUNK.steps
 
     assert "withholds the ACL commands" in cli("contributor", "add", run, "ana", "--redis", managed.url(), code=2)
     managed.client().flushall()
@@ -140,16 +140,16 @@ def test_a_contributor_is_named_in_any_script_however_it_is_typed(server, tmp_pa
     typed = unicodedata.normalize("NFD", name)
     theirs = Connection(cli("contributor", "add", tmp_path, typed, "--redis", server.url(), "--json")["url"])
     assert worker_name(None, theirs) == worker_name(typed, theirs) == name
-    theirs.redis.xadd(theirs.keys.reports(name), entry(shrink(report_of())))
-    inbox = Inbox(RULES, {LEARNER: 0}, 10**9, max_lag=2)
-    Intake(Connection(server.url()), inbox, SETTINGS).turn()
-    assert inbox.contributions()[name].steps == CHUNK.steps
+    theirs.redis.xadd(theirs.keys.reports(name), entry(compress_message(report_of())))
+    queue = Inbox(RULES, {LEARNER: 0}, 10**9, max_lag=2)
+    Intake(Connection(server.url()), queue, SETTINGS).turn()
+    assert queue.contributions()[name].steps == CHUNK.steps
     cli("contributor", "revoke", tmp_path, typed, "--redis", server.url())
     assert server.client().acl_users() == ["default"]
 
 
 @pytest.mark.parametrize("name", ["", "a b", "a*", "a[b]", "a/b", "..", "a\u202eb", "a\u00a0b", "é" * 41, "local"])
-def test_a_name_holds_nothing_that_a_rule_a_path_or_a_terminal_would_read(name):
+def test_a_name_that_is_unsafe_in_access_rules_paths_or_terminals_is_refused(name):
     with pytest.raises(sparring.SparringError, match="cannot be a worker's name"):
         worker_name(name, Connection("redis://127.0.0.1:1"))
 

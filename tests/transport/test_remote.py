@@ -1,4 +1,4 @@
-"""Both ends of the link, driven turn by turn over a real Redis."""
+"""Both ends of the link, driven step by step over a real Redis."""
 
 import dataclasses
 import pickle
@@ -23,12 +23,10 @@ from sparring.training.hosting import check_redis
 from sparring.transport.experience_queue import Inbox
 from sparring.transport.parameter_store import Board
 from sparring.transport.remote import access
-from sparring.transport.remote.cache import PlayerCache
 from sparring.transport.remote.connection import Connection
-from sparring.transport.remote.downlink import Downlink
+from sparring.transport.remote.downlink import Downlink, PlayerCache
 from sparring.transport.remote.intake import Intake
-from sparring.transport.remote.layout import RunDescription
-from sparring.transport.remote.packing import expand, shrink
+from sparring.transport.remote.layout import RunDescription, compress_message, decompress_message
 from sparring.transport.remote.publisher import Publisher
 from sparring.transport.remote.uplink import Uplink
 from sparring.transport.wire import ReportRules, encode_report
@@ -53,17 +51,19 @@ def entry(packed, token="t", protocol=3):
 
 
 def ends_of(server, batch_steps=10**9):
-    inbox = Inbox(RULES, {LEARNER: 0}, batch_steps, max_lag=2)
+    queue = Inbox(RULES, {LEARNER: 0}, batch_steps, max_lag=2)
     connection = Connection(server.url())
     connection.is_loopback = False  # so that it compresses
-    return Uplink(connection, "ana", SETTINGS, 1, lambda: True), Intake(connection, inbox, SETTINGS), inbox
+    return Uplink(connection, "ana", SETTINGS, 1, lambda: True), Intake(connection, queue, SETTINGS), queue
 
 
 def publisher_of(server, folder, database=0, run_id="run", session="s"):
-    board = Board()
-    board.post({"plan": plan_of(SPEC, {"v1": 1, "v2": 2}).model_dump_json().encode(), "weights/a": b"first"})
+    parameters = Board()
+    parameters.post({"plan": plan_of(SPEC, {"v1": 1, "v2": 2}).model_dump_json().encode(), "weights/a": b"first"})
     run = RunDescription(session=session, config={}, spec={})
-    return Publisher(Connection(server.url(database)), run_id, run, board, folder, folder / "contributors.json"), board
+    return Publisher(
+        Connection(server.url(database)), run_id, run, parameters, folder, folder / "contributors.json"
+    ), parameters
 
 
 def downlink_of(url, folder, evaluate_only=False):
@@ -72,7 +72,7 @@ def downlink_of(url, folder, evaluate_only=False):
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    for name in ("publisher.BEAT_S", "intake._SURVEY_EVERY_S", "uplink._LONGEST_LOOK_S"):
+    for name in ("publisher.HEARTBEAT_EVERY_S", "intake._SCAN_EVERY_S", "uplink._LONGEST_POLL_S"):
         monkeypatch.setattr(f"sparring.transport.remote.{name}", 0)
     monkeypatch.setattr("sparring.transport.remote.downlink._WAIT_MS", 1)
 
@@ -83,13 +83,13 @@ def test_segments_of_1_5_and_16_steps_give_the_loss_that_they_do_locally(server)
         played_chunk("tests.toys:Everything", settings | {"acting.segment_steps": n}, polls=150)[2] for n in (1, 5, 16)
     ]
     assert [chunk.lengths.max() for chunk in chunks] == [1, 5, 16]
-    uplink, intake, inbox = ends_of(server, sum(chunk.steps for chunk in chunks))
+    uplink, intake, queue = ends_of(server, sum(chunk.steps for chunk in chunks))
     for chunk in chunks:
         uplink.deliver("", report_of(chunk))
         uplink.turn()
         intake.turn()
     policy = AGENT.policies["default"]
-    assert sums_of(policy, inbox.take_batch(0)[1]).tolist() == sums_of(policy, Chunk.join(chunks)).tolist()
+    assert sums_of(policy, queue.take_batch(0)[1]).tolist() == sums_of(policy, Chunk.join(chunks)).tolist()
 
 
 def test_each_kind_of_bad_upload_is_counted_against_its_sender_and_good_ones_still_arrive(server, tmp_path):
@@ -101,16 +101,19 @@ def test_each_kind_of_bad_upload_is_counted_against_its_sender_and_good_ones_sti
         (entry(b"p" + pickle.dumps(Trap())), "not one of sparring's"),
         ({"anything": pickle.dumps(Trap())}, "not one of sparring's"),
         (entry(b"p" + report_of()[:-10]), "cut off"),
-        (entry(shrink(report_of())[:-10]), "cut off"),
+        (entry(compress_message(report_of())[:-10]), "cut off"),
         (entry(b"p" + bytes(1_000_001)), "limit"),
         (entry(b"p" + np.random.default_rng(0).bytes(5_000_000)), "over the limit"),
         (entry(b"z" + zstandard.compress(bytes(200_000_000))), "limit"),
         (entry(b"z" + zstandard.ZstdCompressor(write_content_size=False).compress(report_of())), "limit"),
-        (entry(shrink(report_of(replace(CHUNK, log_probs=CHUNK.log_probs * np.nan)))), "not finite"),
-        (entry(shrink(report_of(replace(CHUNK, memory=np.zeros((CHUNK.segments, 3), np.float32))))), "memory is"),
-        (entry(shrink(report_of()), protocol=2), "speaks protocol 2, and this trainer speaks 3"),
+        (entry(compress_message(report_of(replace(CHUNK, log_probs=CHUNK.log_probs * np.nan)))), "not finite"),
+        (
+            entry(compress_message(report_of(replace(CHUNK, memory=np.zeros((CHUNK.segments, 3), np.float32))))),
+            "memory is",
+        ),
+        (entry(compress_message(report_of()), protocol=2), "speaks protocol 2, and this trainer speaks 3"),
     ]
-    uplink, intake, inbox = ends_of(server)
+    uplink, intake, queue = ends_of(server)
     for number, (fields, reason) in enumerate(bad, 1):
         server.client().xadd(
             "sparring:0:in:eve", {k: v.replace('"t"', f'"{number}"') if k == "header" else v for k, v in fields.items()}
@@ -118,41 +121,41 @@ def test_each_kind_of_bad_upload_is_counted_against_its_sender_and_good_ones_sti
         uplink.deliver("", report_of())
         uplink.turn()
         intake.turn()
-        ana, eve = (inbox.contributions()[name] for name in ("ana", "eve"))
+        ana, eve = (queue.contributions()[name] for name in ("ana", "eve"))
         assert (ana.steps, ana.rejected, eve.steps, eve.rejected) == (number * CHUNK.steps, 0, 0, number)
         assert reason in eve.last_error
     assert not (tmp_path / "sprung").exists()
 
 
 @given(st.binary(max_size=300), st.sampled_from([b"", b"p", b"z", b"z\x28\xb5\x2f\xfd"]))
-def test_any_bytes_expand_within_the_limit_or_are_refused(data, start):
-    assert expand(shrink(data * 50), 15_000) == data * 50
+def test_any_bytes_decompress_within_the_limit_or_are_refused(data, start):
+    assert decompress_message(compress_message(data * 50), 15_000) == data * 50
     try:
-        assert len(expand(start + data, 100)) <= 100
+        assert len(decompress_message(start + data, 100)) <= 100
     except BadMessageError as error:
         assert "the message" in str(error)
 
 
 def test_only_what_shrinks_is_compressed():
     noise = np.random.default_rng(0).bytes(100_000)
-    assert len(shrink(noise)) == 100_001
-    assert len(shrink(bytes(100_000))) < 100
+    assert len(compress_message(noise)) == 100_001
+    assert len(compress_message(bytes(100_000))) < 100
 
 
 def test_an_upload_that_is_sent_again_counts_once(server):
-    _, intake, inbox = ends_of(server)
+    _, intake, queue = ends_of(server)
     result = Result("m", next(iter(SPEC.modes)), "v1", "random", 0, 1)
     for _ in range(2):
-        server.client().xadd(STREAM, entry(shrink(report_of(results=[result]))))
+        server.client().xadd(STREAM, entry(compress_message(report_of(results=[result]))))
         intake.turn()
-    assert (inbox.contributions()["ana"].steps, inbox.take_delivery().results) == (
+    assert (queue.contributions()["ana"].steps, queue.take_delivery().results) == (
         CHUNK.steps,
         [replace(result, sender="ana")],
     )
 
 
 def test_redis_never_holds_more_than_the_cap_and_nothing_is_dropped(server):
-    uplink, intake, inbox = ends_of(server)
+    uplink, intake, queue = ends_of(server)
     client, lengths, refused = server.client(), [], 0
     for _ in range(100):  # the learner is not reading
         if uplink.wait_for_room(0):
@@ -165,15 +168,15 @@ def test_redis_never_holds_more_than_the_cap_and_nothing_is_dropped(server):
     for _ in range(9):
         intake.turn()
         uplink.turn()
-    assert inbox.contributions()["ana"].steps == 9 * CHUNK.steps
+    assert queue.contributions()["ana"].steps == 9 * CHUNK.steps
 
 
 def test_a_stream_that_is_filled_past_the_cap_is_emptied(server):
-    _, intake, inbox = ends_of(server)
+    _, intake, queue = ends_of(server)
     for number in range(9):
-        server.client().xadd(STREAM, entry(shrink(report_of()), number))
+        server.client().xadd(STREAM, entry(compress_message(report_of()), number))
     intake.turn()
-    assert (server.client().exists(STREAM), inbox.contributions()["ana"].rejected) == (0, 1)
+    assert (server.client().exists(STREAM), queue.contributions()["ana"].rejected) == (0, 1)
 
 
 def test_actors_play_on_while_an_upload_is_held_open(server):
@@ -195,13 +198,13 @@ def test_actors_play_on_while_an_upload_is_held_open(server):
 def test_each_version_and_each_opponent_is_downloaded_once(server, tmp_path):
     for name in ("v1", "v2", "v3"):
         (tmp_path / f"{name}.safetensors").write_bytes(name.encode())
-    publisher, board = publisher_of(server, tmp_path)
+    publisher, parameters = publisher_of(server, tmp_path)
     downlink, seen = downlink_of(server.url(), tmp_path), {}
 
     def news():
         publisher.turn()
         downlink.turn()
-        return downlink.session.board.news(seen)
+        return downlink.session.parameters.news(seen)
 
     first = news()
     assert first["weights/a"] == b"first"
@@ -210,7 +213,7 @@ def test_each_version_and_each_opponent_is_downloaded_once(server, tmp_path):
     assert plan.pools["pool"].opponents == {"v1": 1, "v2": 2}
     assert (tmp_path / "cache" / f"{plan.files['v1']}.safetensors").read_bytes() == b"v1"
     assert (news(), news(), downlink.downloads) == ({}, {}, 3)
-    board.post({"weights/a": b"second"})
+    parameters.post({"weights/a": b"second"})
     assert (news(), downlink.downloads) == ({"weights/a": b"second"}, 4)
 
     restarted = downlink_of(server.url(), tmp_path)
@@ -219,13 +222,13 @@ def test_each_version_and_each_opponent_is_downloaded_once(server, tmp_path):
 
 
 def test_a_worker_that_only_evaluates_gets_no_weights_and_no_training_matches(server, tmp_path):
-    publisher, board = publisher_of(server, tmp_path)
+    publisher, parameters = publisher_of(server, tmp_path)
     contests = (Contest(mode="m", first="random", second="scripted"),)
-    board.post({"plan": plan_of(SPEC, contests=contests).model_dump_json().encode()})
+    parameters.post({"plan": plan_of(SPEC, contests=contests).model_dump_json().encode()})
     publisher.turn()
     downlink = downlink_of(server.url(), tmp_path, evaluate_only=True)
     downlink.turn()
-    ((topic, text),) = downlink.session.board.news({}).items()
+    ((topic, text),) = downlink.session.parameters.news({}).items()
     assert (topic, Plan.model_validate_json(text).pools, Plan.model_validate_json(text).contests) == (
         "plan",
         {},
@@ -253,14 +256,14 @@ def test_a_contributor_can_read_weights_and_add_experience_and_nothing_else(serv
     server.start()
     publisher.turn()  # gives the empty Redis its users again
     ana, keys = Connection(url).redis, owner.keys
-    assert expand(ana.hmget(keys.board, ["weights/a"])[0], 100) == b"first"
+    assert decompress_message(ana.hmget(keys.parameters, ["weights/a"])[0], 100) == b"first"
     assert ana.xadd(keys.reports("ana"), {"x": 1})
     forbidden = [
-        ("HSET", keys.board, "weights/a", "x"),
-        ("HSET", keys.board, "run", "x"),
-        ("DEL", keys.board),
+        ("HSET", keys.parameters, "weights/a", "x"),
+        ("HSET", keys.parameters, "run", "x"),
+        ("DEL", keys.parameters),
         ("SET", keys.player("h"), "x"),
-        ("XADD", keys.beacon, "*", "beacon", "x"),
+        ("XADD", keys.heartbeat, "*", "beacon", "x"),
         ("XADD", keys.reports("bo"), "*", "x", 1),
         ("XADD", keys.reports("ana2"), "*", "x", 1),
         ("XREAD", "STREAMS", keys.reports("bo"), 0),

@@ -112,45 +112,45 @@ def test_of_a_report_to_an_earlier_trainer_only_the_results_count():
     assert decode_report(encode_report(replace(REPORT, session="another-run")), RULES).results == []
 
 
-def test_what_a_sender_with_old_weights_brings_is_dropped_and_counted_and_nothing_else():
-    inbox = Inbox(RULES, {LEARNER: 10}, batch_steps=2 * CHUNK.steps, max_lag=2)
+def test_only_steps_from_a_sender_with_stale_weights_are_dropped_and_they_are_counted():
+    queue = Inbox(RULES, {LEARNER: 10}, batch_steps=2 * CHUNK.steps, max_lag=2)
     for version in (7, 8):
-        inbox.deliver("a", at_version(version))
-    inbox.advance(LEARNER, 11)  # what has been taken in stays
-    assert inbox.take_batch(0) is None
-    inbox.deliver("a", at_version(11, played_at=1))  # a seat that had long to wait
-    assert set(inbox.take_batch(0)[1].versions.tolist()) == {8, 1}
-    assert inbox.take_delivery().stale_steps == CHUNK.steps
+        queue.deliver("a", at_version(version))
+    queue.advance(LEARNER, 11)  # what has been taken in stays
+    assert queue.take_batch(0) is None
+    queue.deliver("a", at_version(11, played_at=1))  # a seat that waited long for its turn
+    assert set(queue.take_batch(0)[1].versions.tolist()) == {8, 1}
+    assert queue.take_delivery().stale_steps == CHUNK.steps
 
 
 def test_a_version_from_the_future_is_counted_against_its_sender():
-    inbox = Inbox(RULES, {LEARNER: 10}, batch_steps=1, max_lag=2)
+    queue = Inbox(RULES, {LEARNER: 10}, batch_steps=1, max_lag=2)
     with pytest.raises(BadMessageError, match="does not exist yet"):
-        inbox.deliver("a", at_version(11))
-    assert (inbox.contributions()["a"].rejected, inbox.take_batch(0)) == (1, None)
+        queue.deliver("a", at_version(11))
+    assert (queue.contributions()["a"].rejected, queue.take_batch(0)) == (1, None)
 
 
-def test_senders_wait_while_a_batch_does_and_no_step_is_lost():
-    inbox = Inbox(RULES, {LEARNER: 0}, batch_steps=CHUNK.steps + 1, max_lag=2)
-    inbox.deliver("a", DATA)
-    assert inbox.wait_for_room(0)
-    inbox.deliver("a", DATA)
-    assert not inbox.wait_for_room(0)
-    first = inbox.take_batch(0)[1]
-    assert inbox.wait_for_room(0)
-    inbox.deliver("a", DATA)
-    rewards = np.concatenate([first.rewards, inbox.take_batch(0)[1].rewards])
+def test_senders_wait_while_a_full_batch_is_queued_and_no_step_is_lost():
+    queue = Inbox(RULES, {LEARNER: 0}, batch_steps=CHUNK.steps + 1, max_lag=2)
+    queue.deliver("a", DATA)
+    assert queue.wait_for_room(0)
+    queue.deliver("a", DATA)
+    assert not queue.wait_for_room(0)
+    first = queue.take_batch(0)[1]
+    assert queue.wait_for_room(0)
+    queue.deliver("a", DATA)
+    rewards = np.concatenate([first.rewards, queue.take_batch(0)[1].rewards])
     assert first.steps == CHUNK.steps + CHUNK.lengths[0]
     assert rewards.tolist() == np.tile(CHUNK.rewards, 3)[: len(rewards)].tolist()
 
 
-def test_each_reader_of_the_board_gets_each_newest_message_once():
-    board, first, second = Board(), {}, {}
-    board.post({"weights/a": b"1", "plan": b"2"})
-    assert list(board.news(first).items()) == [("plan", b"2"), ("weights/a", b"1")]
-    board.post({"weights/a": b"3"})
-    assert (board.news(first), board.news(first)) == ({"weights/a": b"3"}, {})
-    assert board.news(second) == {"plan": b"2", "weights/a": b"3"}
+def test_each_reader_of_the_parameter_store_gets_each_newest_message_once():
+    parameters, first, second = Board(), {}, {}
+    parameters.post({"weights/a": b"1", "plan": b"2"})
+    assert list(parameters.news(first).items()) == [("plan", b"2"), ("weights/a", b"1")]
+    parameters.post({"weights/a": b"3"})
+    assert (parameters.news(first), parameters.news(first)) == ({"weights/a": b"3"}, {})
+    assert parameters.news(second) == {"plan": b"2", "weights/a": b"3"}
 
 
 def test_only_local_actors_may_send_steps_to_imitate_unless_the_run_allows_it():

@@ -166,16 +166,16 @@ def test_ray_keeps_workers_going_past_a_bad_node_and_a_death(needs_redis, needs_
             return [process for process in inside if "sparring.workers.actor_process" in process.info["cmdline"]]
 
         def playing():
-            assert cluster.poll() is None, said.read_text()
+            assert cluster.poll() is None, cluster_log.read_text()
             return {name for name, steps in steps_by_worker(run).items() if steps > before.get(name, 0)}
 
         start_node(*head.split(), "--include-dashboard=false", "--disable-usage-stats", f"--temp-dir={short}")
         start_node("start", joining := f"--address={address}:6380", PYTHONPATH=str(broken))
         launch("train", DOORS, "--run", run, "--redis", server.url(), "--set=actors=0", *QUICK, prefix=here)
         command = ["cluster", server.url(), "--workers=2", "--name=lab", "--cache", tmp_path, joining]
-        with (said := tmp_path / "cluster.log").open("w") as log:
+        with (cluster_log := tmp_path / "cluster.log").open("w") as log:
             cluster, before = launch(*command, "--allow=tests.toys", prefix=here, env=env, stderr=log), {}
-        wait_until(lambda: playing() and "half installed" in said.read_text(), 150)
+        wait_until(lambda: playing() and "half installed" in cluster_log.read_text(), 150)
         start_node("start", joining)
         wait_until(lambda: playing() == {"lab-1", "lab-2"}, 150)
 
@@ -192,9 +192,14 @@ def test_ray_keeps_workers_going_past_a_bad_node_and_a_death(needs_redis, needs_
         mistaken = launch(*command, prefix=here, env=env)  # it fails on every node
         assert "add --allow tests.toys:Doors" in mistaken.communicate()[1]
         assert mistaken.returncode == 2
-        astray = launch("contributor", "add", run, "ana", f"--redis=redis://{address}:6380", prefix=here)
-        assert "if it is a Ray head" in astray.communicate(timeout=30)[1]
+        wrong_port = launch("contributor", "add", run, "ana", f"--redis=redis://{address}:6380", prefix=here)
+        assert "if it is a Ray head" in wrong_port.communicate(timeout=30)[1]
 
 
 def test_redis_is_not_taken_for_rays_head(server, cli):
     assert "--port 6380" in cli("cluster", server.url(), "--workers=1", f"--address=127.0.0.1:{server.port}", code=2)
+
+
+def test_a_cluster_of_workers_with_no_actors_is_refused(server, cli):
+    flags = ["--workers=1", "--actors=0", f"--address=127.0.0.1:{server.port}"]
+    assert "--actors at least 1" in cli("cluster", server.url(), *flags, code=2)

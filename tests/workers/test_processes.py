@@ -35,7 +35,7 @@ BUSY = [*SMALL_FLAGS, "--set=actors=2", "--set=metrics_every_s=0.1", "--set=chec
 
 
 class FirstActions:
-    """Takes one chunk from each actor, then has no more room for it."""
+    """Takes one trajectory batch from each actor, then has no more room for it."""
 
     def __init__(self, rules):
         self.rules, self.by_thread = rules, {}
@@ -64,8 +64,8 @@ class Threads:
 
 def test_actors_have_seeds_of_their_own_which_the_runs_seed_repeats(tmp_path):
     config, spec = configure("tests.toys:Marching", {"acting.matches": 4})
-    board, weights = Board(), as_arrays(new_agent(config, spec).policies["default"].acting_state())
-    board.post(
+    parameters, weights = Board(), as_arrays(new_agent(config, spec).policies["default"].acting_state())
+    parameters.post(
         {
             "plan": plan_of(spec).model_dump_json().encode(),
             "weights/x": pack(WeightsHeader(learner="latest/default", version=0), weights),
@@ -75,7 +75,7 @@ def test_actors_have_seeds_of_their_own_which_the_runs_seed_repeats(tmp_path):
 
     def sequences():
         destination = FirstActions(ReportRules("s", spec, {"latest/default": spec.views["default"]}, 0, 32))
-        with ActorPool(assignment, destination, board, tmp_path):
+        with ActorPool(assignment, destination, parameters, tmp_path):
             wait_until(lambda: len(destination.by_thread) == 4)
         return set(destination.by_thread.values())
 
@@ -159,7 +159,7 @@ def test_after_kill_9_no_child_is_left_and_the_run_resumes(tmp_path, launch):
     ],
 )
 def test_a_game_that_keeps_failing_stops_the_run_with_its_reason(tmp_path, monkeypatch, fault, message):
-    monkeypatch.setattr("sparring.workers.pool.STRIKES", 2)
+    monkeypatch.setattr("sparring.workers.pool.MAX_EARLY_FAILURES", 2)
     with pytest.raises(SparringError, match=f"failed 2 times in a row: .*{message}"):
         sparring.train(DOORS, run=tmp_path, steps=1000, settings={"actors": 1, "game.args.fault": fault}, quiet=True)
 

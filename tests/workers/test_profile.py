@@ -7,7 +7,7 @@ from tests.driving import SMALL_FLAGS
 from tests.toys import Doors
 
 
-class Laboured(Doors):
+class SlowDoors(Doors):
     def step(self, actions):
         burn_a_millisecond()
         return super().step(actions)
@@ -28,7 +28,7 @@ def test_each_moment_counts_once_for_the_innermost_part(monkeypatch):
     assert watch.take() == {"acting": (4, 0)}
 
 
-def test_the_figures_are_cores_and_the_advice_is_for_the_side_that_waits_less():
+def test_the_metrics_are_cores_and_the_advice_is_for_the_side_that_waits_less():
     profile = Profile(4, by_function=True)
     profile.add(ACTORS, Sample(parts={"game": (6, 3), "policy": (2, 2), "waiting": (12, 0)}))
     profile.add(TRAINER, Sample(parts={"learning": (9, 9), "waiting": (1, 1)}, functions={"mm": 8}))
@@ -41,7 +41,7 @@ def test_the_figures_are_cores_and_the_advice_is_for_the_side_that_waits_less():
 
 @pytest.mark.parametrize("where", ["actors=1", "single_process=true"])
 def test_the_profile_finds_a_slow_game(tmp_path, cli, where):
-    cli("train", f"{__name__}:Laboured", "--run", tmp_path, "--steps=800", "--profile", "--set", where, *SMALL_FLAGS)
+    cli("train", f"{__name__}:SlowDoors", "--run", tmp_path, "--steps=800", "--profile", "--set", where, *SMALL_FLAGS)
     text = (tmp_path / "logs" / "profile.txt").read_text(encoding="utf-8")
     assert "The game takes most" in text
     assert text.partition("Functions that took")[2].splitlines()[1].endswith("builtins.sum")

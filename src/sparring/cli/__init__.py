@@ -1,1 +1,1 @@
-"""Parses, calls and prints; one file a command."""
+"""Parses arguments, calls the library and prints. Each command has one file."""

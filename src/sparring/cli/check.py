@@ -11,9 +11,9 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("game", metavar="GAME", help=options.GAME_HELP)
-    parser.add_argument("--matches", type=options.count, default=1000, metavar="N", help="a mode (default: 1000)")
-    parser.add_argument("--seconds", type=float, default=10, metavar="T", help="stop sooner than that (default: 10)")
-    parser.add_argument("--seed", type=options.count, default=0, metavar="S")
+    parser.add_argument("--matches", type=options.count, default=1000, metavar="N", help="per mode (default: 1000)")
+    parser.add_argument("--seconds", type=float, default=10, metavar="T", help="time limit (default: 10)")
+    options.add_seed(parser)
     options.add_set(parser, "game.max_steps=500")
 
 

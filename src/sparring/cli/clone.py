@@ -1,4 +1,4 @@
-"""Fit a policy to the actions in recordings. It can play, or start a run with --init."""
+"""Fit a policy to the actions in recordings. The policy can then play, or start a run with --init."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -13,20 +13,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_force(parser)
     parser.add_argument("--game", help="the preset or TOML file whose network to use (default: the game's own preset)")
     parser.add_argument("--epochs", type=options.count, default=20, metavar="N", help="default: %(default)s")
-    parser.add_argument("--seed", type=options.count, default=0, metavar="S")
+    options.add_seed(parser)
     options.add_set(parser, "policy.layers=[256,256]")
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
     from sparring.training.imitation import clone
 
-    named = {name: getattr(arguments, name) for name in ("game", "epochs", "seed", "force")}
+    named = options.pick(arguments, "game", "epochs", "seed", "force")
     return clone(arguments.files, arguments.out, settings=options.settings_of(arguments), **named)
 
 
 def describe(result: dict[str, Any]) -> str:
     lines = [f"Wrote {result['out']}"]
     for key, fit in result["policies"].items():
-        tested = "" if fit["agreement"] is None else f"; it agrees with {fit['agreement']:.1%} of those held out"
+        tested = "" if fit["agreement"] is None else f"; it agrees with {fit['agreement']:.1%} of the held-out steps"
         lines.append(f"{key}: {fit['steps']:,} steps{tested}")
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""Run workers on a Ray cluster until Ctrl-C. Any that dies is started again."""
+"""Run workers on a Ray cluster until Ctrl-C. A worker that dies is restarted."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -7,13 +7,9 @@ from sparring.cli import options
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_worker_options(parser, "1")
-    parser.add_argument("--workers", type=options.count, required=True, metavar="N", help="how many to place")
-    parser.add_argument(
-        "--address",
-        default="auto",
-        metavar="HEAD:PORT",
-        help="of the Ray cluster (default: the one this machine is in)",
-    )
+    parser.add_argument("--workers", type=options.count, required=True, metavar="N", help="how many workers to run")
+    text = "the Ray cluster's address (default: the cluster that this machine is in)"
+    parser.add_argument("--address", default="auto", metavar="HEAD:PORT", help=text)
 
 
 def run(arguments: Namespace) -> dict[str, list[str]]:
@@ -25,9 +21,8 @@ def run(arguments: Namespace) -> dict[str, list[str]]:
     from sparring.workers.stopping import stop_on_signal
 
     with stop_on_signal() as stop:
-        return {
-            "workers": run_cluster(options.worker_options_of(arguments), arguments.workers, arguments.address, stop)
-        }
+        names = run_cluster(options.worker_options_of(arguments), arguments.workers, arguments.address, stop)
+        return {"workers": names}
 
 
 def describe(result: dict[str, list[str]]) -> str:

@@ -1,4 +1,4 @@
-"""Give someone a Redis login that can only play for a run, take it back, or list who has one."""
+"""Add, revoke or list contributors: Redis logins that can only play for a run."""
 
 import sys
 from argparse import ArgumentParser, Namespace
@@ -28,7 +28,9 @@ def run(arguments: Namespace) -> dict[str, Any]:
     if arguments.action == "list":
         return {"contributors": [name for name, digest in access.Contributors.read(path).digests.items() if digest]}
     if name is None or arguments.redis is None:
-        raise SparringError(f"write: sparring contributor {arguments.action} RUN NAME --redis URL")
+        raise SparringError(
+            f"NAME or --redis is missing; write: sparring contributor {arguments.action} RUN NAME --redis URL"
+        )
     with connected(arguments.redis) as connection:
         if arguments.action == "revoke":
             access.revoke(path, name, connection)

@@ -10,13 +10,13 @@ from sparring.core.errors import SparringError
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="the run's folder, or its URL")
-    parser.add_argument("--mode", help="which mode's table (default: the one with the most rated matches)")
+    parser.add_argument("--mode", help="the mode to show (default: the one with the most rated matches)")
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
     from sparring.league.best import best_snapshot
     from sparring.league.plan import RANDOM
-    from sparring.league.returns import intervals
+    from sparring.league.ratings import return_intervals
     from sparring.league.standings import standings
     from sparring.league.store import LeagueStore
     from sparring.settings import suggest
@@ -27,9 +27,9 @@ def run(arguments: Namespace) -> dict[str, Any]:
         mode = arguments.mode or next(iter(modes), "")
         if arguments.mode and mode not in modes:
             raise SparringError(f"the run has no rated matches in mode {mode!r}; {suggest(mode, modes)}")
-        names = [member.name for member in store.members() if not member.retired]
+        names = [entry.name for entry in store.members() if not entry.retired]
         table, returns = standings(store.records(mode), names, RANDOM), store.returns()
-        bounds = intervals(returns)
+        bounds = return_intervals(returns)
         rows = [
             {"name": own.name, "mean_return": own.mean, "low": low, "high": high, "matches": own.matches}
             for own in sorted(returns, key=lambda own: -own.mean)

@@ -11,7 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("first", metavar="PLAYER", help=options.PLAYER_HELP)
     parser.add_argument("second", metavar="PLAYER")
     options.add_match_options(parser)
-    parser.add_argument("--replays", metavar="DIR", help="store the first 100 matches there, to be watched")
+    parser.add_argument("--replays", metavar="DIR", help="store replays of the first 100 matches in this folder")
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
@@ -30,5 +30,5 @@ def describe(result: dict[str, Any]) -> str:
     if result["opening"]:
         line += "\nThese players would repeat a few games, so the openings were varied."
     if result["distinct"] < result["wins"] + result["draws"] + result["losses"]:
-        line += f"\nOnly {result['distinct']} of the matches were different games, and the interval rests on those."
+        line += f"\nOnly {result['distinct']} of the matches were different games, and the interval counts only those."
     return line

@@ -9,7 +9,7 @@ from sparring.cli import options
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("players", nargs=2, metavar="PLAYER", help=options.PLAYER_HELP)
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the recording to write")
     options.add_force(parser)
     options.add_match_options(parser)
 

@@ -1,11 +1,13 @@
-"""Go on training from a run's last checkpoint."""
+"""Continue training from a run's last checkpoint."""
 
 from argparse import ArgumentParser, Namespace
 
 from sparring.cli import options, text
 
 RUN_HELP = "the run's folder, or RUN@stageN or RUN@checkpointN to go back to that point and its settings"
-INTO_HELP = "first copy RUN, which may be its mirror's URL, to this new folder. It is trusted like a script"
+INTO_HELP = (
+    "first copy RUN, which may be a mirror's URL, to this new folder; RUN can run code, so copy only one you trust"
+)
 
 describe = text.run_summary
 
@@ -22,6 +24,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> object:
     from sparring.training.runs import resume
 
-    names = ("into", "minutes", "steps", "redis", "profile", "allow_changed_code")
-    named = {name: getattr(arguments, name) for name in names}
+    named = options.pick(arguments, "into", "minutes", "steps", "redis", "profile", "allow_changed_code")
     return options.until_interrupted(lambda: resume(arguments.run, settings=options.settings_of(arguments), **named))

@@ -1,6 +1,6 @@
-"""Answer the matches of a game that calls over HTTP, without training, until Ctrl-C.
+"""Serve a player to a game that connects over HTTP, without training, until Ctrl-C.
 
-A local run folder is followed: each new checkpoint takes over in the matches that are running.
+If PLAYER is a local run folder, each new checkpoint replaces the last, even in matches that are running.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -14,11 +14,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--opponent", metavar="PLAYER", help="plays the other side (default: PLAYER takes every seat)")
     parser.add_argument("--game", help=f"{options.GAME_HELP} (default: what the player was trained for)")
     parser.add_argument("--port", type=options.count, metavar="P", help="default: game.port; 0 picks a free one")
-    text = "the address to listen on (default: game.host, which is 127.0.0.1). Beyond loopback, callers need a token"
+    text = "the address to listen on (default: game.host, which is 127.0.0.1); unless loopback, clients need a token"
     parser.add_argument("--host", help=text)
-    parser.add_argument("--greedy", action="store_true", help="policies take their likeliest action, and do not sample")
-    parser.add_argument("--seed", type=options.count, default=0, metavar="S")
-    options.add_set(parser, "game.person=28")
+    parser.add_argument("--greedy", action="store_true", help=options.GREEDY_HELP)
+    options.add_seed(parser)
+    options.add_set(parser)
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> dict[str, Any]:
     from sparring.workers.stopping import stop_on_signal
 
     address = {f"game.{key}": value for key in ("host", "port") if (value := getattr(arguments, key)) is not None}
-    named = {name: getattr(arguments, name) for name in ("opponent", "game", "seed", "greedy", "allow_changed_code")}
+    named = options.pick(arguments, "opponent", "game", "seed", "greedy", "allow_changed_code")
     with stop_on_signal() as stop:
         return serve(arguments.player, stop, settings=options.settings_of(arguments) | address, **named)
 

@@ -1,6 +1,6 @@
 """Run a game's simulator over the real game's protocol, until Ctrl-C.
 
-It listens on the port, or calls it if the real game is the client, as the MOBA is.
+It listens on the port, or connects to it if the real game is a client.
 """
 
 import sys
@@ -13,10 +13,10 @@ from sparring.cli import options
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("game", metavar="GAME", help="a preset or a TOML file of a game that has a simulator")
     parser.add_argument("--port", type=options.count, metavar="P", help="default: the real game's; 0 picks a free one")
-    parser.add_argument("--host", default="127.0.0.1", help="to listen on, or to call (default: %(default)s)")
-    text = "listen beyond loopback, although the game's protocol has no token"
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on or call (default: %(default)s)")
+    text = "allow a --host that is not loopback, although the game's protocol has no authentication"
     parser.add_argument("--allow-anyone", action="store_true", help=text)
-    options.add_set(parser, "game.time_limit_s=300")
+    options.add_set(parser)
 
 
 def run(arguments: Namespace) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Show how far a run has got, its stages and checkpoints, and who has played for it."""
+"""Show a run's progress, stages, checkpoints and workers."""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -21,15 +21,16 @@ def run(arguments: Namespace) -> "RunStatus":
 
 
 def describe(status: "RunStatus") -> str:
-    summary = f"{text.run_summary(status)} ({'training' if status.training else 'stopped'})"
-    stages = [["stage", "steps", "changed"]] + [
-        [own.name, f"{own.first_step:,} to {own.last_step:,}", _assignments(own.changes)] for own in status.stages
-    ]
-    checkpoints = [["checkpoint", "steps"], *([name, f"{steps:,}"] for name, steps in status.checkpoints.items())]
-    tables = [text.table(stages, left=3)] * (len(status.stages) > 1) + [text.table(checkpoints)] * (
-        len(checkpoints) > 1
-    )
-    return "\n\n".join([summary, *tables, *([text.workers_table(status)] if status.workers else [])])
+    parts = [f"{text.run_summary(status)} ({'training' if status.training else 'stopped'})"]
+    if len(status.stages) > 1:
+        rows = [[s.name, f"{s.first_step:,} to {s.last_step:,}", _assignments(s.changes)] for s in status.stages]
+        parts.append(text.table([["stage", "steps", "changed"], *rows], left=3))
+    if status.checkpoints:
+        rows = [[name, f"{steps:,}"] for name, steps in status.checkpoints.items()]
+        parts.append(text.table([["checkpoint", "steps"], *rows]))
+    if status.workers:
+        parts.append(text.workers_table(status))
+    return "\n\n".join(parts)
 
 
 def _assignments(changes: dict[str, object]) -> str:

@@ -1,4 +1,4 @@
-"""Results as text for people."""
+"""Formats results as text."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -62,6 +62,6 @@ def standings_text(standings: Mapping[str, Any]) -> str:
         some = f", for {count} players across the table" if count < len(players) else ""
         parts.append(f"Score of each row against each column{some}:\n{table(matrix, left=2)}")
     if standings["cycles"]:
-        circles = "".join(f"\n  {a} beats {b}, {b} beats {c}, and {c} beats {a}" for a, b, c in standings["cycles"])
-        parts.append(f"Warning: results are cyclic, so a higher rating does not mean a win against all below:{circles}")
+        cycles = "".join(f"\n  {a} beats {b}, {b} beats {c}, and {c} beats {a}" for a, b, c in standings["cycles"])
+        parts.append(f"Warning: results are cyclic, so a higher rating does not mean a win against all below:{cycles}")
     return "\n\n".join(parts)

@@ -11,7 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("game", metavar="GAME", help=options.GAME_HELP)
     parser.add_argument("--run", metavar="DIR", help="a new folder for the run (default: one under runs/)")
     options.add_limits(parser)
-    parser.add_argument("--seed", type=options.count, metavar="S", help="(default: 0)")
+    parser.add_argument("--seed", type=options.count, metavar="S", help="the random seed (default: 0)")
     options.add_set(parser, "ppo.epochs=2")
     parser.add_argument("--init", metavar="PLAYER", help="start from this player's network and weights")
     options.add_redis(parser)
@@ -21,6 +21,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> object:
     from sparring.training.runs import train
 
-    names = ("run", "minutes", "steps", "seed", "init", "redis", "profile", "allow_changed_code")
-    named = {name: getattr(arguments, name) for name in names}
+    named = options.pick(arguments, "run", "minutes", "steps", "seed", "init", "redis", "profile", "allow_changed_code")
     return options.until_interrupted(lambda: train(arguments.game, settings=options.settings_of(arguments), **named))

@@ -1,4 +1,4 @@
-"""A config as others may see it. The trainer's own keys hold no secret, but those of a user's game may."""
+"""Hides secrets in configs and URLs. Sparring's own settings hold none, but those of a user's game may."""
 
 import json
 import re
@@ -9,16 +9,16 @@ from sparring.core.secret_args import HIDDEN, SECRET_KEY, shared_game
 
 
 def config_for_mirror(table: Mapping[str, Any]) -> dict[str, Any]:
-    """A config that may leave the machine, and still fits TOML.
+    """The config with its secrets hidden, in a form that can still be written as TOML.
 
-    A run resumes from it once its variables are set, and `--set` has given each value that is hidden.
+    A run can resume from it once its environment variables are set, and `--set` has given each hidden value.
     """
     game = table.get("game")
     return {**table, "game": shared_game(game, keep_variables=True)} if isinstance(game, Mapping) else dict(table)
 
 
 def shareable(table: Mapping[str, Any]) -> dict[str, Any]:
-    """To be looked at, and fit for JSON. It may be no valid config, so any key is judged by its name too."""
+    """The config for display, as JSON values. It may be invalid, so any key named like a secret is hidden too."""
     return _cleaned(config_for_mirror(table), is_secret=False)
 
 
@@ -40,7 +40,7 @@ def _cleaned(value: Any, *, is_secret: bool) -> Any:
     return value
 
 
-# A password, or a token in a web URL. A lone user name is none (abfs://container@account), and nor is a port.
+# Matches a URL's password, or a web URL's token. It skips a lone user name (abfs://container@account) and a port.
 _LOGIN = re.compile(r"(?<=://)[^/\s:]*:(?!\d+/)\S*@|(?:(?<=http://)|(?<=https://))[^/\s]*@")
 _QUERY = re.compile(r"(://\S*?)\?\S*")
 

@@ -13,13 +13,13 @@ Points = tuple[float, ...]
 
 
 class PointsByStep(Points):
-    """Each point holds at its own number of the run's steps. Plain points are spread evenly over a stage."""
+    """A schedule with a step count for each point. The points of a plain tuple are spread evenly over a stage."""
 
     steps: tuple[int, ...]
 
 
 def scheduled(points: Points, progress: float, steps: float) -> float:
-    """The value when the schedule's `progress` is from 0 to 1, and the run has made `steps`."""
+    """The schedule's value at `progress` through the stage, from 0 to 1, or for `PointsByStep` at the run's `steps`."""
     if isinstance(points, PointsByStep):
         return float(np.interp(steps, points.steps, points))
     return float(np.interp(progress, np.linspace(0, 1, len(points)), points))

@@ -1,4 +1,4 @@
-"""Reads TOML that a person wrote. A mistake is shown on its line, with how to write it."""
+"""Reads hand-written TOML. An error shows the line with the mistake, and how to correct it."""
 
 import re
 import tomllib
@@ -11,13 +11,14 @@ from typing import Any
 from sparring.config.redaction import HIDDEN, shareable, without_secrets
 from sparring.core.errors import SparringError
 from sparring.core.files import read_config_text
+from sparring.core.secret_args import scalars_in
 from sparring.settings import SettingError
 
 _LONGEST_LINE = 160
 _HEADER = re.compile(r"\s*\[+\s*([A-Za-z][\w.\"' -]*?)\s*\]")
 _ASSIGNMENT = re.compile(r"(\s*([\w\"'][\w.\"' -]*?)\s*=\s*)(.*)")
 _WINDOWS_PATH = "write a Windows path in single quotes, or with / for each backslash"
-_SLIPS = (
+_COMMON_MISTAKES = (
     (r"\x00", "save it as UTF-8"),
     (r"^\s*(```|~~~)", "that is a Markdown fence; delete it, and the one that closes it"),
     (r'"[^"]*\\', _WINDOWS_PATH),
@@ -37,10 +38,10 @@ _LIKE_A_PATH = re.compile(r"([A-Za-z]:|\.\.?|~)[\b\t\n\f\r\\]|\\|[^ ]*\w\.[A-Za-
 class _Line:
     number: int
     text: str
-    key: tuple[str, ...]  # with its table's; of the last assignment, if this line continues one
+    key: tuple[str, ...]  # the full key; a continuation line has the key of its assignment
 
     def shown(self, text: str | None = None) -> str:
-        """The line, or a corrected `text` for it, without any secret."""
+        """The line, or a corrected `text` for it, with any secret hidden."""
         text = self.text if text is None else text
         probe: Any = dict.fromkeys(re.findall(r"[\w-]+", text), "x") or "x"
         for part in reversed(self.key):
@@ -64,25 +65,26 @@ def read_toml(path: Path) -> dict[str, Any]:
         lines, place = list(_lines(text)), re.search(r" \(at (line (\d+)|end).*", str(error))
         line = lines[int(place[2]) - 1] if place and place[2] else list(_lines(text.rstrip()))[-1]
         complaint = str(error).removesuffix(place[0] if place else "")
-        raise line.error(path, f"not valid TOML; {_cure(line, complaint)}") from None
+        raise line.error(path, f"not valid TOML; {_advice(line, complaint)}") from None
 
 
 def read_written_toml(path: Path, top_keys: tuple[str, ...]) -> dict[str, Any]:
-    """Also refuses what is valid TOML, but not what its writer meant. `top_keys` belong in no table."""
+    """Like `read_toml`, but also refuses likely mistakes that are valid TOML. `top_keys` must be outside any table."""
     table = read_toml(path)
     for line in _lines(read_config_text(path)):
-        is_free = line.key[:2] in (("game", "args"), ("league", "imports"))  # any name may stand there
+        is_free = line.key[:2] in (("game", "args"), ("league", "imports"))  # these tables take any key
         if len(line.key) > 1 and line.key[-1] in top_keys and not is_free:
             message = f"{line.key[-1]} stands in the table [{'.'.join(line.key[:-1])}]; move it above the first table"
             raise line.error(path, message)
-        for value in _texts(_value_at(table, line.key)) if re.search(r'"[^"]*(?<!\\)\\[btnfr]', line.text) else ():
-            if _ESCAPED.search(value) and (_LIKE_A_PATH.match(value) or not is_free):
-                raise line.error(path, rf"in double quotes, \t is a tab and \n a new line; {_WINDOWS_PATH}")
+        if re.search(r'"[^"]*(?<!\\)\\[btnfr]', line.text):
+            for value in scalars_in(_value_at(table, line.key)):
+                if isinstance(value, str) and _ESCAPED.search(value) and (_LIKE_A_PATH.match(value) or not is_free):
+                    raise line.error(path, rf"in double quotes, \t is a tab and \n a new line; {_WINDOWS_PATH}")
     return table
 
 
 def located(error: SparringError, path: Path, otherwise: str = "") -> SparringError:
-    """With its line, if it is about a value in this file, and else after the words `otherwise`."""
+    """Adds the file's line to an error about one of its values. Any other error gets the prefix `otherwise`."""
     if isinstance(error, SettingError):
         with suppress(SparringError):
             table = read_toml(path)
@@ -113,31 +115,20 @@ def _value_at(value: Any, key: tuple[str, ...]) -> Any:
     return value
 
 
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-
-
-def _cure(line: _Line, complaint: str) -> str:
+def _advice(line: _Line, complaint: str) -> str:
     if re.search("overwrite|twice", complaint):
         return "that is set twice; keep one"
-    if cure := next((cure for pattern, cure in _SLIPS if re.search(pattern, line.text)), None):
-        return cure
+    if advice := next((advice for pattern, advice in _COMMON_MISTAKES if re.search(pattern, line.text)), None):
+        return advice
     if assignment := _ASSIGNMENT.match(line.text):
         value = re.sub(r"\s+#[^\"']*$", "", assignment[3]).strip()
         value = re.sub(r"^\((.*)\)$", r"[\1]", value)
         items = _TOKEN.sub(lambda token: token[1] or _as_toml(token[0]), value)
         corrected = assignment[1] + (items if value.startswith(("[", "{", '"', "'")) else _as_toml(value))
         if _parses(corrected):
-            shown = line.shown(corrected)
-            return (
-                "write text in quotes, true and false in lower case, and 0.5 for .5"
-                if HIDDEN in shown
-                else f"write {shown}"
-            )
+            if HIDDEN in (shown := line.shown(corrected)):
+                return "write text in quotes, true and false in lower case, and 0.5 for .5"
+            return f"write {shown}"
     return complaint[:1].lower() + complaint[1:]
 
 

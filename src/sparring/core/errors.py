@@ -9,7 +9,7 @@ from sparring.core.masking import masked
 
 
 class SparringError(Exception):
-    """Something the user can put right. The message names the cause and the fix."""
+    """An error that the user can fix. The message names the cause and the fix."""
 
 
 class GameError(SparringError):
@@ -17,11 +17,11 @@ class GameError(SparringError):
 
 
 class DiskFullError(SparringError):
-    """A write found no room."""
+    """A write failed because the disk is full."""
 
 
 class FolderMovedError(SparringError):
-    """The folder of a live run is no longer where the trainer began."""
+    """The folder of a live run was moved or deleted."""
 
 
 class BrokenUpdateError(SparringError):
@@ -40,13 +40,13 @@ class BadMessageError(SparringError):
     """Bytes from another process or machine are not what the protocol allows."""
 
 
-CAUGHT = (Exception, SystemExit)  # or a game's `sys.exit()` would pass for success
+CAUGHT = (Exception, SystemExit)  # caught around a game's code, so that its `sys.exit()` does not look like success
 _LIBRARIES = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), "<")
 _LONGEST_MESSAGE = 500
 
 
 class MatchError(GameError):
-    """A game raised. If `causes` names slots, the same call has played all its other matches."""
+    """A game raised an exception. If `causes` names slots, the call did step the matches in all other slots."""
 
     def __init__(self, message: str, causes: Mapping[int, BaseException] | None = None) -> None:
         super().__init__(message)
@@ -54,7 +54,7 @@ class MatchError(GameError):
 
 
 class BrokenGameError(GameError):
-    """Every match raises."""
+    """Every match of the game raises an exception."""
 
 
 def is_fatal(error: BaseException) -> bool:
@@ -62,7 +62,7 @@ def is_fatal(error: BaseException) -> bool:
 
 
 def raise_for(causes: Mapping[int, BaseException]) -> None:
-    """Call it at the end of a loop over matches, with what each slot raised."""
+    """Raises a `MatchError` for `causes`, the exception of each failed slot, if any. A fatal one is raised as it is."""
     for error in causes.values():
         if is_fatal(error):
             raise error
@@ -71,7 +71,7 @@ def raise_for(causes: Mapping[int, BaseException]) -> None:
 
 
 def origin(error: BaseException) -> str:
-    """FILE:LINE, in the user's own code if the error passed through any."""
+    """Where the error was raised, as FILE:LINE. It prefers the user's own code to libraries."""
     cause = error.__cause__ if isinstance(error, MatchError) and error.__cause__ else error
     frames = traceback.extract_tb(cause.__traceback__)
     frame = next((frame for frame in reversed(frames) if not frame.filename.startswith(_LIBRARIES)), frames[-1])
@@ -79,7 +79,7 @@ def origin(error: BaseException) -> str:
 
 
 def describe(error: BaseException) -> str:
-    """On one line, and without secrets."""
+    """The error as one line, with secrets masked."""
     text = masked(str(error))
     if isinstance(error, SparringError):
         return text

@@ -1,12 +1,12 @@
-"""Writes that happen whole or not at all, and the reads that several kinds of file share."""
+"""Atomic writes, and the reading code that several kinds of file share."""
 
 import errno
 import json
 import os
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,7 +22,7 @@ _SHARING_WAITS_S = (0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 1, 2)
 
 
 def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
-    """A reader sees the old file or the new one. If `durable`, the new one outlasts a power cut."""
+    """Writes so that a reader sees the old file or the new one. If `durable`, the new one survives a power cut."""
     partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
     try:
         with partial.open("wb") as file:
@@ -30,7 +30,7 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        patiently(lambda: partial.replace(path))
+        retry_if_in_use(lambda: partial.replace(path))
     except OSError as error:
         raise write_error(path, error) from None
     finally:
@@ -40,15 +40,24 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
 
 
 def write_error(path: Where, error: OSError) -> SparringError:
-    """What to raise when writing `path` has failed."""
+    """The error to raise when writing `path` has failed."""
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return DiskFullError(f"cannot write {path}: {DISK_FULL}")
-    cure = f"; {READ_ONLY}" if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM) else ""
-    return SparringError(f"cannot write {path}: {error.strerror or error}{cure}")
+    advice = f"; {READ_ONLY}" if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM) else ""
+    return SparringError(f"cannot write {path}: {error.strerror or error}{advice}")
 
 
-def patiently(action: Callable[[], T]) -> T:
-    """Windows refuses to replace or delete a file while it is being read, and to open one while it is replaced."""
+@contextmanager
+def writing(path: Where) -> Iterator[None]:
+    """Turns an `OSError` in the block into a `write_error`."""
+    try:
+        yield
+    except OSError as error:
+        raise write_error(path, error) from None
+
+
+def retry_if_in_use(action: Callable[[], T]) -> T:
+    """Retries on Windows, which cannot replace a file while it is being read, or open one while it is replaced."""
     for wait_s in _SHARING_WAITS_S if sys.platform == "win32" else ():
         with suppress(PermissionError):
             return action()
@@ -57,19 +66,19 @@ def patiently(action: Callable[[], T]) -> T:
 
 
 def discard(path: Path) -> None:
-    """Delete a file that is needed no more. One that is in use on Windows stays, for a later turn to try again."""
+    """Deletes a file if it can. One that is in use on Windows stays until a later attempt."""
     with suppress(OSError):
         path.unlink()
 
 
 def require_format(stored: object, known: int, label: Where, error: type[SparringError] = SparringError) -> None:
-    """Refuses a file that a later release wrote. A format that is no number is left to the file's own checks."""
+    """Refuses a file that a later release wrote. A format that is not a number is left to the caller's checks."""
     if isinstance(stored, int | float) and stored > known:
         raise error(f"{label} has format {stored}; upgrade sparring to read it")
 
 
 def metadata_of(data: bytes) -> dict[str, str]:
-    """Of a safetensors file, whose own library reads it only from a path. Empty if the bytes are no such file."""
+    """The metadata in a safetensors file's bytes, or {} if they are invalid. `safe_open` works only on a path."""
     try:
         return dict(json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"])
     except (KeyError, TypeError, ValueError, RecursionError):
@@ -77,7 +86,7 @@ def metadata_of(data: bytes) -> dict[str, str]:
 
 
 def read_config_text(path: Path, errors: str = "strict") -> str:
-    """A file that a person wrote, in UTF-8 or UTF-16 and with any line ends."""
+    """Reads a hand-written file, in UTF-8 or UTF-16 and with any line endings."""
     try:
         with path.open("rb") as file:
             data = file.read(_LARGEST_CONFIG_BYTES + 1)

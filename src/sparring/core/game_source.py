@@ -1,4 +1,4 @@
-"""What a game's name and source say about it. Nothing is imported, so the name may be a stranger's."""
+"""Reads facts about a game from its name and source code. It imports nothing, so the name may be untrusted."""
 
 import ast
 import functools
@@ -14,12 +14,15 @@ _WORD = re.compile(r"[\w-]{1,16}")
 
 
 def is_library_game(name: str) -> bool:
-    """One of OpenSpiel's or PettingZoo's own, whose parameters are all rules."""
+    """Whether the game ships with an adapter's library. The parameters of such a game are never secrets."""
     return bool(re.fullmatch(r"openspiel:\w+(\(.*)?|pettingzoo:pettingzoo\.[a-z]+\.[a-z_]+_v\d+", name))
 
 
 def choices_in(name: str) -> frozenset[str]:
-    """The short words that the game's module chooses between, as in `if kind == "aim"`. Its players all have them."""
+    """The short words that the game's module compares with, as in `if kind == "aim"`.
+
+    They are not secrets, because anyone who can play the game has its source.
+    """
     module = re.sub(r"^(openspiel|pettingzoo|rlgym):", "", name).partition(":")[0]
     for path in _files_for(module):
         with suppress(OSError, SyntaxError, ValueError):

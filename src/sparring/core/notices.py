@@ -1,4 +1,4 @@
-"""What a game has to tell the user. An actor's log is a file that nobody watches, so its owner repeats these."""
+"""Notices from a game to the user. An actor passes these to its parent, because nobody watches the actor's log."""
 
 import logging
 

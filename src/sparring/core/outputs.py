@@ -1,4 +1,4 @@
-"""The files that a command makes for its user. None takes the place of another file, unless it is forced to."""
+"""Writes a command's output files. An existing file is replaced only with `force`."""
 
 import os
 import secrets
@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sparring.core.errors import SparringError
-from sparring.core.files import PARTIAL_SUFFIX, discard, patiently, write_atomically, write_error
+from sparring.core.files import PARTIAL_SUFFIX, discard, retry_if_in_use, write_atomically, writing
 
 
 def require_unused(path: Path, flag: str = "--out", *, force: bool = False) -> None:
-    """Call it before the work that makes the file."""
+    """Raises if `path` cannot be used for output. Call it before the work that makes the file."""
     folder = path.absolute().parent
     if path.exists() and not path.is_file():
         raise SparringError(f"{path} is a folder or a device; give {flag} the name of a file")
@@ -30,7 +30,7 @@ def write_output(path: Path, data: bytes, *, force: bool = False) -> None:
 
 @contextmanager
 def output_file(path: Path, *, force: bool = False) -> Iterator[Path]:
-    """Gives a path to write to, whose file becomes `path` once the block has succeeded."""
+    """Yields a temporary path to write to. Its file is moved to `path` if the block succeeds."""
     partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}").absolute()  # FFmpeg reads `a:b` as a URL
     try:
         yield partial
@@ -43,24 +43,22 @@ def output_file(path: Path, *, force: bool = False) -> Iterator[Path]:
 
 
 def _put_in_place(partial: Path, path: Path, force: bool) -> None:
-    try:
+    with writing(path):
         if force:
-            patiently(lambda: partial.replace(path))
-        elif not _take_name(partial, path):
+            retry_if_in_use(lambda: partial.replace(path))
+        elif not _move_if_free(partial, path):
             kept = partial.rename(path.with_stem(f"{path.stem}-{secrets.token_hex(4)}"))  # it may have taken hours
             raise SparringError(f"{path} was made by something else meanwhile, and is untouched; the result is {kept}")
-    except OSError as error:
-        raise write_error(path, error) from None
 
 
-def _take_name(partial: Path, path: Path) -> bool:
-    """False if the name is taken. The system checks that in the same call, so no other writer can slip in."""
+def _move_if_free(partial: Path, path: Path) -> bool:
+    """Gives the file the name `path`, or returns False if that exists. The check is atomic with taking the name."""
     try:
         try:
             os.link(partial, path)
         except OSError:  # FAT and some network drives have no hard links
             path.touch(exist_ok=False)
-            patiently(lambda: partial.replace(path))
+            retry_if_in_use(lambda: partial.replace(path))
     except FileExistsError:
         return False
     return True

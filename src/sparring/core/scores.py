@@ -1,4 +1,4 @@
-"""From ranks to scores, and how sure a score is."""
+"""Turns ranks into scores, and gives a score's confidence interval."""
 
 import math
 
@@ -8,9 +8,9 @@ Z_95 = 1.959964
 
 
 def duel_scores(ranks: np.ndarray, sides: np.ndarray, rivals: np.ndarray) -> np.ndarray:
-    """[M] 1, 0.5 or 0: how team `sides` placed beside team `rivals`. `ranks` is [M, teams].
+    """[M] the score of team `sides` against team `rivals`: 1 if it ranked better, 0.5 if equal, and else 0.
 
-    Over all rivals this is the share of the other teams that it beats, which is 0.5 among equals however many they are.
+    `ranks` is [M, teams]. Averaged over all rivals, equally strong teams score 0.5, however many there are.
     """
     rows = np.arange(len(ranks))
     own, other = ranks[rows, sides], ranks[rows, rivals]

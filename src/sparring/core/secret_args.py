@@ -1,6 +1,6 @@
-"""Which of a game's `args` may be secrets, and what stands for them outside their owner's config.
+"""Decides which of a game's `args` may be secrets, and hides them wherever a config is shared.
 
-Nothing marks a text as a secret, so every text is hidden unless it is known to be none. See docs/secrets.md.
+Users do not mark secrets, so every text is hidden unless it is known to be safe. See docs/secrets.md.
 """
 
 import os
@@ -22,7 +22,7 @@ SECRET_KEY = re.compile(
 
 
 def shared_game(game: Table, *, keep_variables: bool = False) -> dict[str, Any]:
-    """A `[game]` table as it may leave the machine. `keep_variables` is for a copy that only the owner will use."""
+    """A `[game]` table with possible secrets hidden. `keep_variables` keeps `${NAME}`, for the owner's own copies."""
 
     def hide(key: str, value: Any) -> Any:
         if keep_variables and isinstance(value, str) and VARIABLE.fullmatch(value):
@@ -33,7 +33,7 @@ def shared_game(game: Table, *, keep_variables: bool = False) -> dict[str, Any]:
 
 
 def without_variables(table: Any) -> Any:
-    """For all that comes from a file or another machine, which must not choose what is read from the environment."""
+    """Hides each `${NAME}`. A policy file or another machine must not choose what is read from the environment."""
     if isinstance(table, Mapping):
         return {key: without_variables(value) for key, value in table.items()}
     if isinstance(table, list | tuple):
@@ -42,20 +42,21 @@ def without_variables(table: Any) -> Any:
 
 
 def without_addresses(game: Table) -> dict[str, Any]:
-    """For a stranger's table that is to be joined with a secret from here, which the game might send to one of them."""
+    """Hides text that could be an address in an untrusted table, so that the game cannot send a local secret there."""
 
     def hide(_: str, value: Any) -> Any:
-        texts = [item for item in _scalars(value) if isinstance(item, str)]
+        texts = [item for item in scalars_in(value) if isinstance(item, str)]
         return value if all(map(_NO_ADDRESS.fullmatch, texts)) else HIDDEN
 
     return _map_args(game, hide)
 
 
 def shared_fingerprint(fingerprint: Table | None) -> dict[str, Any] | None:
-    """It holds the table that it was taken with."""
-    if fingerprint is None or not isinstance(fingerprint.get("game"), Mapping):
-        return None if fingerprint is None else dict(fingerprint)
-    return {**fingerprint, "game": shared_game(fingerprint["game"])}
+    """A fingerprint with the secrets in its `[game]` table hidden."""
+    if fingerprint is None:
+        return None
+    game = fingerprint.get("game")
+    return {**fingerprint, "game": shared_game(game)} if isinstance(game, Mapping) else dict(fingerprint)
 
 
 def hidden_keys(game: Table) -> list[str]:
@@ -63,14 +64,14 @@ def hidden_keys(game: Table) -> list[str]:
 
 
 def filled_in(table: Any, own: Any) -> Any:
-    """`table`, with what `own` has in the place of each hidden value."""
+    """`table`, with each hidden value replaced by the one in `own`."""
     if isinstance(table, Mapping) and isinstance(own, Mapping):
         return {key: filled_in(value, own[key]) if key in own else value for key, value in table.items()}
     return own if _holds_hidden(table) else table
 
 
 def with_values(game: Table) -> dict[str, Any]:
-    """The table that the game itself gets, and nothing else does."""
+    """The table with variables expanded and `public` values unwrapped. Only the game itself may be given this."""
     if missing := hidden_keys(game):
         flags = " ".join(f"--set {key}=VALUE" for key in missing)
         raise SparringError(
@@ -81,16 +82,16 @@ def with_values(game: Table) -> dict[str, Any]:
 
 
 def secrets_in(game: Table) -> Iterator[tuple[str, str]]:
-    """Each text that others must not see, and its key."""
+    """Yields each text that must be masked, with its key."""
     for key, value in _leaves(game.get("args"), "game.args"):
         if not _is_shareable(game, key, value):
-            for text in map(str, _scalars(value)):
+            for text in map(str, scalars_in(value)):
                 parts = [os.environ.get(name, "") for name in VARIABLE.findall(text)]
                 yield from ((part, key) for part in parts or [text] if part != HIDDEN)
 
 
 def variables_in(value: Any) -> set[str]:
-    return {name for text in _scalars(value) for name in VARIABLE.findall(str(text))}
+    return {name for text in scalars_in(value) for name in VARIABLE.findall(str(text))}
 
 
 def _is_shareable(game: Table, key: str, value: Any) -> bool:
@@ -103,7 +104,7 @@ def _is_shareable(game: Table, key: str, value: Any) -> bool:
     if value is None or value == "" or isinstance(value, bool | float):
         return True
     is_named_secret = any(map(SECRET_KEY.search, key.split(".")))
-    if isinstance(value, int):  # `tokens = 3` is a rule, and an account's number is not
+    if isinstance(value, int):  # `tokens = 3` is a game rule, but a long number may be an account's
         return abs(value) < 1000 if is_named_secret else len(str(abs(value)).strip("0")) < 10
     if is_named_secret or not isinstance(value, str) or VARIABLE.search(value):
         return False
@@ -127,7 +128,7 @@ def _expanded(key: str, value: Any) -> Any:
 
 
 def _map_args(game: Table, change: Callable[[str, Any], Any]) -> dict[str, Any]:
-    """`change` gets each value that one `--set` can replace: a list is one, and a table is not."""
+    """Applies `change` to each value that one `--set` can replace. A list is one value, and a table is walked into."""
 
     def walk(table: Table, prefix: str) -> dict[str, Any]:
         return {
@@ -146,16 +147,16 @@ def _leaves(args: Any, key: str) -> Iterator[tuple[str, Any]]:
         yield from _leaves(value, f"{key}.{inner}") if _is_table(value) else [(f"{key}.{inner}", value)]
 
 
-def _scalars(value: Any) -> Iterator[Any]:
+def scalars_in(value: Any) -> Iterator[Any]:
     if isinstance(value, Mapping | list | tuple):
         for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _scalars(item)
+            yield from scalars_in(item)
     else:
         yield value
 
 
 def _holds_hidden(value: Any) -> bool:
-    return any(isinstance(item, str) and item == HIDDEN for item in _scalars(value))
+    return any(isinstance(item, str) and item == HIDDEN for item in scalars_in(value))
 
 
 def _is_public(value: Any) -> bool:

@@ -1,7 +1,7 @@
-"""Decides which matches are rated, and keeps what they show.
+"""Decides which rated matches to play, and stores their results.
 
-There is seldom time to rate every version, so one player at a time is rated well: the newest snapshot first, and
-with time to spare all others.
+There is seldom time to rate every version, so one player at a time, the subject, is rated well. The newest snapshot
+comes first, and the others follow if there is time.
 """
 
 import json
@@ -9,26 +9,25 @@ from collections import Counter
 from dataclasses import replace
 
 from sparring.core.report import REPEAT, Result
-from sparring.league.matchmaking import best_contest
+from sparring.league.matchmaking import best_pairing
 from sparring.league.plan import RANDOM, Contest
-from sparring.league.ratings import Ratings, fit_ratings
-from sparring.league.returns import Returns, intervals
+from sparring.league.ratings import Ratings, Returns, fit_ratings, return_intervals
 from sparring.league.store import LeagueStore
 from sparring.league.validation import with_interval
 
-ENOUGH_MATCHES = 100  # of a player's own, for it to count as rated well
-_PATIENCE = 400  # matches that are spent on one player, while a newer snapshot waits
-_MOST_REPEATS = 100  # of a pair, after which it has shown all the games that it can play
+ENOUGH_MATCHES = 100  # a player with this many matches counts as well rated
+_MAX_SUBJECT_MATCHES = 400  # the most matches that are spent on one subject while a newer snapshot waits
+_MAX_REPEATS = 100  # after this many repeated games, a pair is taken to have no new ones
 
 
 class RatedMode:
-    """A mode with several teams."""
+    """The evaluation of a mode with several teams, by ratings."""
 
     def __init__(self, store: LeagueStore, mode: str, target_width: float) -> None:
         self.mode = mode
         self._store, self._target_width = store, target_width
         self._ratings: Ratings | None = None
-        self._repeats: Counter[frozenset[str]] = Counter()  # beyond its new games
+        self._repeats: Counter[frozenset[str]] = Counter()  # by pair: its repeated games less its new ones
 
     @property
     def ratings(self) -> Ratings:
@@ -36,7 +35,7 @@ class RatedMode:
         return self._ratings
 
     def record(self, results: list[Result]) -> list[Result]:
-        """Returns those that were new."""
+        """Stores results, and returns those that were new."""
         new = self._store.add_results(result for result in results if result.match_id != REPEAT)
         self._repeats.update(frozenset((result.first, result.second)) for result in results)
         self._repeats.subtract(2 * [frozenset((result.first, result.second)) for result in new])
@@ -45,22 +44,23 @@ class RatedMode:
         return new
 
     def matches(self) -> dict[str, int]:
-        """Of each player that has a rating."""
+        """The number of matches of each player that has a rating."""
         return dict(zip(self.ratings.names, self.ratings.matches.tolist(), strict=True))
 
     def contests(self, player: str, active: list[str], slack: float) -> list[Contest]:
-        """What `player` still needs, for an interval of `slack` times the target. `active` is oldest first."""
-        ratings, spent = self.ratings, {pair for pair, count in self._repeats.items() if count >= _MOST_REPEATS}
-        if player not in ratings.names:  # the newest that has a rating is the best guess at an even match
+        """The pairings that `player` needs to narrow its interval to `slack` times the target width.
+
+        `active` is oldest first.
+        """
+        ratings, spent = self.ratings, {pair for pair, count in self._repeats.items() if count >= _MAX_REPEATS}
+        if player not in ratings.names:  # the newest rated player is the best guess at an even match
             rival = [name for name in active if name in ratings.names][-1]
             return [Contest(mode=self.mode, first=player, second=rival)]
         place = ratings.names.index(player)
-        is_new, is_wide = (
-            ratings.matches[place] < ENOUGH_MATCHES,
-            2 * ratings.margins[place] > slack * self._target_width,
-        )
-        contest = best_contest(self.mode, ratings, player, active, spent, own=is_new) if is_new or is_wide else None
-        return [contest] if contest else []
+        is_new = ratings.matches[place] < ENOUGH_MATCHES
+        is_wide = 2 * ratings.margins[place] > slack * self._target_width
+        pairing = best_pairing(self.mode, ratings, player, active, spent, own=is_new) if is_new or is_wide else None
+        return [pairing] if pairing else []
 
     def figures(self, player: str) -> dict[str, float]:
         place = self.ratings.names.index(player)
@@ -69,7 +69,7 @@ class RatedMode:
 
 
 class ReturnMode:
-    """A mode with one team. Its methods are those of `RatedMode`."""
+    """The evaluation of a mode with one team, by mean return. It has the same methods as `RatedMode`."""
 
     def __init__(self, store: LeagueStore, mode: str, weights: dict[str, float]) -> None:
         self.mode = mode
@@ -91,7 +91,7 @@ class ReturnMode:
 
     def figures(self, player: str) -> dict[str, float]:
         mean = next(own.mean for own in self._returns if own.name == player)
-        return with_interval(f"evaluation/{self.mode}", "return", mean, *intervals(self._returns)[player])
+        return with_interval(f"evaluation/{self.mode}", "return", mean, *return_intervals(self._returns)[player])
 
 
 class Evaluation:
@@ -99,24 +99,21 @@ class Evaluation:
         """The most played mode comes first."""
         self.modes = modes
         self.subject: str | None = None
-        self._spent = 0  # matches, since the subject became it
+        self._spent = 0  # matches since the subject was chosen
 
     def record(self, results: list[Result]) -> list[Result]:
-        """Returns them all, with `REPEAT` for the id of each that was no new evidence."""
+        """Stores results, and returns them all. Those that were not new get `REPEAT` as their id."""
         self._spent += len(results)
         new = {id(r) for own in self.modes for r in own.record([r for r in results if r.mode == own.mode])}
         return [result if id(result) in new else replace(result, match_id=REPEAT) for result in results]
 
     def contests(self, snapshots: list[str], others: list[str]) -> list[Contest]:
-        """`others` begins with the anchor."""
+        """The pairings to play next. `others` lists the players that are not snapshots, with the anchor first."""
         active, subject = [*others, *snapshots], self.subject
-        if len(snapshots) == 1:  # the first weights are worth a series, to measure gains from, but no more
+        if len(snapshots) == 1:  # the untrained snapshot gets one series of matches, as a baseline
             return [] if self.is_rated(snapshots[0]) else self.needs_of(snapshots[0], active)
-        if (
-            subject in active
-            and self._spent < _PATIENCE * len(self.modes)
-            and (needs := self.needs_of(subject, active))
-        ):
+        is_due = subject in active and self._spent < _MAX_SUBJECT_MATCHES * len(self.modes)
+        if subject and is_due and (needs := self.needs_of(subject, active)):
             return needs
         for slack in (2, 1):
             for player in (snapshots[-1], *others[1:], *reversed(snapshots[:-1])):
@@ -127,13 +124,13 @@ class Evaluation:
         return []
 
     def needs_of(self, player: str, active: list[str], slack: float = 2) -> list[Contest]:
-        return [contest for own in self.modes for contest in own.contests(player, active, slack)]
+        return [pairing for own in self.modes for pairing in own.contests(player, active, slack)]
 
     def is_rated(self, player: str) -> bool:
         return player in self.modes[0].matches()
 
     def figures(self, snapshots: list[str], *, last: bool) -> dict[str, float]:
-        """Of the newest snapshot that is rated well, so that they do not jump. If `last`, of the last alone."""
+        """The metrics of the newest well-rated snapshot, which keeps them steady. If `last`, those of the newest."""
         figures: dict[str, float] = {}
         for own in self.modes:
             matches = own.matches()

@@ -10,17 +10,17 @@ from sparring.league.store import Member
 
 RECENT_HALF_LIFE = 3  # snapshots
 _REMEMBERED_MATCHES = 200
-_FLOOR = 0.004  # of an even opponent's weight
-_FADE = 0.7  # of a record, kept at each snapshot
-_MATCHES_A_CONTEST = 50
-_MOST_RIVALS = 200  # bounds the search for the best pair
+_FLOOR = 0.004  # the least weight of an opponent, where an even one has 1
+_DECAY = 0.7  # the share of the old counts that is kept at each snapshot
+_MATCHES_PER_PAIRING = 50
+_MAX_RIVALS = 200  # bounds the search for the best pair
 
 
 class Form:
     """A learning agent's recent score against each frozen opponent."""
 
     def __init__(self, records: dict[str, list[float]] | None = None) -> None:
-        self.records = records or {}  # opponent: matches, summed score
+        self.records = records or {}  # by opponent: matches and summed score
 
     def add(self, opponent: str, matches: int, score: float) -> None:
         old_matches, old_score = self.records.get(opponent, (0.0, 0.0))
@@ -28,36 +28,36 @@ class Form:
         self.records[opponent] = [old_matches * kept + matches, old_score * kept + score]
 
     def fade(self) -> None:
-        """The agent has changed. Without this, an opponent that it once always beat would hardly be tried again."""
-        self.records = {name: [_FADE * matches, _FADE * score] for name, (matches, score) in self.records.items()}
+        """Discounts old results as the agent changes. Otherwise a beaten opponent would hardly be retried."""
+        self.records = {name: [_DECAY * matches, _DECAY * score] for name, (matches, score) in self.records.items()}
 
     def loss_rate(self, opponent: str) -> float:
         matches, score = self.records.get(opponent, (0.0, 0.0))
         return 1 - (score + 1) / (matches + 2)
 
 
-def past_weights(names: list[str], choice: str, form: Form, priority: float) -> dict[str, float]:
+def past_weights(names: list[str], choice: str, win_rates: Form, priority: float) -> dict[str, float]:
     """`names` are oldest first. Prioritised weights are those of AlphaStar's hard-opponent sampling, with a floor."""
     if choice == "recent":
         return {name: 0.5 ** (age / RECENT_HALF_LIFE) for age, name in enumerate(reversed(names))}
     if choice == "prioritised":
-        return {name: (2 * form.loss_rate(name)) ** priority + _FLOOR for name in names}
+        return {name: (2 * win_rates.loss_rate(name)) ** priority + _FLOOR for name in names}
     return dict.fromkeys(names, 1.0)
 
 
-def best_contest(
+def best_pairing(
     mode: str, ratings: Ratings, player: str, active: list[str], spent: set[frozenset[str]], *, own: bool
 ) -> Contest | None:
-    """The pair whose matches would narrow the interval of `player` most, of the `active` ones and not of those `spent`.
+    """The pairing that would narrow `player`'s interval most, among the `active` players and not in `spent`.
 
-    That may be a weak link between it and the anchor, unless its `own` matches are wanted.
+    It may be between two other players that link `player` to the anchor, unless `own` requires `player` to play.
     """
     index = {name: place for place, name in enumerate(ratings.names)}
     rated = [index[name] for name in active if name in index]
-    rivals = np.union1d(rated[:: 1 + len(rated) // _MOST_RIVALS], [index[player]]).astype(int)
+    rivals = np.union1d(rated[:: 1 + len(rated) // _MAX_RIVALS], [index[player]]).astype(int)
     first, second = (rivals[side] for side in np.triu_indices(len(rivals), 1))
     chance = 1 / (1 + np.exp(np.clip((ratings.elo[second] - ratings.elo[first]) / ELO_PER_NAT, -25, 25)))
-    noise = ELO_PER_NAT**2 / (_MATCHES_A_CONTEST * chance * (1 - chance))
+    noise = ELO_PER_NAT**2 / (_MATCHES_PER_PAIRING * chance * (1 - chance))
     shared = ratings.covariance[index[player]]
     gains = (shared[first] - shared[second]) ** 2 / (noise + gap_variance(ratings.covariance, first, second))
     for place in np.argsort(-gains, kind="stable"):
@@ -69,10 +69,10 @@ def best_contest(
 
 
 def most_redundant(members: list[Member], protected: Container[str | None]) -> str | None:
-    """The one whose neighbours are closest together, so that the rest stay spread over the run."""
+    """The entry whose two neighbours are closest in steps, so that the others stay spread over the run."""
     gaps = {
-        member.name: after.steps - before.steps
-        for before, member, after in zip(members, members[1:], members[2:], strict=False)
-        if member.name not in protected
+        entry.name: after.steps - before.steps
+        for before, entry, after in zip(members, members[1:], members[2:], strict=False)
+        if entry.name not in protected
     }
     return min(gaps, key=gaps.__getitem__, default=None)

@@ -16,7 +16,7 @@ _Share = Annotated[float, Field(ge=0)]
 
 
 class Pool(Settings):
-    """Training matches of one learning agent. An opponent with the trainee's own name is self-play."""
+    """Training matches of one learning agent, named by `trainee`. An opponent with that same name means self-play."""
 
     share: _Share
     trainee: str
@@ -24,13 +24,13 @@ class Pool(Settings):
 
 
 class Contest(Settings):
-    """A pair whose rated matches are wanted. In a mode for one team, it is one player twice."""
+    """Two players that are to play rated matches. In a mode with one team, both are the same player."""
 
     mode: str
     first: str
     second: str
     weight: Annotated[float, Field(gt=0)] = 1
-    greedy: bool = False  # for `first`
+    greedy: bool = False  # whether `first` plays greedily
 
 
 class Plan(Settings):
@@ -42,28 +42,28 @@ class Plan(Settings):
     return_weights: dict[str, float] | None = None  # for rated matches of one team
     guidance: Annotated[float, Field(ge=0, le=1)] = 0
     exploration: Annotated[float, Field(ge=0, le=1)] = 0
-    senders: Annotated[int, Field(ge=1)] = 1  # machines that play; the more, the smaller each one's reports
-    files: dict[str, str] = Field(default_factory=dict)  # where a player's file is not named after the player
+    senders: Annotated[int, Field(ge=1)] = 1  # how many machines play; with more, each sends smaller reports
+    files: dict[str, str] = Field(default_factory=dict)  # file names by player, where the two differ
 
     def players(self) -> Iterator[str]:
-        """The most wanted first."""
-        for contest in self.contests:
-            yield from (contest.first, contest.second)
+        """The players that the plan needs, most needed first."""
+        for pairing in self.contests:
+            yield from (pairing.first, pairing.second)
         for pool in self.pools.values():
             yield from sorted(pool.opponents, key=lambda name: -pool.opponents[name])
 
     def without(self, absent: set[str]) -> "Plan":
-        """A pool that is left with no opponent gives way to the others."""
+        """The plan without the `absent` players. A pool that has no opponent left is dropped."""
         pools = {}
         for key, pool in self.pools.items():
             if opponents := {name: weight for name, weight in pool.opponents.items() if name not in absent}:
                 pools[key] = pool.model_copy(update={"opponents": opponents})
-        contests = tuple(contest for contest in self.contests if not {contest.first, contest.second} & absent)
+        contests = tuple(pairing for pairing in self.contests if not {pairing.first, pairing.second} & absent)
         return self.model_copy(update={"pools": pools, "contests": contests})
 
 
 def bot_names(bots: tuple[str, ...]) -> list[str]:
-    """The league's names for a game's bots: the strongest is always `scripted`."""
+    """The league's names for a game's bots. The first bot is always called `scripted`."""
     return [SCRIPTED, *bots[1:]] if bots else []
 
 

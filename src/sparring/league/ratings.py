@@ -1,4 +1,7 @@
-"""Bradley-Terry ratings on the Elo scale, fitted to all pairwise counts at once. Shapes: P players, E pairs."""
+"""Measures players' strength: by Bradley-Terry ratings on the Elo scale or, with one team, by mean return.
+
+Ratings are fitted to all pairwise counts at once. Shapes: P players, E pairs.
+"""
 
 import math
 from collections import defaultdict
@@ -12,13 +15,13 @@ from sparring.core.scores import Z_95
 ELO_PER_NAT = 400 / math.log(10)
 _LARGEST_STEP = 2.0  # nats that one iteration may move a pair's gap
 _TOLERANCE = 1e-4
-_MOST_ROUNDS = 50
-_MOST_STEPS = 30
+_MAX_ROUNDS = 50
+_MAX_STEPS = 30
 
 
 @dataclass(frozen=True)
 class Record:
-    """All matches between two players, as `first` saw them."""
+    """All matches between two players, from the point of view of `first`."""
 
     first: str
     second: str
@@ -54,10 +57,10 @@ class Ratings:
 
 
 def fit_ratings(records: Iterable[Record], anchor: str, *, prior: bool = True) -> Ratings:
-    """A draw is half a win for each side.
+    """Fits ratings with `anchor` at 0. A draw is half a win for each side.
 
-    The prior is Jeffreys's (Firth, 1993): about one virtual draw a player, placed where results say least. It keeps an
-    unbeaten player finite, and unlike a prior on the ratings themselves it does not drag a large league towards 0.
+    The prior is Jeffreys's (Firth, 1993): about one virtual draw for each player, placed where the results say least.
+    It keeps an unbeaten player's rating finite. Unlike a prior on the ratings, it does not pull a large league to 0.
     """
     played = [record for record in records if record.matches and record.first != record.second]
     names = _linked_to(anchor, played)
@@ -70,16 +73,19 @@ def fit_ratings(records: Iterable[Record], anchor: str, *, prior: bool = True) -
 
     pairs = _Pairs(first, second, size)
     strength = np.zeros(size)
-    # An inversion costs as much as dozens of Newton's steps, so the virtual draws hold still while the fit settles.
-    for _ in range(_MOST_ROUNDS):
+    # An inversion costs as much as dozens of Newton steps, so the virtual draws are held fixed during those steps.
+    for _ in range(_MAX_ROUNDS):
         chance = pairs.chances(strength)
         spread = chance * (1 - chance)
         covariance = pairs.covariance(games * spread)
         virtual = games * spread * gap_variance(covariance, first, second) * prior
-        earlier, strength = strength, pairs.likeliest(games + virtual, points + virtual / 2, strength, covariance)
+        earlier, strength = (
+            strength,
+            pairs.maximise_likelihood(games + virtual, points + virtual / 2, strength, covariance),
+        )
         if np.abs(pairs.gaps(strength - earlier)).max() < _TOLERANCE:
             break
-    # A draw varies less than the toss between a win and a loss that the model takes it for.
+    # The model treats a draw as a coin toss between a win and a loss, which overstates the variance.
     dispersion = max(0.05, 1 - draws.sum() / 4 / ((games * spread).sum() + 1))
     matches = np.bincount(first, games, size) + np.bincount(second, games, size)
     return Ratings(names, strength * ELO_PER_NAT, covariance * dispersion * ELO_PER_NAT**2, matches.astype(int))
@@ -87,7 +93,11 @@ def fit_ratings(records: Iterable[Record], anchor: str, *, prior: bool = True) -
 
 @dataclass(frozen=True)
 class _Pairs:
-    """Who has met whom, by their places. Strengths are in nats, and the first player's is held at 0."""
+    """The pairs that have played, as player indices. Strengths are in nats, and player 0's is fixed at 0.
+
+    The linear algebra is written out because it is faster for large leagues. With `numpy.linalg.solve` and `inv`, a fit
+    takes 1.2 s of CPU instead of 0.75 s for 1,000 players, and 6.1 s instead of 4.2 s for 2,000.
+    """
 
     first: np.ndarray  # [E]
     second: np.ndarray  # [E]
@@ -100,29 +110,31 @@ class _Pairs:
         return 1 / (1 + np.exp(np.clip(-self.gaps(strength), -25, 25)))
 
     def by_player(self, values: np.ndarray) -> np.ndarray:
-        """[E] to [P]: each counts for its pair's first player, and against the second."""
+        """Sums [E] to [P]. Each value is added for its pair's first player, and subtracted for the second."""
         return np.bincount(self.first, values, self.size) - np.bincount(self.second, values, self.size)
 
     def covariance(self, weights: np.ndarray) -> np.ndarray:
-        """[P, P], from each pair's information [E]."""
+        """The covariance [P, P] of the strengths, from each pair's Fisher information [E]."""
         links = np.bincount(self.first * self.size + self.second, weights, self.size**2).reshape(self.size, -1)
         information = -links - links.T
         np.fill_diagonal(information, -information.sum(1))
         return np.pad(_inverse(information[1:, 1:]), (1, 0))
 
-    def likeliest(self, games: np.ndarray, points: np.ndarray, strength: np.ndarray, guide: np.ndarray) -> np.ndarray:
-        """Newton's method from `strength`. `guide` is the covariance somewhere near."""
-        for _ in range(_MOST_STEPS):
+    def maximise_likelihood(
+        self, games: np.ndarray, points: np.ndarray, strength: np.ndarray, guide: np.ndarray
+    ) -> np.ndarray:
+        """Newton's method, starting at `strength`. `guide` is the covariance at a nearby point."""
+        for _ in range(_MAX_STEPS):
             chance = self.chances(strength)
             step = self._solve(games * chance * (1 - chance), self.by_player(points - games * chance), guide)
             largest = np.abs(self.gaps(step)).max()
             strength = strength + step * min(1, _LARGEST_STEP / max(largest, _TOLERANCE))
-            if largest < 0.02:  # what is left is about its square
+            if largest < 0.02:  # the remaining error is about the square of this
                 break
         return strength
 
     def _solve(self, weights: np.ndarray, residual: np.ndarray, guide: np.ndarray) -> np.ndarray:
-        """Roughly, by conjugate gradients that `guide` preconditions."""
+        """Solves for a Newton step approximately, by conjugate gradients with `guide` as the preconditioner."""
         step, direction = np.zeros(self.size), guide @ residual
         error = first_error = residual @ direction
         for _ in range(self.size):
@@ -138,7 +150,7 @@ class _Pairs:
 
 
 def _inverse(matrix: np.ndarray) -> np.ndarray:
-    """Of a positive definite one, by halves. That is nearly all matrix products, and much faster than `inv`."""
+    """Inverts a positive definite matrix blockwise, which takes almost only matrix products."""
     if len(matrix) <= 64:
         return np.linalg.inv(matrix)
     half = len(matrix) // 2
@@ -164,3 +176,29 @@ def _linked_to(anchor: str, records: list[Record]) -> list[str]:
         found |= new
         frontier += new
     return [anchor, *sorted(found - {anchor})]
+
+
+@dataclass(frozen=True)
+class Returns:
+    """The mean and variance of one player's returns in rated matches of a mode with one team."""
+
+    mode: str
+    name: str
+    matches: int
+    mean: float
+    variance: float
+
+    @staticmethod
+    def of_moments(mode: str, name: str, matches: int, mean: float, mean_square: float) -> "Returns":
+        return Returns(mode, name, matches, mean, max(0, mean_square - mean**2) * matches / max(1, matches - 1))
+
+
+def return_intervals(players: list[Returns]) -> dict[str, tuple[float, float]]:
+    """Each mean's 95% interval. Variances are shrunk to the pooled one, so a few equal returns do not look certain."""
+    pooled = sum(own.variance * own.matches for own in players) / max(1, sum(own.matches for own in players))
+    found = {}
+    for own in players:
+        variance = (own.variance * own.matches + 4 * pooled) / (own.matches + 4)
+        margin = Z_95 * math.sqrt(variance / own.matches)
+        found[own.name] = (own.mean - margin, own.mean + margin)
+    return found

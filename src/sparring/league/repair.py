@@ -1,4 +1,4 @@
-"""Rebuilds a league's database that is lost, cut off or damaged, from the snapshots and whatever can still be read."""
+"""Rebuilds a lost or damaged league database from the snapshots' files and the rows that can still be read."""
 
 import logging
 import re
@@ -14,7 +14,7 @@ from sparring.storage.folder import POLICY_SUFFIX, RunFolder, player_file
 
 log = logging.getLogger(__name__)
 
-# Ratings come from `pairs` alone. Both tables are small, and in most runs lie near the file's start.
+# Ratings need only `pairs`. Both tables are small, and usually lie near the start of the file.
 _PLAYERS = "SELECT name, steps, retired FROM players WHERE typeof(name) || typeof(steps) = 'textinteger'"
 _PAIRS = """
 SELECT mode, first, second, wins, draws, losses FROM pairs
@@ -23,16 +23,16 @@ WHERE typeof(mode) || typeof(first) || typeof(second) = 'texttexttext' AND min(w
 
 
 def mend_league(folder: RunFolder) -> None:
-    """Does nothing to a league that is sound or has not begun. The folder's lock must be held."""
+    """Rebuilds the database unless it is intact or the league has not begun. The folder's lock must be held."""
     database, files = folder.database, {path.stem for path in folder.league.glob(f"*{POLICY_SUFFIX}")}
     with suppress(DamagedLeagueError), closing(LeagueStore.open(database)) as store:
-        if store.is_sound() or not (_made_by_the_run(files) or database.stat().st_size):
+        if store.is_sound() or not (_snapshots_and_exploiters(files) or database.stat().st_size):
             return
-    remains, kept = database.read_bytes(), database.with_suffix(".damaged")
-    entries = {name: (steps, retired) for name, steps, retired in _readable(remains, _PLAYERS)}
-    pairs = list(_readable(remains, _PAIRS))
-    # Each name that is known at all needs its entry, or a new snapshot would take it, and its results.
-    players = _made_by_the_run({*files, *entries, *(name for pair in pairs for name in pair[1:3])})
+    damaged, kept = database.read_bytes(), database.with_suffix(".damaged")
+    entries = {name: (steps, retired) for name, steps, retired in _readable(damaged, _PLAYERS)}
+    pairs = list(_readable(damaged, _PAIRS))
+    # Every known name gets an entry. Otherwise a new snapshot could take the name, and inherit its results.
+    players = _snapshots_and_exploiters({*files, *entries, *(name for pair in pairs for name in pair[1:3])})
     with closing(LeagueStore.of_image(b"", str(database))) as store:
         store.create_tables()
         steps = 0
@@ -42,8 +42,8 @@ def mend_league(folder: RunFolder) -> None:
             if retired and name not in files:
                 store.retire(name)
         store.add_pairs(pairs)
-        if remains:
-            write_atomically(kept, remains)
+        if damaged:
+            write_atomically(kept, damaged)
         discard(database.with_name(f"{database.name}-journal"))  # SQLite would apply it to the new file
         write_atomically(database, store.image())
     log.warning(
@@ -51,12 +51,12 @@ def mend_league(folder: RunFolder) -> None:
         database,
         len(players),
         sum(sum(pair[3:]) for pair in pairs),
-        f"; the old file is now {kept.name}" if remains else "",
+        f"; the old file is now {kept.name}" if damaged else "",
     )
 
 
-def _made_by_the_run(names: set[str]) -> list[tuple[str, Kind]]:
-    """Each kind oldest first. The config names all other players."""
+def _snapshots_and_exploiters(names: set[str]) -> list[tuple[str, Kind]]:
+    """The snapshots and exploiters among `names`, each kind oldest first. All other players come from the config."""
     return [
         (name, kind)
         for kind, prefix in PREFIXES.items()
@@ -71,11 +71,11 @@ def _steps_in(path: Path, otherwise: int) -> int:
         return otherwise
 
 
-def _readable(remains: bytes, query: str) -> Iterator[tuple]:
-    """The rows before the first page that is gone."""
-    page_bytes = max(512, int.from_bytes(remains[16:18], "big"))  # its place in SQLite's header
-    if whole_pages := remains[: len(remains) - len(remains) % page_bytes]:
+def _readable(damaged: bytes, query: str) -> Iterator[tuple]:
+    """Yields the query's rows up to the first missing page."""
+    page_bytes = max(512, int.from_bytes(damaged[16:18], "big"))  # the page size, from SQLite's header
+    if whole_pages := damaged[: len(damaged) - len(damaged) % page_bytes]:
         with closing(sqlite3.connect(":memory:")) as database, suppress(sqlite3.Error):
             database.deserialize(whole_pages)
-            database.execute("PRAGMA writable_schema = ON")  # then it reads a file that is shorter than it should be
+            database.execute("PRAGMA writable_schema = ON")  # lets SQLite read a truncated file
             yield from database.execute(query)

@@ -1,4 +1,4 @@
-"""The league table as people read it: ratings, head-to-head scores, and results that go in a circle."""
+"""The league table: ratings, head-to-head scores, and cycles among the results."""
 
 import math
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ import numpy as np
 
 from sparring.league.ratings import Record, fit_ratings
 
-_CLEAR_WIN = 3.0  # standard errors. A large league has many pairs, so the usual 2 would find circles in noise
-_MOST_CYCLES = 5
+_CLEAR_WIN = 3.0  # standard errors; a large league has so many pairs that the usual 2 would find cycles in noise
+_MAX_CYCLES = 5
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class Standings:
 
 
 def standings(records: list[Record], names: list[str], anchor: str, distinct: list[Record] | None = None) -> Standings:
-    """The table of `names`. Results of other players still inform it. A pair may have one record.
+    """The table of the players in `names`. Other players' results still inform the ratings.
 
-    If `records` hold repeated games, `distinct` has them without, for the ratings.
+    Each pair has at most one record. If `records` include repeated games, the ratings use `distinct` instead.
     """
     ratings = fit_ratings(distinct or records, anchor)
     shown = set(names)
@@ -65,6 +65,6 @@ def _cycles(records: list[Record], names: list[str]) -> list[tuple[str, str, str
     for first, last in zip(*np.nonzero((beats @ beats) * beats.T), strict=True):
         middle = int((beats[first] * beats[:, last]).argmax())
         found.setdefault(frozenset((first, middle, last)), (names[first], names[middle], names[last]))
-        if len(found) == _MOST_CYCLES:
+        if len(found) == _MAX_CYCLES:
             break
     return list(found.values())

@@ -11,13 +11,12 @@ from pathlib import Path
 from sparring.core.errors import DiskFullError, SparringError
 from sparring.core.files import DISK_FULL, READ_ONLY, require_format
 from sparring.core.report import Result
-from sparring.league.ratings import Record
-from sparring.league.returns import Returns
+from sparring.league.ratings import Record, Returns
 from sparring.storage.folder import DATABASE, POLICY_SUFFIX
 from sparring.storage.location import Location
 
 LEAGUE_FORMAT = 1
-KEPT_RESULTS = 250_000  # rows, to know a repeat by and to look into; `pairs` counts every result for ever
+KEPT_RESULTS = 250_000  # the newest results are kept, to detect repeats; `pairs` counts all results for ever
 
 # `pairs` sums up `results`, so that rating a league takes no longer as its results pile up.
 _SCHEMA = f"""
@@ -42,7 +41,7 @@ END;
 PRAGMA user_version = {LEAGUE_FORMAT};
 COMMIT;
 """
-# Rated matches of a mode with one team. `weights` names it and the rewards' weights: only like is compared with like.
+# Rated matches of a mode with one team. `weights` encodes the mode and reward weights, which must match to compare.
 _RETURNS = """
 CREATE TABLE IF NOT EXISTS returns (
     match_id TEXT, weights TEXT, mode TEXT NOT NULL, player TEXT NOT NULL, value REAL NOT NULL,
@@ -69,15 +68,15 @@ class Kind(StrEnum):
     EXPLOITER = "exploiter"
 
 
-PREFIXES = {Kind.SNAPSHOT: "v", Kind.EXPLOITER: "x"}  # of their names, before a number
+PREFIXES = {Kind.SNAPSHOT: "v", Kind.EXPLOITER: "x"}  # a player's name is its prefix and a number
 
 
 @dataclass(frozen=True)
 class Member:
     name: str
     kind: Kind
-    steps: int  # of the run, when it joined
-    retired: bool  # its file is gone and it plays no more; its results still link the ratings of others
+    steps: int  # the run's step count when it joined
+    retired: bool  # its file is deleted and it plays no more, but its results still inform the ratings
 
 
 class LeagueStore:
@@ -86,7 +85,7 @@ class LeagueStore:
         self._label = label
         self._locate: Callable[[], Path] | None = None
         try:
-            with _explained(label):
+            with _translated_errors(label):
                 (self._format,) = connection.execute("PRAGMA user_version").fetchone()
             require_format(self._format, LEAGUE_FORMAT, label)
         except SparringError:
@@ -95,11 +94,11 @@ class LeagueStore:
 
     @staticmethod
     def open(path: Path) -> "LeagueStore":
-        """Opens it to read and write where that is allowed, which also undoes a write that a crash cut short."""
-        with _explained(str(path)):
+        """Opens a file, for writing too if that is permitted. This rolls back a write that a crash interrupted."""
+        with _translated_errors(str(path)):
             connection = sqlite3.connect(path.absolute(), timeout=30)  # a name that begins with file: would be a URI
         store = LeagueStore(connection, str(path))
-        # SQLite would fill up a last page that is cut short with zeros.
+        # SQLite would silently pad a truncated last page with zeros.
         if store._format and path.stat().st_size % store._select("PRAGMA page_size")[0][0]:
             store.close()
             raise DamagedLeagueError(str(path))
@@ -107,7 +106,7 @@ class LeagueStore:
 
     @staticmethod
     def following(locate: Callable[[], Path]) -> "LeagueStore":
-        """For a file that may be moved. SQLite looks for its journal at the old path, which may be another run's."""
+        """Opens a file, and reopens it whenever it has moved. Otherwise SQLite would use a journal at the old path."""
         store = LeagueStore.open(locate())
         store._locate = locate
         return store
@@ -129,14 +128,14 @@ class LeagueStore:
 
     @staticmethod
     def of_image(image: bytes, label: str) -> "LeagueStore":
-        """A copy in memory."""
+        """Opens an in-memory copy of a database file's bytes."""
         connection = sqlite3.connect(":memory:")
         if image:
             connection.deserialize(image)
         return LeagueStore(connection, label)
 
     def is_sound(self) -> bool:
-        """It reads every page."""
+        """Checks the database's integrity, which reads every page."""
         return self._select("PRAGMA quick_check(1)") == [("ok",)]
 
     def create_tables(self) -> None:
@@ -149,7 +148,7 @@ class LeagueStore:
             self._connection.execute("INSERT OR IGNORE INTO players VALUES (?, ?, ?, 0)", (name, kind.value, steps))
 
     def forget(self, name: str) -> None:
-        """With its results, so that another player can take the name."""
+        """Deletes a player and its results, so that another player can take the name."""
         with self._errors(), self._connection as database:
             database.execute("DELETE FROM players WHERE name = ?", (name,))
             database.execute("DELETE FROM results WHERE ? IN (first, second)", (name,))
@@ -160,7 +159,7 @@ class LeagueStore:
             self._connection.execute("UPDATE players SET retired = 1 WHERE name = ?", (name,))
 
     def members(self) -> list[Member]:
-        """In the order that they joined."""
+        """All entries, in the order in which they joined."""
         rows = self._select("SELECT name, kind, steps, retired FROM players ORDER BY rowid")
         return [Member(name, Kind(kind), steps, bool(retired)) for name, kind, steps, retired in rows]
 
@@ -175,7 +174,7 @@ class LeagueStore:
         return new
 
     def add_returns(self, results: Iterable[Result], weights: str) -> list[Result]:
-        """As `add_results`."""
+        """Like `add_results`, for a mode with one team."""
         insert = "INSERT OR IGNORE INTO returns VALUES (?, ?, ?, ?, ?)"
         with self._errors(), self._connection as database:
             return [
@@ -183,13 +182,13 @@ class LeagueStore:
             ]
 
     def returns(self, weights: str = "") -> list[Returns]:
-        """Under `weights`, or else under those that were used last."""
-        if not self._select("SELECT 1 FROM sqlite_master WHERE name = 'returns'"):
+        """Each player's returns under `weights`, or by default under the weights that were used last."""
+        if not self._select("SELECT 1 FROM sqlite_master WHERE name = 'returns'"):  # a stored run may lack the table
             return []
         return [Returns.of_moments(*row) for row in self._select(_MEAN_RETURNS, weights)]
 
     def add_pairs(self, pairs: Iterable[tuple[str, str, str, int, int, int]]) -> None:
-        """Rows of `pairs` whose single results are gone."""
+        """Inserts rows into `pairs` directly, for a repair that has lost the single results."""
         with self._errors(), self._connection:
             self._connection.executemany("INSERT OR IGNORE INTO pairs VALUES (?, ?, ?, ?, ?, ?)", pairs)
 
@@ -198,7 +197,7 @@ class LeagueStore:
         return [Record(*row) for row in rows]
 
     def modes(self) -> list[str]:
-        """Those with results, the most played first."""
+        """The modes that have results, most played first."""
         rows = self._select("SELECT mode FROM pairs GROUP BY mode ORDER BY sum(wins + draws + losses) DESC, mode")
         return [mode for (mode,) in rows]
 
@@ -214,25 +213,26 @@ class LeagueStore:
             return self._connection.execute(query, arguments).fetchall() if self._format else []
 
     def _errors(self) -> AbstractContextManager[None]:
+        """Reopens the file if it has moved, and returns a context that turns SQLite's errors into the user's."""
         if self._locate and str(path := self._locate()) != self._label:
             moved = LeagueStore.open(path)
             self._connection.close()
             self._connection, self._label = moved._connection, moved._label
-        return _explained(self._label)
+        return _translated_errors(self._label)
 
 
 @contextmanager
-def _explained(label: str) -> Iterator[None]:
+def _translated_errors(label: str) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # the rest is detail
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # the primary result code
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             raise DamagedLeagueError(label) from None
         if code == sqlite3.SQLITE_FULL:
             raise DiskFullError(f"cannot write {label}: {DISK_FULL}") from None
         if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_READONLY_ROLLBACK:
-            mend = "`sparring league RUN` or `resume` undoes it, where they may write"
-            raise SparringError(f"a write to {label} was cut short; {mend}") from None
-        cure = f"; {READ_ONLY}" if code == sqlite3.SQLITE_READONLY else ""
-        raise SparringError(f"cannot use {label}: {error}{cure}") from None
+            advice = "to roll it back, run `sparring league RUN` or `resume` with permission to write"
+            raise SparringError(f"a write to {label} was cut short; {advice}") from None
+        advice = f"; {READ_ONLY}" if code == sqlite3.SQLITE_READONLY else ""
+        raise SparringError(f"cannot use {label}: {error}{advice}") from None

@@ -8,22 +8,24 @@ from sparring.league.plan import Contest
 
 
 def with_interval(group: str, name: str, value: float, low: float, high: float) -> dict[str, float]:
-    """A figure and its 95% interval, under the names that they have in the metrics."""
+    """A metric and its 95% interval, under their logged names."""
     return {f"{group}/{name}": value, f"{group}/low": low, f"{group}/high": high}
 
 
 class Validation:
-    def __init__(self, mode: str, sides: int, opponents: list[str], matches_a_side: int, *, greedy: bool) -> None:
+    """Plays one snapshot at a time, the subject, against fixed opponents on every side."""
+
+    def __init__(self, mode: str, sides: int, opponents: list[str], matches_per_side: int, *, greedy: bool) -> None:
         self.subject: str | None = None
         self._mode = mode
         self._greedy = greedy
         self._sides = sides
         self._opponents = opponents
-        self._matches = matches_a_side
+        self._matches = matches_per_side
         self._scores: dict[tuple[str, int], list[float]] = defaultdict(list)
         self._games: dict[str, set[str]] = defaultdict(set)  # the ids of the matches against each opponent
         self._waiting: list[str] = []
-        self._figures: dict[str, float] = {}
+        self._metrics: dict[str, float] = {}
 
     @property
     def is_idle(self) -> bool:
@@ -51,10 +53,10 @@ class Validation:
                 means = [sum(scores) / len(scores) for scores in sides]
                 score, group = sum(means) / len(means), f"validation/{opponent}"
                 interval = score_interval(score, len(self._games[opponent] - {REPEAT}))
-                self._figures |= with_interval(group, "score", score, *interval)
-                self._figures |= {f"{group}/side{side}": mean for side, mean in enumerate(means)}
+                self._metrics |= with_interval(group, "score", score, *interval)
+                self._metrics |= {f"{group}/side{side}": mean for side, mean in enumerate(means)}
 
     def take_figures(self) -> dict[str, float]:
-        """Of the opponents that were finished since the last call."""
-        figures, self._figures = self._figures, {}
+        """The metrics for the opponents whose matches were completed since the last call."""
+        figures, self._metrics = self._metrics, {}
         return figures

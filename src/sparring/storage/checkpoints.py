@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+
+from safetensors import SafetensorError, safe_open
 
 from sparring.core.errors import DiskFullError
 from sparring.core.files import discard, write_atomically
@@ -26,7 +27,7 @@ def newest_first(names: Iterable[str]) -> list[str]:
 
 
 def checkpoints_of(folder: RunFolder) -> list[str]:
-    """Their names, the newest first."""
+    """The names of the run's checkpoints, newest first."""
     return newest_first(path.name for path in folder.checkpoints.glob("*"))
 
 
@@ -35,27 +36,27 @@ def newest_number(names: Iterable[str]) -> int:
 
 
 def is_whole(path: Path) -> bool:
-    """Whether a policy file is there, and as long as its header says. A file that cannot be read raises `OSError`."""
-    return _whole_header(path) is not None
+    """Whether a policy file exists and is as long as its header says. A file that cannot be read raises `OSError`."""
+    return _read_metadata(path) is not None
 
 
 def steps_in(path: Path) -> int | None:
-    """Of the run, when a checkpoint was written. None if it is gone or cut off."""
+    """The run's step count when the checkpoint was written, or None if the file is missing or cut off."""
     with suppress(LookupError, TypeError, ValueError):
-        return int(json.loads((_whole_header(path) or {})["__metadata__"]["sparring"])["notes"]["steps"])
+        return int(json.loads((_read_metadata(path) or {})["sparring"])["notes"]["steps"])
     return None
 
 
-def thinned_out(numbers: Iterable[int], keep: int, stage_ends: Collection[int]) -> list[int]:
-    """Those to delete. One goes if the gap that it leaves is no longer than that gap is old.
+def checkpoints_to_prune(numbers: Iterable[int], keep: int, stage_ends: Collection[int]) -> list[int]:
+    """Picks older checkpoints to delete. One is deleted if the gap that this leaves is no longer than the gap's age.
 
-    So the number of those that stay grows with the logarithm of the run's length.
+    The number of checkpoints that remain thus grows with the logarithm of the run's length.
     """
     ordered, kept = sorted(numbers), [0]
     dropped: list[int] = []
     for number, following in pairwise(ordered[: 1 - keep]):
-        is_spare = number not in stage_ends and following - kept[-1] <= ordered[-1] - following
-        (dropped if is_spare else kept).append(number)
+        is_deletable = number not in stage_ends and following - kept[-1] <= ordered[-1] - following
+        (dropped if is_deletable else kept).append(number)
     return dropped
 
 
@@ -64,36 +65,41 @@ def write_checkpoint(folder: RunFolder, number: int, data: bytes) -> None:
 
 
 def save_checkpoint(folder: RunFolder, data: bytes, keep: int, stage_ends: Collection[int] = ()) -> int:
-    """Returns its number. On a full disk the oldest makes room, but never the last, or the end of a stage."""
+    """Writes the next checkpoint, prunes older ones, and returns its number.
+
+    On a full disk the oldest are deleted to make room, but never the newest, or the last of a stage.
+    """
     earlier = checkpoints_of(folder)
     number = newest_number(earlier) + 1
     whole: dict[int, str] = {}
     cut_off: dict[int, str] = {}
     for name in earlier:
-        with suppress(OSError):  # it may be sound, so it stays
+        with suppress(OSError):  # a file that cannot be read just now may be intact, so it is kept
             (whole if is_whole(folder.checkpoints / name) else cut_off)[number_of(name)] = name
-    spare = [other for other in list(whole)[1:] if other not in stage_ends]
+    deletable = [other for other in list(whole)[1:] if other not in stage_ends]
     folder.checkpoints.mkdir(exist_ok=True)
     while True:
         try:
             write_checkpoint(folder, number, data)
             break
         except DiskFullError:
-            if not spare:
+            if not deletable:
                 raise
-            discard(folder.checkpoints / whole.pop(spare.pop()))
-    for name in (*cut_off.values(), *map(whole.__getitem__, thinned_out([*whole, number], keep, stage_ends))):
+            discard(folder.checkpoints / whole.pop(deletable.pop()))
+    for name in (*cut_off.values(), *map(whole.__getitem__, checkpoints_to_prune([*whole, number], keep, stage_ends))):
         discard(folder.checkpoints / name)
     return number
 
 
-def _whole_header(path: Path) -> dict[str, Any] | None:
-    """The library's own check will not do: it reports any failure to open a file as its absence."""
+def _read_metadata(path: Path) -> dict[str, str] | None:
+    """None if the file is missing or cut off. An unreadable file raises, so that it is not deleted as damaged."""
     try:
-        with path.open("rb") as file:
-            size, header_bytes = path.stat().st_size, int.from_bytes(file.read(8), "little")
-            header = json.loads(file.read(min(size, header_bytes)))
-        ends = [entry["data_offsets"][1] for name, entry in header.items() if name != "__metadata__"]
-        return header if size == 8 + header_bytes + max(ends) else None
-    except (FileNotFoundError, AttributeError, LookupError, TypeError, ValueError):
+        path.open("rb").close()  # raises the real error; `safe_open` calls every failure to open a missing file
+        with safe_open(path, framework="numpy") as file:
+            return file.metadata() or {}
+    except SafetensorError:
+        return None
+    except FileNotFoundError:
+        if path.exists():
+            raise
         return None

@@ -1,4 +1,7 @@
-"""TensorBoard's event files. Not by SummaryWriter: on a full disk its thread dies, and its queue blocks for ever."""
+"""Writes and thins TensorBoard's event files.
+
+`SummaryWriter` is not used, because on a full disk its thread dies and its queue blocks for ever.
+"""
 
 import os
 import struct
@@ -13,21 +16,21 @@ from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.record_writer import masked_crc32c
 
 from sparring.core.files import PARTIAL_SUFFIX, discard, write_atomically
-from sparring.storage.thinning import rows_to_keep, stretch_steps
+from sparring.storage.thinning import bucket_steps, rows_to_keep
 
-PICTURE_BYTES = 4_000_000  # that thinning keeps
+PICTURE_BYTES = 4_000_000  # the total size of the pictures that thinning keeps
 _SUFFIX = ".sparring"
 _LENGTH, _CHECKSUM = struct.Struct("<Q"), struct.Struct("<I")
 _HEAD_BYTES = _LENGTH.size + _CHECKSUM.size
 
 
-def new_name() -> str:
-    """TensorBoard reads files in the order of their names."""
+def new_file_name() -> str:
+    """The name holds the time, because TensorBoard reads files in the order of their names."""
     return f"events.out.tfevents.{time.time():.6f}{_SUFFIX}"
 
 
-def opening(steps: int) -> bytes:
-    """The start of a file. On reading it, TensorBoard forgets what it has from `steps` on."""
+def file_header(steps: int) -> bytes:
+    """The first records of a file. They make TensorBoard discard what it has read for `steps` and later."""
     return record(0, file_version="brain.Event:2") + record(steps, session_log={"status": "START"})
 
 
@@ -38,7 +41,7 @@ def record(steps: int, **content: Any) -> bytes:
 
 
 def own_files(folder: Path) -> list[Path]:
-    """The oldest first. Other programs may write there too, so ours are known by their name or their opening."""
+    """The files that sparring wrote, oldest first. Their suffix or header tells them from other programs' files."""
     paths = sorted(path for path in folder.glob("events.out.tfevents.*") if path.is_file())
     return [
         path
@@ -48,12 +51,12 @@ def own_files(folder: Path) -> list[Path]:
 
 
 def thin(folder: Path, last_steps: int) -> str:
-    """Joins the trainer's files into a new one, whose name it returns. The old ones go only once that is whole."""
+    """Merges and thins the trainer's files into a new one, and returns its name. The old ones are deleted last."""
     paths = own_files(folder)
     current: dict[int, int] = {}  # the steps of each summary that TensorBoard shows, by its number
     picture_bytes: dict[int, int] = {}
     for number, (data, event) in enumerate(_read(*paths)):
-        if event.HasField("session_log"):  # a resume, or a thinning that was killed before it deleted
+        if event.HasField("session_log"):  # from a resume, or a thinning that was killed before its deletions
             current = {earlier: steps for earlier, steps in current.items() if steps < event.step}
         elif event.summary.value:
             current[number] = event.step
@@ -64,23 +67,25 @@ def thin(folder: Path, last_steps: int) -> str:
         for number, (_, event) in enumerate(_read(*paths))
         if number in current and number not in picture_bytes
     )
-    width = stretch_steps(last_steps, max(1, PICTURE_BYTES // max(picture_bytes.values(), default=1)))
+    width = bucket_steps(last_steps, max(1, PICTURE_BYTES // max(picture_bytes.values(), default=1)))
     last_pictures = {current[number] // width: number for number in picture_bytes if number in current}
     kept = rows_to_keep(rows, last_steps) | {*last_pictures.values()}
     for partial in folder.glob(f".*{PARTIAL_SUFFIX}"):
         discard(partial)
-    # Under another name first, because TensorBoard reads any file that has "tfevents" in its own.
-    aside, name = folder / f".thinned{PARTIAL_SUFFIX}", new_name()
-    write_atomically(aside, opening(0) + b"".join(data for n, (data, _) in enumerate(_read(*paths)) if n in kept))
-    aside.replace(folder / name)
+    # The temporary name lacks "tfevents", because TensorBoard reads any file whose name has it.
+    temporary, name = folder / f".thinned{PARTIAL_SUFFIX}", new_file_name()
+    write_atomically(
+        temporary, file_header(0) + b"".join(data for n, (data, _) in enumerate(_read(*paths)) if n in kept)
+    )
+    temporary.replace(folder / name)
     for path in paths[:-1]:
         discard(path)
-    os.truncate(paths[-1], 0)  # a TensorBoard that is reading it would not move on if it were gone
+    os.truncate(paths[-1], 0)  # deleting it would stall a TensorBoard that is reading it
     return name
 
 
 def _read(*paths: Path) -> Iterator[tuple[bytes, Any]]:
-    """Each record and its event, as far as a file is whole."""
+    """Yields each record with its event. It stops reading a file where that is cut off or damaged."""
     for path in paths:
         size = path.stat().st_size
         with path.open("rb") as file:

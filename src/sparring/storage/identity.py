@@ -9,7 +9,7 @@ from sparring.core.files import require_format, write_atomically
 from sparring.storage.folder import RunFolder
 
 IDENTITY_FORMAT = 1
-_MOST_FORERUNNERS = 20  # on a drive that numbers its folders afresh, each resume adds one
+_MAX_FORERUNNERS = 20  # on a drive whose inode numbers change, each resume adds one
 
 
 def new_run_id() -> str:
@@ -20,12 +20,12 @@ class Identity(BaseModel):
     format: int = IDENTITY_FORMAT
     id: str = Field(default_factory=new_run_id)
     home: str  # the folder's path when it last trained
-    inode: int  # of the folder. A rename keeps it, and a copy does not
-    forerunners: list[str] = []  # keys of the folders whose place it has taken, and whose mirror it may take over
+    inode: int  # the folder's inode, which a rename keeps and a copy does not
+    forerunners: list[str] = []  # keys of the folders that this one replaced; it may take over their mirror
 
     @property
     def key(self) -> str:
-        """Copies that were made before a run had an identity share its `id`."""
+        """Includes the inode, because copies of a run that had no `run.json` yet share one `id`."""
         return f"{self.id}-{self.inode}"
 
     def write(self, folder: RunFolder) -> None:
@@ -33,7 +33,10 @@ class Identity(BaseModel):
 
 
 def identify(folder: RunFolder, run_id: str) -> tuple[Identity, str | None]:
-    """Also the path of the run that it is a copy of, if that is still there. `run_id` is its checkpoint's."""
+    """Returns the folder's identity and, if it is a copy of a run that still exists, that run's path.
+
+    `run_id` comes from the folder's checkpoint, and is used if there is no `run.json`.
+    """
     here = Identity(home=str(folder.path.resolve()), inode=folder.path.stat().st_ino)
     stored = _stored(folder)
     if stored is None:
@@ -43,8 +46,8 @@ def identify(folder: RunFolder, run_id: str) -> tuple[Identity, str | None]:
         return here, stored.home
     if stored.inode == here.inode:
         return stored.model_copy(update={"home": here.home}), None
-    # It was restored, or moved to another disk. Or its original is on another machine, so it cannot keep the id.
-    return here.model_copy(update={"forerunners": [*stored.forerunners, stored.key][-_MOST_FORERUNNERS:]}), None
+    # The folder was restored or moved to another disk. Its original may be on another machine, so it gets a new id.
+    return here.model_copy(update={"forerunners": [*stored.forerunners, stored.key][-_MAX_FORERUNNERS:]}), None
 
 
 def _stored(folder: RunFolder) -> Identity | None:

@@ -18,21 +18,21 @@ MIRRORED = re.compile(
     r"config\.toml|(run|stages|status|contributors)\.json|league\.sqlite|metrics(\.stage\d+)?\.jsonl"
     r"|checkpoints/\d+\.safetensors|league/[\w-]+\.safetensors|tensorboard/events\.[^/\\]+"
 )
-_SIGNS_OF_A_RUN = re.compile(r"[^/]+|checkpoints/.+|league/v\d+\..+")
+_RUN_FILES = re.compile(r"[^/]+|checkpoints/.+|league/v\d+\..+")
 
 
 class WrongMirrorError(SparringError):
-    """The store has answered, and trying again will not help."""
+    """The mirror is reachable, but this run must not write to it. Trying again will not help."""
 
 
 class Manifest(Identity):
-    """It is the mirror's `run.json`, so a mirror that was downloaded is a copy like any other."""
+    """The mirror's `run.json`. It extends `Identity`, so a downloaded mirror is treated like any copy of a run."""
 
-    files: dict[str, str] = {}  # noqa: RUF012  # the SHA-256 of each, or "" from before it is first sent
+    files: dict[str, str] = {}  # noqa: RUF012  # each file's SHA-256, or "" until it has been uploaded
 
 
 def files_in(run: Location) -> Sizes:
-    """Those with names of the kind that a mirror holds."""
+    """The sizes of the files whose names match `MIRRORED`."""
     sizes: Sizes = {}
     for folder in ("", "checkpoints", "league", "tensorboard"):
         sizes |= run.sizes_in(folder)
@@ -44,7 +44,7 @@ def checkpoints_among(sizes: Sizes) -> list[str]:
 
 
 def own_files(mirror: Location, sizes: Sizes, identity: Identity) -> dict[str, str]:
-    """What the run may replace and delete there. A mirror that is another run's is refused."""
+    """The files that the run may replace and delete, with their digests. It raises for another run's mirror."""
     manifest = None
     if IDENTITY in sizes:
         with suppress(ValidationError):
@@ -53,17 +53,17 @@ def own_files(mirror: Location, sizes: Sizes, identity: Identity) -> dict[str, s
         require_format(manifest.format, IDENTITY_FORMAT, f"mirror {mirror.label}", WrongMirrorError)
         if manifest.key in (identity.key, *identity.forerunners):
             return manifest.files
-    signs = sorted(name for name in sizes if _SIGNS_OF_A_RUN.fullmatch(name))
-    if not signs or (manifest and signs == [IDENTITY] and not manifest.files):  # or a run that never began
+    run_files = sorted(name for name in sizes if _RUN_FILES.fullmatch(name))
+    if not run_files or (manifest and run_files == [IDENTITY] and not manifest.files):  # no run there has begun
         return {}
-    if manifest is None and _writer_of(mirror, sizes) == identity.id:  # its manifest is lost, or it has had none
+    if manifest is None and _writer_of(mirror, sizes) == identity.id:  # the manifest is lost, or never existed
         return dict.fromkeys(sizes.keys() - {IDENTITY}, "")
-    holds = f"a run, from {manifest.home}" if manifest else "a run" if checkpoints_among(sizes) else f"a {signs[0]}"
+    holds = f"a run, from {manifest.home}" if manifest else "a run" if checkpoints_among(sizes) else f"a {run_files[0]}"
     raise WrongMirrorError(f"mirror {mirror.label} already holds {holds}; choose another with --set mirror=URL")
 
 
 def require_not_ahead(mirror: Location, sizes: Sizes, newest: int) -> None:
-    """An old backup must not overwrite what came after it."""
+    """Raises if the mirror has later checkpoints than `newest`, which a restored backup must not overwrite."""
     if newest_number(checkpoints_among(sizes)) > newest:
         raise WrongMirrorError(
             f"mirror {mirror.label} has newer checkpoints than this folder; go on from them with "
@@ -79,12 +79,12 @@ def _writer_of(mirror: Location, sizes: Sizes) -> str | None:
 
 
 def restore(source: Location, folder: RunFolder) -> None:
-    """`config.toml` comes last, so a folder that has it is whole."""
+    """Downloads a run. `config.toml` is written last, so a folder that has it is complete."""
     sizes = files_in(source)
     if CONFIG not in sizes or not checkpoints_among(sizes):
         raise SparringError(f"{source.label} holds no run with a checkpoint; give the URL that `mirror` was set to")
     folder.tensorboard.mkdir(exist_ok=True)
     for name in sorted(sizes.keys() - {CONFIG}):
-        with suppress(FileNotFoundError):  # its trainer is still at work, and has just pruned it
+        with suppress(FileNotFoundError):  # a running trainer has just pruned it
             write_atomically(folder.path / name, source.read(name))
     folder.write_config(source.read(CONFIG))

@@ -1,4 +1,4 @@
-"""Cuts, thins and follows `metrics.jsonl`. A line that someone else put there is not ours to remove."""
+"""Truncates, thins and follows `metrics.jsonl`. Lines that other programs or people added are always kept."""
 
 import io
 import json
@@ -19,23 +19,23 @@ _BLOCK_BYTES = 1 << 16
 Row = dict[str, Any]
 
 
-def line_of(row: Row) -> bytes:
+def encode_row(row: Row) -> bytes:
     return json.dumps({"format": METRICS_FORMAT} | row).encode() + b"\n"
 
 
-def row_of(line: bytes) -> Row | None:
-    """None unless it is a whole line that a trainer wrote."""
-    return _numbers_of(line) if line.startswith(_START) else None
+def parse_row(line: bytes) -> Row | None:
+    """Returns None unless the line is complete and a trainer wrote it."""
+    return _parse_numbers(line) if line.startswith(_START) else None
 
 
 def cut(path: Path, steps: int) -> None:
-    """Removes the rows of figures beyond `steps`, and one that a crash left unfinished. It reads from the end."""
+    """Removes the rows after `steps`, and a row that a crash left unfinished. It reads the file from its end."""
     with path.open("r+b") as file:
         end = kept = file.seek(0, os.SEEK_END)
         foreign: list[bytes] = []
         for line in _backwards(file):
-            if (row := _numbers_of(line)) and row["steps"] <= steps:
-                if row_of(line):
+            if (row := _parse_numbers(line)) and row["steps"] <= steps:
+                if parse_row(line):
                     break
                 row = None
             kept -= len(line)
@@ -45,7 +45,7 @@ def cut(path: Path, steps: int) -> None:
                 foreign.append(line + b"\n")
         tail = b"".join(reversed(foreign))
         if not tail:
-            file.truncate(kept)  # which needs no room on the disk
+            file.truncate(kept)  # unlike a rewrite, this works on a full disk
             return
         file.seek(kept)
         if file.read(end - kept) == tail:
@@ -56,46 +56,46 @@ def cut(path: Path, steps: int) -> None:
 
 
 def thin(path: Path, last_steps: int) -> None:
-    """The counts of a row that goes are added to the next that stays, so that their sums still hold."""
+    """Removes most old rows. A removed row's counts are added to the next row that is kept, so sums stay right."""
     lines: list[bytes] = []
     carried: Counter[str] = Counter()
     with path.open("rb") as file:
-        rows = ((number, row["steps"], per_row(row)) for number, row in enumerate(map(row_of, file)) if row)
+        rows = ((number, row["steps"], per_row(row)) for number, row in enumerate(map(parse_row, file)) if row)
         kept = rows_to_keep(rows, last_steps)
         file.seek(0)
         for number, line in enumerate(file):
-            if (carried or number not in kept) and (row := row_of(line)):
+            if (carried or number not in kept) and (row := parse_row(line)):
                 carried.update({name: value for name, value in row.items() if name.startswith(COUNTS)})
                 carried[ROWS] += row.get(ROWS, 1)
                 if number not in kept:
                     continue
-                line = line_of(row | carried)
+                line = encode_row(row | carried)
                 carried.clear()
             lines.append(line)
     write_atomically(path.resolve(), b"".join(lines))
 
 
 class Follower:
-    """Gives each row that the file gains after its first `offset` bytes once, though the file be thinned meanwhile."""
+    """Returns each row that is added after the first `offset` bytes once, even if the file is thinned meanwhile."""
 
     def __init__(self, path: Path, offset: int) -> None:
         self._reached = (-1, 0.0)
         if offset:
             with path.open("rb") as file:
-                self._reached = next(map(_moment, _rows_backwards(file, offset)), self._reached)
+                self._reached = next(map(_position, _rows_backwards(file, offset)), self._reached)
 
     def new_rows(self, path: Path) -> list[Row]:
         with path.open("rb") as file:
             rows = list(takewhile(self._is_new, _rows_backwards(file)))
-        self._reached = _moment(rows[0]) if rows else self._reached
+        self._reached = _position(rows[0]) if rows else self._reached
         return rows[::-1]
 
     def _is_new(self, row: Row) -> bool:
-        """Steps never go back, but after a crash seconds may."""
-        return row["steps"] >= self._reached[0] and _moment(row) != self._reached
+        """Steps never decrease, but seconds may after a crash, so only steps are ordered."""
+        return row["steps"] >= self._reached[0] and _position(row) != self._reached
 
 
-def _numbers_of(line: bytes) -> Row | None:
+def _parse_numbers(line: bytes) -> Row | None:
     try:
         row = json.loads(line)
     except (ValueError, RecursionError):
@@ -105,15 +105,15 @@ def _numbers_of(line: bytes) -> Row | None:
 
 
 def _rows_backwards(file: BinaryIO, end: int | None = None) -> Iterator[Row]:
-    return filter(None, map(row_of, _backwards(file, end)))
+    return filter(None, map(parse_row, _backwards(file, end)))
 
 
-def _moment(row: Row) -> tuple[int, float]:
+def _position(row: Row) -> tuple[int, float]:
     return row["steps"], row.get("seconds", 0)
 
 
 def _backwards(file: BinaryIO, end: int | None = None) -> Iterator[bytes]:
-    """The lines, the last first."""
+    """Yields the file's lines in reverse order."""
     start, rest = file.seek(0, os.SEEK_END) if end is None else end, b""
     while start:
         stop, start = start, max(0, start - _BLOCK_BYTES)

@@ -1,4 +1,4 @@
-"""Loads a run's newest checkpoint that is sound. It stands apart so that listing checkpoints needs no torch."""
+"""Loads a run's newest intact checkpoint. It is a module of its own so that listing checkpoints needs no torch."""
 
 import logging
 from collections.abc import Callable, Iterable
@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 
 def load_newest(names: Iterable[str], read: Callable[[str], bytes], run: str) -> tuple[Agent, Extras, int]:
-    """Also gives its number."""
+    """Returns the agent, its extras and the checkpoint's number. Damaged checkpoints are skipped with a warning."""
     skipped: list[str] = []
     for name in newest_first(names):
         try:

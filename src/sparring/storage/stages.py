@@ -1,4 +1,4 @@
-"""A run's history of settings. A stage is a stretch of training with one set of them, and one limit."""
+"""A run's history of settings. A stage is a part of the run with one set of settings and one limit."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -24,10 +24,10 @@ class Stage(BaseModel):
     first_step: int
     first_checkpoint: int
     has_limit: bool
-    last_step: int | None = None  # once the next has begun
+    last_step: int | None = None  # set when the next stage begins
     last_checkpoint: int | None = None
-    settings: Table  # without what may be secret
-    hidden_changes: list[str] = []  # keys that it changed, which `settings` hides before and after
+    settings: Table  # with possible secrets hidden
+    hidden_changes: list[str] = []  # keys that this stage changed, but whose values are hidden
 
 
 class History(BaseModel):
@@ -53,17 +53,17 @@ class History(BaseModel):
 
     @property
     def ends(self) -> set[int]:
-        """The numbers of the checkpoints that are kept for good."""
+        """The number of each finished stage's last checkpoint. These are never pruned."""
         return {stage.last_checkpoint for stage in self.stages if stage.last_checkpoint is not None}
 
     def ended(self, steps: int, checkpoint: int) -> "History":
-        """The last stage is left out if it has made no step."""
+        """The history with its last stage closed, or dropped if that made no step."""
         *earlier, last = self.stages
         made = [last.model_copy(update={"last_step": steps, "last_checkpoint": checkpoint})]
         return History(stages=earlier + made * (steps > last.first_step))
 
     def followed_by(self, config: Table, steps: int, checkpoint: int, has_limit: bool, before: Table) -> "History":
-        """`before` is the config that it replaces."""
+        """The history with a new stage for `config`. `before` is the previous stage's config."""
         stage = Stage(
             first_step=steps,
             first_checkpoint=checkpoint,
@@ -77,13 +77,13 @@ class History(BaseModel):
         return self.stages[-1].settings == shareable(config)
 
     def stage_of(self, checkpoint: int) -> int:
-        """Counted from 1."""
+        """The number of the checkpoint's stage, counted from 1."""
         return max(1, sum(stage.first_checkpoint <= checkpoint for stage in self.stages))
 
     def config_at(self, checkpoint: int, present: Table, given: Table) -> Table:
-        """The settings that it was trained with. Secrets, the imported players and where copies go are `present`'s.
+        """The settings that a checkpoint was trained with. Secrets, imports, `mirror` and `wandb` come from `present`.
 
-        A hidden value that has changed since must be in `given`.
+        If a hidden value has changed since then, its old value must be in `given`.
         """
         number = self.stage_of(checkpoint)
         table = _with_secrets(self.stages[number - 1].settings, present, shareable(present))
@@ -108,7 +108,7 @@ class History(BaseModel):
 
 
 def checkpoints_named(run: Location, version: str) -> list[str]:
-    """The files that `RUN@latest`, `RUN@stageN` or `RUN@checkpointN` may be, of which the newest sound one counts."""
+    """The checkpoint files that `RUN@latest`, `RUN@stageN` or `RUN@checkpointN` may mean, newest first."""
     names, named = newest_first(run.names_in("checkpoints")), CHECKPOINT_VERSION.fullmatch(version)
     if named is None:
         return names
@@ -127,6 +127,7 @@ def checkpoints_named(run: Location, version: str) -> list[str]:
 
 
 def _with_secrets(wanted: Any, present: Any, shared: Any) -> Any:
+    """Restores hidden values from `present` wherever `wanted` equals `shared`, which is `present` redacted."""
     if wanted == shared:
         return present
     if all(isinstance(table, dict) for table in (wanted, present, shared)):

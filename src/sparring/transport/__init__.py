@@ -1,1 +1,1 @@
-"""Moves chunks, weights and results between processes and machines."""
+"""Moves trajectories, weights and results between processes and machines."""

@@ -1,4 +1,4 @@
-"""Where reports wait for the trainer. It holds about one batch; senders wait for room."""
+"""The queue in which actors' reports wait for the trainer. It holds about one batch, and senders wait for room."""
 
 import math
 import threading
@@ -13,34 +13,36 @@ from sparring.core.report import Result, Sparred, Tally
 from sparring.core.trajectories import Chunk
 from sparring.transport.wire import MOST_PICTURES, MOST_STATS, ReportRules, decode_report
 
-LOCAL = "local"  # the sender that is the trainer's own actors
-_MOST_OUTCOMES = 100_000
+LOCAL = "local"  # the sender name of the trainer's own actors
+_MAX_OUTCOMES = 100_000
 _SPEED_WINDOW_S = 5
 
 
 @dataclass
 class Contribution:
+    """What one sender has contributed to the run."""
+
     steps: int = 0
     rejected: int = 0
-    lag: float = 0  # updates by which its last steps were behind on arrival
+    lag: float = 0  # how many updates its latest steps were behind when they arrived
     last_seen: float = 0  # seconds since 1970
     last_error: str = ""
-    recent_steps: float = 0  # as of `last_seen`; each fades over _SPEED_WINDOW_S
+    recent_steps: float = 0  # a sum that decays over _SPEED_WINDOW_S, as of `last_seen`
 
     def steps_per_s(self) -> float:
-        return self._faded(time.time()) / _SPEED_WINDOW_S
+        return self._decayed(time.time()) / _SPEED_WINDOW_S
 
     def touch(self) -> None:
         now = time.time()
-        self.recent_steps, self.last_seen = self._faded(now), now
+        self.recent_steps, self.last_seen = self._decayed(now), now
 
-    def _faded(self, now: float) -> float:
+    def _decayed(self, now: float) -> float:
         return self.recent_steps * math.exp(-max(0, now - self.last_seen) / _SPEED_WINDOW_S)
 
 
 @dataclass
 class Delivery:
-    """All but experience that has arrived since the last look."""
+    """Everything but trajectories from the reports that arrived since the trainer last asked."""
 
     results: list[Result] = field(default_factory=list)
     sparred: list[Sparred] = field(default_factory=list)
@@ -51,7 +53,7 @@ class Delivery:
 
 class Inbox:
     def __init__(self, rules: ReportRules, versions: dict[str, int], batch_steps: int, max_lag: int) -> None:
-        self.wants_critics = False  # a local actor films a match, or is about to
+        self.wants_critics = False  # whether a local actor is capturing a replay, or is about to
         self._rules = rules
         self._versions = dict(versions)
         self._batch_steps = batch_steps
@@ -66,7 +68,7 @@ class Inbox:
         self._changed = threading.Condition()
 
     def deliver(self, sender: str, data: bytes) -> None:
-        """A report that does not fit is counted against `sender`, and raises `BadMessageError`."""
+        """Adds a report. An invalid one is counted against `sender`, and raises `BadMessageError`."""
         try:
             report = decode_report(data, self._rules)
             for learner, chunk in report.chunks.items():
@@ -84,7 +86,7 @@ class Inbox:
                 contribution.steps += chunk.steps
                 contribution.recent_steps += chunk.steps
                 contribution.lag = self._versions[learner] - float(chunk.versions.mean())
-                # By the sender's weights, and once. A step's own age would tell against those that a wait followed.
+                # Staleness goes by the sender's weights. Going by each step's age would drop steps before a long wait.
                 if report.versions[learner] < self._versions[learner] - self._max_lag:
                     self._delivery.stale_steps += chunk.steps
                 else:
@@ -92,7 +94,7 @@ class Inbox:
                     self._steps[learner] += chunk.steps
             self._delivery.results += [replace(result, sender=sender) for result in report.results]
             self._delivery.sparred += report.sparred
-            report.tally.checkpoint_requests *= sender == LOCAL  # a stranger does not get to keep the disk busy
+            report.tally.checkpoint_requests *= sender == LOCAL  # a remote worker must not keep the disk busy
             self._delivery.tally.add(self._with_bounded_stats(report.tally))
             if sender == LOCAL and report.wants_critics is not None:
                 self.wants_critics = report.wants_critics
@@ -112,14 +114,14 @@ class Inbox:
     @property
     def is_full(self) -> bool:
         outcomes = len(self._delivery.results) + len(self._delivery.sparred)
-        return max(self._steps.values()) >= self._batch_steps or outcomes > _MOST_OUTCOMES
+        return max(self._steps.values()) >= self._batch_steps or outcomes > _MAX_OUTCOMES
 
     def wait_for_room(self, timeout_s: float) -> bool:
         with self._changed:
             return self._changed.wait_for(lambda: not self.is_full, timeout_s)
 
     def take_batch(self, timeout_s: float) -> tuple[str, Chunk] | None:
-        """The first learner with a full batch, and that batch."""
+        """Waits for a full batch, and returns its learner's name and the batch. Returns None if there is none yet."""
         with self._changed:
             self._changed.wait_for(lambda: self.is_full, timeout_s)
             learner = max(self._steps, key=self._steps.__getitem__)
@@ -145,7 +147,7 @@ class Inbox:
         return delivery
 
     def advance(self, learner: str, version: int) -> None:
-        """Call this before the weights of `version` are posted."""
+        """Call this before the weights of `version` are published."""
         with self._changed:
             self._versions[learner] = version
 
@@ -173,7 +175,7 @@ class Inbox:
         return contribution
 
     def _with_bounded_stats(self, tally: Tally) -> Tally:
-        """Each name becomes a series of metrics, so senders together get no more names than one may have."""
+        """Drops stats with new names once there are `MOST_STATS`, because each name becomes a series of metrics."""
         for name in list(tally.stat_sums):
             if len(self._stat_names) < MOST_STATS:
                 self._stat_names.add(name)

@@ -1,13 +1,13 @@
-"""The newest plan and weights, for any number of readers to catch up on."""
+"""The parameter store: it holds the newest plan and weights, and any number of readers poll it for changes."""
 
 import threading
 from collections.abc import Mapping
 
 PLAN = "plan"
 WEIGHTS = "weights/"
-CRITIC = "critic/"  # only for the local actor that films
+CRITIC = "critic/"  # sent only to the local actor that captures replays
 
-Seen = dict[str, int]  # topic: the serial of the last message that one reader had
+Seen = dict[str, int]  # by topic: the serial number of the last message that a reader got
 
 
 class Board:
@@ -17,7 +17,7 @@ class Board:
         self._changed = threading.Condition()
 
     def post(self, messages: Mapping[str, bytes]) -> None:
-        """Readers get all of these or none."""
+        """Replaces these topics' messages atomically: a reader gets all of them or none."""
         with self._changed:
             for topic, message in messages.items():
                 self._serial += 1
@@ -25,7 +25,7 @@ class Board:
             self._changed.notify_all()
 
     def news(self, seen: Seen, timeout_s: float = 0, *, critics: bool = True) -> dict[str, bytes]:
-        """What has changed since `seen`, which is brought up to date."""
+        """Returns the messages that have changed since `seen`, and updates `seen`."""
         with self._changed:
             self._changed.wait_for(lambda: max(seen.values(), default=0) < self._serial, timeout_s)
             fresh = {topic: entry for topic, entry in sorted(self._messages.items()) if seen.get(topic) != entry[0]}

@@ -17,19 +17,19 @@ from sparring.transport.remote.connection import PASSWORD_VARIABLE, USERNAME_VAR
 from sparring.workers.worker import WorkerOptions, work, worker_name
 
 log = logging.getLogger(__name__)
-RETRY_S = 60  # for which a bad node gets no worker
-_STRIKES = 3  # early deaths in a row, after which a node counts as bad
+RETRY_S = 60  # how long a bad node gets no worker
+_MAX_EARLY_DEATHS = 3  # early deaths in a row, after which a node counts as bad
 _START_HEAD = "ray start --head --port 6380"  # Ray's default port is Redis's
 
 
 def run_cluster(options: WorkerOptions, workers: int, address: str, stop: threading.Event) -> list[str]:
-    """The workers belong to this process, and Ray ends them when it ends. Returns their names."""
-    if not 1 <= workers <= 1000 or (options.actors or 1) < 1:
+    """Runs workers until `stop` is set, and returns their names. Ray also ends them if this process dies."""
+    if not 1 <= workers <= 1000 or (options.actors is not None and options.actors < 1):
         raise SparringError("--workers must be from 1 to 1000, and --actors at least 1")
     with connected(options.url) as connection:
         base = worker_name(options.name, connection)
         connection.redis.xlen(connection.keys.reports(base))
-        # A contributor's login is good for one name only.
+        # A contributor's login is valid for one name only.
         shared = connection.username == connection.keys.user(base)
         if address.lower() == "{}:{}".format(*connection.address):
             raise SparringError(f"--address {address} is Redis; give Ray a port of its own with `{_START_HEAD}`")
@@ -48,17 +48,19 @@ def run_cluster(options: WorkerOptions, workers: int, address: str, stop: thread
         ) from None
     try:
         cores = options.actors or 1
-        placer = _Placer([dataclasses.replace(options, name=name, actors=cores) for name in names], cores, variables)
+        scheduler = _WorkerScheduler(
+            [dataclasses.replace(options, name=name, actors=cores) for name in names], cores, variables
+        )
         log.info("asked Ray for %d workers of %d cores; they start as cores become free", workers, cores)
         while not stop.wait(0.5):
-            placer.turn()
+            scheduler.supervise()
     finally:
         ray.shutdown()
     return names
 
 
 def work_on_node(options: WorkerOptions, variables: dict[str, str]) -> str:
-    """Returns only for a fault, with the reason."""
+    """Runs a worker on a Ray node. It returns only if the worker fails, and gives the reason."""
     os.environ.update(variables)
     mask_output(stdout=True)
     logging.basicConfig(level=logging.INFO, format="%(message)s")
@@ -71,7 +73,7 @@ def work_on_node(options: WorkerOptions, variables: dict[str, str]) -> str:
 
 def _actor_class() -> type:
     class Placed:
-        """Ray sends a local class whole, so that even a node on which sparring is broken can say which it is."""
+        """Ray sends a local class by value, so even a node where sparring fails to import can identify itself."""
 
         def node(self) -> tuple[str, str]:
             import ray
@@ -88,15 +90,15 @@ def _actor_class() -> type:
 class _Worker:
     options: WorkerOptions
     actor: Any = None
-    call: Any = None  # first of `node`, then of `work_on_node`
+    call: Any = None  # the pending remote call: first `node`, then `work_on_node`
     avoids: frozenset[str] = frozenset()
     node: str | None = None
     host: str = ""
     began: float = 0
 
 
-class _Placer:
-    """A worker that fails moves to another node. Only when it has failed on them all is the fault the user's."""
+class _WorkerScheduler:
+    """Places workers on nodes, and moves one that fails. It raises only when workers have failed on every node."""
 
     def __init__(self, options: list[WorkerOptions], cores: int, variables: dict[str, str]) -> None:
         import ray
@@ -108,7 +110,7 @@ class _Placer:
         self._bad_until: dict[str, float] = {}
         self._deaths = Counter[str]()
 
-    def turn(self) -> None:
+    def supervise(self) -> None:
         bad = self._bad_nodes()
         for worker in self._workers:
             if worker.actor is None or (worker.node is None and worker.avoids != bad):
@@ -143,7 +145,7 @@ class _Placer:
         worker.actor = worker.node = None
         if node is not None:
             self._deaths[node] = self._deaths[node] + 1 if now < worker.began + RETRY_S else 0
-            if not died or self._deaths[node] >= _STRIKES:
+            if not died or self._deaths[node] >= _MAX_EARLY_DEATHS:
                 self._bad_until[node] = now + RETRY_S
                 if not any(other.node for other in self._workers) and self._usable_nodes() <= self._bad_nodes():
                     raise SparringError(message)

@@ -1,4 +1,4 @@
-"""One actor inside the trainer's own process. Its play does not depend on the time, so a seed repeats exactly."""
+"""Runs one actor inside the trainer's process. Its play does not depend on timing, so a seed repeats exactly."""
 
 from collections.abc import Callable
 
@@ -6,19 +6,20 @@ from sparring.core.errors import BrokenGameError
 from sparring.transport.experience_queue import LOCAL, Inbox
 from sparring.transport.parameter_store import Board, Seen
 from sparring.transport.wire import encode_report
+from sparring.workers.actor_protocol import MIN_ERRORS
 from sparring.workers.assignment import Assignment, apply_news, build_actor
-from sparring.workers.health import FEWEST_ERRORS
 
-_MOST_POLLS, _MOST_RATED_POLLS = 200, 4  # between reports. With rated matches alone, no batch fills to end a turn
+# Polls between reports. The second limit applies when only rated matches are played, as no batch fills then.
+_MAX_POLLS, _MAX_RATED_POLLS = 200, 4
 
 
 class InlineActor:
     replaced = 0
 
-    def __init__(self, assignment: Assignment, inbox: Inbox, board: Board) -> None:
+    def __init__(self, assignment: Assignment, queue: Inbox, parameters: Board) -> None:
         self._game, self._actor = build_actor(assignment)
-        self._inbox = inbox
-        self._board = board
+        self._queue = queue
+        self._parameters = parameters
         self._seen: Seen = {}
 
     def __enter__(self) -> "InlineActor":
@@ -29,21 +30,21 @@ class InlineActor:
         self._game.close()
 
     def supervise(self) -> None:
-        """Plays for one report."""
-        if self._inbox.is_full:
+        """Plays until one report is due, and queues it."""
+        if self._queue.is_full:
             return
-        apply_news(self._actor, self._board.news(self._seen))
-        for _ in range(_MOST_POLLS if self._actor.trains else _MOST_RATED_POLLS):
+        apply_news(self._actor, self._parameters.news(self._seen))
+        for _ in range(_MAX_POLLS if self._actor.trains else _MAX_RATED_POLLS):
             if not self._actor.step() or self._actor.report_is_due:
                 break
-        self._inbox.deliver(LOCAL, encode_report(self._actor.report()))
+        self._queue.deliver(LOCAL, encode_report(self._actor.report()))
 
     def require_play(self, is_stopped: Callable[[], bool]) -> None:
-        """As for `ActorPool`."""
+        """See `ActorPool.require_play`."""
         if not self._seen:
-            apply_news(self._actor, self._board.news(self._seen))
+            apply_news(self._actor, self._parameters.news(self._seen))
             self._actor.step(most_matches=1)
         while self._actor.only_fails and not is_stopped():
-            if self._actor.errors.errors >= FEWEST_ERRORS:
+            if self._actor.errors.errors >= MIN_ERRORS:
                 raise BrokenGameError(self._actor.errors.complaint)
             self._actor.step()

@@ -1,4 +1,4 @@
-"""What a child process asks of each operating system: to end with its owner, and to give way to it."""
+"""Makes a child process exit with its parent, and run at a lower priority, on each operating system."""
 
 import ctypes
 import os
@@ -10,22 +10,22 @@ import time
 _NICENESS = 5
 
 
-def end_with(owner: int) -> None:
-    """A closed pipe ends a child that is well. This also ends one that is stuck inside its game."""
+def end_with(parent: int) -> None:
+    """Ends this process when its parent ends, even if it is stuck inside a game and cannot see its pipe close."""
     if sys.platform == "win32":
-        _join_job(held_by=os.getpid())  # Windows has no process groups to end what the game starts
-        _join_job(held_by=owner)
+        _join_job(held_by=os.getpid())  # Windows has no process groups, so a job ends what the game starts
+        _join_job(held_by=parent)
     elif sys.platform == "linux":
         set_parent_death_signal = 1
         ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL)
-        if os.getppid() != owner:
+        if os.getppid() != parent:
             os._exit(0)
     else:
-        threading.Thread(target=_watch, args=(owner,), daemon=True).start()
+        threading.Thread(target=_watch, args=(parent,), daemon=True).start()
 
 
-def give_way() -> None:
-    """Everyone waits for the learner, so it gets a whole core when it wants one."""
+def lower_priority() -> None:
+    """Lowers this process's priority. All actors wait for the learner, so it should get a whole core."""
     if sys.platform == "win32":
         this_process, below_normal = ctypes.c_void_p(-1), 0x4000
         ctypes.WinDLL("kernel32").SetPriorityClass(this_process, below_normal)
@@ -33,8 +33,8 @@ def give_way() -> None:
         os.nice(_NICENESS)
 
 
-def _watch(owner: int) -> None:
-    while os.getppid() == owner:
+def _watch(parent: int) -> None:
+    while os.getppid() == parent:
         time.sleep(1)
     os._exit(0)
 
@@ -57,7 +57,7 @@ if sys.platform == "win32":
         )
 
     def _join_job(held_by: int) -> None:
-        """Windows kills a job's processes, and their children, when its only handle closes. That one holds it."""
+        """Joins a new job whose only handle the process `held_by` holds. When that exits, Windows kills the job."""
         extended_limits, kill_on_close, may_take_handles, same_access = 9, 0x2000, 0x40, 0x2
         kernel, this_process = ctypes.WinDLL("kernel32", use_last_error=True), HANDLE(-1)
         kernel.CreateJobObjectW.restype = kernel.OpenProcess.restype = HANDLE
@@ -69,8 +69,7 @@ if sys.platform == "win32":
             and kernel.DuplicateHandle(this_process, job, holder, ctypes.byref(copy), 0, False, same_access)
             and kernel.AssignProcessToJobObject(job, this_process)
         ):
-            print(
-                f"this process may outlive a killed owner: {ctypes.WinError(ctypes.get_last_error())}", file=sys.stderr
-            )
+            error = ctypes.WinError(ctypes.get_last_error())
+            print(f"this process may outlive its parent if that is killed: {error}", file=sys.stderr)
         kernel.CloseHandle(holder)
         kernel.CloseHandle(job)

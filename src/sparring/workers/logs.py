@@ -1,4 +1,4 @@
-"""Where a trainer's log goes, and how any log is kept short."""
+"""Log files with a size limit, and log handlers that mask secrets."""
 
 import logging
 import mmap
@@ -14,10 +14,10 @@ LARGEST_LOG_BYTES = 4_000_000
 _CUT = b"[earlier lines were removed to keep this log short]\n"
 
 
-def keep_short(descriptor: int) -> None:
-    """Leaves the newer half of a log that is too long, and is open to read and append.
+def trim_log(descriptor: int) -> None:
+    """Drops the older part of a log that is too long. `descriptor` must be open for reading and appending.
 
-    In place, so that a child that shares the descriptor writes on, and so that the folder may have moved.
+    It works in place, because a child may share the descriptor, and the folder may have moved.
     """
     with suppress(OSError):
         if os.fstat(descriptor).st_size > LARGEST_LOG_BYTES:
@@ -29,7 +29,7 @@ def keep_short(descriptor: int) -> None:
 
 
 class LogFile(logging.FileHandler):
-    """On a full disk it drops lines in silence. The next write that matters says so, once."""
+    """A log file with a size limit. On a full disk it drops lines silently, and other writes report the problem."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path, "a+", encoding="utf-8", errors="backslashreplace")
@@ -37,7 +37,7 @@ class LogFile(logging.FileHandler):
     def emit(self, record: logging.LogRecord) -> None:
         super().emit(record)
         if self.stream:
-            keep_short(self.stream.fileno())
+            trim_log(self.stream.fileno())
 
     def handleError(self, record: logging.LogRecord) -> None:
         if not isinstance(sys.exception(), OSError):

@@ -1,4 +1,4 @@
-"""Where a run's time goes: by part of the work always, and by function when that is asked for."""
+"""Measures where a run's time goes: always by part of the work, and on request by function."""
 
 import cProfile
 import re
@@ -8,16 +8,26 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from sparring.core.stopwatch import STOPWATCH, Laps, Part
+from sparring.core.stopwatch import STOPWATCH, Part, Timings
 
-_KEPT_FUNCTIONS = 60  # of each sample
+ACTORS, TRAINER = "actors", "trainer"
+_KEPT_FUNCTIONS = 60  # in each sample
+_SHOWN_FUNCTIONS = 12
+_ADVICE = {
+    Part.GAME: "The game takes most. Add cores or workers, or make its step cheaper.",
+    Part.POLICY: "Choosing actions takes most. Raise acting.matches, shrink the network, or set acting.gpu=true.",
+    Part.ACTING: "The cost of each round of play takes most. Raise acting.matches, so that a round holds more steps.",
+    Part.REPORTS: "Moving experience and weights takes most. Raise ppo.batch_steps.",
+    Part.LEARNING: "Learning takes most. Lower ppo.epochs, shrink the network, or use a GPU.",
+    Part.BOOKKEEPING: "Bookkeeping takes most. Raise league.snapshot_every and checkpoint_every_s.",
+}
 
 
 class Sample(BaseModel):
     """One process's time since its last sample."""
 
-    parts: Laps
-    functions: dict[str, float] = {}  # seconds of the clock in each, without those that it calls
+    parts: Timings
+    functions: dict[str, float] = {}  # wall-clock seconds in each function, excluding the functions that it calls
 
 
 class Sampler:
@@ -53,9 +63,9 @@ class Profile:
         self.restart()
 
     def restart(self) -> None:
-        """Starting up says nothing about the run."""
+        """Discards the samples so far, so that start-up is not counted."""
         with self._lock:
-            self._parts: dict[str, Laps] = {ACTORS: {}, TRAINER: {}}
+            self._parts: dict[str, Timings] = {ACTORS: {}, TRAINER: {}}
             self._functions: dict[str, Counter[str]] = {ACTORS: Counter(), TRAINER: Counter()}
 
     def add(self, process: str, sample: Sample) -> None:
@@ -64,20 +74,20 @@ class Profile:
             for part, (clock_s, cpu_s) in sample.parts.items():
                 earlier = self._parts[process].get(part, (0, 0))
                 self._parts[process][part] = earlier[0] + clock_s, earlier[1] + cpu_s
-                busy = Part.REPORTS if part == Part.WAITING else part  # threads read reports while the main one waits
+                busy = Part.REPORTS if part == Part.WAITING else part  # other threads read reports meanwhile
                 self._recent[busy] = self._recent.get(busy, 0) + cpu_s
 
     def take_figures(self, seconds: float) -> dict[str, float]:
-        """The cores that each part has kept busy since the last call, `seconds` ago."""
+        """The mean number of cores that each part has kept busy since the last call, `seconds` ago."""
         with self._lock:
             recent, self._recent = self._recent, {}
-        figures = {f"time/{part}": recent.get(part, 0) / seconds for part in Part if part != Part.WAITING}
-        return figures | {"time/unused": max(0, self._cores - sum(figures.values()))}
+        metrics = {f"time/{part}": recent.get(part, 0) / seconds for part in Part if part != Part.WAITING}
+        return metrics | {"time/unused": max(0, self._cores - sum(metrics.values()))}
 
     def report(self, steps: int) -> str:
-        """Of all since the restart, in which `steps` were learned from."""
+        """The profile as text. `steps` is the number of steps learned from since `restart`."""
         with self._lock:
-            return profile_text(self._parts, self._functions, steps)
+            return _profile_text(self._parts, self._functions, steps)
 
 
 def _name_of(code: object) -> str:
@@ -87,20 +97,8 @@ def _name_of(code: object) -> str:
     return f"{code.co_qualname} ({'/'.join(path.parts[-2:])}:{code.co_firstlineno})"  # type: ignore[attr-defined]
 
 
-ACTORS, TRAINER = "actors", "trainer"
-_SHOWN_FUNCTIONS = 12
-_ADVICE = {
-    Part.GAME: "The game takes most. Add cores or workers, or make its step cheaper.",
-    Part.POLICY: "Choosing actions takes most. Raise acting.matches, shrink the network, or set acting.gpu=true.",
-    Part.ACTING: "The cost of each round of play takes most. Raise acting.matches, so that a round holds more steps.",
-    Part.REPORTS: "Moving experience and weights takes most. Raise ppo.batch_steps.",
-    Part.LEARNING: "Learning takes most. Lower ppo.epochs, shrink the network, or use a GPU.",
-    Part.BOOKKEEPING: "Bookkeeping takes most. Raise league.snapshot_every and checkpoint_every_s.",
-}
-
-
-def profile_text(parts: dict[str, Laps], functions: dict[str, Counter[str]], steps: int) -> str:
-    """`parts` and `functions` have the seconds of the actors and of the trainer, in which `steps` were learned from."""
+def _profile_text(parts: dict[str, Timings], functions: dict[str, Counter[str]], steps: int) -> str:
+    """`parts` and `functions` hold the seconds that the actors and the trainer spent on `steps` steps."""
     if not steps:
         return "The run ended before its second update, so there is no profile; give it longer."
     lines = [f"Where the time went, over the {steps:,} steps after the first update"]
@@ -111,27 +109,27 @@ def profile_text(parts: dict[str, Laps], functions: dict[str, Counter[str]], ste
     return "\n".join([*lines, "", _advice(parts[ACTORS], parts[TRAINER])])
 
 
-def _advice(actors: Laps, trainer: Laps) -> str:
+def _advice(actors: Timings, trainer: Timings) -> str:
     if not actors and _waiting_share(trainer) > 0.5:
         return "The trainer mostly waits for experience. Add actors or workers."
-    # The side that waits less holds the other up.
-    slower = min((laps for laps in (actors, trainer) if laps), key=_waiting_share)
+    # The side that waits less is the bottleneck.
+    slower = min((timings for timings in (actors, trainer) if timings), key=_waiting_share)
     working = {Part(part): clock_s for part, (clock_s, _) in slower.items() if part != Part.WAITING}
     return _ADVICE[max(working, key=working.__getitem__)]
 
 
-def _clock_s(laps: Laps) -> float:
-    return sum(clock_s for clock_s, _ in laps.values())
+def _clock_s(timings: Timings) -> float:
+    return sum(clock_s for clock_s, _ in timings.values())
 
 
-def _waiting_share(laps: Laps) -> float:
-    return laps.get(Part.WAITING, (0, 0))[0] / _clock_s(laps)
+def _waiting_share(timings: Timings) -> float:
+    return timings.get(Part.WAITING, (0, 0))[0] / _clock_s(timings)
 
 
-def _part_lines(process: str, laps: Laps, steps: int) -> list[str]:
+def _part_lines(process: str, timings: Timings, steps: int) -> list[str]:
     rows = [
-        f"  {part:12} {clock_s / _clock_s(laps):13.0%} {cpu_s / steps * 1e6:14,.1f}"
-        for part, (clock_s, cpu_s) in sorted(laps.items(), key=lambda item: -item[1][0])
+        f"  {part:12} {clock_s / _clock_s(timings):13.0%} {cpu_s / steps * 1e6:14,.1f}"
+        for part, (clock_s, cpu_s) in sorted(timings.items(), key=lambda item: -item[1][0])
     ]
     return ["", f"{process.capitalize():14} {'share of time':>13} {'CPU us a step':>14}", *rows] if rows else []
 

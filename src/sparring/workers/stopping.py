@@ -1,4 +1,4 @@
-"""Ctrl-C, SIGTERM or a terminal that closes, as a request to stop."""
+"""Turns Ctrl-C, SIGTERM or a closed terminal into a request to stop."""
 
 import os
 import signal
@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# On Windows SIGTERM cannot be caught. There another program asks with Ctrl-Break.
+# Windows cannot catch SIGTERM, so programs there send Ctrl-Break instead.
 _REQUESTS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
 
 
@@ -16,13 +16,13 @@ class Stop(threading.Event):
 
     def request(self) -> None:
         self.requests += 1
-        # From another thread, because the code that was interrupted may hold the event's lock.
+        # Set it from another thread, because the code that the signal interrupted may hold the event's lock.
         threading.Thread(target=self.set).start()
 
 
 @contextmanager
 def stop_on_signal(heeded: int = 1) -> Iterator[Stop]:
-    """A signal sets the event, so that work ends at a safe point. Those after the `heeded` act as usual."""
+    """Yields an event that a signal sets, so that work can end safely. After `heeded` signals, they act as usual."""
     stop = Stop()
     if threading.current_thread() is not threading.main_thread():
         yield stop
@@ -49,14 +49,14 @@ def stop_on_signal(heeded: int = 1) -> Iterator[Stop]:
 
 @contextmanager
 def _stop_on_hangup(stop: Stop) -> Iterator[None]:
-    """A terminal that closes sends several, which count as one. Under `nohup` they stay ignored."""
+    """Counts the several SIGHUPs of a closing terminal as one request. Under `nohup` they stay ignored."""
     if sys.platform == "win32" or signal.getsignal(signal.SIGHUP) != signal.SIG_DFL:
         yield
     else:
         terminals = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
 
         def on_hangup(*_: object) -> None:
-            for descriptor in terminals:  # each write to it would fail, a game's `print` too
+            for descriptor in terminals:  # writes to a closed terminal would fail, including a game's `print`
                 os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
             terminals.clear()
             if not stop.requests:

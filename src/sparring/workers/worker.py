@@ -1,4 +1,4 @@
-"""A worker: the same actors as a trainer's own, fed through Redis. It stays until it is stopped."""
+"""A remote worker: runs the same actors as a trainer does, and talks to the trainer through Redis until stopped."""
 
 import dataclasses
 import logging
@@ -32,10 +32,9 @@ from sparring.games.registry import (
 )
 from sparring.players.trust import covers, require_allowed, require_allowed_game, vet_opponent
 from sparring.settings import parse_settings, suggest
-from sparring.transport.remote.cache import PlayerCache, default_cache
-from sparring.transport.remote.connection import LONGEST_RETRY_S, Connection, Loop, Reminder, UnreachableError
-from sparring.transport.remote.downlink import Downlink, Session
-from sparring.transport.remote.layout import RunDescription, fits_a_name, worker_name_of
+from sparring.transport.remote.connection import LONGEST_RETRY_S, Connection, Loop, RepeatedWarning, UnreachableError
+from sparring.transport.remote.downlink import Downlink, PlayerCache, Session, default_cache
+from sparring.transport.remote.layout import RunDescription, is_name_character, worker_name_of
 from sparring.transport.remote.uplink import Uplink
 from sparring.workers.assignment import Assignment
 from sparring.workers.memory_estimate import estimate_worker, require_memory
@@ -43,7 +42,7 @@ from sparring.workers.pool import ActorPool, usable_cores
 
 log = logging.getLogger(__name__)
 _WAIT_S = 0.1
-_PATIENCE_TURNS = 20  # before saying that no trainer is there
+_START_UP_POLLS = 20  # polls before logging that no trainer is there
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class WorkerOptions:
     evaluate_only: bool = False
     allow_changed_code: bool = False
     cache: str | None = None
-    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict, repr=False)  # its own keys, as game.KEY
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict, repr=False)  # local `game.KEY` values
 
 
 @dataclass
@@ -77,19 +76,19 @@ def work(options: WorkerOptions, stop: threading.Event) -> WorkerSummary:
         cache = Path(options.cache or default_cache()).absolute()
         players = PlayerCache(cache / "players", partial(vet_opponent, allowed=options.allow))
         downlink = Downlink(connection, players, evaluate_only=options.evaluate_only)
-        receiving, reminder = Loop(downlink.turn, connection, "receiving weights"), Reminder()
+        receiving, warning = Loop(downlink.turn, connection, "receiving weights"), RepeatedWarning()
 
         def watch() -> None:
             receiving.raise_failure()
-            if downlink.trainer_is_there():
-                reminder.relieve("the trainer is there")
+            if downlink.trainer_is_online():
+                warning.resolve("found the trainer")
             else:
-                reminder.complain(f"no run is training in {connection.label}; waiting for one")
+                warning.warn(f"no run is training in {connection.label}; waiting for one")
 
         receiving.start()
         try:
-            for _ in range(_PATIENCE_TURNS):
-                stop.wait(0 if downlink.trainer_is_there() else _WAIT_S)
+            for _ in range(_START_UP_POLLS):
+                stop.wait(0 if downlink.trainer_is_online() else _WAIT_S)
             while not stop.is_set():
                 session = downlink.session
                 with ExitStack() as stack:
@@ -104,18 +103,18 @@ def work(options: WorkerOptions, stop: threading.Event) -> WorkerSummary:
 
 
 def worker_name(given: str | None, connection: Connection) -> str:
-    """By default a contributor's own name, and anyone else's host name."""
+    """The name to report under. The default is the contributor's name, or else the host name."""
     prefix, login = connection.keys.user(""), connection.username or ""
     own = login.removeprefix(prefix) if login.startswith(prefix) else None
     if own and given is not None and worker_name_of(given) != own:
         raise SparringError(f"this login may add experience only as {own}; leave out --name {given}")
-    host = "".join(filter(fits_a_name, socket.gethostname()))[:40]
+    host = "".join(filter(is_name_character, socket.gethostname()))[:40]
     return worker_name_of(given if given is not None else own or host)
 
 
 def log_in(connection: Connection, name: str, stop: threading.Event) -> None:
-    """Waits for a Redis that is down. One that refuses the first login is a mistake, and ends the worker."""
-    reminder = Reminder()
+    """Waits until Redis is reachable. It raises if Redis refuses the login."""
+    warning = RepeatedWarning()
     while not stop.is_set():
         try:
             connection.redis.xlen(connection.keys.reports(name))
@@ -124,21 +123,24 @@ def log_in(connection: Connection, name: str, stop: threading.Event) -> None:
             problem = connection.explain(error)
             if not isinstance(problem, UnreachableError):
                 raise problem from None
-            reminder.complain(f"{problem} (trying again)")
+            warning.warn(f"{problem} (trying again)")
             stop.wait(LONGEST_RETRY_S / 5)
 
 
 def accept(
     run: RunDescription, allowed: tuple[str, ...], own: Mapping[str, Any] | None = None
 ) -> tuple[Config, GameSpec]:
-    """The run's config with this machine's `own` local keys, if it may play the game, and plays the same one."""
+    """Returns the run's config, with this machine's `own` local keys, and the game's spec.
+
+    It raises if this worker is not allowed to run the game, or if its copy of the game differs from the run's.
+    """
     try:
         config = parse_settings(Config, without_variables(run.config))
         theirs = TypeAdapter(GameSpec).validate_python(run.spec)
     except (SparringError, ValidationError) as error:
         reason = str(error).splitlines()[0]
         raise SparringError(
-            f"the run's config is not for this version of sparring ({reason}); install its owner's"
+            f"the run's config is not for this version of sparring ({reason}); install the version that its owner has"
         ) from None
     name = str(config.game.get("name"))
     require_allowed_game(name, allowed)
@@ -148,7 +150,7 @@ def accept(
         require_chosen_simulator(config.game, "the run trains")
     ours = game_spec(config.game)
     for field in dataclasses.fields(GameSpec):
-        # As text, so that the order of modes, terms and heads counts too.
+        # Compared as text, so that the order of modes, reward terms and action heads counts too.
         here, there = repr(getattr(ours, field.name)), repr(getattr(theirs, field.name))
         if here != there:
             raise SparringError(
@@ -179,12 +181,12 @@ def _join(
     summary: WorkerSummary,
     stack: ExitStack,
 ) -> tuple:
-    """Start playing for this session. Returns what to call while it lasts."""
+    """Starts the actors and the uplink for a session. Returns the functions that supervise them."""
     config, spec = accept(session.run, options.allow, options.settings)
     CodeCheck(options.allow_changed_code).require_same("the run", session.run.fingerprint, config.game, trusted=False)
     actors = actors_for(config.game, options.actors or usable_cores())
     require_memory(estimate_worker(config, spec, actors))
-    uplink = Uplink(connection, summary.name, config.remote, actors, downlink.trainer_is_there)
+    uplink = Uplink(connection, summary.name, config.remote, actors, downlink.trainer_is_online)
     sending = Loop(uplink.turn, connection, "sending experience")
 
     def leave() -> None:
@@ -196,7 +198,7 @@ def _join(
     stack.callback(leave)
     logs = cache / "logs" / summary.name
     logs.mkdir(parents=True, exist_ok=True)
-    # Workers do not know of each other, so only chance can keep their seeds apart.
+    # Workers do not know of each other, so each adds a random number to the seed.
     seed = (config.seed, secrets.randbits(63))
     assignment = Assignment(
         session=session.run.session,
@@ -207,7 +209,7 @@ def _join(
         seed=seed,
         allowed=options.allow,
     )
-    pool = stack.enter_context(ActorPool(assignment, uplink, session.board, logs))
+    pool = stack.enter_context(ActorPool(assignment, uplink, session.parameters, logs))
     name, where = config.game["name"], played_on(config.game)
     log.info("playing %s as %s, with %d actors, on the %s", name, summary.name, actors, where)
     return pool.supervise, sending.raise_failure

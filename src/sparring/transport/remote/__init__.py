@@ -1,1 +1,1 @@
-"""Reports, weights and the plan between machines, through Redis. The run folder is the truth; Redis may be wiped."""
+"""Moves reports, weights and the plan between machines through Redis, which may be wiped without harm to the run."""

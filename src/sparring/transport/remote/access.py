@@ -1,4 +1,4 @@
-"""A Redis user for each contributor. The run folder keeps the list, so that an empty Redis can be given it again."""
+"""Gives each contributor a Redis user. The list is kept in the run folder, so that a wiped Redis can be refilled."""
 
 import hashlib
 import re
@@ -18,11 +18,11 @@ from sparring.transport.remote.layout import worker_name_of
 
 ACCESS_FORMAT = 1
 _COMMANDS = ("+ping", "+hello", "+get", "+hmget", "+xread", "+xlen", "+xadd")
-_WITHHELD = r"(?i)unknown (sub)?command|unsupported|disabled|not (allowed|available|supported)"
+_COMMAND_REFUSED = r"(?i)unknown (sub)?command|unsupported|disabled|not (allowed|available|supported)"
 
 
 class NoAccessRulesError(SparringError):
-    """Redis withholds its ACL commands, as managed servers do."""
+    """Redis does not allow ACL commands, as is usual on managed servers."""
 
 
 @contextmanager
@@ -30,7 +30,7 @@ def _access_rules(connection: Connection) -> Iterator[None]:
     try:
         yield
     except redis.ResponseError as error:
-        if not isinstance(error, redis.exceptions.NoPermissionError) and not re.search(_WITHHELD, str(error)):
+        if not isinstance(error, redis.exceptions.NoPermissionError) and not re.search(_COMMAND_REFUSED, str(error)):
             raise
         raise NoAccessRulesError(
             f"{connection.label} withholds the ACL commands from this login, and contributors need them; use a login "
@@ -41,7 +41,7 @@ def _access_rules(connection: Connection) -> Iterator[None]:
 
 class Contributors(BaseModel):
     format: int = ACCESS_FORMAT
-    # The SHA-256 of each password, which is 192 random bits and so cannot be found from it. None if revoked.
+    # Each password's SHA-256, or None if revoked. A password is 192 random bits, so it needs no salt.
     digests: dict[str, str | None] = Field(default_factory=dict)
 
     @staticmethod
@@ -56,16 +56,16 @@ class Contributors(BaseModel):
         return stored
 
     def remove_others(self, connection: Connection) -> None:
-        """Those who worked for an earlier run in this database get no access to this one."""
+        """Deletes the users of earlier runs in this database, so that they have no access to this run."""
         keys = connection.keys
-        with suppress(NoAccessRulesError), _access_rules(connection):  # without them no run can have added any
+        with suppress(NoAccessRulesError), _access_rules(connection):  # without ACL commands there are no such users
             others = {user for user in connection.redis.acl_users() if user.startswith(keys.user(""))}
             others -= {keys.user(name) for name in self.digests}
             if others:
                 connection.redis.acl_deluser(*others)
 
     def apply(self, connection: Connection) -> None:
-        """Make Redis's users agree with this list. Deleting a user also closes their connections."""
+        """Makes Redis's users match this list. Deleting a user also closes their connections."""
         keys, commands = connection.keys, connection.redis.pipeline(transaction=False)
         for name, digest in self.digests.items():
             if digest is None:
@@ -79,7 +79,7 @@ class Contributors(BaseModel):
 
 
 def grant(path: Path, name: str, connection: Connection) -> str:
-    """Returns the new password, which is stored nowhere."""
+    """Adds a contributor and returns their password, which is stored nowhere."""
     name = worker_name_of(name)
     password = secrets.token_hex(24)
     with FileLock(path.with_suffix(".lock")):
@@ -99,12 +99,12 @@ def revoke(path: Path, name: str, connection: Connection) -> None:
         if name not in contributors.digests:
             raise SparringError(f"{name!r} is not a contributor of this run; `sparring contributor list` shows who is")
         contributors.digests[name] = None
-        write_atomically(path, contributors.model_dump_json().encode())  # first, so that no trainer brings them back
+        write_atomically(path, contributors.model_dump_json().encode())  # first, or a trainer could restore the user
         contributors.apply(connection)
 
 
 def is_open_to_all(connection: Connection) -> bool:
-    """Whether Redis lets anyone in with no password, which makes the contributors' limits void."""
+    """Whether Redis lets anyone in without a password, in which case contributors' limits have no effect."""
     with _access_rules(connection):
         flags = (connection.redis.acl_getuser("default") or {}).get("flags", [])
     return "on" in flags and "nopass" in flags

@@ -1,4 +1,4 @@
-"""A connection to Redis that never shows its password, and retries that are never silent."""
+"""A connection to Redis whose messages never show the password, and a loop that retries after Redis errors."""
 
 import logging
 import os
@@ -24,20 +24,20 @@ log = logging.getLogger(__name__)
 
 USERNAME_VARIABLE, PASSWORD_VARIABLE = "SPARRING_REDIS_USERNAME", "SPARRING_REDIS_PASSWORD"
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.1, 5.0
-_REMIND_EVERY_S = 30
-_SOCKET_TIMEOUT_S = 60  # without progress
+_WARN_EVERY_S = 30
+_SOCKET_TIMEOUT_S = 60  # without any progress
 _PIECE_BYTES = 1 << 16
 _EXAMPLE = "redis://[USER:PASSWORD@]HOST:PORT/DATABASE, or rediss:// for TLS"
 _TLS_OPTIONS = {"ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_password", "ssl_cert_reqs", "ssl_check_hostname"}
 
 
 class UnreachableError(SparringError):
-    """Redis did not answer. Unlike a refusal, that may pass."""
+    """Redis did not answer. Unlike a refused login, this may be temporary."""
 
 
 class _PlainSocket(redis.Connection):
     def send_packed_command(self, command: Iterable[bytes], check_health: bool = True) -> None:
-        """In pieces, because Python's timeout bounds a whole `sendall`, however well it is going."""
+        """Sends in pieces, because Python's timeout applies to a whole `sendall`, even one that is making progress."""
         views = [memoryview(item) for item in command]
         pieces = [view[start : start + _PIECE_BYTES] for view in views for start in range(0, len(view), _PIECE_BYTES)]
         super().send_packed_command(pieces, check_health)
@@ -48,7 +48,7 @@ class _TlsSocket(_PlainSocket, redis.SSLConnection):
 
 
 def _tcp_options() -> dict[int, int]:
-    """Or the system would take megabytes at once, and the wait for the reply would have to cover sending them."""
+    """Limits the send buffer. Otherwise the system buffers megabytes, and sending them uses up the reply's timeout."""
     if sys.platform != "win32":
         with suppress(AttributeError, OSError), socket.socket() as trial:  # not every system has it
             trial.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 2 * _PIECE_BYTES)
@@ -64,7 +64,7 @@ class Connection:
             sound = parts.scheme in ("redis", "rediss") and parts.hostname and re.fullmatch(r"/?\d*", parts.path)
         except ValueError:
             sound = False
-        if not sound or parts.fragment:  # the URL is not repeated: a password that breaks it could be anywhere in it
+        if not sound or parts.fragment:  # the message omits the URL, which may hold a password anywhere
             raise SparringError(f"the Redis URL is not like {_EXAMPLE}; percent-encode any / ? # in the password")
         known = {"host", "port", "db", "username", "password", "connection_class"}
         if set(options) - known - (_TLS_OPTIONS if parts.scheme == "rediss" else set()):
@@ -86,7 +86,7 @@ class Connection:
             socket_connect_timeout=5,
             socket_keepalive=True,
             socket_keepalive_options=_tcp_options(),
-            socket_read_size=1 << 20,  # each read must win the interpreter's lock again
+            socket_read_size=1 << 20,  # large, because each read must take the GIL again
             retry=Retry(NoBackoff(), 0),
         )
         self.redis: Any = redis.Redis.from_pool(pool)
@@ -95,7 +95,7 @@ class Connection:
         return f"{self._scheme}://{quote(username)}:{quote(password)}@{self._place}"
 
     def explain(self, error: redis.RedisError) -> SparringError:
-        """Redis's own words about a login are not repeated, in case they hold a part of it."""
+        """Turns a Redis error into one for the user. Redis's text about a login is left out, as it may quote it."""
         text = str(error)
         if isinstance(error, redis.AuthenticationError) or text.startswith(("WRONGPASS", "NOAUTH", "AUTH ")):
             return SparringError(
@@ -106,10 +106,10 @@ class Connection:
         if isinstance(error, redis.InvalidResponse):
             return SparringError(f"what answers at {self.label} is not Redis; {ray}")
         if "closed by server" in text or "reset by peer" in text:  # Ray may hang up before it has answered
-            return UnreachableError(f"cannot reach {self.label}: {text} What always does that is not Redis; {ray}")
+            return UnreachableError(f"cannot reach {self.label}: {text} If this persists, it is not Redis; {ray}")
         if isinstance(error, redis.ConnectionError | redis.TimeoutError) and "CERTIFICATE_VERIFY_FAILED" not in text:
             return UnreachableError(f"cannot reach {self.label}: {text}")
-        hint = "; name its authority with ?ssl_ca_certs=FILE" if "CERTIFICATE_VERIFY_FAILED" in text else ""
+        hint = "; name its certificate authority with ?ssl_ca_certs=FILE" if "CERTIFICATE_VERIFY_FAILED" in text else ""
         return SparringError(f"cannot use {self.label}: {text}{hint}")
 
     def close(self) -> None:
@@ -118,7 +118,7 @@ class Connection:
 
 @contextmanager
 def connected(url: str) -> Iterator[Connection]:
-    """Turns Redis's errors into the user's."""
+    """Opens a connection for the block, and turns Redis errors into `SparringError`."""
     with closing(Connection(url)) as connection:
         try:
             yield connection
@@ -126,28 +126,28 @@ def connected(url: str) -> Iterator[Connection]:
             raise connection.explain(error) from None
 
 
-class Reminder:
-    """Says that something is wrong at once, again now and then, and when it has passed."""
+class RepeatedWarning:
+    """Logs a problem at once, again every `_WARN_EVERY_S` while it lasts, and once when it is over."""
 
     def __init__(self) -> None:
-        self._said_at: float | None = None
+        self._warned_at: float | None = None
 
-    def complain(self, message: str) -> None:
-        if self._said_at is None or time.monotonic() > self._said_at + _REMIND_EVERY_S:
-            self._said_at = time.monotonic()
+    def warn(self, message: str) -> None:
+        if self._warned_at is None or time.monotonic() > self._warned_at + _WARN_EVERY_S:
+            self._warned_at = time.monotonic()
             log.warning("%s", message)
 
-    def relieve(self, message: str) -> None:
-        if self._said_at is not None:
-            self._said_at = None
+    def resolve(self, message: str) -> None:
+        if self._warned_at is not None:
+            self._warned_at = None
             log.warning("%s", message)
 
 
 class Loop:
-    """Calls `turn` over and over in a thread. It outlasts Redis's errors; any other is kept for `raise_failure`."""
+    """Calls `step` repeatedly in a thread. It retries after Redis errors, and keeps any other for `raise_failure`."""
 
-    def __init__(self, turn: Callable[[], None], connection: Connection, purpose: str) -> None:
-        self._turn = turn
+    def __init__(self, step: Callable[[], None], connection: Connection, purpose: str) -> None:
+        self._step = step
         self._connection = connection
         self._purpose = purpose
         self._failure: Exception | None = None
@@ -166,12 +166,12 @@ class Loop:
         self._thread.join(2)
 
     def _run(self) -> None:
-        pause_s, reminder = FIRST_RETRY_S, Reminder()
+        pause_s, warning = FIRST_RETRY_S, RepeatedWarning()
         while not self._stop.is_set():
             try:
-                self._turn()
+                self._step()
             except redis.RedisError as error:
-                reminder.complain(f"{self._purpose}: {self._connection.explain(error)} (trying again)")
+                warning.warn(f"{self._purpose}: {self._connection.explain(error)} (trying again)")
                 self._stop.wait(pause_s * random.uniform(0.5, 1))  # so that workers do not all come back at once
                 pause_s = min(2 * pause_s, LONGEST_RETRY_S)
             except Exception as error:
@@ -179,4 +179,4 @@ class Loop:
                 return
             else:
                 pause_s = FIRST_RETRY_S
-                reminder.relieve(f"{self._purpose}: connected again")
+                warning.resolve(f"{self._purpose}: connected again")

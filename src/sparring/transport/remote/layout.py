@@ -1,38 +1,52 @@
-"""The keys in Redis, and the messages that are not the board's own.
+"""The protocol between a trainer and its workers: the keys in Redis, the messages, and their compression.
 
-A contributor may read `out:*` and add to their own `in:NAME`. Access rules know nothing of databases, so every key
-has its database's number in it.
+A contributor may read `out:*` and add to their own stream `in:NAME`. Redis's access rules apply to all databases, so
+every key includes its database's number. A stream entry is a header and one or more compressed reports.
 """
 
+import hashlib
 import unicodedata
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import zstandard
 from pydantic import BaseModel, Field
 
-from sparring.core.errors import SparringError
+from sparring.core.errors import BadMessageError, SparringError
 from sparring.settings import Settings
 
 PROTOCOL = 3
 
-# Topics of the board in Redis, beside the plan and the weights.
+# Topics of the parameter store in Redis, in addition to the plan and the weights.
 RUN = "run"
 PLAYERS = "players"
-SERIAL = "serial/"  # before a topic: the field that says which message of it is there
+SERIAL = "serial/"  # prefix of the field that holds the serial number of a topic's message
 
-BEAT_S = 0.5
-BEACON_TTL_S = 5
+HEADER = b"header"  # the field of a stream entry that holds its `EntryHeader`
+MAX_REPORTS = 256  # in one stream entry
+
+HEARTBEAT_FIELD = b"beacon"  # the field of the heartbeat stream's one entry
+HEARTBEAT_EVERY_S = 0.5
+HEARTBEAT_TTL_S = 5
 NAME_RULE = "1 to 40 letters, digits, dots, hyphens or underscores, beginning with a letter or a digit"
 
+_PLAIN, _ZSTD = b"p", b"z"
+_SAMPLE_BYTES = 1 << 15
+_WORTHWHILE = 0.85  # compress only below this ratio; most observations reach it, and trained weights do not
 
-class Version(BaseModel):
-    """The part of a `Beacon` that no later protocol may change."""
+
+class ProtocolVersion(BaseModel):
+    """The part of a message that every later protocol must keep, so that a mismatch can be reported."""
 
     protocol: int
 
 
-class Beacon(Version):
-    """Renewed at every change and every beat. When it expires, the trainer is away."""
+class EntryHeader(ProtocolVersion):
+    token: Annotated[str, Field(max_length=64)]  # identifies an entry that is sent twice after a lost reply
+
+
+class Heartbeat(ProtocolVersion):
+    """The trainer renews it at every change and every `HEARTBEAT_EVERY_S`. When it expires, the trainer is gone."""
 
     run_id: str
     session: str
@@ -44,7 +58,7 @@ class RunDescription(Settings):
     config: dict[str, Any]
     spec: dict[str, Any]
     fingerprint: dict[str, Any] | None = None
-    real_game: bool = False  # the config lacks the keys that would say so
+    real_game: bool = False  # the config cannot tell, because its local keys were removed
 
 
 class PlayerFiles(Settings):
@@ -60,11 +74,11 @@ class Keys:
         return f"sparring:{self.database}:out:"
 
     @property
-    def board(self) -> str:
+    def parameters(self) -> str:
         return f"{self.readable}board"
 
     @property
-    def beacon(self) -> str:
+    def heartbeat(self) -> str:
         return f"{self.readable}beacon"
 
     def player(self, digest: str) -> str:
@@ -77,18 +91,46 @@ class Keys:
         return f"sparring-{self.database}-{unicodedata.normalize('NFC', name)}"
 
 
+def digest_of(data: bytes) -> str:
+    return "h" + hashlib.sha256(data).hexdigest()[:32]
+
+
 def is_worker_name(name: str) -> bool:
-    """In any script. It goes into Redis's access rules and a folder's name, so no other sign may be in it."""
-    return len(name) <= 40 and name[:1].isalnum() and all(map(fits_a_name, name)) and name != "local"
+    """Letters of any script are allowed. Other symbols are not, as the name goes into access rules and paths."""
+    return len(name) <= 40 and name[:1].isalnum() and all(map(is_name_character, name)) and name != "local"
 
 
-def fits_a_name(character: str) -> bool:
+def is_name_character(character: str) -> bool:
     return character.isalnum() or character in "._-" or unicodedata.category(character) in ("Mn", "Mc")
 
 
 def worker_name_of(text: str) -> str:
-    """One name however its accents were typed."""
+    """Checks a name, and normalises it so that it does not matter how its accents were typed."""
     name = unicodedata.normalize("NFC", text)
     if not is_worker_name(name):
         raise SparringError(f"{name!r} cannot be a worker's name; use {NAME_RULE}, and not 'local'")
     return name
+
+
+def compress_message(data: bytes, *, worthwhile: bool = True) -> bytes:
+    """Compresses `data` if a sample of it compresses well. Pass `worthwhile=False` where the link is fast."""
+    if worthwhile:
+        compressor = zstandard.ZstdCompressor(level=1)
+        sample = data[max(0, len(data) - _SAMPLE_BYTES) // 2 :][:_SAMPLE_BYTES]
+        if len(compressor.compress(sample)) < _WORTHWHILE * len(sample):
+            return _ZSTD + compressor.compress(data)
+    return _PLAIN + data
+
+
+def decompress_message(packed: bytes, limit: int) -> bytes:
+    """Undoes `compress_message`. It raises `BadMessageError` if the result would exceed `limit` bytes."""
+    kind, body = packed[:1], memoryview(packed)[1:]
+    if kind not in (_PLAIN, _ZSTD):
+        raise BadMessageError("the message is not one of sparring's")
+    try:
+        size = len(body) if kind == _PLAIN else zstandard.frame_content_size(body)
+        if not 0 <= size <= limit:
+            raise BadMessageError(f"the message does not fit the limit of {limit:,} bytes")
+        return bytes(body) if kind == _PLAIN else zstandard.ZstdDecompressor().decompress(body)
+    except zstandard.ZstdError:
+        raise BadMessageError("the message's compressed bytes are cut off or damaged") from None
