@@ -28,10 +28,10 @@ def trial(scratch, ending):
     with subprocess.Popen(train, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as trainer:
         try:
             wait_until(lambda: steps_of(run) > 4000)
-            tables = engines_in(scratch)
-            tables[0][1].kill()
-            tables[-1][0].suspend()
-            wait_until(lambda: not tables[-1][0].is_running())
+            groups = engines_in(scratch)
+            groups[0][1].kill()
+            groups[-1][0].suspend()
+            wait_until(lambda: not groups[-1][0].is_running())
             steps = steps_of(run)
             wait_until(lambda: steps_of(run) > steps + 4000)
             now = engines_in(scratch)
@@ -42,7 +42,7 @@ def trial(scratch, ending):
     print(
         f"{total(run, 'play/aborted')} matches aborted and {total(run, 'play/matches')} finished, "
         f"{metrics(run)[-1]['play/actors_replaced']:.0f} actors replaced; "
-        f"{sum(table in now for table in tables)} of {len(tables)} pairs of engines kept, {len(now)} in play; "
+        f"{sum(group in now for group in groups)} of {len(groups)} pairs of engines kept, {len(now)} in play; "
         f"nothing left {time.monotonic() - ended:.1f} s after the trainer ended by {ending.name}",
         flush=True,
     )

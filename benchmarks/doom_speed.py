@@ -4,7 +4,7 @@
 
 `benchmarks.speed` takes the peer's speed and the engines' bare time from here.
 The peer's script prints `agent_steps_per_s N` last. Its packages go into `.peer-venv/doom`. It runs in a network
-namespace with only loopback; sparring's engines fence themselves.
+namespace with only loopback; sparring makes such namespaces itself.
 """
 
 import argparse
@@ -30,7 +30,7 @@ PEER_VENV = ROOT / ".peer-venv" / "doom"
 WARM_UP_S = 15  # in which engines start
 
 
-def fence():
+def namespace_prefix():
     prefix = ["unshare", "--net", "--map-root-user", "sh", "-c", f'{IP} link set lo up && exec "$@"', "sh"]
     if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
         raise SystemExit("the peer's engines would listen on every interface; run this where `unshare --net` works")
@@ -39,7 +39,7 @@ def fence():
 
 def peer_speed(script, seconds):
     python = peer_python(PEER_VENV, f"torch==2.13.0 sample-factory==2.1.1 vizdoom=={version('vizdoom')}")
-    output = watch([*fence(), python, script, "--seconds", seconds]).output
+    output = watch([*namespace_prefix(), python, script, "--seconds", seconds]).output
     return float(output.rpartition("agent_steps_per_s")[2].split()[0])
 
 

@@ -48,7 +48,7 @@ def finish(game, slots=(0,), choose=lambda slot, step: {}, timeout_s=200):
             match.variables.append(seen["variables"][row])
             match.acting.append(step.acting[row].tolist())
             match.status, match.ranks = step.status[row], step.ranks[row].tolist()
-            match.stats = {name: figures[row] for name, figures in step.stats.items()}
+            match.stats = {name: values[row] for name, values in step.stats.items()}
             if match.status == Status.RUNNING:
                 chosen, blank = choose(slot, len(match.rewards) - 1), np.zeros((1, game.spec.seats), np.int32)
                 heads = game.spec.views[DEFAULT].actions
@@ -62,7 +62,7 @@ def play(game, choose=lambda slot, step: {}, **setup):
 
 
 def processes_in(scratch):
-    """The janitor, the engines and their holders."""
+    """The clean-up process, the engines and their parent processes."""
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
@@ -72,13 +72,13 @@ def processes_in(scratch):
 
 
 def engines_in(scratch):
-    """A list for each holder, host first."""
-    tables = {}
+    """The engines of each child process, host first."""
+    groups = {}
     for process in processes_in(scratch):
         with suppress(psutil.Error):
             if "+viz_instance_id" in (words := process.cmdline()):
-                tables.setdefault(process.ppid(), []).insert(0 if "-host" in words else 99, process)
-    return [tables[holder] for holder in sorted(tables)]
+                groups.setdefault(process.ppid(), []).insert(0 if "-host" in words else 99, process)
+    return [groups[parent] for parent in sorted(groups)]
 
 
 def shared_memory():

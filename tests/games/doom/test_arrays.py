@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from sparring.games.doom.actions import head_tables
-from sparring.games.doom.observation import COLUMN, SEEN, Sampler, observe
+from sparring.games.doom.engine_pool import CoreScheduler
+from sparring.games.doom.observation import COLUMN, OBSERVED, Resizer, observe
 from sparring.games.doom.rewards import TERM, ranks_of, reward_terms, wins_of
-from sparring.games.doom.turns import Turns
 
 
 def variables(**values):
@@ -58,12 +58,12 @@ def test_a_seat_sees_its_lead_over_the_best_other_player():
     seats = np.concatenate([variables(HEALTH=-999900), variables(HEALTH=80, HITCOUNT=6)], axis=1)
     seen = observe(seats, np.array([[5, 1, 3, np.nan]], np.float32), [COLUMN["HITCOUNT"]])[0]
     assert seen[:, 0].tolist() == [0, 80]
-    assert seen[:, len(SEEN) :].tolist() == [[5 - 3, 0], [1 - 5, 6]]
+    assert seen[:, len(OBSERVED) :].tolist() == [[5 - 3, 0], [1 - 5, 6]]
 
 
 def test_resizing_takes_the_nearest_pixels():
     screen, out = np.arange(6 * 8 * 3, dtype=np.uint8).reshape(6, 8, 3), np.zeros((2, 4, 3), np.uint8)
-    Sampler([8, 6], 2, 4)(screen, out)
+    Resizer([8, 6], 2, 4)(screen, out)
     assert np.array_equal(out, screen[::3, ::2])
 
 
@@ -77,10 +77,10 @@ def test_buttons_are_grouped_into_heads():
 
 
 def test_matches_on_a_core_take_turns_and_a_late_one_holds_up_no_other():
-    turns = Turns()
+    scheduler = CoreScheduler()
     for core, slot in [(0, 1), (0, 2), (0, 3), (0, 4), (1, 5)]:
-        turns.join(core, slot)
-    assert (turns.next_slots(10), turns.next_slots(10)) == ([1, 5], [])
-    turns.leave(0, 2)
-    turns.leave(0, 1)
-    assert (turns.next_slots(10), turns.next_slots(11), turns.next_slots(12)) == ([3], [4], [])
+        scheduler.join(core, slot)
+    assert (scheduler.next_slots(10), scheduler.next_slots(10)) == ([1, 5], [])
+    scheduler.leave(0, 2)
+    scheduler.leave(0, 1)
+    assert (scheduler.next_slots(10), scheduler.next_slots(11), scheduler.next_slots(12)) == ([3], [4], [])

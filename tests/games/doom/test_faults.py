@@ -8,7 +8,7 @@ import pytest
 
 from sparring.core.errors import GameError
 from sparring.core.game import Status
-from sparring.games.doom import hall
+from sparring.games.doom import engine_pool
 from tests.driving import steps_of, wait_until
 from tests.games.doom.driving import engines_in, finish, leftovers, play, shared_memory, start
 from tests.games.doom.wads import FACING, room
@@ -19,28 +19,28 @@ TRAIN = ["train", "doom", "--set=actors=1", "--set=acting.matches=2", "--set=ppo
 
 
 def test_a_killed_and_a_frozen_engine_cost_only_their_matches(doom, scratch, monkeypatch, caplog):
-    monkeypatch.setattr(hall, "START_UP_TIMEOUTS", 30)
-    before, slots, begun, struck = shared_memory(), range(4), set(), []
+    monkeypatch.setattr(engine_pool, "STARTUP_TIMEOUT_FACTOR", 30)
+    before, slots, begun, injected = shared_memory(), range(4), set(), []
     game = doom(slots=4, time_limit_s=20, match_s=1, timeout_s=4)
     start(game, slots, rated=True)
     finish(game, slots)
-    tables = engines_in(scratch)
+    groups = engines_in(scratch)
 
-    def strike(slot, step):
+    def inject_faults(slot, step):
         begun.add(slot)
-        if len(begun) == 4 and not struck:
-            struck.append(tables[0][1].kill())
-            tables[1][0].suspend()
-            tables[2][0].parent().kill()
+        if len(begun) == 4 and not injected:
+            injected.append(groups[0][1].kill())
+            groups[1][0].suspend()
+            groups[2][0].parent().kill()
         return {}
 
     start(game, slots)
-    statuses = [match.status for match in finish(game, slots, strike)]
+    statuses = [match.status for match in finish(game, slots, inject_faults)]
     assert sorted(statuses) == [Status.TRUNCATED, *[Status.ABORTED] * 3]
     assert "silent for 4 s" in caplog.text
     start(game, slots, rated=True)
     assert [match.status for match in finish(game, slots)] == [Status.TRUNCATED] * 4
-    assert len(engines_in(scratch)) == 4 and tables[3] in engines_in(scratch)
+    assert len(engines_in(scratch)) == 4 and groups[3] in engines_in(scratch)
     game.close()
     wait_until(lambda: not leftovers(scratch, before))
 
@@ -101,7 +101,7 @@ def test_engines_see_no_interface_but_loopback(needs_namespaces, doom, scratch):
         assert {word.split(".")[0] for word in routes.split() if word.count(".") == 3} <= {"127", "0"}
 
 
-def test_without_the_fence_two_commands_share_the_ports_of_one_network(needs_namespaces, launch, scratch):
+def test_without_namespaces_two_commands_share_the_ports_of_one_network(needs_namespaces, launch, scratch):
     flags = ["--game=doom", "--matches=2", "--set=game.match_s=2", "--set=game.fence=false", "--json"]
     with Network("host") as network:
         commands = [launch("match", "random", "random", *flags, prefix=network.on("host")) for _ in range(2)]

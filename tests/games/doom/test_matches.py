@@ -61,10 +61,10 @@ def test_on_the_default_map_all_start_whole_and_the_first_kill_counts(doom):
 
 
 def test_each_seat_gets_its_own_picture_and_pickups(doom, tmp_path):
-    lanes = [
+    paths = [
         [(START, -150, y, 0), (SHOTGUN, -90, y, 0), (HEALTH_BONUS, -50, y, 0), (ARMOUR, 0, y, 0)] for y in (-99, 99)
     ]
-    game = doom(wad=written(tmp_path, "a.wad", room(lanes[0] + lanes[1])), time_limit_s=4, frame_skip=2)
+    game = doom(wad=written(tmp_path, "a.wad", room(paths[0] + paths[1])), time_limit_s=4, frame_skip=2)
     match = play(game, lambda _, step: {"move": np.array([0, 1]), "turn": np.array([0, step > 60])})
     found = {term: match.total(term) for term in ("item", "health", "armour", "weapon")}
     assert found == {"item": [0, 3], "health": [0, 1], "armour": [0, 100], "weapon": [0, 1]}

@@ -41,7 +41,7 @@ def test_the_legend_lists_what_the_buttons_allow(doom):
     assert (pressed(game, "KeyS"), pressed(game, "KeyW", "ShiftRight")) == (["back 25"], ["forward 50"])
 
 
-def test_a_filmed_match_shows_each_seats_screen_and_keys_steer_as_named(doom, corridor, tmp_path):
+def test_a_captured_match_shows_each_seats_screen_and_keys_steer_as_named(doom, corridor, tmp_path):
     (tmp_path / "a.cfg").write_text("available_game_variables = { POSITION_X PITCH ANGLE }")
     game = doom(wad=corridor, config=str(tmp_path / "a.cfg"), buttons=DELTAS, time_limit_s=2)
     captions, screens = [], []

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sparring.config.loading import game_source, resolve_config
 from sparring.core.errors import SparringError
 from sparring.core.spec import DEFAULT
-from sparring.games.doom.choosing import choose_rules
+from sparring.games.doom.configure import make_engine_config
 from sparring.games.doom.scenario import read_scenario
 from sparring.games.doom.settings import GameSettings
 from sparring.games.doom.wad import read_wad
@@ -119,7 +119,7 @@ def test_deathmatch_starts_are_counted_in_every_map_format(tmp_path):
     lumps = [("E1M1", b""), ("THINGS", doom_things), ("HEXEN", b""), ("THINGS", hexen_things), ("BEHAVIOR", b"")]
     (tmp_path / "a.wad").write_bytes(wad([*lumps, ("TEXT", b""), ("TEXTMAP", text)]))
     assert read_wad(tmp_path / "a.wad").starts == {"e1m1": 3, "hexen": 1, "text": 1}
-    assert choose_rules(GameSettings(wad=str(tmp_path / "a.wad")))[0].game_wad.endswith("freedoom1.wad")
+    assert make_engine_config(GameSettings(wad=str(tmp_path / "a.wad")))[0].game_wad.endswith("freedoom1.wad")
 
 
 def test_a_map_whose_name_reads_like_an_argument_is_not_played(doom, tmp_path):
@@ -160,9 +160,9 @@ def test_a_config_sets_the_map_buttons_and_rules(corridor, encoding, newline):
         *("available_game_variables = { HEALTH USER1 }", "game_args += +sv_infiniteammo 1  +sv_noautoaim 0"),
     ]
     path.write_bytes(newline.join(lines).encode(encoding))
-    rules = choose_rules(GameSettings(config=str(path)))[0]
-    assert rules.wad == corridor and not rules.rendering["hud"]
-    assert [rules.server_rules.get(f"sv_{name}") for name in ("infiniteammo", "noautoaim", "nojump")] == [
+    config = make_engine_config(GameSettings(config=str(path)))[0]
+    assert config.wad == corridor and not config.rendering["hud"]
+    assert [config.server_rules.get(f"sv_{name}") for name in ("infiniteammo", "noautoaim", "nojump")] == [
         "1",
         "0",
         None,

@@ -1,7 +1,7 @@
 """Reads a ViZDoom `.cfg` file.
 
 ViZDoom's own loader skips a bad line with a warning, and lets a file name the program to run and its arguments. This
-one takes only what describes the match, so a config may come from anyone.
+one reads only the keys that describe the match, so an untrusted file is safe.
 """
 
 import re
@@ -48,7 +48,7 @@ def read_scenario(path: Path) -> Scenario:
 
 
 def known_names(names: list[str], kind: type, what: str) -> list[str]:
-    """`names` as the engine spells them, without repeats."""
+    """Checks `names` against the enum `kind`, and returns them in upper case without repeats."""
     known = list(kind.__members__)  # type: ignore[attr-defined]
     for name in names:
         if name.upper() not in known:
@@ -57,7 +57,7 @@ def known_names(names: list[str], kind: type, what: str) -> list[str]:
 
 
 def _statements(text: str, path: Path) -> Iterator[tuple[int, str, bool, str]]:
-    """Each one's line number, key, whether it is `+=`, and value. A list in braces may go on over several lines."""
+    """Yields (line number, key, whether it uses `+=`, value). A list in braces may span several lines."""
     stripped = ((number, _COMMENT.sub("", line).strip()) for number, line in enumerate(re.split(r"\r\n?|\n", text), 1))
     lines = ((number, line) for number, line in stripped if line)
     for number, line in lines:
@@ -105,5 +105,5 @@ def _apply(scenario: Scenario, key: str, appends: bool, value: str) -> None:
 
 def _listed(value: str) -> list[str]:
     if not re.fullmatch(r"\{[^{}]*\}", value):
-        raise ValueError("a list must stand in braces, as in { ATTACK USE }")
+        raise ValueError("a list must be in braces, as in { ATTACK USE }")
     return value[1:-1].split()

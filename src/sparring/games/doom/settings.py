@@ -8,19 +8,19 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, fi
 
 from sparring.core.errors import SparringError
 from sparring.games.common.options import REAL_GAME, GameOptions
-from sparring.games.doom.children import require_process_groups
-from sparring.games.doom.fence import NO_FENCE, can_fence
+from sparring.games.doom.network import NO_NAMESPACE, can_isolate_network
+from sparring.games.doom.spawner import require_process_groups
 from sparring.settings import Count, Number
 
-MOST_PLAYERS = 8
-_USUAL_BUTTONS = (
+MAX_PLAYERS = 8
+_DEFAULT_BUTTONS = (
     *("MOVE_FORWARD", "MOVE_BACKWARD", "MOVE_LEFT", "MOVE_RIGHT", "TURN_LEFT_RIGHT_DELTA", "ATTACK", "SPEED", "USE"),
     *(f"SELECT_WEAPON{slot}" for slot in range(1, 8)),
 )
 
 
 def _absolute(path: str) -> str:
-    """A run is resumed, and its players are matched, from other folders too."""
+    """Paths are stored as absolute, because a run may be resumed or evaluated from another folder."""
     if "\0" in path:
         raise ValueError("a path cannot hold a NUL character")
     return path and os.path.abspath(os.path.expanduser(path))
@@ -48,10 +48,10 @@ class GameSettings(GameOptions):
 
     players: _Counts = (2,)
     """Seats of a match. A list gives one mode for each count."""
-    bots: Count = Field(default=0, ge=0, lt=MOST_PLAYERS)
-    """The engine's bots that join every match beside the seats."""
+    bots: Count = Field(default=0, ge=0, lt=MAX_PLAYERS)
+    """The number of built-in bots that join every match, in addition to the seats."""
     person: bool = False
-    """A person plays in a window: in the first seat that `scripted` has, or else beside the seats."""
+    """A person plays in a window: in the first seat that `scripted` has, or else as an extra player."""
     wad: _File = ""
     """A WAD file, or the name of one that ViZDoom ships. Empty means the config's, or else `multi_deathmatch`."""
     map: str = ""
@@ -65,10 +65,10 @@ class GameSettings(GameOptions):
     match_s: _Seconds = 60
     """Length of a rated match."""
     respawn_s: Count = Field(default=1, ge=0, le=60)
-    """How long the dead wait."""
+    """The delay before a dead player respawns."""
     resolution: tuple[Count, Count] = (128, 72)
     """Width and height of the picture that a policy sees."""
-    buttons: tuple[str, ...] = Field(default=_USUAL_BUTTONS, min_length=1)
+    buttons: tuple[str, ...] = Field(default=_DEFAULT_BUTTONS, min_length=1)
     """ViZDoom's names. They are grouped into heads."""
     turns: tuple[Annotated[Number, Field(gt=0, le=90)], ...] = Field(
         default=tuple(1.25 * step for step in range(1, 11)), min_length=1, max_length=100
@@ -77,11 +77,11 @@ class GameSettings(GameOptions):
     record: Annotated[str, AfterValidator(_absolute)] = ""
     """A folder for the demo and the video of matches."""
     record_every: Count = Field(default=1, ge=1)
-    """Of this many matches in a process, one is recorded."""
-    engines: Count = Field(default=32, ge=MOST_PLAYERS, le=512)
-    """Most engines that one process has in play. Each seat of a match takes one."""
+    """Each process records one in this many matches."""
+    engines: Count = Field(default=32, ge=MAX_PLAYERS, le=512)
+    """The most engines that one process runs at once. Each seat of a match takes one."""
     cores: tuple[Annotated[Count, Field(ge=0)], ...] = ()
-    """Numbers of the CPU cores that engines run on, which are dealt out to the actors. Empty means all. Linux only."""
+    """The CPU cores that engines run on, divided among the actors. Empty means all. Linux only."""
     timeout_s: Number = Field(default=10, gt=0, le=3600)
     """Engines that take longer for a step or a reset are replaced. Starting may take six times as long."""
     fence: bool = True
@@ -92,8 +92,8 @@ class GameSettings(GameOptions):
 
     def prepare_to_play(self) -> dict[str, str]:
         require_process_groups()
-        if self.fence and not can_fence():
-            raise SparringError(NO_FENCE)
+        if self.fence and not can_isolate_network():
+            raise SparringError(NO_NAMESPACE)
         return {}
 
     def most_matches(self) -> int:
@@ -103,7 +103,7 @@ class GameSettings(GameOptions):
         return 1 if self.person else None
 
     def usable_cores(self) -> tuple[int, ...]:
-        """Empty where a process cannot be kept on a core."""
+        """Returns the cores for the engines, or () on a system that cannot pin a process."""
         if sys.platform != "linux":
             return ()
         allowed = sorted(os.sched_getaffinity(0))
@@ -112,15 +112,15 @@ class GameSettings(GameOptions):
         return self.cores or tuple(allowed)
 
     def share(self, actor: int, actors: int) -> Self:
-        """An actor and its engines work in turn, so together they fill a core, and never wait for another actor's."""
+        """Gives each actor its own cores. An actor and its engines alternate, so together they fill one core."""
         cores = self.usable_cores()
         return self.model_copy(update={"cores": cores[actor % len(cores) :: actors]}) if cores else self
 
     @field_validator("players")
     @classmethod
     def _are_counts(cls, counts: tuple[int, ...]) -> tuple[int, ...]:
-        if not counts or len(set(counts)) < len(counts) or not all(1 <= count <= MOST_PLAYERS for count in counts):
-            raise ValueError(f"it must be a number from 1 to {MOST_PLAYERS}, or a list of different ones")
+        if not counts or len(set(counts)) < len(counts) or not all(1 <= count <= MAX_PLAYERS for count in counts):
+            raise ValueError(f"it must be a number from 1 to {MAX_PLAYERS}, or a list of different ones")
         return counts
 
     @field_validator("resolution", mode="before")
@@ -139,9 +139,9 @@ class GameSettings(GameOptions):
 
     @model_validator(mode="after")
     def _fills_a_match(self) -> Self:
-        if max(self.players) + self.bots > MOST_PLAYERS:
+        if max(self.players) + self.bots > MAX_PLAYERS:
             raise ValueError(
-                f"players is {max(self.players)} and bots is {self.bots}; together they must be at most {MOST_PLAYERS}"
+                f"players is {max(self.players)} and bots is {self.bots}; together they must be at most {MAX_PLAYERS}"
             )
         if min(self.players) + self.bots + self.person < 2:
             raise ValueError("players is 1, with nobody to fight; raise players or bots")

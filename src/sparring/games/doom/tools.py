@@ -1,4 +1,4 @@
-"""`sparring tool doom ...`"""
+"""`sparring tool doom video`, which renders a recorded demo."""
 
 import json
 import select
@@ -10,30 +10,28 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import vizdoom
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from sparring.core.errors import SparringError
 from sparring.core.files import require_format, write_error
 from sparring.core.outputs import output_file, require_unused
-from sparring.games.doom.children import Nursery
-from sparring.games.doom.choosing import choose_rules
-from sparring.games.doom.exchange import MAP_ENDED, RUNNING, Kind
-from sparring.games.doom.playback import OUTCOME_FILE
-from sparring.games.doom.recording import RESULT_FORMAT, VIDEO_FILE
-from sparring.games.doom.rules import TICS_PER_S
+from sparring.games.doom.configure import make_engine_config
+from sparring.games.doom.protocol import MAP_ENDED, RUNNING, TICS_PER_S, PlayerKind
+from sparring.games.doom.recording import OUTCOME_FILE, RESULT_FORMAT, VIDEO_FILE
 from sparring.games.doom.settings import GameSettings
+from sparring.games.doom.spawner import Spawner
 from sparring.games.plugin import Tool
 from sparring.settings import parse_settings, suggest
 
-_SILENCE_S = 60
-_LARGEST_RESULT_BYTES = 1 << 16
+_TIMEOUT_S = 60
+_MAX_RESULT_BYTES = 1 << 16
 _SIZES = [name.removeprefix("RES_").lower() for name in vizdoom.ScreenResolution.__members__]
 _EVEN_SIZES = [size for size in _SIZES if int(size.partition("x")[2]) % 2 == 0]  # as H.264 needs
 
 
 class _Player(BaseModel):
     player: Annotated[int, Field(ge=1, le=16)]
-    kind: Kind
+    kind: PlayerKind
     frags: int
     frags_before: int
 
@@ -54,8 +52,8 @@ def _add_video_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("demo", type=Path, metavar="DEMO", help="an .lmp file from game.record, beside its .json")
     parser.add_argument("--out", type=Path, metavar="PATH", help="an .mp4 file (default: DEMO-playerN.mp4)")
     parser.add_argument("--force", action="store_true", help="replace the output if it exists")
-    parser.add_argument("--player", type=int, metavar="N", help="whose eyes to use, as numbered in the .json")
-    parser.add_argument("--size", default="640x480", metavar="WxH", help="(default: 640x480)")
+    parser.add_argument("--player", type=int, metavar="N", help="whose view to show, as numbered in the .json")
+    parser.add_argument("--size", default="640x480", metavar="WxH", help="the video's size (default: 640x480)")
     parser.add_argument("--wad", metavar="PATH", help="the match's WAD, if it has moved")
 
 
@@ -73,9 +71,9 @@ def _make_video(arguments: Namespace) -> dict[str, Any]:
         raise SparringError(f"--out is {out}; it must be an .mp4 file in a folder that exists")
     require_unused(out, force=arguments.force)
     table = result.game.model_dump() | ({"wad": arguments.wad} if arguments.wad else {})
-    rules = choose_rules(parse_settings(GameSettings, table, "game."))[0]
-    rules = replace(rules, screen=[int(side) for side in size.split("x")], cuts_script=result.cuts_script)
-    job = {"rules": asdict(rules), "fence": True, "demo": str(demo.absolute()), "player": player}
+    config = make_engine_config(parse_settings(GameSettings, table, "game."))[0]
+    config = replace(config, screen=[int(side) for side in size.split("x")], cuts_script=result.cuts_script)
+    job = {"config": asdict(config), "isolate": True, "demo": str(demo.absolute()), "player": player}
     with output_file(out, force=arguments.force) as partial:
         outcome = _render(job, partial)
     exact = all(outcome["frags"][one.player - 1] == one.frags + one.frags_before for one in result.players)
@@ -90,35 +88,35 @@ def _read_recording(demo: Path) -> _Result:
         if header[:4] != b"FORM" or header[8:] != b"ZDEM" or int.from_bytes(header[4:8]) + 8 > demo.stat().st_size:
             raise SparringError(f"{demo} is cut off or not a demo; give an .lmp file that game.record wrote")
         with path.open("rb") as file:
-            stored = json.loads(file.read(_LARGEST_RESULT_BYTES))
+            stored = json.loads(file.read(_MAX_RESULT_BYTES))
         require_format(stored["format"], RESULT_FORMAT, path)
         return _Result.model_validate(stored)
     except OSError as error:
         raise SparringError(f"cannot read {error.filename}: {error.strerror}; a demo needs its .json") from None
-    except (ValueError, KeyError, TypeError, RecursionError, ValidationError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise SparringError(f"{path} is damaged, or not the result that game.record wrote with the demo") from None
 
 
 def _render(job: dict[str, Any], out: Path) -> dict[str, Any]:
-    with closing(Nursery()) as nursery:
-        child = nursery.start(job)
+    with closing(Spawner()) as spawner:
+        child = spawner.start(job)
         try:
-            answer = RUNNING
-            while answer == RUNNING and select.select([child], [], [], _SILENCE_S)[0]:
-                answer = child.hear()
-            if answer == MAP_ENDED:
+            reply = RUNNING
+            while reply == RUNNING and select.select([child], [], [], _TIMEOUT_S)[0]:
+                reply = child.receive()
+            if reply == MAP_ENDED:
                 shutil.move(child.folder / VIDEO_FILE, out)
                 return json.loads((child.folder / OUTCOME_FILE).read_bytes())
         except OSError as error:
             raise write_error(out, error) from None
-        ending = nursery.end(child)
-    reason = f"it was silent for {_SILENCE_S} s" if answer == RUNNING else ending
+        ending = spawner.end(child)
+    reason = f"it was silent for {_TIMEOUT_S} s" if reply == RUNNING else ending
     raise SparringError(f"the engine could not play {job['demo']}: {reason}; it needs the WAD that it was recorded on")
 
 
 def _describe_video(result: dict[str, Any]) -> str:
     text = "Wrote {seconds:.1f} s as player {player} saw them to {video}".format(**result)
-    drift = "\nThe demo ended with other frags than the match: it has drifted. The match's own .mp4 is true."
+    drift = "\nThe demo drifted from the match and ended with different frags. The match's own .mp4 is accurate."
     return text if result["same_frags"] else text + drift
 
 

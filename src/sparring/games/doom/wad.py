@@ -9,10 +9,10 @@ from typing import BinaryIO
 from sparring.core.errors import SparringError
 
 _HEADER, _ENTRY = struct.Struct("<4sii"), struct.Struct("<ii8s")
-_MOST_LUMPS, _LARGEST_LUMP_BYTES = 1 << 20, 1 << 27
-_MAP_LUMPS = 12  # that follow a binary map's marker, at most
+_MAX_LUMPS, _MAX_LUMP_BYTES = 1 << 20, 1 << 27
+_MAP_LUMPS = 12  # the most lumps that follow a binary map's marker
 _DEATHMATCH_START = 11
-# A thing's bytes, with its type picked out.
+# These unpack only the type of a map object, which Doom calls a thing.
 _DOOM_THING, _HEXEN_THING = struct.Struct("<6xh2x"), struct.Struct("<10xh8x")
 _TEXT_NOISE = re.compile(rb'"(?:[^"\\]|\\.)*+"?|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)  # strings and comments
 _TEXT_THING = re.compile(rb"\bthing\s*\{([^{}]*)\}", re.IGNORECASE)
@@ -21,8 +21,8 @@ _TEXT_START = re.compile(rb"\btype\s*=\s*%d\s*;" % _DEATHMATCH_START, re.IGNOREC
 
 @dataclass(frozen=True)
 class Wad:
-    is_game: bool  # a whole game (IWAD), not additions to one
-    starts: dict[str, int]  # each map's deathmatch starts, by its name in lower case
+    is_game: bool  # a complete game (IWAD), not an add-on
+    starts: dict[str, int]  # the number of deathmatch starts, by map name in lower case
 
 
 def read_wad(path: Path) -> Wad:
@@ -36,8 +36,8 @@ def read_wad(path: Path) -> Wad:
 
 
 def _read(file: BinaryIO) -> Wad:
-    def piece(offset: int, size: int) -> bytes:
-        if offset < 0 or not 0 <= size <= _LARGEST_LUMP_BYTES:
+    def read_at(offset: int, size: int) -> bytes:
+        if offset < 0 or not 0 <= size <= _MAX_LUMP_BYTES:
             raise ValueError
         file.seek(offset)
         data = file.read(size)
@@ -45,20 +45,20 @@ def _read(file: BinaryIO) -> Wad:
             raise ValueError
         return data
 
-    kind, count, offset = _HEADER.unpack(piece(0, _HEADER.size))
-    if kind not in (b"IWAD", b"PWAD") or count > _MOST_LUMPS:
+    kind, count, offset = _HEADER.unpack(read_at(0, _HEADER.size))
+    if kind not in (b"IWAD", b"PWAD") or count > _MAX_LUMPS:
         raise ValueError
-    entries = list(_ENTRY.iter_unpack(piece(offset, count * _ENTRY.size)))
+    entries = list(_ENTRY.iter_unpack(read_at(offset, count * _ENTRY.size)))
     names = [name.partition(b"\0")[0].decode("latin-1").lower() for *_, name in entries]
     starts = {}
     for index, name in enumerate(names[1:], 1):
         if name == "textmap":
-            things = _TEXT_THING.findall(_TEXT_NOISE.sub(b" ", piece(*entries[index][:2])))
+            things = _TEXT_THING.findall(_TEXT_NOISE.sub(b" ", read_at(*entries[index][:2])))
             starts[names[index - 1]] = sum(bool(_TEXT_START.search(thing)) for thing in things)
         elif name == "things":
             following = names[index + 1 : index + _MAP_LUMPS]
             own = following[: min((following.index(n) for n in ("things", "textmap") if n in following), default=None)]
-            thing, data = _HEXEN_THING if "behavior" in own else _DOOM_THING, piece(*entries[index][:2])
+            thing, data = _HEXEN_THING if "behavior" in own else _DOOM_THING, read_at(*entries[index][:2])
             kinds = thing.iter_unpack(data[: len(data) - len(data) % thing.size])
             starts[names[index - 1]] = sum(kind == _DEATHMATCH_START for (kind,) in kinds)
     return Wad(kind == b"IWAD", starts)

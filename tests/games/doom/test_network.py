@@ -52,14 +52,14 @@ def test_it_plays_where_there_is_nothing_but_loopback_anyway(needs_namespaces, l
     assert (process.communicate()[1], process.returncode) == ("", 0)
 
 
-def test_a_demos_engine_is_fenced_too(host, launch, scratch, demo):
+def test_a_demos_engine_is_isolated_too(host, launch, scratch, demo):
     process = launch("tool", "doom", "video", demo, "--size=160x120", prefix=host)
     engine = wait_until(lambda: engines_in(scratch))[0][0]
     assert network_of(engine) != network_of(process)
     interrupt(process)
 
 
-def test_a_demos_engine_opens_no_port_so_it_needs_no_fence(host, launch, scratch, demo):
+def test_a_demos_engine_opens_no_port_so_it_needs_no_namespace(host, launch, scratch, demo):
     process = launch("tool", "doom", "video", demo, "--size=160x120", prefix=[*host, *FORBIDDING])
     engine = wait_until(lambda: engines_in(scratch))[0][0]
     wait_until(lambda: list(scratch.rglob("video.mp4")))

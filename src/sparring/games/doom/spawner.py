@@ -1,7 +1,7 @@
-"""Starts and ends the processes that hold engines.
+"""Starts and stops the child processes that run engines.
 
-Each child leads a process group, which its engines join, and has a folder of its own. The janitor is in another group,
-so that it outlives an owner who is killed with all of its own.
+Each child has its own folder and leads a process group, which its engines join. The clean-up process is in another
+group, so it survives when the owner's whole group is killed.
 """
 
 import errno
@@ -21,7 +21,7 @@ from typing import Any
 
 from sparring.core.errors import SparringError
 from sparring.core.files import write_error
-from sparring.games.doom.janitor import GROUP_NOTE, kill, sweep
+from sparring.games.doom.cleanup import GROUP_MARKER, kill, remove_files
 
 FAILURE_FILE = "failure.txt"
 _LOG_FILE = "log.txt"
@@ -32,65 +32,67 @@ def require_process_groups() -> None:
         raise SparringError("doom needs process groups, which Windows lacks; run it under WSL")
 
 
-class Child:
+class ChildProcess:
     def __init__(self, folder: Path, job: Mapping[str, Any], shared_files: tuple[int, ...]) -> None:
         self.folder, self.core = folder, job["core"]
         folder.mkdir()
         (folder / "job.json").write_text(json.dumps(job), "utf-8")
         with (folder / _LOG_FILE).open("wb") as log:
-            self._process = _start("child_process", folder, stdout=subprocess.PIPE, stderr=log, pass_fds=shared_files)
+            self._process = _start("child_main", folder, stdout=subprocess.PIPE, stderr=log, pass_fds=shared_files)
         assert self._process.stdin and self._process.stdout
-        self._orders, self._answers = self._process.stdin, self._process.stdout
-        (folder / f"{GROUP_NOTE}{self._process.pid}").touch()
-        self.tell(b"\n")  # it starts no engine until the janitor could find it
+        self._commands, self._replies = self._process.stdin, self._process.stdout
+        (folder / f"{GROUP_MARKER}{self._process.pid}").touch()
+        self.send(b"\n")  # the child waits for this, so no engine starts before the marker exists
 
     def fileno(self) -> int:
-        return self._answers.fileno()
+        return self._replies.fileno()
 
-    def tell(self, line: bytes) -> None:
-        with suppress(BrokenPipeError):  # `hear` will say so
-            self._orders.write(line)
+    def send(self, line: bytes) -> None:
+        with suppress(BrokenPipeError):  # `receive` reports that the child has ended
+            self._commands.write(line)
 
-    def hear(self) -> bytes:
-        """One byte, or none if it has ended."""
-        return self._answers.read(1)
+    def receive(self) -> bytes:
+        """Returns one byte, or b"" if the process has ended."""
+        return self._replies.read(1)
 
     def end(self) -> str:
-        """Ends it and its engines. If it had ended already, this says why."""
+        """Kills the process and its engines. Returns the reason, in case it had already ended."""
         kill(self.folder)
         self._process.kill()
         code = self._process.wait()
-        self._orders.close()
-        self._answers.close()
+        self._commands.close()
+        self._replies.close()
         failure = self.folder / FAILURE_FILE
         reason = failure.read_text("utf-8") if failure.exists() else f"their process ended with code {code}"
-        sweep(self.folder)
+        remove_files(self.folder)
         return reason
 
-    def last_words(self) -> str:
-        """The end of what it and its engines printed."""
+    def log_tail(self) -> str:
+        """Returns the last output of the process and its engines."""
         try:
             return " ".join((self.folder / _LOG_FILE).read_text("utf-8", "replace")[-300:].split())
         except OSError:
             return ""
 
 
-class Nursery:
+class Spawner:
     def __init__(self) -> None:
         require_process_groups()
         try:
             self._root = Path(tempfile.mkdtemp(prefix="sparring-doom-")).absolute()
         except OSError as error:
             raise SparringError(f"Doom's engines need a temporary folder: {error.strerror}; set TMPDIR") from None
-        self._janitor = _start("janitor", self._root, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        self._cleanup = _start("cleanup", self._root, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         self._numbers = count()
-        self._children: set[Child] = set()
+        self._children: set[ChildProcess] = set()
 
-    def start(self, job: Mapping[str, Any], shared_files: tuple[int, ...] = (), *, cores: Sequence[int] = ()) -> Child:
-        """It is kept on one of `cores`, if there are any."""
-        job = {**job, "core": self._quietest(cores)}
+    def start(
+        self, job: Mapping[str, Any], shared_files: tuple[int, ...] = (), *, cores: Sequence[int] = ()
+    ) -> ChildProcess:
+        """Starts a child, pinned to one of `cores` if any are given."""
+        job = {**job, "core": self._least_used_core(cores)}
         try:
-            child = Child(self._root / str(next(self._numbers)), job, shared_files)
+            child = ChildProcess(self._root / str(next(self._numbers)), job, shared_files)
         except OSError as error:
             if error.errno == errno.ENOSPC:
                 raise write_error(self._root, error) from None
@@ -98,18 +100,18 @@ class Nursery:
         self._children.add(child)
         return child
 
-    def end(self, child: Child) -> str:
+    def end(self, child: ChildProcess) -> str:
         self._children.discard(child)
         return child.end()
 
     def close(self) -> None:
         while self._children:
             self._children.pop().end()
-        self._janitor.communicate()
+        self._cleanup.communicate()
         shutil.rmtree(self._root, ignore_errors=True)
 
-    def _quietest(self, cores: Sequence[int]) -> int | None:
-        """Ties fall at random, so that several owners do not all choose the same."""
+    def _least_used_core(self, cores: Sequence[int]) -> int | None:
+        """Ties are broken at random, so that several owners do not all choose the same core."""
         taken = Counter(child.core for child in self._children)
         return min(cores, key=lambda core: (taken[core], secrets.randbits(32)), default=None)
 

@@ -1,7 +1,7 @@
-"""Removes what engines leave behind: themselves, their shared-memory files and their folder.
+"""Kills leftover engines, and removes their shared-memory files and folders.
 
-As a program it waits for its standard input to close, which happens however its owner ends, and then clears every
-folder under the one that it was given.
+Run as a program, it waits for its standard input to close, which happens however its owner ends. It then cleans up
+every folder under the one that it was given.
 """
 
 import os
@@ -13,43 +13,43 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-GROUP_NOTE, _ENGINE_NOTE = "group-", "engine-"  # empty files in a child's folder, with an id after the dash
+GROUP_MARKER, _ENGINE_MARKER = "group-", "engine-"  # empty files in a child's folder, with an id after the dash
 _SHARED_MEMORY = Path("/dev/shm")
 
 
-def note_engines(folder: Path, holder: int) -> int:
-    """Notes the ids of the engines whose files `holder` has open, and counts them. ViZDoom tells an id too late."""
-    engines = set(re.findall(r"/ViZDoomMQ(?:Ctr|Doom)(\w+)", _open_files(holder)))
+def record_engine_ids(folder: Path, pid: int) -> int:
+    """Writes a marker for each engine whose files `pid` has open, and counts them. ViZDoom gives the ids too late."""
+    engines = set(re.findall(r"/ViZDoomMQ(?:Ctr|Doom)(\w+)", _open_files(pid)))
     for engine in engines:
-        (folder / f"{_ENGINE_NOTE}{engine}").touch()
+        (folder / f"{_ENGINE_MARKER}{engine}").touch()
     return len(engines)
 
 
 def unlink_shared_memory(folder: Path) -> None:
-    """Processes that have the files open keep them."""
-    for engine in _notes(folder, _ENGINE_NOTE):
+    """Processes that have the files open can still use them."""
+    for engine in _marked_ids(folder, _ENGINE_MARKER):
         for kind in ("SM", "MQCtr", "MQDoom"):
             with suppress(OSError):
                 (_SHARED_MEMORY / f"ViZDoom{kind}{engine}").unlink()
 
 
 def kill(folder: Path) -> None:
-    """Ends the process group that works in `folder`."""
-    for group in map(int, _notes(folder, GROUP_NOTE)):
+    """Kills the process group that works in `folder`."""
+    for group in map(int, _marked_ids(folder, GROUP_MARKER)):
         with suppress(OSError):
             os.killpg(group, signal.SIGSTOP)
-            note_engines(folder, group)  # it may not have got round to the last
+            record_engine_ids(folder, group)  # the child may not have recorded its last engine yet
         with suppress(OSError):
             os.killpg(group, signal.SIGKILL)
-        (folder / f"{GROUP_NOTE}{group}").unlink(missing_ok=True)
+        (folder / f"{GROUP_MARKER}{group}").unlink(missing_ok=True)
 
 
-def sweep(folder: Path) -> None:
+def remove_files(folder: Path) -> None:
     unlink_shared_memory(folder)
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def _notes(folder: Path, prefix: str) -> list[str]:
+def _marked_ids(folder: Path, prefix: str) -> list[str]:
     return [path.name.removeprefix(prefix) for path in folder.glob(f"{prefix}*")]
 
 
@@ -62,7 +62,7 @@ def _open_files(process: int) -> str:
 
 
 def main() -> None:
-    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):  # meant for its owner, whom it must outlive
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):  # these are meant for the owner
         signal.signal(number, signal.SIG_IGN)
     root = Path(sys.argv[1])
     sys.stdin.buffer.read()
@@ -72,7 +72,7 @@ def main() -> None:
     if folders:
         time.sleep(0.2)  # a killed engine may be in the middle of making a file
     for folder in folders:
-        sweep(folder)
+        remove_files(folder)
     shutil.rmtree(root, ignore_errors=True)
 
 
