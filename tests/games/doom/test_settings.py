@@ -172,6 +172,13 @@ def test_a_config_sets_the_map_buttons_and_rules(corridor, encoding, newline):
     assert spec.views[DEFAULT].observations["variables"].size == 24  # HEALTH is there already
 
 
+@pytest.mark.parametrize(("value", "stored", "is_cut"), [("1", "1", True), ("True", "1", True), ("false", "0", False)])
+def test_the_default_maps_script_is_cut_however_no_exit_is_spelled(tmp_path, value, stored, is_cut):
+    (tmp_path / "a.cfg").write_text(f"game_args = +sv_noexit {value}")
+    config = make_engine_config(GameSettings(config=str(tmp_path / "a.cfg")))[0]
+    assert (config.server_rules["sv_noexit"], config.cuts_script) == (stored, is_cut)
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [

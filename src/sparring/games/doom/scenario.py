@@ -31,7 +31,7 @@ class Scenario:
     buttons: list[str] = field(default_factory=list)
     variables: list[str] = field(default_factory=list)
     rendering: dict[str, bool] = field(default_factory=dict)  # such as "hud"
-    server_rules: dict[str, str] = field(default_factory=dict)  # such as "sv_infiniteammo"
+    server_rules: dict[str, str] = field(default_factory=dict)  # such as "sv_infiniteammo"; true is stored as "1"
 
 
 def read_scenario(path: Path) -> Scenario:
@@ -100,7 +100,8 @@ def _apply(scenario: Scenario, key: str, appends: bool, value: str) -> None:
         words = " ".join(value.lower().split())
         if rest := _SERVER_RULE.sub("", words):
             raise ValueError(f"game_args holds {rest.strip()!r}; it may only set rules, as in +sv_infiniteammo 1")
-        scenario.server_rules = (scenario.server_rules if appends else {}) | dict(_SERVER_RULE.findall(words))
+        rules = {name: str(int(_FLAGS[text])) if text in _FLAGS else text for name, text in _SERVER_RULE.findall(words)}
+        scenario.server_rules = (scenario.server_rules if appends else {}) | rules
 
 
 def _listed(value: str) -> list[str]:
