@@ -74,9 +74,9 @@ async def main(port):
         for agents in (TEAMS, TEAMS[:1], TEAMS[1:]):
             status, time, sent, heroes = await play(DotaServiceStub(channel), agents)
             names = " and ".join(service.Team.Name(team) for team in agents)
-            figures = [(hero.level, hero.last_hits, hero.abilities[0].level) for hero in heroes.values()]
+            stats = [(hero.level, hero.last_hits, hero.abilities[0].level) for hero in heroes.values()]
             print(f"playing {names}: {service.Status.Name(status)} at {time:.0f} s; orders {dict(sent)}")
-            print(f"  each hero's level, last hits and raze level: {figures}")
+            print(f"  each hero's level, last hits and raze level: {stats}")
             assert status in (service.RADIANT_WIN, service.DIRE_WIN)
             assert all(heroes[team].abilities[0].level for team in agents) and len(sent) == 5, "orders had no effect"
 

@@ -1,4 +1,4 @@
-"""Ways to set Dota's parts going."""
+"""Helpers that start Dota's games and services."""
 
 from contextlib import ExitStack, closing, contextmanager
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from sparring.core.game import NO_BOT, Setups, Status
 from sparring.games.dota import protocol
-from sparring.games.dota.referee import Outcome, Referee
+from sparring.games.dota.base import Outcome, StepBuilder
 from sparring.games.dota.rewards import DEFAULT_WEIGHTS
 from sparring.games.dota.settings import GameSettings
 from sparring.games.dota.simulator.server import serve
@@ -61,12 +61,12 @@ def play_out(game, setup, decide=lambda step: chosen(len(step.matches))):
         game.send(step.matches[running], {"default": {name: a[running] for name, a in decide(step).items()}})
 
 
-def judged(radiant, dire, before=None, **settings):
-    """The referee and its step for these two teams' worlds."""
-    referee = Referee(GameSettings(**settings), 1)
-    referee.seat(FIRST, setups())
-    referee.begin(FIRST, World.join([*(before or (radiant, dire))]))
-    return referee, referee.judge(FIRST, World.join([radiant, dire]), np.array([Outcome.RUNNING]))
+def build_step(radiant, dire, before=None, **settings):
+    """A step builder, and its step for these two teams' worlds."""
+    builder = StepBuilder(GameSettings(**settings), 1)
+    builder.assign_seats(FIRST, setups())
+    builder.set_baseline(FIRST, World.join([*(before or (radiant, dire))]))
+    return builder, builder.build(FIRST, World.join([radiant, dire]), np.array([Outcome.RUNNING]))
 
 
 def weighted(terms):

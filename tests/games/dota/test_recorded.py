@@ -7,13 +7,24 @@ import pytest
 from google.protobuf.message import DecodeError
 
 from sparring.core.game import Status
-from sparring.games.dota import actions, observation, protocol, requests
+from sparring.games.dota import actions, client, observation, protocol
 from sparring.games.dota.decoding import MatchFault, read_world
+from sparring.games.dota.drawing import WalkMap
 from sparring.games.dota.rewards import ENEMY, HARASS, SIEGE
 from sparring.games.dota.settings import GameSettings
-from sparring.games.dota.trails import Trails
 from sparring.games.dota.world import NO_SKILL, SKILLS, Control, total_xp
-from tests.games.dota.driving import AGENT, FIRST, SCRIPTED, Replay, chosen, judged, play_out, served, setups, weighted
+from tests.games.dota.driving import (
+    AGENT,
+    FIRST,
+    SCRIPTED,
+    Replay,
+    build_step,
+    chosen,
+    play_out,
+    served,
+    setups,
+    weighted,
+)
 
 ADDED = {"lane": 0, "harass": 0, "siege": 0}  # terms of ours, which have no weight by default
 GROUPS = {
@@ -31,7 +42,7 @@ def world(recorded):
     return lambda name, player: read_world(recorded(name), player // 5, player)
 
 
-def sound(cases):
+def valid(cases):
     return [case for case in cases if "error" not in case]
 
 
@@ -47,10 +58,10 @@ def test_every_state_parses_as_with_the_original_stubs(recorded, expected):
 
 
 def test_observations_are_the_originals_with_six_columns_more_that_name_the_group(world, expected):
-    assert len(sound(expected["observations"])) == 20
-    for case in sound(expected["observations"]):
+    assert len(valid(expected["observations"])) == 20
+    for case in valid(expected["observations"]):
         seen = world(case["file"], case["player_id"])
-        found = judged(seen, seen, observation="original")[1].observations["default"]
+        found = build_step(seen, seen, observation="original")[1].observations["default"]
         wanted = np.zeros((40, 18))
         for number, (group, (first, _)) in enumerate(GROUPS.items()):
             for row, columns in enumerate(case["units"][group], start=first):
@@ -60,29 +71,30 @@ def test_observations_are_the_originals_with_six_columns_more_that_name_the_grou
 
 
 def test_masks_handles_and_the_canvas_are_the_originals(world, expected):
-    for case in sound(expected["observations"]):
+    for case in valid(expected["observations"]):
         seen = world(case["file"], case["player_id"])
-        step = judged(seen, seen, observation="original")[1]
+        step = build_step(seen, seen, observation="original")[1]
         for ours, theirs in {"kind": "enum", "target": "target_unit", "ability": "ability"}.items():
             assert step.masks["default"][ours][0, 0].tolist() == case["masks"][theirs], (case["file"], ours)
         # `x` and `y` carry no mask here: the original's is all ones exactly when moving is allowed.
         assert case["masks"]["x"] == case["masks"]["y"] == [step.masks["default"]["kind"][0, 0, 1]] * 9
-        assert actions.targets_of(observation.LAYOUT.fill(seen))[0, 1:].tolist() == case["handles"][1:]
-        trails, team = Trails(1), case["player_id"] // 5
-        trails.paint(FIRST, np.array([team]), np.array([[seen.hero["x"][0], seen.hero["y"][0]]]))
+        rows = observation.BUILDERS["original"].layout.fill(seen)
+        assert actions.targets_of(rows)[0, 1:].tolist() == case["handles"][1:]
+        walk_map, team = WalkMap(1), case["player_id"] // 5
+        walk_map.paint(FIRST, np.array([team]), np.array([[seen.hero["x"][0], seen.hero["y"][0]]]))
         wanted, (column, row) = np.full((256, 256, 3), 255), case["canvas_column_row"]
         wanted[row, column] = [(0, 255, 0), (255, 0, 0)][team]
-        assert (trails.picture(0) == wanted).all()
+        assert (walk_map.picture(0) == wanted).all()
 
 
 def own_terms(world, before, after, player):
     earlier, later = world(before, player), world(after, player)
-    return weighted(judged(later, earlier, (earlier, earlier))[1].rewards[0, 0])
+    return weighted(build_step(later, earlier, (earlier, earlier))[1].rewards[0, 0])
 
 
 def test_rewards_are_the_originals_beside_terms_of_no_weight(world, expected):
-    assert len(sound(expected["rewards"])) == 8
-    for case in sound(expected["rewards"]):
+    assert len(valid(expected["rewards"])) == 8
+    for case in valid(expected["rewards"]):
         terms = own_terms(world, case["before"], case["after"], case["player_id"])
         assert terms == pytest.approx(case["terms"] | ADDED, abs=1e-6)
 
@@ -105,11 +117,11 @@ def test_a_match_through_the_client_gives_both_sides_the_originals_terms(recorde
 def test_configs_and_observe_requests_are_the_recorded_bytes(wire):
     agent, bot = Control.AGENT, Control.BOT
     ours = {
-        "reset_self_play": requests.game_config(GameSettings(), [agent, agent]),
-        "reset_radiant_against_bot": requests.game_config(GameSettings(), [agent, bot]),
-        "reset_dire_against_bot": requests.game_config(GameSettings(), [bot, agent]),
-        "observe_radiant": requests.observe_config(0),
-        "observe_dire": requests.observe_config(1),
+        "reset_self_play": client.game_config(GameSettings(), [agent, agent]),
+        "reset_radiant_against_bot": client.game_config(GameSettings(), [agent, bot]),
+        "reset_dire_against_bot": client.game_config(GameSettings(), [bot, agent]),
+        "observe_radiant": client.observe_config(0),
+        "observe_dire": client.observe_config(1),
     }
     assert {name: message.SerializeToString().hex() for name, message in ours.items()} == {
         name: wire[name]["hex"] for name in ours
@@ -152,9 +164,9 @@ def test_mended_a_dead_hero_that_is_not_listed_is_no_error(world, expected):
     listed = next(case["terms"] for case in expected["rewards"] if case["after"] == "made-dead-hero.bin")
     assert own_terms(world, "dire-1403", "dire-1404", 5) == pytest.approx(listed | ADDED)
     alive, dead = world("dire-1403", 5), world("dire-1404", 5)
-    referee, step = judged(alive, dead, (alive, alive))
+    builder, step = build_step(alive, dead, (alive, alive))
     assert step.acting.tolist() == [[True, False]] and step.masks["default"]["kind"][0, 1].tolist() == [1, 0, 0, 0]
-    back = referee.judge(FIRST, type(alive).join([alive, alive]), np.array([2]))
+    back = builder.build(FIRST, type(alive).join([alive, alive]), np.array([2]))
     assert [weighted(back.rewards[0, 1])[term] for term in ("xp", "lh", "hp")] == [0, 0, 0]  # nothing is earned twice
 
 
@@ -169,10 +181,10 @@ def test_mended_a_living_hero_that_is_missing_is_a_fault_of_that_match(world):
 
 def test_mended_the_enemy_term_follows_the_weights_so_that_a_step_stays_zero_sum(world):
     before, after = (world("radiant-1401", 0), world("dire-1403", 5)), (world("radiant-1402", 0), world("dire-1404", 5))
-    referee = judged(*before)[0]
-    referee.weights[:ENEMY] = np.random.default_rng(0).normal(size=ENEMY)
-    terms = referee.judge(FIRST, type(after[0]).join([*after]), np.array([2])).rewards[0]
-    radiant, dire = terms @ referee.weights
+    builder = build_step(*before)[0]
+    builder.weights[:ENEMY] = np.random.default_rng(0).normal(size=ENEMY)
+    terms = builder.build(FIRST, type(after[0]).join([*after]), np.array([2])).rewards[0]
+    radiant, dire = terms @ builder.weights
     assert abs(radiant) > 1 and radiant == pytest.approx(-dire)
 
 
@@ -203,7 +215,7 @@ def test_improved_the_relative_rows_hold_the_nearest_creeps_in_the_teams_own_fra
     def offset(unit):
         return unit.location.x - hero.location.x, unit.location.y - hero.location.y
 
-    rows = judged(seen, seen)[1].observations["default"]["units"][0, 0]
+    rows = build_step(seen, seen)[1].observations["default"]["units"][0, 0]
     for first, allied in ((2, True), (8, False)):
         creeps = [unit for unit in state.units if unit.unit_type == 3 and (unit.team_id == hero.team_id) == allied]
         for row, creep in enumerate(sorted(creeps, key=lambda unit: math.hypot(*offset(unit)))[:6], start=first):
@@ -215,15 +227,15 @@ def test_improved_the_relative_rows_hold_the_nearest_creeps_in_the_teams_own_fra
 
 
 def test_improved_dire_moves_in_the_frame_that_it_sees(world):
-    referee, _ = judged(world("radiant-0482", 0), world("dire-0482", 5))
-    radiant, dire = referee.orders(FIRST, chosen(kind=1, x=8, y=3))[0]
+    builder, _ = build_step(world("radiant-0482", 0), world("dire-0482", 5))
+    radiant, dire = builder.orders(FIRST, chosen(kind=1, x=8, y=3))[0]
     assert (radiant["x"], radiant["y"]) == pytest.approx((-645.4012 + 275, -472.4009 - 68.75))
     assert (dire["x"], dire["y"]) == pytest.approx((-168.7225 - 275, -125.7462 + 68.75))
 
 
 def test_improved_the_lane_term_pays_for_coming_closer_to_the_middle(world):
     fountain, lane = world("radiant-0045", 0), world("radiant-0482", 0)
-    terms = judged(lane, fountain, (fountain, lane))[1].rewards[0]
+    terms = build_step(lane, fountain, (fountain, lane))[1].rewards[0]
     walked = (math.hypot(6700 - 500, 6700 - 398) - 1000) / 10_000
     assert terms[:, list(weighted(terms[0])).index("lane")] == pytest.approx([walked, -walked])
 
@@ -231,7 +243,7 @@ def test_improved_the_lane_term_pays_for_coming_closer_to_the_middle(world):
 def test_improved_damage_to_the_other_hero_and_tower_has_terms_of_its_own(world):
     def terms(radiant, dire):
         before = world(f"radiant-{radiant:04}", 0), world(f"dire-{dire:04}", 5)
-        return judged(world(f"radiant-{radiant + 1:04}", 0), world(f"dire-{dire + 1:04}", 5), before)[1].rewards[0]
+        return build_step(world(f"radiant-{radiant + 1:04}", 0), world(f"dire-{dire + 1:04}", 5), before)[1].rewards[0]
 
     assert terms(481, 481)[:, HARASS] == pytest.approx([0, 13 / 680 * (1 + (199 / 680) ** 2)])  # from 494 to 481
     assert terms(1111, 1113)[:, SIEGE] == pytest.approx([4 / 1900, 0], abs=1e-6)

@@ -1,4 +1,4 @@
-"""The simulator behind the protocol, and the client in front of it."""
+"""The simulator as a gRPC service, and the client that calls it."""
 
 import re
 from contextlib import closing
@@ -8,14 +8,14 @@ import pytest
 
 from sparring.core.errors import SparringError
 from sparring.core.game import Status
-from sparring.games.dota import protocol, requests
+from sparring.games.dota import client, protocol
 from sparring.games.dota.client import Connection
 from sparring.games.dota.decoding import MatchFault
 from sparring.games.dota.protocol import Reply
 from sparring.games.dota.rewards import ENEMY, HARASS, SIEGE, WIN
 from sparring.games.dota.settings import GameSettings
 from sparring.games.dota.simulator import server
-from sparring.games.dota.simulator.server import LaneService, Refusal, serve
+from sparring.games.dota.simulator.server import RequestError, SimulatorService, serve
 from sparring.games.dota.world import Control
 from tests.games.dota.driving import AGENT, IDLE, SCRIPTED, Replay, new_game, play_out, random_actions, served, setups
 
@@ -23,10 +23,10 @@ THEIRS = [ENEMY, HARASS, SIEGE]  # terms that come from the other team's state
 
 
 def config():
-    return requests.game_config(GameSettings(), [Control.AGENT] * 2)
+    return client.game_config(GameSettings(), [Control.AGENT] * 2)
 
 
-def as_each_seat_lives_it(game, seats):
+def trajectories(game, seats):
     """For each seat: what it saw at each decision, and the terms that it earned after each. And the last step."""
     rngs = [np.random.default_rng(seat) for seat in range(2)]
     seen, earned = [[], []], [[], []]
@@ -58,9 +58,9 @@ def as_each_seat_lives_it(game, seats):
     ],
 )
 def test_the_protocol_and_the_arrays_give_the_same_observations_masks_and_rewards(seats, settings, status):
-    seen, earned, last = as_each_seat_lives_it(new_game(**settings), seats)
-    with served(LaneService(lambda: 5), **settings) as game:
-        served_seen, served_earned, served_last = as_each_seat_lives_it(game, seats)
+    seen, earned, last = trajectories(new_game(**settings), seats)
+    with served(SimulatorService(lambda: 5), **settings) as game:
+        served_seen, served_earned, served_last = trajectories(game, seats)
     assert last.status[0] == served_last.status[0] == status and (last.ranks == served_last.ranks).all()
     for seat in np.flatnonzero(np.array(seats) == AGENT):
         assert len(seen[seat]) >= 30
@@ -79,26 +79,26 @@ def test_the_protocol_and_the_arrays_give_the_same_observations_masks_and_reward
 
 def test_the_server_keeps_the_lockstep_of_the_real_one(monkeypatch, caplog):
     monkeypatch.setattr(server, "OBSERVE_WAIT_S", 0.01)
-    service = LaneService()
+    service = SimulatorService()
 
     def observe(team):
-        return service.observe(requests.observe_config(team))
+        return service.observe(client.observe_config(team))
 
     reply = service.reset(config())
     assert not reply.HasField("status") and reply.world_state_dire.dota_time == -90
     assert [player.hero for player in reply.players] == ["NPC_DOTA_HERO_NEVERMORE", *["NPC_DOTA_HERO_SNIPER"] * 4] * 2
     assert observe(0).world_state.dota_time == -89.5
     assert observe(0).status == observe(1).status == Reply.RESOURCE_EXHAUSTED
-    service.act(requests.team_actions(0, -89.4, 0, None))
+    service.act(client.team_actions(0, -89.4, 0, None))
     assert observe(1).status == Reply.RESOURCE_EXHAUSTED and "echo that state's dota_time" in caplog.text
-    service.act(requests.team_actions(0, -89.5, 0, None))
+    service.act(client.team_actions(0, -89.5, 0, None))
     assert observe(1).world_state.dota_time == -89.5
-    service.act(requests.team_actions(1, -89.5, 5, None))
+    service.act(client.team_actions(1, -89.5, 5, None))
     assert observe(0).world_state.dota_time == -89
 
 
 @pytest.mark.parametrize(
-    ("spoil", "words"),
+    ("corrupt", "words"),
     [
         (lambda config: config.hero_picks.pop(), "five of Radiant"),
         (lambda config: setattr(config, "ticks_per_observation", 0), "from 1 to 1800"),
@@ -108,19 +108,22 @@ def test_the_server_keeps_the_lockstep_of_the_real_one(monkeypatch, caplog):
         (lambda config: setattr(config.hero_picks[5], "control_mode", 7), "no control mode 7"),
     ],
 )
-def test_the_server_refuses_a_game_that_it_cannot_play(spoil, words):
-    spoil(wanted := config())
-    with pytest.raises(Refusal) as refused:
-        LaneService().reset(wanted)
+def test_the_server_refuses_a_game_that_it_cannot_play(corrupt, words):
+    corrupt(wanted := config())
+    with pytest.raises(RequestError) as refused:
+        SimulatorService().reset(wanted)
     assert words in refused.value.reason
 
 
 def test_a_refusal_reaches_the_client_and_a_busy_port_is_named():
-    with serve(LaneService(), "127.0.0.1", 0) as (address,), closing(Connection(address)) as connection:
+    with serve(SimulatorService(), "127.0.0.1", 0) as (address,), closing(Connection(address)) as connection:
         with pytest.raises(MatchFault, match=r"observe failed with FAILED_PRECONDITION.*call reset"):
-            connection.call("observe", requests.observe_config(0), 60)
+            connection.call("observe", client.observe_config(0), 60)
         port = int(address.rpartition(":")[2])
-        with pytest.raises(SparringError, match=f"cannot listen on {address}"), serve(LaneService(), "127.0.0.1", port):
+        with (
+            pytest.raises(SparringError, match=f"cannot listen on {address}"),
+            serve(SimulatorService(), "127.0.0.1", port),
+        ):
             pass
 
 

@@ -1,4 +1,4 @@
-"""The simulator's rules, against figures worked out by hand."""
+"""The simulator's rules, against values worked out by hand."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from sparring.games.dota.simulator.creeps import spawn
 from sparring.games.dota.simulator.encoding import world_state
 from sparring.games.dota.simulator.engine import Engine
 from sparring.games.dota.simulator.figures import MELEE, RANGED, SIEGE
-from sparring.games.dota.simulator.state import CREEPS, NOBODY, TOWERS, Lane, handle_of
+from sparring.games.dota.simulator.state import CREEPS, NOBODY, TOWERS, MatchState, handle_of
 from sparring.games.dota.world import Control, Kind, no_orders
 from tests.games.dota.driving import FIRST, IDLE, SCRIPTED, chosen, new_game, play_out, setups
 
@@ -22,21 +22,21 @@ class Scene:
         self.engine = engine = Engine(1)
         engine.start(FIRST, FIRST, np.array([controls]))
         arrays = (engine.matches, engine.bodies, engine.heroes, engine.shots)
-        self.lane = Lane(*(array.view(np.recarray)[0] for array in arrays))
-        self.match, self.bodies, self.heroes, _ = self.lane
+        self.match_state = MatchState(*(array.view(np.recarray)[0] for array in arrays))
+        self.match, self.bodies, self.heroes, _ = self.match_state
         self.match.tick = tick
         self.radiant, self.dire = self.bodies[0], self.bodies[1]
 
-    def put(self, place, x, y=0, origin=OFF_LANE):
-        self.bodies[place].x, self.bodies[place].y = origin[0] + x, origin[1] + y
+    def put(self, index, x, y=0, origin=OFF_LANE):
+        self.bodies[index].x, self.bodies[index].y = origin[0] + x, origin[1] + y
         self.play(0)
 
-    def creep(self, breed, team, x, y=0, health=None, origin=OFF_LANE):
-        place = self.match.bodies
-        spawn(self.lane, place, breed, team, 0, 0)
-        self.bodies[place].health = health or self.bodies[place].health
-        self.put(place, x, y, origin)
-        return place
+    def creep(self, unit_type, team, x, y=0, health=None, origin=OFF_LANE):
+        index = self.match.bodies
+        spawn(self.match_state, index, unit_type, team, 0, 0)
+        self.bodies[index].health = health or self.bodies[index].health
+        self.put(index, x, y, origin)
+        return index
 
     def play(self, ticks, team=0, **order):
         orders = no_orders(1, 2)
@@ -44,8 +44,8 @@ class Scene:
             orders[key][0, team] = value
         self.engine.advance(FIRST, orders, ticks)
 
-    def attack(self, place, ticks, team=0, once=True):
-        self.play(ticks, team, kind=Kind.ATTACK, target=handle_of(self.bodies[place].serial, team), once=once)
+    def attack(self, index, ticks, team=0, once=True):
+        self.play(ticks, team, kind=Kind.ATTACK, target=handle_of(self.bodies[index].serial, team), once=once)
 
     def creeps(self, team):
         return [body for body in self.bodies[CREEPS : self.match.bodies] if body.alive and body.team == team]
@@ -63,7 +63,7 @@ def duel():
     return scene
 
 
-def test_shadow_fiend_starts_with_the_figures_of_the_game():
+def test_shadow_fiend_starts_with_the_stats_of_the_game():
     hero = Scene().state(0).units[0]
     assert (hero.health_max, hero.mana_max, hero.attack_damage, hero.attack_range) == (580, 291, 38, 500)
     assert (hero.location.x, hero.location.y, hero.xp_needed_to_level, hero.ability_points) == (-6700, -6700, 230, 1)
@@ -75,13 +75,13 @@ def test_waves_leave_every_30_s_and_the_first_meet_in_the_middle():
     assert not scene.creeps(0)
     scene.play(1 + 20 * 30)
     for team in range(2):
-        assert sorted(creep.breed for creep in scene.creeps(team)) == [MELEE] * 3 + [RANGED]
-        assert all(np.hypot(c.x + 540, c.y + 400) < 250 for c in scene.creeps(team) if c.breed == MELEE)
+        assert sorted(creep.unit_type for creep in scene.creeps(team)) == [MELEE] * 3 + [RANGED]
+        assert all(np.hypot(c.x + 540, c.y + 400) < 250 for c in scene.creeps(team) if c.unit_type == MELEE)
         assert any(creep.health < creep.health_max for creep in scene.creeps(team))
     for seconds, sieges in ((270, 0), (300, 1)):
         scene = Scene(tick=seconds * 30 - 1)
         scene.play(1)
-        assert [creep.breed for creep in scene.creeps(1)].count(SIEGE) == sieges
+        assert [creep.unit_type for creep in scene.creeps(1)].count(SIEGE) == sieges
 
 
 def test_a_hero_walks_at_305_in_a_straight_line(duel):

@@ -1,4 +1,4 @@
-"""Dota as the trainer meets it."""
+"""Dota through the game interface and the trainer."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from sparring.compiling import compiler
 from sparring.core.errors import GameError, SparringError
 from sparring.evaluation.check import check_game
 from sparring.games.dota.rewards import WIN
-from sparring.games.dota.simulator.server import LaneService, serve
+from sparring.games.dota.simulator.server import SimulatorService, serve
 from sparring.games.registry import actor_share, actors_for, complete_game_table, slots_for
 from tests.driving import metrics_of, train_inline
 from tests.games.dota.driving import FIRST, chosen, new_game, play_out, setups
@@ -37,7 +37,7 @@ def test_both_sides_learn_to_walk_to_the_lane(tmp_path):
 
 
 def test_a_run_plays_on_every_service_and_the_walk_reaches_tensorboard(tmp_path):
-    class Counted(LaneService):
+    class Counted(SimulatorService):
         resets = 0
 
         def reset(self, config):
@@ -63,7 +63,7 @@ def test_stagger_spreads_the_ends_of_the_first_training_matches_only():
             for row in np.flatnonzero(step.status)
         ]
 
-    whole = (16, -0.25, True)  # 8 s in half seconds. Only the real limit is a draw, with a penalty and figures
+    whole = (16, -0.25, True)  # 8 s in half seconds. Only the real limit is a draw, with a penalty and statistics
     staggered, rated = (new_game(4, stagger=True, time_limit_s=-82) for _ in range(2))
     assert ends(staggered, False) == [(4, 0, False), (8, 0, False), (12, 0, False), whole]
     assert ends(staggered, False) == ends(rated, True) == [whole] * 4

@@ -6,6 +6,6 @@ PLUGIN = Plugin(
     settings=f"{__name__}.settings:GameSettings",
     make=f"{__name__}.game:make",
     presets=f"{__name__}.presets",
-    simulator=f"{__name__}.simulator.server:serve_lane",
+    simulator=f"{__name__}.simulator.server:serve_simulator",
     extra="dota",
 )

@@ -1,10 +1,10 @@
-"""The action heads, their masks, and the orders that they stand for. Shapes: N views, R rows."""
+"""The action heads, their masks, and the conversion between actions and orders. Shapes: N views, R rows."""
 
 import numpy as np
 
 from sparring.core.game import Arrays
 from sparring.core.spec import Categorical, Head
-from sparring.games.dota.rows import Rows
+from sparring.games.dota.observation import Rows
 from sparring.games.dota.world import IDLE, NO_SKILL, RAZES, SKILL_NEEDS, SKILLS, Group, Kind, World, no_orders
 
 MOVES = 9  # on each axis
@@ -29,7 +29,7 @@ def targets_of(rows: Rows) -> np.ndarray:
     units, group = rows.units, rows.units["group"]
     enemy = (group == Group.ENEMY_HEROES) | (group == Group.ENEMY_CREEPS)
     deniable = (group == Group.ALLIED_CREEPS) & (2 * units["health"] <= units["health_max"])
-    busy_tower = (group == Group.ENEMY_TOWER) & (units["activity"] != IDLE)  # the game lets no bot attack an idle one
+    busy_tower = (group == Group.ENEMY_TOWER) & (units["activity"] != IDLE)  # bots may not attack an idle tower
     allowed = rows.filled & ~units["protected"] & (enemy | deniable | busy_tower)
     return np.where(allowed, units["handle"].astype(np.int64), NO_TARGET)  # NumPy 2 would keep it unsigned
 
@@ -42,25 +42,25 @@ def masks_of(world: World, targets: np.ndarray) -> Arrays:
 
 
 def skills_to_train(world: World) -> np.ndarray:
-    """[N] where a spare ability point goes. It follows from the state, so an order that is lost is sent again."""
+    """[N] the skill that gets an unspent point. It depends only on the state, so a lost order is sent again."""
     needs = SKILL_NEEDS[np.arange(len(SKILLS)), world.own["skills"]]
     allowed = (needs <= world.hero["level"][:, None])[:, _SKILL_PRIORITY] & (world.own["points"] > 0)[:, None]
     return np.where(allowed.any(1), _SKILL_PRIORITY[allowed.argmax(1)], NO_SKILL)
 
 
-def orders_of(chosen: Arrays, places: np.ndarray, targets: np.ndarray, turn: np.ndarray) -> np.ndarray:
-    """[N] ORDER. `places` [N, 2] is where each hero stands; `turn` [N] is -1 where it sees the map turned, else 1."""
-    orders = no_orders(len(places))
+def orders_of(chosen: Arrays, positions: np.ndarray, targets: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """[N] ORDER. `positions` [N, 2] holds each hero's position. `signs` [N] is -1 for a rotated view, else 1."""
+    orders = no_orders(len(positions))
     orders["kind"], orders["slot"], orders["once"] = chosen["kind"], chosen["ability"], True
-    orders["x"] = places[:, 0] + turn * MOVE_SPACING * (chosen["x"] - MOVES // 2)
-    orders["y"] = places[:, 1] + turn * MOVE_SPACING * (chosen["y"] - MOVES // 2)
-    orders["target"] = np.maximum(targets[np.arange(len(places)), chosen["target"]], 0)
+    orders["x"] = positions[:, 0] + signs * MOVE_SPACING * (chosen["x"] - MOVES // 2)
+    orders["y"] = positions[:, 1] + signs * MOVE_SPACING * (chosen["y"] - MOVES // 2)
+    orders["target"] = np.maximum(targets[np.arange(len(positions)), chosen["target"]], 0)
     return orders
 
 
-def choices_of(orders: np.ndarray, places: np.ndarray, targets: np.ndarray, turn: np.ndarray) -> Arrays:
-    """The reverse of `orders_of`. A long move keeps its direction; an attack on a unit with no row is dropped."""
-    offsets = (np.stack([orders["x"], orders["y"]], axis=1) - places) * turn[:, None] / MOVE_SPACING
+def choices_of(orders: np.ndarray, positions: np.ndarray, targets: np.ndarray, signs: np.ndarray) -> Arrays:
+    """The inverse of `orders_of`. A long move keeps its direction; an attack on a unit with no row is dropped."""
+    offsets = (np.stack([orders["x"], orders["y"]], axis=1) - positions) * signs[:, None] / MOVE_SPACING
     offsets /= np.maximum(np.abs(offsets).max(1, keepdims=True) / (MOVES // 2), 1)
     x, y = offsets.round().T + MOVES // 2
     wanted = targets == orders["target"][:, None]

@@ -1,28 +1,28 @@
-"""Reads a world state as one player's `World`, and refuses one that makes no sense."""
+"""Decodes a world state into one team's `World`, and rejects corrupt states."""
 
 import math
 
 import numpy as np
 
-from sparring.games.dota.protocol import PICKS_A_TEAM, TEAM_IDS, Message, UnitType
-from sparring.games.dota.world import OWN, RAZES, SKILL_IDS, TOP_LEVEL, UNIT, Group, World, total_xp
+from sparring.games.dota.protocol import TEAM_IDS, TEAM_SIZE, Message, UnitType
+from sparring.games.dota.world import MAX_LEVEL, OWN, RAZES, SKILL_IDS, UNIT, Group, World, total_xp
 
-MOST_UNITS = 2000  # a 5v5 game has about 100
-_FARTHEST = 1e5  # the map ends near 8,300
-_LARGEST_FIGURE = 30_000
+MAX_UNITS = 2000  # a 5v5 game has about 100
+_MAX_COORDINATE = 1e5  # the map ends near 8,300
+_MAX_VALUE = 30_000
 _CAST_DISTANCE = 1000  # the far raze reaches 950
 
 
 class MatchFault(Exception):
-    """The match cannot go on. The message says why, for the log."""
+    """The match cannot continue. The message gives the reason, for the log."""
 
 
 def read_world(state: Message, team: int, player_id: int) -> World:
-    """A dead hero or a fallen tower may be listed as not alive, or left out. So may a hero that is respawning."""
-    if not abs(state.dota_time) < _FARTHEST:
+    """The state may omit a dead hero, a respawning hero or a fallen tower, or list it as not alive."""
+    if not abs(state.dota_time) < _MAX_COORDINATE:
         raise MatchFault(f"a state is corrupt: its time is {state.dota_time}")
-    if len(state.units) > MOST_UNITS:
-        raise MatchFault(f"a state has {len(state.units):,} units, over the limit of {MOST_UNITS:,}")
+    if len(state.units) > MAX_UNITS:
+        raise MatchFault(f"a state has {len(state.units):,} units, over the limit of {MAX_UNITS:,}")
     player = next((player for player in state.players if player.player_id == player_id), None)
     real = [unit for unit in state.units if not unit.is_illusion]  # an illusion has its hero's type and player
     hero = next((unit for unit in real if unit.unit_type == UnitType.HERO and unit.player_id == player_id), None)
@@ -54,7 +54,7 @@ def read_world(state: Message, team: int, player_id: int) -> World:
 def _are_enemies(player: Message, other: Message) -> bool:
     if player.team_id:
         return other.team_id != player.team_id
-    return other.player_id // PICKS_A_TEAM != player.player_id // PICKS_A_TEAM  # older games name no teams
+    return other.player_id // TEAM_SIZE != player.player_id // TEAM_SIZE  # older Dota has no team ids
 
 
 def _attacks_enemy_hero(units: np.ndarray) -> bool:
@@ -80,26 +80,22 @@ def _shooters_of(unit: Message) -> list[int]:
 
 
 def _read_unit(unit: Message, group: Group, hero_handle: int | None, hero_shooters: list[int]) -> tuple:
-    """In the order of `UNIT`."""
-    place, shooters = unit.location, _shooters_of(unit)
-    figures = (unit.health, unit.health_max, unit.mana, unit.mana_max, unit.attack_damage, unit.attack_range)
-    small = (unit.anim_activity, unit.level, len(shooters))
-    if not math.hypot(place.x, place.y, place.z) < _FARTHEST:
-        raise MatchFault(f"a state is corrupt: unit {unit.handle} is at {place.x}, {place.y}, {place.z}")
-    if unit.health_max < 1 or unit.handle >= 2**31 or max(map(abs, figures + small)) > _LARGEST_FIGURE:
-        raise MatchFault(f"a state is corrupt: unit {unit.handle} has impossible figures")
+    """Returns the fields of `UNIT`, in order."""
+    position, shooters = unit.location, _shooters_of(unit)
+    values = (unit.health, unit.health_max, unit.mana, unit.mana_max, unit.attack_damage, unit.attack_range)
+    counts = (unit.anim_activity, unit.level, len(shooters))
+    if not math.hypot(position.x, position.y, position.z) < _MAX_COORDINATE:
+        raise MatchFault(f"a state is corrupt: unit {unit.handle} is at {position.x}, {position.y}, {position.z}")
+    if unit.health_max < 1 or unit.handle >= 2**31 or max(map(abs, values + counts)) > _MAX_VALUE:
+        raise MatchFault(f"a state is corrupt: unit {unit.handle} has impossible values")
     return (
-        *(
-            unit.handle,
-            unit.attack_target_handle,
-            place.x,
-            place.y,
-            place.z,
-            *figures,
-            unit.facing % 360,
-            *small,
-            group,
-        ),
+        unit.handle,
+        unit.attack_target_handle,
+        *(position.x, position.y, position.z),
+        *values,
+        unit.facing % 360,
+        *counts,
+        group,
         unit.is_invulnerable or unit.is_attack_immune,
         any(ability.is_in_ability_phase or ability.is_channeling for ability in unit.abilities),
         unit.handle in hero_shooters,
@@ -108,13 +104,13 @@ def _read_unit(unit: Message, group: Group, hero_handle: int | None, hero_shoote
 
 
 def _read_hero(hero: Message, own: np.void) -> None:
-    if not 1 <= hero.level <= TOP_LEVEL:
+    if not 1 <= hero.level <= MAX_LEVEL:
         raise MatchFault(f"a state is corrupt: the hero is at level {hero.level}")
     xp = total_xp(hero.level, hero.xp_needed_to_level)
-    if max(abs(xp), hero.last_hits, hero.denies) > _LARGEST_FIGURE:
+    if max(abs(xp), hero.last_hits, hero.denies) > _MAX_VALUE:
         raise MatchFault("a state is corrupt: the hero has impossible experience, last hits or denies")
     own["alive"], own["placed"], own["xp"] = hero.is_alive, True, xp
-    own["last_hits"], own["denies"], own["points"] = hero.last_hits, hero.denies, min(hero.ability_points, TOP_LEVEL)
+    own["last_hits"], own["denies"], own["points"] = hero.last_hits, hero.denies, min(hero.ability_points, MAX_LEVEL)
     for ability in hero.abilities:
         if ability.ability_id in SKILL_IDS:
             own["skills"][SKILL_IDS.index(ability.ability_id)] = min(ability.level, 4)

@@ -1,6 +1,6 @@
-"""The part of dotaservice's messages that we use, built at run time and the same on the wire.
+"""The subset of dotaservice's messages that sparring uses, built at run time and identical on the wire.
 
-It is proto2, because a zero, such as player 0, must be written. Fields that are not listed here are skipped.
+It uses proto2, because zero values, such as player 0, must be written. Fields that are not listed here are skipped.
 """
 
 from enum import IntEnum
@@ -9,10 +9,10 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 SERVICE = "DotaService"
-TEAM_IDS = (2, 3)  # of Radiant and Dire, which are teams 0 and 1 everywhere else
-PICKS_A_TEAM = 5
+TEAM_IDS = (2, 3)  # Radiant and Dire, which are teams 0 and 1 everywhere else
+TEAM_SIZE = 5
 ONE_ON_ONE_MID = 21
-LARGEST_MESSAGE_BYTES = 1 << 20  # a state of a 5v5 game has about 35 kB
+MAX_MESSAGE_BYTES = 1 << 20  # a state of a 5v5 game has about 35 kB
 
 
 class Reply(IntEnum):
@@ -113,7 +113,7 @@ def _build() -> dict[str, Any]:
                 field.type = getattr(kinds, f"TYPE_{kind.upper()}")
             if f"{message}.{name}" in _DEFAULTS:
                 field.default_value = _DEFAULTS[f"{message}.{name}"]
-    pool = descriptor_pool.DescriptorPool()  # our own, so that the original's stubs can be imported beside these
+    pool = descriptor_pool.DescriptorPool()  # a private pool, so that dotaservice's stubs can be imported too
     pool.Add(file)
     return {name: message_factory.GetMessageClass(pool.FindMessageTypeByName(name)) for name in _MESSAGES}
 

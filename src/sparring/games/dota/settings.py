@@ -8,8 +8,8 @@ from pydantic import Field, field_validator, model_validator
 from sparring.games.common.options import ClientOptions
 from sparring.settings import Count, Number
 
-USUAL_PORT = 13337
-MOST_SERVERS = 1024
+DEFAULT_PORT = 13337
+MAX_SERVERS = 1024
 _ADDRESS = re.compile(r"(?P<host>[A-Za-z0-9_][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:.]+\])(:(?P<port>[0-9]{1,5}))?")
 
 
@@ -18,12 +18,12 @@ class GameSettings(ClientOptions):
     view_fields = ("observation",)
     training_keys = ("stagger", "timescale", "timeout_s")
 
-    servers: tuple[str, ...] = Field(default=(), max_length=MOST_SERVERS)
+    servers: tuple[str, ...] = Field(default=(), max_length=MAX_SERVERS)
     """Each dotaservice, as `HOST` or `HOST:PORT`. With none, the simulator is stepped directly."""
     observation: Literal["relative", "original"] = "relative"
-    """The nearest units as the hero stands to them, or dotaclient's 40 rows, which are much slower to learn from."""
+    """The nearest units relative to the hero, or dotaclient's 40 rows, which are much slower to learn from."""
     wait_until_s: Number = Field(default=-90.0, ge=-90)
-    """Until this game time, an agent's hero stands still and is asked nothing."""
+    """Until this game time, an agent's hero stands still and takes no actions."""
     time_limit_s: Number = Field(default=600.0, le=36_000)
     """A match is a draw at this game time."""
     stagger: bool = False
@@ -33,7 +33,7 @@ class GameSettings(ClientOptions):
     timescale: Count = Field(default=10, ge=1, le=100)
     """How many times faster than real time a dedicated game may run."""
     timeout_s: Number = Field(default=30.0, gt=0, le=86_400)
-    """The deadline of `observe` and `act`. That of `reset` is four times as long."""
+    """The deadline of `observe` and `act`. The deadline of `reset` is four times as long."""
 
     @field_validator("servers", mode="before")
     @classmethod
@@ -48,7 +48,7 @@ class GameSettings(ClientOptions):
         whole = []
         for server in servers:
             match = _ADDRESS.fullmatch(server.strip())
-            port = int(match["port"] or USUAL_PORT) if match else 0
+            port = int(match["port"] or DEFAULT_PORT) if match else 0
             if not match or not 1 <= port <= 65535:
                 raise ValueError("each must be HOST or HOST:PORT, such as 127.0.0.1:13337")
             whole.append(f"{match['host'].lower()}:{port}")

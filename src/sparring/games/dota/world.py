@@ -1,6 +1,6 @@
-"""What one team knows at one moment, as arrays. Both the client and the simulator give this to the agent's code.
+"""What one team knows at one moment, as arrays. The client and the simulator both produce this form.
 
-Shapes: N views, U units.
+Shapes: N views (a view is one team's, of one match), U units.
 """
 
 from dataclasses import dataclass
@@ -14,23 +14,24 @@ TICKS_PER_STEP = 15
 FIRST_S = -90  # the game time at which a match begins
 IDLE, WALKING, ATTACKING = 1500, 1502, 1503  # values of `anim_activity`
 DEATHS_TO_LOSE = 2
-KILL_CREDIT_S = 20  # a hero that dies this soon after the other hurt it is the other's kill
-LAST_BLOWS = 400  # the most health that a tower can lose in one step
+KILL_CREDIT_S = 20  # a death counts as a kill if the other hero dealt damage this recently
+MAX_TOWER_LOSS = 400  # the most health that a tower can lose in one step
 
-TOWER_SPOTS = np.array([[-1656.0, -1512.0], [656.0, 716.0]])  # of each team's first mid tower
+TOWER_SPOTS = np.array([[-1656.0, -1512.0], [656.0, 716.0]])  # each team's first mid tower
 TOWER_REACH = 870  # from its centre
 CENTRE_X, CENTRE_Y = TOWER_SPOTS.mean(0).tolist()
 
-RAZE_REACH = (200.0, 450.0, 700.0)  # how far ahead each of the three lands
+RAZE_REACH = (200.0, 450.0, 700.0)  # how far ahead of the hero each raze lands
 RAZE_RADIUS = 250.0
 RAZES = len(RAZE_REACH)
 
 # Shadow Fiend's abilities that take points. The three razes share the first one's level.
 SKILLS = ("nevermore_shadowraze1", "nevermore_necromastery", "nevermore_dark_lord", "nevermore_requiem")
 SKILL_IDS = (5059, 5062, 5063, 5064)
+SKILL_COUNT = len(SKILLS)
 NO_SKILL = -1
 NEVER = 99
-# [skill, its level] the hero level that the next point needs
+# [skill, its current level] the hero level required for the next point
 SKILL_NEEDS = np.array([[1, 3, 5, 7, NEVER]] * 3 + [[6, 12, 18, NEVER, NEVER]])
 
 # fmt: off
@@ -39,7 +40,7 @@ XP_FOR_LEVEL = np.array([
     16905, 18405, 20155, 22155, 24405, 26905,
 ])
 # fmt: on
-TOP_LEVEL = len(XP_FOR_LEVEL) - 1
+MAX_LEVEL = len(XP_FOR_LEVEL) - 1
 
 
 class Control(IntEnum):
@@ -51,15 +52,17 @@ class Control(IntEnum):
 
 
 class Kind(IntEnum):
-    """Of an order. The values are the choices of the first action head."""
+    """The kind of an order. The values are the choices of the first action head."""
 
-    NONE = 0  # the previous order goes on
+    NONE = 0  # the previous order continues
     MOVE = 1
     ATTACK = 2
     CAST = 3
 
 
 class Group(IntEnum):
+    """A unit's relation to the team that sees it."""
+
     UNSEEN = 0  # no unit, a dead one, or one of no interest
     SELF = 1
     ENEMY_HEROES = 2
@@ -75,7 +78,7 @@ def record(**fields: str) -> np.dtype:
 
 UNIT = record(
     handle="u4",
-    target="u4",  # the handle of what it attacks, or 0. The game tells this only of the team's own units
+    target="u4",  # the handle of what it attacks, or 0. The game reports this only for the team's own units
     x="f4",
     y="f4",
     z="f4",
@@ -96,8 +99,9 @@ UNIT = record(
     shot_by_self="?",
 )
 
-UNIT_BYTES = np.dtype(f"V{UNIT.itemsize}")  # records are copied many times faster as plain bytes
+UNIT_BYTES = np.dtype(f"V{UNIT.itemsize}")  # NumPy copies records many times faster as plain bytes
 
+# A team's own hero, score and tower.
 OWN = record(
     time="f4",
     team="i1",
@@ -112,8 +116,8 @@ OWN = record(
     enemy_deaths="f4",
     tower_health="f4",
     attacked_s="f4",  # when the hero last shot at the other, or cast near it; only the client fills it in
-    points="i2",  # that are yet to be spent on abilities
-    skills=f"{len(SKILLS)}i1",
+    points="i2",  # unspent ability points
+    skills=f"{SKILL_COUNT}i1",
     ready=f"{RAZES}u1",  # 1 if the raze can be cast; Numba has no nested arrays of bool
 )
 
@@ -151,5 +155,5 @@ class World:
 
 
 def total_xp(level: int, needed: int) -> int:
-    """At the top level the game reports nonsense for what is needed."""
-    return int(XP_FOR_LEVEL[level + 1]) - needed if level < TOP_LEVEL else int(XP_FOR_LEVEL[TOP_LEVEL])
+    """Returns a hero's total experience. At the highest level the game's value for `needed` is meaningless."""
+    return int(XP_FOR_LEVEL[level + 1]) - needed if level < MAX_LEVEL else int(XP_FOR_LEVEL[MAX_LEVEL])

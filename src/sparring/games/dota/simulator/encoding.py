@@ -1,22 +1,22 @@
-"""A simulated match as the protocol's messages, and the protocol's orders as the simulator's."""
+"""Encodes a simulated match as protocol messages, and decodes the protocol's orders."""
 
 import math
 
 import numpy as np
 
 from sparring.compiling import Record
-from sparring.games.dota.protocol import PICKS_A_TEAM, TEAM_IDS, HeroId, Message, OrderType, UnitType, WorldState
-from sparring.games.dota.simulator import figures
+from sparring.games.dota.protocol import TEAM_IDS, TEAM_SIZE, HeroId, Message, OrderType, UnitType, WorldState
+from sparring.games.dota.simulator import figures as constants
 from sparring.games.dota.simulator.engine import Engine
-from sparring.games.dota.simulator.sight import facing_of
 from sparring.games.dota.simulator.state import NOBODY, handle_of
+from sparring.games.dota.simulator.visibility import facing_of
 from sparring.games.dota.world import (
     IDLE,
+    MAX_LEVEL,
     RAZES,
     SKILL_IDS,
     SKILLS,
     TICKS_PER_S,
-    TOP_LEVEL,
     XP_FOR_LEVEL,
     Kind,
     no_orders,
@@ -31,45 +31,45 @@ _FIRST_SNIPER_SERIAL = 1 << 20
 
 
 def world_state(engine: Engine, slot: int, team: int) -> Message:
-    """What `team` is told. As in the game, that does not include whom the other team's units attack."""
+    """Returns the state that `team` sees. As in the game, it omits the targets of the other team's units."""
     match, heroes = engine.matches[slot], engine.heroes[slot]
     tick, bodies = int(match["tick"]), engine.bodies[slot, : match["bodies"]]
     shots = engine.shots[slot, : match["shots"]]
     state = WorldState(
         team_id=TEAM_IDS[team],
-        game_time=(tick - figures.FIRST_TICK) / TICKS_PER_S,
+        game_time=(tick - constants.FIRST_TICK) / TICKS_PER_S,
         dota_time=tick / TICKS_PER_S,
         game_state=_BEFORE_CREEPS if tick < 0 else _IN_PROGRESS,
     )
-    for player_id in range(2 * PICKS_A_TEAM):
-        side, pick = divmod(player_id, PICKS_A_TEAM)
+    for player_id in range(2 * TEAM_SIZE):
+        side, pick = divmod(player_id, TEAM_SIZE)
         player = state.players.add(player_id=player_id, team_id=TEAM_IDS[side], hero_id=HeroId.SNIPER, is_alive=True)
         if not pick:
             player.hero_id, player.is_alive = HeroId.NEVERMORE, bool(bodies[side]["alive"])
             player.kills, player.deaths = heroes[side]["kills"], heroes[side]["deaths"]
             player.respawn_time = 0 if player.is_alive else (heroes[side]["respawns_at"] - tick) / TICKS_PER_S
-    for place, body in enumerate(bodies):
-        if place == team or (body["alive"] and (body["team"] == team or body["seen"])):
+    for index, body in enumerate(bodies):
+        if index == team or (body["alive"] and (body["team"] == team or body["seen"])):
             unit = _add_unit(state, body, team, tick)
             if body["team"] == team and body["target"] != NOBODY:
                 unit.attack_target_handle = handle_of(bodies[body["target"]]["serial"], team)
-            for serial in shots["serial"][shots["target"] == place].tolist():
+            for serial in shots["serial"][shots["target"] == index].tolist():
                 unit.incoming_tracking_projectiles.add(caster_handle=handle_of(serial, team), is_attack=True)
-            if body["breed"] == figures.HERO:
-                _add_hero(unit, heroes[place], place, tick)
+            if body["unit_type"] == constants.HERO:
+                _add_hero(unit, heroes[index], index, tick)
     _add_snipers(state, team)
     return state
 
 
 def read_orders(actions: Message, player_id: int) -> np.ndarray:
-    """[1] ORDER. The last order that moves, attacks or casts counts, and the last ability named. Others are ignored."""
+    """[1] ORDER. Only the last move, attack or cast counts, and the last ability to train."""
     orders = no_orders(1)
     for action in actions:
-        kind, place = action.actionType, action.moveDirectly.location
+        kind, goal = action.actionType, action.moveDirectly.location
         if action.player != player_id:
             continue
-        if kind == OrderType.MOVE_DIRECTLY and math.isfinite(place.x + place.y):
-            orders["kind"], orders["x"], orders["y"] = Kind.MOVE, place.x, place.y
+        if kind == OrderType.MOVE_DIRECTLY and math.isfinite(goal.x + goal.y):
+            orders["kind"], orders["x"], orders["y"] = Kind.MOVE, goal.x, goal.y
         elif kind == OrderType.ATTACK_TARGET and action.attackTarget.target > 0:
             orders["kind"], orders["target"] = Kind.ATTACK, action.attackTarget.target
             orders["once"] = action.attackTarget.once
@@ -81,14 +81,14 @@ def read_orders(actions: Message, player_id: int) -> np.ndarray:
 
 
 def _add_unit(state: Message, body: Record, viewer: int, tick: int) -> Message:
-    breed, team = int(body["breed"]), int(body["team"])
+    unit_type, team = int(body["unit_type"]), int(body["team"])
     return state.units.add(
         handle=handle_of(body["serial"], viewer),
-        unit_type=_TYPES[breed],
-        name="npc_dota_" + _NAMES[breed].format(_SIDES[team]),
+        unit_type=_TYPES[unit_type],
+        name="npc_dota_" + _NAMES[unit_type].format(_SIDES[team]),
         team_id=TEAM_IDS[team],
         level=body["level"],
-        location={"x": body["x"], "y": body["y"], "z": figures.GROUND},
+        location={"x": body["x"], "y": body["y"], "z": constants.GROUND},
         is_alive=bool(body["alive"]),
         player_id=-1,
         facing=facing_of(body["ahead_x"], body["ahead_y"]),
@@ -96,14 +96,14 @@ def _add_unit(state: Message, body: Record, viewer: int, tick: int) -> Message:
         health_max=int(body["health_max"]),
         anim_activity=body["activity"],
         attack_damage=int(body["damage"]),
-        attack_range=int(figures.BREEDS[breed]["reach"]),
-        is_invulnerable=breed == figures.GUARD or (breed == figures.TOWER and tick < 0),
+        attack_range=int(constants.STATS[unit_type]["reach"]),
+        is_invulnerable=unit_type == constants.TOWER_2 or (unit_type == constants.TOWER and tick < 0),
     )
 
 
 def _add_hero(unit: Message, hero: Record, team: int, tick: int) -> None:
-    unit.player_id, unit.mana, unit.mana_max = team * PICKS_A_TEAM, int(hero["mana"]), int(hero["mana_max"])
-    unit.xp_needed_to_level = XP_FOR_LEVEL[min(unit.level + 1, TOP_LEVEL)] - hero["xp"]
+    unit.player_id, unit.mana, unit.mana_max = team * TEAM_SIZE, int(hero["mana"]), int(hero["mana_max"])
+    unit.xp_needed_to_level = XP_FOR_LEVEL[min(unit.level + 1, MAX_LEVEL)] - hero["xp"]
     unit.ability_points, unit.last_hits, unit.denies = hero["points"], hero["last_hits"], hero["denies"]
     for raze in range(RAZES):
         cooldown_s, level = max(hero["razes_ready_at"][raze] - tick, 0) / TICKS_PER_S, hero["skills"][0]
@@ -114,23 +114,23 @@ def _add_hero(unit: Message, hero: Record, team: int, tick: int) -> None:
             cooldown_remaining=cooldown_s,
             is_activated=True,
             is_in_ability_phase=bool(hero["order"] == Kind.CAST and hero["raze"] == raze),
-            is_fully_castable=bool(level and not cooldown_s and hero["mana"] >= figures.RAZE_MANA),
+            is_fully_castable=bool(level and not cooldown_s and hero["mana"] >= constants.RAZE_MANA),
         )
     for skill in range(1, len(SKILLS)):
         unit.abilities.add(ability_id=SKILL_IDS[skill], slot=RAZES - 1 + skill, level=hero["skills"][skill])
 
 
 def _add_snipers(state: Message, team: int) -> None:
-    """They only fill the seats. No rule knows of them, and the other team never sees them."""
-    x, y = figures.FOUNTAINS[team]
-    for player_id in range(team * PICKS_A_TEAM + 1, (team + 1) * PICKS_A_TEAM):
+    """Adds the idle heroes that fill a team. They take no part in the rules, and the other team never sees them."""
+    x, y = constants.FOUNTAINS[team]
+    for player_id in range(team * TEAM_SIZE + 1, (team + 1) * TEAM_SIZE):
         state.units.add(
             handle=handle_of(_FIRST_SNIPER_SERIAL + player_id, team),
             unit_type=UnitType.HERO,
             name="npc_dota_hero_sniper",
             team_id=TEAM_IDS[team],
             level=1,
-            location={"x": x, "y": y, "z": figures.GROUND},
+            location={"x": x, "y": y, "z": constants.GROUND},
             is_alive=True,
             player_id=player_id,
             health=520,
