@@ -74,10 +74,10 @@ def record(preset, config, settings):
     acting, learning, learned = Counter(), Counter(), []
     recorder, update, league = Recorder(acting), Learner.update, config.league
 
-    def recorded_update(learner, chunk, *rest, **more):
+    def recorded_update(learner, trajectories, *rest, **more):
         recorder.calls = learning if learned else Counter()  # the first update has a pass of its own
-        learned.append(chunk.steps)
-        stats = update(learner, chunk, *rest, **more)
+        learned.append(trajectories.steps)
+        stats = update(learner, trajectories, *rest, **more)
         recorder.calls = acting
         return stats
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.measuring import score_text, sparring
 from sparring.core.scores import score_interval
-from sparring.evaluation.seating import choose_game, seated
+from sparring.evaluation.seating import choose_game, open_runner
 from sparring.players.loading import load_player
 from sparring.rollout.series import play_series
 
@@ -21,16 +21,20 @@ from sparring.rollout.series import play_series
 def report(label, first, second, matches):
     """`matches` on each side."""
     players = [load_player(str(player)) for player in (first, second)]
-    with seated(players, choose_game(players, "dota", None), 2 * matches, 0, None, False) as (runner, entrants, mode):
-        scores = play_series(runner, *entrants, mode, 2 * matches).scores
-        tally = runner.scorekeeper.take_tally()
+    with open_runner(players, choose_game(players, "dota", None), 2 * matches, 0, None, False) as (
+        runner,
+        seated_players,
+        mode,
+    ):
+        scores = play_series(runner, *seated_players, mode, 2 * matches).scores
+        counters = runner.episode_stats.take_counters()
     for side, own in (("Radiant", scores[0::2]), ("Dire", scores[1::2])):
         counts = {name: int(np.sum(own == score)) for name, score in (("wins", 1), ("draws", 0.5), ("losses", 0))}
         low, high = score_interval(own.mean(), matches)
         text = score_text(counts | {"score": own.mean(), "low": low, "high": high})
         print(f"{label} against {second} as {side}: {text}", flush=True)
     if second == "scripted":  # stats are of the seats that the game does not play itself
-        stats = (f"{name} {total / tally.stat_counts[name]:.2f}" for name, total in tally.stat_sums.items())
+        stats = (f"{name} {total / counters.stat_counts[name]:.2f}" for name, total in counters.stat_sums.items())
         print(f"  a match: {', '.join(stats)}", flush=True)
 
 

@@ -14,12 +14,12 @@ import psutil
 
 from sparring.config.loading import game_source, resolve_config
 from sparring.config.settings import RemoteSettings
-from sparring.transport.experience_queue import Inbox
+from sparring.transport.experience_queue import ExperienceQueue
 from sparring.transport.remote.connection import Connection
 from sparring.transport.remote.intake import HEADER, EntryHeader, Intake
-from sparring.transport.remote.layout import PROTOCOL, compress_message
+from sparring.transport.remote.protocol import PROTOCOL, compress_message
 from sparring.transport.wire import ReportRules, encode_report
-from sparring.workers.allocator import keep_freed_memory
+from sparring.workers.process_setup import keep_freed_memory
 from tests.driving import new_actor, new_agent, play
 from tests.servers import RedisServer
 
@@ -30,7 +30,7 @@ LEARNER = "latest/default"
 def measure(server, config, spec, packed, steps):
     connection = Connection(server.url())
     rules = ReportRules("s", spec, {LEARNER: spec.views["default"]}, 0, config.acting.segment_steps)
-    queue = Inbox(rules, {LEARNER: 0}, config.ppo.batch_steps, config.ppo.max_lag)
+    queue = ExperienceQueue(rules, {LEARNER: 0}, config.ppo.batch_steps, config.ppo.max_lag)
     intake = Intake(connection, queue, RemoteSettings(stream_cap=ENTRIES))
     redis = psutil.Process(server.process.pid)
     redis_began = sum(redis.cpu_times()[:2])
@@ -54,7 +54,7 @@ def main():
     actor = new_actor(config, spec, new_agent(config, spec), slots=48)
     play(actor, 130)  # past the kickoff, where all matches look alike
     report = play(actor, 64)
-    data, steps = encode_report(report), report.chunks[LEARNER].steps
+    data, steps = encode_report(report), report.batches[LEARNER].steps
     weights = sum(4 * tensor.numel() for tensor in new_agent(config, spec).policies["default"].acting_state().values())
     print(f"a report has {steps:,} steps; the weights that a worker needs are {weights / 1e6:.2f} MB")
     with tempfile.TemporaryDirectory() as folder, RedisServer(Path(folder)) as server:

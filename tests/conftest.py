@@ -12,7 +12,7 @@ import torch
 from hypothesis import settings
 
 from sparring.cli.main import main
-from sparring.training.final_rating import _LEAST_DECISIONS
+from sparring.training.final_rating import _MIN_DECISIONS
 from tests.browser import browser, page  # noqa: F401
 from tests.disks import Mounts
 from tests.driving import DOORS, ROOT, start_cli, train_inline
@@ -51,13 +51,13 @@ def no_fingerprints():
 def short_final_rating():
     """It would take longer than most runs here. The fixture `full_final_rating` puts it back."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sparring.training.final_rating._LEAST_DECISIONS", 500)
+        patch.setattr("sparring.training.final_rating._MIN_DECISIONS", 500)
         yield
 
 
 @pytest.fixture
 def full_final_rating(monkeypatch):
-    monkeypatch.setattr("sparring.training.final_rating._LEAST_DECISIONS", _LEAST_DECISIONS)
+    monkeypatch.setattr("sparring.training.final_rating._MIN_DECISIONS", _MIN_DECISIONS)
 
 
 @pytest.fixture(scope="session")

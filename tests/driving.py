@@ -14,14 +14,14 @@ import psutil
 import torch
 
 import sparring
-from sparring.algorithms.batch import Batch
+from sparring.algorithms.batch import TensorBatch
 from sparring.algorithms.learner import LearnerSetup
 from sparring.algorithms.settings import AlgorithmSettings
 from sparring.algorithms.teamwork import trajectory_view
 from sparring.config.loading import apply_overrides, resolve_config
-from sparring.core.trajectories import Chunk
+from sparring.core.trajectories import TrajectoryBatch
 from sparring.games.registry import make_game
-from sparring.league.plan import Plan, Pool
+from sparring.league.plan import OpponentPool, Plan
 from sparring.models.agent import Agent
 from sparring.models.policy import as_arrays
 from sparring.rollout.actor import Actor
@@ -59,14 +59,14 @@ def new_learner(policy, settings=None, spec=None, **more):
     return algorithm.learner_class(LearnerSetup(policy, settings, view, **more))
 
 
-def loss_of(learner, chunk, coefficients):
+def loss_of(learner, trajectories, coefficients):
     """With advantages left unscaled."""
     with mock.patch.object(type(learner), "advantage_scale", (0, 1)):
-        return learner.loss(Batch.of(chunk, learner.device), coefficients)
+        return learner.loss(TensorBatch.of(trajectories, learner.device), coefficients)
 
 
 def plan_of(spec, opponents=None, **more):
-    pools = {"pool": Pool(share=1, trainee="latest", opponents=opponents or {"latest": 1})}
+    pools = {"pool": OpponentPool(share=1, trainee="latest", opponents=opponents or {"latest": 1})}
     whole = {
         "pools": pools,
         "contests": (),
@@ -95,20 +95,20 @@ def play(actor, polls):
     return actor.report()
 
 
-def played_chunk(game, settings=None, *, polls=40, sharpness=100):
+def played_trajectories(game, settings=None, *, polls=40, sharpness=100):
     config, spec = configure(game, settings)
     agent = new_agent(config, spec, sharpness=sharpness)
-    return config, agent, play(new_actor(config, spec, agent), polls).chunks["latest/default"]
+    return config, agent, play(new_actor(config, spec, agent), polls).batches["latest/default"]
 
 
-def hand_chunk(segments):
+def hand_trajectories(segments):
     """Each segment is (observations, rewards, the observation that follows or None), with one number a step."""
 
     def column(values):
         return np.array(values, np.float32).reshape(-1, 1)
 
     rewards = np.array([reward for _, rewards, _ in segments for reward in rewards], np.float32)
-    return Chunk(
+    return TrajectoryBatch(
         lengths=np.array([len(rewards) for _, rewards, _ in segments], np.int32),
         continues=np.array([after is not None for *_, after in segments]),
         memory=np.zeros((len(segments), 0), np.float32),
@@ -121,7 +121,7 @@ def hand_chunk(segments):
         log_probs=np.zeros(len(rewards), np.float32),
         rewards=rewards,
         versions=np.zeros(len(rewards), np.int32),
-        shown=np.zeros(len(rewards), bool),
+        demonstrated=np.zeros(len(rewards), bool),
     )
 
 

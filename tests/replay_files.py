@@ -1,10 +1,10 @@
 """Replay files made and listed by hand."""
 
-from sparring.replays.file import SUFFIX, Reel, read_header
+from sparring.replays.file import SUFFIX, ReplayWriter, read_header
 
 
 def write_replay(path, header, frames):
-    writer = Reel(header)
+    writer = ReplayWriter(header)
     for frame in frames:
         writer.add(frame)
         if writer.is_full:

@@ -9,7 +9,7 @@ from sparring.league.plan import Plan
 from sparring.players.loading import load_player
 from sparring.transport.remote.access import Contributors
 from sparring.transport.remote.connection import Connection
-from sparring.transport.remote.layout import PROTOCOL, RunDescription
+from sparring.transport.remote.protocol import PROTOCOL, RunDescription
 from sparring.transport.wire import ReportRules, decode_report, parse
 from sparring.workers.worker import accept
 from tests.driving import DOORS, ROOT
@@ -42,7 +42,7 @@ def test_messages_of_protocol_3_are_understood_for_as_long_as_that_is_the_protoc
     _, spec = accept(parse(messages["run"], RunDescription), (DOORS,))
     assert parse(messages["plan"], Plan).pools["pool"].opponents == {"latest": 1}
     report = decode_report(messages["report"], ReportRules("s", spec, {"latest/default": spec.views["default"]}, 0, 32))
-    assert report.chunks["latest/default"].observations["observation"].sum(1).tolist() == [401] * 4
+    assert report.batches["latest/default"].observations["observation"].sum(1).tolist() == [401] * 4
     assert [(result.first, result.score) for result in report.results] == [("v1", 0.5)]
 
 

@@ -10,14 +10,14 @@ import numba
 from numba.extending import register_jitable
 
 Record = Any  # one entry of a structured array
-DICE_SIDES = 2**31 - 1
+RNG_MODULUS = 2**31 - 1
 
 # A rule is plain Python, and is compiled into the kernels that call it. None allocates, so none counts references.
 rule = register_jitable(_nrt=False)
 
 
 def compiler(home: str, *modules: ModuleType, nogil: bool = False) -> Callable[[Callable[..., Any]], Any]:
-    """A decorator for the kernels of the file `home`, whose rules and figures come from its folder and `modules`.
+    """A decorator for the kernels of the file `home`, whose rules and constants come from its folder and `modules`.
 
     Numba's cache notices a change to a kernel's own file alone, so the cache's name is made to depend on them all.
     """
@@ -36,6 +36,6 @@ def compiler(home: str, *modules: ModuleType, nogil: bool = False) -> Callable[[
 
 @rule
 def roll(match: Record) -> float:
-    """From 0 to 1, by Park and Miller's generator. Each match has its own `dice`, so it repeats beside any others."""
-    match.dice = match.dice * 48271 % DICE_SIDES
-    return match.dice / DICE_SIDES
+    """From 0 to 1, by Park and Miller's generator. Each match has its own `rng_state`, so it repeats in any batch."""
+    match.rng_state = match.rng_state * 48271 % RNG_MODULUS
+    return match.rng_state / RNG_MODULUS

@@ -7,11 +7,11 @@ import pytest
 import torch
 
 import sparring
-from sparring.algorithms.batch import Batch
+from sparring.algorithms.batch import TensorBatch
 from sparring.algorithms.learner import Coefficients
 from sparring.core.errors import SparringError
-from sparring.models import precision as arithmetic
-from sparring.models.precision import FLOAT32, Arithmetic
+from sparring.models import precision
+from sparring.models.precision import FLOAT32, Precision
 from tests.driving import (
     DOORS,
     SMALL,
@@ -22,7 +22,7 @@ from tests.driving import (
     new_agent,
     new_learner,
     play,
-    played_chunk,
+    played_trajectories,
     train_inline,
 )
 
@@ -36,14 +36,14 @@ DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
 
 @pytest.fixture(scope="module")
 def played():
-    return played_chunk(EVERYTHING, MEMORY, polls=20, sharpness=10)
+    return played_trajectories(EVERYTHING, MEMORY, polls=20, sharpness=10)
 
 
 def gradient(played, device, how):
-    config, agent, chunk = played
+    config, agent, trajectories = played
     policy, device = copy.deepcopy(agent.policies["default"]), torch.device(device)
-    learner = new_learner(policy, config, device=device, arithmetic=how, reference=policy)
-    loss_of(learner, chunk, COEFFICIENTS)[0].backward()
+    learner = new_learner(policy, config, device=device, precision=how, reference=policy)
+    loss_of(learner, trajectories, COEFFICIENTS)[0].backward()
     return torch.cat([parameter.grad.flatten() for parameter in policy.parameters()])
 
 
@@ -58,19 +58,19 @@ def test_the_loss_keeps_to_its_device(played):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_bfloat16_gives_nearly_the_gradient_of_float32(played, device):
-    ours = gradient(played, device, Arithmetic(bfloat16=True))
+    ours = gradient(played, device, Precision(bfloat16=True))
     assert ours.dtype == torch.float32
     assert 1e-4 < distance(ours, gradient(played, "cpu", FLOAT32)) < 0.15
 
 
 def test_an_agent_learns_in_bfloat16(tmp_path, monkeypatch):
-    monkeypatch.setattr(arithmetic, "has_bfloat16", lambda device: True)  # torch emulates it where it must
+    monkeypatch.setattr(precision, "has_bfloat16", lambda device: True)  # torch emulates it where it must
     run = train_inline(DOORS, tmp_path, 5000, {"precision": "bfloat16"})
     assert sparring.match(run, "random", matches=500).low > 0.75
 
 
 def test_a_device_without_bfloat16_says_so_and_keeps_float32(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(arithmetic, "has_bfloat16", lambda device: False)
+    monkeypatch.setattr(precision, "has_bfloat16", lambda device: False)
     runs = [train_inline(DOORS, tmp_path / name, 500, {"precision": name}) for name in ("float32", "bfloat16")]
     assert caplog.text.count("has no bfloat16") == 1
     assert len({metrics_of(run)[-1]["learner/value_loss"] for run in runs}) == 1
@@ -80,10 +80,10 @@ def test_a_device_without_bfloat16_says_so_and_keeps_float32(tmp_path, monkeypat
 def test_compiling_keeps_the_gradient(device, monkeypatch):
     graphs = []
     if device == "cpu":  # building C++ would take a minute, so the traced graph is run as it is
-        traced = torch.compile(arithmetic.Trunk.forward, dynamic=True, backend=lambda g, _: graphs.append(g) or g)
-        monkeypatch.setattr(arithmetic, "_compiled", lambda: traced)
-    played = played_chunk(DOORS)
-    assert distance(gradient(played, device, Arithmetic(compiled=True)), gradient(played, "cpu", FLOAT32)) < 1e-3
+        traced = torch.compile(precision.Trunk.forward, dynamic=True, backend=lambda g, _: graphs.append(g) or g)
+        monkeypatch.setattr(precision, "_compiled", lambda: traced)
+    played = played_trajectories(DOORS)
+    assert distance(gradient(played, device, Precision(compiled=True)), gradient(played, "cpu", FLOAT32)) < 1e-3
     assert graphs or device != "cpu"
 
 
@@ -91,18 +91,18 @@ def test_a_missing_compiler_is_named(monkeypatch):
     def backend(graph, inputs):
         raise RuntimeError("no C++ compiler")
 
-    monkeypatch.setattr(arithmetic, "_compiled", lambda: torch.compile(arithmetic.Trunk.forward, backend=backend))
+    monkeypatch.setattr(precision, "_compiled", lambda: torch.compile(precision.Trunk.forward, backend=backend))
     with pytest.raises(SparringError, match=r"no C\+\+ compiler.*set compile=false"):
-        gradient(played_chunk(DOORS), "cpu", Arithmetic(compiled=True))
+        gradient(played_trajectories(DOORS), "cpu", Precision(compiled=True))
 
 
 @needs_gpu
 def test_a_gpu_makes_the_update_that_the_cpu_does(played):
-    config, agent, chunk = played
+    config, agent, trajectories = played
     learners = [
         new_learner(copy.deepcopy(agent.policies["default"]), config, device=torch.device(d)) for d in ("cpu", "cuda")
     ]
-    on_cpu, on_gpu = (learner.update(chunk, COEFFICIENTS, 0) for learner in learners)
+    on_cpu, on_gpu = (learner.update(trajectories, COEFFICIENTS, 0) for learner in learners)
     assert (on_gpu["entropy"], on_gpu["value_loss"]) == pytest.approx(
         (on_cpu["entropy"], on_cpu["value_loss"]), rel=0.05
     )
@@ -112,7 +112,7 @@ def test_steps_played_with_acting_gpu_have_the_log_probabilities_of_the_cpu():
     """Without a GPU the actor keeps to its CPU, as a volunteer's may have to."""
     config, spec = configure(EVERYTHING, MEMORY | {"acting.gpu": True})
     agent = new_agent(config, spec, sharpness=10)
-    batch = Batch.of(play(new_actor(config, spec, agent), 20).chunks["latest/default"], CPU)
+    batch = TensorBatch.of(play(new_actor(config, spec, agent), 20).batches["latest/default"], CPU)
     distribution = agent.policies["default"].distribution(batch.observations, batch.masks, batch.layout)
     assert torch.allclose(distribution.log_prob(batch.actions), batch.log_probs, atol=5e-3)
 

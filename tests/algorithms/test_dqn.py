@@ -10,7 +10,7 @@ from sparring.algorithms.dqn import ActionValues, double_q_targets, dqn_loss
 from sparring.algorithms.replay_buffer import ReplayBuffer, n_step_returns
 from sparring.models.architecture import PolicySettings
 from sparring.models.policy import Policy
-from tests.driving import DOORS, hand_chunk, metrics_of, train_inline
+from tests.driving import DOORS, hand_trajectories, metrics_of, train_inline
 
 DQN = {"algorithm": "dqn", "dqn.minibatch_steps": 128, "dqn.target_every": 20, "ppo.learning_rate": 0.003}
 SEGMENTS = st.lists(
@@ -48,7 +48,7 @@ def test_the_loss_is_hubers_times_the_weight(target, loss):
 
 def test_returns_stop_at_an_ending_and_run_up_to_a_cut():
     returns, spans, discounts = n_step_returns(
-        hand_chunk([([0] * 3, [1, 2, 4], None), ([0] * 3, [8, 16, 32], 0)]), 2, 0.5
+        hand_trajectories([([0] * 3, [1, 2, 4], None), ([0] * 3, [8, 16, 32], 0)]), 2, 0.5
     )
     assert returns.tolist() == [2, 4, 4, 16, 32, 32]
     assert spans.tolist() == [2, 2, 1, 2, 2, 1]
@@ -56,9 +56,9 @@ def test_returns_stop_at_an_ending_and_run_up_to_a_cut():
 
 
 @given(st.lists(SEGMENTS, min_size=1, max_size=4), st.integers(1, 4), st.integers(4, 40))
-def test_every_drawn_transition_is_one_that_a_plain_loop_finds(chunks, n_steps, capacity):
+def test_every_drawn_transition_is_one_that_a_plain_loop_finds(batches, n_steps, capacity):
     memory, expected, serial = ReplayBuffer(capacity, n_steps, 0.5, 0.6), {}, 0
-    for segments in chunks:
+    for segments in batches:
         written = []
         for rewards, continues in segments:
             written.append(
@@ -69,7 +69,7 @@ def test_every_drawn_transition_is_one_that_a_plain_loop_finds(chunks, n_steps, 
                 sequel = serial + time + len(span) if time + len(span) < len(rewards) + continues else None
                 expected[serial + time] = (sum(r / 2**k for k, r in enumerate(span)), sequel, 0.5 ** len(span))
             serial += len(rewards) + continues
-        memory.add(hand_chunk(written))
+        memory.add(hand_trajectories(written))
     places, _ = memory.sample(2000, 1, np.random.default_rng(0))
     drawn = memory.transitions(places)
     steps, sequels = drawn.observations["x"].reshape(2, -1).tolist()
@@ -81,7 +81,7 @@ def test_every_drawn_transition_is_one_that_a_plain_loop_finds(chunks, n_steps, 
 
 def test_steps_are_drawn_by_their_error_and_weighted_against_it():
     memory = ReplayBuffer(10, 1, 0.9, priority=0.5)
-    memory.add(hand_chunk([([0, 1], [0, 0], None)]))
+    memory.add(hand_trajectories([([0, 1], [0, 0], None)]))
     memory.prioritise(np.array([0, 1]), np.array([1.0, -9]))
     places, weights = memory.sample(20_000, 1, np.random.default_rng(0))
     assert places.mean() == pytest.approx(0.75, abs=0.01)  # 3 / (1 + 3)

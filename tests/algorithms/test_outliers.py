@@ -3,7 +3,7 @@ import torch
 
 from sparring.algorithms.outliers import clip_outliers
 from sparring.models.normaliser import Normaliser
-from tests.driving import hand_chunk, metrics_of, train_inline
+from tests.driving import hand_trajectories, metrics_of, train_inline
 from tests.toys import Mishap
 
 
@@ -27,13 +27,15 @@ def test_one_absurd_number_does_not_stop_learning(tmp_path, caplog, what, size, 
 
 
 def test_a_large_reward_that_recurs_soon_counts_whole():
-    sizes, chunk = {}, hand_chunk([([0] * 100, [0.5] * 99 + [1e5], None)])
-    assert [clip_outliers(chunk, sizes).rewards[-2:].tolist() for _ in range(6)] == [[0.5, 15]] * 5 + [[0.5, 1e5]]
+    sizes, trajectories = {}, hand_trajectories([([0] * 100, [0.5] * 99 + [1e5], None)])
+    assert [clip_outliers(trajectories, sizes).rewards[-2:].tolist() for _ in range(6)] == [[0.5, 15]] * 5 + [
+        [0.5, 1e5]
+    ]
 
 
 def test_rewards_that_are_all_large_or_all_rare_are_left_alone():
     for rewards in ([1e7] * 100, [0] * 99 + [100]):
-        assert clip_outliers(hand_chunk([([0] * 100, rewards, None)]), {}).rewards.tolist() == rewards
+        assert clip_outliers(hand_trajectories([([0] * 100, rewards, None)]), {}).rewards.tolist() == rewards
 
 
 def test_an_absurd_input_in_the_first_batch_does_not_flatten_the_others():

@@ -7,13 +7,13 @@ import pytest
 import torch
 
 from sparring import Categorical, Vector, View
-from sparring.algorithms.batch import Batch
+from sparring.algorithms.batch import TensorBatch
 from sparring.algorithms.learner import Coefficients
 from sparring.algorithms.ppo import clipped_policy_loss
 from sparring.core.errors import DivergedError
 from sparring.models.architecture import PolicySettings
 from sparring.models.policy import Policy
-from tests.driving import give_weights, hand_chunk, loss_of, new_actor, new_learner, play, played_chunk
+from tests.driving import give_weights, hand_trajectories, loss_of, new_actor, new_learner, play, played_trajectories
 
 CPU = torch.device("cpu")
 COEFFICIENTS = Coefficients(learning_rate=1e-3, entropy=0.01, reference_kl=0)
@@ -29,9 +29,9 @@ def mirror_policy(choices=1):
     return policy
 
 
-def sums_of(policy, chunk, reference=None):
+def sums_of(policy, trajectories, reference=None):
     learner = new_learner(policy, {"gamma": 0.9, "gae_lambda": 1}, reference=reference)
-    return loss_of(learner, chunk, COEFFICIENTS)[1]
+    return loss_of(learner, trajectories, COEFFICIENTS)[1]
 
 
 def flat_weights(policy):
@@ -46,20 +46,20 @@ def test_clipping_limits_gains_and_only_huge_losses():
 @pytest.mark.parametrize(("next_value", "target"), [(10, 10), (None, 1)])
 def test_truncation_bootstraps_from_the_last_observation_and_termination_from_nothing(next_value, target):
     # 1 + 0.9 * 10, or 1. The next match's first observation, worth 100, has a target of 0 and must not leak in.
-    chunk = hand_chunk([([3], [1], next_value), ([100], [0], None)])
-    assert sums_of(mirror_policy(), chunk)["target"] == pytest.approx(target)
+    trajectories = hand_trajectories([([3], [1], next_value), ([100], [0], None)])
+    assert sums_of(mirror_policy(), trajectories)["target"] == pytest.approx(target)
 
 
 def test_segments_of_unequal_length_do_not_mix():
-    chunk = hand_chunk([([0, 0, 0], [0, 0, 1], None), ([0], [2], 10), ([0, 0], [0, 0], 100)])
-    sums = sums_of(mirror_policy(), chunk)
+    trajectories = hand_trajectories([([0, 0, 0], [0, 0, 1], None), ([0], [2], 10), ([0, 0], [0, 0], 100)])
+    sums = sums_of(mirror_policy(), trajectories)
     targets = np.array([0.81, 0.9, 1, 11, 81, 90])
     assert [sums[name] for name in ("target", "target_squared")] == pytest.approx([targets.sum(), (targets**2).sum()])
 
 
 def test_the_loss_uses_the_mask_that_play_used():
     played = {"masks": {"a": np.array([[True, True, False, False]])}, "log_probs": np.float32([-0.693147])}
-    sums = sums_of(mirror_policy(4), replace(hand_chunk([([0], [1], None)]), **played))
+    sums = sums_of(mirror_policy(4), replace(hand_trajectories([([0], [1], None)]), **played))
     assert sums["policy_loss"] == pytest.approx(-1)  # a ratio of 1, not 0.5, times an advantage of 1
     assert sums["entropy"] == pytest.approx(0.693147)
 
@@ -67,16 +67,16 @@ def test_the_loss_uses_the_mask_that_play_used():
 def test_the_reference_term_is_the_kl_divergence_from_it():
     reference = mirror_policy(2)
     reference.heads.output.bias.data = torch.tensor([0.9, 0.1]).log()
-    chunk = replace(hand_chunk([([0], [0], None)]), masks={"a": np.ones((1, 2), bool)})
+    trajectories = replace(hand_trajectories([([0], [0], None)]), masks={"a": np.ones((1, 2), bool)})
     expected = 0.5 * math.log(0.5 / 0.9) + 0.5 * math.log(0.5 / 0.1)
-    assert sums_of(mirror_policy(2), chunk, reference=reference)["reference_kl"] == pytest.approx(expected)
+    assert sums_of(mirror_policy(2), trajectories, reference=reference)["reference_kl"] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("memory", [0, 16])
 @pytest.mark.parametrize("separate_critic", [True, False])
 def test_without_lag_the_learner_has_the_actors_log_probabilities(memory, separate_critic):
     settings = {"policy.memory": memory, "policy.separate_critic": separate_critic, "acting.segment_steps": 4}
-    config, agent, first = played_chunk(EVERYTHING, settings)
+    config, agent, first = played_trajectories(EVERYTHING, settings)
     policy = agent.policies["default"]
     new_learner(policy, config).update(first, COEFFICIENTS, 0)  # moves the normaliser too
     actor = new_actor(config, agent.spec, agent)
@@ -85,53 +85,55 @@ def test_without_lag_the_learner_has_the_actors_log_probabilities(memory, separa
         give_weights(actor, agent, version)
         for _ in range(3):
             actor.step()
-    chunk = actor.report().chunks["latest/default"]
-    assert 0 < chunk.continues.sum() < chunk.segments
+    trajectories = actor.report().batches["latest/default"]
+    assert 0 < trajectories.continues.sum() < trajectories.segments
     if memory:
-        assert 0 < chunk.memory.any(axis=1).sum() < chunk.segments  # some begin in mid-match, and some after an ending
-    batch = Batch.of(chunk, CPU)
+        assert (
+            0 < trajectories.memory.any(axis=1).sum() < trajectories.segments
+        )  # some begin in mid-match, and some after an ending
+    batch = TensorBatch.of(trajectories, CPU)
     log_probs = policy.evaluate(batch.observations, batch.masks, batch.layout)[0].log_prob(batch.actions)
-    assert chunk.log_probs.std() > 0.3
-    np.testing.assert_allclose(log_probs.detach(), chunk.log_probs, atol=1e-5, rtol=1e-5)
+    assert trajectories.log_probs.std() > 0.3
+    np.testing.assert_allclose(log_probs.detach(), trajectories.log_probs, atol=1e-5, rtol=1e-5)
 
 
 def test_an_update_is_the_same_in_one_pass_or_many():
-    _, agent, chunk = played_chunk(EVERYTHING, {"policy.memory": 8})
+    _, agent, trajectories = played_trajectories(EVERYTHING, {"policy.memory": 8})
     before, after = flat_weights(agent.policies["default"]), []
     for pass_steps in (10_000, 7):
         policy = copy.deepcopy(agent.policies["default"])
         learner = new_learner(policy, {"pass_steps": pass_steps, "epochs": 1})
-        learner.update(chunk, COEFFICIENTS, 0)
+        learner.update(trajectories, COEFFICIENTS, 0)
         after.append(flat_weights(policy))
     assert (after[0] - before).abs().median() > 1e-4
     torch.testing.assert_close(*after, atol=1e-4, rtol=1e-4)
 
 
 def test_a_restored_learner_goes_on_exactly_as_the_first_would():
-    config, agent, chunk = played_chunk(EVERYTHING)
+    config, agent, trajectories = played_trajectories(EVERYTHING)
     first = new_learner(agent.policies["default"], config)
-    first.update(chunk, COEFFICIENTS, 0)
+    first.update(trajectories, COEFFICIENTS, 0)
     second = new_learner(copy.deepcopy(first.policy), config)
     second.restore(first.state())
     for learner in (first, second):
-        learner.update(chunk, COEFFICIENTS, 1)
+        learner.update(trajectories, COEFFICIENTS, 1)
     assert second.version == 2
     assert torch.equal(flat_weights(first.policy), flat_weights(second.policy))
 
 
 def test_each_head_reports_its_part_of_the_entropy():
-    config, agent, chunk = played_chunk(EVERYTHING, {"ppo.epochs": 1}, sharpness=0)
-    figures = new_learner(agent.policies["default"], config).update(chunk, Coefficients(0, 0, 0), 0)
-    assert figures["entropy_of/spell"] == pytest.approx(math.log(2) * (chunk.actions["kind"] == 2).mean())
-    assert figures["entropy_of/kind"] == pytest.approx(np.log(chunk.masks["kind"].sum(1)).mean())
+    config, agent, trajectories = played_trajectories(EVERYTHING, {"ppo.epochs": 1}, sharpness=0)
+    metrics = new_learner(agent.policies["default"], config).update(trajectories, Coefficients(0, 0, 0), 0)
+    assert metrics["entropy_of/spell"] == pytest.approx(math.log(2) * (trajectories.actions["kind"] == 2).mean())
+    assert metrics["entropy_of/kind"] == pytest.approx(np.log(trajectories.masks["kind"].sum(1)).mean())
 
 
 def test_a_wild_shown_action_does_not_stop_training():
-    config, agent, chunk = played_chunk(EVERYTHING)
-    wild = chunk.actions | {"power": np.full_like(chunk.actions["power"], 1e12)}
-    chunk = replace(chunk, actions=wild, shown=np.ones(chunk.steps, bool))
+    config, agent, trajectories = played_trajectories(EVERYTHING)
+    wild = trajectories.actions | {"power": np.full_like(trajectories.actions["power"], 1e12)}
+    trajectories = replace(trajectories, actions=wild, demonstrated=np.ones(trajectories.steps, bool))
     assert (
-        new_learner(agent.policies["default"], config).update(chunk, replace(COEFFICIENTS, imitation=1), 0)[
+        new_learner(agent.policies["default"], config).update(trajectories, replace(COEFFICIENTS, imitation=1), 0)[
             "imitation_loss"
         ]
         < 100
@@ -141,7 +143,7 @@ def test_a_wild_shown_action_does_not_stop_training():
 def test_a_long_gradient_is_cut_to_length():
     policy = mirror_policy()
     learner = new_learner(policy, {"epochs": 1, "minibatches": 1, "max_grad_norm": 0.001})
-    stats = learner.update(hand_chunk([([5], [1], None), ([9], [3], None)]), COEFFICIENTS, 0)
+    stats = learner.update(hand_trajectories([([5], [1], None), ([9], [3], None)]), COEFFICIENTS, 0)
     assert stats["grad_norm"] > 1
     assert torch.cat([parameter.grad.flatten() for parameter in policy.parameters()]).norm() == pytest.approx(0.001)
 
@@ -149,8 +151,8 @@ def test_a_long_gradient_is_cut_to_length():
 def test_a_value_that_is_not_finite_stops_the_update_before_the_weights_move():
     policy = mirror_policy()
     learner = new_learner(policy, {"minibatches": 1})
-    learner.update(hand_chunk([([1], [1], None), ([2], [0], None)]), COEFFICIENTS, 0)
+    learner.update(hand_trajectories([([1], [1], None), ([2], [0], None)]), COEFFICIENTS, 0)
     before = flat_weights(policy)
     with pytest.raises(DivergedError, match="update 2"):
-        learner.update(hand_chunk([([1], [math.inf], None)]), COEFFICIENTS, 0)
+        learner.update(hand_trajectories([([1], [math.inf], None)]), COEFFICIENTS, 0)
     assert torch.equal(flat_weights(policy), before)

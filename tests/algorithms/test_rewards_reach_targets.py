@@ -9,12 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sparring import Categorical, Status, Step, Vector, simple_spec
-from sparring.algorithms.batch import Batch
+from sparring.algorithms.batch import TensorBatch
 from sparring.algorithms.coma import td_lambda_targets
 from sparring.algorithms.replay_buffer import ReplayBuffer
 from sparring.algorithms.teamwork import trajectory_view
-from sparring.core.trajectories import Chunk
-from sparring.transport.experience_queue import Inbox
+from sparring.core.trajectories import TrajectoryBatch
+from sparring.transport.experience_queue import ExperienceQueue
 from sparring.transport.wire import ReportRules, encode_report
 from tests.driving import DOORS, configure, give_weights, new_actor, new_agent, new_learner
 
@@ -82,25 +82,25 @@ def reference_targets(matches, as_team):
     return targets
 
 
-def learned_targets(chunk, config, policy):
+def learned_targets(trajectories, config, policy):
     if config.algorithm == "dqn":
         buffer = ReplayBuffer(10_000, 1, GAMMA, 0)
-        buffer.add(chunk)
+        buffer.add(trajectories)
         drawn = buffer.transitions(np.unique(buffer.sample(20_000, 0, np.random.default_rng(0))[0]))
         seen, next_values = drawn.observations["x"].reshape(2, -1)
         return zip(seen.tolist(), (drawn.returns + drawn.discounts * next_values).tolist(), strict=True)
-    batch = Batch.of(chunk, torch.device("cpu"))
+    batch = TensorBatch.of(trajectories, torch.device("cpu"))
     values = batch.observations["x"][:, 0]
     if config.algorithm == "coma":
         targets = td_lambda_targets(
-            batch, values[: chunk.steps], values, torch.ones(chunk.steps), gamma=GAMMA, gae_lambda=0
+            batch, values[: trajectories.steps], values, torch.ones(trajectories.steps), gamma=GAMMA, gae_lambda=0
         )
     else:
         learner = new_learner(policy, config, SPEC)
         distribution = learner.evaluate(batch)[0]
         with mock.patch.object(learner, "evaluate", lambda _: (distribution, values)):
             targets = learner.step_losses(batch).targets
-    return zip(values[: chunk.steps].tolist(), targets.tolist(), strict=True)
+    return zip(values[: trajectories.steps].tolist(), targets.tolist(), strict=True)
 
 
 @pytest.mark.parametrize("algorithm", ["ppo", "mappo", "coma", "dqn"])
@@ -116,15 +116,18 @@ def test_every_reward_reaches_one_target_whatever_the_learners_speed(algorithm, 
         {LEARNER: trajectory_view(SPEC, SPEC.views["default"], config.chosen_algorithm)},
     )
     actor = new_actor(config, SPEC, agent, slots=1, game=Replayed(matches))
-    inbox, version = Inbox(ReportRules("s", SPEC, views, 0, segment_steps), {LEARNER: 0}, 1, config.max_lag), 0
+    queue, version = (
+        ExperienceQueue(ReportRules("s", SPEC, views, 0, segment_steps), {LEARNER: 0}, 1, config.max_lag),
+        0,
+    )
     for _ in range(sum(map(len, matches))):
         actor.step()
-        inbox.deliver("local", encode_report(actor.report()))
+        queue.deliver("local", encode_report(actor.report()))
         if updates := rng.poisson(speed):
-            inbox.advance(LEARNER, version := version + int(updates))
+            queue.set_version(LEARNER, version := version + int(updates))
             give_weights(actor, agent, version)
-    batches = [batch for _, batch in iter(lambda: inbox.take_batch(0), None)]
-    found = sorted(learned_targets(Chunk.join(batches), config, agent.policies["default"])) if batches else []
+    batches = [batch for _, batch in iter(lambda: queue.take_batch(0), None)]
+    found = sorted(learned_targets(TrajectoryBatch.join(batches), config, agent.policies["default"])) if batches else []
     expected = sorted(reference_targets(matches, as_team=algorithm in ("mappo", "coma")).items())
     np.testing.assert_allclose(found, expected, atol=1e-3)
-    assert inbox.take_delivery().stale_steps == 0
+    assert queue.take_summary().stale_steps == 0

@@ -46,8 +46,8 @@ def started(rows, algorithm, spec=SPEC, settings=None):
     return new_actor(config, spec, agent, slots=1, game=game), game, agent
 
 
-def by_sight(chunk, values):
-    return dict(zip(chunk.observations["x"].ravel().tolist(), values.tolist(), strict=True))
+def by_sight(trajectories, values):
+    return dict(zip(trajectories.observations["x"].ravel().tolist(), values.tolist(), strict=True))
 
 
 DEATH = [
@@ -62,34 +62,58 @@ def test_seats_earn_their_teams_mean_and_the_dead_earn_it_discounted():
     actor, _, agent = started(DEATH, "mappo")
     actor.step(), actor.step()
     give_weights(actor, agent, 4)  # old enough that a seat that has left would otherwise be closed
-    chunk = play(actor, 2).chunks["latest/default"]
-    assert by_sight(chunk, chunk.rewards) == {1: 3, 11: 4, 21: 16, 2: 3 + 4 / 2 + 16 / 4, 3: 5, 13: 0, 23: 7}
+    trajectories = play(actor, 2).batches["latest/default"]
+    assert by_sight(trajectories, trajectories.rewards) == {
+        1: 3,
+        11: 4,
+        21: 16,
+        2: 3 + 4 / 2 + 16 / 4,
+        3: 5,
+        13: 0,
+        23: 7,
+    }
 
 
 def test_a_seat_that_comes_back_earns_in_full_again():
     rows = [*DEATH[:3], (ALL, (0, 0, 0), Status.RUNNING, NONE), (NONE, (32, 0, 0), Status.TERMINATED, NONE)]
-    chunk = play(started(rows, "mappo")[0], 5).chunks["latest/default"]
-    assert by_sight(chunk, chunk.rewards)[32] == 16
+    trajectories = play(started(rows, "mappo")[0], 5).batches["latest/default"]
+    assert by_sight(trajectories, trajectories.rewards)[32] == 16
 
 
 def test_without_a_state_the_critic_sees_the_team_mates_who_act():
-    chunk = play(started(DEATH, "mappo")[0], 4).chunks["latest/default"]
-    assert by_sight(chunk, chunk.observations[STATE][:, 0]) == {1: 2, 11: 0, 21: 0, 2: 1, 3: 0, 13: 0, 23: 0}
-    assert by_sight(chunk, chunk.observations[PLACE].argmax(1)) == {1: 0, 11: 0, 21: 0, 2: 1, 3: 0, 13: 0, 23: 0}
+    trajectories = play(started(DEATH, "mappo")[0], 4).batches["latest/default"]
+    assert by_sight(trajectories, trajectories.observations[STATE][:, 0]) == {
+        1: 2,
+        11: 0,
+        21: 0,
+        2: 1,
+        3: 0,
+        13: 0,
+        23: 0,
+    }
+    assert by_sight(trajectories, trajectories.observations[PLACE].argmax(1)) == {
+        1: 0,
+        11: 0,
+        21: 0,
+        2: 1,
+        3: 0,
+        13: 0,
+        23: 0,
+    }
 
 
 def test_each_team_is_shown_its_own_state_also_after_a_truncation():
     rows = [(ALL, (0, 0, 0), Status.RUNNING, NONE), (NONE, (0, 0, 0), Status.TRUNCATED, NONE)]
-    chunk = play(started(rows, "mappo", replace(SPEC, state=Vector(1)))[0], 2).chunks["latest/default"]
-    assert chunk.observations[STATE].ravel().tolist() == [100, 100, 200]
-    assert chunk.next_observations[STATE].ravel().tolist() == [101, 101, 201]
+    trajectories = play(started(rows, "mappo", replace(SPEC, state=Vector(1)))[0], 2).batches["latest/default"]
+    assert trajectories.observations[STATE].ravel().tolist() == [100, 100, 200]
+    assert trajectories.next_observations[STATE].ravel().tolist() == [101, 101, 201]
 
 
 @pytest.mark.parametrize("sharing", ["shared", "role"])
 def test_coma_is_shown_the_choices_of_team_mates_and_of_nobody_else(sharing):
     actor, game, _ = started(DEATH, "coma", settings={"policy.sharing": sharing})
     shown = {}
-    for chunk in play(actor, 4).chunks.values():
-        shown |= by_sight(chunk, chunk.observations[ACTIONS])
+    for trajectories in play(actor, 4).batches.values():
+        shown |= by_sight(trajectories, trajectories.observations[ACTIONS])
     first, second, _ = game.sent[0]
     assert shown == {1: [0, second + 1], 2: [first + 1, 0]} | {seen: [0, 0] for seen in (11, 21, 3, 13, 23)}

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from sparring.core.errors import SparringError
-from sparring.core.outputs import output_file, write_output
+from sparring.core.files import output_file, write_output
 from sparring.training import imitation
 from tests.driving import DOORS, ROOT
 from tests.viewer.driving import WALK

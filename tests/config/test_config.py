@@ -9,7 +9,7 @@ from sparring import SparringError
 from sparring.config.loading import apply_overrides, game_source, parse_assignments, presets, resolve_config
 from sparring.config.redaction import without_secrets
 from sparring.config.settings import Config
-from sparring.training.state import Pace, RunState
+from sparring.training.state import Progress, RunState
 from tests.driving import DOORS, configure
 
 TEXT = 'preset = "rocket-bench"\n# caf\u00e9\n[ppo]\nepochs = 3\nclip = 0.3\nbatch_steps = 1e4\n'
@@ -111,7 +111,7 @@ def test_any_text_gives_a_config_or_a_clear_error(key, text):
 
 def test_speed_is_counted_from_the_first_update():
     state, now = RunState(), [0]
-    pace = Pace(state, Config(), lambda: now[0])
+    pace = Progress(state, Config(), lambda: now[0])
     for now[0] in (10, 12, 14):
         pace.count_update(100)
     assert state.steps_per_s == 50

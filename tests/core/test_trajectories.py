@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from sparring.core.scores import duel_scores, score_interval
-from sparring.core.trajectories import Chunk
-from tests.driving import hand_chunk
+from sparring.core.trajectories import TrajectoryBatch
+from tests.driving import hand_trajectories
 
 SEGMENTS = [([1, 2], [10, 20], 3), ([4], [40], None), ([5, 6, 7], [50, 60, 70], 8)]
 
 
 def test_selecting_segments_keeps_each_with_its_own_steps_and_sequel():
-    chosen = hand_chunk(SEGMENTS).select(np.array([2, 1, 0]))
+    chosen = hand_trajectories(SEGMENTS).select(np.array([2, 1, 0]))
     assert chosen.lengths.tolist() == [3, 1, 2]
     assert chosen.rewards.tolist() == [50, 60, 70, 40, 10, 20]
     assert chosen.observations["x"].ravel().tolist() == [5, 6, 7, 4, 1, 2]
@@ -17,7 +17,7 @@ def test_selecting_segments_keeps_each_with_its_own_steps_and_sequel():
 
 
 def test_joining_lays_chunks_end_to_end():
-    joined = Chunk.join([hand_chunk(SEGMENTS[:2]), hand_chunk(SEGMENTS[2:])])
+    joined = TrajectoryBatch.join([hand_trajectories(SEGMENTS[:2]), hand_trajectories(SEGMENTS[2:])])
     assert joined.starts.tolist() == [0, 2, 3]
     assert joined.continues.tolist() == [True, False, True]
     assert joined.next_observations["x"].ravel().tolist() == [3, 8]

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 import sparring
 from tests.browser import PHONE, other_site, watched_page
-from tests.dashboard.made import add_rows, counted_rows, serving, write_league, write_match, write_run
+from tests.dashboard.driving import add_rows, counted_rows, serving, write_league, write_match, write_run
 from tests.driving import metrics_of, wait_until
 
 expect.set_options(timeout=60_000)

@@ -18,7 +18,7 @@ from sparring.dashboard.run_files import RunFiles
 from sparring.league.ratings import Record, fit_ratings
 from sparring.storage.folder import RunFolder
 from sparring.storage.metrics import MetricsLog
-from tests.dashboard.made import (
+from tests.dashboard.driving import (
     add_rows,
     ask,
     counted_rows,

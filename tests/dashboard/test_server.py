@@ -7,7 +7,7 @@ from urllib.parse import quote
 from urllib.request import urlopen
 
 from sparring.dashboard.run_view import RunView
-from tests.dashboard.made import ask, counted_rows, parts_of, serving, write_league, write_match, write_run
+from tests.dashboard.driving import ask, counted_rows, parts_of, serving, write_league, write_match, write_run
 from tests.driving import ROOT
 
 

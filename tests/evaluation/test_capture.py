@@ -10,27 +10,27 @@ from sparring.algorithms.dqn import ActionValues
 from sparring.core.errors import GameError
 from sparring.evaluation.capture import LiveMatch
 from sparring.games.registry import make_game
-from sparring.models.policy import Sequences, Valuation, as_tensors
+from sparring.models.policy import Sequences, ValueHead, as_tensors
 from sparring.players.loading import load_player
 from sparring.replays.file import read_replay
-from sparring.rollout.controllers import Entrant
-from sparring.rollout.policy_info import think
+from sparring.rollout.controllers import SeatedPlayer
+from sparring.rollout.policy_info import policy_info
 from sparring.rollout.runner import MatchRunner
+from tests.capturing import NAMES, RACE, Race
 from tests.driving import DOORS, ROOT, configure, fixed_agent, new_agent
-from tests.filming import NAMES, RACE, Race
 from tests.replay_files import list_replays
 
-WALKER = Entrant("walker", bot=0)
+WALKER = SeatedPlayer("walker", bot=0)
 
 
 def frozen(agent, runner):
-    return Entrant.frozen("agent", agent, runner.lane_count, np.random.default_rng(0), greedy=False)
+    return SeatedPlayer.frozen("agent", agent, runner.lane_count, np.random.default_rng(0), greedy=False)
 
 
 def agent_with_values(game, settings=None, **valuation):
     agent = new_agent(*configure(game, settings), sharpness=100)
     policy = agent.policies["default"]
-    policy.valuation = Valuation(**valuation)
+    policy.valuation = ValueHead(**valuation)
     policy.value_mean.fill_(2)
     policy.value_scale.fill_(30)
     return agent, policy
@@ -59,7 +59,7 @@ def test_a_match_is_captured_as_it_was_played():
     ]
     assert frames[-1]["outcome"] == {"status": "terminated", "ranks": [-4, -4], "stats": {"lead": 0}}
     live.close()
-    assert (runner.game.filmed, runner.camera, runner.cast.names) == (set(), None, {})
+    assert (runner.game.captured, runner.observer, runner.policy_map.names) == (set(), None, {})
 
 
 @pytest.mark.parametrize("memory", [0, 8])
@@ -86,7 +86,7 @@ def test_dqns_value_is_that_of_its_best_action():
     _, policy = agent_with_values("tests.toys:Shop", kind="best_action", temperature=0.02)
     observations = {"observation": np.eye(4, dtype=np.float32)}
     masks = {"buy": np.array([[1, 1], [1, 1], [0, 1], [1, 0]], bool), "item": np.ones((4, 4), bool)}
-    shown = [thought.value for thought in think(policy, observations, masks, np.zeros((4, 0), np.float32))]
+    shown = [info.value for info in policy_info(policy, observations, masks, np.zeros((4, 0), np.float32))]
     with torch.no_grad():
         for parameter in policy.heads.output.parameters():
             parameter *= 0.02  # the learner's own network
@@ -113,7 +113,7 @@ def test_a_file_that_does_not_say_has_a_value_only_if_its_optimiser_shows_one(pl
 def test_only_the_heads_in_use_are_shown_and_a_random_player_has_no_odds():
     config, spec = configure("tests.toys:Everything")
     runner = MatchRunner(make_game(config.game, 1), 1, rng := np.random.default_rng(0))
-    players, shown = [frozen(new_agent(config, spec), runner), Entrant.random("random", spec, rng)], [set(), set()]
+    players, shown = [frozen(new_agent(config, spec), runner), SeatedPlayer.random("random", spec, rng)], [set(), set()]
     for _ in range(20):
         with closing(LiveMatch(runner, players, 0, game="toy")) as live:
             for agent in (agent for frame in live for agent in frame["agents"] if "actions" in agent):
@@ -125,7 +125,7 @@ def test_only_the_heads_in_use_are_shown_and_a_random_player_has_no_odds():
 
 
 def test_a_live_match_shows_one_seats_view_and_can_be_stopped():
-    runner, live = race(eyes=1, stop=(stop := threading.Event()))
+    runner, live = race(viewer_seat=1, stop=(stop := threading.Event()))
     assert [next(live)["text"] for _ in range(2)] == ["you are at 0", "you are at 1"]
     stop.set()
     assert list(live) == []

@@ -14,7 +14,7 @@ from sparring.games.common.recordings import Recording
 from sparring.games.registry import played_on
 from sparring.rollout.controllers import PolicyController, RandomController
 from sparring.training.hosting import describe
-from sparring.viewer.live_matches import exhibition
+from sparring.viewer.live_matches import open_live_matches
 from sparring.workers.worker import accept
 from tests.driving import DOORS, configure, new_actor, new_agent, plan_of, play, train_inline
 from tests.players.bots import SHORT, written
@@ -150,7 +150,7 @@ def test_a_recording_has_its_subjects_view_and_pace(policy, tmp_path, cli):
         return said if code else Recording.read(tmp_path / name)
 
     def actions(recording):
-        return next(iter(recording.chunks.values())).actions["controls"]
+        return next(iter(recording.batches.values())).actions["controls"]
 
     assert recorded("1", policy("z", "rocket", tick_skip=12), policy("a", "rocket")).steps == 240 // 12
     usual = recorded("2", "scripted", "scripted", "--game=rocket")
@@ -173,10 +173,10 @@ def test_a_player_of_the_real_game_meets_the_simulator_only_by_choice(policy, tm
                 sparring.match("random", player, game=named, matches=1)
     settings = SIMULATED[game] | {"game.time_limit_s": -89 if game == "dota" else 1}
     assert sparring.match(loose, "random", matches=1, settings=settings).draws == 1
-    with exhibition(
+    with open_live_matches(
         [str(loose), "random"], threading.Event(), game=None, seed=0, mode=None, greedy=False, settings=settings
     ) as games:
-        assert games.tally.played_on == "simulator"
+        assert games.results.played_on == "simulator"
 
 
 def test_an_export_remembers_the_real_game(tmp_path):

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from sparring.core.errors import SparringError
+from sparring.games.common.projection import Projection
 from sparring.games.fingerprints import process
 from sparring.games.fingerprints.check import CodeCheck
-from sparring.games.fingerprints.projection import Projection
 from tests.own_code import ROCKET, ROCKET_CODE, WALK, WALK_CODE
 
 needs_rocket = pytest.mark.skipif(not importlib.util.find_spec("RocketSim"), reason="needs the rocket extra")

@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 
 from sparring.core.report import Result
-from sparring.league.best import best_rated, best_return
 from sparring.league.evaluation import Evaluation, RatedMode
-from sparring.league.matchmaking import Form, most_redundant, past_weights
+from sparring.league.matchmaking import WinRates, most_redundant, past_weights
 from sparring.league.ratings import Record, Returns, fit_ratings
-from sparring.league.standings import standings
-from sparring.league.store import Kind, LeagueStore, Member
+from sparring.league.standings import best_rated, best_return, standings
+from sparring.league.store import Kind, LeagueEntry, LeagueStore
 
 
 @pytest.fixture
@@ -139,7 +138,7 @@ def evaluation_of(*pairs):
 
 
 def wanted(evaluation, newest):
-    contests = evaluation.contests([f"v{n}" for n in range(newest + 1)], ["random"])
+    contests = evaluation.pairings([f"v{n}" for n in range(newest + 1)], ["random"])
     return [{pairing.first, pairing.second} for pairing in contests]
 
 
@@ -153,7 +152,7 @@ def test_one_version_is_rated_well_before_the_next_and_the_live_metric_waits_for
     assert wanted(evaluation, 2) == [{"v2", "v1"}]
     evaluation.record(results("v2", "v1", 10))
     assert wanted(evaluation, 4) == [{"v2", "random"}]
-    live, last = (evaluation.figures(["v0", "v1", "v2"], last=last)["rating/m/high"] for last in (False, True))
+    live, last = (evaluation.metrics(["v0", "v1", "v2"], last=last)["rating/m/high"] for last in (False, True))
     assert live < 40 < 200 < last
     evaluation.record(results("v2", "random", 400))
     assert wanted(evaluation, 4) == [{"v4", "v2"}]
@@ -175,7 +174,7 @@ def test_a_pair_that_only_repeats_games_is_replaced_by_another():
 
 
 def test_past_opponents_are_weighted_as_chosen():
-    win_rates, names = Form(), ["v0", "v1", "v2", "v3"]
+    win_rates, names = WinRates(), ["v0", "v1", "v2", "v3"]
     win_rates.add("v0", 98, 98)  # never loses: 1 - 99 / 100
     win_rates.add("v1", 98, 19)  # mostly loses: 1 - 20 / 100
     assert past_weights(names, "uniform", win_rates, 2) == dict.fromkeys(names, 1)
@@ -183,11 +182,13 @@ def test_past_opponents_are_weighted_as_chosen():
     assert (recent["v3"], recent["v0"]) == (1, 0.5)
     expected = {"v0": 0.02**3, "v1": 1.6**3, "v2": 1, "v3": 1}
     assert past_weights(names, "prioritised", win_rates, 3) == pytest.approx(expected, abs=0.005)
-    win_rates.fade()
+    win_rates.decay()
     assert win_rates.loss_rate("v0") == pytest.approx(1 / (98 * 0.7 + 2))
 
 
 def test_thinning_takes_the_most_crowded_snapshot_and_spares_the_ends():
-    members = [Member(f"v{n}", Kind.SNAPSHOT, steps, False) for n, steps in enumerate([0, 100, 110, 120, 300, 301])]
+    members = [
+        LeagueEntry(f"v{n}", Kind.SNAPSHOT, steps, False) for n, steps in enumerate([0, 100, 110, 120, 300, 301])
+    ]
     assert most_redundant(members, set()) == "v2"
     assert most_redundant(members, {"v2"}) == "v1"

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import binomtest
 
 import sparring
-from sparring.league.plan import Contest
+from sparring.league.plan import EvaluationPairing
 from sparring.players.loading import load_player
 from tests.driving import (
     configure,
@@ -78,7 +78,10 @@ def test_players_who_take_no_random_action_get_varied_openings(tmp_path):
 def test_a_game_that_is_played_again_gets_the_same_id_from_any_actor():
     config, spec = configure(MARCHING, {"game.args.lengths": [1]})
     league = {name: fixed_agent(config, spec, n) for n, name in enumerate(("v1", "v2"))}
-    contests = Contest(mode="1v1", first="v1", second="v2"), Contest(mode="1v1", first="v2", second="v1")
+    contests = (
+        EvaluationPairing(mode="1v1", first="v1", second="v2"),
+        EvaluationPairing(mode="1v1", first="v2", second="v1"),
+    )
     plans = [plan_of(spec, pools={}, contests=(pairing,)) for pairing in contests]
     actors = [new_actor(config, spec, league["v1"], plan=plan, league=league) for plan in plans]
     first, second = ([result.match_id for result in play(actor, 20).results] for actor in actors)
@@ -91,7 +94,7 @@ def test_the_rare_other_moves_of_a_player_who_nearly_always_plays_the_same_are_n
     config, spec = configure("tests.toys:Opposites")
     steady, sure = new_agent(config, spec, sharpness=0), fixed_agent(config, spec, 0)
     steady.policies["default"].heads.output.bias.data[0] = math.log(19)  # it presses 0 in 19 of 20
-    plan = plan_of(spec, pools={}, contests=(Contest(mode="default", first="v1", second="v2"),))
+    plan = plan_of(spec, pools={}, contests=(EvaluationPairing(mode="default", first="v1", second="v2"),))
     actor = new_actor(config, spec, sure, slots=16, plan=plan, league={"v1": steady, "v2": sure})
     counted = [result.score for result in play(actor, 1500).results if result.match_id]
     assert len(counted) > 200
@@ -101,7 +104,7 @@ def test_the_rare_other_moves_of_a_player_who_nearly_always_plays_the_same_are_n
 def test_results_come_in_whole_series_so_that_quick_matches_are_not_favoured():
     config, spec = configure("tests.toys:Sudden")
     agent = new_agent(config, spec)
-    plan = plan_of(spec, pools={}, contests=(Contest(mode="default", first="v1", second="scripted"),))
+    plan = plan_of(spec, pools={}, contests=(EvaluationPairing(mode="default", first="v1", second="scripted"),))
     actor = new_actor(config, spec, agent, slots=256, plan=plan, league={"v1": agent})
     assert not play(actor, 30).results  # by now a hundred quick wins are over
     scores = [result.score for result in play(actor, 90).results]

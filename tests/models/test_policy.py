@@ -29,7 +29,7 @@ def test_a_masked_action_is_never_chosen_even_with_the_top_logit():
     shares = distribution.sample(torch.Generator().manual_seed(0))["a"].bincount(minlength=5) / 200_000
     assert shares[[0, 2, 4]].tolist() == [0, 0, 0]
     assert shares[[1, 3]].tolist() == pytest.approx([0.25, 0.75], abs=0.005)
-    assert distribution.likeliest()["a"].unique().tolist() == [3]
+    assert distribution.greedy()["a"].unique().tolist() == [3]
 
 
 @pytest.mark.parametrize("draw", [0.0, 1 - 2**-24])

@@ -11,7 +11,7 @@ import sparring
 from sparring import Categorical, SparringError, Vector, View
 from sparring.export.onnx import onnx_bytes
 from sparring.models.onnx.model import OnnxModel
-from sparring.players.external import Outsider, read_contender
+from sparring.players.external import ExternalPolicy, read_player_model
 from sparring.players.loading import load_player
 from sparring.rollout.controllers import PolicyController
 from sparring.rollout.external_controllers import OnnxController
@@ -109,7 +109,7 @@ def test_a_foreign_model_plays_rocket_league_only_with_a_stated_view(tmp_path, c
 
 def test_a_model_that_a_league_holds_without_a_view_still_plays(tmp_path):
     model = linear_model(tmp_path / "m.onnx", np.zeros((172, 90))).read_bytes()
-    (file := tmp_path / "m.safetensors").write_bytes(Outsider({"name": "rocket"}, model).to_bytes())
+    (file := tmp_path / "m.safetensors").write_bytes(ExternalPolicy({"name": "rocket"}, model).to_bytes())
     assert sparring.match(file, "random", matches=1, settings=SHORT).draws == 1
 
 
@@ -155,11 +155,11 @@ def test_a_model_that_gives_nan_is_named(tmp_path, cli):
 @given(st.data())
 def test_damaged_bytes_are_read_or_refused_with_a_message(tmp_path_factory, data):
     model = linear_model(tmp_path_factory.getbasetemp() / "m.onnx", np.ones((1, 3))).read_bytes()
-    stored = bytearray(Outsider({"name": "rocket"}, model).to_bytes())
+    stored = bytearray(ExternalPolicy({"name": "rocket"}, model).to_bytes())
     stored[data.draw(st.integers(0, len(stored) - 1))] = data.draw(st.integers(0, 255))
     try:
-        outsider = read_contender(bytes(stored[: data.draw(st.none() | st.integers(0, len(stored)))]), "file")
-        assert controller_of(outsider.model, THREE, 1)
+        external = read_player_model(bytes(stored[: data.draw(st.none() | st.integers(0, len(stored)))]), "file")
+        assert controller_of(external.model, THREE, 1)
     except SparringError as error:
         assert "file" in str(error) or "model" in str(error)
 
@@ -167,7 +167,7 @@ def test_damaged_bytes_are_read_or_refused_with_a_message(tmp_path_factory, data
 def test_nexto_plays_its_argmax_and_padding_changes_nothing(tmp_path):
     model = nexto_file(tmp_path / "nexto-model.pt")
     view = View({"query": Vector(32), "entities": sparring.Entities(41, 24)}, {"controls": Categorical(90, False)})
-    data = load_player(str(tmp_path / "nexto-model.pt")).contender.model
+    data = load_player(str(tmp_path / "nexto-model.pt")).model.model
     controller = controller_of(data, view, 200, np.random.default_rng(0))
     for cars in (2, 4, 6):
         query, entities = torch.randn(200, 32), torch.randn(200, cars + 35, 24)

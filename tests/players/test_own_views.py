@@ -9,7 +9,7 @@ import sparring
 from sparring import simple_spec
 from sparring.games.registry import make_game
 from sparring.players.loading import load_player
-from sparring.rollout.controllers import Entrant
+from sparring.rollout.controllers import SeatedPlayer
 from sparring.rollout.external_seats import seat
 from sparring.rollout.runner import MatchRunner
 from sparring.rollout.series import play_series
@@ -30,7 +30,9 @@ def decisions_of(agent, matches=1, **keys):
         policy.register_forward_hook(lambda *_, key=key: counts.update({key: counts[key] + 1}))
     with closing(make_game(table, 1)) as game:
         runner = MatchRunner(game, 1, rng)
-        play_series(runner, seat("own", agent, runner, table, rng, greedy=False), Entrant("bot", bot=0), 0, matches)
+        play_series(
+            runner, seat("own", agent, runner, table, rng, greedy=False), SeatedPlayer("bot", bot=0), 0, matches
+        )
     return counts
 
 

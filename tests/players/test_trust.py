@@ -12,10 +12,10 @@ import pytest
 import sparring
 from sparring import SparringError
 from sparring.export.onnx import onnx_bytes
-from sparring.players.external import Outsider
+from sparring.players.external import ExternalPolicy
 from sparring.players.loading import load_player
 from sparring.storage.folder import player_file
-from sparring.transport.remote.layout import RunDescription
+from sparring.transport.remote.protocol import RunDescription
 from sparring.workers.assignment import Assignment, build_actor
 from sparring.workers.worker import accept
 from tests.driving import DOORS, SMALL_FLAGS, configure, new_agent, plan_of, steps_of, train_inline, wait_until
@@ -50,7 +50,7 @@ def test_a_loose_file_imports_nothing_until_a_player_file_allows_it(tmp_path, cl
     contents = {
         "loose.safetensors": lambda: seeing_by_a_strangers_code().to_bytes(),
         "loose.onnx": lambda: onnx_bytes(seeing_by_a_strangers_code()),
-        "class.safetensors": lambda: Outsider({"name": "rocket"}, code="stranger:Bot").to_bytes(),
+        "class.safetensors": lambda: ExternalPolicy({"name": "rocket"}, code="stranger:Bot").to_bytes(),
     }
     (file := tmp_path / name).write_bytes(contents[name]())
     (own := tmp_path / "own.safetensors").write_bytes(new_agent(*configure("rocket")).to_bytes())
@@ -133,7 +133,7 @@ def test_a_worker_imports_a_runs_own_observation_only_if_allowed(stranger):
 @pytest.mark.parametrize("nameless", [False, True])
 def test_a_workers_actor_refuses_code_in_a_cached_file(tmp_path, stranger, nameless):
     config, spec = configure("rocket")
-    opponent = Outsider({"observation": "stranger:see"}, code="tests.players.bots:Opener") if nameless else None
+    opponent = ExternalPolicy({"observation": "stranger:see"}, code="tests.players.bots:Opener") if nameless else None
     player_file(tmp_path, "opponent").write_bytes((opponent or seeing_by_a_strangers_code()).to_bytes())
     assignment = Assignment(
         session="s", config=config, spec=spec, players=tmp_path, actors=1, seed=(0,), allowed=("tests",)
@@ -174,7 +174,9 @@ def test_a_download_is_not_trusted_for_lying_near_some_config(tmp_path, cli, str
 
 def test_a_file_that_names_no_game_keeps_no_local_key(tmp_path, cli):
     table = {"observation": "rlgym", "record": {"folder": str(tmp_path / "chosen")}}
-    (model := tmp_path / "model.safetensors").write_bytes(Outsider(table, code="examples.own_bot:Striker").to_bytes())
+    (model := tmp_path / "model.safetensors").write_bytes(
+        ExternalPolicy(table, code="examples.own_bot:Striker").to_bytes()
+    )
     player = dataclasses.replace(load_player(str(model)), allowed=("examples",))
     assert player.vetted({"name": "rocket"}).game == {"observation": "rlgym"}
     agent = new_agent(*configure("rocket"))

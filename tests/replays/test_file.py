@@ -15,10 +15,9 @@ from PIL import Image
 from sparring import Disc, Line, Mode, Picture, Sketch, Stage
 from sparring.core.errors import GameError, SparringError
 from sparring.replays import encoding
-from sparring.replays.file import MAX_REPLAY_BYTES, Reel, read_header, read_replay, replay_json
-from sparring.replays.store import Shelf
+from sparring.replays.file import MAX_REPLAY_BYTES, ReplayStore, ReplayWriter, read_header, read_replay, replay_json
+from tests.capturing import frames_of, halves, header_of
 from tests.driving import ROOT
-from tests.filming import frames_of, halves, header_of
 from tests.replay_files import list_replays, write_replay
 
 STORED = header_of(frames=3, seconds=2, outcome=frames_of()[-1]["outcome"])
@@ -128,7 +127,7 @@ def test_a_small_file_that_unpacks_to_a_gigabyte_takes_little_memory(path, endin
 
 
 def test_a_writer_that_is_full_drops_the_rest_and_has_no_outcome(path):
-    writer = Reel(header_of(), most_frames=2)
+    writer = ReplayWriter(header_of(), most_frames=2)
     for frame in frames_of():
         writer.add(frame)
     writer.save(path)
@@ -136,7 +135,7 @@ def test_a_writer_that_is_full_drops_the_rest_and_has_no_outcome(path):
 
 
 def put_replay(store, steps, **frame):
-    writer = Reel(header_of(steps=steps))
+    writer = ReplayWriter(header_of(steps=steps))
     writer.add(frame)
     store.put(writer)
 
@@ -144,7 +143,7 @@ def put_replay(store, steps, **frame):
 def test_a_store_covers_the_whole_run_and_leaves_other_files_alone(tmp_path):
     write_replay(tmp_path / "favourite.replay", header_of(), frames_of())
     for steps in range(200):
-        put_replay(Shelf(tmp_path, 10, 10**6), steps)
+        put_replay(ReplayStore(tmp_path, 10, 10**6), steps)
     *kept, favourite = list_replays(tmp_path)
     steps = [entry["steps"] for entry in kept]
     assert (len(steps), steps[0], steps[-1], favourite["name"]) == (10, 0, 199, "favourite.replay")
@@ -154,7 +153,7 @@ def test_a_store_covers_the_whole_run_and_leaves_other_files_alone(tmp_path):
 def test_a_store_keeps_to_its_bytes_and_keeps_the_newest_after_a_resume_from_earlier(tmp_path):
     rng = np.random.default_rng(0)
     for steps in (0, 10, 20, 30, 40, 50, 49):
-        put_replay(Shelf(tmp_path, 100, 20_000), steps, text=rng.bytes(5000).hex())
+        put_replay(ReplayStore(tmp_path, 100, 20_000), steps, text=rng.bytes(5000).hex())
         assert sum(file.stat().st_size for file in tmp_path.iterdir()) <= 20_000
     assert [entry["steps"] for entry in list_replays(tmp_path)] == [0, 49, 50]
 

@@ -6,17 +6,16 @@ import pytest
 
 import sparring
 from sparring.core.report import Report
-from sparring.models.policy import Valuation, as_arrays
+from sparring.models.policy import ValueHead, as_arrays
 from sparring.players.loading import load_player
-from sparring.replays.file import read_replay
-from sparring.replays.store import Shelf
-from sparring.rollout import run_capture as run_camera
+from sparring.replays.file import ReplayStore, read_replay
+from sparring.rollout import run_capture
 from sparring.rollout.actor import Actor
-from sparring.rollout.run_capture import RunCamera
-from sparring.transport.experience_queue import LOCAL, Inbox
+from sparring.rollout.run_capture import RunCapture
+from sparring.transport.experience_queue import LOCAL, ExperienceQueue
 from sparring.transport.wire import ReportRules, encode_report
+from tests.capturing import RACE, Race
 from tests.driving import SMALL, configure, new_agent, plan_of, same_weights, train_inline
-from tests.filming import RACE, Race
 from tests.replay_files import list_replays
 
 
@@ -28,9 +27,9 @@ class Studio:
         self.folder, self.poll_s, self.now, self.game = folder, poll_s, 0.0, Race(2, **race)
         self.work = (ticks / 1000 for ticks in itertools.count())
         clocks = {"clock": lambda: self.now, "work_clock": lambda: next(self.work)}
-        camera = partial(RunCamera, shelf=Shelf(folder, 1000, 10**9), game="race", actors=1, **clocks)
+        observer = partial(RunCapture, store=ReplayStore(folder, 1000, 10**9), game="race", actors=1, **clocks)
         self.actor = Actor(
-            self.game, 2, config, None, np.random.default_rng(0), session="s", actors=1, make_camera=camera
+            self.game, 2, config, None, np.random.default_rng(0), session="s", actors=1, make_capture=observer
         )
         self.actor.set_plan(plan_of(spec))
         self.policy, self.version = new_agent(config, spec).policies["default"], 0
@@ -44,7 +43,7 @@ class Studio:
         self.actor.set_weights("latest/default", self.version, as_arrays(self.policy.acting_state()))
         if critic:
             weights = as_arrays(self.policy.critic_state())
-            self.actor.set_critic("latest/default", self.version, weights, Valuation(kind="state"), self.version)
+            self.actor.set_critic("latest/default", self.version, weights, ValueHead(kind="state"), self.version)
 
     def play(self, polls):
         for _ in range(polls):
@@ -71,15 +70,15 @@ def test_between_replays_nothing_is_filmed_and_no_critic_is_wanted(tmp_path):
     calls = next(studio.work)
     studio.play(50)
     assert next(studio.work) == pytest.approx(calls + 0.001)
-    assert (studio.actor.report().wants_critics, studio.game.filmed, studio.frames()) == (False, set(), [5])
-    studio.now += run_camera.LEAST_GAP_S
+    assert (studio.actor.report().wants_critics, studio.game.captured, studio.frames()) == (False, set(), [5])
+    studio.now += run_capture.MIN_GAP_S
     studio.play(10)
     assert [entry["steps"] for entry in list_replays(tmp_path)] == [1, 61]  # a match starts every 5 polls
 
 
 def test_filming_keeps_to_its_share_of_the_time_and_replays_grow_to_whole_matches(tmp_path, monkeypatch):
-    monkeypatch.setattr(run_camera, "FIRST_CREDIT_S", 0.02)
-    monkeypatch.setattr(run_camera, "LEAST_FRAMES", 5)
+    monkeypatch.setattr(run_capture, "FIRST_CREDIT_S", 0.02)
+    monkeypatch.setattr(run_capture, "MIN_FRAMES", 5)
     studio = Studio(tmp_path, poll_s=0.1, length=50)
     studio.play(1000)
     assert next(studio.work) / 2 <= 0.02 + 0.004 * studio.now  # the clock is read twice a call
@@ -87,7 +86,7 @@ def test_filming_keeps_to_its_share_of_the_time_and_replays_grow_to_whole_matche
 
 
 def test_the_first_replay_is_short_and_one_that_the_run_ends_in_is_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr(run_camera, "FIRST_FRAMES", 8)
+    monkeypatch.setattr(run_capture, "FIRST_FRAMES", 8)
     studio = Studio(tmp_path, poll_s=1, length=30)
     studio.play(31 + 12)
     studio.actor.close()
@@ -103,22 +102,22 @@ def test_a_failure_is_logged_three_times_and_play_goes_on(tmp_path, caplog, faul
     studio.play(100)
     assert [reason in message for message in caplog.messages] == [True] * 3
     assert "no more will be filmed" in caplog.messages[-1]
-    assert (studio.frames(), studio.game.filmed, studio.actor.report().wants_critics) == ([], set(), False)
+    assert (studio.frames(), studio.game.captured, studio.actor.report().wants_critics) == ([], set(), False)
 
 
 def test_only_a_local_actor_can_ask_for_critics():
-    inbox = Inbox(ReportRules("s", Race.spec, {}, 0, 8), {"latest/default": 0}, 100, 1)
+    queue = ExperienceQueue(ReportRules("s", Race.spec, {}, 0, 8), {"latest/default": 0}, 100, 1)
     answers = []
     for sender, wish in [("stranger", True), (LOCAL, True), (LOCAL, None), (LOCAL, False)]:
-        inbox.deliver(sender, encode_report(Report("s", wants_critics=wish)))
-        answers.append(inbox.wants_critics)
+        queue.deliver(sender, encode_report(Report("s", wants_critics=wish)))
+        answers.append(queue.wants_critics)
     assert answers == [False, True, True, False]
 
 
 @pytest.mark.parametrize(("algorithm", "kind"), [("ppo", "state"), ("dqn", "best_action"), ("mappo", "none")])
 def test_a_seeded_run_is_the_same_with_and_without_filming(tmp_path, monkeypatch, algorithm, kind):
-    monkeypatch.setattr(run_camera, "LEAST_GAP_S", 0)
-    monkeypatch.setattr(run_camera, "SHARE", 1)
+    monkeypatch.setattr(run_capture, "MIN_GAP_S", 0)
+    monkeypatch.setattr(run_capture, "SHARE", 1)
     settings = {"algorithm": algorithm, "policy.memory": 8 * (algorithm == "ppo"), "league.evaluation": 0}
     runs = [train_inline(RACE, tmp_path / str(keep), 2500, settings | {"replays.keep": keep}).run for keep in (3, 0)]
     assert same_weights(*(load_player(str(run)).agent for run in runs))

@@ -5,7 +5,7 @@ import pytest
 
 from sparring import Categorical, Status, Step, Vector, simple_spec
 from sparring.core.errors import GameError
-from sparring.league.plan import Contest
+from sparring.league.plan import EvaluationPairing
 from tests.driving import DOORS, configure, give_weights, new_actor, new_agent, plan_of, play
 
 SPEC = simple_spec(observation={"x": Vector(1)}, action={"a": Categorical(2, masked=False)})
@@ -47,8 +47,8 @@ def actor_for(rows, settings=None, plan=None):
 
 
 def segments_in(report):
-    chunk = report.chunks["latest/default"]
-    parts = [chunk.select(np.array([n])) for n in range(chunk.segments)]
+    trajectories = report.batches["latest/default"]
+    parts = [trajectories.select(np.array([n])) for n in range(trajectories.segments)]
     return [
         (p.observations["x"].ravel().tolist(), p.rewards.tolist(), *p.next_observations["x"].ravel().tolist())
         for p in parts
@@ -83,15 +83,17 @@ def test_an_aborted_match_loses_its_open_step_and_is_not_a_loss():
     rows = [(1, BOTH, (0, 0)), (2, A, (1, 1)), (np.nan, NOBODY, (np.nan, -100), Status.ABORTED)]
     report = play(actor_for(rows)[0], 3)
     assert segments_in(report) == [([1], [1], 2)]
-    assert (report.tally.matches, report.tally.aborted, report.tally.reward_sums) == (0, 1, {"reward": 2})
+    assert (report.counters.matches, report.counters.aborted, report.counters.reward_sums) == (0, 1, {"reward": 2})
 
 
 @pytest.mark.parametrize(("status", "results"), [(Status.TERMINATED, 4), (Status.TRUNCATED, 4), (Status.ABORTED, 0)])
 def test_an_aborted_match_is_not_rated(status, results):
-    plan = plan_of(SPEC, pools={}, contests=(Contest(mode=next(iter(SPEC.modes)), first="v1", second="random"),))
+    plan = plan_of(
+        SPEC, pools={}, contests=(EvaluationPairing(mode=next(iter(SPEC.modes)), first="v1", second="random"),)
+    )
     report = play(actor_for([(1, BOTH, (0, 0)), (2, NOBODY, (0, 0), status)] * 4, plan=plan)[0], 8)
     assert len(report.results) == results
-    assert not report.chunks
+    assert not report.batches
 
 
 def test_a_long_match_is_cut_into_segments_that_lead_into_each_other():
@@ -106,7 +108,7 @@ def test_a_slow_lane_is_flushed_before_it_goes_stale():
         actor.step()
     report = actor.report()
     assert segments_in(report) == [([0, 1], [1, 2], 2)]
-    assert report.chunks["latest/default"].versions.tolist() == [0, 1]
+    assert report.batches["latest/default"].versions.tolist() == [0, 1]
 
 
 def test_seats_that_wait_or_have_left_hand_over_all_but_the_step_that_may_still_earn():
@@ -117,7 +119,7 @@ def test_seats_that_wait_or_have_left_hand_over_all_but_the_step_that_may_still_
         (4, NOBODY, (5, 3), Status.TERMINATED),
     ]
     actor, agent = actor_for(rows, {"ppo.max_lag": 4})
-    assert not play(actor, 3).chunks
+    assert not play(actor, 3).batches
     give_weights(actor, agent, 2)
     assert segments_in(actor.report()) == [([1], [1], 2), ([1], [1], 2)]
     assert segments_in(play(actor, 1)) == [([2], [7]), ([2], [-6])]

@@ -7,7 +7,7 @@ import pytest
 
 from sparring import Categorical, Status, Step, Vector, simple_spec
 from sparring.core.game import Request, Taken
-from sparring.league.plan import Contest
+from sparring.league.plan import EvaluationPairing
 from sparring.rollout.guidance import Guidance
 from tests.driving import DOORS, configure, fixed_agent, new_actor, plan_of, play
 
@@ -57,27 +57,27 @@ def late(reward, age):
 
 
 def test_a_late_reward_goes_to_the_action_that_caused_it():
-    chunk = report_of([{}, late(1, 1), late(2, 0), late(4, 1), late(8, 3)])[0].chunks["latest/default"]
-    assert chunk.rewards[:4].tolist() == [1 + 8, 2 + 4, 0, 0]  # nothing came before the first action
+    trajectories = report_of([{}, late(1, 1), late(2, 0), late(4, 1), late(8, 3)])[0].batches["latest/default"]
+    assert trajectories.rewards[:4].tolist() == [1 + 8, 2 + 4, 0, 0]  # nothing came before the first action
 
 
 def test_a_late_reward_whose_cause_was_handed_over_is_not_lost():
-    chunk = report_of([{}, {}, {}, {}, late(5, 3)], {"acting.segment_steps": 2})[0].chunks["latest/default"]
-    assert chunk.observations["x"][chunk.rewards == 5].tolist() == [[2]]
+    trajectories = report_of([{}, {}, {}, {}, late(5, 3)], {"acting.segment_steps": 2})[0].batches["latest/default"]
+    assert trajectories.observations["x"][trajectories.rewards == 5].tolist() == [[2]]
 
 
 PERSON = {"taken": Taken(np.array([[False, True]]), {"default": {"a": np.array([[2, 1]])}})}
 
 
 def test_a_persons_action_is_recorded_as_shown_even_against_the_mask():
-    chunk = report_of([{}, PERSON, {}])[0].chunks["latest/default"]
-    assert chunk.actions["a"].tolist() == [0, 0, 0, 1]
-    assert chunk.shown.tolist() == chunk.masks["a"][:, 1].tolist() == [False, False, False, True]
+    trajectories = report_of([{}, PERSON, {}])[0].batches["latest/default"]
+    assert trajectories.actions["a"].tolist() == [0, 0, 0, 1]
+    assert trajectories.demonstrated.tolist() == trajectories.masks["a"][:, 1].tolist() == [False, False, False, True]
 
 
 @pytest.mark.parametrize(("row", "results"), [({}, 4), (PERSON, 0)])
 def test_a_match_in_which_a_person_acted_is_not_rated(row, results):
-    contests = (Contest(mode="default", first="v1", second="random"),)
+    contests = (EvaluationPairing(mode="default", first="v1", second="random"),)
     assert (
         len(report_of([row, {"status": np.array([Status.TERMINATED])}] * 4, pools={}, contests=contests)[0].results)
         == results
@@ -87,7 +87,7 @@ def test_a_match_in_which_a_person_acted_is_not_rated(row, results):
 def test_guidance_plays_the_learning_seat_alone():
     report, game = report_of([{}, {}, {}], opponents={"v1": 1}, guidance=1)
     assert [sorted(actions) for actions in game.sent] == [[0, 2], [0, 2]]
-    assert report.chunks["latest/default"].shown.tolist() == [True, True]
+    assert report.batches["latest/default"].demonstrated.tolist() == [True, True]
 
 
 def test_a_game_can_switch_guidance_and_ask_for_a_checkpoint():
@@ -97,7 +97,7 @@ def test_a_game_can_switch_guidance_and_ask_for_a_checkpoint():
     assert not guided[:20].any()
     assert not guided[-17:].any()
     assert guided[20:520].mean() == pytest.approx(0.9 / 1.6, abs=0.07)  # 0.3 * 3 of every 0.3 * 3 + 0.7
-    assert report.tally.checkpoint_requests == 1
+    assert report.counters.checkpoint_requests == 1
 
 
 def test_a_takeover_lasts_its_number_of_actions():

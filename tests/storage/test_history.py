@@ -18,7 +18,7 @@ from sparring.dashboard.rows import MetricsFile
 from sparring.storage import event_files, metrics, metrics_file, thinning
 from sparring.storage.folder import RunFolder
 from sparring.storage.metrics import MetricsLog
-from tests.dashboard.made import add_rows, get, serving, write_run
+from tests.dashboard.driving import add_rows, get, serving, write_run
 from tests.driving import ROOT, metrics_of
 
 LIMIT = 40_000

@@ -10,7 +10,7 @@ import pytest
 import sparring
 from sparring.storage.folder import RunFolder
 from sparring.storage.metrics import MetricsLog
-from tests.dashboard.made import write_run
+from tests.dashboard.driving import write_run
 from tests.driving import DOORS, has_ended, metrics_of, train_inline, wait_until
 
 KEY = "0123456789abcdef" * 2 + "01234567"

@@ -10,7 +10,7 @@ import sparring
 from sparring.algorithms.learner import Coefficients
 from sparring.games.common.recordings import Recording, Track
 from tests.algorithms.test_ppo import mirror_policy
-from tests.driving import DOORS, configure, hand_chunk, loss_of, metrics_of, new_learner, train_inline
+from tests.driving import DOORS, configure, hand_trajectories, loss_of, metrics_of, new_learner, train_inline
 
 SURE = {"game.args.sure_bot": True}
 NO_REWARD = SURE | {"rewards.reward": 0, "league.evaluation": 0, "ppo.entropy": 0}
@@ -27,11 +27,11 @@ def recording(tmp_path, cli):
 
 def loss_and_gradient(shown_reward, later_reward, imitation):
     """Three steps, of which a script took all but the first."""
-    policy, chunk = mirror_policy(2), hand_chunk([([1, 10, 0], [1, shown_reward, later_reward], None)])
+    policy, trajectories = mirror_policy(2), hand_trajectories([([1, 10, 0], [1, shown_reward, later_reward], None)])
     played = {"masks": {"a": np.ones((3, 2), bool)}, "log_probs": np.full(3, math.log(0.5), np.float32)}
-    chunk = replace(chunk, shown=np.array([False, True, True]), **played)
+    trajectories = replace(trajectories, demonstrated=np.array([False, True, True]), **played)
     learner = new_learner(policy, {"gamma": 0.9, "gae_lambda": 1})
-    loss, sums = loss_of(learner, chunk, Coefficients(0, 0, 0, imitation))
+    loss, sums = loss_of(learner, trajectories, Coefficients(0, 0, 0, imitation))
     loss.backward()
     return sums, policy.heads.output.bias.grad.tolist()
 
@@ -39,7 +39,9 @@ def loss_and_gradient(shown_reward, later_reward, imitation):
 @pytest.mark.parametrize("rewards", [(0, 0), (1000, -500)])
 def test_what_a_script_earns_reaches_no_gradient(rewards):
     sums, gradient = loss_and_gradient(*rewards, imitation=0)
-    assert [sums[name] for name in ("steps", "target", "shown_steps")] == pytest.approx([1, 10, 2])  # 1 + 0.9 * 10
+    assert [sums[name] for name in ("steps", "target", "demonstrated_steps")] == pytest.approx(
+        [1, 10, 2]
+    )  # 1 + 0.9 * 10
     assert gradient == pytest.approx([-4.5, 4.5])  # an advantage of 9, times (1 - 0.5, -0.5), negated
 
 
@@ -82,9 +84,12 @@ def test_recordings_teach_alongside_training(tmp_path, recording, more):
 def test_a_policy_is_recorded_in_each_of_its_seats(tmp_path, cli):
     run = train_inline("tests.toys:Twins", tmp_path / "run", 5000, {"policy.sharing": "team"})
     cli("record", run.run, "random", "--greedy", "--out", tmp_path / "play", "--matches", 10)
-    chunks = Recording.read(tmp_path / "play").chunks
-    assert {seat: chunk.actions["action"].tolist() for (_, seat), chunk in chunks.items()} == {0: [0] * 5, 1: [1] * 5}
-    assert all(chunk.rewards.tolist() == [1] * 5 for chunk in chunks.values())
+    batches = Recording.read(tmp_path / "play").batches
+    assert {seat: trajectories.actions["action"].tolist() for (_, seat), trajectories in batches.items()} == {
+        0: [0] * 5,
+        1: [1] * 5,
+    }
+    assert all(trajectories.rewards.tolist() == [1] * 5 for trajectories in batches.values())
 
 
 def test_a_long_track_is_cut_into_segments_that_lead_on():
@@ -92,7 +97,7 @@ def test_a_long_track_is_cut_into_segments_that_lead_on():
     times = np.arange(130)
     arrays = {"observation": times[:, None]}, {"action": np.ones((130, 1))}, {"action": 0 * times}
     tracks = [Track("default", seat, *arrays, times, terminated=bool(seat)) for seat in (0, 1)]
-    cut, ended = Recording.of_tracks({"name": DOORS}, spec, tracks).chunks.values()
+    cut, ended = Recording.of_tracks({"name": DOORS}, spec, tracks).batches.values()
     assert (cut.lengths.tolist(), cut.next_observations["observation"].ravel().tolist()) == (
         [64, 64, 1],
         [64, 128, 129],

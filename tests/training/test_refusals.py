@@ -11,7 +11,7 @@ import sparring
 from sparring import SparringError
 from sparring.config.loading import game_source, parse_assignments, resolve_new
 from sparring.training.preflight import require_feasible
-from sparring.workers import memory_estimate as machine
+from sparring.workers import memory_estimate
 from sparring.workers.memory_estimate import estimate_run, estimate_worker, require_memory
 from tests.driving import DOORS, ROOT, configure, train_inline
 
@@ -119,7 +119,7 @@ def test_a_containers_limit_is_the_lowest_above_it(tmp_path, groups, limits, exp
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    assert machine.container_bytes(tmp_path) == expected + machine.psutil.swap_memory().total
+    assert memory_estimate.container_bytes(tmp_path) == expected + memory_estimate.psutil.swap_memory().total
 
 
 PEAK = """

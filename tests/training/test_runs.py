@@ -117,21 +117,21 @@ def test_values_that_are_not_finite_never_reach_a_checkpoint(own_run):
 
 def test_live_restored_frozen_and_acting_policies_agree_on_observations_near_100(tmp_path, monkeypatch):
     live, run_trainer = [], Trainer.run
-    monkeypatch.setattr(Trainer, "run", lambda self, stop: (live.append(self._trainees.main), run_trainer(self, stop)))
+    monkeypatch.setattr(Trainer, "run", lambda self, stop: (live.append(self._agents.main), run_trainer(self, stop)))
     run = train_inline(DOORS, tmp_path, 1000)
     agents = [live[0], load_player(run.run).agent, load_player(f"{run.run}@1").agent]
     config, spec = configure(DOORS, {"policy.layers": [32]})
     actor = new_actor(config, spec, new_agent(config, spec))
     give_weights(actor, live[0], 1)
-    chunk = play(actor, 10).chunks["latest/default"]
-    assert chunk.observations["observation"].min() == 100
-    assert np.ptp(chunk.log_probs) > 0.1
+    trajectories = play(actor, 10).batches["latest/default"]
+    assert trajectories.observations["observation"].min() == 100
+    assert np.ptp(trajectories.log_probs) > 0.1
     for agent in agents:
         distribution = agent.policies["default"](
-            as_tensors(chunk.observations), as_tensors(chunk.masks), torch.zeros(0, 0)
+            as_tensors(trajectories.observations), as_tensors(trajectories.masks), torch.zeros(0, 0)
         )[0]
         np.testing.assert_allclose(
-            distribution.log_prob(as_tensors(chunk.actions)).detach(), chunk.log_probs, atol=1e-5
+            distribution.log_prob(as_tensors(trajectories.actions)).detach(), trajectories.log_probs, atol=1e-5
         )
 
 

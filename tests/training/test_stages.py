@@ -13,7 +13,7 @@ from sparring.config.loading import apply_overrides, game_source, parse_assignme
 from sparring.players.loading import load_player
 from sparring.schedules import scheduled
 from sparring.training.learning_agents import policy_rate
-from sparring.training.state import Limits, Pace, RunState, begin_stage
+from sparring.training.state import Limits, Progress, RunState, begin_stage
 from tests.driving import DOORS, configure, metrics_of, query, same_weights, train_inline
 
 RATE = "ppo.learning_rate"
@@ -23,7 +23,7 @@ def rates(state, settings, limits, steps, given=()):
     """At the start of a session, and after each of these further numbers of steps. A step takes a second."""
     config, now = configure(DOORS, settings)[0], [0]
     begin_stage(state, config, limits, given)
-    pace = Pace(state, config, lambda: now[0])
+    pace = Progress(state, config, lambda: now[0])
     found = [pace.values[RATE]]
     for more in steps:
         now[0] += more
@@ -86,14 +86,14 @@ def test_bad_points_are_refused_by_their_key(points):
 
 
 def interrupt_at(monkeypatch, update, times):
-    count_update = Pace.count_update
+    count_update = Progress.count_update
 
     def counted(pace, steps):
         count_update(pace, steps)
         for _ in range(times * (pace._state.updates == update)):
             os.kill(os.getpid(), signal.SIGINT)
 
-    monkeypatch.setattr(Pace, "count_update", counted)
+    monkeypatch.setattr(Progress, "count_update", counted)
 
 
 @pytest.mark.parametrize("times", [1, 2])

@@ -13,22 +13,22 @@ import sparring
 from sparring.config.settings import RemoteSettings
 from sparring.storage.folder import RunFolder
 from sparring.training.hosting import Host
-from sparring.transport.experience_queue import Inbox
-from sparring.transport.parameter_store import Board
+from sparring.transport.experience_queue import ExperienceQueue
+from sparring.transport.parameter_store import ParameterStore
 from sparring.transport.remote import access
-from sparring.transport.remote.connection import Connection, Loop
+from sparring.transport.remote.connection import Connection, RetryLoop
 from sparring.transport.remote.intake import Intake
-from sparring.transport.remote.layout import compress_message
+from sparring.transport.remote.protocol import compress_message
 from sparring.transport.remote.uplink import Uplink
 from sparring.workers.assignment import Assignment
 from sparring.workers.worker import worker_name
 from tests.driving import DOORS, configure, plan_of, train_inline, wait_until
 from tests.servers import RedisServer
 from tests.transport.test_remote import (
-    CHUNK,
     LEARNER,
     RULES,
     SETTINGS,
+    TRAJECTORIES,
     downlink_of,
     ends_of,
     entry,
@@ -88,19 +88,19 @@ def test_an_upload_may_take_longer_than_the_timeout_while_it_moves(server, short
 
 @pytest.mark.parametrize("slow_end", ["trainer", "worker"])
 def test_the_trainer_is_online_for_as_long_as_its_weights_take_to_arrive(server, short_timeouts, tmp_path, slow_end):
-    (config, spec), parameters, seen = configure(DOORS), Board(), {}
-    parameters.post({"plan": plan_of(spec).model_dump_json().encode()})
+    (config, spec), parameters, seen = configure(DOORS), ParameterStore(), {}
+    parameters.publish({"plan": plan_of(spec).model_dump_json().encode()})
     assignment = Assignment(session="s", config=config, spec=spec, players=tmp_path, actors=0, seed=(0,))
     with slow_link(server) as url, ExitStack() as stack:
         urls = dict.fromkeys(("trainer", "worker"), server.url()) | {slow_end: url}
-        queue = Inbox(RULES, {LEARNER: 0}, 100, max_lag=2)
+        queue = ExperienceQueue(RULES, {LEARNER: 0}, 100, max_lag=2)
         stack.enter_context(Host(urls["trainer"], "run", assignment, RunFolder(tmp_path), queue, parameters, None))
         downlink = downlink_of(urls["worker"], tmp_path)
-        (receiving := Loop(downlink.turn, Connection(server.url()), "receiving")).start()
+        (receiving := RetryLoop(downlink.turn, Connection(server.url()), "receiving")).start()
         stack.callback(receiving.stop)
         wait_until(lambda: downlink.session and downlink.trainer_is_online())
-        parameters.post({"weights/a": NOISE})
-        while downlink.session.parameters.news(seen, 0.05).get("weights/a") != NOISE:
+        parameters.publish({"weights/a": NOISE})
+        while downlink.session.parameters.poll(seen, 0.05).get("weights/a") != NOISE:
             assert downlink.trainer_is_online()
 
 
@@ -118,12 +118,12 @@ def test_a_server_without_acl_commands_carries_a_run_and_refuses_only_contributo
     run = train_inline(DOORS, tmp_path / "run", 1, redis=managed.url()).run
     publisher_of(managed, tmp_path)[0].turn()
     (downlink := downlink_of(managed.url(), tmp_path)).turn()
-    assert downlink.session.parameters.news({})["weights/a"] == b"first"
+    assert downlink.session.parameters.poll({})["weights/a"] == b"first"
     uplink, intake, queue = ends_of(managed)
     uplink.deliver("", report_of())
     uplink.turn()
     intake.turn()
-    assert queue.contributions()["ana"].steps == CHUNK.steps
+    assert queue.contributions()["ana"].steps == TRAJECTORIES.steps
 
     assert "withholds the ACL commands" in cli("contributor", "add", run, "ana", "--redis", managed.url(), code=2)
     managed.client().flushall()
@@ -141,9 +141,9 @@ def test_a_contributor_is_named_in_any_script_however_it_is_typed(server, tmp_pa
     theirs = Connection(cli("contributor", "add", tmp_path, typed, "--redis", server.url(), "--json")["url"])
     assert worker_name(None, theirs) == worker_name(typed, theirs) == name
     theirs.redis.xadd(theirs.keys.reports(name), entry(compress_message(report_of())))
-    queue = Inbox(RULES, {LEARNER: 0}, 10**9, max_lag=2)
+    queue = ExperienceQueue(RULES, {LEARNER: 0}, 10**9, max_lag=2)
     Intake(Connection(server.url()), queue, SETTINGS).turn()
-    assert queue.contributions()[name].steps == CHUNK.steps
+    assert queue.contributions()[name].steps == TRAJECTORIES.steps
     cli("contributor", "revoke", tmp_path, typed, "--redis", server.url())
     assert server.client().acl_users() == ["default"]
 

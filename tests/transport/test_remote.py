@@ -17,33 +17,35 @@ from sparring import SparringError
 from sparring.config.settings import RemoteSettings
 from sparring.core.errors import BadMessageError
 from sparring.core.report import Report, Result
-from sparring.core.trajectories import Chunk
-from sparring.league.plan import Contest, Plan
+from sparring.core.trajectories import TrajectoryBatch
+from sparring.league.plan import EvaluationPairing, Plan
 from sparring.training.hosting import check_redis
-from sparring.transport.experience_queue import Inbox
-from sparring.transport.parameter_store import Board
+from sparring.transport.experience_queue import ExperienceQueue
+from sparring.transport.parameter_store import ParameterStore
 from sparring.transport.remote import access
 from sparring.transport.remote.connection import Connection
 from sparring.transport.remote.downlink import Downlink, PlayerCache
 from sparring.transport.remote.intake import Intake
-from sparring.transport.remote.layout import RunDescription, compress_message, decompress_message
+from sparring.transport.remote.protocol import RunDescription, compress_message, decompress_message
 from sparring.transport.remote.publisher import Publisher
 from sparring.transport.remote.uplink import Uplink
 from sparring.transport.wire import ReportRules, encode_report
 from sparring.workers.worker import accept
 from tests.algorithms.test_ppo import sums_of
-from tests.driving import DOORS, configure, plan_of, played_chunk
+from tests.driving import DOORS, configure, plan_of, played_trajectories
 from tests.servers import RedisServer
 
-CONFIG, AGENT, CHUNK = played_chunk("tests.toys:Everything", {"policy.memory": 2, "acting.segment_steps": 16})
+CONFIG, AGENT, TRAJECTORIES = played_trajectories(
+    "tests.toys:Everything", {"policy.memory": 2, "acting.segment_steps": 16}
+)
 SPEC, LEARNER = AGENT.spec, "latest/default"
 RULES = ReportRules("s", SPEC, {LEARNER: SPEC.views["default"]}, memory_size=2, segment_steps=16)
 SETTINGS = RemoteSettings(stream_cap=8, largest_upload_mb=1)
 STREAM = "sparring:0:in:ana"
 
 
-def report_of(chunk=CHUNK, results=()):
-    return encode_report(Report("s", {LEARNER: chunk}, {LEARNER: 0}, list(results)))
+def report_of(trajectories=TRAJECTORIES, results=()):
+    return encode_report(Report("s", {LEARNER: trajectories}, {LEARNER: 0}, list(results)))
 
 
 def entry(packed, token="t", protocol=3):
@@ -51,15 +53,15 @@ def entry(packed, token="t", protocol=3):
 
 
 def ends_of(server, batch_steps=10**9):
-    queue = Inbox(RULES, {LEARNER: 0}, batch_steps, max_lag=2)
+    queue = ExperienceQueue(RULES, {LEARNER: 0}, batch_steps, max_lag=2)
     connection = Connection(server.url())
     connection.is_loopback = False  # so that it compresses
     return Uplink(connection, "ana", SETTINGS, 1, lambda: True), Intake(connection, queue, SETTINGS), queue
 
 
 def publisher_of(server, folder, database=0, run_id="run", session="s"):
-    parameters = Board()
-    parameters.post({"plan": plan_of(SPEC, {"v1": 1, "v2": 2}).model_dump_json().encode(), "weights/a": b"first"})
+    parameters = ParameterStore()
+    parameters.publish({"plan": plan_of(SPEC, {"v1": 1, "v2": 2}).model_dump_json().encode(), "weights/a": b"first"})
     run = RunDescription(session=session, config={}, spec={})
     return Publisher(
         Connection(server.url(database)), run_id, run, parameters, folder, folder / "contributors.json"
@@ -79,17 +81,18 @@ def short_waits(monkeypatch):
 
 def test_segments_of_1_5_and_16_steps_give_the_loss_that_they_do_locally(server):
     settings = {"policy.memory": 2}
-    chunks = [
-        played_chunk("tests.toys:Everything", settings | {"acting.segment_steps": n}, polls=150)[2] for n in (1, 5, 16)
+    batches = [
+        played_trajectories("tests.toys:Everything", settings | {"acting.segment_steps": n}, polls=150)[2]
+        for n in (1, 5, 16)
     ]
-    assert [chunk.lengths.max() for chunk in chunks] == [1, 5, 16]
-    uplink, intake, queue = ends_of(server, sum(chunk.steps for chunk in chunks))
-    for chunk in chunks:
-        uplink.deliver("", report_of(chunk))
+    assert [trajectories.lengths.max() for trajectories in batches] == [1, 5, 16]
+    uplink, intake, queue = ends_of(server, sum(trajectories.steps for trajectories in batches))
+    for trajectories in batches:
+        uplink.deliver("", report_of(trajectories))
         uplink.turn()
         intake.turn()
     policy = AGENT.policies["default"]
-    assert sums_of(policy, queue.take_batch(0)[1]) == sums_of(policy, Chunk.join(chunks))
+    assert sums_of(policy, queue.take_batch(0)[1]) == sums_of(policy, TrajectoryBatch.join(batches))
 
 
 def test_each_kind_of_bad_upload_is_counted_against_its_sender_and_good_ones_still_arrive(server, tmp_path):
@@ -106,9 +109,16 @@ def test_each_kind_of_bad_upload_is_counted_against_its_sender_and_good_ones_sti
         (entry(b"p" + np.random.default_rng(0).bytes(5_000_000)), "over the limit"),
         (entry(b"z" + zstandard.compress(bytes(200_000_000))), "limit"),
         (entry(b"z" + zstandard.ZstdCompressor(write_content_size=False).compress(report_of())), "limit"),
-        (entry(compress_message(report_of(replace(CHUNK, log_probs=CHUNK.log_probs * np.nan)))), "not finite"),
         (
-            entry(compress_message(report_of(replace(CHUNK, memory=np.zeros((CHUNK.segments, 3), np.float32))))),
+            entry(compress_message(report_of(replace(TRAJECTORIES, log_probs=TRAJECTORIES.log_probs * np.nan)))),
+            "not finite",
+        ),
+        (
+            entry(
+                compress_message(
+                    report_of(replace(TRAJECTORIES, memory=np.zeros((TRAJECTORIES.segments, 3), np.float32)))
+                )
+            ),
             "memory is",
         ),
         (entry(compress_message(report_of()), protocol=2), "speaks protocol 2, and this trainer speaks 3"),
@@ -122,7 +132,7 @@ def test_each_kind_of_bad_upload_is_counted_against_its_sender_and_good_ones_sti
         uplink.turn()
         intake.turn()
         ana, eve = (queue.contributions()[name] for name in ("ana", "eve"))
-        assert (ana.steps, ana.rejected, eve.steps, eve.rejected) == (number * CHUNK.steps, 0, 0, number)
+        assert (ana.steps, ana.rejected, eve.steps, eve.rejected) == (number * TRAJECTORIES.steps, 0, 0, number)
         assert reason in eve.last_error
     assert not (tmp_path / "sprung").exists()
 
@@ -148,8 +158,8 @@ def test_an_upload_that_is_sent_again_counts_once(server):
     for _ in range(2):
         server.client().xadd(STREAM, entry(compress_message(report_of(results=[result]))))
         intake.turn()
-    assert (queue.contributions()["ana"].steps, queue.take_delivery().results) == (
-        CHUNK.steps,
+    assert (queue.contributions()["ana"].steps, queue.take_summary().results) == (
+        TRAJECTORIES.steps,
         [replace(result, sender="ana")],
     )
 
@@ -168,7 +178,7 @@ def test_redis_never_holds_more_than_the_cap_and_nothing_is_dropped(server):
     for _ in range(9):
         intake.turn()
         uplink.turn()
-    assert queue.contributions()["ana"].steps == 9 * CHUNK.steps
+    assert queue.contributions()["ana"].steps == 9 * TRAJECTORIES.steps
 
 
 def test_a_stream_that_is_filled_past_the_cap_is_emptied(server):
@@ -201,20 +211,20 @@ def test_each_version_and_each_opponent_is_downloaded_once(server, tmp_path):
     publisher, parameters = publisher_of(server, tmp_path)
     downlink, seen = downlink_of(server.url(), tmp_path), {}
 
-    def news():
+    def poll():
         publisher.turn()
         downlink.turn()
-        return downlink.session.parameters.news(seen)
+        return downlink.session.parameters.poll(seen)
 
-    first = news()
+    first = poll()
     assert first["weights/a"] == b"first"
     assert Plan.model_validate_json(first["plan"]).pools["pool"].opponents == {"v2": 2}  # the likelier comes first
-    plan = Plan.model_validate_json(news()["plan"])
+    plan = Plan.model_validate_json(poll()["plan"])
     assert plan.pools["pool"].opponents == {"v1": 1, "v2": 2}
     assert (tmp_path / "cache" / f"{plan.files['v1']}.safetensors").read_bytes() == b"v1"
-    assert (news(), news(), downlink.downloads) == ({}, {}, 3)
-    parameters.post({"weights/a": b"second"})
-    assert (news(), downlink.downloads) == ({"weights/a": b"second"}, 4)
+    assert (poll(), poll(), downlink.downloads) == ({}, {}, 3)
+    parameters.publish({"weights/a": b"second"})
+    assert (poll(), downlink.downloads) == ({"weights/a": b"second"}, 4)
 
     restarted = downlink_of(server.url(), tmp_path)
     restarted.turn()
@@ -223,12 +233,12 @@ def test_each_version_and_each_opponent_is_downloaded_once(server, tmp_path):
 
 def test_a_worker_that_only_evaluates_gets_no_weights_and_no_training_matches(server, tmp_path):
     publisher, parameters = publisher_of(server, tmp_path)
-    contests = (Contest(mode="m", first="random", second="scripted"),)
-    parameters.post({"plan": plan_of(SPEC, contests=contests).model_dump_json().encode()})
+    contests = (EvaluationPairing(mode="m", first="random", second="scripted"),)
+    parameters.publish({"plan": plan_of(SPEC, contests=contests).model_dump_json().encode()})
     publisher.turn()
     downlink = downlink_of(server.url(), tmp_path, evaluate_only=True)
     downlink.turn()
-    ((topic, text),) = downlink.session.parameters.news({}).items()
+    ((topic, text),) = downlink.session.parameters.poll({}).items()
     assert (topic, Plan.model_validate_json(text).pools, Plan.model_validate_json(text).contests) == (
         "plan",
         {},

@@ -11,7 +11,7 @@ import pytest
 import sparring
 from sparring import SparringError
 from sparring.core.report import Result
-from sparring.league.repair import mend_league
+from sparring.league.repair import repair_league
 from sparring.league.store import Kind, LeagueStore
 from sparring.players.loading import load_player
 from sparring.storage.checkpoints import save_checkpoint
@@ -129,7 +129,7 @@ def test_wherever_a_database_is_cut_no_false_result_is_read_from_it(tmp_path):
         os.truncate(shutil.copy(whole, folder.database), size)
         with suppress(SparringError), closing(LeagueStore.open(folder.database)) as store:
             assert not store.records("m")
-        mend_league(folder)
+        repair_league(folder)
         with closing(LeagueStore.open(folder.database)) as store:
             records = store.records("m")
         assert {(r.first, r.wins, r.draws, r.losses) for r in records} <= {("random", 0, 0, 3)}

@@ -9,7 +9,7 @@ import pytest
 import sparring
 from sparring.models.agent import Agent
 from sparring.storage.folder import RunFolder
-from sparring.training.state import Pace
+from sparring.training.state import Progress
 from tests.disks import fill
 from tests.driving import DOORS, SMALL_FLAGS, contents, metrics_of, query
 
@@ -25,7 +25,7 @@ def disk(mounts, tmp_path):
 @pytest.fixture
 def after_updates(monkeypatch):
     """The steps that the trainer has learned from, after each update; and what to do at each."""
-    steps, actions, count_update = [], [], Pace.count_update
+    steps, actions, count_update = [], [], Progress.count_update
 
     def counted(pace, more):
         count_update(pace, more)
@@ -33,7 +33,7 @@ def after_updates(monkeypatch):
         for action in actions:
             action()
 
-    monkeypatch.setattr(Pace, "count_update", counted)
+    monkeypatch.setattr(Progress, "count_update", counted)
     return steps, actions
 
 

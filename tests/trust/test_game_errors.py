@@ -72,22 +72,22 @@ def test_each_error_costs_one_match(game, settings, plan, every):
     for _ in range(100):
         actor.step()
     errors = mishaps.CALLS.total() // every
-    tally = play(actor, 1).tally  # a lost match ends at the next step
-    assert 1 <= errors <= tally.aborted <= mishaps.CALLS.total() // every
-    assert tally.matches > 2 * tally.aborted
+    counters = play(actor, 1).counters  # a lost match ends at the next step
+    assert 1 <= errors <= counters.aborted <= mishaps.CALLS.total() // every
+    assert counters.matches > 2 * counters.aborted
 
 
 def test_an_error_as_an_openspiel_match_begins_costs_that_match():
-    tally = played(f"openspiel:{HOME}:SlipperyStart", {}).tally
-    assert tally.aborted == pytest.approx(mishaps.CALLS["reset"] // 4, abs=4)  # the last may not have ended yet
-    assert tally.matches > 20
+    counters = played(f"openspiel:{HOME}:SlipperyStart", {}).counters
+    assert counters.aborted == pytest.approx(mishaps.CALLS["reset"] // 4, abs=4)  # the last may not have ended yet
+    assert counters.matches > 20
 
 
 @pytest.mark.parametrize("where", ["start", "send", "poll"])
 def test_an_error_of_a_batched_game_costs_the_matches_of_that_call(where):
-    tally = played(f"{HOME}:Ladders", args(where=where, every=13)).tally
-    assert tally.aborted == 8 * (mishaps.CALLS[where] // 13) > 0
-    assert tally.matches > 0
+    counters = played(f"{HOME}:Ladders", args(where=where, every=13)).counters
+    assert counters.aborted == 8 * (mishaps.CALLS[where] // 13) > 0
+    assert counters.matches > 0
 
 
 def test_an_error_in_a_rocket_league_term_does_not_end_play():
@@ -97,7 +97,7 @@ def test_an_error_in_a_rocket_league_term_does_not_end_play():
         config, spec, new_agent(config, spec), plan=plan_of(spec, reward_weights=spec.rewards | {"own": 1})
     )
     mishaps.CALLS.clear()
-    assert play(actor, 70).tally.aborted == 8
+    assert play(actor, 70).counters.aborted == 8
     assert mishaps.CALLS["step"] > 60
 
 
@@ -105,18 +105,21 @@ def test_an_error_in_a_rocket_league_term_does_not_end_play():
     ("game", "settings"), [(LADDER, args(every=7)), (f"{HOME}:Ladders", args(where="send", every=7))]
 )
 def test_a_lost_match_leaves_only_true_targets(game, settings):
-    chunk = played(game, settings).chunks["latest/default"]
-    rungs, lasts = chunk.observations["observation"][:, 0], np.cumsum(chunk.lengths) - 1
-    assert chunk.rewards.tolist() == (rungs + 1).tolist()  # no step is left with a reward that never came
-    assert chunk.continues.tolist() == (rungs[lasts] < 3).tolist()  # only the top rung is an ending
-    assert chunk.next_observations["observation"][:, 0].tolist() == (rungs[lasts][chunk.continues] + 1).tolist()
-    assert chunk.continues.any()
+    trajectories = played(game, settings).batches["latest/default"]
+    rungs, lasts = trajectories.observations["observation"][:, 0], np.cumsum(trajectories.lengths) - 1
+    assert trajectories.rewards.tolist() == (rungs + 1).tolist()  # no step is left with a reward that never came
+    assert trajectories.continues.tolist() == (rungs[lasts] < 3).tolist()  # only the top rung is an ending
+    assert (
+        trajectories.next_observations["observation"][:, 0].tolist()
+        == (rungs[lasts][trajectories.continues] + 1).tolist()
+    )
+    assert trajectories.continues.any()
 
 
 def test_a_game_that_stays_wedged_is_made_anew():
-    tally = played(f"{HOME}:Wedged", args(every=20), polls=300).tally
-    assert tally.aborted == pytest.approx(2 * (mishaps.CALLS["step"] // 20), abs=10)  # its step, and the next reset
-    assert tally.matches > 100
+    counters = played(f"{HOME}:Wedged", args(every=20), polls=300).counters
+    assert counters.aborted == pytest.approx(2 * (mishaps.CALLS["step"] // 20), abs=10)  # its step, and the next reset
+    assert counters.matches > 100
 
 
 @pytest.mark.parametrize("every", [40, 41])  # always in the same slot, or in each in turn
@@ -124,7 +127,7 @@ def test_matches_that_never_end_may_raise_now_and_then(caplog, monkeypatch, ever
     monkeypatch.setattr("sparring.rollout.error_log._RARE_POLLS", 20)
     config, spec = configure(LADDER, args(every=every, length=10**9))
     actor = new_actor(config, spec, new_agent(config, spec), slots=4)
-    assert play(actor, 300).tally.aborted == mishaps.CALLS["step"] // every > 20
+    assert play(actor, 300).counters.aborted == mishaps.CALLS["step"] // every > 20
     assert [re.findall(r"\((\d+) times", message) for message in caplog.messages] == [[], ["10"]]
 
 

@@ -11,7 +11,7 @@ import pytest
 
 import sparring
 from sparring import SparringError
-from sparring.training.state import Pace
+from sparring.training.state import Progress
 from tests.driving import (
     DOORS,
     ROOT,
@@ -42,13 +42,13 @@ def saved_steps(run):
 @pytest.fixture
 def at_update(monkeypatch):
     """What to do after the update of each number."""
-    actions, count_update = {}, Pace.count_update
+    actions, count_update = {}, Progress.count_update
 
     def counted(pace, steps):
         count_update(pace, steps)
         actions.pop(pace._state.updates, lambda: None)()
 
-    monkeypatch.setattr(Pace, "count_update", counted)
+    monkeypatch.setattr(Progress, "count_update", counted)
     return actions
 
 

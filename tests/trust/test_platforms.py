@@ -17,9 +17,9 @@ from tests.driving import has_ended, wait_until
 OWNER = "import os, subprocess, sys; subprocess.run([sys.executable, '-c', sys.argv[1], sys.argv[2], str(os.getpid())])"
 STUCK_CHILD = """
 import os, sys, time
-from sparring.workers.lifetime import end_with
+from sparring.workers.process_setup import exit_with_parent
 sys.platform = sys.argv[1]
-end_with(int(sys.argv[2]))
+exit_with_parent(int(sys.argv[2]))
 print(os.getpid(), flush=True)
 time.sleep(100)
 """

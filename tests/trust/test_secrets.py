@@ -24,7 +24,7 @@ from sparring.players.loading import load_player
 from sparring.training.hosting import describe
 from sparring.training.starting import agent_for
 from sparring.workers.worker import accept
-from tests.dashboard.made import ask, serving
+from tests.dashboard.driving import ask, serving
 from tests.driving import DOORS, ROOT, SMALL_FLAGS, configure, contents, new_agent, train_inline, wait_until
 from tests.players.bots import written
 from tests.transport.test_remote import described, publisher_of

@@ -20,7 +20,7 @@ from sparring.games.http.options import environment_for
 from sparring.web.pages import PageServer
 from tests import browser
 from tests.conftest import require
-from tests.dashboard.made import counted_rows, write_run
+from tests.dashboard.driving import counted_rows, write_run
 from tests.driving import ROOT, SMALL_FLAGS, children_of, contents, steps_of, wait_until
 from tests.servers import Network
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from sparring import Box, Categorical, Picture, Sketch, Stage, Turn, Vector, simple_spec
 from sparring.cli.main import build_parser
-from sparring.viewer.live_matches import exhibition
+from sparring.viewer.live_matches import open_live_matches
 from tests.driving import wait_until
 from tests.replay_files import write_replay
 from tests.servers import free_port
@@ -159,7 +159,7 @@ def post(port, path, body):
 
 def live_matches(first, second, game=None, settings=None, mode=None, seed=0):
     options = {"game": game, "seed": seed, "mode": mode, "greedy": False, "settings": settings or {}}
-    return exhibition([str(first), str(second)], threading.Event(), **options)
+    return open_live_matches([str(first), str(second)], threading.Event(), **options)
 
 
 def capture(path, *players, frames, **options):

@@ -72,7 +72,7 @@ def test_a_runs_newest_checkpoint_takes_over_between_matches_and_sides_alternate
         assert places_after(second) == [5, 5]
         (run.checkpoints / "00009999.safetensors").write_bytes(b"cut off")
         assert places_after(next(played)) == [5, 5]
-        assert (matches.tally.wins, matches.tally.draws, matches.tally.losses) == (0, 2, 1)
+        assert (matches.results.wins, matches.results.draws, matches.results.losses) == (0, 2, 1)
 
 
 def test_names_show_only_as_much_of_a_path_as_tells_them_apart(doors_run, tmp_path):
@@ -80,7 +80,7 @@ def test_names_show_only_as_much_of_a_path_as_tells_them_apart(doors_run, tmp_pa
         shutil.copytree(doors_run, tmp_path / name / "run")
     for second, names in (("b/run", ("a/run", "b/run")), ("a/run@0", ("run", "run@0")), ("a/run/", ("run", "run"))):
         with live_matches(tmp_path / "a/run", f"{tmp_path}/{second}") as matches:
-            assert (matches.tally.first, matches.tally.second) == names
+            assert (matches.results.first, matches.results.second) == names
 
 
 @pytest.mark.parametrize(("name", "limit", "seconds"), [("a.mp4", "--seconds=3", 3), ("a.gif", "--seconds=0.5", 0.5)])
@@ -168,10 +168,10 @@ def test_in_a_team_the_person_has_one_seat_and_an_unfinished_match_is_kept(tmp_p
             assert Recording.read(path).steps == 50
             next_on(events, "frame", lambda data: data["number"] == 3)
         result = watch.interrupt()
-    chunks = Recording.read(path).chunks
+    batches = Recording.read(path).batches
     assert result["losses"] >= 1 and result["steps"] >= 53
-    assert list(chunks) == [("default", 0), ("default", 2)]
-    assert not any(chunk.actions["action"].any() for chunk in chunks.values())
+    assert list(batches) == [("default", 0), ("default", 2)]
+    assert not any(trajectories.actions["action"].any() for trajectories in batches.values())
 
 
 def test_among_three_teams_a_person_has_one_and_the_other_player_two(monkeypatch):

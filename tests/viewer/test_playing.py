@@ -74,7 +74,7 @@ def test_a_key_drives_the_persons_car_and_ctrl_c_keeps_the_steps(launch, browser
         expect(page.locator("#link")).to_have_text("No more matches")
     assert f"Wrote {played} steps" in process.communicate()[0] and process.returncode == 0
 
-    actions = Recording.read(recording).chunks["1v1", 1].actions["controls"].tolist()
+    actions = Recording.read(recording).batches["1v1", 1].actions["controls"].tolist()
     coast, drive = action_for(), action_for(throttle=1)
     first = actions.index(drive)
     assert actions == [coast] * first + [drive] * (paused - first) + [coast] * (played - paused)
@@ -102,7 +102,7 @@ def test_clicks_play_a_match_that_training_can_imitate(browser, tmp_path):
         )
         assert page.locator("#results b").text_content().split()[::2] == [str(result["wins"]), str(result["losses"])]
     assert clicked[0] == 8 and result["steps"] == len(clicked)
-    assert Recording.read(recording).chunks["default", 0].actions["action"].tolist() == clicked
+    assert Recording.read(recording).batches["default", 0].actions["action"].tolist() == clicked
     run = train_inline("openspiel:tic_tac_toe", tmp_path / "run", 300, {"imitation.files": [str(recording)]})
     assert "learner/imitation_loss" in (tmp_path / "run" / "metrics.jsonl").read_text() and run.steps >= 300
 

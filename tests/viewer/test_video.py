@@ -11,8 +11,8 @@ from sparring.replays.encoding import sketch_record
 from sparring.replays.file import read_replay
 from sparring.viewer.video import field as fonts
 from sparring.viewer.video import write_video
+from tests.capturing import frames_of, halves, header_of
 from tests.driving import ROOT
-from tests.filming import frames_of, halves, header_of
 
 WIDTH = 200  # the field is then 200 by 100 pixels, at the bottom
 

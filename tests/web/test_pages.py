@@ -11,7 +11,7 @@ from aiohttp import web
 
 from sparring.web import pages
 from sparring.web.pages import MAX_BODY_BYTES, PageServer, read_json, static_route, stream_events
-from tests.dashboard.made import ask
+from tests.dashboard.driving import ask
 from tests.driving import wait_until
 
 JSON = {"Content_Type": "application/json"}

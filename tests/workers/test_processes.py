@@ -13,7 +13,7 @@ import pytest
 import sparring
 from sparring import SparringError
 from sparring.models.policy import as_arrays
-from sparring.transport.parameter_store import Board
+from sparring.transport.parameter_store import ParameterStore
 from sparring.transport.wire import ReportRules, WeightsHeader, decode_report, pack
 from sparring.workers.assignment import Assignment
 from sparring.workers.pool import ActorPool
@@ -41,8 +41,10 @@ class FirstActions:
         self.rules, self.by_thread = rules, {}
 
     def deliver(self, sender, data):
-        for chunk in decode_report(data, self.rules).chunks.values():
-            self.by_thread[threading.get_ident()] = tuple(chunk.actions["move"][:10].tolist())  # more may be there
+        for trajectories in decode_report(data, self.rules).batches.values():
+            self.by_thread[threading.get_ident()] = tuple(
+                trajectories.actions["move"][:10].tolist()
+            )  # more may be there
 
     def wait_for_room(self, timeout_s):
         return threading.get_ident() not in self.by_thread or time.sleep(timeout_s)
@@ -64,8 +66,8 @@ class Threads:
 
 def test_actors_have_seeds_of_their_own_which_the_runs_seed_repeats(tmp_path):
     config, spec = configure("tests.toys:Marching", {"acting.matches": 4})
-    parameters, weights = Board(), as_arrays(new_agent(config, spec).policies["default"].acting_state())
-    parameters.post(
+    parameters, weights = ParameterStore(), as_arrays(new_agent(config, spec).policies["default"].acting_state())
+    parameters.publish(
         {
             "plan": plan_of(spec).model_dump_json().encode(),
             "weights/x": pack(WeightsHeader(learner="latest/default", version=0), weights),

@@ -33,7 +33,7 @@ def test_the_metrics_are_cores_and_the_advice_is_for_the_side_that_waits_less():
     profile.add(ACTORS, Sample(parts={"game": (6, 3), "policy": (2, 2), "waiting": (12, 0)}))
     profile.add(TRAINER, Sample(parts={"learning": (9, 9), "waiting": (1, 1)}, functions={"mm": 8}))
     busy = {"time/game": 0.3, "time/policy": 0.2, "time/learning": 0.9, "time/reports": 0.1, "time/unused": 2.5}
-    assert {name: cores for name, cores in profile.take_figures(10).items() if cores} == pytest.approx(busy)
+    assert {name: cores for name, cores in profile.take_metrics(10).items() if cores} == pytest.approx(busy)
     lines = [" ".join(line.split()) for line in profile.report(1_000_000).splitlines()]
     assert {"game 30% 3.0", "learning 90% 9.0", "80% mm"} <= set(lines)
     assert lines[-1].startswith("Learning takes most")

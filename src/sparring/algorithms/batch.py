@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparring.core.trajectories import Chunk, positions
+from sparring.core.trajectories import TrajectoryBatch, positions
 from sparring.models.encoders import Tensors
 from sparring.models.heads import ActionDistribution
 from sparring.models.policy import Sequences
@@ -20,37 +20,39 @@ _LARGEST_LOG_RATIO = 20.0
 
 
 @dataclass(frozen=True)
-class Batch:
+class TensorBatch:
     observations: Tensors  # [N + K, ...]
     masks: Tensors  # [N, choices]
     actions: Tensors  # [N, ...]
     log_probs: Tensor  # [N]
     rewards: Tensor  # [N]
     next_discounts: Tensor  # [K]
-    shown: Tensor  # [N] 1 where a person or a script chose the action, else 0
+    demonstrated: Tensor  # [N] 1 where a person or a script chose the action, else 0
     layout: Sequences
 
     @staticmethod
-    def of(chunk: Chunk, device: torch.device) -> "Batch":
+    def of(trajectories: TrajectoryBatch, device: torch.device) -> "TensorBatch":
         tensor = partial(moved, device=device)
-        continuing = np.flatnonzero(chunk.continues)
-        return Batch(
+        continuing = np.flatnonzero(trajectories.continues)
+        return TensorBatch(
             observations={
-                name: tensor(np.concatenate([array, chunk.next_observations[name]]))
-                for name, array in chunk.observations.items()
+                name: tensor(np.concatenate([array, trajectories.next_observations[name]]))
+                for name, array in trajectories.observations.items()
             },
-            masks={name: tensor(array) for name, array in chunk.masks.items()},
-            actions={name: tensor(array) for name, array in chunk.actions.items()},
-            log_probs=tensor(chunk.log_probs),
-            rewards=tensor(chunk.rewards),
-            next_discounts=tensor(chunk.next_discounts),
-            shown=tensor(chunk.shown.astype(np.float32)),
+            masks={name: tensor(array) for name, array in trajectories.masks.items()},
+            actions={name: tensor(array) for name, array in trajectories.actions.items()},
+            log_probs=tensor(trajectories.log_probs),
+            rewards=tensor(trajectories.rewards),
+            next_discounts=tensor(trajectories.next_discounts),
+            demonstrated=tensor(trajectories.demonstrated.astype(np.float32)),
             layout=Sequences(
-                time=tensor(np.concatenate([positions(chunk.lengths), chunk.lengths[continuing]])),
-                segment=tensor(np.concatenate([np.repeat(np.arange(chunk.segments), chunk.lengths), continuing])),
-                memory=tensor(chunk.memory),
-                steps=chunk.steps,
-                longest=int(chunk.lengths.max()),
+                time=tensor(np.concatenate([positions(trajectories.lengths), trajectories.lengths[continuing]])),
+                segment=tensor(
+                    np.concatenate([np.repeat(np.arange(trajectories.segments), trajectories.lengths), continuing])
+                ),
+                memory=tensor(trajectories.memory),
+                steps=trajectories.steps,
+                longest=int(trajectories.lengths.max()),
             ),
         )
 
@@ -65,7 +67,7 @@ class Batch:
             self._by_time(self.rewards)[:-1],
             self._by_time(torch.cat([values[:steps], values[steps:] * self.next_discounts])),
             # A demonstrated step cuts the trace, so that what followed is not credited to the policy's earlier actions.
-            self._by_time(ratios * (1 - self.shown))[:-1],
+            self._by_time(ratios * (1 - self.demonstrated))[:-1],
             gamma=gamma,
             gae_lambda=gae_lambda,
         )

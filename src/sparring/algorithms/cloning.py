@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from sparring.algorithms.batch import Batch, as_played
-from sparring.core.trajectories import Chunk
+from sparring.algorithms.batch import TensorBatch, as_played
+from sparring.core.trajectories import TrajectoryBatch
 from sparring.models.policy import Policy, as_tensors
 from sparring.models.precision import CPU
 
@@ -22,17 +22,17 @@ class Fit:
     agreement: float | None  # the share of those where the greedy action is the recorded one
 
 
-def clone_policy(policy: Policy, chunk: Chunk, epochs: int, rng: np.random.Generator) -> Fit:
-    order = rng.permutation(chunk.segments)
+def clone_policy(policy: Policy, trajectories: TrajectoryBatch, epochs: int, rng: np.random.Generator) -> Fit:
+    order = rng.permutation(trajectories.segments)
     held_out, learned = np.split(order, [int(_HELD_OUT * len(order))])
-    parts = max(1, min(len(learned), chunk.steps // _MINIBATCH_STEPS))
+    parts = max(1, min(len(learned), trajectories.steps // _MINIBATCH_STEPS))
     for segments in np.array_split(learned, parts):
-        policy.absorb_input_moments(policy.input_moments(as_tensors(chunk.select(segments).observations)))
+        policy.absorb_input_moments(policy.input_moments(as_tensors(trajectories.select(segments).observations)))
     optimiser = torch.optim.Adam(policy.parameters(), _LEARNING_RATE, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, epochs * parts)
     for _ in range(epochs):
         for segments in np.array_split(rng.permutation(learned), parts):
-            batch = Batch.of(chunk.select(segments), CPU)
+            batch = TensorBatch.of(trajectories.select(segments), CPU)
             optimiser.zero_grad()
             choices = policy.distribution(batch.observations, batch.masks, batch.layout)
             choices.log_prob(as_played(batch.actions)).mean().neg().backward()
@@ -40,19 +40,22 @@ def clone_policy(policy: Policy, chunk: Chunk, epochs: int, rng: np.random.Gener
             optimiser.step()
             schedule.step()
     if not len(held_out):
-        return Fit(chunk.steps, None, None)
+        return Fit(trajectories.steps, None, None)
     tests = np.array_split(held_out, min(len(held_out), parts))
-    loss, agreement = sum(_test(policy, chunk.select(segments)) for segments in tests) / chunk.lengths[held_out].sum()
-    return Fit(chunk.steps, float(loss), float(agreement))
+    loss, agreement = (
+        sum(_test(policy, trajectories.select(segments)) for segments in tests) / trajectories.lengths[held_out].sum()
+    )
+    return Fit(trajectories.steps, float(loss), float(agreement))
 
 
 @torch.no_grad()
-def _test(policy: Policy, chunk: Chunk) -> np.ndarray:
+def _test(policy: Policy, trajectories: TrajectoryBatch) -> np.ndarray:
     """The summed loss, and the steps that agree. A continuous head agrees to within 0.1."""
-    batch = Batch.of(chunk, CPU)
+    batch = TensorBatch.of(trajectories, CPU)
     choices = policy.distribution(batch.observations, batch.masks, batch.layout)
     gaps = {
-        name: (best - batch.actions[name]).abs().reshape(chunk.steps, -1) for name, best in choices.likeliest().items()
+        name: (best - batch.actions[name]).abs().reshape(trajectories.steps, -1)
+        for name, best in choices.greedy().items()
     }
     misses = choices.sum_used({name: (gap > 0.1).any(1).float() for name, gap in gaps.items()}, batch.actions)
     return np.array([-choices.log_prob(batch.actions).sum(), (misses == 0).sum()])

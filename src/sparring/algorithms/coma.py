@@ -12,13 +12,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sparring.algorithms.batch import Batch
+from sparring.algorithms.batch import TensorBatch
 from sparring.algorithms.learner import Coefficients, Metrics, Shard
 from sparring.algorithms.mappo import CentralCritic, MAPPOLearner
 from sparring.algorithms.ppo import StepLosses, clipped_policy_loss
 from sparring.algorithms.teamwork import ACTIONS
 from sparring.core.spec import View
-from sparring.core.trajectories import Chunk
+from sparring.core.trajectories import TrajectoryBatch
 from sparring.models.architecture import PolicySettings
 from sparring.models.encoders import Tensors
 from sparring.models.heads import Choice
@@ -30,10 +30,10 @@ def counterfactual_advantage(action_values: Tensor, probabilities: Tensor, actio
 
 
 def td_lambda_targets(
-    batch: Batch, taken: Tensor, values: Tensor, ratios: Tensor, *, gamma: float, gae_lambda: float
+    batch: TensorBatch, taken: Tensor, values: Tensor, ratios: Tensor, *, gamma: float, gae_lambda: float
 ) -> Tensor:
     """[N] from the values of the actions `taken` [N]. Where the policy took none, `values` [N + K] stand in."""
-    taken = torch.where(batch.shown > 0, values[: len(taken)], taken)
+    taken = torch.where(batch.demonstrated > 0, values[: len(taken)], taken)
     return taken + batch.vtrace(torch.cat([taken, values[len(taken) :]]), ratios, gamma=gamma, gae_lambda=gae_lambda)[1]
 
 
@@ -88,13 +88,15 @@ class COMALearner(MAPPOLearner):
     critic: CounterfactualCritic
     critic_class = CounterfactualCritic
 
-    def learn(self, trajectories: Chunk, coefficients: Coefficients, rng: np.random.Generator, shard: Shard) -> Metrics:
+    def learn(
+        self, trajectories: TrajectoryBatch, coefficients: Coefficients, rng: np.random.Generator, shard: Shard
+    ) -> Metrics:
         metrics = super().learn(trajectories, coefficients, rng, shard)
         if (self.version + 1) % self.setup.settings.coma.target_every == 0:
             self.critic.update_target()
         return metrics
 
-    def step_losses(self, batch: Batch) -> StepLosses:
+    def step_losses(self, batch: TensorBatch) -> StepLosses:
         settings, critic, actions, first = (
             self.settings,
             self.critic,

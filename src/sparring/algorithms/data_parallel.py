@@ -22,13 +22,13 @@ from torch import Tensor
 
 from sparring.algorithms.learner import Coefficients, Learner, LearnerSetup, Metrics, OutOfMemoryError, Shard
 from sparring.algorithms.settings import AVERAGE, AlgorithmSettings
-from sparring.core.errors import DivergedError, LostPeerError
+from sparring.core.errors import DivergedError, LostLearnerError
 from sparring.core.game import Arrays, under
 from sparring.core.spec import View
-from sparring.core.trajectories import Chunk
+from sparring.core.trajectories import TrajectoryBatch
 from sparring.models.architecture import PolicySettings
 from sparring.models.policy import Policy, as_arrays, as_tensors
-from sparring.models.precision import Arithmetic, choose_device
+from sparring.models.precision import Precision, choose_device
 
 # Followers wait for as long as no worker plays. A process that dies closes its sockets, which ends the wait.
 _TIMEOUT = timedelta(days=365)
@@ -43,7 +43,7 @@ class _Setup(BaseModel):
     view: View
     reference: PolicySettings | None
     device: str
-    arithmetic: Arithmetic
+    precision: Precision
 
 
 class _UpdateRequest(BaseModel):
@@ -117,7 +117,7 @@ class DataParallel:
         self._versions: dict[str, int] = {}  # of the followers' learners
 
     def update(
-        self, name: str, learner: Learner, trajectories: Chunk, coefficients: Coefficients, seed: int
+        self, name: str, learner: Learner, trajectories: TrajectoryBatch, coefficients: Coefficients, seed: int
     ) -> Metrics:
         """The update that `learner` would make alone, but for rounding."""
         setup, state, own = None, {}, learner.setup
@@ -128,7 +128,7 @@ class DataParallel:
                 view=own.view,
                 reference=own.reference.settings if own.reference else None,
                 device=own.device.type,
-                arithmetic=own.arithmetic,
+                precision=own.precision,
             )
             state = _named("learner", learner.state()) | _named("policy", as_arrays(own.policy.state_dict()))
             state |= _named("reference", as_arrays(own.reference.state_dict())) if own.reference else {}
@@ -143,7 +143,7 @@ class DataParallel:
         except RuntimeError as error:
             if not isinstance(error, dist.DistError) and "gloo" not in str(error):
                 raise
-            raise LostPeerError("another learner process has ended; start `resume` under torchrun again") from error
+            raise LostLearnerError("another learner process has ended; start `resume` under torchrun again") from error
         self._versions[name] = learner.version
         return metrics
 
@@ -158,7 +158,7 @@ def _follow() -> None:
             learners[request.learner] = _build(request.setup, arrays)
         shard = _ProcessShard(request.segments, dist.get_rank(), dist.get_world_size())
         with suppress(DivergedError, OutOfMemoryError):  # the first process meets the same fault, and reports it
-            trajectories = Chunk.from_own_arrays(under(arrays, "batch/"))
+            trajectories = TrajectoryBatch.from_own_arrays(under(arrays, "batch/"))
             learners[request.learner].update(trajectories, request.coefficients, request.seed, shard)
 
 
@@ -170,7 +170,7 @@ def _build(setup: _Setup, arrays: Arrays) -> Learner:
 
     settings, device = setup.settings, own_device(setup.device)
     reference = loaded(setup.reference, "reference/") if setup.reference else None
-    own = LearnerSetup(loaded(settings.policy, "policy/"), settings, setup.view, 0, device, setup.arithmetic, reference)
+    own = LearnerSetup(loaded(settings.policy, "policy/"), settings, setup.view, 0, device, setup.precision, reference)
     learner = settings.chosen_algorithm.learner_class(own)
     learner.restore(under(arrays, "learner/"))
     return learner

@@ -28,10 +28,10 @@ from sparring.algorithms.replay_buffer import ReplayBuffer
 from sparring.algorithms.settings import AlgorithmSettings
 from sparring.core.game import Arrays
 from sparring.core.spec import View
-from sparring.core.trajectories import Chunk
+from sparring.core.trajectories import TrajectoryBatch
 from sparring.models.encoders import Tensors
 from sparring.models.heads import ActionDistribution, Choice
-from sparring.models.policy import Policy, Valuation
+from sparring.models.policy import Policy, ValueHead
 from sparring.models.precision import moved
 
 _NORMALISER_STEPS = 2048  # of each batch: plenty for the mean and deviation of the observations
@@ -54,7 +54,7 @@ class ActionValues:
         return self.values + self.scale * self.distribution.sum_used(chosen, actions)
 
     def best_actions(self) -> Tensors:
-        return self.distribution.likeliest()
+        return self.distribution.greedy()
 
     def softmax(self, temperature: float) -> ActionDistribution:
         parts = {
@@ -80,7 +80,7 @@ class DQNLearner(Learner):
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)
         self._common, self._settings = setup.settings.ppo, setup.settings.dqn
-        self.policy.valuation = Valuation(kind="best_action", temperature=self._settings.temperature)
+        self.policy.valuation = ValueHead(kind="best_action", temperature=self._settings.temperature)
         self.reset_optimiser()
 
     def reset_optimiser(self, temperature: float | None = None) -> None:
@@ -95,7 +95,9 @@ class DQNLearner(Learner):
         self._moments = torch.zeros(3, dtype=torch.float64, device=self.device)  # of targets: count, sum, squares
         self._steps = 0  # of the optimiser
 
-    def learn(self, trajectories: Chunk, coefficients: Coefficients, rng: np.random.Generator, shard: Shard) -> Metrics:
+    def learn(
+        self, trajectories: TrajectoryBatch, coefficients: Coefficients, rng: np.random.Generator, shard: Shard
+    ) -> Metrics:
         settings, online = self._settings, self._online
         self._buffer.add(trajectories)
         rows = rng.permutation(trajectories.steps)[:_NORMALISER_STEPS]
@@ -127,7 +129,12 @@ class DQNLearner(Learner):
         sampled, count = self._buffer.transitions(indices), len(indices)
         observations, masks, actions = map(self._moved, (sampled.observations, sampled.masks, sampled.actions))
         tensors = self._moved(
-            {"returns": sampled.returns, "discounts": sampled.discounts, "shown": sampled.shown, "weights": weights}
+            {
+                "returns": sampled.returns,
+                "discounts": sampled.discounts,
+                "demonstrated": sampled.demonstrated,
+                "weights": weights,
+            }
         )
 
         def evaluated(network: Policy, rows: slice) -> ActionValues:
@@ -141,11 +148,11 @@ class DQNLearner(Learner):
         now = evaluated(self._online, slice(count))
         loss, errors = dqn_loss(now, actions, targets, tensors["weights"])
         metrics = {"value_loss": loss, "target": targets.mean()}
-        if coefficients.imitation and sampled.shown.any():
+        if coefficients.imitation and sampled.demonstrated.any():
             # It is scaled by the temperature, so that its gradient on an advantage is about as large as a TD error's.
             temperature = self._settings.temperature
             imitation_loss = -now.softmax(temperature).log_prob(actions)
-            loss = loss + coefficients.imitation * temperature * (imitation_loss * tensors["shown"]).mean()
+            loss = loss + coefficients.imitation * temperature * (imitation_loss * tensors["demonstrated"]).mean()
         self._online.zero_grad()
         loss.backward()
         metrics["grad_norm"] = torch.nn.utils.clip_grad_norm_(self._online.parameters(), self._common.max_grad_norm)
@@ -167,7 +174,7 @@ class DQNLearner(Learner):
             self._optimiser.restore(saved)
         return "target_moments" in saved
 
-    def steps_at_once(self, trajectories: Chunk) -> tuple[str, int]:
+    def steps_at_once(self, trajectories: TrajectoryBatch) -> tuple[str, int]:
         return "dqn.minibatch_steps", self._settings.minibatch_steps
 
     @classmethod

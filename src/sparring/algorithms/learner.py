@@ -14,10 +14,10 @@ from sparring.algorithms.settings import AlgorithmSettings
 from sparring.core.errors import DivergedError, SparringError
 from sparring.core.game import Arrays
 from sparring.core.spec import View
-from sparring.core.trajectories import Chunk
+from sparring.core.trajectories import TrajectoryBatch
 from sparring.models.encoders import Tensors
 from sparring.models.policy import Policy
-from sparring.models.precision import CPU, FLOAT32, Arithmetic
+from sparring.models.precision import CPU, FLOAT32, Precision
 
 Metrics = dict[str, float]
 
@@ -37,7 +37,7 @@ class LearnerSetup:
     view: View  # of its trajectories: the policy's own view, and what the algorithm has actors add
     seed: int = 0  # for the first weights of any other network
     device: torch.device = CPU
-    arithmetic: Arithmetic = FLOAT32
+    precision: Precision = FLOAT32
     reference: Policy | None = None  # the policy to stay close to
     before_pass: Callable[[], None] = lambda: None  # lets the trainer adjust torch's threads
 
@@ -61,7 +61,7 @@ class Shard:
     rank: int = 0
     processes: int = 1
 
-    def of(self, trajectories: Chunk) -> Chunk:
+    def of(self, trajectories: TrajectoryBatch) -> TrajectoryBatch:
         return trajectories.select(np.arange(self.rank, self.segments, self.processes))
 
     def local(self, segments: np.ndarray) -> np.ndarray:
@@ -91,9 +91,11 @@ class Learner(ABC):
     def __init__(self, setup: LearnerSetup) -> None:
         self.setup, self.policy, self.device = setup, setup.policy, setup.device
         self.version = 0  # updates so far
-        self.policy.place(setup.device, setup.arithmetic)
+        self.policy.place(setup.device, setup.precision)
 
-    def update(self, trajectories: Chunk, coefficients: Coefficients, seed: int, shard: Shard | None = None) -> Metrics:
+    def update(
+        self, trajectories: TrajectoryBatch, coefficients: Coefficients, seed: int, shard: Shard | None = None
+    ) -> Metrics:
         """Makes one update. If it fails half way it is undone, so that the next checkpoint holds a whole one."""
         before = {}
         try:
@@ -120,7 +122,9 @@ class Learner(ABC):
         return metrics
 
     @abstractmethod
-    def learn(self, trajectories: Chunk, coefficients: Coefficients, rng: np.random.Generator, shard: Shard) -> Metrics:
+    def learn(
+        self, trajectories: TrajectoryBatch, coefficients: Coefficients, rng: np.random.Generator, shard: Shard
+    ) -> Metrics:
         """The update itself. `trajectories` is this process's `shard` of the batch."""
 
     @abstractmethod
@@ -136,7 +140,7 @@ class Learner(ABC):
         """The inverse of `tensors`. False if another algorithm saved them, so that the critic is untrained."""
 
     @abstractmethod
-    def steps_at_once(self, trajectories: Chunk) -> tuple[str, int]:
+    def steps_at_once(self, trajectories: TrajectoryBatch) -> tuple[str, int]:
         """The key that limits the steps of one forward pass, and how many those are."""
 
     @classmethod

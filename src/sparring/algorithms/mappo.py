@@ -7,7 +7,7 @@ observations, F features.
 import torch
 from torch import Tensor, nn
 
-from sparring.algorithms.batch import Batch
+from sparring.algorithms.batch import TensorBatch
 from sparring.algorithms.ppo import PPOLearner
 from sparring.algorithms.settings import AlgorithmSettings
 from sparring.algorithms.teamwork import ACTIONS
@@ -30,7 +30,7 @@ class CentralCritic(Network):
 
     def forward(self, observations: Tensors) -> tuple[Tensor, Tensor]:
         """Values [N + K], and the features [N + K, F] that they come from."""
-        features = self.arithmetic.encode(self.trunk, *self._prepare(observations))[0]
+        features = self.precision.encode(self.trunk, *self._prepare(observations))[0]
         return self.value(features).squeeze(1) * self.value_scale + self.value_mean, features
 
 
@@ -44,6 +44,6 @@ class MAPPOLearner(PPOLearner):
             torch.manual_seed(seed)
             return cls.critic_class(view, settings.policy)
 
-    def evaluate(self, batch: Batch) -> tuple[ActionDistribution, Tensor]:
+    def evaluate(self, batch: TensorBatch) -> tuple[ActionDistribution, Tensor]:
         distribution = self.policy.distribution(batch.observations, batch.masks, batch.layout)
         return distribution, self.critic(batch.observations)[0]

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparring.core.trajectories import Chunk
+from sparring.core.trajectories import TrajectoryBatch
 
 log = logging.getLogger(__name__)
 
@@ -19,14 +19,14 @@ _DECAY = 0.995  # of the usual size, at each update
 _FEW = 16  # steps, or a hundredth of a batch, that may all be one mishap: a game pays many seats at once
 
 
-def clip_outliers(chunk: Chunk, sizes: dict[str, float]) -> Chunk:
+def clip_outliers(trajectories: TrajectoryBatch, sizes: dict[str, float]) -> TrajectoryBatch:
     """`sizes`, the usual size of each input and of rewards with a count of their outliers, is brought up to date."""
-    (rewards,) = _clip("reward", sizes, chunk.rewards)
-    observations, following = dict(chunk.observations), dict(chunk.next_observations)
-    for name, array in chunk.observations.items():
+    (rewards,) = _clip("reward", sizes, trajectories.rewards)
+    observations, following = dict(trajectories.observations), dict(trajectories.next_observations)
+    for name, array in trajectories.observations.items():
         if array.dtype == np.float32:
             observations[name], following[name] = _clip(f"observation {name!r}", sizes, array, following[name])
-    return replace(chunk, rewards=rewards, observations=observations, next_observations=following)
+    return replace(trajectories, rewards=rewards, observations=observations, next_observations=following)
 
 
 def _clip(label: str, sizes: dict[str, float], *arrays: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from sparring.algorithms.adam import Adam
-from sparring.algorithms.batch import Batch, as_played
+from sparring.algorithms.batch import TensorBatch, as_played
 from sparring.algorithms.learner import (
     TARGET_DECAY,
     Coefficients,
@@ -32,11 +32,11 @@ from sparring.algorithms.learner import (
 from sparring.algorithms.settings import AlgorithmSettings
 from sparring.core.game import Arrays, under
 from sparring.core.spec import View
-from sparring.core.trajectories import Chunk
+from sparring.core.trajectories import TrajectoryBatch
 from sparring.models.encoders import Tensors
 from sparring.models.heads import ActionDistribution
 from sparring.models.network import Network
-from sparring.models.policy import Valuation, as_tensors
+from sparring.models.policy import ValueHead, as_tensors
 from sparring.models.precision import moved
 
 log = logging.getLogger(__name__)
@@ -71,9 +71,9 @@ class PPOLearner(Learner):
         super().__init__(setup)
         self.settings, self.reference = setup.settings.ppo, setup.reference
         self.critic = self.make_critic(setup.settings, setup.view, setup.seed)
-        self.policy.valuation = Valuation(kind="none" if self.critic else "state")
+        self.policy.valuation = ValueHead(kind="none" if self.critic else "state")
         for network in filter(None, (self.critic, self.reference)):
-            network.place(setup.device, setup.arithmetic)
+            network.place(setup.device, setup.precision)
         named = [*self.policy.named_parameters(), *(self.critic.named_parameters("central") if self.critic else ())]
         self._parameters = {name: parameter for name, parameter in named if parameter.requires_grad}
         # Every gradient is a view of one flat array, so that one call zeroes, sums, measures or scales them all.
@@ -83,7 +83,9 @@ class PPOLearner(Learner):
             parameter.grad = part.view_as(parameter)
         self.reset_optimiser()
 
-    def learn(self, trajectories: Chunk, coefficients: Coefficients, rng: np.random.Generator, shard: Shard) -> Metrics:
+    def learn(
+        self, trajectories: TrajectoryBatch, coefficients: Coefficients, rng: np.random.Generator, shard: Shard
+    ) -> Metrics:
         settings, totals, grad_norms = self.settings, defaultdict[str, float](float), []
         if self._moments[0, 0] == 0:  # the first update has no running moments yet
             with torch.no_grad():
@@ -96,7 +98,7 @@ class PPOLearner(Learner):
                 self._gradient.zero_()
                 sums = self._forward_backward(trajectories, shard.local(minibatch), coefficients, shard)
                 shard.sum_tensors([self._gradient])
-                if not (steps := sums["steps"] + sums["shown_steps"]):
+                if not (steps := sums["steps"] + sums["demonstrated_steps"]):
                     continue
                 grad_norms.append(norm := float(torch.linalg.vector_norm(self._gradient)) / steps)
                 if not math.isfinite(norm + sum(sums.values())):
@@ -114,7 +116,7 @@ class PPOLearner(Learner):
         self.require_finite(*filter(None, (self.policy, self.critic)))
         return _means(totals) | {"grad_norm": sum(grad_norms) / max(len(grad_norms), 1)}
 
-    def step_losses(self, batch: Batch) -> StepLosses:
+    def step_losses(self, batch: TensorBatch) -> StepLosses:
         settings, steps = self.settings, batch.layout.steps
         distribution, values = self.evaluate(batch)
         log_ratios = batch.log_ratios(distribution)
@@ -126,7 +128,7 @@ class PPOLearner(Learner):
         value_loss = 0.5 * ((values[:steps] - targets) / (self.critic or self.policy).value_scale).square()
         return StepLosses(distribution, log_ratios, policy_loss, value_loss, advantages, targets, errors=advantages)
 
-    def loss(self, batch: Batch, coefficients: Coefficients) -> tuple[Tensor, Metrics]:
+    def loss(self, batch: TensorBatch, coefficients: Coefficients) -> tuple[Tensor, Metrics]:
         """The loss and the metrics, each summed over steps. Demonstrated steps count for the imitation loss alone."""
         settings, losses = self.settings, self.step_losses(batch)
         distribution, actions = losses.distribution, batch.actions
@@ -144,8 +146,8 @@ class PPOLearner(Learner):
             reference_kl = distribution.kl(wanted, actions)
             loss = loss + coefficients.reference_kl * reference_kl
 
-        on_policy = 1 - batch.shown
-        imitation_loss = -distribution.log_prob(as_played(actions)) @ batch.shown
+        on_policy = 1 - batch.demonstrated
+        imitation_loss = -distribution.log_prob(as_played(actions)) @ batch.demonstrated
 
         with torch.no_grad():
             ratios = losses.log_ratios.exp()
@@ -163,10 +165,10 @@ class PPOLearner(Learner):
             for name, values in zip(_MOMENTS, (losses.advantages, losses.targets, losses.errors), strict=True):
                 metrics[name], metrics[f"{name}_squared"] = values.double(), values.double().square()
             sums = dict(zip(metrics, (torch.stack([*metrics.values()]) * on_policy).sum(1).tolist(), strict=True))
-            sums |= {"shown_steps": float(batch.shown.sum()), "imitation_loss": float(imitation_loss)}
+            sums |= {"demonstrated_steps": float(batch.demonstrated.sum()), "imitation_loss": float(imitation_loss)}
         return loss @ on_policy + coefficients.imitation * imitation_loss, sums
 
-    def evaluate(self, batch: Batch) -> tuple[ActionDistribution, Tensor]:
+    def evaluate(self, batch: TensorBatch) -> tuple[ActionDistribution, Tensor]:
         """The policy's distribution at the N steps, and the values [N + K]."""
         return self.policy.evaluate(batch.observations, batch.masks, batch.layout)
 
@@ -176,7 +178,7 @@ class PPOLearner(Learner):
         return None
 
     def _forward_backward(
-        self, trajectories: Chunk, segments: np.ndarray, coefficients: Coefficients, shard: Shard
+        self, trajectories: TrajectoryBatch, segments: np.ndarray, coefficients: Coefficients, shard: Shard
     ) -> Metrics:
         """Adds the gradient of these segments, in passes of `pass_steps`, and gives the sums of all processes."""
         sums = defaultdict[str, float](float)
@@ -184,7 +186,7 @@ class PPOLearner(Learner):
         try:
             for part in np.array_split(segments, passes) if passes else ():
                 self.setup.before_pass()
-                loss, own = self.loss(Batch.of(trajectories.select(part), self.device), coefficients)
+                loss, own = self.loss(TensorBatch.of(trajectories.select(part), self.device), coefficients)
                 if loss.requires_grad:
                     loss.backward()
                 _add(sums, own)
@@ -242,7 +244,7 @@ class PPOLearner(Learner):
         self._optimiser.restore(saved)
         return True
 
-    def steps_at_once(self, trajectories: Chunk) -> tuple[str, int]:
+    def steps_at_once(self, trajectories: TrajectoryBatch) -> tuple[str, int]:
         return "ppo.pass_steps", min(self.settings.pass_steps, trajectories.steps)
 
     @classmethod
@@ -264,10 +266,15 @@ def _add(totals: Metrics, sums: Metrics) -> None:
 
 def _means(totals: Metrics) -> Metrics:
     """The metrics that a run reports, from the sums of a whole update."""
-    steps, shown_steps, imitation_loss = (totals.pop(name, 0) for name in ("steps", "shown_steps", "imitation_loss"))
+    steps, demonstrated_steps, imitation_loss = (
+        totals.pop(name, 0) for name in ("steps", "demonstrated_steps", "imitation_loss")
+    )
     means = {name: total / max(steps, 1) for name, total in totals.items()}
     variances = {name: means.pop(f"{name}_squared") - means.pop(name) ** 2 for name in _MOMENTS}
     means["explained_variance"] = 1 - variances["error"] / variances["target"] if variances["target"] > 0 else math.nan
-    if shown_steps:
-        means |= {"shown_share": shown_steps / (steps + shown_steps), "imitation_loss": imitation_loss / shown_steps}
+    if demonstrated_steps:
+        means |= {
+            "shown_share": demonstrated_steps / (steps + demonstrated_steps),
+            "imitation_loss": imitation_loss / demonstrated_steps,
+        }
     return means

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparring.core.game import Arrays
-from sparring.core.trajectories import Chunk, positions, take
+from sparring.core.trajectories import TrajectoryBatch, positions, take
 
 _SMALLEST_ERROR = 1e-3  # so that every step keeps a chance
 
@@ -17,17 +17,21 @@ class Transitions:
     actions: Arrays  # [n]
     returns: np.ndarray
     discounts: np.ndarray  # of the value that follows; 0 where the match terminated first
-    shown: np.ndarray
+    demonstrated: np.ndarray
 
 
-def n_step_returns(chunk: Chunk, n_steps: int, gamma: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def n_step_returns(
+    trajectories: TrajectoryBatch, n_steps: int, gamma: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """[N] each: the discounted rewards, how many steps they span, and the discount of the value that follows them."""
-    ahead = np.repeat(chunk.lengths, chunk.lengths) - positions(chunk.lengths)  # steps left, this one included
+    ahead = np.repeat(trajectories.lengths, trajectories.lengths) - positions(
+        trajectories.lengths
+    )  # steps left, this one included
     spans = np.minimum(n_steps, ahead)
-    rewards, returns = np.pad(chunk.rewards, (0, n_steps)), np.zeros(chunk.steps, np.float32)
+    rewards, returns = np.pad(trajectories.rewards, (0, n_steps)), np.zeros(trajectories.steps, np.float32)
     for offset in range(n_steps):
-        returns += np.where(offset < spans, gamma**offset * rewards[offset : offset + chunk.steps], 0)
-    goes_on = (spans < ahead) | np.repeat(chunk.continues, chunk.lengths)
+        returns += np.where(offset < spans, gamma**offset * rewards[offset : offset + trajectories.steps], 0)
+    goes_on = (spans < ahead) | np.repeat(trajectories.continues, trajectories.lengths)
     return returns, spans, np.where(goes_on, gamma**spans, 0).astype(np.float32)
 
 
@@ -43,15 +47,27 @@ class ReplayBuffer:
         self._priorities = np.zeros(capacity)
         self._added = 0
 
-    def add(self, chunk: Chunk) -> None:
-        returns, spans, discounts = n_step_returns(chunk, self._n_steps, self._gamma)
-        step_rows = np.arange(chunk.steps) + np.repeat(np.cumsum(chunk.continues) - chunk.continues, chunk.lengths)
-        next_rows = step_rows[(chunk.starts + chunk.lengths - 1)[chunk.continues]] + 1
+    def add(self, trajectories: TrajectoryBatch) -> None:
+        returns, spans, discounts = n_step_returns(trajectories, self._n_steps, self._gamma)
+        step_rows = np.arange(trajectories.steps) + np.repeat(
+            np.cumsum(trajectories.continues) - trajectories.continues, trajectories.lengths
+        )
+        next_rows = step_rows[(trajectories.starts + trajectories.lengths - 1)[trajectories.continues]] + 1
         next_indices = (self._added + step_rows + spans * (discounts > 0)) % self._capacity
-        own = {"returns": returns, "discounts": discounts, "shown": chunk.shown, "next_indices": next_indices}
+        own = {
+            "returns": returns,
+            "discounts": discounts,
+            "demonstrated": trajectories.demonstrated,
+            "next_indices": next_indices,
+        }
         size, highest = len(step_rows) + len(next_rows), self._priorities.max() or 1  # new steps come up soon
-        steps = {"observations": chunk.observations, "masks": chunk.masks, "actions": chunk.actions, "own": own}
-        nexts = {"observations": chunk.next_observations, "masks": chunk.next_masks}
+        steps = {
+            "observations": trajectories.observations,
+            "masks": trajectories.masks,
+            "actions": trajectories.actions,
+            "own": own,
+        }
+        nexts = {"observations": trajectories.next_observations, "masks": trajectories.next_masks}
         for rows, groups, priority in ((step_rows, steps, highest), (next_rows, nexts, 0)):
             kept = slice(rows.searchsorted(size - self._capacity), None)
             indices = (self._added + rows[kept]) % self._capacity

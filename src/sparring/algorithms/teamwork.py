@@ -67,7 +67,7 @@ class Teamwork:
         self._visible = np.zeros((slots, spec.seats), bool)
 
     def begin(self, slots: np.ndarray, visible: np.ndarray) -> None:
-        """`visible` [M, S] leaves out the seats of bots and guests, for which the game's own views hold nothing."""
+        """`visible` [M, S] leaves out the seats of bots and of extra views, for which the game's own hold nothing."""
         self._gone[slots], self._visible[slots] = False, visible
 
     def team_rewards(self, step: Step, modes: np.ndarray, earned: np.ndarray) -> np.ndarray:  # [M], [M * S]

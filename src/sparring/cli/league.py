@@ -14,10 +14,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
-    from sparring.league.best import best_snapshot
     from sparring.league.plan import RANDOM
     from sparring.league.ratings import return_intervals
-    from sparring.league.standings import standings
+    from sparring.league.standings import best_snapshot, standings
     from sparring.league.store import LeagueStore
     from sparring.settings import suggest
     from sparring.storage.location import Location

@@ -130,9 +130,9 @@ def _showing_lines_of(game: str | None) -> Iterator[None]:
     except SparringError as error:
         if not (game and os.path.isfile(game)):
             raise
-        from sparring.config.toml_files import located
+        from sparring.config.toml_files import with_source_line
 
-        raise located(error, Path(game)) from None
+        raise with_source_line(error, Path(game)) from None
 
 
 @contextmanager

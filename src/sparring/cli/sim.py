@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> dict[str, Any]:
     from sparring.core.errors import SparringError
     from sparring.evaluation.seating import choose_game
-    from sparring.games.registry import is_caller, serve_simulator
+    from sparring.games.registry import is_called_by_game, serve_simulator
     from sparring.web.tokens import is_loopback
     from sparring.workers.stopping import stop_on_signal
 
@@ -30,13 +30,13 @@ def run(arguments: Namespace) -> dict[str, Any]:
         raise SparringError(f"--port is {arguments.port}; it must be from 0 to 65535")
     table = choose_game([], arguments.game, options.settings_of(arguments))
     serving = serve_simulator(table, arguments.host, arguments.port)
-    if not (is_caller(table) or arguments.allow_anyone or is_loopback(arguments.host)):
+    if not (is_called_by_game(table) or arguments.allow_anyone or is_loopback(arguments.host)):
         raise SparringError(
             f"--host {arguments.host} is not loopback, and {table['name']}'s protocol has no token, so anyone who can "
             "reach it could play; use a tunnel, or add --allow-anyone"
         )
     with stop_on_signal() as stop, serving as addresses:
-        verb = "calls" if is_caller(table) else "listens on"
+        verb = "calls" if is_called_by_game(table) else "listens on"
         print(f"The {table['name']} simulator {verb} {', '.join(addresses)}", file=sys.stderr, flush=True)
         while not stop.wait(0.2):
             pass

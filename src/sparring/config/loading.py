@@ -11,7 +11,7 @@ from typing import Any
 from sparring.config.inherited import fit_inherited, with_view_kept, without_clashing
 from sparring.config.settings import Config
 from sparring.config.toml_files import read_toml as read_toml
-from sparring.config.toml_files import read_written_toml
+from sparring.config.toml_files import read_user_toml
 from sparring.core.errors import SparringError
 from sparring.core.spec import Continuous, GameSpec, Image
 from sparring.games.registry import (
@@ -40,7 +40,7 @@ def game_source(game: str) -> Table:
         table = tomllib.loads(preset_files()[game].read_text("utf-8"))
         return merge(game_source(table.pop("preset")), table) if "preset" in table else table
     if _is_file(game):
-        table = read_written_toml(Path(game), ("preset",))
+        table = read_user_toml(Path(game), ("preset",))
         if not isinstance(table.get("game", {}), dict):
             raise SparringError(f'{game}: game must be a table; write preset = "NAME", or name = "NAME" under [game]')
         if "preset" not in table:

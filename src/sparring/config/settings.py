@@ -44,7 +44,7 @@ _WRITES_AUTO = PlainSerializer(lambda value: "auto" if value is None else value)
 
 class GuidanceSettings(Settings):
     rate: ChanceSchedule = (0,)
-    """Chance, at each of a learning seat's own decisions, that the game's strongest bot takes over: a schedule."""
+    """Chance, at each of a learning seat's own decisions, that the game's `scripted` bot takes over: a schedule."""
     actions: Annotated[Positive, Field(le=10_000)] = 3
     """Actions in a row that the bot then takes."""
 
@@ -75,7 +75,7 @@ class LeagueSettings(Settings):
     past: Weight = 0.2
     """Share against snapshots, and exploiters that have joined the league."""
     scripted: Weight = 0
-    """Share against the game's strongest bot."""
+    """Share against the game's `scripted` bot."""
     random: Weight = 0.1
     """Share against uniformly random play. It shows positions, and chances to win, that good opponents never offer."""
     imported: Weight = 0

@@ -68,7 +68,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise line.error(path, f"not valid TOML; {_advice(line, complaint)}") from None
 
 
-def read_written_toml(path: Path, top_keys: tuple[str, ...]) -> dict[str, Any]:
+def read_user_toml(path: Path, top_keys: tuple[str, ...]) -> dict[str, Any]:
     """Like `read_toml`, but also refuses likely mistakes that are valid TOML. `top_keys` must be outside any table."""
     table = read_toml(path)
     for line in _lines(read_config_text(path)):
@@ -83,7 +83,7 @@ def read_written_toml(path: Path, top_keys: tuple[str, ...]) -> dict[str, Any]:
     return table
 
 
-def located(error: SparringError, path: Path, otherwise: str = "") -> SparringError:
+def with_source_line(error: SparringError, path: Path, otherwise: str = "") -> SparringError:
     """Adds the file's line to an error about one of its values. Any other error gets the prefix `otherwise`."""
     if isinstance(error, SettingError):
         with suppress(SparringError):

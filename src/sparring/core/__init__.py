@@ -1,1 +1,1 @@
-"""The game interface, spaces, chunks and errors. NumPy only."""
+"""The game interface, spaces, trajectories and errors. NumPy only."""

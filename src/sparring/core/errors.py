@@ -1,4 +1,4 @@
-"""Errors whose message is written for the user."""
+"""Errors whose message is written for the user, and the handling of those that a game's own code raises."""
 
 import sysconfig
 import traceback
@@ -32,7 +32,7 @@ class DivergedError(BrokenUpdateError):
     """Training produced a value that is not finite."""
 
 
-class LostPeerError(BrokenUpdateError):
+class LostLearnerError(BrokenUpdateError):
     """Another learner process has ended."""
 
 
@@ -40,7 +40,10 @@ class BadMessageError(SparringError):
     """Bytes from another process or machine are not what the protocol allows."""
 
 
-CAUGHT = (Exception, SystemExit)  # caught around a game's code, so that its `sys.exit()` does not look like success
+GAME_EXCEPTIONS = (
+    Exception,
+    SystemExit,
+)  # caught around a game's code, so that its `sys.exit()` does not look like success
 _LIBRARIES = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), "<")
 _LONGEST_MESSAGE = 500
 
@@ -61,7 +64,7 @@ def is_fatal(error: BaseException) -> bool:
     return isinstance(error, SparringError | MemoryError) and not isinstance(error, MatchError)
 
 
-def raise_for(causes: Mapping[int, BaseException]) -> None:
+def raise_match_errors(causes: Mapping[int, BaseException]) -> None:
     """Raises a `MatchError` for `causes`, the exception of each failed slot, if any. A fatal one is raised as it is."""
     for error in causes.values():
         if is_fatal(error):

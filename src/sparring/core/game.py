@@ -37,7 +37,9 @@ class Setups:
     seed: np.ndarray  # [M] from 0 to 2**31 - 1
     bots: np.ndarray  # [M, S] index into `GameSpec.bots` for seats that the game plays itself, else NO_BOT
     rated: np.ndarray  # [M] bool: play by the rules of a real match, not by those of training
-    views: np.ndarray | None = None  # [M, S] a number from `TakesGuests.add_view`, else OWN_VIEW; None if all are
+    views: np.ndarray | None = (
+        None  # [M, S] a number from `SupportsExtraViews.add_view`, else OWN_VIEW; None if all are
+    )
 
 
 class Request(Enum):
@@ -106,18 +108,18 @@ class Game(Protocol):
 
 
 @runtime_checkable
-class TakesGuests(Protocol):
-    """A game that can seat a guest: a player who was trained under other settings, such as another observation."""
+class SupportsExtraViews(Protocol):
+    """A game that can seat a player who was trained under other settings, such as another observation."""
 
     def add_view(self, table: Mapping[str, Any]) -> tuple[int, View]:
         """The number and the view for a player of this `[game]` table; OWN_VIEW if it sees and acts as all do.
 
-        A guest's observations, masks and actions stand under `guest_view(number)`, and may be left out of a step or
+        That player's observations, masks and actions stand under `guest_view(number)`, and may be left out of a step or
         of `send` where no such seat acts. It acts at its own pace. Raises `GameError` if it cannot be seated.
         """
 
 
-def guest_view(number: int) -> str:
+def extra_view_name(number: int) -> str:
     return f"guest{number}"
 
 
@@ -131,7 +133,7 @@ class ReadsWeights(Protocol):
 
 @runtime_checkable
 class Advises(Protocol):
-    """A game that can say what its strongest bot would do in a seat that the bot does not play."""
+    """A game that can say what its first bot, `scripted`, would do in a seat that the bot does not play."""
 
     def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
         """View, head: [M, S, ...], legal where `seats` [M, S] is true. The matches are waiting for `send`."""

@@ -10,7 +10,7 @@ _INSIDE_URL = re.compile(r"(?<=://)([^/@:]*):?([^/@]*)@|[?&][^=&]*=([^&]*)")
 _keys: dict[str, str] = {}  # by secret: the config key to show in its place
 
 
-def remember(secrets: Iterable[tuple[str, str]]) -> None:
+def register_secrets(secrets: Iterable[tuple[str, str]]) -> None:
     """Registers secrets to mask. Each is a text, and the key whose name is shown in its place."""
     for secret, key in secrets:
         parts = [part for found in _INSIDE_URL.findall(secret) for part in found]

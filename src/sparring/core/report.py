@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from sparring.core.game import Arrays
-from sparring.core.trajectories import Chunk
+from sparring.core.trajectories import TrajectoryBatch
 
 REPEAT = ""  # the id of a match that repeats an earlier one: it counts for validation, but not for ratings
 
@@ -24,7 +24,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Sparred:
+class TrainingResults:
     """Training matches of one learning agent against one frozen opponent. They steer matchmaking, not ratings."""
 
     trainee: str
@@ -34,7 +34,7 @@ class Sparred:
 
 
 @dataclass
-class Tally:
+class Counters:
     decisions: int = 0  # of every seat that the trainer plays, frozen ones included
     matches: int = 0
     aborted: int = 0
@@ -48,7 +48,7 @@ class Tally:
     role_returns: dict[str, float] = field(default_factory=dict)
     role_steps: dict[str, int] = field(default_factory=dict)
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "Counters") -> None:
         self.decisions += other.decisions
         self.matches += other.matches
         self.aborted += other.aborted
@@ -70,10 +70,10 @@ class Tally:
 @dataclass(frozen=True)
 class Report:
     session: str  # identifies the start of the trainer that the actor had its weights and config from
-    chunks: dict[str, Chunk] = field(default_factory=dict)  # by learner
+    batches: dict[str, TrajectoryBatch] = field(default_factory=dict)  # by learner
     versions: dict[str, int] = field(default_factory=dict)  # by learner: of the weights that the actor had
     results: list[Result] = field(default_factory=list)
-    sparred: list[Sparred] = field(default_factory=list)
-    tally: Tally = field(default_factory=Tally)
+    training_results: list[TrainingResults] = field(default_factory=list)
+    counters: Counters = field(default_factory=Counters)
     pictures: Arrays = field(default_factory=dict)
     wants_critics: bool | None = None  # to show values in a replay; None from an actor that captures none

@@ -63,10 +63,10 @@ def hidden_keys(game: Table) -> list[str]:
     return [key for key, value in _leaves(game.get("args"), "game.args") if _holds_hidden(value)]
 
 
-def filled_in(table: Any, own: Any) -> Any:
+def with_hidden_filled(table: Any, own: Any) -> Any:
     """`table`, with each hidden value replaced by the one in `own`."""
     if isinstance(table, Mapping) and isinstance(own, Mapping):
-        return {key: filled_in(value, own[key]) if key in own else value for key, value in table.items()}
+        return {key: with_hidden_filled(value, own[key]) if key in own else value for key, value in table.items()}
     return own if _holds_hidden(table) else table
 
 

@@ -153,7 +153,7 @@ class GameSpec:
     views: dict[str, View]
     modes: dict[str, Mode]
     rewards: dict[str, float] = field(default_factory=lambda: {"reward": 1.0})  # each term's default weight
-    bots: tuple[str, ...] = ()  # those that the game plays itself, strongest first
+    bots: tuple[str, ...] = ()  # those that the game plays itself, the first is `scripted`
     symmetric: bool = False  # the same scene, mirrored, gives the other side the same observation
     hidden_information: bool = False  # best play is a mixed strategy, so training defaults to more entropy
     state: Vector | None = None  # what a central critic sees of the whole match; no policy does

@@ -16,10 +16,11 @@ from sparring.core.spec import Categorical, View, dtype_of
 
 # Far beyond any real input or reward, and small enough that a square summed over a batch is finite in float32.
 LARGEST_VALUE = 1e12
+_STORED_NAMES = {"demonstrated": "shown"}  # on the wire, where it differs from the field
 
 
 @dataclass(frozen=True)
-class Chunk:
+class TrajectoryBatch:
     lengths: np.ndarray  # [B] int32
     continues: np.ndarray  # [B] bool: false only where the seat's match terminated, so that nothing follows
     memory: np.ndarray  # [B, H] the recurrent state before the first step
@@ -32,7 +33,7 @@ class Chunk:
     log_probs: np.ndarray  # [N] under the policy that acted
     rewards: np.ndarray  # [N] all that was earned between this action and the seat's next
     versions: np.ndarray  # [N] int32: how many updates that policy had had
-    shown: np.ndarray  # [N] bool: a demonstration. A person or a script chose the action, so it is only imitated
+    demonstrated: np.ndarray  # [N] bool: a person or a script chose the action, so it is only imitated
 
     @property
     def steps(self) -> int:
@@ -51,11 +52,11 @@ class Chunk:
         lengths = self.lengths[segments]
         return np.repeat(self.starts[segments], lengths) + positions(lengths)
 
-    def select(self, segments: np.ndarray) -> "Chunk":
+    def select(self, segments: np.ndarray) -> "TrajectoryBatch":
         lengths, continues = self.lengths[segments], self.continues[segments]
         steps = self.steps_of(segments)
         nexts = (np.cumsum(self.continues) - 1)[segments[continues]]
-        return Chunk(
+        return TrajectoryBatch(
             lengths=lengths,
             continues=continues,
             memory=self.memory[segments],
@@ -68,21 +69,21 @@ class Chunk:
             log_probs=self.log_probs[steps],
             rewards=self.rewards[steps],
             versions=self.versions[steps],
-            shown=self.shown[steps],
+            demonstrated=self.demonstrated[steps],
         )
 
     @staticmethod
-    def join(chunks: Sequence["Chunk"]) -> "Chunk":
-        if len(chunks) == 1:
-            return chunks[0]
+    def join(batches: Sequence["TrajectoryBatch"]) -> "TrajectoryBatch":
+        if len(batches) == 1:
+            return batches[0]
         joined: dict[str, Any] = {}
-        for field in fields(Chunk):
-            parts = [getattr(chunk, field.name) for chunk in chunks]
+        for field in fields(TrajectoryBatch):
+            parts = [getattr(trajectories, field.name) for trajectories in batches]
             if isinstance(parts[0], dict):
                 joined[field.name] = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
             else:
                 joined[field.name] = np.concatenate(parts)
-        return Chunk(**joined)
+        return TrajectoryBatch(**joined)
 
     def to_arrays(self) -> Arrays:
         arrays = {}
@@ -91,36 +92,39 @@ class Chunk:
             if isinstance(value, dict):
                 arrays.update({f"{field.name}/{name}": array for name, array in value.items()})
             else:
-                arrays[field.name] = value
+                arrays[_STORED_NAMES.get(field.name, field.name)] = value
         return arrays
 
     @staticmethod
-    def from_own_arrays(arrays: Arrays) -> "Chunk":
+    def from_own_arrays(arrays: Arrays) -> "TrajectoryBatch":
         """The inverse of `to_arrays`."""
-        parts: dict[str, Any] = {f.name: arrays.get(f.name, under(arrays, f"{f.name}/")) for f in fields(Chunk)}
-        return Chunk(**parts)
+        parts: dict[str, Any] = {
+            f.name: arrays.get(_STORED_NAMES.get(f.name, f.name), under(arrays, f"{f.name}/"))
+            for f in fields(TrajectoryBatch)
+        }
+        return TrajectoryBatch(**parts)
 
     @staticmethod
-    def from_arrays(arrays: Arrays, view: View, memory_size: int, longest: int) -> "Chunk":
+    def from_arrays(arrays: Arrays, view: View, memory_size: int, longest: int) -> "TrajectoryBatch":
         """As `from_own_arrays`, for untrusted arrays: it checks all that the learner relies on."""
         _check_layout(arrays, view, memory_size, longest)
         # Observations first: one that is not finite spoils the log-probability too, and is the cause to name.
         for key, array in sorted(arrays.items(), key=lambda item: (not item[0].startswith("observations/"), item[0])):
             if array.dtype == np.float32 and array.size and not max(array.max(), -array.min()) <= LARGEST_VALUE:
                 raise BadMessageError(f"{key} holds a value that is not finite, or is beyond {LARGEST_VALUE:g}")
-        chunk = Chunk.from_own_arrays(arrays)
+        trajectories = TrajectoryBatch.from_own_arrays(arrays)
         for name, head in view.actions.items():
-            chosen = chunk.actions[name]
+            chosen = trajectories.actions[name]
             if isinstance(head, Categorical) and (chosen.min() < 0 or chosen.max() >= head.size):
                 raise BadMessageError(f"actions/{name} holds a choice outside 0 to {head.size - 1}")
-        illegal = find_illegal(view, chunk.masks, chunk.actions)
+        illegal = find_illegal(view, trajectories.masks, trajectories.actions)
         if illegal:
             raise BadMessageError(f"actions/{illegal[0]} holds a choice that its mask forbids")
-        if ((chunk.next_discounts < 0) | (chunk.next_discounts > 1)).any():
+        if ((trajectories.next_discounts < 0) | (trajectories.next_discounts > 1)).any():
             raise BadMessageError("next_discounts holds a number outside 0 to 1")
-        if chunk.versions.min() < 0:
+        if trajectories.versions.min() < 0:
             raise BadMessageError("versions holds a negative number")
-        return chunk
+        return trajectories
 
 
 def take(arrays: Arrays, rows: np.ndarray) -> Arrays:

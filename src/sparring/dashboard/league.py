@@ -12,10 +12,10 @@ import numpy as np
 
 from sparring.core.errors import SparringError
 from sparring.core.scores import Z_95
-from sparring.league.best import best_snapshot
 from sparring.league.plan import RANDOM
 from sparring.league.ratings import Ratings, Record, fit_ratings
-from sparring.league.store import Kind, LeagueStore, Member
+from sparring.league.standings import best_snapshot
+from sparring.league.store import Kind, LeagueEntry, LeagueStore
 
 RECENT_RESULTS = 2000
 _OUTCOMES = f"""
@@ -54,7 +54,7 @@ class Outcomes:
 @dataclass(frozen=True)
 class ModeLeague:
     mode: str
-    members: list[Member]
+    members: list[LeagueEntry]
     records: list[Record]
     versions: dict[str, list[Any]]  # columns: name, steps, elo, low, high, matches
     fixed: dict[str, float]  # the ratings of bots and imported players
@@ -83,7 +83,7 @@ def read_leagues(path: Path) -> tuple[list[ModeLeague], str | None]:
 
 
 def _mode_league(
-    mode: str, members: list[Member], records: list[Record], ratings: Ratings, outcomes: dict[str, Outcomes]
+    mode: str, members: list[LeagueEntry], records: list[Record], ratings: Ratings, outcomes: dict[str, Outcomes]
 ) -> ModeLeague:
     index_of = {name: index for index, name in enumerate(ratings.names)}
     rated = [member for member in members if member.name in index_of]
@@ -120,7 +120,9 @@ def trend_of(ratings: Ratings, indices: np.ndarray, steps: np.ndarray) -> Trend:
     return Trend(len(indices), gain_over(indices[:1]), gain_over(middle) if len(middle) else None)
 
 
-def win_matrix(members: list[Member], records: list[Record], size: int, spans: Sequence[Span] = ()) -> dict[str, Any]:
+def win_matrix(
+    members: list[LeagueEntry], records: list[Record], size: int, spans: Sequence[Span] = ()
+) -> dict[str, Any]:
     """Each fixed opponent has a row. Then come about `size` groups of neighbouring versions, from `spans` if given.
 
     `results[row][column]` is the row's wins, draws and losses against the column.
@@ -149,7 +151,7 @@ def win_matrix(members: list[Member], records: list[Record], size: int, spans: S
     return {"groups": groups, "results": results.tolist()}
 
 
-def _pooled(indices: list[int], members: list[Member], max_size: int) -> list[list[int]]:
+def _pooled(indices: list[int], members: list[LeagueEntry], max_size: int) -> list[list[int]]:
     """Groups up to `max_size` neighbours of one kind."""
     pools: list[list[int]] = []
     for index in indices:

@@ -9,15 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from sparring.core.files import discard, write_error
+from sparring.core.files import discard, output_file, write_error
 from sparring.core.game import Arrays, Setups, Step
-from sparring.core.outputs import output_file
-from sparring.replays.encoding import blaming_the_game
-from sparring.replays.file import SUFFIX, Reel
+from sparring.replays.encoding import as_game_error
+from sparring.replays.file import SUFFIX, ReplayWriter
 from sparring.replays.records import Record, check_frame, line_of
-from sparring.rollout.capture import Start, Take
-from sparring.rollout.controllers import Entrant
-from sparring.rollout.runner import MatchRunner, Seatings
+from sparring.rollout.capture import MatchCapture, MatchStart
+from sparring.rollout.controllers import SeatedPlayer
+from sparring.rollout.runner import Lineups, MatchRunner
 
 MAX_STORED = 100  # matches of a series
 
@@ -28,27 +27,27 @@ class LiveMatch:
     def __init__(
         self,
         runner: MatchRunner,
-        entrants: Sequence[Entrant],
+        seated_players: Sequence[SeatedPlayer],
         mode: int,
         *,
         game: str,
-        eyes: int | None = None,
+        viewer_seat: int | None = None,
         stop: threading.Event | None = None,
     ) -> None:
-        """`entrants` has one for each seat, of at most two different players. `eyes` is as for `Take`."""
-        players = list({id(entrant): entrant for entrant in entrants}.values())
-        if len(players) > 2 or len(entrants) != list(runner.spec.modes.values())[mode].seats:
-            raise ValueError("a live match needs an entrant for each seat, of at most two different players")
+        """`seated_players` has one for each seat, of at most two different ones. Scenes are `viewer_seat`'s view."""
+        players = list({id(seated): seated for seated in seated_players}.values())
+        if len(players) > 2 or len(seated_players) != list(runner.spec.modes.values())[mode].seats:
+            raise ValueError("a live match needs a player for each seat, of at most two different players")
         self._runner, self._stop = runner, stop or threading.Event()
         self._frames: deque[Record] = deque()
-        self._new_capture = partial(Take, runner, deliver=self._receive, game=game, eyes=eyes)
-        self._admitted = [runner.cast.admit(player) for player in players]
+        self._new_capture = partial(MatchCapture, runner, deliver=self._receive, game=game, viewer_seat=viewer_seat)
+        self._admitted = [runner.policy_map.add(player) for player in players]
         self._slots = np.flatnonzero(~runner.running)[:1]
         first_seats = np.zeros((1, runner.spec.seats), bool)
-        first_seats[0, : len(entrants)] = [entrant is players[0] for entrant in entrants]
+        first_seats[0, : len(seated_players)] = [seated is players[0] for seated in seated_players]
         modes, first, second, side = np.array([[mode], self._admitted[:1], self._admitted[-1:], [0]])
-        runner.camera = self
-        runner.start(self._slots, Seatings(modes, first, second, side, np.ones(1, bool), first_seats))
+        runner.observer = self
+        runner.start(self._slots, Lineups(modes, first, second, side, np.ones(1, bool), first_seats))
 
     @property
     def header(self) -> Record:
@@ -73,22 +72,22 @@ class LiveMatch:
 
     def close(self) -> None:
         """Aborts the match if it is still running, and frees its players."""
-        if self._runner.camera is self:
-            self._runner.camera = None
+        if self._runner.observer is self:
+            self._runner.observer = None
             self._runner.abort(self._slots[self._runner.running[self._slots]])
             self._capture.close()
-            for entrant in self._admitted:
-                self._runner.cast.dismiss(entrant)
+            for seated in self._admitted:
+                self._runner.policy_map.remove(seated)
 
-    def starting(self, slots: np.ndarray, setups: Setups, entrants: np.ndarray) -> None:
-        self._capture: Take = self._new_capture(Start.of(self._runner, slots, setups, entrants, 0))
+    def starting(self, slots: np.ndarray, setups: Setups, seated_players: np.ndarray) -> None:
+        self._capture: MatchCapture = self._new_capture(MatchStart.of(self._runner, slots, setups, seated_players, 0))
 
     def polled(self, step: Step) -> None:
-        with blaming_the_game():
+        with as_game_error():
             self._capture.polled(step)
 
     def chosen(self, step: Step, actions: dict[str, Arrays]) -> None:
-        with blaming_the_game():
+        with as_game_error():
             self._capture.chosen(step, actions)
 
     def _receive(self, frame: Record) -> None:
@@ -96,7 +95,9 @@ class LiveMatch:
         self._frames.append(frame)
 
     def _is_running(self) -> bool:
-        return self._runner.camera is self and bool(self._runner.running[self._slots].any()) and not self._stop.is_set()
+        return (
+            self._runner.observer is self and bool(self._runner.running[self._slots].any()) and not self._stop.is_set()
+        )
 
 
 class SeriesCapture:
@@ -110,8 +111,8 @@ class SeriesCapture:
         self._runner, self._game = runner, game
         self._folder = folder
         self._stored: list[Path] = []
-        self._captures: dict[int, Take] = {}
-        self._writers: dict[int, Reel] = {}
+        self._captures: dict[int, MatchCapture] = {}
+        self._writers: dict[int, ReplayWriter] = {}
         self.start_over()
 
     def start_over(self) -> None:
@@ -125,25 +126,27 @@ class SeriesCapture:
             path for n in itertools.count(1) if not (path := self._folder / f"match-{n:04d}{SUFFIX}").exists()
         )
 
-    def starting(self, slots: np.ndarray, setups: Setups, entrants: np.ndarray) -> None:
+    def starting(self, slots: np.ndarray, setups: Setups, seated_players: np.ndarray) -> None:
         for row in range(min(len(slots), self._remaining)):
-            start = Start.of(self._runner, slots, setups, entrants, row)
-            self._captures[start.slot] = Take(self._runner, start, partial(self._receive, start.slot), game=self._game)
+            start = MatchStart.of(self._runner, slots, setups, seated_players, row)
+            self._captures[start.slot] = MatchCapture(
+                self._runner, start, partial(self._receive, start.slot), game=self._game
+            )
             self._remaining -= 1
 
     def polled(self, step: Step) -> None:
-        with blaming_the_game():
+        with as_game_error():
             for capture in list(self._captures.values()):
                 capture.polled(step)
 
     def chosen(self, step: Step, actions: dict[str, Arrays]) -> None:
-        with blaming_the_game():
+        with as_game_error():
             for capture in list(self._captures.values()):
                 capture.chosen(step, actions)
 
     def _receive(self, slot: int, frame: Record) -> None:
         if slot not in self._writers:
-            self._writers[slot] = Reel(self._captures[slot].header)
+            self._writers[slot] = ReplayWriter(self._captures[slot].header)
         self._writers[slot].add(frame)
         if "outcome" in frame or self._writers[slot].is_full:
             self._captures.pop(slot).close()

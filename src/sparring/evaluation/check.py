@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.core.errors import CAUGHT, GameError, SparringError, describe
+from sparring.core.errors import GAME_EXCEPTIONS, GameError, SparringError, describe
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step
 from sparring.core.spec import Continuous, dtype_of
 from sparring.evaluation.contract import RenderCheck, check_layout, check_values
@@ -83,7 +83,7 @@ def check_game(table: Mapping[str, Any], matches: int = 1000, seconds: float = 1
             now = time.monotonic()
             try:
                 random_play.play(matches, deadline=now + (began + seconds - now) / (len(game.spec.modes) - index))
-            except CAUGHT as error:  # a crash in the game is a finding too
+            except GAME_EXCEPTIONS as error:  # a crash in the game is a finding too
                 report.problems.append(prefix + describe(error))
             else:
                 problems, warnings = random_play.findings()

@@ -10,7 +10,7 @@ from sparring.core.errors import SparringError
 from sparring.core.files import Where
 from sparring.core.scores import score_interval
 from sparring.evaluation.capture import SeriesCapture
-from sparring.evaluation.seating import choose_game, load_players, seated
+from sparring.evaluation.seating import choose_game, load_players, open_runner
 from sparring.games.registry import played_on
 from sparring.league.plan import RANDOM
 from sparring.league.ratings import Record
@@ -115,10 +115,16 @@ def play_pairs(
     mirrored: bool = True,
 ) -> list[MatchResult]:
     """Plays a series for each pair, in the order of `itertools.combinations`. For `mirrored`, see `Series`."""
-    with seated(players, table, matches, seed, mode, greedy, filmed=replays is not None) as (runner, entrants, index):
-        capture = runner.camera = None if replays is None else SeriesCapture(runner, Path(replays), game=table["name"])
+    with open_runner(players, table, matches, seed, mode, greedy, captured=replays is not None) as (
+        runner,
+        seated_players,
+        index,
+    ):
+        capture = runner.observer = (
+            None if replays is None else SeriesCapture(runner, Path(replays), game=table["name"])
+        )
         on_restart = capture.start_over if capture else lambda: None
-        pairs = itertools.combinations(entrants, 2)
+        pairs = itertools.combinations(seated_players, 2)
         played = (
             play_series(runner, *pair, index, matches, mirrored=mirrored, on_restart=on_restart) for pair in pairs
         )

@@ -13,7 +13,7 @@ from sparring.config.loading import apply_overrides, game_source, merge
 from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.core.files import Where
-from sparring.core.secret_args import HIDDEN, filled_in, secrets_in, shared_game, without_addresses
+from sparring.core.secret_args import HIDDEN, secrets_in, shared_game, with_hidden_filled, without_addresses
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.registry import (
     make_game,
@@ -24,9 +24,8 @@ from sparring.games.registry import (
     without_run_keys,
 )
 from sparring.league.plan import RANDOM, SCRIPTED
-from sparring.players.loading import Player, load_player, no_such_player
-from sparring.players.own_code import require_same_code
-from sparring.rollout.controllers import Entrant
+from sparring.players.loading import Player, load_player, no_such_player, require_same_code
+from sparring.rollout.controllers import SeatedPlayer
 from sparring.rollout.external_seats import seat, seat_random
 from sparring.rollout.runner import MatchRunner
 from sparring.settings import parse_settings, suggest
@@ -55,10 +54,10 @@ def choose_game(
     players that name it. The game takes its view from one of those: from `view_of`, if it is among them.
     """
     given = _user_table(game, settings)
-    with_game = [player for player in players if player.contender and "name" in player.contender.game]
+    with_game = [player for player in players if player.model and "name" in player.model.game]
     own = [player for player in with_game if not player.foreign]
     if "name" in given:
-        own = [player for player in own if player.contender and player.contender.game["name"] == given["name"]]
+        own = [player for player in own if player.model and player.model.game["name"] == given["name"]]
     tables: dict[str, dict[str, Any]] = {}
     # Trusted players go first, because an untrusted file may name only code that they or the user have named.
     for player in sorted(own if own or game else with_game, key=lambda player: (not player.trusted, player.name)):
@@ -66,11 +65,11 @@ def choose_game(
         table = without_run_keys(player.game(approved) or {})
         if not player.trusted and any(secrets_in({"name": table.get("name"), **approved})):
             table = without_addresses(table)
-        table = filled_in(table, approved)
+        table = with_hidden_filled(table, approved)
         tables[player.name] = table if player.foreign else trained_table(merge(table, given))
     if not tables and "name" not in given:
         for player in players:
-            if player.contender is None and player.name not in (RANDOM, SCRIPTED):
+            if player.model is None and player.name not in (RANDOM, SCRIPTED):
                 raise SparringError(f"{no_such_player(player.name)}; for one of a game's bots, add --game")
         raise SparringError("no player says which game this is; name it with --game")
     if view_of and view_of.name in tables:
@@ -81,7 +80,7 @@ def choose_game(
 
 
 @contextmanager
-def seated(
+def open_runner(
     players: Sequence[Player],
     table: Mapping[str, Any],
     matches: int,
@@ -90,11 +89,11 @@ def seated(
     greedy: bool,
     *,
     contested: bool = True,
-    filmed: bool = False,
-) -> Iterator[tuple[MatchRunner, list[Entrant], int]]:
+    captured: bool = False,
+) -> Iterator[tuple[MatchRunner, list[SeatedPlayer], int]]:
     """Makes the game, and yields its runner, the seated players and the mode's index.
 
-    With `contested`, the mode must have two teams or more. Rewards are computed only with `filmed`, for replays.
+    With `contested`, the mode must have two teams or more. Rewards are computed only with `captured`, for replays.
     """
     if not 1 <= matches <= MAX_MATCHES:
         raise SparringError(f"matches is {matches}; it must be from 1 to {MAX_MATCHES:,}")
@@ -113,10 +112,10 @@ def seated(
             raise SparringError(f"mode {mode!r} of {table['name']} has one team, so there is nobody to play against")
         runner = MatchRunner(game, slots, rng)
         weights = (
-            game.spec.rewards | _trained_weights(players, table) if filmed else dict.fromkeys(game.spec.rewards, 0.0)
+            game.spec.rewards | _trained_weights(players, table) if captured else dict.fromkeys(game.spec.rewards, 0.0)
         )
         runner.weigh_rewards(weights)
-        yield runner, [_entrant(player, runner, table, rng, greedy) for player in players], modes.index(mode)
+        yield runner, [_seated_player(player, runner, table, rng, greedy) for player in players], modes.index(mode)
 
 
 def _trained_weights(players: Sequence[Player], table: Mapping[str, Any]) -> dict[str, float]:
@@ -139,11 +138,11 @@ def _user_table(game: Where | None, settings: Mapping[str, Any] | None) -> dict[
     return apply_overrides({"game": table}, settings or {})["game"]
 
 
-def _entrant(
+def _seated_player(
     player: Player, runner: MatchRunner, table: Mapping[str, Any], rng: np.random.Generator, greedy: bool
-) -> Entrant:
+) -> SeatedPlayer:
     name, bots = player.name, runner.spec.bots
-    if player.contender:
+    if player.model:
         return seat(name, player.vetted(table), runner, table, rng, greedy=greedy)
     if name == RANDOM:
         return seat_random(runner, table, rng)
@@ -151,7 +150,7 @@ def _entrant(
         raise SparringError(f"{no_such_player(name)}. The bots of {table['name']} are: {', '.join(bots) or 'none'}")
     if not bots:
         raise SparringError(f"{table['name']} has no scripted bot; play against random or another run")
-    return Entrant(name, bot=0 if name == SCRIPTED else bots.index(name))
+    return SeatedPlayer(name, bot=0 if name == SCRIPTED else bots.index(name))
 
 
 @contextmanager

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from sparring.evaluation.following import Follower
-from sparring.evaluation.seating import choose_game, load_players, seated
+from sparring.evaluation.seating import choose_game, load_players, open_runner
 from sparring.games.registry import listening_table
-from sparring.rollout.runner import Seatings
+from sparring.rollout.runner import Lineups
 
 REFRESH_EVERY_S = 1
 
@@ -32,14 +32,18 @@ def serve(
     table = listening_table(choose_game(players, game, settings, allow_changed_code))
     followers = [Follower(name, own.agent) for name, own in zip(names, players, strict=True) if own.agent]
     counts, started = dict.fromkeys(("matches", "aborted", "wins", "draws", "losses"), 0), 0
-    with seated(players, table, 1, seed, None, greedy, contested=opponent is not None) as (runner, entrants, mode):
-        numbers = [runner.cast.admit(entrant) for entrant in entrants]
+    with open_runner(players, table, 1, seed, None, greedy, contested=opponent is not None) as (
+        runner,
+        seated_players,
+        mode,
+    ):
+        numbers = [runner.policy_map.add(seated) for seated in seated_players]
         refreshed_at = time.monotonic()
         while not stop.is_set():
             if len(idle := np.flatnonzero(~runner.running)):
                 modes, firsts, seconds = (np.full(len(idle), value) for value in (mode, numbers[0], numbers[-1]))
                 sides = (started + np.arange(len(idle))) % runner.team_counts[mode]
-                runner.start(idle, Seatings(modes, firsts, seconds, sides, np.ones(len(idle), bool)))
+                runner.start(idle, Lineups(modes, firsts, seconds, sides, np.ones(len(idle), bool)))
                 started += len(idle)
             endings = runner.step()
             scores = endings.scores[~endings.aborted]

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sparring.core.errors import SparringError
-from sparring.core.outputs import require_unused, write_output
+from sparring.core.files import require_unused, write_output
 from sparring.export import ONNX
 from sparring.export.onnx import onnx_bytes, seat_prefixes
 from sparring.games.common.extras import require_extra

@@ -16,11 +16,11 @@ import numpy as np
 from sparring.core.errors import SparringError
 from sparring.core.game import Advises, Game
 from sparring.core.game_source import is_library_game
-from sparring.core.masking import remember
+from sparring.core.masking import register_secrets
 from sparring.core.secret_args import SECRET_KEY, secrets_in, with_values
 from sparring.core.spec import GameSpec
 from sparring.games.common.extras import require_extra
-from sparring.games.common.loading import home_of
+from sparring.games.common.loading import defining_module
 from sparring.games.common.options import REAL_GAME, SIMULATOR, GameOptions
 from sparring.games.plugin import CodeInSettings, ExportRequest, Importer, ModelView, Plugin, Tool
 from sparring.settings import parse_settings, suggest
@@ -128,7 +128,7 @@ def slots_for(table: Mapping[str, Any], wanted: int) -> int:
     return options.slots_needed() or min(wanted, options.most_matches() or wanted)
 
 
-def is_caller(table: Mapping[str, Any]) -> bool:
+def is_called_by_game(table: Mapping[str, Any]) -> bool:
     """Whether the real game is the client, and sparring the server."""
     return options_of(table).listening() is not None
 
@@ -216,7 +216,7 @@ def named_module(name: str) -> str | None:
 def factory_home(name: str) -> str | None:
     """The module that defines the factory in a game's name, which need not be the one that the name gives."""
     plugin, target = _plugin(name)
-    return home_of(target) if plugin.names_factory and ":" in target else named_module(name)
+    return defining_module(target) if plugin.names_factory and ":" in target else named_module(name)
 
 
 def is_stock_game(name: str) -> bool:
@@ -329,5 +329,5 @@ def _load(table: Mapping[str, Any]) -> tuple[Plugin, str, GameOptions]:
         raise SparringError('game.name is missing; add name = "GAME" under [game] (`sparring games` lists the names)')
     plugin, target = _plugin(name)
     options = {key: value for key, value in table.items() if key != "name"}
-    remember(secrets_in(table))
+    register_secrets(secrets_in(table))
     return plugin, target, parse_settings(_settings_class(name), options, "game.")

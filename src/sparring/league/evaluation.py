@@ -5,15 +5,74 @@ comes first, and the others follow if there is time.
 """
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from sparring.core.report import REPEAT, Result
+from sparring.core.scores import score_interval
 from sparring.league.matchmaking import best_pairing
-from sparring.league.plan import RANDOM, Contest
+from sparring.league.plan import RANDOM, EvaluationPairing
 from sparring.league.ratings import Ratings, Returns, fit_ratings, return_intervals
 from sparring.league.store import LeagueStore
-from sparring.league.validation import with_interval
+
+
+def with_interval(group: str, name: str, value: float, low: float, high: float) -> dict[str, float]:
+    """A metric and its 95% interval, under their logged names."""
+    return {f"{group}/{name}": value, f"{group}/low": low, f"{group}/high": high}
+
+
+class Validation:
+    """Plays one snapshot at a time, the subject, against fixed opponents on every side."""
+
+    def __init__(self, mode: str, sides: int, opponents: list[str], matches_per_side: int, *, greedy: bool) -> None:
+        self.subject: str | None = None
+        self._mode = mode
+        self._greedy = greedy
+        self._sides = sides
+        self._opponents = opponents
+        self._matches = matches_per_side
+        self._scores: dict[tuple[str, int], list[float]] = defaultdict(list)
+        self._games: dict[str, set[str]] = defaultdict(set)  # the ids of the matches against each opponent
+        self._waiting: list[str] = []
+        self._metrics: dict[str, float] = {}
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._waiting
+
+    def begin(self, subject: str) -> None:
+        self.subject, self._waiting = subject, list(self._opponents)
+        self._scores.clear()
+        self._games.clear()
+
+    def pairings(self) -> list[EvaluationPairing]:
+        first = str(self.subject)
+        return [
+            EvaluationPairing(mode=self._mode, first=first, second=other, greedy=self._greedy)
+            for other in self._waiting
+        ]
+
+    def note(self, results: list[Result]) -> None:
+        for result in results:
+            is_own = (result.first, result.mode, result.greedy) == (self.subject, self._mode, self._greedy)
+            if is_own and result.second in self._waiting:
+                self._scores[result.second, result.side].append(result.score)
+                self._games[result.second].add(result.match_id)
+        for opponent in list(self._waiting):
+            sides = [self._scores[opponent, side] for side in range(self._sides)]
+            if min(len(scores) for scores in sides) >= self._matches:
+                self._waiting.remove(opponent)
+                means = [sum(scores) / len(scores) for scores in sides]
+                score, group = sum(means) / len(means), f"validation/{opponent}"
+                interval = score_interval(score, len(self._games[opponent] - {REPEAT}))
+                self._metrics |= with_interval(group, "score", score, *interval)
+                self._metrics |= {f"{group}/side{side}": mean for side, mean in enumerate(means)}
+
+    def take_metrics(self) -> dict[str, float]:
+        """The metrics for the opponents whose matches were completed since the last call."""
+        metrics, self._metrics = self._metrics, {}
+        return metrics
+
 
 ENOUGH_MATCHES = 100  # a player with this many matches counts as well rated
 _MAX_SUBJECT_MATCHES = 400  # the most matches that are spent on one subject while a newer snapshot waits
@@ -47,7 +106,7 @@ class RatedMode:
         """The number of matches of each player that has a rating."""
         return dict(zip(self.ratings.names, self.ratings.matches.tolist(), strict=True))
 
-    def contests(self, player: str, active: list[str], slack: float) -> list[Contest]:
+    def pairings(self, player: str, active: list[str], slack: float) -> list[EvaluationPairing]:
         """The pairings that `player` needs to narrow its interval to `slack` times the target width.
 
         `active` is oldest first.
@@ -55,14 +114,14 @@ class RatedMode:
         ratings, spent = self.ratings, {pair for pair, count in self._repeats.items() if count >= _MAX_REPEATS}
         if player not in ratings.names:  # the newest rated player is the best guess at an even match
             rival = [name for name in active if name in ratings.names][-1]
-            return [Contest(mode=self.mode, first=player, second=rival)]
+            return [EvaluationPairing(mode=self.mode, first=player, second=rival)]
         place = ratings.names.index(player)
         is_new = ratings.matches[place] < ENOUGH_MATCHES
         is_wide = 2 * ratings.margins[place] > slack * self._target_width
         pairing = best_pairing(self.mode, ratings, player, active, spent, own=is_new) if is_new or is_wide else None
         return [pairing] if pairing else []
 
-    def figures(self, player: str) -> dict[str, float]:
+    def metrics(self, player: str) -> dict[str, float]:
         place = self.ratings.names.index(player)
         elo, margin = float(self.ratings.elo[place]), float(self.ratings.margins[place])
         return with_interval(f"rating/{self.mode}", "elo", elo, elo - margin, elo + margin)
@@ -85,11 +144,11 @@ class ReturnMode:
     def matches(self) -> dict[str, int]:
         return {own.name: own.matches for own in self._returns}
 
-    def contests(self, player: str, active: list[str], slack: float) -> list[Contest]:
+    def pairings(self, player: str, active: list[str], slack: float) -> list[EvaluationPairing]:
         is_wanted = self.matches().get(player, 0) < ENOUGH_MATCHES * 2 / slack
-        return [Contest(mode=self.mode, first=player, second=player)] if is_wanted else []
+        return [EvaluationPairing(mode=self.mode, first=player, second=player)] if is_wanted else []
 
-    def figures(self, player: str) -> dict[str, float]:
+    def metrics(self, player: str) -> dict[str, float]:
         mean = next(own.mean for own in self._returns if own.name == player)
         return with_interval(f"evaluation/{self.mode}", "return", mean, *return_intervals(self._returns)[player])
 
@@ -107,34 +166,34 @@ class Evaluation:
         new = {id(r) for own in self.modes for r in own.record([r for r in results if r.mode == own.mode])}
         return [result if id(result) in new else replace(result, match_id=REPEAT) for result in results]
 
-    def contests(self, snapshots: list[str], others: list[str]) -> list[Contest]:
+    def pairings(self, snapshots: list[str], others: list[str]) -> list[EvaluationPairing]:
         """The pairings to play next. `others` lists the players that are not snapshots, with the anchor first."""
         active, subject = [*others, *snapshots], self.subject
         if len(snapshots) == 1:  # the untrained snapshot gets one series of matches, as a baseline
-            return [] if self.is_rated(snapshots[0]) else self.needs_of(snapshots[0], active)
+            return [] if self.is_rated(snapshots[0]) else self.pairings_for(snapshots[0], active)
         is_due = subject in active and self._spent < _MAX_SUBJECT_MATCHES * len(self.modes)
-        if subject and is_due and (needs := self.needs_of(subject, active)):
+        if subject and is_due and (needs := self.pairings_for(subject, active)):
             return needs
         for slack in (2, 1):
             for player in (snapshots[-1], *others[1:], *reversed(snapshots[:-1])):
-                if needs := self.needs_of(player, active, slack):
+                if needs := self.pairings_for(player, active, slack):
                     if player != subject:
                         self.subject, self._spent = player, 0
                     return needs
         return []
 
-    def needs_of(self, player: str, active: list[str], slack: float = 2) -> list[Contest]:
-        return [pairing for own in self.modes for pairing in own.contests(player, active, slack)]
+    def pairings_for(self, player: str, active: list[str], slack: float = 2) -> list[EvaluationPairing]:
+        return [pairing for own in self.modes for pairing in own.pairings(player, active, slack)]
 
     def is_rated(self, player: str) -> bool:
         return player in self.modes[0].matches()
 
-    def figures(self, snapshots: list[str], *, last: bool) -> dict[str, float]:
+    def metrics(self, snapshots: list[str], *, last: bool) -> dict[str, float]:
         """The metrics of the newest well-rated snapshot, which keeps them steady. If `last`, those of the newest."""
-        figures: dict[str, float] = {}
+        metrics: dict[str, float] = {}
         for own in self.modes:
             matches = own.matches()
             rated = [name for name in reversed(snapshots[-1:] if last else snapshots) if name in matches]
             if rated:
-                figures |= own.figures(max(rated, key=lambda n: min(matches[n], ENOUGH_MATCHES)))
-        return figures
+                metrics |= own.metrics(max(rated, key=lambda n: min(matches[n], ENOUGH_MATCHES)))
+        return metrics

@@ -8,12 +8,11 @@ from sparring.config.settings import Config
 from sparring.core.files import discard, write_atomically
 from sparring.core.report import Result
 from sparring.core.spec import GameSpec
-from sparring.league.best import best_snapshot
-from sparring.league.evaluation import Evaluation, RatedMode, ReturnMode
-from sparring.league.matchmaking import Form, most_redundant, past_weights
-from sparring.league.plan import MAIN, RANDOM, SCRIPTED, Contest, Plan, Pool, bot_names
-from sparring.league.store import PREFIXES, Kind, LeagueStore, Member
-from sparring.league.validation import Validation
+from sparring.league.evaluation import Evaluation, RatedMode, ReturnMode, Validation
+from sparring.league.matchmaking import WinRates, most_redundant, past_weights
+from sparring.league.plan import MAIN, RANDOM, SCRIPTED, EvaluationPairing, OpponentPool, Plan, bot_names
+from sparring.league.standings import best_snapshot
+from sparring.league.store import PREFIXES, Kind, LeagueEntry, LeagueStore
 from sparring.models.agent import Agent, Extras
 from sparring.storage.checkpoints import is_whole
 from sparring.storage.folder import RunFolder, player_file
@@ -22,8 +21,10 @@ log = logging.getLogger(__name__)
 
 
 class League:
-    def __init__(self, folder: RunFolder, store: LeagueStore, config: Config, spec: GameSpec, form: Form) -> None:
-        self.form = form  # of the main agent
+    def __init__(
+        self, folder: RunFolder, store: LeagueStore, config: Config, spec: GameSpec, win_rates: WinRates
+    ) -> None:
+        self.win_rates = win_rates  # of the main agent
         self._folder = folder
         self._store = store
         self._config = config
@@ -76,7 +77,7 @@ class League:
         self._members = self._read_members()
         self._thin(kind)
         if kind == Kind.SNAPSHOT:
-            self.form.fade()
+            self.win_rates.decay()
         return name
 
     def record(self, results: list[Result]) -> None:
@@ -90,7 +91,7 @@ class League:
         """`scheduled` holds each schedule's value, by its key."""
         settings = self._settings
         past = past_weights(
-            self._active(Kind.SNAPSHOT, Kind.EXPLOITER), settings.past_choice, self.form, settings.priority
+            self._active(Kind.SNAPSHOT, Kind.EXPLOITER), settings.past_choice, self.win_rates, settings.priority
         )
         offers = {
             "latest": (settings.latest, MAIN, {MAIN: 1.0}),
@@ -105,11 +106,11 @@ class League:
         return Plan(
             trainees=(MAIN, *exploiters),
             pools={
-                key: Pool(share=share, trainee=trainee, opponents=opponents)
+                key: OpponentPool(share=share, trainee=trainee, opponents=opponents)
                 for key, (share, trainee, opponents) in offers.items()
                 if share
             },
-            contests=tuple(self._contests()),
+            contests=tuple(self._pairings()),
             mode_shares=self._mode_shares,
             reward_weights={term: scheduled[f"rewards.{term}"] for term in self._config.rewards},
             return_weights=self._return_weights,
@@ -121,7 +122,7 @@ class League:
     def newest_is_rated(self) -> bool:
         return self.evaluation.is_rated(self.snapshots[-1])
 
-    def closing_contests(self) -> list[Contest]:
+    def closing_pairings(self) -> list[EvaluationPairing]:
         """The pairings that the last snapshot still needs. Actors play the first, any validation, before the others.
 
         While the snapshot has no rating, the last pairing would give it one.
@@ -129,13 +130,13 @@ class League:
         newest = self.snapshots[-1]
         if self.validation and self.validation.subject != newest:
             self.validation.begin(newest)
-        needs = self.evaluation.needs_of(newest, [*self._others(), *self.snapshots])
-        return _evenly(self.validation.contests() if self.validation else [], needs[::-1])
+        needs = self.evaluation.pairings_for(newest, [*self._others(), *self.snapshots])
+        return _evenly(self.validation.pairings() if self.validation else [], needs[::-1])
 
-    def figures(self, *, last: bool) -> dict[str, float]:
+    def metrics(self, *, last: bool) -> dict[str, float]:
         """A recent snapshot's rating or return, and new validation scores."""
-        figures = self.validation.take_figures() if self.validation else {}
-        return figures | self.evaluation.figures(self.snapshots, last=last)
+        metrics = self.validation.take_metrics() if self.validation else {}
+        return metrics | self.evaluation.metrics(self.snapshots, last=last)
 
     def best(self) -> str | None:
         fitted = {own.mode: own.ratings for own in self.evaluation.modes if isinstance(own, RatedMode)}
@@ -145,18 +146,18 @@ class League:
         """The players that are rated beside the snapshots, the anchor first."""
         return [RANDOM] if self._return_weights else [*self._fixed, *self._active(Kind.EXPLOITER)]
 
-    def _contests(self) -> list[Contest]:
+    def _pairings(self) -> list[EvaluationPairing]:
         if not self._settings.evaluation:
             return []
         snapshots, validation = self.snapshots, self.validation
-        rating = self.evaluation.contests(snapshots, self._others())
+        rating = self.evaluation.pairings(snapshots, self._others())
         taken = sum(member.kind == Kind.SNAPSHOT for member in self._members)
         overdue = taken - self._validated_at - self._settings.validate_every
         # Its matches are rated too, so it waits a little for the snapshot that is being rated anyway.
         if validation and validation.is_idle and overdue >= (0 if self.evaluation.subject == snapshots[-1] else 3):
             self._validated_at = taken
             validation.begin(snapshots[-1])
-        return _evenly(validation.contests() if validation else [], rating)
+        return _evenly(validation.pairings() if validation else [], rating)
 
     def _thin(self, kind: Kind) -> None:
         while len(self._active(kind)) > self._settings.capacity:
@@ -167,7 +168,7 @@ class League:
                 return
             self._store.retire(name)
             discard(player_file(self._folder.league, name))
-            self.form.records.pop(name, None)
+            self.win_rates.records.pop(name, None)
             self._members = self._read_members()
 
     def _check_files(self) -> set[str]:
@@ -184,7 +185,7 @@ class League:
             log.warning("training goes on without %s, whose file in %s is lost or cut off", names, self._folder.league)
         return set(unusable)
 
-    def _read_members(self) -> list[Member]:
+    def _read_members(self) -> list[LeagueEntry]:
         members = self._store.members()
         return [replace(member, retired=True) if member.name in self._unusable else member for member in members]
 
@@ -192,6 +193,6 @@ class League:
         return [member.name for member in self._members if member.kind in kinds and not member.retired]
 
 
-def _evenly(*groups: list[Contest]) -> list[Contest]:
+def _evenly(*groups: list[EvaluationPairing]) -> list[EvaluationPairing]:
     """Each purpose gets as many of the rated matches, so that none can starve another."""
-    return [contest.model_copy(update={"weight": 1 / len(group)}) for group in groups for contest in group]
+    return [pairing.model_copy(update={"weight": 1 / len(group)}) for group in groups for pairing in group]

@@ -4,9 +4,9 @@ from collections.abc import Container
 
 import numpy as np
 
-from sparring.league.plan import Contest
+from sparring.league.plan import EvaluationPairing
 from sparring.league.ratings import ELO_PER_NAT, Ratings, gap_variance
-from sparring.league.store import Member
+from sparring.league.store import LeagueEntry
 
 RECENT_HALF_LIFE = 3  # snapshots
 _REMEMBERED_MATCHES = 200
@@ -16,7 +16,7 @@ _MATCHES_PER_PAIRING = 50
 _MAX_RIVALS = 200  # bounds the search for the best pair
 
 
-class Form:
+class WinRates:
     """A learning agent's recent score against each frozen opponent."""
 
     def __init__(self, records: dict[str, list[float]] | None = None) -> None:
@@ -27,7 +27,7 @@ class Form:
         kept = (1 - 1 / _REMEMBERED_MATCHES) ** matches
         self.records[opponent] = [old_matches * kept + matches, old_score * kept + score]
 
-    def fade(self) -> None:
+    def decay(self) -> None:
         """Discounts old results as the agent changes. Otherwise a beaten opponent would hardly be retried."""
         self.records = {name: [_DECAY * matches, _DECAY * score] for name, (matches, score) in self.records.items()}
 
@@ -36,7 +36,7 @@ class Form:
         return 1 - (score + 1) / (matches + 2)
 
 
-def past_weights(names: list[str], choice: str, win_rates: Form, priority: float) -> dict[str, float]:
+def past_weights(names: list[str], choice: str, win_rates: WinRates, priority: float) -> dict[str, float]:
     """`names` are oldest first. Prioritised weights are those of AlphaStar's hard-opponent sampling, with a floor."""
     if choice == "recent":
         return {name: 0.5 ** (age / RECENT_HALF_LIFE) for age, name in enumerate(reversed(names))}
@@ -47,7 +47,7 @@ def past_weights(names: list[str], choice: str, win_rates: Form, priority: float
 
 def best_pairing(
     mode: str, ratings: Ratings, player: str, active: list[str], spent: set[frozenset[str]], *, own: bool
-) -> Contest | None:
+) -> EvaluationPairing | None:
     """The pairing that would narrow `player`'s interval most, among the `active` players and not in `spent`.
 
     It may be between two other players that link `player` to the anchor, unless `own` requires `player` to play.
@@ -64,11 +64,11 @@ def best_pairing(
         pair = ratings.names[first[place]], ratings.names[second[place]]
         if frozenset(pair) not in spent and (player in pair or not own):
             one, other = pair if pair[1] != player else pair[::-1]
-            return Contest(mode=mode, first=one, second=other)
+            return EvaluationPairing(mode=mode, first=one, second=other)
     return None
 
 
-def most_redundant(members: list[Member], protected: Container[str | None]) -> str | None:
+def most_redundant(members: list[LeagueEntry], protected: Container[str | None]) -> str | None:
     """The entry whose two neighbours are closest in steps, so that the others stay spread over the run."""
     gaps = {
         entry.name: after.steps - before.steps

@@ -15,7 +15,7 @@ SCRIPTED = "scripted"
 _Share = Annotated[float, Field(ge=0)]
 
 
-class Pool(Settings):
+class OpponentPool(Settings):
     """Training matches of one learning agent, named by `trainee`. An opponent with that same name means self-play."""
 
     share: _Share
@@ -23,7 +23,7 @@ class Pool(Settings):
     opponents: Annotated[dict[str, Annotated[float, Field(gt=0)]], Field(min_length=1)]
 
 
-class Contest(Settings):
+class EvaluationPairing(Settings):
     """Two players that are to play rated matches. In a mode with one team, both are the same player."""
 
     mode: str
@@ -34,9 +34,9 @@ class Contest(Settings):
 
 
 class Plan(Settings):
-    trainees: tuple[str, ...]
-    pools: dict[str, Pool]
-    contests: tuple[Contest, ...]
+    trainees: tuple[str, ...]  # the names of the learning agents
+    pools: dict[str, OpponentPool]
+    contests: tuple[EvaluationPairing, ...]  # the pairings whose rated matches are wanted
     mode_shares: dict[str, _Share]
     reward_weights: dict[str, float]
     return_weights: dict[str, float] | None = None  # for rated matches of one team

@@ -22,7 +22,7 @@ WHERE typeof(mode) || typeof(first) || typeof(second) = 'texttexttext' AND min(w
 """
 
 
-def mend_league(folder: RunFolder) -> None:
+def repair_league(folder: RunFolder) -> None:
     """Rebuilds the database unless it is intact or the league has not begun. The folder's lock must be held."""
     database, files = folder.database, {path.stem for path in folder.league.glob(f"*{POLICY_SUFFIX}")}
     with suppress(DamagedLeagueError), closing(LeagueStore.open(database)) as store:

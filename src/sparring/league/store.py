@@ -72,7 +72,7 @@ PREFIXES = {Kind.SNAPSHOT: "v", Kind.EXPLOITER: "x"}  # a player's name is its p
 
 
 @dataclass(frozen=True)
-class Member:
+class LeagueEntry:
     name: str
     kind: Kind
     steps: int  # the run's step count when it joined
@@ -147,7 +147,7 @@ class LeagueStore:
         with self._errors(), self._connection:
             self._connection.execute("INSERT OR IGNORE INTO players VALUES (?, ?, ?, 0)", (name, kind.value, steps))
 
-    def forget(self, name: str) -> None:
+    def remove_player(self, name: str) -> None:
         """Deletes a player and its results, so that another player can take the name."""
         with self._errors(), self._connection as database:
             database.execute("DELETE FROM players WHERE name = ?", (name,))
@@ -158,10 +158,10 @@ class LeagueStore:
         with self._errors(), self._connection:
             self._connection.execute("UPDATE players SET retired = 1 WHERE name = ?", (name,))
 
-    def members(self) -> list[Member]:
+    def members(self) -> list[LeagueEntry]:
         """All entries, in the order in which they joined."""
         rows = self._select("SELECT name, kind, steps, retired FROM players ORDER BY rowid")
-        return [Member(name, Kind(kind), steps, bool(retired)) for name, kind, steps, retired in rows]
+        return [LeagueEntry(name, Kind(kind), steps, bool(retired)) for name, kind, steps, retired in rows]
 
     def add_results(self, results: Iterable[Result]) -> list[Result]:
         """Stores each match once, however often it arrives, and returns those that were new."""

@@ -14,7 +14,7 @@ from sparring.core.game import Arrays, under
 from sparring.core.spec import GameSpec, View
 from sparring.models.architecture import PolicySettings, policy_views
 from sparring.models.description import Description, matches_checksum, with_checksum
-from sparring.models.policy import Policy, Valuation, as_arrays, as_tensors
+from sparring.models.policy import Policy, ValueHead, as_arrays, as_tensors
 
 POLICY_FORMAT = 1
 
@@ -27,7 +27,7 @@ class _Description(Description):
     spec: GameSpec
     policy: PolicySettings
     notes: dict[str, Any]
-    valuation: Valuation = Valuation()
+    valuation: ValueHead = ValueHead()
     real_game: bool = False
 
 

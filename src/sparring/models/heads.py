@@ -28,7 +28,7 @@ class Choice:
         target = (1 - torch.rand(len(running), 1, generator=generator)) * running[:, -1:]
         return torch.searchsorted(running, target).squeeze(1).clamp_(max=running.shape[1] - 1)
 
-    def likeliest(self) -> Tensor:
+    def greedy(self) -> Tensor:
         return self.log_probs.argmax(1)
 
     def log_prob(self, action: Tensor) -> Tensor:
@@ -52,7 +52,7 @@ class Gaussian:
     def sample(self, generator: torch.Generator) -> Tensor:
         return self.mean + self.log_std.exp() * torch.randn(self.mean.shape, generator=generator)
 
-    def likeliest(self) -> Tensor:
+    def greedy(self) -> Tensor:
         return self.mean
 
     def log_prob(self, action: Tensor) -> Tensor:
@@ -79,8 +79,8 @@ class ActionDistribution:
     def sample(self, generator: torch.Generator) -> Tensors:
         return {name: part.sample(generator) for name, part in self.parts.items()}
 
-    def likeliest(self) -> Tensors:
-        return {name: part.likeliest() for name, part in self.parts.items()}
+    def greedy(self) -> Tensors:
+        return {name: part.greedy() for name, part in self.parts.items()}
 
     def log_prob(self, actions: Tensors) -> Tensor:
         return self.sum_used({name: part.log_prob(actions[name]) for name, part in self.parts.items()}, actions)

@@ -9,7 +9,7 @@ from sparring.core.spec import Entities, Image, View
 from sparring.models.architecture import PolicySettings
 from sparring.models.encoders import Tensors
 from sparring.models.normaliser import Normaliser
-from sparring.models.precision import FLOAT32, Arithmetic
+from sparring.models.precision import FLOAT32, Precision
 
 
 class Network(nn.Module):
@@ -21,7 +21,7 @@ class Network(nn.Module):
         super().__init__()
         self.view = view
         self.settings = settings
-        self.arithmetic = FLOAT32
+        self.precision = FLOAT32
         self._entities = [name for name, space in view.observations.items() if isinstance(space, Entities)]
         self.normalised = [
             name
@@ -37,10 +37,10 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return self.value_mean.device
 
-    def place(self, device: torch.device, arithmetic: Arithmetic) -> None:
+    def place(self, device: torch.device, precision: Precision) -> None:
         for network in self.to(device).modules():
             if isinstance(network, Network):
-                network.arithmetic = arithmetic
+                network.precision = precision
 
     def input_moments(self, observations: Tensors) -> list[Tensor]:
         """For each normaliser, what it would absorb from these observations."""

@@ -19,7 +19,7 @@ from sparring.models.network import Network
 from sparring.settings import Settings
 
 
-class Valuation(Settings):
+class ValueHead(Settings):
     """What a policy's value head estimates, which depends on the algorithm that trained it."""
 
     kind: Literal["none", "state", "best_action"] = "none"  # none: it is untrained, or its weights are missing
@@ -44,7 +44,7 @@ class Policy(Network):
     def __init__(self, view: View, settings: PolicySettings) -> None:
         super().__init__(view, settings)
         self.memory_size = settings.memory
-        self.valuation = Valuation()
+        self.valuation = ValueHead()
         self.trunk = Trunk(view, settings)
         self.gru = Gru(self.trunk.size, settings.memory) if settings.memory else None
         features = settings.memory or self.trunk.size
@@ -58,7 +58,7 @@ class Policy(Network):
 
     def forward(self, observations: Tensors, masks: Tensors, memory: Tensor) -> tuple[ActionDistribution, Tensor]:
         """One step of N seats: their distribution, and their next memory [N, H]."""
-        features, embeddings = self.arithmetic.encode(self.trunk, *self._prepare(observations))
+        features, embeddings = self.precision.encode(self.trunk, *self._prepare(observations))
         if self.gru is not None:
             features = memory = self.gru.step(features, memory)
         return self.heads(features, embeddings, masks), memory
@@ -69,7 +69,7 @@ class Policy(Network):
         features, embeddings = self._unroll(inputs, present, layout, with_next=self.critic is None)
         critic_features = features
         if self.critic is not None:
-            critic_features = self.arithmetic.encode(self.critic, inputs, present)[0]
+            critic_features = self.precision.encode(self.critic, inputs, present)[0]
             if self.gru is not None:  # the critic reads the policy's memory, so that actors need not run it
                 critic_features = torch.cat([critic_features, features.detach()], dim=1)
         values = self.value(critic_features).squeeze(1) * self.value_scale + self.value_mean
@@ -98,8 +98,8 @@ class Policy(Network):
     ) -> tuple[Tensor, Tensors]:
         """Features and embeddings of the N steps, and of what follows them if `with_next` or there is memory."""
         if self.gru is None and not with_next:
-            return self.arithmetic.encode(self.trunk, _first(inputs, layout.steps), _first(present, layout.steps))
-        features, embeddings = self.arithmetic.encode(self.trunk, inputs, present)
+            return self.precision.encode(self.trunk, _first(inputs, layout.steps), _first(present, layout.steps))
+        features, embeddings = self.precision.encode(self.trunk, inputs, present)
         if self.gru is not None:
             padded = features.new_zeros(layout.longest + 1, len(layout.memory), features.shape[1])
             padded[layout.time, layout.segment] = features

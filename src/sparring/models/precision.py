@@ -18,16 +18,16 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Arithmetic:
+class Precision:
     """How the trunks compute, where nearly all the work is. Weights, the GRU, heads and losses are always float32."""
 
     bfloat16: bool = False
     compiled: bool = False
 
     @staticmethod
-    def on(device: torch.device, precision: str, *, compiled: bool = False) -> "Arithmetic":
+    def on(device: torch.device, precision: str, *, compiled: bool = False) -> "Precision":
         """Emulated bfloat16 is many times slower than float32, so a device without it keeps float32."""
-        return Arithmetic(precision == "bfloat16" and has_bfloat16(device), compiled)
+        return Precision(precision == "bfloat16" and has_bfloat16(device), compiled)
 
     def encode(self, trunk: Trunk, inputs: Tensors, present: Tensors) -> Encoded:
         run = _run_compiled if self.compiled else Trunk.forward
@@ -39,7 +39,7 @@ class Arithmetic:
 
 
 CPU = torch.device("cpu")
-FLOAT32 = Arithmetic()
+FLOAT32 = Precision()
 
 
 def choose_device(name: str, first_gpu: int = 0) -> torch.device:

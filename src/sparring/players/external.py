@@ -25,7 +25,7 @@ class Summary(Description):
 
 
 @dataclass
-class Outsider:
+class ExternalPolicy:
     game: dict[str, Any]  # as much of a [game] table as is known; it may lack even the name
     model: bytes = b""  # ONNX
     code: str | None = None  # or else MODULE:CLASS
@@ -42,17 +42,17 @@ class Outsider:
         return safetensors.numpy.save(arrays, {_METADATA_KEY: summary.model_dump_json()})
 
 
-Contender = Agent | Outsider
+PlayerModel = Agent | ExternalPolicy
 
 
-def read_contender(data: bytes, label: str) -> Contender:
+def read_player_model(data: bytes, label: str) -> PlayerModel:
     """Reads the policy file of an agent or of an external policy. Nothing that it names is imported."""
     if _METADATA_KEY not in metadata_of(data):
         return Agent.from_bytes(data, label)[0]
     summary = summary_of(data, label)
     try:
         model = safetensors.numpy.load(data)["onnx"].tobytes()
-        return Outsider(summary.game, model, summary.code, label, summary.fingerprint)
+        return ExternalPolicy(summary.game, model, summary.code, label, summary.fingerprint)
     except (safetensors.SafetensorError, KeyError, TypeError) as error:
         raise DamagedFileError(f"{label} is cut off or damaged ({error})") from None
 

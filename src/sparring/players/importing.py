@@ -20,7 +20,7 @@ from sparring.games.common.loading import load_factory
 from sparring.games.plugin import Importer, ImportRequest, OnnxImport, UnknownViewError
 from sparring.games.registry import importers, onnx_view
 from sparring.models.onnx.model import LARGEST_MODEL_BYTES
-from sparring.players.external import Contender, Outsider
+from sparring.players.external import ExternalPolicy, PlayerModel
 from sparring.players.onnx_player import flat_sizes
 from sparring.players.player_files import PlayerFile, ask_for_player_file
 
@@ -28,15 +28,15 @@ Table = dict[str, Any]
 ONNX_SUFFIX = ".onnx"
 
 
-def import_onnx(data: bytes, label: str) -> Outsider:
+def import_onnx(data: bytes, label: str) -> ExternalPolicy:
     require_extra("onnx", label)
-    outsider = Outsider({}, data, label=label)
-    if outsider.onnx.description:
-        outsider.game, outsider.fingerprint = outsider.onnx.description.game, outsider.onnx.description.fingerprint
-    return outsider
+    external = ExternalPolicy({}, data, label=label)
+    if external.onnx.description:
+        external.game, external.fingerprint = external.onnx.description.game, external.onnx.description.fingerprint
+    return external
 
 
-def view_of_onnx(model: Outsider, path: str, host: Mapping[str, Any]) -> Table:
+def view_of_onnx(model: ExternalPolicy, path: str, host: Mapping[str, Any]) -> Table:
     """The full table of an ONNX model that has no metadata. `model.game` holds the keys that its owner has stated."""
     if model.game.get("name", host["name"]) != host["name"]:
         return model.game
@@ -47,11 +47,11 @@ def view_of_onnx(model: Outsider, path: str, host: Mapping[str, Any]) -> Table:
     return view.table
 
 
-def import_class(target: str) -> Outsider:
+def import_class(target: str) -> ExternalPolicy:
     game = getattr(bot_class(target), "game", {})
     if not isinstance(game, Mapping):
         raise SparringError(f'{target}.game is {game!r}; it must be a [game] table, such as {{"name": "GAME"}}')
-    return Outsider(dict(game), code=target, label=target)
+    return ExternalPolicy(dict(game), code=target, label=target)
 
 
 def bot_class(target: str) -> type:
@@ -61,7 +61,7 @@ def bot_class(target: str) -> type:
     return found
 
 
-def import_folder(folder: Path, stated: PlayerFile, host: Table) -> Contender | None:
+def import_folder(folder: Path, stated: PlayerFile, host: Table) -> PlayerModel | None:
     """The user did not name the file that is found, so only the importer that found it may read it."""
     for importer in importers():
         if importer.find and (file := resolve_name(importer.find)(folder)):
@@ -69,7 +69,7 @@ def import_folder(folder: Path, stated: PlayerFile, host: Table) -> Contender | 
     return None
 
 
-def import_file(file: Path, candidates: Iterable[Importer], stated: PlayerFile, host: Table) -> Contender:
+def import_file(file: Path, candidates: Iterable[Importer], stated: PlayerFile, host: Table) -> PlayerModel:
     """Reads a local file with the first of the `candidates` that recognises it."""
     require_small(file, file.stat().st_size)
     with suppress(zipfile.BadZipFile, NotImplementedError, ValueError), zipfile.ZipFile(file) as archive:
@@ -82,7 +82,7 @@ def import_file(file: Path, candidates: Iterable[Importer], stated: PlayerFile, 
         except UnknownViewError as error:
             raise ask_for_player_file(str(file.absolute()), error.view, stated.obs_standardizer) from None
         if found is not None:
-            return Outsider(found.game, found.model, label=str(file)) if isinstance(found, OnnxImport) else found
+            return ExternalPolicy(found.game, found.model, label=str(file)) if isinstance(found, OnnxImport) else found
     raise SparringError(f"no installed game can import {file}; export the model to ONNX, or wrap it in a Python class")
 
 

@@ -10,7 +10,8 @@ from typing import Any
 
 from sparring.config.loading import merge
 from sparring.core.errors import SparringError
-from sparring.core.secret_args import filled_in, secrets_in, without_addresses
+from sparring.core.secret_args import secrets_in, with_hidden_filled, without_addresses
+from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.registry import (
     complete_game_table,
     importers,
@@ -21,12 +22,12 @@ from sparring.games.registry import (
     without_local_keys,
     without_run_keys,
 )
-from sparring.league.best import best_snapshot
 from sparring.league.plan import RANDOM, SCRIPTED
+from sparring.league.standings import best_snapshot
 from sparring.league.store import Kind, LeagueStore
 from sparring.models.agent import Agent
 from sparring.players import importing, player_files
-from sparring.players.external import Contender, Outsider, read_contender
+from sparring.players.external import ExternalPolicy, PlayerModel, read_player_model
 from sparring.players.player_files import PlayerFile
 from sparring.players.trust import code_named_in, code_of, first_unallowed
 from sparring.settings import suggest
@@ -42,7 +43,7 @@ _CLASS = r"[^\W\d][\w.]*:\w+"
 @dataclass(frozen=True)
 class Player:
     name: str
-    contender: Contender | None = None  # None for `random` and a game's bots
+    model: PlayerModel | None = None  # None for `random` and a game's bots
     trusted: bool = False  # its table comes from a local run, or the user wrote it
     allowed: tuple[str, ...] = ()  # code that it may name even if it is not trusted
     foreign: bool = False  # another tool made it, so its table holds a view and not the rules of a match
@@ -56,11 +57,11 @@ class Player:
 
     @property
     def agent(self) -> Agent | None:
-        return self.contender if isinstance(self.contender, Agent) else None
+        return self.model if isinstance(self.model, Agent) else None
 
     def require_agent(self, purpose: str) -> Agent:
         if self.agent is None:
-            has = "is an ONNX model or a class" if self.contender else "has none"
+            has = "is an ONNX model or a class" if self.model else "has none"
             raise SparringError(
                 f"{purpose} needs a player with weights of sparring's kind, and {self.name} {has}; "
                 "give a run, a policy file or a checkpoint that a game can import"
@@ -72,9 +73,9 @@ class Player:
 
         `named` is the part of the table that the user has written.
         """
-        if self.contender is None or "name" not in self.contender.game:
+        if self.model is None or "name" not in self.model.game:
             return None
-        name = str(self.contender.game["name"])
+        name = str(self.model.game["name"])
         if not (self.trusted or is_stock_game(name) or name in (*self.allowed, (named or {}).get("name"))):
             raise SparringError(
                 f"{self.name} was trained for {name}, and playing that imports {named_module(name)}; "
@@ -85,22 +86,22 @@ class Player:
         self._require_allowed(code_of(merge(table, dict(named or {}))), code_named_in(named))
         return table
 
-    def vetted(self, host: Mapping[str, Any]) -> Contender:
+    def vetted(self, host: Mapping[str, Any]) -> PlayerModel:
         """The model, ready for the game `host`. If untrusted, it loses its local keys and its code must be allowed."""
-        contender = self._vetted(host["name"], code_of(host))
-        if self.bare_onnx and isinstance(contender, Outsider):
-            contender.game = importing.view_of_onnx(contender, self.source, host)
-        return contender
+        model = self._vetted(host["name"], code_of(host))
+        if self.bare_onnx and isinstance(model, ExternalPolicy):
+            model.game = importing.view_of_onnx(model, self.source, host)
+        return model
 
-    def _vetted(self, game: str, named: Iterable[str]) -> Contender:
-        contender = self.contender
-        assert contender is not None
+    def _vetted(self, game: str, named: Iterable[str]) -> PlayerModel:
+        model = self.model
+        assert model is not None
         if not self.trusted:
-            kept = without_local_keys({"name": game, **contender.game})
-            contender.game = {key: value for key, value in kept.items() if key in contender.game}
-        bot = contender.code if isinstance(contender, Outsider) else None
-        self._require_allowed(code_of({"name": game, **contender.game}, bot), named)
-        return contender
+            kept = without_local_keys({"name": game, **model.game})
+            model.game = {key: value for key, value in kept.items() if key in model.game}
+        bot = model.code if isinstance(model, ExternalPolicy) else None
+        self._require_allowed(code_of({"name": game, **model.game}, bot), named)
+        return model
 
     def _require_allowed(self, targets: Iterable[str], named: Iterable[str]) -> None:
         if not self.trusted and (code := first_unallowed(targets, (*self.allowed, *named))):
@@ -122,7 +123,7 @@ def load_player(text: str, host: Table | None = None, *, bots: bool = False) -> 
 
 def _mark_real_game(player: Player) -> Player:
     """Sets `real_game` while the table still has the local keys that show it."""
-    is_real = (player.agent and player.agent.real_game) or (player.contender and is_real_game(player.contender.game))
+    is_real = (player.agent and player.agent.real_game) or (player.model and is_real_game(player.model.game))
     return replace(player, real_game=True) if is_real else player
 
 
@@ -138,14 +139,14 @@ def _load_player_file(path: Path, host: Table) -> Player:
     is_path = "://" not in stated.player and not re.fullmatch(_CLASS, stated.player)
     text = str(path.absolute().parent / os.path.expanduser(stated.player)) if is_path else stated.player
     player = _find(text, stated, host)
-    if player is None or player.contender is None:
+    if player is None or player.model is None:
         raise SparringError(f"{path} names the player {Location(text).label}, and no model or run is there")
-    own = player.contender.game
+    own = player.model.game
     if "name" in own and stated.game.get("name", own["name"]) != own["name"]:
         own = {}  # another game has other keys
     if not player.trusted and any(secrets_in({"name": own.get("name"), **stated.game})):
         own = without_addresses(own)
-    game = player.contender.game = merge(own, stated.game)
+    game = player.model.game = merge(own, stated.game)
     if stated.game and "name" in game:
         try:
             complete_game_table(game)
@@ -165,8 +166,8 @@ def _find(text: str, stated: PlayerFile, host: Table) -> Player | None:
         return Player(name, _with_run_values(_load_version(location, "latest"), location), location.is_local)
     versioned = re.fullmatch(r"(.+)@([\w-]+)", text)
     if versioned and (run := Location(versioned[1])).is_file("config.toml"):
-        contender = _with_run_values(_load_version(run, versioned[2]), run)
-        return Player(name, contender, run.is_local, foreign=isinstance(contender, Outsider))
+        model = _with_run_values(_load_version(run, versioned[2]), run)
+        return Player(name, model, run.is_local, foreign=isinstance(model, ExternalPolicy))
     if location.is_local and os.path.isdir(text) and (found := importing.import_folder(Path(text), stated, host)):
         return Player(name, found, trusted=True, foreign=True)
     if re.fullmatch(_CLASS, text):
@@ -187,28 +188,28 @@ def _load_file(location: Location, stated: PlayerFile, host: Table) -> Player:
     if suffix == importing.ONNX_SUFFIX:
         if location.is_local:
             importing.require_small(path, path.stat().st_size)
-        outsider = importing.import_onnx(location.read(), name)
-        if description := outsider.onnx.description:
-            return Player(name, outsider, real_game=description.real_game)
-        return Player(name, outsider, foreign=True, bare_onnx=True)
-    contender = read_contender(location.read(), name)
+        external = importing.import_onnx(location.read(), name)
+        if description := external.onnx.description:
+            return Player(name, external, real_game=description.real_game)
+        return Player(name, external, foreign=True, bare_onnx=True)
+    model = read_player_model(location.read(), name)
     run = RunFolder(path.absolute().parent.parent)
     inside_run = location.is_local and path.absolute().parent in (run.league, run.checkpoints) and run.config.is_file()
     if inside_run:
-        _with_run_values(contender, Location(str(run.path)))
-    return Player(name, contender, inside_run, foreign=isinstance(contender, Outsider))
+        _with_run_values(model, Location(str(run.path)))
+    return Player(name, model, inside_run, foreign=isinstance(model, ExternalPolicy))
 
 
-def _with_run_values(contender: Contender, run: Location) -> Contender:
+def _with_run_values(model: PlayerModel, run: Location) -> PlayerModel:
     """Fills in what policy files leave out from a local run's config. A run at a URL is not trusted for this."""
     if run.is_local:
         with suppress(SparringError):  # if the player needs a missing value, the game reports it
             own = RunFolder(Path(run.root)).read_config().get("game")
-            if isinstance(own, dict) and (name := own.get("name")) == contender.game.get("name"):
+            if isinstance(own, dict) and (name := own.get("name")) == model.game.get("name"):
                 local = {key: value for key, value in without_run_keys(own).items() if key in local_keys_of(str(name))}
-                contender.game = local | filled_in(contender.game, own)
-                contender.fingerprint = filled_in(contender.fingerprint, {"game": own})
-    return contender
+                model.game = local | with_hidden_filled(model.game, own)
+                model.fingerprint = with_hidden_filled(model.fingerprint, {"game": own})
+    return model
 
 
 def _is_safetensors(path: Path) -> bool:
@@ -216,7 +217,7 @@ def _is_safetensors(path: Path) -> bool:
         return file.read(10)[8:] == b'{"'
 
 
-def _load_version(location: Location, version: str) -> Contender:
+def _load_version(location: Location, version: str) -> PlayerModel:
     file = f"league/{version}{POLICY_SUFFIX}"  # an imported player may have a name such as stage1
     if version == "latest" or (CHECKPOINT_VERSION.fullmatch(version) and not location.is_file(file)):
         names = checkpoints_named(location, version)
@@ -231,6 +232,27 @@ def _load_version(location: Location, version: str) -> Contender:
         raise SparringError(f"{location.label} has no version {name}; {suggest(name, [*stored, 'best', 'latest'])}")
     file = f"league/{name}{POLICY_SUFFIX}"
     try:
-        return read_contender(location.read(file), f"{location.label}@{name}")
+        return read_player_model(location.read(file), f"{location.label}@{name}")
     except FileNotFoundError:
         raise SparringError(f"{location.label} has lost its file {file}; choose another version") from None
+
+
+def require_same_code(players: Iterable[Player], host: Table, check: CodeCheck) -> None:
+    """Checks players that are about to be seated in the game `host`."""
+    for player in players:
+        if player.model and (stored := player.model.fingerprint):
+            check.require_same(player.name, stored, _table_for(player.vetted(host), host), trusted=player.trusted)
+
+
+def renew_import(label: str, model: PlayerModel, host: Table, check: CodeCheck) -> bool:
+    """Checks a league's copy of an imported player. True if a change was allowed, so that it must be stored again."""
+    table = _table_for(model, host)
+    is_same = check.require_same(label, model.fingerprint, table, trusted=False)
+    if model.fingerprint:  # the league's files are trusted, so they must not keep untrusted arguments
+        model.fingerprint = check.take(table)
+    return not is_same
+
+
+def _table_for(model: PlayerModel, host: Table) -> Table:
+    """In a plugin's game a player keeps its own view. In any other it gets the host's."""
+    return model.game if model.game.get("name") == host["name"] and not named_module(host["name"]) else host

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from sparring.config.toml_files import located, read_written_toml
+from sparring.config.toml_files import read_user_toml, with_source_line
 from sparring.core.errors import SparringError
 from sparring.games.plugin import ModelView
 from sparring.settings import Settings, parse_settings
@@ -33,13 +33,13 @@ class PlayerFile(Settings):
 
 
 def read_player_file(path: Path) -> PlayerFile:
-    table = read_written_toml(path, ("player", "allow", "obs_standardizer"))
+    table = read_user_toml(path, ("player", "allow", "obs_standardizer"))
     if "player" not in table:
         raise SparringError(f'{path} names no player; begin it with player = "PATH", or give it as --game')
     try:
         stated = parse_settings(PlayerFile, table)
     except SparringError as error:
-        raise located(error, path, otherwise=f"{path}: ") from None
+        raise with_source_line(error, path, otherwise=f"{path}: ") from None
     if stated.player.lower().endswith(SUFFIX):
         raise SparringError(f"{path} names another player file; name the player itself")
     if stated.obs_standardizer:

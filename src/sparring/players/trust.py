@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from sparring.core.errors import SparringError
-from sparring.games.common.loading import home_of
+from sparring.games.common.loading import defining_module
 from sparring.games.registry import factory_home, named_module, user_code_of, without_local_keys
 from sparring.players.external import summary_of
 
@@ -18,7 +18,9 @@ def covers(allowed: Iterable[str], module: str | None) -> bool:
 
 def first_unallowed(targets: Iterable[str], allowed: tuple[str, ...]) -> str | None:
     """Each target is MODULE:NAME. `allowed` holds such targets, and whole modules or packages."""
-    return next((target for target in targets if not _allows(allowed, target, target.partition(":")[0], home_of)), None)
+    return next(
+        (target for target in targets if not _allows(allowed, target, target.partition(":")[0], defining_module)), None
+    )
 
 
 def code_of(game: Mapping[str, Any], bot: str | None = None) -> tuple[str, ...]:
@@ -42,7 +44,7 @@ def require_allowed_game(name: str, allowed: tuple[str, ...]) -> None:
         raise _not_allowed("the run's game is", name)
 
 
-def vet_opponent(data: bytes, allowed: tuple[str, ...], game: str | None = None) -> None:
+def require_allowed_opponent(data: bytes, allowed: tuple[str, ...], game: str | None = None) -> None:
     """Refuses a policy file that a worker was sent for `game`, if it names code that is not allowed."""
     summary = summary_of(data, "an opponent of the run")
     require_allowed(code_of({"name": game, **summary.game}, summary.code), allowed, "an opponent of the run")

@@ -34,7 +34,7 @@ _JPEG_QUALITY = 75
 
 def check_scene(stage: Stage, sketch: Sketch, mode: Mode) -> None:
     """Raises `GameError` if a replay could not hold them."""
-    with blaming_the_game():
+    with as_game_error():
         header = header_record(
             stage, mode, [""] * mode.seats, game="", mode="", seed=0, steps=0, rated=True, rewards=[]
         )
@@ -43,7 +43,7 @@ def check_scene(stage: Stage, sketch: Sketch, mode: Mode) -> None:
 
 
 @contextmanager
-def blaming_the_game() -> Iterator[None]:
+def as_game_error() -> Iterator[None]:
     """Reports a bad record as a `GameError`, since it came from the game's stage or scene."""
     try:
         yield

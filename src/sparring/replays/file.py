@@ -1,7 +1,9 @@
-"""The replay file: lines of JSON in gzip. The first is the header, and each other one is a frame."""
+"""Replay files, and a run's folder of them. A file is lines of JSON in gzip: a header, and then the frames."""
 
 import gzip
 import json
+import re
+import time
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,10 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic_core import to_json
 
 from sparring.core.errors import SparringError
-from sparring.core.files import require_format, write_atomically
+from sparring.core.files import discard, require_format, write_atomically
 from sparring.replays.records import (
     MAX_FRAMES,
     MAX_LINE_BYTES,
@@ -29,7 +32,7 @@ MAX_REPLAY_BYTES = 48 << 20  # before compression
 _GZIP = 31  # zlib's `wbits` for the gzip format
 
 
-class Reel:
+class ReplayWriter:
     """Writes a replay. It checks and compresses each frame as it is added, until it is full."""
 
     def __init__(self, header: Record, *, most_frames: int = MAX_FRAMES, most_bytes: int = MAX_REPLAY_BYTES) -> None:
@@ -146,3 +149,39 @@ def _header(line: bytes, path: Path) -> Record:
     if not header.keys() >= {"frames", "seconds", "outcome"}:
         raise BadRecordError("its header does not say how long it is, or how it ended")
     return header
+
+
+_NAME = re.compile(rf"(\d{{13}})-\d+{re.escape(SUFFIX)}")  # the run's steps, and the time in milliseconds
+
+
+class ReplayStore:
+    """A run's folder of replays, kept within a count and a size."""
+
+    def __init__(self, folder: Path, most: int, most_bytes: int) -> None:
+        self.most_bytes = most_bytes
+        self._folder, self._most = folder, most
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._own_files()
+
+    def put(self, writer: ReplayWriter) -> None:
+        self._folder.mkdir(exist_ok=True)
+        newest = self._folder / f"{writer.header['steps']:013d}-{time.time_ns() // 10**6}{SUFFIX}"
+        writer.save(newest)
+        sizes = {path: path.stat().st_size for path in self._own_files()}
+        while len(sizes) > 1 and (len(sizes) > self._most or sum(sizes.values()) > self.most_bytes):
+            redundant = _most_redundant(list(sizes), newest)
+            del sizes[redundant]
+            discard(redundant)
+
+    def _own_files(self) -> list[Path]:
+        """The files that this store wrote, by steps. It leaves alone any that a user has renamed or added."""
+        return sorted(path for path in self._folder.glob(f"*{SUFFIX}") if _NAME.fullmatch(path.name))
+
+
+def _most_redundant(paths: list[Path], newest: Path) -> Path:
+    """Picks the replay whose neighbours are closest together, and the first or the last only if no other is left."""
+    steps = np.array([int(path.name.partition("-")[0]) for path in paths], float)
+    gaps = np.concatenate([[np.inf], steps[2:] - steps[:-2], [np.inf]])
+    return min((gap, path) for gap, path in zip(gaps.tolist(), paths, strict=True) if path != newest)[1]

@@ -11,13 +11,13 @@ from sparring.core.game import Arrays, Game
 from sparring.core.report import Report
 from sparring.core.spec import GameSpec
 from sparring.league.plan import Plan
-from sparring.models.policy import Valuation
-from sparring.players.external import Contender
+from sparring.models.policy import ValueHead
+from sparring.players.external import PlayerModel
 from sparring.rollout.error_log import ErrorLog
 from sparring.rollout.guidance import Guidance
 from sparring.rollout.matchmaker import Matchmaker
-from sparring.rollout.player_cache import Roster
-from sparring.rollout.run_capture import RunCamera
+from sparring.rollout.player_cache import PlayerCache
+from sparring.rollout.run_capture import RunCapture
 from sparring.rollout.runner import MatchRunner
 
 REPORTS_A_BATCH = 4  # of each actor: often enough to keep its weights fresh, and too few to cost time
@@ -34,13 +34,13 @@ class Actor:
         game: Game,
         slots: int,
         config: Config,
-        load: Callable[[str], Contender],
+        load: Callable[[str], PlayerModel],
         rng: np.random.Generator,
         *,
         session: str,
         actors: int,
         index: int = 0,
-        make_camera: Callable[[MatchRunner], RunCamera] | None = None,
+        make_capture: Callable[[MatchRunner], RunCapture] | None = None,
     ) -> None:
         """`load` gives a league player by its file's name. This actor is number `index` of its machine's `actors`."""
         algorithm, teamwork = config.chosen_algorithm, None
@@ -48,14 +48,14 @@ class Actor:
             teamwork = Teamwork(game.spec, slots, config.ppo.gamma, adds_actions=algorithm.team_actions)
         self._guidance = Guidance(slots * game.spec.seats, config.guidance.actions, rng)
         self._runner = MatchRunner(game, slots, rng, teamwork, self._guidance)
-        self._roster = Roster(self._runner, config, lambda name: load(self._files.get(name, name)), rng, index)
-        self._matchmaker = Matchmaker(self._runner, self._roster, config.league, rng)
+        self._cache = PlayerCache(self._runner, config, lambda name: load(self._files.get(name, name)), rng, index)
+        self._matchmaker = Matchmaker(self._runner, self._cache, config.league, rng)
         self._session = session
         self._steps_a_machine = self._report_steps = config.ppo.batch_steps / (REPORTS_A_BATCH * actors)
         self._files: dict[str, str] = {}
         self._plan: Plan | None = None
-        self._camera = make_camera(self._runner) if make_camera else None
-        self._critics: dict[str, tuple[int, Valuation]] = {}  # by learner, each with its version
+        self._capture = make_capture(self._runner) if make_capture else None
+        self._critics: dict[str, tuple[int, ValueHead]] = {}  # by learner, each with its version
         self._run_steps = 0
 
     def set_plan(self, plan: Plan) -> None:
@@ -63,31 +63,31 @@ class Actor:
         self._report_steps = self._steps_a_machine / plan.senders
         self._runner.weigh_rewards(plan.reward_weights, plan.return_weights)
         for name in plan.trainees:
-            self._roster.add_trainee(name)
+            self._cache.add_trainee(name)
         self._guidance.rate = plan.guidance
-        for learner in self._roster.learners.values():
+        for learner in self._cache.learners.values():
             learner.exploration = plan.exploration
 
     def set_weights(self, learner: str, version: int, weights: Arrays) -> None:
-        controller = self._roster.learners[learner]
+        controller = self._cache.learners[learner]
         for name, tensor in controller.policy.acting_state().items():
             tensor.copy_(torch.from_numpy(weights[name]))
         controller.version = version
-        if controller.lanes:
-            controller.lanes.flush_waiting(version)
+        if controller.buffer:
+            controller.buffer.flush_waiting(version)
         self._start_capture()
 
-    def set_critic(self, learner: str, version: int, weights: Arrays, valuation: Valuation, run_steps: int) -> None:
-        if self._camera:
-            state = self._roster.learners[learner].policy.critic_state()
+    def set_critic(self, learner: str, version: int, weights: Arrays, valuation: ValueHead, run_steps: int) -> None:
+        if self._capture:
+            state = self._cache.learners[learner].policy.critic_state()
             for name, array in weights.items():
                 state[name].copy_(torch.from_numpy(array))
             self._critics[learner], self._run_steps = (version, valuation), run_steps
             self._start_capture()
 
     def close(self) -> None:
-        if self._camera:
-            self._camera.close()
+        if self._capture:
+            self._capture.close()
 
     def step(self, most_matches: int | None = None) -> bool:
         """False if there is nothing to play."""
@@ -115,30 +115,30 @@ class Actor:
 
     @property
     def ready_steps(self) -> int:
-        return sum(learner.lanes.ready_steps for learner in self._roster.learners.values() if learner.lanes)
+        return sum(learner.buffer.ready_steps for learner in self._cache.learners.values() if learner.buffer)
 
     @property
     def report_is_due(self) -> bool:
         return self.ready_steps >= self._report_steps
 
     def report(self) -> Report:
-        collected = {name: learner.lanes.collect() for name, learner in self._roster.learners.items() if learner.lanes}
-        results, sparred = self._matchmaker.take_outcomes()
-        chunks = {name: chunk for name, chunk in collected.items() if chunk}
-        scorekeeper = self._runner.scorekeeper
-        tally, pictures = scorekeeper.take_tally(), scorekeeper.take_pictures()
-        wants_critics = self._camera.is_due if self._camera else None
-        versions = {name: self._roster.learners[name].version for name in chunks}
-        return Report(self._session, chunks, versions, results, sparred, tally, pictures, wants_critics)
+        collected = {name: learner.buffer.collect() for name, learner in self._cache.learners.items() if learner.buffer}
+        results, training_results = self._matchmaker.take_outcomes()
+        batches = {name: trajectories for name, trajectories in collected.items() if trajectories}
+        episode_stats = self._runner.episode_stats
+        counters, pictures = episode_stats.take_counters(), episode_stats.take_pictures()
+        wants_critics = self._capture.is_due if self._capture else None
+        versions = {name: self._cache.learners[name].version for name in batches}
+        return Report(self._session, batches, versions, results, training_results, counters, pictures, wants_critics)
 
     def _start_capture(self) -> None:
         """A critic is of use only with the weights of its own version, so a capture starts only when all match."""
-        if self._camera is None:
+        if self._capture is None:
             return
         in_step = True
-        for name, controller in self._roster.learners.items():
-            version, valuation = self._critics.get(name, (None, Valuation()))
-            controller.policy.valuation = valuation if version == controller.version else Valuation()
+        for name, controller in self._cache.learners.items():
+            version, valuation = self._critics.get(name, (None, ValueHead()))
+            controller.policy.valuation = valuation if version == controller.version else ValueHead()
             in_step &= version == controller.version
         if in_step:
-            self._camera.roll(self._run_steps)
+            self._capture.arm(self._run_steps)

@@ -8,10 +8,10 @@ import numpy as np
 
 from sparring.core.game import Arrays
 from sparring.core.spec import View, dtype_of
-from sparring.core.trajectories import Chunk, bounded, positions, take
+from sparring.core.trajectories import TrajectoryBatch, bounded, positions, take
 
 
-class Lanes:
+class RolloutBuffer:
     def __init__(self, view: View, memory_size: int, lanes: int, segment_steps: int, max_age: int) -> None:
         """A segment is cut once it began `max_age` versions ago, so that a slow lane's steps are learned from soon."""
         size = lanes * segment_steps  # every array of steps is [L * T, ...]
@@ -26,8 +26,8 @@ class Lanes:
         self._log_probs = np.zeros(size, np.float32)
         self._rewards = np.zeros(size, np.float32)
         self._versions = np.zeros(size, np.int32)
-        self._shown = np.zeros(size, bool)
-        self._closed: list[Chunk] = []
+        self._demonstrated = np.zeros(size, bool)
+        self._closed: list[TrajectoryBatch] = []
         self.ready_steps = 0
 
     def record(
@@ -54,7 +54,7 @@ class Lanes:
             for name, array in stored.items():
                 array[rows] = new[name]
         self._log_probs[rows] = log_probs
-        self._versions[rows], self._shown[rows] = version, False
+        self._versions[rows], self._demonstrated[rows] = version, False
         self._lengths[lanes] = lengths + 1
 
     def amend(self, lanes: np.ndarray, observations: Arrays) -> None:
@@ -65,7 +65,7 @@ class Lanes:
     def demonstrate(self, lanes: np.ndarray, actions: Arrays) -> None:
         """Rerows the actions just recorded by a demonstration, and marks those actions as legal."""
         rows = self._open_rows(lanes)
-        self._shown[rows] = True
+        self._demonstrated[rows] = True
         for name, array in self._actions.items():
             array[rows] = actions[name]
         for name, array in self._masks.items():
@@ -106,14 +106,14 @@ class Lanes:
         lasts = self._open_rows(lanes)
         self.abort(lanes)
         steps = (*self._observations.values(), *self._masks.values(), *self._actions.values())
-        for array in (*steps, self._log_probs, self._versions, self._shown):
+        for array in (*steps, self._log_probs, self._versions, self._demonstrated):
             array[lanes * self._segment_steps] = array[lasts]
         self._memory[lanes], self._lengths[lanes] = self._open_memory[lanes], 1
 
-    def collect(self) -> Chunk | None:
+    def collect(self) -> TrajectoryBatch | None:
         """The segments that were closed since the last call."""
         closed, self._closed, self.ready_steps = self._closed, [], 0
-        return Chunk.join(closed) if closed else None
+        return TrajectoryBatch.join(closed) if closed else None
 
     def _open_rows(self, lanes: np.ndarray) -> np.ndarray:
         return lanes * self._segment_steps + self._lengths[lanes] - 1
@@ -139,7 +139,7 @@ class Lanes:
         if next_discounts is None:
             next_discounts = np.ones(len(lanes) if next_observations else 0, np.float32)
         self._closed.append(
-            Chunk(
+            TrajectoryBatch(
                 lengths=lengths,
                 continues=np.full(len(lanes), next_observations is not None),
                 memory=self._memory[lanes],
@@ -152,7 +152,7 @@ class Lanes:
                 log_probs=self._log_probs[rows],
                 rewards=bounded(self._rewards[rows]),
                 versions=self._versions[rows],
-                shown=self._shown[rows],
+                demonstrated=self._demonstrated[rows],
             )
         )
         self.ready_steps += len(rows)

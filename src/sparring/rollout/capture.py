@@ -12,12 +12,12 @@ from sparring.core.scene import Draws, KeepsSecrets, NamesActions, PreparesToDra
 from sparring.replays.encoding import header_record, sketch_record
 from sparring.replays.records import LONGEST_NAME, MOST_NAMES, Record, check_header, line_of
 from sparring.rollout.controllers import PolicyController
-from sparring.rollout.policy_info import Thought, describe_actions, think
+from sparring.rollout.policy_info import PolicyInfo, describe_actions, policy_info
 from sparring.rollout.runner import MatchRunner
 
 
 @dataclass(frozen=True)
-class Start:
+class MatchStart:
     """How a match began."""
 
     slot: int
@@ -27,26 +27,30 @@ class Start:
     players: tuple[str, ...]  # by seat
 
     @staticmethod
-    def of(runner: MatchRunner, slots: np.ndarray, setups: Setups, entrants: np.ndarray, row: int) -> "Start":
-        """From what `Camera.starting` is given."""
-        players = tuple(runner.cast.names[entrant] for entrant in entrants[row].tolist())
-        return Start(int(slots[row]), int(setups.mode[row]), int(setups.seed[row]), bool(setups.rated[row]), players)
+    def of(
+        runner: MatchRunner, slots: np.ndarray, setups: Setups, seated_players: np.ndarray, row: int
+    ) -> "MatchStart":
+        """From what `MatchObserver.starting` is given."""
+        players = tuple(runner.policy_map.names[seated] for seated in seated_players[row].tolist())
+        return MatchStart(
+            int(slots[row]), int(setups.mode[row]), int(setups.seed[row]), bool(setups.rated[row]), players
+        )
 
 
-class Take:
+class MatchCapture:
     """Make it before the game starts the match, pass on the observer's calls, and `close` it."""
 
     def __init__(
         self,
         runner: MatchRunner,
-        start: Start,
+        start: MatchStart,
         deliver: Callable[[Record], None],
         *,
         game: str,
         steps: int | None = None,
-        eyes: int | None = None,
+        viewer_seat: int | None = None,
     ) -> None:
-        """`deliver` gets each frame once it is whole. With `eyes`, a seat's number, scenes hide what it cannot see."""
+        """`deliver` gets each frame once it is whole. Scenes hide what `viewer_seat` cannot see."""
         self.header: Record = {}  # filled in at the first poll
         self.frame: Record = {}  # the latest, which has no actions until the seats have chosen
         self.slot = start.slot
@@ -55,12 +59,12 @@ class Take:
         self._header_fields = {"game": game[-LONGEST_NAME:], "mode": mode, "seed": start.seed, "rated": start.rated}
         self._header_fields |= {"steps": steps, "rewards": list(runner.spec.rewards)}
         self._stage = Stage()
-        self._thoughts: dict[int, Thought] = {}  # of the seats that are about to act
+        self._infos: dict[int, PolicyInfo] = {}  # of the seats that are about to act
         self._row: int | None = None  # in the step that awaits its actions
         source = runner.game
         self._scene: Callable[[int], Sketch] = source.scene if isinstance(source, Draws) else lambda slot: Sketch()
-        if eyes is not None and isinstance(source, KeepsSecrets):
-            self._scene = lambda slot: source.scene_for(slot, eyes)
+        if viewer_seat is not None and isinstance(source, KeepsSecrets):
+            self._scene = lambda slot: source.scene_for(slot, viewer_seat)
         self._name_choices = source.name_choices if isinstance(source, NamesActions) else _numbers
         self._prepared = source if isinstance(source, PreparesToDraw) else None
         if self._prepared is not None:
@@ -86,7 +90,7 @@ class Take:
         if agents := self._rewards(step.rewards[row, : self._mode.seats]):
             frame["agents"] = agents
         if status == Status.RUNNING:
-            self.frame, self._row, self._thoughts = frame, row, self._think(step, row)
+            self.frame, self._row, self._infos = frame, row, self._policy_infos(step, row)
             return
         values = {name[:LONGEST_NAME]: float(column[row]) for name, column in list(step.stats.items())[:MOST_NAMES]}
         stats = {name: _rounded(value) for name, value in values.items() if math.isfinite(value)}
@@ -98,15 +102,15 @@ class Take:
         if row is None:
             return
         agents = {agent["seat"]: agent for agent in self.frame.get("agents", ())}
-        for seat, thought in self._thoughts.items():
+        for seat, info in self._infos.items():
             _, name, view = self._runner.player_of(self._lane(seat))
             source = step.taken.actions if step.taken is not None and step.taken.seats[row, seat] else actions
             taken = {head: array[row, seat] for head, array in source[name].items()}
             agents[seat] = agents.get(seat, {"seat": seat}) | {
-                "actions": describe_actions(view, taken, thought, partial(self._name_choices, self.slot, seat))
+                "actions": describe_actions(view, taken, info, partial(self._name_choices, self.slot, seat))
             }
-            if thought.value is not None:
-                agents[seat]["value"] = _rounded(thought.value)
+            if info.value is not None:
+                agents[seat]["value"] = _rounded(info.value)
         self._finish(self.frame | {"agents": [agents[seat] for seat in sorted(agents)]} if agents else self.frame)
 
     def _finish(self, frame: Record) -> None:
@@ -128,18 +132,18 @@ class Take:
         ]
         return [{"seat": seat, "rewards": rewards} for seat, rewards in enumerate(earned) if rewards]
 
-    def _think(self, step: Step, row: int) -> dict[int, Thought]:
-        thoughts = dict.fromkeys(np.flatnonzero(step.acting[row]).tolist(), Thought())
+    def _policy_infos(self, step: Step, row: int) -> dict[int, PolicyInfo]:
+        infos = dict.fromkeys(np.flatnonzero(step.acting[row]).tolist(), PolicyInfo())
         groups: dict[tuple[PolicyController, str], list[int]] = {}
-        for seat in thoughts:
+        for seat in infos:
             controller, view, _ = self._runner.player_of(self._lane(seat))
             if isinstance(controller, PolicyController):
                 groups.setdefault((controller, view), []).append(seat)
         for (controller, view), seats in groups.items():
             observations, masks = self._runner.inputs(step, view, row * self._runner.spec.seats + np.array(seats))
             memory = controller.memory[[self._lane(seat) for seat in seats]]
-            thoughts.update(zip(seats, think(controller.policy, observations, masks, memory), strict=True))
-        return thoughts
+            infos.update(zip(seats, policy_info(controller.policy, observations, masks, memory), strict=True))
+        return infos
 
     def _lane(self, seat: int) -> int:
         return self.slot * self._runner.spec.seats + seat

@@ -17,12 +17,12 @@ from sparring.models.architecture import policy_key
 from sparring.models.heads import ActionDistribution
 from sparring.models.policy import Policy, as_tensors
 from sparring.models.precision import moved
-from sparring.rollout.buffer import Lanes
+from sparring.rollout.buffer import RolloutBuffer
 
 
 class Controller(Protocol):
     @property
-    def lanes(self) -> Lanes | None:
+    def buffer(self) -> RolloutBuffer | None:
         """The rollout buffer that keeps its steps, if any."""
 
     def begin(self, lanes: np.ndarray) -> None:
@@ -40,7 +40,7 @@ class Samples(Protocol):
 
 
 class RandomController:
-    lanes: Lanes | None = None
+    buffer: RolloutBuffer | None = None
 
     def __init__(self, view: View, rng: np.random.Generator) -> None:
         self._view = view
@@ -64,10 +64,16 @@ class PolicyController:
     """Acts by a policy. Given a rollout buffer, it records its steps there for the learner."""
 
     def __init__(
-        self, policy: Policy, lane_count: int, rng: np.random.Generator, *, greedy: bool, lanes: Lanes | None = None
+        self,
+        policy: Policy,
+        lane_count: int,
+        rng: np.random.Generator,
+        *,
+        greedy: bool,
+        buffer: RolloutBuffer | None = None,
     ) -> None:
         self.policy = policy
-        self.lanes = lanes
+        self.buffer = buffer
         self.version = 0
         self.exploration = 0.0  # the chance of a random action, for an off-policy algorithm
         self._rng = rng
@@ -82,16 +88,16 @@ class PolicyController:
         memory = self.memory[lanes]
         with STOPWATCH.timing(Part.POLICY), torch.inference_mode():
             distribution, after = self._forward(observations, masks, memory)
-            chosen = distribution.likeliest() if self._greedy else distribution.sample(self._generator)
+            chosen = distribution.greedy() if self._greedy else distribution.sample(self._generator)
             actions = {name: tensor.numpy() for name, tensor in chosen.items()}
             if self.exploration:
                 rows = np.flatnonzero(self._rng.random(len(lanes)) < self.exploration)
                 for name, choices in random_actions(self.policy.view, take(masks, rows), len(rows), self._rng).items():
                     actions[name][rows] = choices
         self._last = distribution, chosen
-        if self.lanes is not None:
+        if self.buffer is not None:
             log_probs = distribution.log_prob(chosen).numpy()
-            self.lanes.record(lanes, earned, observations, masks, memory, actions, log_probs, self.version)
+            self.buffer.record(lanes, earned, observations, masks, memory, actions, log_probs, self.version)
         if self.policy.memory_size:
             self.memory[lanes] = after.numpy()
         return actions
@@ -113,25 +119,25 @@ class PolicyController:
 
 
 @dataclass(frozen=True)
-class Entrant:
+class SeatedPlayer:
     """A player that is ready to take any seat. One of the game's bots has no controllers."""
 
     name: str
     controllers: dict[str, Controller] = field(default_factory=dict)  # by policy key
     sharing: str = "shared"
     bot: int = NO_BOT
-    view: int = OWN_VIEW  # a guest's, from `Cast.add_view`; its one controller then takes every seat
+    view: int = OWN_VIEW  # or an extra one from `PolicyMap.add_view`; one controller then takes every seat
 
     @staticmethod
-    def random(name: str, spec: GameSpec, rng: np.random.Generator) -> "Entrant":
-        return Entrant(name, {key: RandomController(view, rng) for key, view in spec.views.items()})
+    def random(name: str, spec: GameSpec, rng: np.random.Generator) -> "SeatedPlayer":
+        return SeatedPlayer(name, {key: RandomController(view, rng) for key, view in spec.views.items()})
 
     @staticmethod
-    def frozen(name: str, agent: Agent, lane_count: int, rng: np.random.Generator, *, greedy: bool) -> "Entrant":
+    def frozen(name: str, agent: Agent, lane_count: int, rng: np.random.Generator, *, greedy: bool) -> "SeatedPlayer":
         controllers: dict[str, Controller] = {
             key: PolicyController(policy, lane_count, rng, greedy=greedy) for key, policy in agent.policies.items()
         }
-        return Entrant(name, controllers, agent.settings.sharing)
+        return SeatedPlayer(name, controllers, agent.settings.sharing)
 
     def seat_keys(self, spec: GameSpec) -> dict[tuple[int, int], str]:
         """The controller for each mode and seat."""

@@ -5,13 +5,13 @@ import time
 import numpy as np
 
 from sparring.core.game import Arrays, Status, Step
-from sparring.core.report import Tally
+from sparring.core.report import Counters
 from sparring.core.spec import GameSpec
 
 PICTURES_EVERY_S = 5
 
 
-class Scorekeeper:
+class EpisodeStats:
     def __init__(self, spec: GameSpec) -> None:
         self.mode_steps = np.zeros(len(spec.modes), int)  # of learning seats, ever
         self.reward_sums = np.zeros(len(spec.rewards))  # of learning seats, weighted
@@ -22,24 +22,24 @@ class Scorekeeper:
         for roles, mode in zip(self._seat_roles, spec.modes.values(), strict=True):
             roles[: mode.seats] = [self._roles.index(group) for group in mode.groups]
         self._role_sums = np.zeros((3, len(self._roles)))  # seats, returns, steps
-        self._tally = Tally()
+        self._counters = Counters()
         self._pictures: Arrays = {}
         self._pictures_due = 0.0
 
     def count_decisions(self, decisions: int, modes: np.ndarray) -> None:
         """`modes` has an entry for each decision of a learning seat."""
-        self._tally.decisions += decisions
+        self._counters.decisions += decisions
         self.mode_steps += np.bincount(modes, minlength=len(self.mode_steps))
 
     def count_endings(self, step: Step, ended: np.ndarray) -> None:
-        whole, tally = ended[step.status[ended] != Status.ABORTED], self._tally
-        tally.matches += len(whole)
-        tally.aborted += len(ended) - len(whole)
+        whole, counters = ended[step.status[ended] != Status.ABORTED], self._counters
+        counters.matches += len(whole)
+        counters.aborted += len(ended) - len(whole)
         for name, values in step.stats.items():
             known = whole[np.isfinite(values[whole])]
             weights = step.stat_weights[name][known].astype(int) if name in step.stat_weights else np.ones_like(known)
-            tally.stat_sums[name] = tally.stat_sums.get(name, 0) + float(values[known] @ weights)
-            tally.stat_counts[name] = tally.stat_counts.get(name, 0) + int(weights.sum())
+            counters.stat_sums[name] = counters.stat_sums.get(name, 0) + float(values[known] @ weights)
+            counters.stat_counts[name] = counters.stat_counts.get(name, 0) + int(weights.sum())
         if step.pictures and time.monotonic() >= self._pictures_due:
             self._pictures = {name: picture.copy() for name, picture in step.pictures.items()}
             self._pictures_due = time.monotonic() + PICTURES_EVERY_S
@@ -50,22 +50,24 @@ class Scorekeeper:
         self._role_sums += [np.bincount(roles, weights, len(self._roles)) for weights in (None, returns, steps)]
 
     def ask_for_checkpoint(self) -> None:
-        self._tally.checkpoint_requests += 1
+        self._counters.checkpoint_requests += 1
 
     def take_pictures(self) -> Arrays:
         pictures, self._pictures = self._pictures, {}
         return pictures
 
-    def take_tally(self) -> Tally:
-        tally, self._tally = self._tally, Tally()
-        tally.mode_steps = dict(zip(self._spec.modes, (self.mode_steps - self._reported_steps).tolist(), strict=True))
-        tally.reward_sums = dict(zip(self._spec.rewards, self.reward_sums.tolist(), strict=True))
+    def take_counters(self) -> Counters:
+        counters, self._counters = self._counters, Counters()
+        counters.mode_steps = dict(
+            zip(self._spec.modes, (self.mode_steps - self._reported_steps).tolist(), strict=True)
+        )
+        counters.reward_sums = dict(zip(self._spec.rewards, self.reward_sums.tolist(), strict=True))
         for role, (seats, returns, steps) in zip(self._roles, self._role_sums.T.tolist(), strict=True):
             if seats:
-                tally.role_seats[role], tally.role_returns[role], tally.role_steps[role] = (
+                counters.role_seats[role], counters.role_returns[role], counters.role_steps[role] = (
                     int(seats),
                     returns,
                     int(steps),
                 )
         self._reported_steps[:], self.reward_sums[:], self._role_sums[:] = self.mode_steps, 0, 0
-        return tally
+        return counters

@@ -12,11 +12,11 @@ from sparring.core.spec import Categorical, View
 from sparring.core.trajectories import find_illegal
 from sparring.models.onnx.model import Graph
 from sparring.players.onnx_player import OnnxPlayer
-from sparring.rollout.buffer import Lanes
+from sparring.rollout.buffer import RolloutBuffer
 
 
 class OnnxController:
-    lanes: Lanes | None = None
+    buffer: RolloutBuffer | None = None
 
     def __init__(self, graph: Graph, view: View, lane_count: int, rng: np.random.Generator, *, greedy: bool) -> None:
         own_rng = np.random.default_rng(rng.integers(2**63))
@@ -36,7 +36,7 @@ class OnnxController:
 
 
 class ClassController:
-    lanes: Lanes | None = None
+    buffer: RolloutBuffer | None = None
 
     def __init__(self, bot: type, view: View, lane_count: int, rng: np.random.Generator, label: str) -> None:
         offered = {"view": view, "seat_count": lane_count, "rng": rng}

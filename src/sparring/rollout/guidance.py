@@ -1,4 +1,4 @@
-"""Lets the game's strongest bot take over a learning seat for a few actions, now and then. Shapes: L lanes."""
+"""Lets the game's `scripted` bot take over a learning seat for a few actions, now and then. Shapes: L lanes."""
 
 import numpy as np
 

@@ -18,7 +18,7 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _NOISE_BITS = 8  # of a float32: an engine that is reused may not repeat them
 
 
-class Fingerprints:
+class MatchHashes:
     def __init__(self, slots: int, seats: int) -> None:
         self._seats = seats
         self._hashes = np.zeros(slots, np.uint64)

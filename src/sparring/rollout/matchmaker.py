@@ -10,12 +10,12 @@ from itertools import count
 import numpy as np
 
 from sparring.config.settings import LeagueSettings
-from sparring.core.report import Result, Sparred
+from sparring.core.report import Result, TrainingResults
 from sparring.league.plan import Plan
-from sparring.rollout.player_cache import Roster
+from sparring.rollout.player_cache import PlayerCache
 from sparring.rollout.policy_map import NOBODY
 from sparring.rollout.rated_play import RatedPlay
-from sparring.rollout.runner import Endings, MatchRunner, Seatings
+from sparring.rollout.runner import Endings, Lineups, MatchRunner
 
 # The fewest polls that a pairing is held for. A batch must include many opponents, or the policy overfits each in turn.
 HOLD_POLLS = 2
@@ -32,9 +32,11 @@ class _Pairing:
 
 
 class Matchmaker:
-    def __init__(self, runner: MatchRunner, roster: Roster, settings: LeagueSettings, rng: np.random.Generator) -> None:
+    def __init__(
+        self, runner: MatchRunner, cache: PlayerCache, settings: LeagueSettings, rng: np.random.Generator
+    ) -> None:
         self._runner = runner
-        self._roster = roster
+        self._cache = cache
         self._settings = settings
         self._rng = rng
         self._modes = list(runner.spec.modes)
@@ -45,10 +47,10 @@ class Matchmaker:
         slots = len(runner.running)
         self._pairing, self._first, self._second = (np.full(slots, NOBODY) for _ in range(3))
         self._training, self._mixed = np.zeros(slots, bool), np.zeros(slots, bool)
-        self._rated = RatedPlay(runner, roster, settings.evaluation, rng)
+        self._rated = RatedPlay(runner, cache, settings.evaluation, rng)
         self._mode_matches = np.zeros(len(self._modes))
         self._forgotten_steps = np.zeros(len(self._modes))
-        self._sparred: dict[tuple[str, str], tuple[int, float]] = {}
+        self._training_results: dict[tuple[str, str], tuple[int, float]] = {}
 
     def fill(self, plan: Plan, most: int | None = None) -> None:
         """Training matches start only in the first `most` slots."""
@@ -68,26 +70,35 @@ class Matchmaker:
         side = self._rng.integers(2**31, size=len(idle)) % self._runner.team_counts[mode]
         first_seats = self._deal_seats(idle, mode, side, first != second)
         self._first[idle], self._second[idle], self._training[idle] = first, second, True
-        self._runner.start(idle, Seatings(mode, first, second, side, np.zeros(len(idle), bool), first_seats))
+        self._runner.start(idle, Lineups(mode, first, second, side, np.zeros(len(idle), bool), first_seats))
 
     def note(self, endings: Endings) -> None:
-        slots, names = endings.slots, self._runner.cast.names
+        slots, names = endings.slots, self._runner.policy_map.names
         first, second, training = self._first[slots], self._second[slots], self._training[slots]
         self._training[slots], self._matches_end = False, True
         contested = self._runner.team_counts[self._runner.mode[slots]] > 1
-        sparred = training & ~endings.aborted & ~endings.meddled & ~self._mixed[slots] & (first != second) & contested
-        for serial in np.unique(self._pairing[slots][sparred]):
-            rows = np.flatnonzero(sparred & (self._pairing[slots] == serial))
+        training_results = (
+            training
+            & ~endings.aborted
+            & ~endings.human_intervened
+            & ~self._mixed[slots]
+            & (first != second)
+            & contested
+        )
+        for serial in np.unique(self._pairing[slots][training_results]):
+            rows = np.flatnonzero(training_results & (self._pairing[slots] == serial))
             key = (names[first[rows[0]]], names[second[rows[0]]])
-            matches, score = self._sparred.get(key, (0, 0.0))
-            self._sparred[key] = (matches + len(rows), score + float(endings.scores[rows].sum()))
+            matches, score = self._training_results.get(key, (0, 0.0))
+            self._training_results[key] = (matches + len(rows), score + float(endings.scores[rows].sum()))
         if not training.all():
             self._rated.note(endings)
             self._dismiss_idle_players()
 
-    def take_outcomes(self) -> tuple[list[Result], list[Sparred]]:
-        sparred, self._sparred = self._sparred, {}
-        return self._rated.take_results(), [Sparred(*pair, *record) for pair, record in sparred.items()]
+    def take_outcomes(self) -> tuple[list[Result], list[TrainingResults]]:
+        training_results, self._training_results = self._training_results, {}
+        return self._rated.take_results(), [
+            TrainingResults(*pair, *record) for pair, record in training_results.items()
+        ]
 
     def _hold(self, key: str, plan: Plan) -> bool:
         """Draws a new pairing for the pool `key` if one is due. False if it has none."""
@@ -98,21 +109,21 @@ class Matchmaker:
             return True
         opponent = list(pool.opponents)[self._draw(list(pool.opponents.values()), 1)[0]]
         greedy = bool(self._rng.random() < self._settings.greedy)
-        first, second = self._roster.entrant(pool.trainee), self._roster.entrant(opponent, greedy=greedy)
+        first, second = self._cache.number_of(pool.trainee), self._cache.number_of(opponent, greedy=greedy)
         if first is not None and second is not None:
             self._held[key] = _Pairing(next(self._serials), first, second, self._polls, old.serial if old else NOBODY)
         self._dismiss_idle_players()
         return key in self._held
 
     def _dismiss_idle_players(self) -> None:
-        held = [entrant for pairing in self._held.values() for entrant in (pairing.first, pairing.second)]
-        self._roster.keep_only([*held, *self._rated.players, *self._second[self._training].tolist()])
+        held = [seated for pairing in self._held.values() for seated in (pairing.first, pairing.second)]
+        self._cache.keep_only([*held, *self._rated.players, *self._second[self._training].tolist()])
 
     def _draw_modes(self, plan: Plan, matches: int) -> np.ndarray:
         """Shares are of experience, so a mode is drawn by its share over the steps that one of its matches gives."""
         if len(self._modes) == 1:
             return np.zeros(matches, int)
-        steps = self._runner.scorekeeper.mode_steps - self._forgotten_steps
+        steps = self._runner.episode_stats.mode_steps - self._forgotten_steps
         if self._mode_matches.sum() > _REMEMBERED_MATCHES:  # matches change length as the policy learns
             self._forgotten_steps += steps / 2
             self._mode_matches /= 2

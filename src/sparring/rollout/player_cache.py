@@ -9,10 +9,10 @@ from sparring.algorithms.teamwork import trajectory_view
 from sparring.config.settings import Config
 from sparring.league.plan import RANDOM, bot_names, learner_name
 from sparring.models.agent import Agent
-from sparring.models.precision import Arithmetic, acting_device
-from sparring.players.external import Contender
-from sparring.rollout.buffer import Lanes
-from sparring.rollout.controllers import Entrant, PolicyController
+from sparring.models.precision import Precision, acting_device
+from sparring.players.external import PlayerModel
+from sparring.rollout.buffer import RolloutBuffer
+from sparring.rollout.controllers import PolicyController, SeatedPlayer
 from sparring.rollout.external_seats import seat, seat_random
 from sparring.rollout.runner import MatchRunner
 
@@ -21,12 +21,12 @@ _CACHE_BYTES = 128 << 20
 _OBJECT_BYTES = 200_000  # a generous guess at an agent's size beside its weights
 
 
-class Roster:
+class PlayerCache:
     def __init__(
         self,
         runner: MatchRunner,
         config: Config,
-        load: Callable[[str], Contender],
+        load: Callable[[str], PlayerModel],
         rng: np.random.Generator,
         index: int,
     ) -> None:
@@ -34,7 +34,7 @@ class Roster:
         self._runner = runner
         self._config = config
         self._read = load
-        self._agents: dict[str, tuple[Contender, int]] = {}  # each with its bytes, the last used last
+        self._agents: dict[str, tuple[PlayerModel, int]] = {}  # each with its bytes, the last used last
         self._rng = rng
         self._device = acting_device(config.acting.gpu, index)
         self._live: dict[str, int] = {}
@@ -45,60 +45,60 @@ class Roster:
             return
         config, lane_count = self._config, self._runner.lane_count
         max_age = max(1, config.max_lag // 2)
-        entrant = Entrant(name, {}, config.policy.sharing)
+        seated = SeatedPlayer(name, {}, config.policy.sharing)
         for key, policy in self._placed(Agent(config.game, self._runner.spec, config.policy)).policies.items():
             view = trajectory_view(self._runner.spec, policy.view, config.chosen_algorithm)
-            lanes = Lanes(view, policy.memory_size, lane_count, config.acting.segment_steps, max_age)
-            controller = PolicyController(policy, lane_count, self._rng, greedy=False, lanes=lanes)
-            entrant.controllers[key] = self.learners[learner_name(name, key)] = controller
-        self._live[name] = self._runner.cast.admit(entrant)
+            buffer = RolloutBuffer(view, policy.memory_size, lane_count, config.acting.segment_steps, max_age)
+            controller = PolicyController(policy, lane_count, self._rng, greedy=False, buffer=buffer)
+            seated.controllers[key] = self.learners[learner_name(name, key)] = controller
+        self._live[name] = self._runner.policy_map.add(seated)
 
-    def entrant(self, name: str, *, greedy: bool = False) -> int | None:
+    def number_of(self, name: str, *, greedy: bool = False) -> int | None:
         """None if the player has been retired since the plan was made."""
         if name in self._live:
             return self._live[name]
         if (name, greedy) not in self._frozen:
             try:
-                self._frozen[name, greedy] = self._runner.cast.admit(self._make_frozen(name, greedy))
+                self._frozen[name, greedy] = self._runner.policy_map.add(self._make_frozen(name, greedy))
             except FileNotFoundError:
                 log.info("%s has no file any more", name)
                 return None
         return self._frozen[name, greedy]
 
-    def keep_only(self, entrants: Iterable[int]) -> None:
-        needed = set(entrants)
+    def keep_only(self, seated_players: Iterable[int]) -> None:
+        needed = set(seated_players)
         for key, number in list(self._frozen.items()):
             if number not in needed:
-                self._runner.cast.dismiss(number)
+                self._runner.policy_map.remove(number)
                 del self._frozen[key]
 
-    def _make_frozen(self, name: str, greedy: bool) -> Entrant:
+    def _make_frozen(self, name: str, greedy: bool) -> SeatedPlayer:
         spec = self._runner.spec
         if name == RANDOM:
             return seat_random(self._runner, self._config.game, self._rng)
         if name in bot_names(spec.bots):
-            return Entrant(name, bot=bot_names(spec.bots).index(name))
+            return SeatedPlayer(name, bot=bot_names(spec.bots).index(name))
         return seat(name, self._load(name), self._runner, self._config.game, self._rng, greedy=greedy, in_league=True)
 
     def _placed(self, agent: Agent) -> Agent:
         for policy in agent.policies.values():
-            policy.place(self._device, Arithmetic.on(self._device, self._config.precision))
+            policy.place(self._device, Precision.on(self._device, self._config.precision))
         return agent
 
-    def _load(self, name: str) -> Contender:
+    def _load(self, name: str) -> PlayerModel:
         entry = self._agents.pop(name, None)
         if entry is None:
-            contender = self._read(name)
-            if isinstance(contender, Agent):
-                self._placed(contender)
-            entry = (contender, _OBJECT_BYTES + _weight_bytes(contender))
+            model = self._read(name)
+            if isinstance(model, Agent):
+                self._placed(model)
+            entry = (model, _OBJECT_BYTES + _weight_bytes(model))
             while self._agents and entry[1] + sum(size for _, size in self._agents.values()) > _CACHE_BYTES:
                 del self._agents[next(iter(self._agents))]
         self._agents[name] = entry
         return entry[0]
 
 
-def _weight_bytes(contender: Contender) -> int:
-    if not isinstance(contender, Agent):
-        return 2 * len(contender.model)  # ONNX Runtime has a copy
-    return sum(tensor.nbytes for policy in contender.policies.values() for tensor in policy.parameters())
+def _weight_bytes(model: PlayerModel) -> int:
+    if not isinstance(model, Agent):
+        return 2 * len(model.model)  # ONNX Runtime has a copy
+    return sum(tensor.nbytes for policy in model.policies.values() for tensor in policy.parameters())

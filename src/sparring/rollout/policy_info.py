@@ -20,7 +20,7 @@ NameChoices = Callable[[str, Sequence[int]], Sequence[str]]  # given the head
 
 
 @dataclass(frozen=True)
-class Thought:
+class PolicyInfo:
     """Of one seat. It is empty for a player that is not one of our policies."""
 
     value: float | None = None
@@ -29,7 +29,7 @@ class Thought:
 
 
 @torch.inference_mode()
-def think(policy: Policy, observations: Arrays, masks: Arrays, memory: np.ndarray) -> list[Thought]:
+def policy_info(policy: Policy, observations: Arrays, masks: Arrays, memory: np.ndarray) -> list[PolicyInfo]:
     """Runs a separate forward pass, so that play is the same with and without it. `memory` is [n, H]."""
     seats, before = len(memory), moved(memory, policy.device)
     inputs, legal = ({key: moved(array, policy.device) for key, array in own.items()} for own in (observations, masks))
@@ -44,39 +44,39 @@ def think(policy: Policy, observations: Arrays, masks: Arrays, memory: np.ndarra
         if policy.valuation.kind == "best_action":
             estimates += policy.value_scale * policy.valuation.temperature * _best_advantages(distribution, legal)
         values = [value if math.isfinite(value) else None for value in estimates.tolist()]
-    thoughts = [Thought(value) for value in values]
+    infos = [PolicyInfo(value) for value in values]
     for head, part in distribution.cpu().parts.items():
         if isinstance(part, Choice):
-            for thought, chances in zip(thoughts, part.log_probs.exp().numpy(), strict=True):
-                thought.chances[head] = chances
+            for info, chances in zip(infos, part.log_probs.exp().numpy(), strict=True):
+                info.chances[head] = chances
         else:
-            for thought, mean in zip(thoughts, part.mean.numpy(), strict=True):
-                thought.normals[head] = (mean, part.log_std.exp().numpy())
-    return thoughts
+            for info, mean in zip(infos, part.mean.numpy(), strict=True):
+                info.normals[head] = (mean, part.log_std.exp().numpy())
+    return infos
 
 
-def describe_actions(view: View, taken: Mapping[str, np.ndarray], thought: Thought, name: NameChoices) -> list[Record]:
+def describe_actions(view: View, taken: Mapping[str, np.ndarray], info: PolicyInfo, name: NameChoices) -> list[Record]:
     """A record for each head that the action uses."""
     records: dict[str, Record] = {}
     for key, head in view.actions.items():
         if head.when and not (head.when[0] in records and int(taken[head.when[0]]) in head.when[1]):
             continue
         if isinstance(head, Categorical):
-            records[key] = _choice(key, int(taken[key]), thought.chances.get(key), name)
+            records[key] = _choice(key, int(taken[key]), info.chances.get(key), name)
             continue
         records[key] = {"head": key, "taken": ", ".join(f"{number:.2f}" for number in taken[key])[:LONGEST_NAME]}
-        for label, numbers in zip(("mean", "spread"), thought.normals.get(key, ()), strict=False):
+        for label, numbers in zip(("mean", "spread"), info.normals.get(key, ()), strict=False):
             records[key][label] = [round(number, 3) for number in numbers[:MOST_NAMES].tolist()]
     return list(records.values())
 
 
 def _choice(head: str, taken: int, chances: np.ndarray | None, name: NameChoices) -> Record:
     order = [] if chances is None else np.argsort(-chances, kind="stable")[:MOST_LIKELY].tolist()
-    likeliest = [choice for choice in order if chances is not None and chances[choice] > 0]  # an illegal one has 0
-    names = [str(text)[:LONGEST_NAME] for text in name(head, [taken, *likeliest])]
+    most_probable = [choice for choice in order if chances is not None and chances[choice] > 0]  # an illegal one has 0
+    names = [str(text)[:LONGEST_NAME] for text in name(head, [taken, *most_probable])]
     record: Record = {"head": head, "taken": names[0]}
     if chances is not None:
-        record["chance"], *odds = (round(chance, 4) for chance in chances[[taken, *likeliest]].tolist())
+        record["chance"], *odds = (round(chance, 4) for chance in chances[[taken, *most_probable]].tolist())
         record["likeliest"] = [list(pair) for pair in zip(names[1:], odds, strict=True)]
     return record
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sparring.core.report import REPEAT, Result
-from sparring.league.plan import Contest, Plan
+from sparring.league.plan import EvaluationPairing, Plan
 from sparring.rollout.match_hashes import BY_CHANCE
-from sparring.rollout.player_cache import Roster
+from sparring.rollout.player_cache import PlayerCache
 from sparring.rollout.runner import Endings, MatchRunner
 from sparring.rollout.series import Series
 
@@ -29,10 +29,10 @@ class _Pair:
 
 
 class RatedPlay:
-    def __init__(self, runner: MatchRunner, roster: Roster, share: float, rng: np.random.Generator) -> None:
-        self._runner, self._roster, self._share, self._rng = runner, roster, share, rng
+    def __init__(self, runner: MatchRunner, cache: PlayerCache, share: float, rng: np.random.Generator) -> None:
+        self._runner, self._cache, self._share, self._rng = runner, cache, share, rng
         self._modes = list(runner.spec.modes)
-        self._begun: list[tuple[str, Contest, Series]] = []  # oldest first, each with its contest's key
+        self._begun: list[tuple[str, EvaluationPairing, Series]] = []  # oldest first, each with its pair's key
         self._credit = 0.0  # the unused share. It counts steps, because rated matches may be far longer than others
         self._pairs: dict[str, _Pair] = defaultdict(_Pair)  # by key
         self._results: list[Result] = []
@@ -51,22 +51,22 @@ class RatedPlay:
         # Beside training, one series at a time is in full play, so that its cost is known before the next begins.
         is_busy = self._credit < 0 or sum(len(own.slots) + len(own.waiting) for *_, own in self._begun) > self._size / 2
         if plan.contests and may_begin and not (plan.pools and is_busy) and not self._runner.running.all():
-            self._begin(self._next_contest(plan))
+            self._begin(self._next_pairing(plan))
         income = self._share * (len(self._runner.running) + _OVERHEAD)
         cost = sum(len(series.slots) + _OVERHEAD for *_, series in self._begun if not series.is_over)
         self._credit = min(self._credit + income - cost, _SAVED_POLLS * income) if plan.pools else 0
 
     def note(self, endings: Endings) -> None:
         unfinished, kept = set(), []
-        for key, contest, series in self._begun:
-            series.note(endings, endings.aborted | endings.meddled)
+        for key, pairing, series in self._begun:
+            series.note(endings, endings.aborted | endings.human_intervened)
             if series.has_failed:
                 self._runner.abort(series.slots)
             elif series.is_over and key not in unfinished:  # in the order that they began, however long each took
-                self._report(key, contest, series)
+                self._report(key, pairing, series)
             else:
                 unfinished.add(key)
-                kept.append((key, contest, series))
+                kept.append((key, pairing, series))
         self._begun = kept
 
     def take_results(self) -> list[Result]:
@@ -77,27 +77,30 @@ class RatedPlay:
     def _size(self) -> int:
         return min(max(self._most_in_play // 4, _SHORTEST), _LONGEST)
 
-    def _next_contest(self, plan: Plan) -> Contest:
-        """After training there is time for few series, so the first contest, any validation, is not left to chance."""
-        if not plan.pools and all(contest != plan.contests[0] for _, contest, _ in self._begun):
+    def _next_pairing(self, plan: Plan) -> EvaluationPairing:
+        """After training there is time for few series, so the first pairing, any validation, is not left to chance."""
+        if not plan.pools and all(pairing != plan.contests[0] for _, pairing, _ in self._begun):
             return plan.contests[0]
-        weights = np.array([contest.weight for contest in plan.contests])
+        weights = np.array([pairing.weight for pairing in plan.contests])
         return plan.contests[int(self._rng.choice(len(weights), p=weights / weights.sum()))]
 
-    def _begin(self, contest: Contest) -> None:
-        first, second = self._roster.entrant(contest.first, greedy=contest.greedy), self._roster.entrant(contest.second)
+    def _begin(self, pairing: EvaluationPairing) -> None:
+        first, second = (
+            self._cache.number_of(pairing.first, greedy=pairing.greedy),
+            self._cache.number_of(pairing.second),
+        )
         if first is None or second is None:
             return
-        mode = self._modes.index(contest.mode)
-        key = repr((contest.mode, sorted((contest.first, contest.second)), contest.greedy))
+        mode = self._modes.index(pairing.mode)
+        key = repr((pairing.mode, sorted((pairing.first, pairing.second)), pairing.greedy))
         teams = int(self._runner.team_counts[mode])
         cycle = teams if teams <= 2 else 2 * teams  # in which each player has had each side equally often
         matches, turn = cycle * math.ceil(self._size / cycle), teams * int(self._rng.integers(teams))
         series = Series(self._runner, (first, second), mode, matches, opening=self._pairs[key].opening, turn=turn)
-        self._begun.append((key, contest, series))
+        self._begun.append((key, pairing, series))
         series.fill()
 
-    def _report(self, key: str, contest: Contest, series: Series) -> None:
+    def _report(self, key: str, pairing: EvaluationPairing, series: Series) -> None:
         """Reports one result for each distinct game that the pair has played, taking results in the order of play.
 
         To drop just the repeats would overrate the rare slips of a player who nearly always plays the same.
@@ -106,7 +109,7 @@ class RatedPlay:
         pair.opening, new = series.opening_needed(pair.games), series.new_games(pair.games)
         pair.games.update(new)
         played = [
-            Result(REPEAT, contest.mode, contest.first, contest.second, side, score, greedy=contest.greedy)
+            Result(REPEAT, pairing.mode, pairing.first, pairing.second, side, score, greedy=pairing.greedy)
             for side, score in zip(series.sides.tolist(), series.scores.tolist(), strict=True)
         ]
         counted, pair.uncounted = (pair.uncounted + played)[: len(new)], (pair.uncounted + played)[len(new) : _KEPT]
@@ -116,5 +119,5 @@ class RatedPlay:
         self._results += played[len(new) :]
 
 
-def _name_of(key: str, fingerprint: int) -> str:
-    return hashlib.blake2b(f"{key}{fingerprint}".encode(), digest_size=12).hexdigest()
+def _name_of(key: str, match_hash: int) -> str:
+    return hashlib.blake2b(f"{key}{match_hash}".encode(), digest_size=12).hexdigest()

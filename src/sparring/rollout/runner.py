@@ -14,7 +14,7 @@ from typing import Protocol, cast
 import numpy as np
 
 from sparring.algorithms.teamwork import Teamwork
-from sparring.core.errors import CAUGHT, GameError, MatchError, is_fatal
+from sparring.core.errors import GAME_EXCEPTIONS, GameError, MatchError, is_fatal
 from sparring.core.game import (
     NO_BOT,
     OWN_VIEW,
@@ -32,23 +32,23 @@ from sparring.core.scores import duel_scores
 from sparring.core.spec import Continuous, View, dtype_of
 from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.core.trajectories import bounded, find_illegal, take
-from sparring.rollout.buffer import Lanes
+from sparring.rollout.buffer import RolloutBuffer
 from sparring.rollout.controllers import Controller, random_actions
-from sparring.rollout.episode_stats import Scorekeeper
+from sparring.rollout.episode_stats import EpisodeStats
 from sparring.rollout.error_log import ErrorLog
 from sparring.rollout.guidance import Guidance
-from sparring.rollout.match_hashes import Fingerprints
-from sparring.rollout.policy_map import NOBODY, Cast
+from sparring.rollout.match_hashes import MatchHashes
+from sparring.rollout.policy_map import NOBODY, PolicyMap
 
 POLL_TIMEOUT_S = 0.05
 
 
 @dataclass(frozen=True)
-class Seatings:
+class Lineups:
     """`first` plays team `side` and `second` all others, unless `first_seats` [M, S] deals the seats out."""
 
     mode: np.ndarray  # [M]
-    first: np.ndarray  # [M] entrants, as numbered by `Cast.admit`
+    first: np.ndarray  # [M] players, as numbered by `PolicyMap.add`
     second: np.ndarray
     side: np.ndarray
     rated: np.ndarray
@@ -62,8 +62,8 @@ class Endings:
     slots: np.ndarray  # [M]
     aborted: np.ndarray
     scores: np.ndarray  # of team `side`
-    meddled: np.ndarray  # a person took some seat's action, so the score is not the players' own
-    fingerprints: np.ndarray
+    human_intervened: np.ndarray  # a person took some seat's action, so the score is not the players' own
+    match_hashes: np.ndarray
     returns: np.ndarray  # the mean over all seats, under `MatchRunner.return_weights`
     lengths: np.ndarray  # the most decisions of any seat; a bot is taken to decide at every other step
     raised: bool = field(default=False, kw_only=True)  # they are all aborted, because the game raised
@@ -72,10 +72,10 @@ class Endings:
 _NO_ENDINGS = Endings(*(np.zeros(0, kind) for kind in (int, bool, float, bool, np.uint64, float, int)))
 
 
-class Camera(Protocol):
+class MatchObserver(Protocol):
     """Watches matches without changing them. At each call the game is still in the state that the arguments show."""
 
-    def starting(self, slots: np.ndarray, setups: Setups, entrants: np.ndarray) -> None: ...  # entrants: [M, S]
+    def starting(self, slots: np.ndarray, setups: Setups, seated_players: np.ndarray) -> None: ...  # [M], [M, S]
 
     def polled(self, step: Step) -> None: ...
 
@@ -101,10 +101,10 @@ class MatchRunner:
             teams[: mode.seats] = mode.teams
         self.running = np.zeros(slots, bool)
         self.mode, self.side = np.zeros(slots, int), np.zeros(slots, int)  # of the match last started in each slot
-        self.scorekeeper = Scorekeeper(spec)
+        self.episode_stats = EpisodeStats(spec)
         self.game = game
-        self.camera: Camera | None = None
-        self.cast = Cast(game)
+        self.observer: MatchObserver | None = None
+        self.policy_map = PolicyMap(game)
         self._rng = rng
         self._lost: set[int] = set()  # slots that the game raised in, which the next step ends
         self._teamwork = teamwork
@@ -112,12 +112,12 @@ class MatchRunner:
         self._lane_controller = np.full(self.lane_count, NOBODY)
         self._lane_learns = np.zeros(self.lane_count, bool)
         self._earned = np.zeros(self.lane_count, np.float32)
-        self._meddled = np.zeros(slots, bool)
+        self._human_intervened = np.zeros(slots, bool)
         self._rival, self._polls, self._opening = (np.zeros(slots, int) for _ in range(3))
         self.errors = ErrorLog(self.running, self._polls)
         self._decisions = np.zeros(self.lane_count, int)
         self._returns = np.zeros((self.lane_count, 2))  # under the reward weights, and under the return weights
-        self._fingerprints = Fingerprints(slots, spec.seats)
+        self._match_hashes = MatchHashes(slots, spec.seats)
 
     @property
     def in_play(self) -> int:
@@ -131,42 +131,44 @@ class MatchRunner:
             needed = (self.reward_weights == 0) & (self.return_weights != 0)
             self.game.read_weights(self.reward_weights + needed * np.finfo(np.float32).tiny)
 
-    def start(self, slots: np.ndarray, seatings: Seatings) -> None:
-        teams = self.seat_teams[seatings.mode]
-        first_seats = teams == seatings.side[:, None] if seatings.first_seats is None else seatings.first_seats
-        entrants = np.where(first_seats, seatings.first[:, None], seatings.second[:, None])
+    def start(self, slots: np.ndarray, lineups: Lineups) -> None:
+        teams = self.seat_teams[lineups.mode]
+        first_seats = teams == lineups.side[:, None] if lineups.first_seats is None else lineups.first_seats
+        seated_players = np.where(first_seats, lineups.first[:, None], lineups.second[:, None])
         lanes = self._lanes_of(slots).ravel()
-        numbers = self.cast.seat_controllers[entrants, seatings.mode[:, None], np.arange(self.spec.seats)].ravel()
+        numbers = self.policy_map.seat_controllers[
+            seated_players, lineups.mode[:, None], np.arange(self.spec.seats)
+        ].ravel()
         self._lane_controller[lanes], self._lane_learns[lanes], self._earned[lanes] = numbers, False, 0
         for controller, _, own in self._by_controller(lanes):
             controller.begin(lanes[own])
-            self._lane_learns[lanes[own]] = controller.lanes is not None
-        self.running[slots], self.mode[slots], self.side[slots] = True, seatings.mode, seatings.side
-        bots = np.where(teams == NOBODY, NO_BOT, self.cast.bots[entrants])
-        views = np.where(teams == NOBODY, OWN_VIEW, self.cast.guest_views[entrants])
+            self._lane_learns[lanes[own]] = controller.buffer is not None
+        self.running[slots], self.mode[slots], self.side[slots] = True, lineups.mode, lineups.side
+        bots = np.where(teams == NOBODY, NO_BOT, self.policy_map.bots[seated_players])
+        views = np.where(teams == NOBODY, OWN_VIEW, self.policy_map.extra_views[seated_players])
         if self._teamwork:
             self._teamwork.begin(slots, (bots == NO_BOT) & (views == OWN_VIEW))
         if self.guidance:
             self.guidance.begin(lanes)
-        self._meddled[slots], self._polls[slots], self._decisions[lanes], self._returns[lanes] = False, 0, 0, 0
-        self._rival[slots] = self._draw_rivals(seatings) if seatings.rival is None else seatings.rival
+        self._human_intervened[slots], self._polls[slots], self._decisions[lanes], self._returns[lanes] = False, 0, 0, 0
+        self._rival[slots] = self._draw_rivals(lineups) if lineups.rival is None else lineups.rival
         # Repeats are not looked for with one team: there every match is a fair sample of the return.
-        self._fingerprints.begin(
-            slots, seatings.rated & (self.team_counts[seatings.mode] > 1), self.cast.tags[entrants]
+        self._match_hashes.begin(
+            slots, lineups.rated & (self.team_counts[lineups.mode] > 1), self.policy_map.tags[seated_players]
         )
         # The runner cannot make a bot open at random, and it would be unfair if only its opponent had to.
-        self._opening[slots] = seatings.opening * (bots == NO_BOT).all(axis=1)
-        if seatings.opening and isinstance(self.game, VariesOpenings):
+        self._opening[slots] = lineups.opening * (bots == NO_BOT).all(axis=1)
+        if lineups.opening and isinstance(self.game, VariesOpenings):
             self._opening[slots] = 0
-            self.game.vary_openings(slots, seatings.opening)
-        seeds, has_guests = self._rng.integers(2**31, size=len(slots)), (views != OWN_VIEW).any()
-        setups = Setups(seatings.mode, seeds, bots, seatings.rated, views if has_guests else None)
-        if self.camera:
-            self.camera.starting(slots, setups, entrants)
+            self.game.vary_openings(slots, lineups.opening)
+        seeds, has_extra_views = self._rng.integers(2**31, size=len(slots)), (views != OWN_VIEW).any()
+        setups = Setups(lineups.mode, seeds, bots, lineups.rated, views if has_extra_views else None)
+        if self.observer:
+            self.observer.starting(slots, setups, seated_players)
         try:
             with STOPWATCH.timing(Part.GAME):
                 self.game.start(slots, setups)
-        except CAUGHT as error:
+        except GAME_EXCEPTIONS as error:
             self._lose(slots, error)
 
     def abort(self, slots: np.ndarray) -> None:
@@ -174,8 +176,8 @@ class MatchRunner:
         if len(slots):
             self.running[slots], lanes = False, self._lanes_of(slots).ravel()
             for controller, _, own in self._by_controller(lanes):
-                if controller.lanes is not None:
-                    controller.lanes.abort(lanes[own])
+                if controller.buffer is not None:
+                    controller.buffer.abort(lanes[own])
             self._lost.difference_update(slots.tolist())
             self.game.abort(slots)
 
@@ -186,22 +188,22 @@ class MatchRunner:
         try:
             with STOPWATCH.timing(Part.GAME):
                 step = self.game.poll(POLL_TIMEOUT_S)
-        except CAUGHT as error:
+        except GAME_EXCEPTIONS as error:
             self._lose(np.flatnonzero(self.running), error)
             return self._end_lost()
         for request in step.requests:
             if request == Request.CHECKPOINT:
-                self.scorekeeper.ask_for_checkpoint()
+                self.episode_stats.ask_for_checkpoint()
             elif self.guidance:
                 self.guidance.handle(request)
         if not len(step.matches):
             return _NO_ENDINGS
-        if self.camera:
-            self.camera.polled(step)
+        if self.observer:
+            self.observer.polled(step)
         lanes = self._lanes_of(step.matches).ravel()  # [M * S]
         self._add_rewards(step, lanes)
         self._polls[step.matches] += 1
-        self._fingerprints.polled(step.matches)
+        self._match_hashes.polled(step.matches)
         running = step.status == Status.RUNNING
         endings = _NO_ENDINGS if running.all() else self._end(step, lanes, np.flatnonzero(~running))
         if running.any():
@@ -210,12 +212,12 @@ class MatchRunner:
 
     def player_of(self, lane: int) -> tuple[Controller, str, View]:
         """The controller of a lane that no bot of the game plays, the name of its view, and that view."""
-        controller, name = self.cast.controllers[self._lane_controller[lane]]
-        return controller, name, self.cast.views[name]
+        controller, name = self.policy_map.controllers[self._lane_controller[lane]]
+        return controller, name, self.policy_map.views[name]
 
     def inputs(self, step: Step, view: str, places: np.ndarray, *, learns: bool = False) -> tuple[Arrays, Arrays]:
         """The observations and masks of some seats, each given as `row * S + seat`."""
-        masks = {key: _rows(step.masks[view][key], places, np.dtype(bool)) for key in self.cast.views[view].masks}
+        masks = {key: _rows(step.masks[view][key], places, np.dtype(bool)) for key in self.policy_map.views[view].masks}
         return self._observations(step, view, places, learns=learns), masks
 
     def _lose(self, slots: np.ndarray, error: BaseException) -> None:
@@ -225,7 +227,7 @@ class MatchRunner:
         named = error.causes if isinstance(error, MatchError) else {}
         for lost, cause in [(np.array([slot]), cause) for slot, cause in named.items()] or [(slots, error)]:
             self._lost.update(lost.tolist())
-            with suppress(*CAUGHT):  # if the game is broken, its next start will raise too
+            with suppress(*GAME_EXCEPTIONS):  # if the game is broken, its next start will raise too
                 self.game.abort(lost)
             self.errors.raised(cause, lost)
 
@@ -241,15 +243,15 @@ class MatchRunner:
             status=np.full(len(slots), Status.ABORTED),
             ranks=np.zeros((len(slots), spec.teams), np.int32),
         )
-        if self.camera:
-            self.camera.polled(step)
+        if self.observer:
+            self.observer.polled(step)
         return replace(self._end(step, self._lanes_of(slots).ravel(), np.arange(len(slots))), raised=True)
 
     def _add_rewards(self, step: Step, lanes: np.ndarray) -> None:
         aborted = step.status == Status.ABORTED
         terms = np.where(aborted[:, None, None], 0, step.rewards) if aborted.any() else step.rewards
         terms = bounded(terms).reshape(len(lanes), -1)  # [M * S, R]
-        self.scorekeeper.reward_sums += (self._lane_learns[lanes] @ terms) * self.reward_weights
+        self.episode_stats.reward_sums += (self._lane_learns[lanes] @ terms) * self.reward_weights
         earned = terms @ self.reward_weights
         self._returns[lanes] += np.column_stack([earned, terms @ self.return_weights])
         if self._teamwork:  # a team reward belongs to no one seat's earlier action, so `reward_ages` is ignored
@@ -260,8 +262,8 @@ class MatchRunner:
                 amounts = np.where(ages == age, terms, 0) @ self.reward_weights
                 late = np.flatnonzero(amounts)
                 for controller, _, own in self._by_controller(lanes[late]):
-                    assert controller.lanes is not None
-                    credited = late[own][controller.lanes.credit(lanes[late[own]], age, amounts[late[own]])]
+                    assert controller.buffer is not None
+                    credited = late[own][controller.buffer.credit(lanes[late[own]], age, amounts[late[own]])]
                     earned[credited] -= amounts[credited]
         self._earned[lanes] += earned
 
@@ -269,18 +271,18 @@ class MatchRunner:
         shape = step.acting.shape
         actions = {
             name: {key: np.zeros((*shape, *head.shape), dtype_of(head)) for key, head in view.actions.items()}
-            for name, view in self.cast.views.items()
+            for name, view in self.policy_map.views.items()
         }
         acting = np.flatnonzero(step.acting & running[:, None])
         acting_lanes = lanes[acting]
         groups = list(self._by_controller(acting_lanes))
         for controller, name, own in groups:
-            view, places, own_lanes = self.cast.views[name], acting[own], acting_lanes[own]
-            observations, masks = self.inputs(step, name, places, learns=controller.lanes is not None)
+            view, places, own_lanes = self.policy_map.views[name], acting[own], acting_lanes[own]
+            observations, masks = self.inputs(step, name, places, learns=controller.buffer is not None)
             chosen = controller.decide(own_lanes, self._earned[own_lanes], observations, masks)
-            if controller.lanes is None:
+            if controller.buffer is None:
                 self._randomise_opening(view, own_lanes, masks, chosen)
-                self._fingerprints.decided(controller, own_lanes, [*observations.values(), *chosen.values()])
+                self._match_hashes.decided(controller, own_lanes, [*observations.values(), *chosen.values()])
             empty = find_illegal(view, masks, chosen) if masks else None
             if empty:
                 raise self._unplayable(observations, *empty, own_lanes)
@@ -291,14 +293,14 @@ class MatchRunner:
         self._apply_demonstrations(step, lanes, learning, actions)
         if self._teamwork and self._teamwork.adds_actions:
             for controller, name, own in groups:
-                if controller.lanes:
+                if controller.buffer:
                     choices = self._teamwork.actions(step, self.mode[step.matches], actions[name], acting[own])
-                    controller.lanes.amend(acting_lanes[own], choices)
+                    controller.buffer.amend(acting_lanes[own], choices)
         self._earned[acting_lanes] = 0
         self._decisions[acting_lanes] += 1
-        self.scorekeeper.count_decisions(len(acting), self.mode[lanes[learning] // self.spec.seats])
-        if self.camera:
-            self.camera.chosen(step, actions)
+        self.episode_stats.count_decisions(len(acting), self.mode[lanes[learning] // self.spec.seats])
+        if self.observer:
+            self.observer.chosen(step, actions)
         if self._lost:
             running = running & ~np.isin(step.matches, list(self._lost))
         if not running.all():
@@ -306,7 +308,7 @@ class MatchRunner:
         try:
             with STOPWATCH.timing(Part.GAME):
                 self.game.send(step.matches[running], actions)
-        except CAUGHT as error:
+        except GAME_EXCEPTIONS as error:
             self._lose(step.matches[running], error)
 
     def _randomise_opening(self, view: View, lanes: np.ndarray, masks: Arrays, chosen: Arrays) -> None:
@@ -315,9 +317,9 @@ class MatchRunner:
             for name, choices in random_actions(view, take(masks, rows), len(rows), self._rng).items():
                 chosen[name][rows] = choices
 
-    def _draw_rivals(self, seatings: Seatings) -> np.ndarray:
-        teams = self.team_counts[seatings.mode]
-        return (seatings.side + 1 + self._rng.integers(np.maximum(teams - 1, 1))) % teams
+    def _draw_rivals(self, lineups: Lineups) -> np.ndarray:
+        teams = self.team_counts[lineups.mode]
+        return (lineups.side + 1 + self._rng.integers(np.maximum(teams - 1, 1))) % teams
 
     def _apply_demonstrations(
         self, step: Step, lanes: np.ndarray, learning: np.ndarray, actions: dict[str, Arrays]
@@ -327,10 +329,10 @@ class MatchRunner:
         def demonstrate(seats: np.ndarray, chosen: dict[str, Arrays]) -> None:  # [M, S]
             places = learning[seats.ravel()[learning]]
             for controller, name, own in self._by_controller(lanes[places]):
-                assert controller.lanes is not None
-                heads = self.cast.views[name].actions
+                assert controller.buffer is not None
+                heads = self.policy_map.views[name].actions
                 taken = {key: _rows(chosen[name][key], places[own], dtype_of(head)) for key, head in heads.items()}
-                controller.lanes.demonstrate(lanes[places[own]], taken)
+                controller.buffer.demonstrate(lanes[places[own]], taken)
                 for key, head in heads.items():
                     actions[name][key].reshape(-1, *head.shape)[places[own]] = taken[key]
 
@@ -340,7 +342,7 @@ class MatchRunner:
             while len(rows := np.flatnonzero(seats.any(axis=1))):
                 try:
                     advice = cast(Advises, self.game).advise(step.matches[rows], seats[rows])
-                except CAUGHT as error:  # the loop asks again about the matches that did not raise
+                except GAME_EXCEPTIONS as error:  # the loop asks again about the matches that did not raise
                     self._lose(step.matches[rows], error)
                     seats[np.isin(step.matches, list(self._lost))] = False
                     continue
@@ -348,7 +350,7 @@ class MatchRunner:
                 demonstrate(seats, {name: take(heads, spread) for name, heads in advice.items()})
                 break
         if step.taken is not None:
-            self._meddled[step.matches] |= step.taken.seats.any(axis=1)
+            self._human_intervened[step.matches] |= step.taken.seats.any(axis=1)
             demonstrate(step.taken.seats, step.taken.actions)
 
     def _end(self, step: Step, lanes: np.ndarray, ended: np.ndarray) -> Endings:
@@ -361,7 +363,7 @@ class MatchRunner:
         for ending in (Status.TERMINATED, Status.TRUNCATED, Status.ABORTED):
             places = np.flatnonzero((status == ending) & self._lane_learns[lanes])
             for controller, view, own in self._by_controller(lanes[places]):
-                own_lanes, buffer = lanes[places[own]], controller.lanes
+                own_lanes, buffer = lanes[places[own]], controller.buffer
                 assert buffer is not None
                 if ending == Status.ABORTED:
                     buffer.abort(own_lanes)
@@ -369,31 +371,31 @@ class MatchRunner:
                     buffer.terminate(own_lanes, self._earned[own_lanes])
                 else:
                     self._truncate(step, view, places[own], own_lanes, buffer)
-        self.scorekeeper.count_endings(step, ended)
+        self.episode_stats.count_endings(step, ended)
         if not aborted.all():
             self.errors.finished()
         seats, modes = self._lanes_of(slots), self.mode[slots]  # [M, S], [M]
         rows, learning = np.nonzero(self._lane_learns[seats] & ~aborted[:, None])
         counted = seats[rows, learning]
-        self.scorekeeper.count_returns(modes[rows], learning, self._returns[counted, 0], self._decisions[counted])
+        self.episode_stats.count_returns(modes[rows], learning, self._returns[counted, 0], self._decisions[counted])
         return Endings(
             slots,
             aborted,
             scores=duel_scores(step.ranks[ended], self.side[slots], self._rival[slots]),
-            meddled=self._meddled[slots],
-            fingerprints=self._fingerprints.ended(step, ended),
+            human_intervened=self._human_intervened[slots],
+            match_hashes=self._match_hashes.ended(step, ended),
             returns=self._returns[seats, 1].mean(axis=1, where=self.seat_teams[modes] != NOBODY),
             lengths=np.maximum(self._decisions[seats].max(axis=1), self._polls[slots] // 2),
         )
 
-    def _truncate(self, step: Step, view: str, places: np.ndarray, lanes: np.ndarray, buffer: Lanes) -> None:
+    def _truncate(self, step: Step, view: str, places: np.ndarray, lanes: np.ndarray, buffer: RolloutBuffer) -> None:
         discounts, seen = np.ones(len(places), np.float32), places
         if self._teamwork:
             seen, discounts = self._teamwork.bootstraps(step, self.mode[step.matches], places)
         observations, masks = self.inputs(step, view, seen, learns=True)
         alone = step.gone.ravel()[seen]  # it has left, and no team-mate has its view: use its last observation
         for name, last in buffer.open_observations(lanes[alone]).items():
-            if name in self.cast.views[view].observations:
+            if name in self.policy_map.views[view].observations:
                 observations[name][alone] = last
         masks = {name: mask | ~mask.any(1, keepdims=True) for name, mask in masks.items()}  # a game need not give any
         buffer.truncate(lanes, self._earned[lanes], observations, masks, discounts)
@@ -403,13 +405,13 @@ class MatchRunner:
         if len(lanes):
             numbers = self._lane_controller[lanes]
             for number in np.flatnonzero(np.bincount(numbers + 1)[1:]).tolist():
-                yield *self.cast.controllers[number], np.flatnonzero(numbers == number)
+                yield *self.policy_map.controllers[number], np.flatnonzero(numbers == number)
 
     def _lanes_of(self, slots: np.ndarray) -> np.ndarray:
         return slots[:, None] * self.spec.seats + np.arange(self.spec.seats)
 
     def _observations(self, step: Step, view: str, places: np.ndarray, *, learns: bool) -> Arrays:
-        spaces = self.cast.views[view].observations
+        spaces = self.policy_map.views[view].observations
         own = {name: _rows(step.observations[view][name], places, dtype_of(space)) for name, space in spaces.items()}
         if learns and self._teamwork:
             own |= self._teamwork.inputs(step, self.mode[step.matches], view, places)

@@ -8,9 +8,9 @@ from collections.abc import Callable, Set
 import numpy as np
 
 from sparring.core.errors import GameError
-from sparring.rollout.controllers import Entrant
+from sparring.rollout.controllers import SeatedPlayer
 from sparring.rollout.match_hashes import BY_CHANCE
-from sparring.rollout.runner import Endings, MatchRunner, Seatings
+from sparring.rollout.runner import Endings, Lineups, MatchRunner
 
 _LONGEST_OPENING = 8  # random actions of each seat; a third of a match at most, so that skill still decides it
 _PROBE_MATCHES = 64  # the first so many matches show whether random openings are needed
@@ -45,7 +45,7 @@ class Series:
         self.sides = np.where(self._swapped, other, self._alone)  # [N] the first player's team that is scored
         self._rivals = np.where(self._swapped, self._alone, other)
         self.scores = np.zeros(matches)  # with one team, returns
-        self.fingerprints, self._lengths = np.zeros(matches, np.uint64), np.zeros(matches, int)
+        self.match_hashes, self._lengths = np.zeros(matches, np.uint64), np.zeros(matches, int)
         self.waiting = numbers
         self._playing = np.full(len(runner.running), _IDLE)
 
@@ -72,7 +72,7 @@ class Series:
             modes, firsts, seconds = (np.full(len(idle), value) for value in (self.mode, *self.players))
             first_seats = (runner.seat_teams[modes] == self._alone[numbers, None]) != self._swapped[numbers, None]
             sides, rivals, rated = self.sides[numbers], self._rivals[numbers], np.ones(len(idle), bool)
-            runner.start(idle, Seatings(modes, firsts, seconds, sides, rated, first_seats, rivals, self.opening))
+            runner.start(idle, Lineups(modes, firsts, seconds, sides, rated, first_seats, rivals, self.opening))
 
     def note(self, endings: Endings, void: np.ndarray) -> None:
         """A match that is `void` [M] is played again."""
@@ -80,15 +80,15 @@ class Series:
         numbers = self._playing[endings.slots[own]]
         self._playing[endings.slots] = _IDLE
         self.scores[numbers] = (endings.scores if self._runner.team_counts[self.mode] > 1 else endings.returns)[own]
-        self.fingerprints[numbers], self._lengths[numbers] = endings.fingerprints[own], endings.lengths[own]
+        self.match_hashes[numbers], self._lengths[numbers] = endings.match_hashes[own], endings.lengths[own]
         if void[own].any():
             self.waiting = np.append(self.waiting, numbers[void[own]])
             self.aborts += 1 if endings.raised else int(void[own].sum())  # one error may cost a whole batch
 
     def new_games(self, known: Set[int] = frozenset(), among: int | None = None) -> list[int]:
         """The fingerprint of each match that is new evidence, `among` the first so many."""
-        prints = self.fingerprints[:among].tolist()
-        return [BY_CHANCE] * prints.count(BY_CHANCE) + sorted(set(prints) - {BY_CHANCE} - known)
+        hashes = self.match_hashes[:among].tolist()
+        return [BY_CHANCE] * hashes.count(BY_CHANCE) + sorted(set(hashes) - {BY_CHANCE} - known)
 
     def opening_needed(self, known: Set[int] = frozenset()) -> int:
         """How many random actions should open a match: 0 unless a third of the first matches were repeats."""
@@ -104,8 +104,8 @@ class Series:
 
 def play_series(
     runner: MatchRunner,
-    first: Entrant,
-    second: Entrant,
+    first: SeatedPlayer,
+    second: SeatedPlayer,
     mode: int,
     matches: int,
     *,
@@ -113,7 +113,7 @@ def play_series(
     on_restart: Callable[[], None] | None = None,
 ) -> Series:
     """With `on_restart`, a series whose first matches repeat each other is begun again, with varied openings."""
-    players = runner.cast.admit(first), runner.cast.admit(second)
+    players = runner.policy_map.add(first), runner.policy_map.add(second)
     series = Series(runner, players, mode, matches, mirrored=mirrored)
     while not series.is_over:
         series.fill()
@@ -129,5 +129,5 @@ def play_series(
                 series = Series(runner, players, mode, matches, opening=opening, mirrored=mirrored)
             on_restart = None
     for player in players:
-        runner.cast.dismiss(player)
+        runner.policy_map.remove(player)
     return series

@@ -46,7 +46,7 @@ class Backup:
     retired: Collection[str]  # players whose files were deleted on purpose
 
 
-def require_apart(url: str, folder: RunFolder) -> None:
+def require_separate_mirror(url: str, folder: RunFolder) -> None:
     if url and Location(url).local_path == folder.path.resolve():
         raise SparringError(
             f"mirror {url} is the run folder itself; choose another, or to go on from a mirror, add --run DIR"

@@ -62,8 +62,8 @@ class Display(logging.Handler):
     def say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
 
-    def show(self, state: RunState, fraction: float | None, session_s: float, figures: Mapping[str, float]) -> None:
-        self._figures |= figures
+    def show(self, state: RunState, fraction: float | None, session_s: float, metrics: Mapping[str, float]) -> None:
+        self._figures |= metrics
         headline = f"{clock_text(state.seconds)}  {state.steps:,} steps  {state.steps_per_s:,.0f} steps/s"
         if fraction:
             headline = f"{fraction:4.0%}  {headline}  {clock_text(session_s / fraction - session_s)} left"
@@ -75,10 +75,10 @@ class Display(logging.Handler):
             self._console.print(headline + strength, soft_wrap=True)
 
     def _panel(self, headline: str, fraction: float | None) -> RenderableType:
-        figures = self._figures
-        learner = next((name.rpartition("/")[0] for name in figures if name.startswith("learner")), "")
-        losses = [(name, f"{figures[key]:.3f}") for name in _LOSSES if (key := f"{learner}/{name}") in figures]
-        rewards = [(name[7:], f"{value:+.5f}") for name, value in figures.items() if name[:7] == "reward/" and value]
+        metrics = self._figures
+        learner = next((name.rpartition("/")[0] for name in metrics if name.startswith("learner")), "")
+        losses = [(name, f"{metrics[key]:.3f}") for name in _LOSSES if (key := f"{learner}/{name}") in metrics]
+        rewards = [(name[7:], f"{value:+.5f}") for name, value in metrics.items() if name[:7] == "reward/" and value]
         columns = Table.grid(padding=(0, 3))
         sections = (("Strength", self._strength()), ("Learning", losses), ("Reward a step", rewards))
         columns.add_row(*(_section(title, rows) for title, rows in sections))

@@ -10,14 +10,14 @@ from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.core.secret_args import hidden_keys, shared_fingerprint, shared_game
 from sparring.core.spec import GameSpec
-from sparring.games.fingerprints.check import Stored
+from sparring.games.fingerprints.check import StoredFingerprint
 from sparring.games.registry import is_real_game, without_local_keys
 from sparring.storage.folder import RunFolder
-from sparring.transport.experience_queue import Inbox
-from sparring.transport.parameter_store import Board
-from sparring.transport.remote.connection import Connection, Loop, connected
+from sparring.transport.experience_queue import ExperienceQueue
+from sparring.transport.parameter_store import ParameterStore
+from sparring.transport.remote.connection import Connection, RetryLoop, connected
 from sparring.transport.remote.intake import Intake
-from sparring.transport.remote.layout import RunDescription
+from sparring.transport.remote.protocol import RunDescription
 from sparring.transport.remote.publisher import Publisher, require_free
 from sparring.workers.assignment import Assignment
 
@@ -29,7 +29,7 @@ def check_redis(url: str, run_id: str) -> None:
         require_free(connection, run_id)  # which a contributor's login may not ask
 
 
-def describe(session: str, config: Config, spec: GameSpec, fingerprint: Stored = None) -> RunDescription:
+def describe(session: str, config: Config, spec: GameSpec, fingerprint: StoredFingerprint = None) -> RunDescription:
     shared = config.for_workers()
     shared["game"] = shared_game(without_local_keys(shared["game"]))
     return RunDescription(
@@ -48,9 +48,9 @@ class Host:
         run_id: str,
         assignment: Assignment,
         folder: RunFolder,
-        inbox: Inbox,
-        board: Board,
-        fingerprint: Stored,
+        queue: ExperienceQueue,
+        parameters: ParameterStore,
+        fingerprint: StoredFingerprint,
     ) -> None:
         self._connection = connection = Connection(url)
         run = describe(assignment.session, assignment.config, assignment.spec, fingerprint)
@@ -58,11 +58,11 @@ class Host:
             log.warning(
                 "workers are not sent %s; each gives its own with --set (see docs/secrets.md)", ", ".join(hidden)
             )
-        self._publisher = Publisher(connection, run_id, run, board, folder.league, folder.contributors)
+        self._publisher = Publisher(connection, run_id, run, parameters, folder.league, folder.contributors)
         self._loops = (
-            Loop(self._publisher.turn, connection, "sending weights"),
-            Loop(Intake(connection, inbox, assignment.config.remote).turn, connection, "receiving experience"),
-            Loop(self._publisher.beat, connection, "telling workers that the run is there"),
+            RetryLoop(self._publisher.turn, connection, "sending weights"),
+            RetryLoop(Intake(connection, queue, assignment.config.remote).turn, connection, "receiving experience"),
+            RetryLoop(self._publisher.beat, connection, "telling workers that the run is there"),
         )
 
     def __enter__(self) -> "Host":

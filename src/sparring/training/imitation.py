@@ -11,14 +11,14 @@ from sparring.algorithms.cloning import clone_policy
 from sparring.config.loading import apply_overrides, game_source, presets
 from sparring.config.settings import Config
 from sparring.core.errors import SparringError
+from sparring.core.files import output_file, require_unused, write_output
 from sparring.core.game import NO_BOT, OWN_VIEW
-from sparring.core.outputs import output_file, require_unused, write_output
-from sparring.evaluation.seating import choose_game, load_players, seated
+from sparring.evaluation.seating import choose_game, load_players, open_runner
 from sparring.games.common.recordings import Recording
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.registry import gives_advice
 from sparring.models.agent import Agent
-from sparring.rollout.controllers import Entrant
+from sparring.rollout.controllers import SeatedPlayer
 from sparring.rollout.guidance import Guidance
 from sparring.rollout.recorder import recorders_for, recording_of
 from sparring.rollout.series import play_series
@@ -44,7 +44,7 @@ def record(
     require_unused(out, force=force)
     players = load_players(names, game, settings)
     table = choose_game(players, game, settings, allow_changed_code, view_of=players[0])
-    with seated(players, table, matches, seed, mode, greedy) as (runner, (subject, opponent), index):
+    with open_runner(players, table, matches, seed, mode, greedy) as (runner, (subject, opponent), index):
         spec, rng = runner.spec, np.random.default_rng([seed, 1])
         weights = parse_settings(Config, {"rewards": _source(game, table).get("rewards", {})}).rewards
         runner.weigh_rewards(spec.rewards | {name: points[0] for name, points in weights.items()})
@@ -56,7 +56,7 @@ def record(
         if subject.bot != NO_BOT:  # a bot's seat has no observations, so the bot guides an agent's seat at every step
             if subject.bot or not gives_advice(table):
                 raise SparringError(f"{table['name']} cannot say what {subject.name} does, so it cannot be recorded")
-            subject, runner.guidance = Entrant.random(subject.name, spec, rng), Guidance(runner.lane_count, 1, rng)
+            subject, runner.guidance = SeatedPlayer.random(subject.name, spec, rng), Guidance(runner.lane_count, 1, rng)
             runner.guidance.rate = 1
         subject, recorders = recorders_for(subject, spec, index, runner.lane_count)
         scores = play_series(runner, subject, opponent, index, matches).scores
@@ -96,7 +96,10 @@ def clone(
         raise SparringError(
             f"no recorded step is for the policy {missing[0]}; record more, or set policy.sharing=shared"
         )
-    fits = {key: clone_policy(agent.policies[key], chunk, epochs, rng) for key, chunk in demonstrations.items()}
+    fits = {
+        key: clone_policy(agent.policies[key], trajectories, epochs, rng)
+        for key, trajectories in demonstrations.items()
+    }
     write_output(out, agent.to_bytes(), force=force)
     return {"out": str(out), "policies": {key: asdict(fit) for key, fit in fits.items()}}
 

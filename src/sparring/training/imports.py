@@ -13,9 +13,8 @@ from sparring.core.secret_args import without_addresses
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.registry import make_game, without_local_keys
 from sparring.models.agent import Agent
-from sparring.players.external import Contender, read_contender
-from sparring.players.loading import load_player
-from sparring.players.own_code import renew_import, require_same_code
+from sparring.players.external import PlayerModel, read_player_model
+from sparring.players.loading import load_player, renew_import, require_same_code
 from sparring.rollout.external_seats import seat, view_change
 from sparring.rollout.runner import MatchRunner
 from sparring.storage.checkpoints import is_whole
@@ -26,7 +25,7 @@ log = logging.getLogger(__name__)
 
 def new_imports(
     config: Config, folder: RunFolder, check: CodeCheck, known: Container[str] = ()
-) -> dict[str, Contender]:
+) -> dict[str, PlayerModel]:
     """The imports that are not `known` or have no whole file. They are vetted here: a league trusts its files."""
     earlier = folder.read_config()["game"] if folder.config.is_file() and folder.read_status() else config.game
     if not config.league.imports and earlier == config.game:
@@ -42,37 +41,37 @@ def new_imports(
         for name, source in config.league.imports.items():
             path, key = player_file(folder.league, name), f"league.imports.{name}"
             if name in known and is_whole(path):
-                contender = read_contender(path.read_bytes(), key)
+                model = read_player_model(path.read_bytes(), key)
             else:
                 if name in known and path.exists():
                     log.warning("%s is cut off, so it is imported again from %s", path, source)
-                contender = new[name] = _load(source, key, config, check)
-            entrant = seat(key, contender, runner, config.game, rng, greedy=False, in_league=name not in new)
+                model = new[name] = _load(source, key, config, check)
+            seated = seat(key, model, runner, config.game, rng, greedy=False, in_league=name not in new)
             if name == config.ppo.reference:
-                if not isinstance(contender, Agent):
+                if not isinstance(model, Agent):
                     raise SparringError(
                         f"ppo.reference is {name}, which has no weights of sparring's kind; choose a run"
                     )
-                contender.require_fit(game.spec, f"ppo.reference {name}")
-                if name in new and entrant.view != OWN_VIEW:
+                model.require_fit(game.spec, f"ppo.reference {name}")
+                if name in new and seated.view != OWN_VIEW:
                     raise SparringError(
                         f"ppo.reference is {name}, which has a view or a pace of its own, and would be shown this "
                         "game's; train with its [game] settings"
                     )
-            if renew_import(key, contender, config.game, check):
-                new[name] = contender
+            if renew_import(key, model, config.game, check):
+                new[name] = model
     return new
 
 
-def _load(source: str, key: str, config: Config, check: CodeCheck) -> Contender:
+def _load(source: str, key: str, config: Config, check: CodeCheck) -> PlayerModel:
     player = load_player(source, config.game)
-    if player.contender is None:
+    if player.model is None:
         raise SparringError(f"{key} needs a player with weights, and {source} has none; give a run or a policy file")
     require_same_code([player], config.game, check)
-    contender = player.vetted(config.game)
-    contender.game = without_local_keys({"name": config.game["name"], **contender.game})
+    model = player.vetted(config.game)
+    model.game = without_local_keys({"name": config.game["name"], **model.game})
     if player.agent:
         player.agent.real_game = player.real_game
     if not player.trusted:  # a league's player is given the run's secrets
-        contender.game = without_addresses(contender.game)
-    return contender
+        model.game = without_addresses(model.game)
+    return model

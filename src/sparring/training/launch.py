@@ -8,7 +8,7 @@ from sparring.config.settings import Config
 from sparring.core.game import Arrays
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.models.agent import Agent
-from sparring.players.external import Contender
+from sparring.players.external import PlayerModel
 from sparring.storage.folder import RunFolder
 from sparring.storage.identity import Identity
 from sparring.storage.stages import History
@@ -34,7 +34,7 @@ class Launch:
     history: History  # with this stage at its end
     agent: Agent
     state: RunState
-    imports: dict[str, Contender]  # that the league does not have yet
+    imports: dict[str, PlayerModel]  # that the league does not have yet
     options: Options
     saved: Arrays = field(default_factory=dict)  # of the learners; empty in a new run
     warm_up: bool = False  # the weights are another player's, and their critic knows nothing of this run

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Mapping
 
 from sparring.config.settings import Config
-from sparring.core.report import Result, Sparred
+from sparring.core.report import Result, TrainingResults
 from sparring.league.league import League
 from sparring.league.plan import MAIN, Plan
 from sparring.league.store import Kind
-from sparring.training.learning_agents import Trainees, exploiter_names
+from sparring.training.learning_agents import LearningAgents, exploiter_names
 from sparring.training.state import RunState
 
 log = logging.getLogger(__name__)
@@ -19,27 +19,27 @@ _QUICKLY_FITTED = 200  # snapshots. A plan refits the ratings, which takes the c
 _SETTLING_UPDATES = 3  # until then, an exploiter's results may still be those of the one before
 
 
-class Coach:
+class LeagueScheduler:
     """Its cadences count updates, not seconds, so that a run in one process repeats exactly."""
 
-    def __init__(self, league: League, trainees: Trainees, config: Config, state: RunState) -> None:
+    def __init__(self, league: League, agents: LearningAgents, config: Config, state: RunState) -> None:
         self._league = league
-        self._trainees = trainees
+        self._agents = agents
         self._settings = config.league
         self._state = state
         self._exploiters = exploiter_names(config)
         self._trials = dict.fromkeys(self._exploiters, (0, 0.0))  # matches, summed score
         self._results: list[Result] = []
-        self._snapshot_at = self._planned_at = trainees.updates_of(MAIN)
+        self._snapshot_at = self._planned_at = agents.updates_of(MAIN)
         if not league.snapshots:
             self._snapshot()
 
-    def note(self, results: list[Result], sparred: list[Sparred]) -> None:
+    def note(self, results: list[Result], training_results: list[TrainingResults]) -> None:
         self._results += results
-        stored = self._league.stored_players if sparred else []
-        for record in sparred:
+        stored = self._league.stored_players if training_results else []
+        for record in training_results:
             if record.trainee == MAIN and record.opponent in stored:
-                self._league.form.add(record.opponent, record.matches, record.score)
+                self._league.win_rates.add(record.opponent, record.matches, record.score)
             elif record.trainee in self._trials and self._age(record.trainee) >= _SETTLING_UPDATES:
                 matches, score = self._trials[record.trainee]
                 self._trials[record.trainee] = (matches + record.matches, score + record.score)
@@ -48,7 +48,7 @@ class Coach:
         """Whether the plan is due to be made again."""
         if trainee != MAIN:
             return self._review_exploiter(trainee)
-        updates = self._trainees.updates_of(MAIN)
+        updates = self._agents.updates_of(MAIN)
         gap = max(self._settings.snapshot_every, updates // self._settings.capacity)
         if updates >= self._snapshot_at + gap:
             self._snapshot()
@@ -63,7 +63,7 @@ class Coach:
 
     def plan(self, scheduled: Mapping[str, float]) -> Plan:
         self.store_results()
-        self._planned_at = self._trainees.updates_of(MAIN)
+        self._planned_at = self._agents.updates_of(MAIN)
         return self._league.plan(self._exploiters, scheduled)
 
     def snapshot_if_changed(self) -> None:
@@ -71,8 +71,8 @@ class Coach:
             self._snapshot()
 
     def _snapshot(self) -> None:
-        self._snapshot_at = self._trainees.updates_of(MAIN)
-        self._league.enrol(self._trainees.main, Kind.SNAPSHOT, self._state.steps)
+        self._snapshot_at = self._agents.updates_of(MAIN)
+        self._league.enrol(self._agents.main, Kind.SNAPSHOT, self._state.steps)
 
     def _age(self, exploiter: str) -> int:
         return self._state.exploiter_ages.get(exploiter, 0)
@@ -82,10 +82,10 @@ class Coach:
         matches, score = self._trials[name]
         won = matches >= EXPLOITER_TRIAL_MATCHES and score >= self._settings.exploiter_score * matches
         if won:
-            joined = self._league.enrol(self._trainees.agents[name], Kind.EXPLOITER, self._state.steps)
+            joined = self._league.enrol(self._agents.agents[name], Kind.EXPLOITER, self._state.steps)
             log.info("%s scored %.2f against the newest snapshot, and joins as %s", name, score / matches, joined)
         if won or self._age(name) >= self._settings.exploiter_updates:
-            self._trainees.start_afresh(name)
+            self._agents.start_afresh(name)
             self._state.exploiter_ages[name] = 0
         if matches >= EXPLOITER_TRIAL_MATCHES or not self._age(name):
             self._trials[name] = (0, 0.0)

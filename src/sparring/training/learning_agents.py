@@ -17,7 +17,7 @@ from sparring.core.game import Arrays, under
 from sparring.league.plan import MAIN, learner_name
 from sparring.models.agent import Agent
 from sparring.models.policy import Policy, as_arrays, as_tensors
-from sparring.models.precision import Arithmetic, choose_device, log_device
+from sparring.models.precision import Precision, choose_device, log_device
 from sparring.storage.folder import player_file
 from sparring.training.launch import Launch
 from sparring.transport.parameter_store import CRITIC, WEIGHTS
@@ -34,7 +34,7 @@ def exploiter_names(config: Config) -> list[str]:
     return [f"exploiter{number + 1}" for number in range(league.exploiter_count)] if league.exploiters else []
 
 
-class Trainees:
+class LearningAgents:
     def __init__(self, main: Agent, config: Config, make_learner: MakeLearner, rng: np.random.Generator) -> None:
         self.main = main  # as it is stored: the weights that learn, or their running mean
         self.agents = {MAIN: copy.deepcopy(main) if config.ppo.averaging else main}
@@ -127,8 +127,8 @@ def policy_rate(warmups: dict[str, int], learner: str, length: int, fraction: fl
 class CriticFeed:
     """Actors hold no critics. The one that captures replays is sent them, to show value estimates."""
 
-    def __init__(self, trainees: Trainees, config: Config) -> None:
-        self._learners = trainees.learners if config.replays.keep else {}
+    def __init__(self, agents: LearningAgents, config: Config) -> None:
+        self._learners = agents.learners if config.replays.keep else {}
         self._posted: dict[str, int] = {}  # versions
 
     def messages(self, steps: int) -> dict[str, bytes]:
@@ -151,8 +151,8 @@ class LearnerMaker:
         config = launch.config
         self._device = (own_device if launch.options.data_parallel else choose_device)(config.device)
         log_device("the learner", self._device, config.device)
-        self._arithmetic = Arithmetic.on(self._device, config.precision, compiled=config.compile)
-        if config.precision == "bfloat16" and not self._arithmetic.bfloat16:
+        self._precision = Precision.on(self._device, config.precision, compiled=config.compile)
+        if config.precision == "bfloat16" and not self._precision.bfloat16:
             log.warning("the learner's %s has no bfloat16, so it uses float32", self._device.type.upper())
 
     def __call__(self, key: str, policy: Policy) -> Learner:
@@ -161,7 +161,7 @@ class LearnerMaker:
         try:
             return algorithm.learner_class(
                 LearnerSetup(
-                    policy, config, view, config.seed, self._device, self._arithmetic, reference, self._before_pass
+                    policy, config, view, config.seed, self._device, self._precision, reference, self._before_pass
                 )
             )
         except torch.OutOfMemoryError:

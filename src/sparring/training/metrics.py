@@ -4,72 +4,74 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping
 
-from sparring.core.report import Tally
+from sparring.core.report import Counters
 from sparring.workers.profile import Profile
 
 
-class Meter:
+class MetricsAccumulator:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
         self.decisions = self.matches = self.aborted = 0  # since the trainer started
-        self._earlier = Tally()  # of the last row in which a match ended
+        self._earlier = Counters()  # of the last row in which a match ended
         self._reset()
 
     @property
     def age_s(self) -> float:
         return time.monotonic() - self._began
 
-    def add_play(self, tally: Tally, stale_steps: int) -> None:
-        self._tally.add(tally)
+    def add_play(self, counters: Counters, stale_steps: int) -> None:
+        self._counters.add(counters)
         self._stale_steps += stale_steps
-        self.decisions += tally.decisions
-        self.matches += tally.matches
-        self.aborted += tally.aborted
+        self.decisions += counters.decisions
+        self.matches += counters.matches
+        self.aborted += counters.aborted
 
-    def add_update(self, prefix: str, figures: Mapping[str, float], steps: int, seconds: float) -> None:
+    def add_update(self, prefix: str, metrics: Mapping[str, float], steps: int, seconds: float) -> None:
         self._steps += steps
         self._learning_s += seconds
-        for name, value in figures.items():
+        for name, value in metrics.items():
             self._means[f"{prefix}/{name}"].append(value)
 
     def take(self, *, last: bool) -> dict[str, float]:
         """The next row. A run's `last` row covers too little time for speeds, and reuses the last returns."""
-        tally, seconds = self._tally, max(self.age_s, 1e-9)
-        played = sum(tally.mode_steps.values())
+        counters, seconds = self._counters, max(self.age_s, 1e-9)
+        played = sum(counters.mode_steps.values())
         speeds = {
             "speed/steps_per_s": self._steps / seconds,
-            "speed/decisions_per_s": tally.decisions / seconds,
+            "speed/decisions_per_s": counters.decisions / seconds,
             "speed/learner_busy": self._learning_s / seconds,
-        } | self._profile.take_figures(seconds)
-        figures = ({} if last else speeds) | {
-            "play/decisions": tally.decisions,
-            "play/matches": tally.matches,
-            "play/aborted": tally.aborted,
+        } | self._profile.take_metrics(seconds)
+        metrics = ({} if last else speeds) | {
+            "play/decisions": counters.decisions,
+            "play/matches": counters.matches,
+            "play/aborted": counters.aborted,
             "play/stale_steps": self._stale_steps,
         }
-        figures |= {f"mode_steps/{mode}": steps for mode, steps in tally.mode_steps.items()}
-        figures |= {f"reward/{term}": total / played for term, total in tally.reward_sums.items() if played}
-        figures |= {f"game/{name}": tally.stat_sums[name] / count for name, count in tally.stat_counts.items() if count}
+        metrics |= {f"mode_steps/{mode}": steps for mode, steps in counters.mode_steps.items()}
+        metrics |= {f"reward/{term}": total / played for term, total in counters.reward_sums.items() if played}
+        metrics |= {
+            f"game/{name}": counters.stat_sums[name] / count for name, count in counters.stat_counts.items() if count
+        }
         if last:
-            tally.add(self._earlier)
-        self._earlier = tally if tally.role_seats else self._earlier
-        figures |= _match_figures(tally) | {name: sum(values) / len(values) for name, values in self._means.items()}
+            counters.add(self._earlier)
+        self._earlier = counters if counters.role_seats else self._earlier
+        metrics |= _match_metrics(counters) | {name: sum(values) / len(values) for name, values in self._means.items()}
         self._reset()
-        return figures
+        return metrics
 
     def _reset(self) -> None:
         self._began = time.monotonic()
-        self._tally = Tally()
+        self._counters = Counters()
         self._steps = self._stale_steps = 0
         self._learning_s = 0.0
         self._means: dict[str, list[float]] = defaultdict(list)
 
 
-def _match_figures(tally: Tally) -> dict[str, float]:
+def _match_metrics(counters: Counters) -> dict[str, float]:
     """The mean return and length for a learning seat, in all and by team or role."""
-    figures, seats = {}, tally.role_seats
-    for name, sums in (("return", tally.role_returns), ("length", tally.role_steps)):
+    metrics, seats = {}, counters.role_seats
+    for name, sums in (("return", counters.role_returns), ("length", counters.role_steps)):
         if any(seats.values()):
-            figures[f"match/{name}"] = sum(sums.values()) / sum(seats.values())
-        figures |= {f"match/{name}/{role}": sums[role] / count for role, count in seats.items() if count}
-    return figures
+            metrics[f"match/{name}"] = sum(sums.values()) / sum(seats.values())
+        metrics |= {f"match/{name}/{role}": sums[role] / count for role, count in seats.items() if count}
+    return metrics

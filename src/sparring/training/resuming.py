@@ -20,7 +20,7 @@ from sparring.storage.checkpoints import checkpoints_of, newest_number, save_che
 from sparring.storage.folder import RunFolder, player_file
 from sparring.storage.identity import Identity, identify
 from sparring.storage.location import Location
-from sparring.storage.mirror import require_apart
+from sparring.storage.mirror import require_separate_mirror
 from sparring.storage.newest import load_newest
 from sparring.storage.stages import CHECKPOINT_VERSION, History, checkpoints_named
 from sparring.training.imports import new_imports
@@ -129,7 +129,7 @@ def _checkpoint(folder: RunFolder, version: str) -> tuple[Agent | None, Extras, 
 def _identify(folder: RunFolder, state: RunState, stored: Table, table: Table) -> tuple[Identity, Table]:
     """The run's identity, and the settings that a copy must not share with its original."""
     mirror = table.get("mirror")
-    require_apart(str(mirror or ""), folder)
+    require_separate_mirror(str(mirror or ""), folder)
     identity, original = identify(folder, state.run_id)
     state.run_id = identity.id
     if original is None or not mirror or mirror != stored.get("mirror"):

@@ -14,11 +14,11 @@ from sparring.config.redaction import without_secrets
 from sparring.config.settings import Config
 from sparring.core.errors import FolderMovedError, SparringError
 from sparring.core.files import Where, write_atomically
-from sparring.core.trajectories import Chunk
+from sparring.core.trajectories import TrajectoryBatch
 from sparring.games.common.extras import require_extra
 from sparring.games.common.recordings import Recording
 from sparring.games.fingerprints.check import CodeCheck
-from sparring.league.repair import mend_league
+from sparring.league.repair import repair_league
 from sparring.models.agent import Agent
 from sparring.models.precision import choose_device
 from sparring.players.loading import Player
@@ -26,7 +26,7 @@ from sparring.storage.folder import RunFolder, player_file
 from sparring.storage.identity import identify
 from sparring.storage.location import Location
 from sparring.storage.manifest import restore
-from sparring.storage.mirror import Mirror, require_apart
+from sparring.storage.mirror import Mirror, require_separate_mirror
 from sparring.storage.stages import History
 from sparring.training.demonstrations import demonstrations_for
 from sparring.training.display import Display
@@ -83,7 +83,7 @@ def train(
         imports = new_imports(config, folder, options.check)
         _require_resources(config, options, "")
         demonstrations = _demonstrations(config, agent, options.check)
-        require_apart(config.mirror, folder)
+        require_separate_mirror(config.mirror, folder)
         with folder.starting():
             identity = identify(folder, state.run_id)[0]
             launch = Launch(folder, identity, config, history, agent, state, imports, options, warm_up=bool(earlier))
@@ -121,7 +121,7 @@ def resume(
             return _run(launch, _demonstrations(launch.config, launch.agent, options.check))
 
 
-def _run(launch: Launch, demonstrations: dict[str, Chunk]) -> RunStatus:
+def _run(launch: Launch, demonstrations: dict[str, TrajectoryBatch]) -> RunStatus:
     folder, mirror = launch.folder, None
     with stop_on_signal(heeded=2) as stop:
         if launch.config.mirror:
@@ -140,7 +140,9 @@ def _run(launch: Launch, demonstrations: dict[str, Chunk]) -> RunStatus:
     return status(folder.path)
 
 
-def _train_in_place(launch: Launch, demonstrations: dict[str, Chunk], mirror: Mirror | None, stop: Stop) -> bool:
+def _train_in_place(
+    launch: Launch, demonstrations: dict[str, TrajectoryBatch], mirror: Mirror | None, stop: Stop
+) -> bool:
     """False if the folder was moved. All that knows its path, actors too, must then be started again."""
     folder = launch.folder
     with ExitStack() as stack:
@@ -154,7 +156,7 @@ def _train_in_place(launch: Launch, demonstrations: dict[str, Chunk], mirror: Mi
         if not launch.options.quiet:
             display = stack.enter_context(Display(f"Training {launch.config.game['name']} in {folder.path}"))
             stack.enter_context(logging_to(display))
-        mend_league(folder)
+        repair_league(folder)
         try:
             Trainer(launch, Saver(launch, mirror), demonstrations, display, stack).run(stop)
         except FolderMovedError:
@@ -162,7 +164,7 @@ def _train_in_place(launch: Launch, demonstrations: dict[str, Chunk], mirror: Mi
     return True
 
 
-def _demonstrations(config: Config, agent: Agent, check: CodeCheck) -> dict[str, Chunk]:
+def _demonstrations(config: Config, agent: Agent, check: CodeCheck) -> dict[str, TrajectoryBatch]:
     recordings = {name: Recording.read(Path(name)) for name in config.imitation.files}
     demonstrations = demonstrations_for(agent, recordings)
     for name, recording in recordings.items():

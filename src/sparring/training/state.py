@@ -12,7 +12,7 @@ from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.schedules import PointsByStep, as_written, scheduled
 from sparring.storage.identity import new_run_id
-from sparring.transport.experience_queue import Contribution
+from sparring.transport.experience_queue import SenderStats
 
 
 class RunState(BaseModel):
@@ -30,7 +30,7 @@ class RunState(BaseModel):
     exploiter_ages: dict[str, int] = Field(default_factory=dict)
     warmups: dict[str, int] = Field(default_factory=dict)  # updates so far, of each learner whose critic is fresh
     usual_sizes: dict[str, dict[str, float]] = Field(default_factory=dict)  # by learner, for `clip_outliers`
-    contributions: dict[str, Contribution] = Field(default_factory=dict)
+    contributions: dict[str, SenderStats] = Field(default_factory=dict)
 
     @property
     def has_limit(self) -> bool:
@@ -68,7 +68,7 @@ def begin_stage(state: RunState, config: Config, limits: Limits, given: Containe
         state.schedules[key] = (as_written(points), 0 if is_given else progress)
 
 
-class Pace:
+class Progress:
     """Keeps a `RunState`'s counts, time and schedules up to date while a trainer runs."""
 
     def __init__(self, state: RunState, config: Config, clock: Callable[[], float] = time.monotonic) -> None:

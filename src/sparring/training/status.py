@@ -54,17 +54,17 @@ def status(run: Where) -> RunStatus:
     """The counts and speeds of a run folder. They are a few seconds old at most."""
     folder = RunFolder.existing(os.fspath(run))
     stored = folder.read_status()
-    figures = {name: stored[name] for name in ("steps", "updates", "seconds", "steps_per_s", "best") if name in stored}
+    metrics = {name: stored[name] for name in ("steps", "updates", "seconds", "steps_per_s", "best") if name in stored}
     workers = [Worker(**worker) for worker in stored.get("workers", [])]
     history = History.read(Location(str(folder.path)))
     stages = [
-        StageStatus(f"stage{number}", own.first_step, own.last_step or figures.get("steps", 0), changes)
+        StageStatus(f"stage{number}", own.first_step, own.last_step or metrics.get("steps", 0), changes)
         for number, (own, changes) in enumerate(zip(history.stages, history.changes(), strict=True), 1)
     ]
     steps = {f"checkpoint{number_of(name)}": steps_in(folder.checkpoints / name) for name in checkpoints_of(folder)}
     whole = {name: count for name, count in reversed(steps.items()) if count is not None}
     training = folder.is_training()
-    return RunStatus(str(folder.path), **figures, training=training, workers=workers, stages=stages, checkpoints=whole)
+    return RunStatus(str(folder.path), **metrics, training=training, workers=workers, stages=stages, checkpoints=whole)
 
 
 def status_of(state: RunState) -> dict[str, Any]:

@@ -9,8 +9,8 @@ import numpy as np
 
 from sparring.core.errors import BadMessageError
 from sparring.core.game import Arrays
-from sparring.core.report import Result, Sparred, Tally
-from sparring.core.trajectories import Chunk
+from sparring.core.report import Counters, Result, TrainingResults
+from sparring.core.trajectories import TrajectoryBatch
 from sparring.transport.wire import MOST_PICTURES, MOST_STATS, ReportRules, decode_report
 
 LOCAL = "local"  # the sender name of the trainer's own actors
@@ -19,7 +19,7 @@ _SPEED_WINDOW_S = 5
 
 
 @dataclass
-class Contribution:
+class SenderStats:
     """What one sender has contributed to the run."""
 
     steps: int = 0
@@ -41,27 +41,27 @@ class Contribution:
 
 
 @dataclass
-class Delivery:
+class ReportSummary:
     """Everything but trajectories from the reports that arrived since the trainer last asked."""
 
     results: list[Result] = field(default_factory=list)
-    sparred: list[Sparred] = field(default_factory=list)
-    tally: Tally = field(default_factory=Tally)
+    training_results: list[TrainingResults] = field(default_factory=list)
+    counters: Counters = field(default_factory=Counters)
     stale_steps: int = 0
     pictures: Arrays = field(default_factory=dict)
 
 
-class Inbox:
+class ExperienceQueue:
     def __init__(self, rules: ReportRules, versions: dict[str, int], batch_steps: int, max_lag: int) -> None:
         self.wants_critics = False  # whether a local actor is capturing a replay, or is about to
         self._rules = rules
         self._versions = dict(versions)
         self._batch_steps = batch_steps
         self._max_lag = max_lag
-        self._chunks: dict[str, list[Chunk]] = {learner: [] for learner in versions}
+        self._waiting: dict[str, list[TrajectoryBatch]] = {learner: [] for learner in versions}
         self._steps = dict.fromkeys(versions, 0)
-        self._delivery = Delivery()
-        self._contributions: dict[str, Contribution] = {}
+        self._summary = ReportSummary()
+        self._contributions: dict[str, SenderStats] = {}
         self._stat_names: set[str] = set()
         self._picture_names: set[str] = set()
         self._wants_steps = True
@@ -71,82 +71,82 @@ class Inbox:
         """Adds a report. An invalid one is counted against `sender`, and raises `BadMessageError`."""
         try:
             report = decode_report(data, self._rules)
-            for learner, chunk in report.chunks.items():
-                if max(chunk.versions.max(), report.versions[learner]) > self._versions[learner]:
+            for learner, trajectories in report.batches.items():
+                if max(trajectories.versions.max(), report.versions[learner]) > self._versions[learner]:
                     raise BadMessageError("a step claims a policy version that does not exist yet")
-            may_show = sender == LOCAL or self._rules.workers_may_show
-            if not may_show and any(chunk.shown.any() for chunk in report.chunks.values()):
+            may_demonstrate = sender == LOCAL or self._rules.accepts_demonstrations
+            if not may_demonstrate and any(trajectories.demonstrated.any() for trajectories in report.batches.values()):
                 raise BadMessageError("a person or a script played some steps, and the run's remote.imitate is off")
         except BadMessageError as error:
             self.reject(sender, str(error))
             raise
         with self._changed:
-            contribution = self._seen(sender)
-            for learner, chunk in report.chunks.items() if self._wants_steps else ():
-                contribution.steps += chunk.steps
-                contribution.recent_steps += chunk.steps
-                contribution.lag = self._versions[learner] - float(chunk.versions.mean())
+            stats = self._seen(sender)
+            for learner, trajectories in report.batches.items() if self._wants_steps else ():
+                stats.steps += trajectories.steps
+                stats.recent_steps += trajectories.steps
+                stats.lag = self._versions[learner] - float(trajectories.versions.mean())
                 # Staleness goes by the sender's weights. Going by each step's age would drop steps before a long wait.
                 if report.versions[learner] < self._versions[learner] - self._max_lag:
-                    self._delivery.stale_steps += chunk.steps
+                    self._summary.stale_steps += trajectories.steps
                 else:
-                    self._chunks[learner].append(chunk)
-                    self._steps[learner] += chunk.steps
-            self._delivery.results += [replace(result, sender=sender) for result in report.results]
-            self._delivery.sparred += report.sparred
-            report.tally.checkpoint_requests *= sender == LOCAL  # a remote worker must not keep the disk busy
-            self._delivery.tally.add(self._with_bounded_stats(report.tally))
+                    self._waiting[learner].append(trajectories)
+                    self._steps[learner] += trajectories.steps
+            self._summary.results += [replace(result, sender=sender) for result in report.results]
+            self._summary.training_results += report.training_results
+            report.counters.checkpoint_requests *= sender == LOCAL  # a remote worker must not keep the disk busy
+            self._summary.counters.add(self._with_bounded_stats(report.counters))
             if sender == LOCAL and report.wants_critics is not None:
                 self.wants_critics = report.wants_critics
             for name, picture in report.pictures.items():
                 if name in self._picture_names or len(self._picture_names) < MOST_PICTURES:
                     self._picture_names.add(name)
-                    self._delivery.pictures[name] = picture
+                    self._summary.pictures[name] = picture
             if self.is_full:
                 self._changed.notify_all()
 
     def reject(self, sender: str, reason: str) -> None:
         with self._changed:
-            contribution = self._seen(sender)
-            contribution.rejected += 1
-            contribution.last_error = reason
+            stats = self._seen(sender)
+            stats.rejected += 1
+            stats.last_error = reason
 
     @property
     def is_full(self) -> bool:
-        outcomes = len(self._delivery.results) + len(self._delivery.sparred)
+        outcomes = len(self._summary.results) + len(self._summary.training_results)
         return max(self._steps.values()) >= self._batch_steps or outcomes > _MAX_OUTCOMES
 
     def wait_for_room(self, timeout_s: float) -> bool:
         with self._changed:
             return self._changed.wait_for(lambda: not self.is_full, timeout_s)
 
-    def take_batch(self, timeout_s: float) -> tuple[str, Chunk] | None:
+    def take_batch(self, timeout_s: float) -> tuple[str, TrajectoryBatch] | None:
         """Waits for a full batch, and returns its learner's name and the batch. Returns None if there is none yet."""
         with self._changed:
             self._changed.wait_for(lambda: self.is_full, timeout_s)
             learner = max(self._steps, key=self._steps.__getitem__)
             if self._steps[learner] < self._batch_steps:
                 return None
-            waiting, taken, missing = self._chunks[learner], [], self._batch_steps
+            waiting, taken, missing = self._waiting[learner], [], self._batch_steps
             while missing > 0:
-                chunk = waiting.pop(0)
-                cut = int(np.searchsorted(np.cumsum(chunk.lengths), missing)) + 1
-                if cut < chunk.segments:
-                    waiting.insert(0, chunk.select(np.arange(cut, chunk.segments)))
-                    chunk = chunk.select(np.arange(cut))
-                taken.append(chunk)
-                missing -= chunk.steps
-                self._steps[learner] -= chunk.steps
+                trajectories = waiting.pop(0)
+                cut = int(np.searchsorted(np.cumsum(trajectories.lengths), missing)) + 1
+                if cut < trajectories.segments:
+                    waiting.insert(0, trajectories.select(np.arange(cut, trajectories.segments)))
+                    trajectories = trajectories.select(np.arange(cut))
+                taken.append(trajectories)
+                missing -= trajectories.steps
+                self._steps[learner] -= trajectories.steps
             self._changed.notify_all()
-        return learner, Chunk.join(taken)
+        return learner, TrajectoryBatch.join(taken)
 
-    def take_delivery(self) -> Delivery:
+    def take_summary(self) -> ReportSummary:
         with self._changed:
-            delivery, self._delivery = self._delivery, Delivery()
+            summary, self._summary = self._summary, ReportSummary()
             self._changed.notify_all()
-        return delivery
+        return summary
 
-    def advance(self, learner: str, version: int) -> None:
+    def set_version(self, learner: str, version: int) -> None:
         """Call this before the weights of `version` are published."""
         with self._changed:
             self._versions[learner] = version
@@ -155,30 +155,30 @@ class Inbox:
         with self._changed:
             self._wants_steps = False
             self._steps = dict.fromkeys(self._steps, 0)
-            self._chunks = {learner: [] for learner in self._chunks}
+            self._waiting = {learner: [] for learner in self._waiting}
             self._changed.notify_all()
 
-    def contributions(self) -> dict[str, Contribution]:
+    def contributions(self) -> dict[str, SenderStats]:
         with self._changed:
-            return {name: replace(contribution) for name, contribution in self._contributions.items()}
+            return {name: replace(stats) for name, stats in self._contributions.items()}
 
     def active_senders(self) -> int:
         with self._changed:
-            return sum(contribution.steps_per_s() >= 1 for contribution in self._contributions.values())
+            return sum(stats.steps_per_s() >= 1 for stats in self._contributions.values())
 
-    def restore_contributions(self, contributions: dict[str, Contribution]) -> None:
+    def restore_contributions(self, contributions: dict[str, SenderStats]) -> None:
         self._contributions = contributions
 
-    def _seen(self, sender: str) -> Contribution:
-        contribution = self._contributions.setdefault(sender, Contribution())
-        contribution.touch()
-        return contribution
+    def _seen(self, sender: str) -> SenderStats:
+        stats = self._contributions.setdefault(sender, SenderStats())
+        stats.touch()
+        return stats
 
-    def _with_bounded_stats(self, tally: Tally) -> Tally:
+    def _with_bounded_stats(self, counters: Counters) -> Counters:
         """Drops stats with new names once there are `MOST_STATS`, because each name becomes a series of metrics."""
-        for name in list(tally.stat_sums):
+        for name in list(counters.stat_sums):
             if len(self._stat_names) < MOST_STATS:
                 self._stat_names.add(name)
             elif name not in self._stat_names:
-                del tally.stat_sums[name], tally.stat_counts[name]
-        return tally
+                del counters.stat_sums[name], counters.stat_counts[name]
+        return counters

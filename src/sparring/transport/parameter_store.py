@@ -7,16 +7,16 @@ PLAN = "plan"
 WEIGHTS = "weights/"
 CRITIC = "critic/"  # sent only to the local actor that captures replays
 
-Seen = dict[str, int]  # by topic: the serial number of the last message that a reader got
+SeenSerials = dict[str, int]  # by topic: the serial number of the last message that a reader got
 
 
-class Board:
+class ParameterStore:
     def __init__(self) -> None:
         self._messages: dict[str, tuple[int, bytes]] = {}
         self._serial = 0
         self._changed = threading.Condition()
 
-    def post(self, messages: Mapping[str, bytes]) -> None:
+    def publish(self, messages: Mapping[str, bytes]) -> None:
         """Replaces these topics' messages atomically: a reader gets all of them or none."""
         with self._changed:
             for topic, message in messages.items():
@@ -24,7 +24,7 @@ class Board:
                 self._messages[topic] = (self._serial, message)
             self._changed.notify_all()
 
-    def news(self, seen: Seen, timeout_s: float = 0, *, critics: bool = True) -> dict[str, bytes]:
+    def poll(self, seen: SeenSerials, timeout_s: float = 0, *, critics: bool = True) -> dict[str, bytes]:
         """Returns the messages that have changed since `seen`, and updates `seen`."""
         with self._changed:
             self._changed.wait_for(lambda: max(seen.values(), default=0) < self._serial, timeout_s)

@@ -12,10 +12,10 @@ from pydantic import BaseModel, ValidationError
 
 from sparring.core.errors import BadMessageError
 from sparring.core.game import Arrays, under
-from sparring.core.report import Report, Result, Sparred, Tally
+from sparring.core.report import Counters, Report, Result, TrainingResults
 from sparring.core.spec import GameSpec, View
-from sparring.core.trajectories import LARGEST_VALUE, Chunk
-from sparring.models.policy import Valuation
+from sparring.core.trajectories import LARGEST_VALUE, TrajectoryBatch
+from sparring.models.policy import ValueHead
 from sparring.settings import Settings
 
 LARGEST_HEADER_BYTES = 4 << 20
@@ -35,7 +35,7 @@ class WeightsHeader(Settings):
 
 
 class CriticHeader(WeightsHeader):
-    valuation: Valuation
+    valuation: ValueHead
     steps: int  # of the run
 
 
@@ -43,8 +43,8 @@ class _ReportHeader(Settings):
     session: str
     versions: dict[str, int]  # by learner, in the order of the trajectory batches
     results: list[Result]
-    sparred: list[Sparred]
-    tally: Tally
+    sparred: list[TrainingResults]
+    tally: Counters
     wants_critics: bool | None = None
 
 
@@ -57,7 +57,7 @@ class ReportRules:
     views: dict[str, View]  # by learner
     memory_size: int
     segment_steps: int
-    workers_may_show: bool = False  # demonstrations. Their loss is not clipped, so a stranger could steer the policy
+    accepts_demonstrations: bool = False  # their loss is not clipped, so a stranger could steer the policy
 
 
 def pack(header: BaseModel, arrays: Arrays) -> bytes:
@@ -88,19 +88,19 @@ def parse(text: bytes, kind: type[HeaderT]) -> HeaderT:
 
 
 def encode_report(report: Report) -> bytes:
-    for name, total in report.tally.reward_sums.items():
+    for name, total in report.counters.reward_sums.items():
         if not math.isfinite(total):  # JSON cannot carry it, and the game's author needs the name
             raise BadMessageError(f"the game's reward term {name!r} is not finite")
     header = _ReportHeader.model_construct(
         session=report.session,
-        versions={learner: report.versions[learner] for learner in report.chunks},
+        versions={learner: report.versions[learner] for learner in report.batches},
         results=report.results,
-        sparred=report.sparred,
-        tally=report.tally,
+        sparred=report.training_results,
+        tally=report.counters,
         wants_critics=report.wants_critics,
     )
-    chunks = enumerate(report.chunks.values())
-    arrays = {f"{n}/{name}": array for n, chunk in chunks for name, array in chunk.to_arrays().items()}
+    batches = enumerate(report.batches.values())
+    arrays = {f"{n}/{name}": array for n, trajectories in batches for name, array in trajectories.to_arrays().items()}
     return pack(header, arrays | {_PICTURE + name: picture for name, picture in report.pictures.items()})
 
 
@@ -114,7 +114,7 @@ def decode_report(data: bytes, rules: ReportRules) -> Report:
         raise BadMessageError("a result has an unknown mode, side or score")
     if not all(0 <= record.score <= record.matches <= LARGEST_VALUE for record in header.sparred):
         raise BadMessageError("a score is larger than its number of matches")
-    _check_tally(header.tally, rules.spec)
+    _check_counters(header.tally, rules.spec)
     if not set(header.versions) <= set(rules.views):
         raise BadMessageError("a trajectory batch is for a learner that this run does not have")
     grouped: dict[str, Arrays] = {str(number): {} for number in range(len(header.versions))}
@@ -126,12 +126,12 @@ def decode_report(data: bytes, rules: ReportRules) -> Report:
             raise BadMessageError("an array belongs to no trajectory batch")
     pictures = under(arrays, _PICTURE)
     _check_pictures(pictures)
-    chunks = {
-        learner: Chunk.from_arrays(own, rules.views[learner], rules.memory_size, rules.segment_steps)
+    batches = {
+        learner: TrajectoryBatch.from_arrays(own, rules.views[learner], rules.memory_size, rules.segment_steps)
         for learner, own in zip(header.versions, grouped.values(), strict=True)
     }
     outcomes = header.results, header.sparred, header.tally
-    return Report(header.session, chunks, header.versions, *outcomes, pictures, header.wants_critics)
+    return Report(header.session, batches, header.versions, *outcomes, pictures, header.wants_critics)
 
 
 def _check_pictures(pictures: Arrays) -> None:
@@ -154,18 +154,24 @@ def _is_sound(result: Result, spec: GameSpec) -> bool:
     )
 
 
-def _check_tally(tally: Tally, spec: GameSpec) -> None:
-    counts = [tally.decisions, tally.matches, tally.aborted, *tally.mode_steps.values(), *tally.stat_counts.values()]
-    counts += [*tally.role_seats.values(), *tally.role_steps.values()]
-    sums = [*tally.reward_sums.values(), *tally.stat_sums.values(), *tally.role_returns.values()]
+def _check_counters(counters: Counters, spec: GameSpec) -> None:
+    counts = [
+        counters.decisions,
+        counters.matches,
+        counters.aborted,
+        *counters.mode_steps.values(),
+        *counters.stat_counts.values(),
+    ]
+    counts += [*counters.role_seats.values(), *counters.role_steps.values()]
+    sums = [*counters.reward_sums.values(), *counters.stat_sums.values(), *counters.role_returns.values()]
     if not 0 <= min(counts) <= max(counts) <= LARGEST_VALUE or not all(abs(s) <= LARGEST_VALUE**2 for s in sums):
         raise BadMessageError("a count is negative or absurd, or a sum is not finite")
-    if not (set(tally.mode_steps) <= set(spec.modes) and set(tally.reward_sums) <= set(spec.rewards)):
+    if not (set(counters.mode_steps) <= set(spec.modes) and set(counters.reward_sums) <= set(spec.rewards)):
         raise BadMessageError("a count is for a mode or a reward term that this game does not have")
     roles = {group for mode in spec.modes.values() for group in mode.groups}
-    if not set(tally.role_seats) == set(tally.role_returns) == set(tally.role_steps) <= roles:
+    if not set(counters.role_seats) == set(counters.role_returns) == set(counters.role_steps) <= roles:
         raise BadMessageError("a return is for a role that this game does not have, or has no count")
-    if set(tally.stat_sums) != set(tally.stat_counts) or len(tally.stat_sums) > MOST_STATS:
+    if set(counters.stat_sums) != set(counters.stat_counts) or len(counters.stat_sums) > MOST_STATS:
         raise BadMessageError(f"there are more than {MOST_STATS} stats, or one has no count")
-    if not all(len(name) <= LONGEST_NAME and name.isprintable() for name in tally.stat_sums):
+    if not all(len(name) <= LONGEST_NAME and name.isprintable() for name in counters.stat_sums):
         raise BadMessageError(f"a stat's name is not printable, or is longer than {LONGEST_NAME}")

@@ -12,14 +12,14 @@ from typing import Any, cast
 import numpy as np
 
 from sparring.core.errors import SparringError
+from sparring.core.files import output_file
 from sparring.core.game import Arrays
-from sparring.core.outputs import output_file
 from sparring.core.scene import Draws, KeepsSecrets, NamesActions, TakesKeys
 from sparring.core.spec import Continuous, View, dtype_of
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.replays.records import LONGEST_NAME
-from sparring.rollout.buffer import Lanes
-from sparring.rollout.controllers import Entrant
+from sparring.rollout.buffer import RolloutBuffer
+from sparring.rollout.controllers import SeatedPlayer
 from sparring.rollout.recorder import recorders_for, recording_of
 from sparring.viewer.live_matches import HUMAN
 from sparring.viewer.playback import Playback
@@ -90,7 +90,7 @@ class InputQueue:
 class HumanController:
     """A controller for one seat at a time. `choose(lane, masks)` gives a value for each head that is in use."""
 
-    lanes: Lanes | None = None
+    buffer: RolloutBuffer | None = None
 
     def __init__(self, view: View, choose: Callable[[int, Arrays], Mapping[str, Any]]) -> None:
         self._view, self._choose = view, choose
@@ -116,13 +116,13 @@ class HumanPlayer:
         self.legend = dict(runner.game.key_legend()) if isinstance(runner.game, TakesKeys) else {}
         self.recorded_steps = 0
         self._fingerprint = CodeCheck().take(matches.table) if record else None
-        if reason := self._why_unplayable(matches.entrants[index]):
+        if reason := self._why_unplayable(matches.seated_players[index]):
             raise SparringError(f"{matches.table['name']} cannot be played by hand: {reason} (see docs/watch.md)")
         views = runner.spec.views.items()
-        person = Entrant(HUMAN, {key: HumanController(view, partial(self._choose, view)) for key, view in views})
+        person = SeatedPlayer(HUMAN, {key: HumanController(view, partial(self._choose, view)) for key, view in views})
         if record:
             person, self._recorders = recorders_for(person, runner.spec, matches.mode, runner.lane_count)
-        matches.entrants[index] = person
+        matches.seated_players[index] = person
 
     def play(self, count: int | None) -> None:
         """Saves the recording after each match, and once more at the end, with any unfinished match."""
@@ -130,7 +130,7 @@ class HumanPlayer:
             self._playback.run(count, self._wait_for_player, self._save)
         finally:
             for recorder in self._recorders.values() if self._record else ():
-                recorder.lanes.abort(np.arange(self._runner.lane_count))
+                recorder.buffer.abort(np.arange(self._runner.lane_count))
             self._save()
 
     def _wait_for_player(self) -> None:
@@ -175,7 +175,7 @@ class HumanPlayer:
         names = game.name_choices(slot, seat, head, legal) if isinstance(game, NamesActions) else legal
         return [str(name)[:LONGEST_NAME] for name in names]
 
-    def _why_unplayable(self, stand_in: Entrant) -> str | None:
+    def _why_unplayable(self, stand_in: SeatedPlayer) -> str | None:
         """Only a scene tells whether a game runs in real time, so `stand_in` starts a trial match."""
         game, spec, matches = self._runner.game, self._runner.spec, self._matches
         no_scene = "it draws no scene"

@@ -16,12 +16,12 @@ from sparring.core.errors import GameError, SparringError
 from sparring.core.scores import duel_scores
 from sparring.evaluation.capture import LiveMatch
 from sparring.evaluation.following import Follower
-from sparring.evaluation.seating import choose_game, load_players, seated
+from sparring.evaluation.seating import choose_game, load_players, open_runner
 from sparring.games.registry import played_on
 from sparring.league.plan import RANDOM
 from sparring.players.loading import Player
 from sparring.replays.records import Record
-from sparring.rollout.controllers import Entrant
+from sparring.rollout.controllers import SeatedPlayer
 from sparring.rollout.runner import MatchRunner
 
 HUMAN = "human"
@@ -61,48 +61,50 @@ class LiveMatches:
         self,
         runner: MatchRunner,
         players: Sequence[Player],
-        entrants: Sequence[Entrant],
+        seated_players: Sequence[SeatedPlayer],
         table: Mapping[str, Any],
         mode: int,
         human_index: int | None,
         stop: threading.Event,
     ) -> None:
         self.runner, self.table, self.mode, self.stop = runner, table, mode, stop
-        self.entrants = list(entrants)
+        self.seated_players = list(seated_players)
         self.teams = list(runner.spec.modes.values())[mode].teams
         self.human_index = human_index  # 0 if the first player is human, and 1 if the second is
         first, second = _short_names([player.name for player in players])
         first, second = "you" if human_index == 0 else first, "you" if human_index == 1 else second
-        self.tally = Results(first, second, played_on(table))
+        self.results = Results(first, second, played_on(table))
         self._followers = [Follower(player.name, player.agent) if player.agent else None for player in players]
         self._aborts = 0
 
-    def start(self, by_seat: Sequence[Entrant], viewpoint: int | None) -> LiveMatch:
+    def start(self, by_seat: Sequence[SeatedPlayer], viewpoint: int | None) -> LiveMatch:
         """`viewpoint` is the seat for which scenes are drawn, or None for a spectator."""
-        return LiveMatch(self.runner, by_seat, self.mode, game=self.table["name"], eyes=viewpoint, stop=self.stop)
+        return LiveMatch(
+            self.runner, by_seat, self.mode, game=self.table["name"], viewer_seat=viewpoint, stop=self.stop
+        )
 
     def play(self, count: int | None) -> Generator[CurrentMatch, None, None]:
         """Yields matches until `count` have ended or `stop` is set. Taking the next one aborts an unfinished one."""
-        while not self.stop.is_set() and self.tally.matches != count:
+        while not self.stop.is_set() and self.results.matches != count:
             if self._aborts == MAX_ABORTS_IN_A_ROW:
                 raise GameError(f"the game aborted {self._aborts} matches in a row; `sparring check` tests a game")
             # The first player has the team `side`. If there is a human, they have one seat of that team instead.
-            entrants, index = self._newest_entrants(), self.human_index or 0
-            side = (self.tally.matches + index) % (max(self.teams) + 1)
+            seated_players, index = self._newest_entrants(), self.human_index or 0
+            side = (self.results.matches + index) % (max(self.teams) + 1)
             seats = [seat for seat, team in enumerate(self.teams) if team == side]
             seats, human_seat = (seats, None) if self.human_index is None else (seats[:1], seats[0])
-            by_seat = [entrants[index if seat in seats else 1 - index] for seat in range(len(self.teams))]
+            by_seat = [seated_players[index if seat in seats else 1 - index] for seat in range(len(self.teams))]
             with closing(self.start(by_seat, human_seat)) as live:
                 yield CurrentMatch(live, self._count_result(live, side), human_seat)
 
-    def _newest_entrants(self) -> list[Entrant]:
-        entrants, names = [], (self.tally.first, self.tally.second)
-        for entrant, follower, name in zip(self.entrants, self._followers, names, strict=True):
+    def _newest_entrants(self) -> list[SeatedPlayer]:
+        seated_players, names = [], (self.results.first, self.results.second)
+        for seated, follower, name in zip(self.seated_players, self._followers, names, strict=True):
             if follower:
                 follower.refresh()
             steps = f" ({_format_steps(follower.steps)} steps)" if follower and follower.steps is not None else ""
-            entrants.append(replace(entrant, name=name + steps))
-        return entrants
+            seated_players.append(replace(seated, name=name + steps))
+        return seated_players
 
     def _count_result(self, live: LiveMatch, side: int) -> Iterator[Record]:
         for frame in live:
@@ -110,14 +112,14 @@ class LiveMatches:
                 ranks = outcome["ranks"]  # empty if the match was aborted
                 self._aborts = 0 if ranks else self._aborts + 1
                 if ranks:
-                    opponent = (side + 1 + self.tally.matches // len(ranks) % max(1, len(ranks) - 1)) % len(ranks)
+                    opponent = (side + 1 + self.results.matches // len(ranks) % max(1, len(ranks) - 1)) % len(ranks)
                     score = duel_scores(np.array([ranks]), np.array([side]), np.array([opponent])).item()
-                    self.tally.add(1 - score if self.human_index == 1 else score)
+                    self.results.add(1 - score if self.human_index == 1 else score)
             yield frame
 
 
 @contextmanager
-def exhibition(
+def open_live_matches(
     names: Sequence[str],
     stop: threading.Event,
     *,
@@ -135,8 +137,10 @@ def exhibition(
         seed = secrets.randbits(32) if HUMAN in names else 0
     players = load_players([RANDOM if name == HUMAN else name for name in names], game, settings)
     table = choose_game(players, game, settings, allow_changed_code)
-    with seated(players, table, 1, seed, mode, greedy, filmed=True) as (runner, entrants, index):
-        yield LiveMatches(runner, players, entrants, table, index, names.index(HUMAN) if HUMAN in names else None, stop)
+    with open_runner(players, table, 1, seed, mode, greedy, captured=True) as (runner, seated_players, index):
+        yield LiveMatches(
+            runner, players, seated_players, table, index, names.index(HUMAN) if HUMAN in names else None, stop
+        )
 
 
 def _short_names(names: Sequence[str]) -> list[str]:

@@ -28,7 +28,7 @@ class Playback:
         after_match: Callable[[], None] = lambda: None,
     ) -> None:
         """Plays `count` matches. `wait_for_player` is called at each frame in which the human has no decision."""
-        results = self.matches.tally
+        results = self.matches.results
         self.broadcast.publish("results", asdict(results))
         with closing(self.matches.play(count)) as matches:
             for match in matches:

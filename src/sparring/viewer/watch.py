@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sparring.core.errors import SparringError
-from sparring.core.outputs import require_unused
+from sparring.core.files import require_unused
 from sparring.replays.file import SUFFIX, read_replay
 from sparring.replays.records import Record
 from sparring.viewer.broadcast import Broadcast
@@ -58,9 +58,9 @@ def watch(options: WatchOptions, stop: threading.Event, on_listening: Callable[[
     if options.second is None:
         return _replay_to_video(options, stop) if options.out else _serve_replay(options, stop, on_listening)
 
-    from sparring.viewer.live_matches import exhibition
+    from sparring.viewer.live_matches import open_live_matches
 
-    with exhibition(
+    with open_live_matches(
         [options.first, options.second],
         stop,
         game=options.game,
@@ -71,7 +71,7 @@ def watch(options: WatchOptions, stop: threading.Event, on_listening: Callable[[
         allow_changed_code=options.allow_changed_code,
     ) as matches:
         result = _matches_to_video(options, matches) if options.out else _serve_matches(options, matches, on_listening)
-        return asdict(matches.tally) | result
+        return asdict(matches.results) | result
 
 
 def _check(options: WatchOptions) -> None:

@@ -20,9 +20,8 @@ from sparring.core.masking import mask_output, masked
 from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.workers import actor_protocol
 from sparring.workers.actor_protocol import read_frames, write_frames
-from sparring.workers.allocator import keep_freed_memory
-from sparring.workers.lifetime import end_with, lower_priority
 from sparring.workers.logs import logging_to
+from sparring.workers.process_setup import exit_with_parent, keep_freed_memory, lower_priority
 
 if TYPE_CHECKING:
     from sparring.rollout.actor import Actor
@@ -37,7 +36,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what a game prints goes to the log
     mask_output(stdout=True)
-    end_with(int(sys.argv[1]))
+    exit_with_parent(int(sys.argv[1]))
     try:
         with logging_to(logging.StreamHandler()):
             _serve(reader, writer)
@@ -74,10 +73,10 @@ def _serve(reader: IO[bytes], writer: IO[bytes]) -> None:
     import torch
 
     from sparring.games.common.slots import SlotGame
-    from sparring.games.registry import is_caller
+    from sparring.games.registry import is_called_by_game
     from sparring.rollout import error_log
     from sparring.transport.wire import encode_report
-    from sparring.workers.assignment import Assignment, apply_news, build_actor
+    from sparring.workers.assignment import Assignment, apply_messages, build_actor
     from sparring.workers.profile import Sampler
 
     gc.freeze()
@@ -95,7 +94,7 @@ def _serve(reader: IO[bytes], writer: IO[bytes]) -> None:
             game.progress, partial(_send, writer), min(1, assignment.config.acting.timeout_s / 4)
         )
     # Start 1, 2, 4, ... matches at a time, so that the parent learns how slow a game is before a long step times out.
-    most_matches, status = _UNLIMITED if is_caller(assignment.config.game) else 1, actor_protocol.NOT_STARTED
+    most_matches, status = _UNLIMITED if is_called_by_game(assignment.config.game) else 1, actor_protocol.NOT_STARTED
     sampler = Sampler(by_function=actor_protocol.BY_FUNCTION in sys.argv)
     with closing(game), closing(actor), STOPWATCH.timing(Part.REPORTS):
         while True:
@@ -107,7 +106,7 @@ def _serve(reader: IO[bytes], writer: IO[bytes]) -> None:
             ]
             with STOPWATCH.timing(Part.WAITING):
                 frames = _exchange(reader, writer, frames)
-            apply_news(actor, dict(zip(map(bytes.decode, frames[::2]), frames[1::2], strict=True)))
+            apply_messages(actor, dict(zip(map(bytes.decode, frames[::2]), frames[1::2], strict=True)))
             due = time.monotonic() + REPORT_EVERY_S
             with STOPWATCH.timing(Part.ACTING):
                 while not actor.report_is_due and time.monotonic() < due:

@@ -11,17 +11,17 @@ from sparring.core.game import Game
 from sparring.core.spec import GameSpec
 from sparring.games.registry import actor_share, make_game, slots_for
 from sparring.league.plan import Plan, is_file_name
-from sparring.players.external import Contender, read_contender
-from sparring.players.trust import vet_opponent
-from sparring.replays.store import Shelf
+from sparring.players.external import PlayerModel, read_player_model
+from sparring.players.trust import require_allowed_opponent
+from sparring.replays.file import ReplayStore
 from sparring.rollout.actor import Actor, matches_at_once
-from sparring.rollout.run_capture import RunCamera
+from sparring.rollout.run_capture import RunCapture
 from sparring.settings import Settings
 from sparring.storage.folder import player_file
 from sparring.transport.parameter_store import CRITIC, PLAN
 from sparring.transport.wire import CriticHeader, WeightsHeader, parse, unpack
 
-_CAMERA_DELAY_S = 60  # in a replacement actor: if capturing killed the last one, it must not kill this one soon
+_CAPTURE_DELAY_S = 60  # in a replacement actor: if capturing killed the last one, it must not kill this one soon
 
 
 class Assignment(Settings):
@@ -44,30 +44,32 @@ def build_actor(assignment: Assignment) -> tuple[Game, Actor]:
     """The caller closes the actor, and then the game."""
     config = assignment.config
 
-    def load(name: str) -> Contender:
+    def load(name: str) -> PlayerModel:
         if not is_file_name(name):
             raise SparringError(f"the plan names a player {name!r}, which cannot be one of the league's")
         data = player_file(assignment.players, name).read_bytes()
         if assignment.allowed is not None:  # the cache may hold what another worker of this machine was allowed
-            vet_opponent(data, assignment.allowed, config.game["name"])
-        return read_contender(data, name)
+            require_allowed_opponent(data, assignment.allowed, config.game["name"])
+        return read_player_model(data, name)
 
     table = actor_share(config.game, assignment.index, assignment.actors)
     slots = slots_for(table, matches_at_once(config, assignment.spec, assignment.actors))
     game = make_game(table, slots)
     # The length goes in too, because NumPy gives (1, 2) and (1, 2, 0) the same stream.
     rng = np.random.default_rng([len(assignment.seed), *assignment.seed])
-    actors, camera = assignment.actors, None
+    actors, capture = assignment.actors, None
     if assignment.replays and config.replays.keep and assignment.index == 0:
-        shelf = Shelf(assignment.replays, config.replays.keep, int(config.replays.total_mb * 1e6))
-        delay_s = _CAMERA_DELAY_S if assignment.life else 0
-        camera = partial(RunCamera, shelf=shelf, game=config.game["name"], actors=actors, delay_s=delay_s)
+        store = ReplayStore(assignment.replays, config.replays.keep, int(config.replays.total_mb * 1e6))
+        delay_s = _CAPTURE_DELAY_S if assignment.life else 0
+        capture = partial(RunCapture, store=store, game=config.game["name"], actors=actors, delay_s=delay_s)
     session, index = assignment.session, assignment.index
-    return game, Actor(game, slots, config, load, rng, session=session, actors=actors, index=index, make_camera=camera)
+    return game, Actor(
+        game, slots, config, load, rng, session=session, actors=actors, index=index, make_capture=capture
+    )
 
 
-def apply_news(actor: Actor, news: dict[str, bytes]) -> None:
-    for topic, message in sorted(news.items(), key=lambda item: item[0] != PLAN):  # the plan names the learners
+def apply_messages(actor: Actor, messages: dict[str, bytes]) -> None:
+    for topic, message in sorted(messages.items(), key=lambda item: item[0] != PLAN):  # the plan names the learners
         if topic == PLAN:
             actor.set_plan(parse(message, Plan))
         elif topic.startswith(CRITIC):

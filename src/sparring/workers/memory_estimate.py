@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 _PROCESS_BYTES = 140e6  # of Python and torch, without the libraries that processes share
 _NOTABLE_BYTES = 4e9
 _FLOAT = 4.0
-_LANES = "acting.matches or acting.segment_steps"
+_BUFFER_KEYS = "acting.matches or acting.segment_steps"
 _KEYS_OF_WEIGHTS = {"gru": "memory", "embed": "entity_width", "attend": "entity_width", "mix": "entity_width"}
 
 Parts = dict[str, float]  # bytes, by the key that they grow with
@@ -88,7 +88,7 @@ def require_memory(estimate: Estimate) -> None:
 
 
 def _trainer(config: Config, spec: GameSpec, steps: float, gpu: bool) -> Parts:
-    policies, trainees = _policies(config.policy, spec), _trainees(config)
+    policies, agent_count = _policies(config.policy, spec), _agent_count(config)
     views = [trajectory_view(spec, policy.view, config.chosen_algorithm) for policy in policies]
     step_bytes = min(map(_step_bytes, views))  # it may be that only one policy gets batches
     pass_bytes = 0 if gpu else min(_pass_bytes(view, config.policy) for view in views)
@@ -97,12 +97,12 @@ def _trainer(config: Config, spec: GameSpec, steps: float, gpu: bool) -> Parts:
             config.chosen_algorithm.learner_class.footprint(config, view, step_bytes, pass_bytes) for view in views
         ]
     networks = [*policies, *(network for need in needs for network in need.networks)]
-    weights = _times(trainees, _sum(*map(_weights, networks)))
+    weights = _times(agent_count, _sum(*map(_weights, networks)))
 
     held = _sum({"actors": _PROCESS_BYTES}, _times(0 if gpu else needs[0].weight_copies, weights))
-    held = _sum(held, *(_times(trainees, _weights(policy, acting=True)) for policy in policies))
+    held = _sum(held, *(_times(agent_count, _weights(policy, acting=True)) for policy in policies))
     for key, capacity in needs[0].buffer_steps.items():
-        size = trainees * sum(_step_bytes(view) + 12 for view in views)
+        size = agent_count * sum(_step_bytes(view) + 12 for view in views)
         # Pages that no step reaches cost nothing, though the system refuses any one array that could never fit.
         widest = max(8, *(_array_bytes(view.observations.values(), max) for view in views))
         is_lazy = capacity * widest < installed_bytes() and math.isinf(address_space_bytes())
@@ -115,17 +115,17 @@ def _trainer(config: Config, spec: GameSpec, steps: float, gpu: bool) -> Parts:
 
 
 def _actor(config: Config, spec: GameSpec, actors: int) -> Parts:
-    policies, trainees = _policies(config.policy, spec), _trainees(config)
+    policies, agent_count = _policies(config.policy, spec), _agent_count(config)
     slots = slots_for(config.game, matches_at_once(config, spec, actors))
     options = options_of(config.game)
     lanes, match_bytes = slots * spec.seats, getattr(options, "match_bytes", 0)
     step_bytes = sum(_step_bytes(trajectory_view(spec, policy.view, config.chosen_algorithm)) for policy in policies)
     parts = {
         "actors": _PROCESS_BYTES,
-        _LANES: trainees * lanes * config.acting.segment_steps * step_bytes,
+        _BUFFER_KEYS: agent_count * lanes * config.acting.segment_steps * step_bytes,
         "acting.matches": slots * match_bytes + lanes * (step_bytes + 3 * _FLOAT * config.policy.memory),
     }
-    own = _times(0 if config.acting.gpu else trainees, _sum(*map(_weights, policies)))
+    own = _times(0 if config.acting.gpu else agent_count, _sum(*map(_weights, policies)))
     return _sum(parts, own, *(_weights(policy, acting=True) for policy in policies))  # and the message that brings them
 
 
@@ -134,7 +134,7 @@ def _policies(settings: PolicySettings, spec: GameSpec) -> list[Policy]:
         return [Policy(view, settings) for view in policy_views(spec, settings.sharing).values()]
 
 
-def _trainees(config: Config) -> int:
+def _agent_count(config: Config) -> int:
     return 1 + (config.league.exploiter_count if config.league.exploiters else 0)
 
 

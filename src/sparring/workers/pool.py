@@ -16,12 +16,12 @@ from typing import Protocol
 from sparring.core.errors import BadMessageError, BrokenGameError, SparringError
 from sparring.games.registry import options_of
 from sparring.transport.experience_queue import LOCAL
-from sparring.transport.parameter_store import Board, Seen
+from sparring.transport.parameter_store import ParameterStore, SeenSerials
 from sparring.workers import actor_protocol
 from sparring.workers.actor_protocol import read_frames, write_frames
-from sparring.workers.allocator import HUGE_PAGES
 from sparring.workers.assignment import Assignment
 from sparring.workers.logs import trim_log
+from sparring.workers.process_setup import HUGE_PAGES
 from sparring.workers.profile import ACTORS, Profile, Sample
 
 log = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ class _ActorProcess:
         self,
         assignment: Assignment,
         destination: Destination,
-        parameters: Board,
+        parameters: ParameterStore,
         log_path: Path,
         profile: Profile | None,
     ) -> None:
@@ -114,11 +114,11 @@ class _ActorProcess:
         self.timeout_s = max(self.timeout_s, _TIMEOUT_FACTOR * silent_s)
         self.deadline = now + self.timeout_s
 
-    def _serve(self, assignment: Assignment, destination: Destination, parameters: Board) -> None:
+    def _serve(self, assignment: Assignment, destination: Destination, parameters: ParameterStore) -> None:
         reader, writer = self.process.stdout, self.process.stdin
         assert reader is not None and writer is not None
         _enlarge_pipes(reader.fileno(), writer.fileno())
-        seen: Seen = {}
+        seen: SeenSerials = {}
         try:
             with reader, writer:
                 read_frames(reader)
@@ -147,8 +147,10 @@ class _ActorProcess:
                         pass
                     self.deadline = time.monotonic() + self.timeout_s
                     if not self.is_stopping:
-                        news = parameters.news(seen, critics=assignment.index == 0).items()
-                        write_frames(writer, [frame for topic, message in news for frame in (topic.encode(), message)])
+                        messages = parameters.poll(seen, critics=assignment.index == 0).items()
+                        write_frames(
+                            writer, [frame for topic, message in messages for frame in (topic.encode(), message)]
+                        )
         except BadMessageError as error:
             self.failure = f"{error}; `sparring check` tests a game"
         except (EOFError, OSError):
@@ -160,7 +162,7 @@ class ActorPool:
         self,
         assignment: Assignment,
         destination: Destination,
-        parameters: Board,
+        parameters: ParameterStore,
         logs: Path,
         profile: Profile | None = None,
     ) -> None:

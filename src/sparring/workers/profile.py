@@ -77,7 +77,7 @@ class Profile:
                 busy = Part.REPORTS if part == Part.WAITING else part  # other threads read reports meanwhile
                 self._recent[busy] = self._recent.get(busy, 0) + cpu_s
 
-    def take_figures(self, seconds: float) -> dict[str, float]:
+    def take_metrics(self, seconds: float) -> dict[str, float]:
         """The mean number of cores that each part has kept busy since the last call, `seconds` ago."""
         with self._lock:
             recent, self._recent = self._recent, {}

@@ -30,11 +30,17 @@ from sparring.games.registry import (
     user_code_of,
     without_local_keys,
 )
-from sparring.players.trust import covers, require_allowed, require_allowed_game, vet_opponent
+from sparring.players.trust import covers, require_allowed, require_allowed_game, require_allowed_opponent
 from sparring.settings import parse_settings, suggest
-from sparring.transport.remote.connection import LONGEST_RETRY_S, Connection, Loop, RepeatedWarning, UnreachableError
+from sparring.transport.remote.connection import (
+    LONGEST_RETRY_S,
+    Connection,
+    RepeatedWarning,
+    RetryLoop,
+    UnreachableError,
+)
 from sparring.transport.remote.downlink import Downlink, PlayerCache, Session, default_cache
-from sparring.transport.remote.layout import RunDescription, is_name_character, worker_name_of
+from sparring.transport.remote.protocol import RunDescription, is_name_character, worker_name_of
 from sparring.transport.remote.uplink import Uplink
 from sparring.workers.assignment import Assignment
 from sparring.workers.memory_estimate import estimate_worker, require_memory
@@ -74,9 +80,9 @@ def work(options: WorkerOptions, stop: threading.Event) -> WorkerSummary:
         summary = WorkerSummary(worker_name(options.name, connection))
         log_in(connection, summary.name, stop)
         cache = Path(options.cache or default_cache()).absolute()
-        players = PlayerCache(cache / "players", partial(vet_opponent, allowed=options.allow))
+        players = PlayerCache(cache / "players", partial(require_allowed_opponent, allowed=options.allow))
         downlink = Downlink(connection, players, evaluate_only=options.evaluate_only)
-        receiving, warning = Loop(downlink.turn, connection, "receiving weights"), RepeatedWarning()
+        receiving, warning = RetryLoop(downlink.turn, connection, "receiving weights"), RepeatedWarning()
 
         def watch() -> None:
             receiving.raise_failure()
@@ -187,7 +193,7 @@ def _join(
     actors = actors_for(config.game, options.actors or usable_cores())
     require_memory(estimate_worker(config, spec, actors))
     uplink = Uplink(connection, summary.name, config.remote, actors, downlink.trainer_is_online)
-    sending = Loop(uplink.turn, connection, "sending experience")
+    sending = RetryLoop(uplink.turn, connection, "sending experience")
 
     def leave() -> None:
         sending.stop()

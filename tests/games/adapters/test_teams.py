@@ -6,7 +6,7 @@ pytest.importorskip("pettingzoo")
 
 import sparring
 from sparring.core.errors import GameError, SparringError
-from sparring.games.common.notices import warn_once
+from sparring.games.common.loading import warn_once
 from sparring.games.registry import declared_table, game_spec, trained_table
 from tests.driving import train_inline
 from tests.games.adapters.driving import move, start

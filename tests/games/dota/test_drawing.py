@@ -5,7 +5,7 @@ import pytest
 
 from sparring.games.dota.drawing import STAGE, name_choices, sketch_of
 from sparring.games.dota.observation import BUILDERS
-from sparring.games.dota.simulator.figures import MELEE
+from sparring.games.dota.simulator.constants import MELEE
 from sparring.games.dota.simulator.server import SimulatorService
 from tests.games.dota.driving import AGENT, FIRST, SCRIPTED, new_game, play_out, served, setups
 from tests.games.dota.test_simulator import Scene

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import sparring
+from sparring.games.dota.simulator.constants import MELEE, RANGED, SIEGE
 from sparring.games.dota.simulator.creeps import spawn
 from sparring.games.dota.simulator.encoding import world_state
 from sparring.games.dota.simulator.engine import Engine
-from sparring.games.dota.simulator.figures import MELEE, RANGED, SIEGE
 from sparring.games.dota.simulator.state import CREEPS, NOBODY, TOWERS, MatchState, handle_of
 from sparring.games.dota.world import Control, Kind, no_orders
 from tests.games.dota.driving import FIRST, IDLE, SCRIPTED, chosen, new_game, play_out, setups

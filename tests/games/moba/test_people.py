@@ -123,14 +123,14 @@ def test_a_log_becomes_a_recording_to_clone_from(played, cli, tmp_path):
     path, steps = played
     out = tmp_path / "play.safetensors"
     result = cli("tool", "moba", "convert", path, "--hero", 28, "--weight", "win=100", "--out", out, "--json")
-    (seat, chunk), *others = Recording.read(out).chunks.items()
-    assert (seat, others, result["matches"], result["steps"]) == (("lane", 1), [], 1, chunk.steps)
+    (seat, trajectories), *others = Recording.read(out).batches.items()
+    assert (seat, others, result["matches"], result["steps"]) == (("lane", 1), [], 1, trajectories.steps)
     weights = np.array(list((LANE_WEIGHTS | {"win": 100}).values()))
-    assert chunk.rewards.sum() == pytest.approx(sum(step.rewards[0, 1] @ weights for step in steps))
+    assert trajectories.rewards.sum() == pytest.approx(sum(step.rewards[0, 1] @ weights for step in steps))
     cli("clone", out, "--out", tmp_path / "clone.safetensors", "--epochs", 1)
     assert "add --force" in cli("tool", "moba", "convert", path, "--out", out, code=2)
     cli("tool", "moba", "convert", path, "--hero", 27, "--out", out, "--force")
-    assert list(Recording.read(out).chunks) == [("lane", 0)]
+    assert list(Recording.read(out).batches) == [("lane", 0)]
     assert "27 to 28" in cli("tool", "moba", "convert", path, "--out", tmp_path / "b", "--hero", 5, code=2)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sparring.core.errors import GameError
-from sparring.core.game import OWN_VIEW, TakesGuests
+from sparring.core.game import OWN_VIEW, SupportsExtraViews
 from sparring.core.spec import DEFAULT, Entities, Vector
 from sparring.games.rocket.importers import nexto
 from sparring.games.rocket.importers.views import model_view
@@ -13,7 +13,7 @@ FAR_APART = [(-2500, -3000), (2500, -3000)]
 
 def test_a_player_who_sees_and_acts_alike_needs_no_extra_view():
     game = rocket(modes=["1v1", "2v2"])
-    assert isinstance(game, TakesGuests)
+    assert isinstance(game, SupportsExtraViews)
     table = {"name": "rocket", "modes": ["1v1"], "padding": 2, "time_limit_s": 3, "record": {"folder": "/"}, "new": 1}
     assert game.add_view(table) == (OWN_VIEW, game.spec.views[DEFAULT])
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.core.errors import CAUGHT, GameError, SparringError
+from sparring.core.errors import GAME_EXCEPTIONS, GameError, SparringError
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status
 from sparring.core.scene import Picture, Sketch, Stage
 from sparring.core.spec import GameSpec, dtype_of
@@ -92,7 +92,7 @@ class BatchedGame(SlotGame):
                 match.mode, match.bots = mode, bots
                 options = {"mode": self._mode_names[mode]} if len(self._modes) > 1 else {}
                 self._write(slot, match, match.game.reset(seed, **options))
-            except CAUGHT as error:
+            except GAME_EXCEPTIONS as error:
                 errors[slot] = error
         self._add_up_rewards(matches)
         self.fail(errors)
@@ -124,7 +124,7 @@ class BatchedGame(SlotGame):
                     else:
                         moves[seat] = {name: values[row][seat] for name, values in heads[view].items()}
                 self._write(slot, match, match.game.step(moves))
-            except CAUGHT as error:
+            except GAME_EXCEPTIONS as error:
                 errors[slot] = error
         self._add_up_rewards(matches)
         self.fail(errors)
@@ -135,7 +135,7 @@ class BatchedGame(SlotGame):
             match = self._matches[slot := int(matches[row])]
             try:
                 heads, action = advice[self._views[match.mode][seat]], match.game.bot(self.spec.bots[0], seat)
-            except CAUGHT as error:
+            except GAME_EXCEPTIONS as error:
                 self.fail({slot: error})
             for name, value in (action if isinstance(action, dict) else dict.fromkeys(heads, action)).items():
                 heads[name][row, seat] = value
@@ -146,7 +146,7 @@ class BatchedGame(SlotGame):
         for slot in errors.keys() & self._matches.keys():
             match = self._matches[slot]
             if match.has_raised:
-                with suppress(*CAUGHT):
+                with suppress(*GAME_EXCEPTIONS):
                     self._matches.pop(slot).game.close()
             match.has_raised = True
         super().fail(errors)

@@ -11,15 +11,14 @@ import numpy as np
 from pydantic import Field
 from rlgym.api import RLGym
 
-from sparring.core.errors import CAUGHT, GameError, SparringError, is_fatal, raise_for
+from sparring.core.errors import GAME_EXCEPTIONS, GameError, SparringError, is_fatal, raise_match_errors
 from sparring.core.game import Game
 from sparring.core.scene import Sketch, Stage
 from sparring.core.spec import DEFAULT, Categorical, Continuous, GameSpec, Head, Mode, Vector, View
 from sparring.games.adapters.plain import Turn
 from sparring.games.adapters.spaces import ActionCoder, kind_of
 from sparring.games.adapters.teams import AdapterOptions, TeamCheckedGame, infer_teams, read_teams
-from sparring.games.common.loading import load_factory, with_args
-from sparring.games.common.notices import warn_once
+from sparring.games.common.loading import load_factory, warn_once, with_args
 from sparring.games.rocket import keys
 from sparring.games.rocket.drawing import FIELD, sketch_of
 from sparring.games.rocket.state import CONTROLS, PADS, TICKS_PER_S, Car
@@ -135,9 +134,9 @@ def _probe(env: Any, settings: GameSettings) -> tuple[GameSpec, dict[str, list[_
         for probe in range(1, _PROBES + 1):
             try:
                 observations = env.reset()
-            except CAUGHT as error:
+            except GAME_EXCEPTIONS as error:
                 if is_fatal(error) or (probe == _PROBES and not found):
-                    raise_for({0: error})
+                    raise_match_errors({0: error})
                 continue
             by_team = _agents_by_team(env, settings)
             if not by_team:

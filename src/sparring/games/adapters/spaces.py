@@ -12,7 +12,7 @@ import numpy as np
 from sparring.core.errors import GameError, SparringError
 from sparring.core.game import Arrays
 from sparring.core.spec import Categorical, Continuous, Head, Image, Input, Vector
-from sparring.games.common.notices import warn_once
+from sparring.games.common.loading import warn_once
 
 MASK_KEY = "action_mask"
 _KINDS = ("Box", "Discrete", "MultiDiscrete", "MultiBinary", "Dict", "Tuple")

@@ -16,7 +16,7 @@ from sparring.core.spec import GameSpec, Mode
 from sparring.games.adapters.batching import BatchedGame, zero_actions
 from sparring.games.adapters.openings import random_action
 from sparring.games.adapters.plain import PlainGame
-from sparring.games.common.notices import warn_once
+from sparring.games.common.loading import warn_once
 from sparring.games.common.options import GameOptions
 
 Teams = list[list[int | str]] | Literal["alone", "together"]

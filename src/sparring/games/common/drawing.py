@@ -4,7 +4,7 @@ from sparring.core.scene import Box, Disc, Line, Shape
 
 Bounds = tuple[float, float, float, float]  # left, bottom, right, top
 Point = tuple[float, float]
-CHALK = "#ffffff40"
+LINE_COLOUR = "#ffffff40"
 
 
 def faded(colour: str, opacity: float) -> str:
@@ -16,12 +16,12 @@ def dimmed(colour: str) -> str:
     return "#" + "".join(f"{round(0.55 * part):02x}" for part in bytes.fromhex(colour[1:]))
 
 
-def wounds(health: float) -> float | None:
+def health_bar(health: float) -> float | None:
     """The health bar of a minor unit. It is hidden at full health, to keep crowds readable."""
     return health if health < 1 else None
 
 
-def pinned(place: Point, bounds: Bounds, margin: float) -> tuple[float, float, bool]:
+def clamp_to_bounds(place: Point, bounds: Bounds, margin: float) -> tuple[float, float, bool]:
     """The nearest point to `place` that is `margin` inside the bounds, and whether `place` itself is."""
     left, bottom, right, top = bounds
     x, y = min(max(place[0], left + margin), right - margin), min(max(place[1], bottom + margin), top - margin)

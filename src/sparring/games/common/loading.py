@@ -2,11 +2,13 @@
 
 import importlib
 import inspect
+import logging
 import os
 import pkgutil
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
+from functools import cache
 from types import ModuleType
 from typing import Any
 
@@ -61,7 +63,7 @@ def split_game_string(target: str) -> tuple[str | None, str, str]:
     return (module, name, bracket + rest) if colon else (None, head, bracket + rest)
 
 
-def home_of(target: str) -> str:
+def defining_module(target: str) -> str:
     """The module that defines MODULE:NAME, which need not be MODULE."""
     return str(getattr(load_factory(target), "__module__", ""))
 
@@ -103,3 +105,11 @@ def checked_factory(factory: Callable[..., Any], args: Mapping[str, Any]) -> Cal
 
 def _name_of(factory: Callable[..., Any]) -> str:
     return getattr(factory, "__name__", "the factory")
+
+
+log = logging.getLogger(__name__)
+
+
+@cache
+def warn_once(message: str) -> None:
+    log.warning("%s", message)

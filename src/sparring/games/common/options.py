@@ -1,8 +1,11 @@
-"""What the trainer must know about a game's settings."""
+"""What the trainer must know about a game's settings, and checks of the paths in them."""
 
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from sparring.core.errors import SparringError
 from sparring.settings import Settings
 
 # What a match is played on. Of a user's own game or a library's, sparring cannot tell what it stands for.
@@ -21,7 +24,7 @@ class GameOptions(Settings):
     view_fields: ClassVar[tuple[str, ...]] = ()
     # Keys that do not change who wins a rated match, so that its players need not agree on them.
     training_keys: ClassVar[tuple[str, ...]] = ()
-    # The keys of the view that `random` keeps whoever it meets, in a game that takes guests.
+    # The keys of the view that `random` keeps whoever it meets, in a game that supports extra views.
     bot_view: ClassVar[Mapping[str, Any]] = {}
     # For a game that has both a simulator and a real one: the key, and its value as TOML, that choose the simulator.
     simulator_choice: ClassVar[tuple[str, str] | None] = None
@@ -86,3 +89,19 @@ class ClientOptions(GameOptions):
 
     def share(self, actor: int, actors: int) -> Self:
         return self.model_copy(update={"servers": self.servers[actor::actors]})
+
+
+def require_writable_folder(key: str, name: str) -> None:
+    """The folder need not exist yet. An empty `name` means that nothing is written."""
+    if name:
+        folder = Path(name).expanduser().absolute()
+        nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+            raise SparringError(f"{key} is {name}, but {nearest} is not a writable folder; choose another")
+
+
+def require_writable_file(key: str, name: str) -> None:
+    path = Path(name).expanduser().absolute()
+    target = path if os.path.exists(path) else path.parent
+    if name and (os.path.isdir(path) or not os.path.isdir(path.parent) or not os.access(target, os.W_OK)):
+        raise SparringError(f"{key} is {name}, which cannot be written; name a file in a folder that exists")

@@ -15,7 +15,7 @@ from sparring.core.files import metadata_of, require_format, write_atomically
 from sparring.core.game import Arrays, under
 from sparring.core.secret_args import shared_fingerprint, shared_game, without_variables
 from sparring.core.spec import GameSpec, View, dtype_of
-from sparring.core.trajectories import Chunk, take
+from sparring.core.trajectories import TrajectoryBatch, take
 
 RECORDING_FORMAT = 1
 MAX_RECORDING_BYTES = 4 << 30
@@ -43,24 +43,24 @@ class Recording:
 
     game: dict[str, Any]  # the `[game]` table
     spec: GameSpec
-    chunks: dict[Seat, Chunk]
+    batches: dict[Seat, TrajectoryBatch]
     fingerprint: dict[str, Any] | None = None  # of the user's own code that gave the observations
 
     @property
     def steps(self) -> int:
-        return sum(chunk.steps for chunk in self.chunks.values())
+        return sum(trajectories.steps for trajectories in self.batches.values())
 
     def view_of(self, seat: Seat) -> View:
         return self.spec.views[self.spec.view_of(self.spec.modes[seat[0]], seat[1])]
 
     @staticmethod
     def of_tracks(game: Mapping[str, Any], spec: GameSpec, tracks: Iterable[Track]) -> "Recording":
-        recording, parts = Recording(dict(game), spec, {}), dict[Seat, list[Chunk]]()
+        recording, parts = Recording(dict(game), spec, {}), dict[Seat, list[TrajectoryBatch]]()
         for track in tracks:
             if len(track.rewards) > (not track.terminated):
                 seat = (track.mode, track.seat)
                 parts.setdefault(seat, []).append(_as_chunk(track, recording.view_of(seat)))
-        recording.chunks.update({seat: Chunk.join(chunks) for seat, chunks in parts.items()})
+        recording.batches.update({seat: TrajectoryBatch.join(batches) for seat, batches in parts.items()})
         return recording
 
     def write(self, path: Path) -> None:
@@ -70,11 +70,13 @@ class Recording:
             format=RECORDING_FORMAT,
             game=shared_game(self.game),
             spec=self.spec,
-            seats=list(self.chunks),
+            seats=list(self.batches),
             fingerprint=shared_fingerprint(self.fingerprint),
         )
-        numbered = enumerate(self.chunks.values())
-        arrays = {f"{n}/{name}": array for n, chunk in numbered for name, array in chunk.to_arrays().items()}
+        numbered = enumerate(self.batches.values())
+        arrays = {
+            f"{n}/{name}": array for n, trajectories in numbered for name, array in trajectories.to_arrays().items()
+        }
         arrays = {name: array for name, array in arrays.items() if name.split("/")[1] not in _NOT_STORED}
         if sum(array.nbytes for array in arrays.values()) > MAX_RECORDING_BYTES:
             raise SparringError(f"{path} would be over 4 GiB; record fewer matches in each file")
@@ -100,7 +102,7 @@ class Recording:
                 own["next_discounts"] = np.ones(continuing, np.float32)
                 for name in view.masks:  # the last step's mask stands in for the one after it
                     own[f"next_masks/{name}"] = own[f"masks/{name}"][own["lengths"].cumsum()[own["continues"]] - 1]
-                recording.chunks[seat] = Chunk.from_arrays(own, view, 0, SEGMENT_STEPS)
+                recording.batches[seat] = TrajectoryBatch.from_arrays(own, view, 0, SEGMENT_STEPS)
         except (safetensors.SafetensorError, BadMessageError, LookupError, TypeError, ValueError) as error:
             reason = str(error).splitlines()[0]
             raise SparringError(f"{path} is cut off, damaged or not a sparring recording ({reason})") from None
@@ -115,13 +117,13 @@ class _Description(BaseModel):
     fingerprint: dict[str, Any] | None = None
 
 
-def _as_chunk(track: Track, view: View) -> Chunk:
+def _as_chunk(track: Track, view: View) -> TrajectoryBatch:
     """Cuts a track into segments of at most `SEGMENT_STEPS` steps."""
     steps = len(track.rewards) - (not track.terminated)
     ends = np.append(np.arange(SEGMENT_STEPS, steps, SEGMENT_STEPS), steps)
     continues = ends < len(track.rewards)
     observations = {name: track.observations[name].astype(dtype_of(space)) for name, space in view.observations.items()}
-    return Chunk(
+    return TrajectoryBatch(
         lengths=np.diff(ends, prepend=0).astype(np.int32),
         continues=continues,
         memory=np.zeros((len(ends), 0), np.float32),
@@ -134,5 +136,5 @@ def _as_chunk(track: Track, view: View) -> Chunk:
         log_probs=np.zeros(steps, np.float32),
         rewards=track.rewards[:steps].astype(np.float32),
         versions=np.zeros(steps, np.int32),
-        shown=np.ones(steps, bool),
+        demonstrated=np.ones(steps, bool),
     )

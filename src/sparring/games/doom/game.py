@@ -18,8 +18,8 @@ from sparring.core.errors import GameError, SparringError
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step, Taken
 from sparring.core.scene import Picture, Sketch, Stage
 from sparring.core.spec import DEFAULT, Categorical, GameSpec, Image, Mode, Vector, View
-from sparring.games.common.paths import require_writable_folder
-from sparring.games.common.phases import BackedGame
+from sparring.games.common.options import require_writable_folder
+from sparring.games.common.slots import BackendGame
 from sparring.games.doom.actions import Controls, head_tables
 from sparring.games.doom.configure import make_engine_config
 from sparring.games.doom.engine_pool import FAILED, EnginePool
@@ -42,7 +42,7 @@ def _mode_name(seats: int) -> str:
     return {1: "solo", 2: "duel"}.get(seats, f"ffa{seats}")
 
 
-class Doom(BackedGame[EnginePool]):
+class Doom(BackendGame[EnginePool]):
     def __init__(self, settings: GameSettings, slots: int) -> None:
         require_process_groups()
         super().__init__(slots)

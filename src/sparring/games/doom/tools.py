@@ -13,8 +13,7 @@ import vizdoom
 from pydantic import BaseModel, Field
 
 from sparring.core.errors import SparringError
-from sparring.core.files import require_format, write_error
-from sparring.core.outputs import output_file, require_unused
+from sparring.core.files import output_file, require_format, require_unused, write_error
 from sparring.games.doom.configure import make_engine_config
 from sparring.games.doom.protocol import MAP_ENDED, RUNNING, TICS_PER_S, PlayerKind
 from sparring.games.doom.recording import OUTCOME_FILE, RESULT_FORMAT, VIDEO_FILE

@@ -13,7 +13,7 @@ from sparring.core.errors import GameError
 from sparring.core.game import NO_BOT, Arrays, Setups, Status, Step
 from sparring.core.scene import Sketch, Stage
 from sparring.core.spec import DEFAULT, Entities, GameSpec, Mode, Vector, View
-from sparring.games.common.phases import PhasedGame
+from sparring.games.common.slots import PhasedGame
 from sparring.games.dota import actions, drawing, observation, rewards
 from sparring.games.dota.settings import GameSettings
 from sparring.games.dota.world import NO_SKILL, XP_FOR_LEVEL, Control, World

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparring.core.scene import Box, Disc, Line, Shape, Sketch, Stage
-from sparring.games.common.drawing import Point, dimmed, faded, lane, pinned, reach, wounds
+from sparring.games.common.drawing import Point, clamp_to_bounds, dimmed, faded, health_bar, lane, reach
 from sparring.games.dota.actions import MOVE_SPACING, MOVES
 from sparring.games.dota.observation import Layout
 from sparring.games.dota.world import (
@@ -81,7 +81,7 @@ def name_choices(world: World, layout: Layout, sign: int, head: str, choices: Se
 
 
 def _unit_shapes(unit: np.void, team: int) -> list[Shape]:
-    x, y, is_inside = pinned(_to_screen(unit["x"], unit["y"]), _BOUNDS, 2 * _HERO_RADIUS)
+    x, y, is_inside = clamp_to_bounds(_to_screen(unit["x"], unit["y"]), _BOUNDS, 2 * _HERO_RADIUS)
     number = 2 * int(unit["handle"]) + team  # each team has its own handles, which may collide
     health = float(unit["health"] / unit["health_max"])
     if unit["group"] == Group.SELF:
@@ -93,14 +93,14 @@ def _unit_shapes(unit: np.void, team: int) -> list[Shape]:
     if unit["group"] == Group.ALLIED_TOWER:
         return [Box(x, y, _TOWER_SIDE, _TOWER_SIDE, colour=dimmed(_COLOURS[team]), bar=health)]
     radius = _CREEP_RADIUS * (1 if unit["reach"] <= _MELEE_REACH else 0.75)
-    return [Disc(x, y, radius, colour=team, id=number, bar=wounds(health))]
+    return [Disc(x, y, radius, colour=team, id=number, bar=health_bar(health))]
 
 
 def _attack_line(unit: np.void, target: np.void | None, team: int) -> list[Shape]:
     if target is None or unit["activity"] != ATTACKING:
         return []
     ends = [_to_screen(one["x"], one["y"]) for one in (unit, target)]
-    if not all(pinned(end, _BOUNDS, 0)[2] for end in ends):
+    if not all(clamp_to_bounds(end, _BOUNDS, 0)[2] for end in ends):
         return []
     if unit["group"] == Group.ALLIED_CREEPS:
         return [Line(ends, faded(_COLOURS[team], 0.45))]

@@ -10,7 +10,7 @@ from sparring.core.game import Arrays, Game, Setups, Step
 from sparring.core.spec import DEFAULT
 from sparring.games.dota.base import DotaGame, Outcome
 from sparring.games.dota.settings import GameSettings
-from sparring.games.dota.simulator.figures import FIRST_TICK
+from sparring.games.dota.simulator.constants import FIRST_TICK
 from sparring.games.dota.world import TICKS_PER_S, TICKS_PER_STEP, World, no_orders
 
 if TYPE_CHECKING:

@@ -8,14 +8,14 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from sparring.core.errors import SparringError
-from sparring.core.secret_args import filled_in, hidden_keys, shared_game
+from sparring.core.secret_args import hidden_keys, shared_game, with_hidden_filled
+from sparring.games.common.projection import Outputs, differences
 from sparring.games.fingerprints.process import ATTEMPTS, outputs_of
-from sparring.games.fingerprints.projection import Outputs, differences
 from sparring.games.registry import code_in_settings, is_stock_game, options_of, without_local_keys
 
 log = logging.getLogger(__name__)
 Table = Mapping[str, Any]
-Stored = dict[str, Any] | None  # a fingerprint as JSON, which is how files hold it
+StoredFingerprint = dict[str, Any] | None  # a fingerprint as JSON, which is how files hold it
 _WHY_UNCHECKED = "it cannot be loaded on its own, does not repeat from a seed, is slow, or needs a server"
 
 
@@ -32,7 +32,7 @@ class CodeCheck:
         self._allow_changes = allow_changes
         self._outputs: dict[str, Outputs] = {}
 
-    def take(self, table: Table) -> Stored:
+    def take(self, table: Table) -> StoredFingerprint:
         """The fingerprint for `table`. None if it names none of the user's code, or that code cannot be checked."""
         game = _relevant_keys(table)
         if not _has_user_code(game):
@@ -42,13 +42,13 @@ class CodeCheck:
         log.info("edits to %s will not be noticed: %s", game["name"], _WHY_UNCHECKED)
         return None
 
-    def renew(self, label: str, stored: Stored, table: Table, *, trusted: bool = True) -> Stored:
+    def renew(self, label: str, stored: StoredFingerprint, table: Table, *, trusted: bool = True) -> StoredFingerprint:
         """Checks `stored`, and returns the fingerprint for weights that go on training with `table`."""
         is_same = self.require_same(label, stored, table, trusted=trusted)
         may_keep = is_same and trusted and not self._allow_changes and _has_user_code(_relevant_keys(table))
         return self.take(table) or (stored if may_keep else None)  # the code may have been slow just this once
 
-    def require_same(self, label: str, stored: Stored, table: Table, *, trusted: bool = True) -> bool:
+    def require_same(self, label: str, stored: StoredFingerprint, table: Table, *, trusted: bool = True) -> bool:
         """Raises if the code of `table` no longer matches `stored`. If changes are allowed, it returns False instead.
 
         The code runs with the stored settings, so that a new setting does not count as an edit. An untrusted file must
@@ -57,7 +57,7 @@ class CodeCheck:
         then, now = _read(stored), _relevant_keys(table)
         if then is None or not now or then.game.get("name") != now["name"]:
             return True
-        secret_keys, then.game = hidden_keys(then.game), filled_in(then.game, now)
+        secret_keys, then.game = hidden_keys(then.game), with_hidden_filled(then.game, now)
         if code := code_in_settings(now):
             game = now | {key: then.game[key] for key in code.size_keys if key in then.game}
         elif not _has_user_code(now):  # only a forged file has a fingerprint of such a game
@@ -106,7 +106,7 @@ class CodeCheck:
         return self._outputs[key]
 
 
-def code_changed(first: Stored, second: Stored) -> bool:
+def code_changed(first: StoredFingerprint, second: StoredFingerprint) -> bool:
     """Whether the code changed between two versions of one run."""
     one, other = _read(first), _read(second)
     if not one or not other or shared_game(one.game) != shared_game(other.game):
@@ -114,7 +114,7 @@ def code_changed(first: Stored, second: Stored) -> bool:
     return bool(differences(one.outputs, other.outputs))
 
 
-def _read(stored: Stored) -> _Fingerprint | None:
+def _read(stored: StoredFingerprint) -> _Fingerprint | None:
     """Returns None for a fingerprint that is missing, damaged or of a newer format."""
     try:
         return _Fingerprint.model_validate(stored)

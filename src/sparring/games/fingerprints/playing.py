@@ -7,7 +7,7 @@ import numpy as np
 
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status
 from sparring.core.spec import Continuous, dtype_of
-from sparring.games.fingerprints.projection import Projection, differences, fixed_random
+from sparring.games.common.projection import Projection, differences, fixed_random
 
 _SEEDS = 8
 _COPIES = 3  # of each match. With two, a game with a little unseeded randomness would too often look deterministic

@@ -20,8 +20,8 @@ from typing import Any
 
 import numpy as np
 
+from sparring.games.common.projection import Outputs, Projection
 from sparring.games.fingerprints.playing import SLOTS, first_steps
-from sparring.games.fingerprints.projection import Outputs, Projection
 from sparring.games.registry import code_in_settings, make_game
 
 LIMIT_S = 20.0  # imports included

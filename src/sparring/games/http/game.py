@@ -14,8 +14,8 @@ from sparring.core.scene import Sketch, Stage
 from sparring.core.spec import DEFAULT
 from sparring.games.common.slots import SlotGame, rank_teams
 from sparring.games.http.bodies import Refusal
-from sparring.games.http.lobby import MatchRouter
 from sparring.games.http.protocol import StepRequest, read_declaration, read_step
+from sparring.games.http.router import MatchRouter
 from sparring.games.http.sequence import StepTracker
 from sparring.games.http.server import Call, Reply, Server
 from sparring.games.http.settings import PROTOCOL, Declaration, GameSettings

@@ -6,7 +6,7 @@ import numpy as np
 
 from sparring.core.game import Status
 from sparring.core.scene import Box, Disc, Line, Shape, Sketch, Stage
-from sparring.games.common.drawing import Bounds, dimmed, faded, lane, pinned, reach, wounds
+from sparring.games.common.drawing import Bounds, clamp_to_bounds, dimmed, faded, health_bar, lane, reach
 from sparring.games.moba import constants
 from sparring.games.moba.rules import LANE_HALF_WIDTH, LIVES
 from sparring.games.moba.snapshot import Layout
@@ -77,7 +77,7 @@ def _places(view: AgentView) -> list[_Place]:
     """Where each unit is drawn. In the team fight heroes often share a spot, so each gets a small offset."""
     layout, units = view.layout, view.snapshot.units[0]
     positions = zip(units["x"].tolist(), units["z"].tolist(), strict=True)
-    places = [pinned(position, _bounds(layout), 1500) for position in positions]
+    places = [clamp_to_bounds(position, _bounds(layout), 1500) for position in positions]
     if layout.is_lane:
         return places
     offsets = _SIDE_OFFSET * np.exp(2j * np.pi * (layout.seats - layout.team_size // 2) / layout.heroes)
@@ -94,7 +94,7 @@ def _body(view: AgentView, row: int, place: _Place) -> list[Shape]:
         return [Disc(x, z, radius, colour=team, filled=is_inside, id=number, seat=row, bar=health, label=label)]
     if row < layout.first_minion:
         return [Box(x, z, _TOWER_SIDE, _TOWER_SIDE, colour=dimmed(_COLOURS[team]), bar=health)]
-    return [Disc(x, z, _MINION_RADIUS, colour=team, id=number, bar=wounds(health))] if is_inside else []
+    return [Disc(x, z, _MINION_RADIUS, colour=team, id=number, bar=health_bar(health))] if is_inside else []
 
 
 def _attack_shapes(view: AgentView, seat: int, places: list[_Place]) -> list[Shape]:

@@ -9,8 +9,8 @@ from sparring.core.errors import GameError, SparringError
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step, Taken
 from sparring.core.scene import Sketch, Stage
 from sparring.core.spec import DEFAULT, Categorical, GameSpec, Mode, Vector, View
-from sparring.games.common.paths import require_writable_file
-from sparring.games.common.phases import BackedGame
+from sparring.games.common.options import require_writable_file
+from sparring.games.common.slots import BackendGame
 from sparring.games.moba import actions, drawing
 from sparring.games.moba.bots import scripted
 from sparring.games.moba.constants import FIRST_HERO_ID
@@ -40,7 +40,7 @@ def spec_of(settings: GameSettings) -> GameSpec:
     )
 
 
-class Moba(BackedGame[Battles]):
+class Moba(BackendGame[Battles]):
     def __init__(self, settings: GameSettings, slots: int) -> None:
         if settings.simulator and (settings.person or settings.log):
             raise SparringError("game.person and game.log are for battles that call; set game.simulator=false")
@@ -114,7 +114,7 @@ class Moba(BackedGame[Battles]):
             from sparring.games.moba.simulator.world import DirectBattles
 
             return DirectBattles(self._settings, len(self.phases))
-        from sparring.games.moba.callers import HttpBattles
+        from sparring.games.moba.http_battles import HttpBattles
 
         return HttpBattles(self._settings, len(self.phases))
 

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from sparring.core.game import Request
-from sparring.games.common.phases import Backend
+from sparring.games.common.slots import Backend
 from sparring.games.moba.constants import CIRCLE, ITEM_SLOTS, SLOTS
 
 NONE = -1

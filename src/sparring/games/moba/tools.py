@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sparring.core.errors import SparringError
-from sparring.core.outputs import output_file, require_unused
+from sparring.core.files import output_file, require_unused
 from sparring.games.common.recordings import Recording, Track
 from sparring.games.moba.actions import describe
 from sparring.games.moba.constants import FIRST_HERO_ID, FRAME_MS

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sparring.core.scene import Box, Disc, Line, Shape, Sketch, Stage
-from sparring.games.common.drawing import CHALK, faded
+from sparring.games.common.drawing import LINE_COLOUR, faded
 from sparring.games.rocket import keys
 from sparring.games.rocket.state import (
     BACK_WALL_Y,
@@ -52,9 +52,9 @@ def _field() -> Stage:
     for side, colour in zip((-1, 1), TEAMS.values(), strict=True):
         net = [(side * x, y) for x, y in ((length, post), (NET_Y, post), (NET_Y, -post), (length, -post))]
         area = [(side * x, y) for x, y in ((length, 1700), (3750, 1700), (3750, -1700), (length, -1700))]
-        shapes += [Line(net, faded(colour, 0.35), filled=True), Line(net, colour, 30), Line(area, CHALK)]
-    shapes += [Line(walls, "#ffffff90", 24), Line([(0, -width), (0, width)], CHALK)]
-    shapes.append(Disc(0, 0, 1400, colour=CHALK, filled=False))
+        shapes += [Line(net, faded(colour, 0.35), filled=True), Line(net, colour, 30), Line(area, LINE_COLOUR)]
+    shapes += [Line(walls, "#ffffff90", 24), Line([(0, -width), (0, width)], LINE_COLOUR)]
+    shapes.append(Disc(0, 0, 1400, colour=LINE_COLOUR, filled=False))
     shapes += [Disc(x, y, radius, colour=faded(_BOOST, 0.55)) for x, y, radius in _PADS]
     right, top = NET_Y + _MARGIN, width + _MARGIN
     return Stage((-right, -top, right, top), "#111a1c", shapes, TEAMS)

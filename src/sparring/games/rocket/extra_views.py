@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sparring.core.errors import GameError, SparringError
-from sparring.core.game import OWN_VIEW, Step, guest_view
+from sparring.core.game import OWN_VIEW, Step, extra_view_name
 from sparring.core.spec import View
 from sparring.games.rocket.bindings import ActionTable
 from sparring.games.rocket.observations.cropping import nearest_cars
@@ -92,7 +92,7 @@ class ExtraViews:
         step.acting[rows] &= self.deciding(step.matches[rows], ticks)
         looking = np.where(step.acting[rows], views, OWN_VIEW)
         for number in np.unique(looking[looking != OWN_VIEW]).tolist():
-            interface, name = self.added[number].interface, guest_view(number)
+            interface, name = self.added[number].interface, extra_view_name(number)
             if name not in step.observations:
                 step.observations[name], step.masks[name] = interface.blank(*step.acting.shape), {}
             matches, seats = np.nonzero(looking == number)

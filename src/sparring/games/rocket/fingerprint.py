@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.games.fingerprints.projection import Projection, fixed_random
+from sparring.games.common.projection import Projection, fixed_random
 from sparring.games.rocket.settings import CARS, ViewSettings
 from sparring.games.rocket.state import PADS, Car, Scene, axes_of
 from sparring.games.rocket.views import PlayerInterface

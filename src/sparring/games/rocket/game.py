@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from sparring.core.errors import GameError
-from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, Game, Setups, Status, Step, guest_view
+from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, Game, Setups, Status, Step, extra_view_name
 from sparring.core.spec import DEFAULT, GameSpec, Mode, View
-from sparring.games.common.paths import require_writable_folder
-from sparring.games.common.phases import Phases
+from sparring.games.common.options import require_writable_folder
+from sparring.games.common.slots import Phases
 from sparring.games.rocket.actions import LOOKUP_TABLE
 from sparring.games.rocket.bindings import ActionTable
 from sparring.games.rocket.bots import scripted
@@ -132,7 +132,7 @@ class RocketLeague(SceneBuilder):
             views = self._extra_views.views[matches]
             for number, extra in enumerate(self._extra_views.added):
                 seats = acting & (views == number)
-                _choose(chosen, seats, actions.get(guest_view(number)), extra.interface, extra.first_control)
+                _choose(chosen, seats, actions.get(extra_view_name(number)), extra.interface, extra.first_control)
             acting &= views == OWN_VIEW
         _choose(chosen, acting, actions.get(DEFAULT), self._interface, self._first_control)
         self._actions[matches] = chosen

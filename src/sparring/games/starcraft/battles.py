@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from sparring.games.common.phases import Backend
+from sparring.games.common.slots import Backend
 from sparring.games.starcraft.units import KINDS, NAMES
 from sparring.settings import suggest
 

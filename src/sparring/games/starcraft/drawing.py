@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparring.core.scene import Disc, Line, Shape, Sketch, Stage
-from sparring.games.common.drawing import Point, faded, pinned
+from sparring.games.common.drawing import Point, clamp_to_bounds, faded
 from sparring.games.starcraft.battles import NOBODY, Scenario
 from sparring.games.starcraft.units import BY_NAME, NAMES
 
@@ -31,7 +31,7 @@ class SceneBuilder:
 
     def sketch(self, snapshot: np.ndarray, seconds: float) -> Sketch:
         """`snapshot` is [S]. A unit that is beyond the picture shows as a ring at its edge."""
-        places = [pinned((float(unit["x"]), -float(unit["y"])), self._bounds, 16) for unit in snapshot]
+        places = [clamp_to_bounds((float(unit["x"]), -float(unit["y"])), self._bounds, 16) for unit in snapshot]
         living = np.flatnonzero(snapshot["health"] > 0).tolist()
         shapes: list[Shape] = []
         for seat in living:

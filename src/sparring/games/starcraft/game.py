@@ -9,7 +9,7 @@ from sparring.core.errors import GameError
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step
 from sparring.core.scene import Sketch, Stage
 from sparring.core.spec import DEFAULT, Categorical, GameSpec, Mode, Vector, View
-from sparring.games.common.phases import BackedGame
+from sparring.games.common.slots import BackendGame
 from sparring.games.starcraft.actions import BOTS, FIRST_ATTACK, STOP, nearest_actions, to_orders
 from sparring.games.starcraft.battles import UNIT_STATE, Battles
 from sparring.games.starcraft.commands import UnitCommandType
@@ -35,7 +35,7 @@ def make(target: str, settings: GameSettings, slots: int) -> Game:
     return MicroBattles(settings, slots)
 
 
-class MicroBattles(BackedGame[Battles]):
+class MicroBattles(BackendGame[Battles]):
     def __init__(self, settings: GameSettings, slots: int) -> None:
         super().__init__(slots)
         self._settings = settings

@@ -13,7 +13,7 @@ import numpy as np
 import zstandard
 
 from sparring.core.errors import BadMessageError, SparringError
-from sparring.core.outputs import write_output
+from sparring.core.files import write_output
 from sparring.games.starcraft.protocol import flat
 from sparring.games.starcraft.protocol.diffs import FrameDiff, apply_diff, can_diff, make_diff
 from sparring.games.starcraft.protocol.frames import Frame

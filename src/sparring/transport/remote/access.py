@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 from sparring.core.errors import SparringError
 from sparring.core.files import require_format, write_atomically
 from sparring.transport.remote.connection import Connection
-from sparring.transport.remote.layout import worker_name_of
+from sparring.transport.remote.protocol import worker_name_of
 
 ACCESS_FORMAT = 1
 _COMMANDS = ("+ping", "+hello", "+get", "+hmget", "+xread", "+xlen", "+xadd")

@@ -18,7 +18,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from sparring.core.errors import SparringError
-from sparring.transport.remote.layout import Keys
+from sparring.transport.remote.protocol import Keys
 
 log = logging.getLogger(__name__)
 
@@ -143,7 +143,7 @@ class RepeatedWarning:
             log.warning("%s", message)
 
 
-class Loop:
+class RetryLoop:
     """Calls `step` repeatedly in a thread. It retries after Redis errors, and keeps any other for `raise_failure`."""
 
     def __init__(self, step: Callable[[], None], connection: Connection, purpose: str) -> None:

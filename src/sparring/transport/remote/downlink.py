@@ -11,9 +11,9 @@ from sparring.core.errors import BadMessageError, SparringError
 from sparring.core.files import write_atomically
 from sparring.league.plan import Plan
 from sparring.storage.folder import POLICY_SUFFIX, player_file
-from sparring.transport.parameter_store import PLAN, WEIGHTS, Board
+from sparring.transport.parameter_store import PLAN, WEIGHTS, ParameterStore
 from sparring.transport.remote.connection import Connection
-from sparring.transport.remote.layout import (
+from sparring.transport.remote.protocol import (
     HEARTBEAT_FIELD,
     HEARTBEAT_TTL_S,
     PLAYERS,
@@ -79,7 +79,7 @@ class Session:
     """One start of a trainer. The config does not change within a session."""
 
     run: RunDescription
-    parameters: Board
+    parameters: ParameterStore
 
 
 class Downlink:
@@ -139,20 +139,20 @@ class Downlink:
         serials = [(serial or b"").decode(errors="replace") for serial in values[len(topics) :]]
         if None in values or not all(serial.startswith(heartbeat.session) for serial in serials):
             return  # since this heartbeat, Redis was wiped or another trainer has started
-        news = {
+        messages = {
             topic: decompress_message(value, LARGEST_DOWNLOAD_BYTES)
             for topic, value in zip(topics, values, strict=False)
         }
-        if session is None and not {RUN, PLAN, PLAYERS} <= news.keys():
+        if session is None and not {RUN, PLAN, PLAYERS} <= messages.keys():
             return
-        session = session or Session(parse(news[RUN], RunDescription), Board())
-        if PLAYERS in news:
-            self._digests = parse(news[PLAYERS], PlayerFiles).digests
-        if PLAN in news:
-            self._plan = parse(news[PLAN], Plan)
-        messages = {topic: message for topic, message in news.items() if topic.startswith(WEIGHTS)}
-        self.downloads += len(messages)
-        session.parameters.post(messages | (self._playable_plan() if {PLAN, PLAYERS} & news.keys() else {}))
+        session = session or Session(parse(messages[RUN], RunDescription), ParameterStore())
+        if PLAYERS in messages:
+            self._digests = parse(messages[PLAYERS], PlayerFiles).digests
+        if PLAN in messages:
+            self._plan = parse(messages[PLAN], Plan)
+        weights = {topic: message for topic, message in messages.items() if topic.startswith(WEIGHTS)}
+        self.downloads += len(weights)
+        session.parameters.publish(weights | (self._playable_plan() if {PLAN, PLAYERS} & messages.keys() else {}))
         self._serials.update(zip(topics, serials, strict=True))
         self.session = session
 
@@ -161,7 +161,7 @@ class Downlink:
         if packed is not None and self.session:  # a file that is gone will not be in the next plan
             self._cache.add(digest, decompress_message(packed, LARGEST_DOWNLOAD_BYTES), set(self._digests.values()))
             self.downloads += 1
-            self.session.parameters.post(self._playable_plan())
+            self.session.parameters.publish(self._playable_plan())
 
     def _playable_plan(self) -> dict[str, bytes]:
         """The plan without the opponents whose files are not cached yet. It queues those files for download."""

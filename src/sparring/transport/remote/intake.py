@@ -6,9 +6,9 @@ from collections import OrderedDict
 
 from sparring.config.settings import RemoteSettings
 from sparring.core.errors import BadMessageError
-from sparring.transport.experience_queue import Inbox
+from sparring.transport.experience_queue import ExperienceQueue
 from sparring.transport.remote.connection import Connection
-from sparring.transport.remote.layout import (
+from sparring.transport.remote.protocol import (
     HEADER,
     MAX_REPORTS,
     PROTOCOL,
@@ -29,7 +29,7 @@ _LOGGED_REFUSALS = 3  # for each sender; `status` counts the rest
 
 
 class Intake:
-    def __init__(self, connection: Connection, queue: Inbox, settings: RemoteSettings) -> None:
+    def __init__(self, connection: Connection, queue: ExperienceQueue, settings: RemoteSettings) -> None:
         self._redis, self._keys = connection.redis, connection.keys
         self._queue = queue
         self._settings = settings

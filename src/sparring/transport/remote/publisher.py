@@ -8,10 +8,10 @@ from sparring.core.errors import BadMessageError, SparringError
 from sparring.games.registry import without_local_keys
 from sparring.models.cleaning import shareable_file
 from sparring.storage.folder import POLICY_SUFFIX
-from sparring.transport.parameter_store import PLAN, Board, Seen
+from sparring.transport.parameter_store import PLAN, ParameterStore, SeenSerials
 from sparring.transport.remote.access import Contributors
 from sparring.transport.remote.connection import Connection
-from sparring.transport.remote.layout import (
+from sparring.transport.remote.protocol import (
     HEARTBEAT_EVERY_S,
     HEARTBEAT_FIELD,
     HEARTBEAT_TTL_S,
@@ -45,7 +45,7 @@ class Publisher:
         connection: Connection,
         run_id: str,
         run: RunDescription,
-        parameters: Board,
+        parameters: ParameterStore,
         league: Path,
         contributors: Path,
     ) -> None:
@@ -55,7 +55,7 @@ class Publisher:
         self._parameters = parameters
         self._league = league
         self._contributors = contributors
-        self._seen: Seen = {}
+        self._seen: SeenSerials = {}
         self._serials: dict[str, str] = {}
         self._digests: dict[str, str] = {}
         self._posts = 0
@@ -79,7 +79,7 @@ class Publisher:
             Contributors.read(self._contributors).remove_others(self._connection)
             self._seen, self._serials, self._digests = {}, {}, {}
             messages[RUN] = self._run.model_dump_json().encode()
-        messages |= self._parameters.news(self._seen, HEARTBEAT_EVERY_S, critics=False)
+        messages |= self._parameters.poll(self._seen, HEARTBEAT_EVERY_S, critics=False)
         if PLAN in messages and (self._send_players() or not was_in_sync):
             messages[PLAYERS] = PlayerFiles(digests=self._digests).model_dump_json().encode()
         self._post(messages)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from sparring.config.settings import RemoteSettings
 from sparring.core.errors import BadMessageError
 from sparring.transport.remote.connection import Connection
-from sparring.transport.remote.layout import HEADER, MAX_REPORTS, PROTOCOL, EntryHeader, compress_message
+from sparring.transport.remote.protocol import HEADER, MAX_REPORTS, PROTOCOL, EntryHeader, compress_message
 
 _WAIT_S = 0.2
 _FIRST_POLL_S, _LONGEST_POLL_S = 0.005, 0.1  # between checks of a full stream

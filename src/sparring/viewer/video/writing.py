@@ -12,8 +12,7 @@ import numpy as np
 from PIL import Image
 
 from sparring.core.errors import SparringError
-from sparring.core.files import write_error
-from sparring.core.outputs import output_file
+from sparring.core.files import output_file, write_error
 
 _H264 = {"crf": "24", "preset": "medium", "colorspace": "smpte170m"}  # the colours' matrix is the one that PyAV uses
 _PALETTE_BYTES = 64 << 20  # of images that are looked at before a GIF's colours are chosen

@@ -4,15 +4,14 @@ from typing import Any
 
 import pyspiel
 
-from sparring.core.errors import CAUGHT, describe
+from sparring.core.errors import GAME_EXCEPTIONS, describe
 from sparring.core.game import Game
 from sparring.games.adapters.openspiel.engine import EngineGame
 from sparring.games.adapters.openspiel.exploitability import exact_exploitability
 from sparring.games.adapters.openspiel.loading import GameSettings, LoadedGame, module_to_import, own_module
 from sparring.games.adapters.openspiel.tree import TreeGame, build_tree
 from sparring.games.adapters.teams import infer_teams
-from sparring.games.common.loading import split_game_string
-from sparring.games.common.notices import warn_once
+from sparring.games.common.loading import split_game_string, warn_once
 
 __all__ = ["GameSettings", "discover_settings", "exact_exploitability", "make"]
 
@@ -21,7 +20,7 @@ def make(target: str, settings: GameSettings, slots: int) -> Game:
     loaded = _load_with_teams(target, settings)
     try:
         tree = build_tree(loaded)
-    except CAUGHT as error:  # with the engine, the error aborts only the matches that reach it
+    except GAME_EXCEPTIONS as error:  # with the engine, the error aborts only the matches that reach it
         warn_once(f"{describe(error)}; it is played without a table of its tree")
         tree = None
     return EngineGame(loaded, slots) if tree is None else TreeGame(loaded, tree, slots)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.core.errors import CAUGHT
+from sparring.core.errors import GAME_EXCEPTIONS
 from sparring.core.game import Arrays, Setups, Status
 from sparring.core.spec import DEFAULT
 from sparring.games.adapters.openspiel.base import TextScenes, next_uniform, seed_rng
@@ -30,7 +30,7 @@ class EngineGame(SlotGame, TextScenes):
         for slot, seed, rng_state in rows:
             try:
                 self._states[slot], self._rng_states[slot] = self._loaded.new_state(seed), rng_state
-            except CAUGHT as error:
+            except GAME_EXCEPTIONS as error:
                 errors[slot] = error
         self._returns[matches] = 0
         self._advance(matches, errors)
@@ -42,13 +42,13 @@ class EngineGame(SlotGame, TextScenes):
             for slot, movers, row in zip(self.each(matches), acting.tolist(), chosen.tolist(), strict=True):
                 try:
                     self._loaded.apply(states[slot], {seat: action for seat, action in enumerate(row) if movers[seat]})
-                except CAUGHT as error:
+                except GAME_EXCEPTIONS as error:
                     errors[slot] = error
         else:
             for slot, action in zip(self.each(matches), chosen[acting].tolist(), strict=True):
                 try:
                     states[slot].apply_action(action)
-                except CAUGHT as error:
+                except GAME_EXCEPTIONS as error:
                     errors[slot] = error
         self._advance(matches, errors)
 
@@ -92,7 +92,7 @@ class EngineGame(SlotGame, TextScenes):
                         movers.append(mover)
                         counts.append(len(actions))
                         legal += actions
-            except CAUGHT as error:
+            except GAME_EXCEPTIONS as error:
                 errors[slot] = error
         self.clear(matches)
         if movers:

@@ -14,7 +14,7 @@ import numpy as np
 import pyspiel
 from pydantic import Field
 
-from sparring.core.errors import CAUGHT, SparringError, describe
+from sparring.core.errors import GAME_EXCEPTIONS, SparringError, describe
 from sparring.core.spec import Categorical, Vector
 from sparring.games.adapters.openspiel.crash_check import crash_reason
 from sparring.games.adapters.plain import simple_spec
@@ -65,7 +65,7 @@ class LoadedGame:
         try:
             with _silence_stderr():
                 sample = self._sample_tensors()
-        except CAUGHT as error:
+        except GAME_EXCEPTIONS as error:
             raise SparringError(f"OpenSpiel cannot play {target}: {_explain(error, settings.args)}") from None
         self.tensor_size: int = sample.shape[1]
         self.size = self.tensor_size + self.players
@@ -117,7 +117,7 @@ class LoadedGame:
         for seed in range(1, 1 + _SAMPLED_MATCHES):
             try:
                 tensors += self._sample_match(seed, rng)
-            except CAUGHT as error:  # a game written in Python may raise in only a few matches
+            except GAME_EXCEPTIONS as error:  # a game written in Python may raise in only a few matches
                 if (errors := errors + 1) == _SAMPLED_MATCHES or _is_engine_error(error):
                     raise
         if not tensors:
@@ -152,7 +152,7 @@ def _load(target: str, args: dict[str, Any]) -> tuple[Any, str, dict[str, Any]]:
             return pyspiel.load_game(name, parameters), name, parameters
     except SparringError:
         raise
-    except CAUGHT as error:
+    except GAME_EXCEPTIONS as error:
         raise SparringError(f"OpenSpiel cannot load {target}: {_explain(error, args)}") from None
 
 

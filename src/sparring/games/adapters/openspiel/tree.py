@@ -15,8 +15,7 @@ from sparring.core.game import Arrays, Setups, Status, Step
 from sparring.core.spec import DEFAULT
 from sparring.games.adapters.openspiel.base import TextScenes, next_uniform, seed_rng
 from sparring.games.adapters.openspiel.loading import ACTION, OBSERVATION, LoadedGame
-from sparring.games.common.phases import PhasedGame
-from sparring.games.common.slots import rank_teams
+from sparring.games.common.slots import PhasedGame, rank_teams
 
 _MAX_NODES = 20_000  # Leduc poker has 9,457
 _MAX_NUMBERS = 4_000_000

@@ -2,7 +2,7 @@
 
 from sparring.compiling import Record, rule
 from sparring.games.dota.simulator.combat import damage_dealt
-from sparring.games.dota.simulator.figures import FOUNTAINS, HERO, STATS
+from sparring.games.dota.simulator.constants import FOUNTAINS, HERO, STATS
 from sparring.games.dota.simulator.heroes import (
     CAST,
     can_attack,

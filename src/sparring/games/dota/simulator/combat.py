@@ -1,8 +1,8 @@
 """Walking, attacks, projectiles, deaths and experience."""
 
 from sparring.compiling import Record, roll, rule
-from sparring.games.dota.simulator import figures as constants
-from sparring.games.dota.simulator.figures import DAMAGE_SHARES, HERO, RESPAWN_S, STATS, TOWER
+from sparring.games.dota.simulator import constants
+from sparring.games.dota.simulator.constants import DAMAGE_SHARES, HERO, RESPAWN_S, STATS, TOWER
 from sparring.games.dota.simulator.state import NOBODY, SHOTS, MatchState, distance, full_reach, length
 from sparring.games.dota.world import ATTACKING, DEATHS_TO_LOSE, IDLE, MAX_LEVEL, TICKS_PER_S, WALKING, XP_FOR_LEVEL
 

@@ -1,9 +1,9 @@
 """Creep waves and towers: when they appear, and whom they attack."""
 
 from sparring.compiling import Record, rule
-from sparring.games.dota.simulator import figures as constants
+from sparring.games.dota.simulator import constants
 from sparring.games.dota.simulator.combat import face, play_attack, set_target, walk
-from sparring.games.dota.simulator.figures import CREEP_SPAWNS, SIEGE, STATS, WAVE, WAYPOINTS
+from sparring.games.dota.simulator.constants import CREEP_SPAWNS, SIEGE, STATS, WAVE, WAYPOINTS
 from sparring.games.dota.simulator.state import (
     BODIES,
     CREEPS,
@@ -44,7 +44,7 @@ def send_waves(state: MatchState) -> None:
         if unit_type == SIEGE and (tick == 0 or tick % constants.SIEGE_TICKS):
             continue
         for turn in range(2):
-            team = (turn + number + state.match.dice) % 2
+            team = (turn + number + state.match.rng_state) % 2
             while index < BODIES and state.bodies[index].alive:
                 index += 1
             if index < BODIES:

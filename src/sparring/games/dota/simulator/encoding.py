@@ -6,7 +6,7 @@ import numpy as np
 
 from sparring.compiling import Record
 from sparring.games.dota.protocol import TEAM_IDS, TEAM_SIZE, HeroId, Message, OrderType, UnitType, WorldState
-from sparring.games.dota.simulator import figures as constants
+from sparring.games.dota.simulator import constants
 from sparring.games.dota.simulator.engine import Engine
 from sparring.games.dota.simulator.state import NOBODY, handle_of
 from sparring.games.dota.simulator.visibility import facing_of

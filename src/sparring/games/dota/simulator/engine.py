@@ -6,8 +6,8 @@ from sparring.compiling import compiler, rule
 from sparring.games.dota import world
 from sparring.games.dota.simulator.bot import play_bot
 from sparring.games.dota.simulator.combat import move_shots
+from sparring.games.dota.simulator.constants import FIRST_TICK, TOWER, TOWER_2, TOWER_2_SPOTS, WAVE_TICKS
 from sparring.games.dota.simulator.creeps import play_unit, send_waves, spawn
-from sparring.games.dota.simulator.figures import FIRST_TICK, TOWER, TOWER_2, TOWER_2_SPOTS, WAVE_TICKS
 from sparring.games.dota.simulator.heroes import apply_order, create_hero, play_hero
 from sparring.games.dota.simulator.state import (
     BODIES,
@@ -42,7 +42,9 @@ class Engine:
     def start(self, slots: np.ndarray, seeds: np.ndarray, controls: np.ndarray) -> None:  # [M], [M], [M, 2]
         for array in (self.matches, self.bodies, self.heroes):
             array[slots] = 0
-        self.matches["dice"][slots] = [np.random.default_rng(seed).integers(1, 2**31 - 1) for seed in seeds.tolist()]
+        self.matches["rng_state"][slots] = [
+            np.random.default_rng(seed).integers(1, 2**31 - 1) for seed in seeds.tolist()
+        ]
         self.heroes["control"][slots] = controls
         self.advance(slots, no_orders(len(slots), 2), 0)
 
@@ -88,7 +90,7 @@ def _play_tick(state: MatchState) -> None:
     match.tick += 1
     if match.tick >= 0 and match.tick % WAVE_TICKS == 0:
         send_waves(state)
-    first = match.dice % 2  # so that neither team always wins a tie
+    first = match.rng_state % 2  # so that neither team always wins a tie
     for team in (first, 1 - first):
         play_hero(state, team)
     for index in range(TOWERS, match.bodies):

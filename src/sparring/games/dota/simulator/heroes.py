@@ -1,10 +1,10 @@
 """Shadow Fiend: orders, razes, regeneration and respawning."""
 
 from sparring.compiling import Record, rule
-from sparring.games.dota.simulator import figures as constants
+from sparring.games.dota.simulator import constants
 from sparring.games.dota.simulator.combat import apply_damage, level_up, play_attack, set_target, walk
+from sparring.games.dota.simulator.constants import FOUNTAINS, HERO, HERO_STARTS, MAP_EDGE, RAZE_DAMAGE, STATS, TOWER
 from sparring.games.dota.simulator.creeps import draw_aggro, spawn
-from sparring.games.dota.simulator.figures import FOUNTAINS, HERO, HERO_STARTS, MAP_EDGE, RAZE_DAMAGE, STATS, TOWER
 from sparring.games.dota.simulator.state import NOBODY, MatchState, handle_of, is_creep, is_protected, length
 from sparring.games.dota.world import IDLE, RAZE_RADIUS, RAZE_REACH, RAZES, SKILL_COUNT, SKILL_NEEDS, TICKS_PER_S, Kind
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparring.compiling import Record, rule
-from sparring.games.dota.simulator.figures import MELEE, SIEGE, STATS, TOWER, TOWER_2
+from sparring.games.dota.simulator.constants import MELEE, SIEGE, STATS, TOWER, TOWER_2
 from sparring.games.dota.world import RAZES, SKILL_COUNT, record
 
 # Indices into `bodies`. A hero's index is its team; then come the first towers, the second towers and the creeps.
@@ -36,8 +36,8 @@ HERO_STATE = record(
     retreating="?",
 )
 SHOT = record(x="f8", y="f8", speed="f8", damage="f8", target="i8", shooter="i8", serial="i8")
-# `dice` is the random generator's state. `bodies`, `shots` and `serials` count those in use.
-MATCH = record(tick="i8", dice="i8", bodies="i8", shots="i8", serials="i8", winner="i8")
+# `rng_state` is the random generator's state. `bodies`, `shots` and `serials` count those in use.
+MATCH = record(tick="i8", rng_state="i8", bodies="i8", shots="i8", serials="i8", winner="i8")
 
 
 class MatchState(NamedTuple):

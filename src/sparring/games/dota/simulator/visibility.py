@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sparring.compiling import Record, rule
-from sparring.games.dota.simulator.figures import GROUND, HERO, STATS, TOWER, TOWER_2
+from sparring.games.dota.simulator.constants import GROUND, HERO, STATS, TOWER, TOWER_2
 from sparring.games.dota.simulator.heroes import CAST, can_raze
 from sparring.games.dota.simulator.state import NOBODY, TOWERS, MatchState, distance, handle_of, is_protected
 from sparring.games.dota.world import RAZES, SKILL_COUNT, TICKS_PER_S, Group

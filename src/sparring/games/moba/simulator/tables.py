@@ -18,7 +18,7 @@ BODY = record(
 SHOT = record("due owner owner_id team slot goal goal_id x z radius damage stun")
 BEGAN, LANDED = 0, 1
 EVENT = record("kind owner_id slot goal_id damage x z")
-BATTLE = np.dtype([("dice", "i8"), *record("next_id next_wave waves shots events").descr])
+BATTLE = np.dtype([("rng_state", "i8"), *record("next_id next_wave waves shots events").descr])
 
 _SKILL = record("range radius cooldown cost damage delay stun dash heal")
 _ABILITIES = [  # cooldown, cost, damage, delay, stun, dash, heal

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparring.games.common.phases import PhasedGame
+from sparring.games.common.slots import PhasedGame
 from sparring.games.moba import constants
 from sparring.games.moba.settings import GameSettings
 from sparring.games.moba.simulator import engine, tables
@@ -30,7 +30,7 @@ class World:
         self._snapshot[matches], self.bodies[matches] = self._initial, self._initial_bodies
         battles = np.zeros(len(matches), tables.BATTLE)
         mixed = seeds.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(33)  # decorrelates close seeds
-        battles["dice"] = 1 + mixed % (2**31 - 2)
+        battles["rng_state"] = 1 + mixed % (2**31 - 2)
         battles["next_id"], battles["next_wave"] = constants.FIRST_HERO_ID + self.layout.heroes, tables.FIRST_WAVE
         self.battles[matches] = battles
         self._snapshot.tick[matches] = np.where(mixed % 4 == 0, tables.STEP_MS, constants.FRAME_MS)

@@ -20,7 +20,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from sparring.core.errors import SparringError
-from sparring.core.outputs import write_output
+from sparring.core.files import write_output
 from sparring.core.spec import DEFAULT
 from sparring.games.plugin import ExportRequest
 from sparring.games.rocket import NAME

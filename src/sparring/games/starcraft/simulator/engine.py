@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from sparring.compiling import DICE_SIDES, Record, compiler, roll, rule
+from sparring.compiling import RNG_MODULUS, Record, compiler, roll, rule
 from sparring.games.starcraft import battles, commands
 from sparring.games.starcraft import units as kinds
 from sparring.games.starcraft.battles import MAP_PIXELS, NOBODY
@@ -45,7 +45,7 @@ UNIT = np.dtype(
     align=True,
 )
 # `used` is the number of slots that may hold a unit.
-BATTLE = np.dtype([("dice", np.int64), ("frame", np.int32), ("used", np.int32)], align=True)
+BATTLE = np.dtype([("rng_state", np.int64), ("frame", np.int32), ("used", np.int32)], align=True)
 
 
 def _new_units() -> np.ndarray:
@@ -159,7 +159,7 @@ def is_free(units: np.ndarray, slot: int, x: float, y: float) -> bool:
 @rule
 def _random_int(battle: Record, sides: int) -> int:
     roll(battle)
-    return battle.dice * sides // DICE_SIDES
+    return battle.rng_state * sides // RNG_MODULUS
 
 
 @rule

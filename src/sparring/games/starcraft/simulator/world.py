@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sparring.compiling import DICE_SIDES
-from sparring.games.common.phases import PhasedGame
+from sparring.compiling import RNG_MODULUS
+from sparring.games.common.slots import PhasedGame
 from sparring.games.starcraft.battles import NOBODY, ORDER, UNIT_STATE, PollResult, Scenario
 from sparring.games.starcraft.commands import UnitCommandType
 from sparring.games.starcraft.simulator import engine
@@ -23,7 +23,7 @@ class World:
         self.queues["type"][matches] = UnitCommandType.NONE
         self.battles["used"][matches] = 0
         # Scramble the seeds, or small ones would all give similar first draws.
-        self.battles["dice"][matches] = 1 + seeds.astype(np.int64) * 2654435761 % (DICE_SIDES - 1)
+        self.battles["rng_state"][matches] = 1 + seeds.astype(np.int64) * 2654435761 % (RNG_MODULUS - 1)
 
     def deploy(self, matches: np.ndarray, seeds: np.ndarray, scenario: Scenario) -> None:
         self.clear(matches, seeds)

@@ -1,4 +1,4 @@
-"""What keeping replays costs a run: `python -m benchmarks.filming [GAME...] [--minutes M]`.
+"""What keeping replays costs a run: `python -m benchmarks.capture_cost [GAME...] [--minutes M]`.
 
 Two runs differ by more than filming costs, so this times every call that filming adds to one single-process run.
 """
@@ -10,11 +10,11 @@ from pathlib import Path
 from unittest.mock import patch
 
 import sparring
-from sparring.rollout.run_capture import RunCamera
+from sparring.rollout.run_capture import RunCapture
 from sparring.training.learning_agents import CriticFeed
 from sparring.transport.parameter_store import CRITIC
 from sparring.workers import inline
-from sparring.workers.assignment import apply_news
+from sparring.workers.assignment import apply_messages
 from tests.replay_files import list_replays
 
 GAMES = ("rocket", "doom", "dota", "starcraft", "moba", "openspiel:connect_four")
@@ -33,16 +33,16 @@ def measure(game, minutes, folder):
 
         return call
 
-    def apply_apart(actor, news):
-        apply_news(actor, {topic: message for topic, message in news.items() if not topic.startswith(CRITIC)})
-        if critics := {topic: message for topic, message in news.items() if topic.startswith(CRITIC)}:
-            timed(apply_news)(actor, critics)
+    def apply_apart(actor, messages):
+        apply_messages(actor, {topic: message for topic, message in messages.items() if not topic.startswith(CRITIC)})
+        if critics := {topic: message for topic, message in messages.items() if topic.startswith(CRITIC)}:
+            timed(apply_messages)(actor, critics)
 
-    hooks = {name: timed(getattr(RunCamera, name)) for name in ("starting", "polled", "chosen", "close")}
+    hooks = {name: timed(getattr(RunCapture, name)) for name in ("starting", "polled", "chosen", "close")}
     with (
-        patch.multiple(RunCamera, **hooks),
-        patch.object(CriticFeed, "news", timed(CriticFeed.news)),
-        patch.object(inline, "apply_news", apply_apart),
+        patch.multiple(RunCapture, **hooks),
+        patch.object(CriticFeed, "messages", timed(CriticFeed.messages)),
+        patch.object(inline, "apply_messages", apply_apart),
     ):
         began = time.time()
         result = sparring.train(game, run=folder, minutes=minutes, settings={"single_process": True}, quiet=True)

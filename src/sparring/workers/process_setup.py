@@ -1,7 +1,8 @@
-"""Makes a child process exit with its parent, and run at a lower priority, on each operating system."""
+"""What a process asks of its operating system: to exit with its parent, a lower priority, and a tuned allocator."""
 
 import ctypes
 import os
+import platform
 import signal
 import sys
 import threading
@@ -10,7 +11,7 @@ import time
 _NICENESS = 5
 
 
-def end_with(parent: int) -> None:
+def exit_with_parent(parent: int) -> None:
     """Ends this process when its parent ends, even if it is stuck inside a game and cannot see its pipe close."""
     if sys.platform == "win32":
         _join_job(held_by=os.getpid())  # Windows has no process groups, so a job ends what the game starts
@@ -73,3 +74,16 @@ if sys.platform == "win32":
             print(f"this process may outlive its parent if that is killed: {error}", file=sys.stderr)
         kernel.CloseHandle(holder)
         kernel.CloseHandle(job)
+
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+# Environment for a child process: hundreds of matches would span too many small pages. Only glibc reads it.
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+
+
+def keep_freed_memory() -> None:
+    """Makes glibc keep large freed blocks. By default it returns them, and each reuse then costs page faults."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_TRIM_THRESHOLD, 128 << 20)

@@ -4,7 +4,7 @@ import numpy as np
 
 from sparring import Box, Categorical, Disc, GameSpec, Line, Mode, Picture, Sketch, Stage, Status, Step, Vector, View
 
-RACE = "tests.filming:Race"
+RACE = "tests.capturing:Race"
 NAMES = ("wait", "walk", "run")
 
 
@@ -19,7 +19,7 @@ class Race:
     )
 
     def __init__(self, slots, length=4, fault=""):
-        self.length, self.fault, self.filmed = length, fault, set()
+        self.length, self.fault, self.captured = length, fault, set()
         self.places, self.paces, self.bots = (np.zeros((slots, 2), int) for _ in range(3))
         self.time, self.due = np.zeros(slots, int), np.zeros(slots, bool)
 
@@ -56,13 +56,13 @@ class Race:
         pass
 
     def film(self, match, wanted):
-        (self.filmed.add if wanted else self.filmed.remove)(match)
+        (self.captured.add if wanted else self.captured.remove)(match)
 
     def stage(self, match):
         return Stage((-1, -1, 9, 2), backdrop=[Line([(0, -1), (0, 2)])], teams={"Hares": "#ff0000"})
 
     def scene(self, match):
-        assert match in self.filmed
+        assert match in self.captured
         if self.fault == "crash":
             raise RuntimeError("out of ink")
         first, second = self.places[match]

@@ -10,7 +10,7 @@ import numpy as np
 
 from sparring.core.game import Request
 from sparring.games.http.bodies import invalid
-from sparring.games.http.lobby import MatchRouter
+from sparring.games.http.router import MatchRouter
 from sparring.games.http.server import Call
 from sparring.games.moba.protocol.commands import RESTART, Command, to_commands
 from sparring.games.moba.protocol.frames import Frame, read_frame
