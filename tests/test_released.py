@@ -1,6 +1,5 @@
 """What an earlier release stored must open whole, and what was public must stay."""
 
-import importlib.util
 import inspect
 import re
 import shutil
@@ -8,6 +7,7 @@ from argparse import ArgumentParser
 from contextlib import closing
 from dataclasses import fields, is_dataclass
 from enum import EnumType
+from pkgutil import resolve_name
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -19,7 +19,8 @@ from sparring.config.loading import presets
 from sparring.config.settings import Config
 from sparring.evaluation.matches import MatchResult
 from sparring.games import starcraft
-from sparring.games.registry import game_spec, make_game, tools_of
+from sparring.games.adapters import OWN
+from sparring.games.registry import game_spec, make_game, plugins, tools_of
 from sparring.players.player_files import PlayerFile
 from sparring.settings import keys_of
 from sparring.training.status import RunStatus, Worker
@@ -28,7 +29,10 @@ from tests.servers import free_port
 
 RELEASED = ROOT / "tests" / "released"
 GAMES = ("rocket", "doom", "dota", "starcraft", "moba", "http")
+COMMANDS = ("train", "resume", "status", "match")  # in Python they take the commands' options
 ADAPTERS = ("openspiel", "pettingzoo", "rlgym", "own")
+MANUAL = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md") if page.name != "architecture.md")
+DOCUMENTED = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`[^`]+`", MANUAL, re.DOTALL))))
 CALLERS = {"http": {"game.observations": {"x": [1]}, "game.actions": {"a": 2}}, "moba": {"game.simulator": False}}
 
 
@@ -44,7 +48,7 @@ def public_surface():
         *presets(),
         *(entry for game in GAMES for entry in surface_of(game)),
         *(f"{game} {route}" for game in CALLERS for route in routes_of(game)),
-        *(key for name in ADAPTERS for key in keys_of(settings_of(f"adapters.{name}"), f"{name} game.")),
+        *(key for name in ADAPTERS for key in keys_of(settings_of(name), f"{name} game.")),
     }
 
 
@@ -62,17 +66,18 @@ def names_of(module):
         if isinstance(member, EnumType):
             yield from (f"{label}.{state.name}" for state in member)
         elif inspect.isfunction(member) or is_dataclass(member):
-            yield from (f"{label}({keyword})" for keyword in inspect.signature(member).parameters)
+            keywords = inspect.signature(member).parameters
+            yield from (f"{label}({keyword})" for keyword in keywords if name in COMMANDS or keyword in DOCUMENTED)
 
 
-def settings_of(module):
-    return importlib.import_module(f"sparring.games.{module}").GameSettings
+def settings_of(name):
+    return resolve_name((OWN if name == "own" else plugins()[name]).settings)
 
 
 def surface_of(game):
-    yield from keys_of(settings_of(f"{game}.game"), f"{game} game.")
+    yield from keys_of(settings_of(game), f"{game} game.")
     yield from (f"{game} rewards.{term}" for term in (game_spec({"name": game}).rewards if game != "http" else ()))
-    for name, tool in tools_of(game).items() if importlib.util.find_spec(f"sparring.games.{game}.tools") else ():
+    for name, tool in tools_of(game).items() if plugins()[game].tools else ():
         tool.add_arguments(parser := ArgumentParser())
         yield from flags_of(f"tool {game} {name}", parser)
 
