@@ -44,7 +44,7 @@ def test_the_whole_loss_holds_the_team_mates_choice_fixed():
     policy = Policy(view, settings)
     team_view = replace(view, observations=view.observations | {ACTIONS: Vector(2)})
     learner = COMALearner(LearnerSetup(policy, AlgorithmSettings(algorithm="coma", policy=settings), team_view))
-    critic = learner.critic
+    critic = learner.central_critic
     for parameter in (*policy.parameters(), *critic.parameters()):
         parameter.data.zero_()
     policy.heads.output.bias.data = torch.tensor([0.75, 0.25]).log()
@@ -64,7 +64,7 @@ def test_the_whole_loss_holds_the_team_mates_choice_fixed():
 
 def test_the_target_network_follows_only_at_its_cadence():
     learner, trajectories = learner_for("coma", target_every=2)
-    critic = learner.critic
+    critic = learner.central_critic
     first = critic.target.gains.weight.clone()
     learner.update(trajectories, COEFFICIENTS, 0)
     assert torch.equal(critic.target.gains.weight, first)
@@ -77,10 +77,10 @@ def test_a_change_of_units_keeps_the_action_values():
     learner, trajectories = learner_for("coma")
     learner.update(trajectories, COEFFICIENTS, 0)
     batch = TensorBatch.of(trajectories, CPU)
-    before = learner.critic.action_values(batch.observations, batch.actions)
-    learner.critic.rescale_values(torch.tensor(5.0), torch.tensor(30.0))
+    before = learner.central_critic.action_values(batch.observations, batch.actions)
+    learner.central_critic.rescale_values(torch.tensor(5.0), torch.tensor(30.0))
     torch.testing.assert_close(
-        learner.critic.action_values(batch.observations, batch.actions), before, atol=1e-4, rtol=0
+        learner.central_critic.action_values(batch.observations, batch.actions), before, atol=1e-4, rtol=0
     )
 
 

@@ -156,3 +156,15 @@ def test_a_value_that_is_not_finite_stops_the_update_before_the_weights_move():
     with pytest.raises(DivergedError, match="update 2"):
         learner.update(hand_trajectories([([1], [math.inf], None)]), COEFFICIENTS, 0)
     assert torch.equal(flat_weights(policy), before)
+
+
+@pytest.mark.parametrize("stored", [0.999, 1.5])
+def test_a_deviation_that_the_entropy_bonus_drove_to_its_limit_can_come_back(stored):
+    _, agent, trajectories = played_trajectories(EVERYTHING)
+    learner = new_learner(policy := agent.policies["default"], {"epochs": 1, "minibatches": 1})
+    policy.heads.log_std.data.fill_(stored)
+    learner.update(trajectories, Coefficients(0.01, 1e6, 0), 0)
+    assert set(policy.heads.log_std.tolist()) == {1}
+    learner.reset_optimiser()
+    learner.update(trajectories, Coefficients(0.01, -1e6, 0), 0)
+    assert policy.heads.log_std.detach().numpy() == pytest.approx(0.99)  # Adam's first step is the learning rate

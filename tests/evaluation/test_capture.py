@@ -10,7 +10,7 @@ from sparring.algorithms.dqn import ActionValues
 from sparring.core.errors import GameError
 from sparring.evaluation.capture import LiveMatch
 from sparring.games.registry import make_game
-from sparring.models.policy import Sequences, ValueHead, as_tensors
+from sparring.models.policy import SegmentLayout, ValueMeaning, as_tensors
 from sparring.players.loading import load_player
 from sparring.replays.file import read_replay
 from sparring.rollout.controllers import SeatedPlayer
@@ -30,7 +30,7 @@ def frozen(agent, runner):
 def agent_with_values(game, settings=None, **valuation):
     agent = new_agent(*configure(game, settings), sharpness=100)
     policy = agent.policies["default"]
-    policy.valuation = ValueHead(**valuation)
+    policy.value_meaning = ValueMeaning(**valuation)
     policy.value_mean.fill_(2)
     policy.value_scale.fill_(30)
     return agent, policy
@@ -70,7 +70,7 @@ def test_values_and_chances_are_those_of_one_pass_over_the_whole_match(memory, s
     *frames, _ = race(agent)[1]
     seen = torch.tensor([[frame["shapes"][0]["x"], time, time] for time, frame in enumerate(frames)]) / 8
     legal = torch.tensor([[True, True, time % 2 == 0] for time in range(4)])
-    layout = Sequences(torch.arange(4), torch.zeros(4, dtype=torch.long), torch.zeros(1, memory), 4, 4)
+    layout = SegmentLayout(torch.arange(4), torch.zeros(4, dtype=torch.long), torch.zeros(1, memory), 4, 4)
     with torch.no_grad():
         distribution, values = policy.evaluate({"x": seen}, {"pace": legal}, layout)
     assert [frame["agents"][0]["value"] for frame in frames] == pytest.approx(values.tolist(), rel=1e-3)
@@ -107,7 +107,7 @@ def test_a_value_layer_that_no_algorithm_trains_shows_no_value():
 )
 def test_a_file_that_does_not_say_has_a_value_only_if_its_optimiser_shows_one(player, kind):
     agent = load_player(str(ROOT / "tests" / "released" / player)).agent
-    assert agent.policies["default"].valuation.kind == kind
+    assert agent.policies["default"].value_meaning.kind == kind
 
 
 def test_only_the_heads_in_use_are_shown_and_a_random_player_has_no_odds():

@@ -6,7 +6,7 @@ import pytest
 
 import sparring
 from sparring.core.report import Report
-from sparring.models.policy import ValueHead, as_arrays
+from sparring.models.policy import ValueMeaning, as_arrays
 from sparring.players.loading import load_player
 from sparring.replays.file import ReplayStore, read_replay
 from sparring.rollout import run_capture
@@ -43,7 +43,7 @@ class Studio:
         self.actor.set_weights("latest/default", self.version, as_arrays(self.policy.acting_state()))
         if critic:
             weights = as_arrays(self.policy.critic_state())
-            self.actor.set_critic("latest/default", self.version, weights, ValueHead(kind="state"), self.version)
+            self.actor.set_critic("latest/default", self.version, weights, ValueMeaning(kind="state"), self.version)
 
     def play(self, polls):
         for _ in range(polls):
@@ -127,7 +127,7 @@ def test_a_seeded_run_is_the_same_with_and_without_filming(tmp_path, monkeypatch
     assert last["steps"] > 1000
     agents = read_replay(tmp_path / "3" / "replays" / last["name"]).frames[0]["agents"]
     assert any("value" in agent for agent in agents) == (kind != "none")
-    assert load_player(f"{runs[1]}@1").agent.policies["default"].valuation.kind == kind
+    assert load_player(f"{runs[1]}@1").agent.policies["default"].value_meaning.kind == kind
 
 
 def test_an_actor_process_films_with_the_critic_and_the_runs_reward_weights_stay_in_a_match(tmp_path):

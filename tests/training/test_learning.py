@@ -9,10 +9,10 @@ from tests.driving import DOORS, metrics_of, train_inline
 QUICK = {"league.evaluation": 0, "league.past": 0, "league.random": 0}
 
 
-def accuracy(run, steps_a_match=1):
+def accuracy(run, steps_per_match=1):
     """The reward that a seat earns in a match, at the run's end. These games pay 1 for best play."""
     more = sparring.resume(run, steps=1500, settings={"metrics_every_s": 1000, **QUICK}, quiet=True)
-    return metrics_of(more)[-1]["reward/reward"] * steps_a_match
+    return metrics_of(more)[-1]["reward/reward"] * steps_per_match
 
 
 def test_it_finds_the_best_policy_from_observations_near_100(doors_run):
@@ -25,7 +25,7 @@ def test_it_finds_the_best_policy_from_observations_near_100(doors_run):
 @pytest.mark.parametrize(("memory", "low", "high"), [(16, 0.95, 1.05), (0, 0.4, 0.6)])
 def test_a_game_that_needs_memory_is_solved_with_it_and_not_without(tmp_path, memory, low, high):
     run = train_inline("tests.toys:Recall", tmp_path, 20_000, QUICK | {"policy.memory": memory, "ppo.batch_steps": 512})
-    assert low < accuracy(run, steps_a_match=4) < high
+    assert low < accuracy(run, steps_per_match=4) < high
 
 
 @pytest.mark.parametrize("kind", ["aim", "look", "point"])

@@ -12,7 +12,7 @@ from sparring import SparringError
 from sparring.config.loading import apply_overrides, game_source, parse_assignments, presets, resolve_config
 from sparring.players.loading import load_player
 from sparring.schedules import scheduled
-from sparring.training.learning_agents import policy_rate
+from sparring.training.learning_agents import advance_warmup
 from sparring.training.state import Limits, Progress, RunState, begin_stage
 from tests.driving import DOORS, configure, metrics_of, query, same_weights, train_inline
 
@@ -126,8 +126,8 @@ def test_init_refuses_a_network_that_the_users_own_file_asks_for(doors_run, tmp_
 
 def test_the_policy_waits_for_the_critic_and_is_then_eased_in():
     warmups = {"a": 0}
-    assert [policy_rate(warmups, "a", 2, None) for _ in range(5)] == [0, 0, 0.5, 1, 1]
-    assert [policy_rate({"a": 0}, "a", 20, done) for done in (0.25, 0.375, 0.5)] == [0, 0.5, 1]
+    assert [advance_warmup(warmups, "a", 2, None) for _ in range(5)] == [0, 0, 0.5, 1, 1]
+    assert [advance_warmup({"a": 0}, "a", 20, done) for done in (0.25, 0.375, 0.5)] == [0, 0.5, 1]
 
 
 @pytest.mark.parametrize(

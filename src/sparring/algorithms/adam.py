@@ -16,17 +16,17 @@ _FIXED = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-5, "weight_decay": 0, "amsgrad
 
 
 class Adam:
-    """Calls the same fused kernel as `torch.optim.Adam`, which takes a second to import torch's compiler."""
+    """Calls torch's fused kernel directly: `torch.optim.Adam` would spend a second importing torch's compiler."""
 
     def __init__(self, parameters: Mapping[str, nn.Parameter]) -> None:
         self._parameters = dict(parameters)
         self._moments: dict[str, list[torch.Tensor]] = {}  # by parameter, in the order of `_KINDS`
 
-    def step(self, learning_rate: float, policy_rate: float = 1) -> None:
-        """All but the critic take the share `policy_rate` of the learning rate. At 0 their moments stand still too."""
+    def step(self, learning_rate: float, policy_lr_scale: float = 1) -> None:
+        """The learning rate of all but the critic is scaled by `policy_lr_scale`. At 0 their moments stay too."""
         groups: dict[float, dict[str, nn.Parameter]] = {}
         for name, parameter in self._parameters.items():
-            share = 1 if name.startswith(_CRITIC) else policy_rate
+            share = 1 if name.startswith(_CRITIC) else policy_lr_scale
             if share and parameter.grad is not None:
                 groups.setdefault(share, {})[name] = parameter
         for share, moving in groups.items():

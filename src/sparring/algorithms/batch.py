@@ -13,7 +13,7 @@ from torch import Tensor
 from sparring.core.trajectories import TrajectoryBatch, positions
 from sparring.models.encoders import Tensors
 from sparring.models.heads import ActionDistribution
-from sparring.models.policy import Sequences
+from sparring.models.policy import SegmentLayout
 from sparring.models.precision import moved
 
 _LARGEST_LOG_RATIO = 20.0
@@ -28,7 +28,7 @@ class TensorBatch:
     rewards: Tensor  # [N]
     next_discounts: Tensor  # [K]
     demonstrated: Tensor  # [N] 1 where a person or a script chose the action, else 0
-    layout: Sequences
+    layout: SegmentLayout
 
     @staticmethod
     def of(trajectories: TrajectoryBatch, device: torch.device) -> "TensorBatch":
@@ -45,7 +45,7 @@ class TensorBatch:
             rewards=tensor(trajectories.rewards),
             next_discounts=tensor(trajectories.next_discounts),
             demonstrated=tensor(trajectories.demonstrated.astype(np.float32)),
-            layout=Sequences(
+            layout=SegmentLayout(
                 time=tensor(np.concatenate([positions(trajectories.lengths), trajectories.lengths[continuing]])),
                 segment=tensor(
                     np.concatenate([np.repeat(np.arange(trajectories.segments), trajectories.lengths), continuing])
@@ -104,6 +104,7 @@ def vtrace(
         raise ValueError(f"shapes do not agree: rewards {rewards.shape}, values {values.shape}, ratios {ratios.shape}")
     weights = ratios.clamp(max=1)
     advantages = rewards + gamma * values[1:] - values[:-1]
+    # GAE's backward recursion. `rows` are views, so it turns the TD errors in `advantages` into advantages.
     rows, carries = advantages.unbind(), (gamma * gae_lambda * weights).unbind()
     for time in reversed(range(len(rows) - 1)):
         rows[time].addcmul_(carries[time + 1], rows[time + 1])

@@ -38,6 +38,7 @@ def clone_policy(policy: Policy, trajectories: TrajectoryBatch, epochs: int, rng
             choices.log_prob(as_played(batch.actions)).mean().neg().backward()
             torch.nn.utils.clip_grad_norm_(policy.parameters(), 1)
             optimiser.step()
+            policy.heads.clamp_log_std()
             schedule.step()
     if not len(held_out):
         return Fit(trajectories.steps, None, None)

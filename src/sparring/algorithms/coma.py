@@ -85,7 +85,7 @@ class CounterfactualCritic(CentralCritic):
 
 
 class COMALearner(MAPPOLearner):
-    critic: CounterfactualCritic
+    central_critic: CounterfactualCritic
     critic_class = CounterfactualCritic
 
     def learn(
@@ -93,13 +93,13 @@ class COMALearner(MAPPOLearner):
     ) -> Metrics:
         metrics = super().learn(trajectories, coefficients, rng, shard)
         if (self.version + 1) % self.setup.settings.coma.target_every == 0:
-            self.critic.update_target()
+            self.central_critic.update_target()
         return metrics
 
     def step_losses(self, batch: TensorBatch) -> StepLosses:
         settings, critic, actions, first = (
             self.settings,
-            self.critic,
+            self.central_critic,
             batch.actions,
             next(iter(self.policy.view.actions)),
         )

@@ -158,7 +158,7 @@ def _follow() -> None:
             learners[request.learner] = _build(request.setup, arrays)
         shard = _ProcessShard(request.segments, dist.get_rank(), dist.get_world_size())
         with suppress(DivergedError, OutOfMemoryError):  # the first process meets the same fault, and reports it
-            trajectories = TrajectoryBatch.from_own_arrays(under(arrays, "batch/"))
+            trajectories = TrajectoryBatch.from_trusted_arrays(under(arrays, "batch/"))
             learners[request.learner].update(trajectories, request.coefficients, request.seed, shard)
 
 

@@ -31,7 +31,7 @@ from sparring.core.spec import View
 from sparring.core.trajectories import TrajectoryBatch
 from sparring.models.encoders import Tensors
 from sparring.models.heads import ActionDistribution, Choice
-from sparring.models.policy import Policy, ValueHead
+from sparring.models.policy import Policy, ValueMeaning
 from sparring.models.precision import moved
 
 _NORMALISER_STEPS = 2048  # of each batch: plenty for the mean and deviation of the observations
@@ -80,7 +80,7 @@ class DQNLearner(Learner):
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)
         self._common, self._settings = setup.settings.ppo, setup.settings.dqn
-        self.policy.valuation = ValueHead(kind="best_action", temperature=self._settings.temperature)
+        self.policy.value_meaning = ValueMeaning(kind="best_action", temperature=self._settings.temperature)
         self.reset_optimiser()
 
     def reset_optimiser(self, temperature: float | None = None) -> None:
@@ -102,7 +102,7 @@ class DQNLearner(Learner):
         self._buffer.add(trajectories)
         rows = rng.permutation(trajectories.steps)[:_NORMALISER_STEPS]
         sample = self._moved({name: array[rows] for name, array in trajectories.observations.items()})
-        if coefficients.policy_rate:
+        if coefficients.policy_lr_scale:
             online.absorb_input_moments(online.input_moments(sample))
 
         minibatches = math.ceil(settings.replay_ratio * trajectories.steps / settings.minibatch_steps)
@@ -112,7 +112,7 @@ class DQNLearner(Learner):
         metrics = [self._step(*part, coefficients) for part in parts]
 
         mean, scale = mean_and_deviation(self._moments, smallest=1e-3)
-        if coefficients.policy_rate:  # else the logits keep their size, and so the policy stays as it is
+        if coefficients.policy_lr_scale:  # else the logits keep their size, and so the policy stays as it is
             _scale_advantages(online, online.value_scale / scale)
         online.rescale_values(mean, scale)
         self.require_finite(online)
@@ -158,7 +158,7 @@ class DQNLearner(Learner):
         metrics["grad_norm"] = torch.nn.utils.clip_grad_norm_(self._online.parameters(), self._common.max_grad_norm)
         if not (loss + metrics["grad_norm"]).isfinite():
             raise self.diverged("the loss or its gradient")
-        self._optimiser.step(coefficients.learning_rate, coefficients.policy_rate)
+        self._optimiser.step(coefficients.learning_rate, coefficients.policy_lr_scale)
         self._buffer.prioritise(indices, errors.cpu().numpy())
         self._moments += torch.stack([tensors["weights"] * targets.double() ** power for power in range(3)]).sum(1)
         return {name: float(value.detach()) for name, value in metrics.items()}

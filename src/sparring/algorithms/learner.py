@@ -50,7 +50,7 @@ class Coefficients:
     entropy: float
     reference_kl: float
     imitation: float = 0
-    policy_rate: float = 1  # the share of `learning_rate` for all but the critic; 0 while the critic warms up
+    policy_lr_scale: float = 1  # the share of `learning_rate` for all but the critic; 0 while the critic warms up
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Learner(ABC):
 
     def __init__(self, setup: LearnerSetup) -> None:
         self.setup, self.policy, self.device = setup, setup.policy, setup.device
-        self.version = 0  # updates so far
+        self.version = 0  # of the weights: up by 1 at each update, and by more when an exploiter starts afresh
         self.policy.place(setup.device, setup.precision)
 
     def update(

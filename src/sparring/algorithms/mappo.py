@@ -35,15 +35,15 @@ class CentralCritic(Network):
 
 
 class MAPPOLearner(PPOLearner):
-    critic: CentralCritic
+    central_critic: CentralCritic
     critic_class = CentralCritic
 
     @classmethod
-    def make_critic(cls, settings: AlgorithmSettings, view: View, seed: int) -> CentralCritic:
+    def make_central_critic(cls, settings: AlgorithmSettings, view: View, seed: int) -> CentralCritic:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             return cls.critic_class(view, settings.policy)
 
     def evaluate(self, batch: TensorBatch) -> tuple[ActionDistribution, Tensor]:
         distribution = self.policy.distribution(batch.observations, batch.masks, batch.layout)
-        return distribution, self.critic(batch.observations)[0]
+        return distribution, self.central_critic(batch.observations)[0]

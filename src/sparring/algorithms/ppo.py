@@ -1,8 +1,10 @@
 """PPO (arXiv:1707.06347), from a batch of trajectories to new weights. Shapes: N steps, K next observations.
 
-It departs from the usual implementation in three ways:
-- Actors run ahead of the learner, so targets are V-trace's. With no lag they equal GAE's.
-- Targets come from the same forward pass as the loss, so there is no pass for values alone.
+It departs from CleanRL's ppo.py in these ways:
+- Targets are V-trace's, because actors run ahead of the learner. They equal GAE's while every ratio is 1.
+- Targets and advantages are computed again for each minibatch, from the same forward pass as its loss.
+- A minibatch is a set of whole segments, not of shuffled steps.
+- The policy loss has a second clip. The value loss has none, and is in units of the targets' spread (PopArt).
 - Advantages are scaled by running moments of earlier minibatches, not by those of their own. A gradient is then a plain
   sum over steps, and comes out the same however they are split between passes or processes.
 """
@@ -36,19 +38,20 @@ from sparring.core.trajectories import TrajectoryBatch
 from sparring.models.encoders import Tensors
 from sparring.models.heads import ActionDistribution
 from sparring.models.network import Network
-from sparring.models.policy import ValueHead, as_tensors
+from sparring.models.policy import ValueMeaning, as_tensors
 from sparring.models.precision import moved
 
 log = logging.getLogger(__name__)
 
-DUAL_CLIP = 3.0  # the largest ratio of a step that did badly (arXiv:1912.09729), so that one cannot rule a gradient
+DUAL_CLIP = 3.0  # caps the ratio where the advantage is negative, so that no step dominates (arXiv:1912.09729)
 ADVANTAGE_DECAY = 0.9  # of the advantages' running moments, at each optimiser step
 NORMALISER_SEGMENTS = 256  # of each batch: plenty for the mean and deviation of the observations
+_ADVANTAGES, _TARGETS = 0, 1  # rows of `_return_moments`; each is a running count, sum and sum of squares
 _MOMENTS = ("advantage", "target", "error")  # summed with their squares, and not reported as they are
 
 
 def clipped_policy_loss(ratios: Tensor, advantages: Tensor, *, clip: float) -> Tensor:
-    """[N] equation 7, negated."""
+    """[N] PPO's clipped surrogate (equation 7), negated, with the dual clip."""
     clipped = ratios.clamp(1 - clip, 1 + clip)
     return -torch.minimum(ratios.clamp(max=max(DUAL_CLIP, 1 + clip)) * advantages, clipped * advantages)
 
@@ -63,18 +66,22 @@ class StepLosses:
     value_loss: Tensor
     advantages: Tensor  # before scaling
     targets: Tensor
-    errors: Tensor  # of the critic
+    errors: Tensor  # of the critic, for the explained variance; PPO gives its advantages, as GAE would
 
 
 class PPOLearner(Learner):
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)
         self.settings, self.reference = setup.settings.ppo, setup.reference
-        self.critic = self.make_critic(setup.settings, setup.view, setup.seed)
-        self.policy.valuation = ValueHead(kind="none" if self.critic else "state")
-        for network in filter(None, (self.critic, self.reference)):
+        # PPO itself has none, and uses the policy's own critic. With one, the policy's value layer is not trained.
+        self.central_critic = self.make_central_critic(setup.settings, setup.view, setup.seed)
+        self.policy.value_meaning = ValueMeaning(kind="none" if self.central_critic else "state")
+        for network in filter(None, (self.central_critic, self.reference)):
             network.place(setup.device, setup.precision)
-        named = [*self.policy.named_parameters(), *(self.critic.named_parameters("central") if self.critic else ())]
+        named = [
+            *self.policy.named_parameters(),
+            *(self.central_critic.named_parameters("central") if self.central_critic else ()),
+        ]
         self._parameters = {name: parameter for name, parameter in named if parameter.requires_grad}
         # Every gradient is a view of one flat array, so that one call zeroes, sums, measures or scales them all.
         sizes = [parameter.numel() for parameter in self._parameters.values()]
@@ -87,7 +94,7 @@ class PPOLearner(Learner):
         self, trajectories: TrajectoryBatch, coefficients: Coefficients, rng: np.random.Generator, shard: Shard
     ) -> Metrics:
         settings, totals, grad_norms = self.settings, defaultdict[str, float](float), []
-        if self._moments[0, 0] == 0:  # the first update has no running moments yet
+        if self._return_moments[_ADVANTAGES, 0] == 0:  # the first update has no running moments yet
             with torch.no_grad():
                 sums = self._forward_backward(trajectories, np.arange(trajectories.segments), coefficients, shard)
             self._track_advantages(sums)
@@ -103,30 +110,42 @@ class PPOLearner(Learner):
                 grad_norms.append(norm := float(torch.linalg.vector_norm(self._gradient)) / steps)
                 if not math.isfinite(norm + sum(sums.values())):
                     raise self.diverged("the loss or its gradient")
+                # The loss was a sum over steps. This makes its gradient a mean, and clips it like `clip_grad_norm_`.
                 self._gradient *= (settings.max_grad_norm / norm if norm > settings.max_grad_norm else 1) / steps
-                self._optimiser.step(coefficients.learning_rate, coefficients.policy_rate)
+                self._optimiser.step(coefficients.learning_rate, coefficients.policy_lr_scale)
+                self.policy.heads.clamp_log_std()
                 self._track_advantages(sums)
                 _add(totals, sums)
 
         self._track_targets(totals)
-        # The normalisers move last, so that the batch was evaluated by the very function that played it.
+        # The normalisers move last. Moving them first would shift every ratio before any gradient step.
         sample = trajectories.steps_of(shard.local(rng.permutation(shard.segments)[:NORMALISER_SEGMENTS]))
-        for network in filter(None, (self.policy if coefficients.policy_rate else None, self.critic)):
+        for network in filter(None, (self.policy if coefficients.policy_lr_scale else None, self.central_critic)):
             self._track_inputs(network, trajectories.observations, sample, shard)
-        self.require_finite(*filter(None, (self.policy, self.critic)))
+        self.require_finite(*filter(None, (self.policy, self.central_critic)))
         return _means(totals) | {"grad_norm": sum(grad_norms) / max(len(grad_norms), 1)}
 
-    def step_losses(self, batch: TensorBatch) -> StepLosses:
-        settings, steps = self.settings, batch.layout.steps
-        distribution, values = self.evaluate(batch)
-        log_ratios = batch.log_ratios(distribution)
-        ratios = log_ratios.exp()
-        with torch.no_grad():
-            targets, advantages = batch.vtrace(values, ratios, gamma=settings.gamma, gae_lambda=settings.gae_lambda)
-        mean, deviation = self.advantage_scale
-        policy_loss = clipped_policy_loss(ratios, (advantages - mean) / deviation, clip=settings.clip)
-        value_loss = 0.5 * ((values[:steps] - targets) / (self.critic or self.policy).value_scale).square()
-        return StepLosses(distribution, log_ratios, policy_loss, value_loss, advantages, targets, errors=advantages)
+    def _forward_backward(
+        self, trajectories: TrajectoryBatch, segments: np.ndarray, coefficients: Coefficients, shard: Shard
+    ) -> Metrics:
+        """Adds the gradient of these segments, in passes of `pass_steps`, and gives the sums of all processes."""
+        sums = defaultdict[str, float](float)
+        passes = min(len(segments), math.ceil(trajectories.lengths[segments].sum() / self.settings.pass_steps))
+        try:
+            for part in np.array_split(segments, passes) if passes else ():
+                self.setup.before_pass()
+                loss, pass_sums = self.loss(TensorBatch.of(trajectories.select(part), self.device), coefficients)
+                if loss.requires_grad:
+                    loss.backward()
+                _add(sums, pass_sums)
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            sums["out_of_memory"] = 1  # other processes are waiting for these sums, and must stop too
+        sums = defaultdict(float, shard.sum_metrics(sums))
+        if "out_of_memory" in sums:
+            raise MemoryError
+        return sums
 
     def loss(self, batch: TensorBatch, coefficients: Coefficients) -> tuple[Tensor, Metrics]:
         """The loss and the metrics, each summed over steps. Demonstrated steps count for the imitation loss alone."""
@@ -168,47 +187,43 @@ class PPOLearner(Learner):
             sums |= {"demonstrated_steps": float(batch.demonstrated.sum()), "imitation_loss": float(imitation_loss)}
         return loss @ on_policy + coefficients.imitation * imitation_loss, sums
 
+    def step_losses(self, batch: TensorBatch) -> StepLosses:
+        settings, steps = self.settings, batch.layout.steps
+        distribution, values = self.evaluate(batch)
+        log_ratios = batch.log_ratios(distribution)
+        ratios = log_ratios.exp()
+        with torch.no_grad():
+            targets, advantages = batch.vtrace(values, ratios, gamma=settings.gamma, gae_lambda=settings.gae_lambda)
+        mean, deviation = self.advantage_scale
+        policy_loss = clipped_policy_loss(ratios, (advantages - mean) / deviation, clip=settings.clip)
+        value_loss = 0.5 * ((values[:steps] - targets) / (self.central_critic or self.policy).value_scale).square()
+        return StepLosses(distribution, log_ratios, policy_loss, value_loss, advantages, targets, errors=advantages)
+
     def evaluate(self, batch: TensorBatch) -> tuple[ActionDistribution, Tensor]:
         """The policy's distribution at the N steps, and the values [N + K]."""
         return self.policy.evaluate(batch.observations, batch.masks, batch.layout)
 
     @classmethod
-    def make_critic(cls, settings: AlgorithmSettings, view: View, seed: int) -> Network | None:
+    def make_central_critic(cls, settings: AlgorithmSettings, view: View, seed: int) -> Network | None:
         """A network that gives the values in place of the policy's own critic."""
         return None
 
-    def _forward_backward(
-        self, trajectories: TrajectoryBatch, segments: np.ndarray, coefficients: Coefficients, shard: Shard
-    ) -> Metrics:
-        """Adds the gradient of these segments, in passes of `pass_steps`, and gives the sums of all processes."""
-        sums = defaultdict[str, float](float)
-        passes = min(len(segments), math.ceil(trajectories.lengths[segments].sum() / self.settings.pass_steps))
-        try:
-            for part in np.array_split(segments, passes) if passes else ():
-                self.setup.before_pass()
-                loss, own = self.loss(TensorBatch.of(trajectories.select(part), self.device), coefficients)
-                if loss.requires_grad:
-                    loss.backward()
-                _add(sums, own)
-        except (RuntimeError, MemoryError) as error:
-            if not is_out_of_memory(error):
-                raise
-            sums["out_of_memory"] = 1  # other processes are waiting for these sums, and must stop too
-        sums = defaultdict(float, shard.sum_metrics(sums))
-        if "out_of_memory" in sums:
-            raise MemoryError
-        return sums
-
     def _track_advantages(self, sums: Metrics) -> None:
-        self._moments[0] = ADVANTAGE_DECAY * self._moments[0] + self._moments_of("advantage", sums)
+        self._return_moments[_ADVANTAGES] = ADVANTAGE_DECAY * self._return_moments[_ADVANTAGES] + self._moments_of(
+            "advantage", sums
+        )
 
     def _track_targets(self, sums: Metrics) -> None:
-        self._moments[1] = TARGET_DECAY * self._moments[1] + self._moments_of("target", sums)
-        if self._moments[1, 0] > 0:
-            (self.critic or self.policy).rescale_values(*mean_and_deviation(self._moments[1], smallest=1e-3))
+        self._return_moments[_TARGETS] = TARGET_DECAY * self._return_moments[_TARGETS] + self._moments_of(
+            "target", sums
+        )
+        if self._return_moments[_TARGETS, 0] > 0:
+            (self.central_critic or self.policy).rescale_values(
+                *mean_and_deviation(self._return_moments[_TARGETS], smallest=1e-3)
+            )
 
     def _moments_of(self, name: str, sums: Metrics) -> Tensor:
-        return self._moments.new_tensor([sums["steps"], sums[name], sums[f"{name}_squared"]])
+        return self._return_moments.new_tensor([sums["steps"], sums[name], sums[f"{name}_squared"]])
 
     def _track_inputs(self, network: Network, observations: Arrays, rows: np.ndarray, shard: Shard) -> None:
         moments = network.input_moments(
@@ -220,27 +235,29 @@ class PPOLearner(Learner):
     @property
     def advantage_scale(self) -> tuple[Tensor, Tensor]:
         """The running mean and deviation."""
-        return mean_and_deviation(self._moments[0], smallest=1e-6)
+        return mean_and_deviation(self._return_moments[_ADVANTAGES], smallest=1e-6)
 
     def reset_optimiser(self) -> None:
         self._optimiser = Adam(self._parameters)
-        # Of advantages and of targets: a running count, sum and sum of squares.
-        self._moments = torch.zeros(2, 3, dtype=torch.float64, device=self.device)
+        self._return_moments = torch.zeros(2, 3, dtype=torch.float64, device=self.device)
 
     def tensors(self) -> Tensors:
-        critic = self.critic.state_dict(prefix="central/") if self.critic else {}
-        return {"moments": self._moments} | self._optimiser.state() | critic
+        critic = self.central_critic.state_dict(prefix="central/") if self.central_critic else {}
+        return {"moments": self._return_moments} | self._optimiser.state() | critic
 
     def load_tensors(self, saved: Arrays) -> bool:
         if "moments" not in saved:
             return False
-        saved_critic, own_critic = under(saved, "central/"), self.critic.state_dict() if self.critic else {}
+        saved_critic, own_critic = (
+            under(saved, "central/"),
+            self.central_critic.state_dict() if self.central_critic else {},
+        )
         if {name: a.shape for name, a in saved_critic.items()} != {name: t.shape for name, t in own_critic.items()}:
             log.info("the algorithm or the teams have changed, so the critic and the optimiser start afresh")
             return False
-        if self.critic:
-            self.critic.load_state_dict(as_tensors(saved_critic))
-        self._moments.copy_(torch.tensor(saved["moments"]))
+        if self.central_critic:
+            self.central_critic.load_state_dict(as_tensors(saved_critic))
+        self._return_moments.copy_(torch.tensor(saved["moments"]))
         self._optimiser.restore(saved)
         return True
 
@@ -255,7 +272,7 @@ class PPOLearner(Learner):
     @classmethod
     def footprint(cls, settings: AlgorithmSettings, view: View, step_bytes: float, pass_bytes: float) -> Footprint:
         steps = min(settings.ppo.pass_steps, settings.ppo.batch_steps / settings.ppo.minibatches)
-        critic = cls.make_critic(settings, view, 0)
+        critic = cls.make_central_critic(settings, view, 0)
         return Footprint({"ppo.pass_steps": steps * (step_bytes + pass_bytes)}, networks=(critic,) if critic else ())
 
 

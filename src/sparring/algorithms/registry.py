@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Algorithm:
-    learner: str  # its subclass of `Learner`, as MODULE:CLASS
+    learner_path: str  # its subclass of `Learner`, as MODULE:CLASS
 
     # What actors add to a trajectory. `teamwork.py` does it.
     team_critic: bool = False  # the team's reward, and the state that a central critic sees
@@ -24,7 +24,7 @@ class Algorithm:
 
     @property
     def learner_class(self) -> Any:
-        return resolve_name(self.learner)
+        return resolve_name(self.learner_path)
 
 
 ALGORITHMS = {

@@ -37,7 +37,7 @@ from sparring.cli import (
 )
 from sparring.cli.options import Parser
 from sparring.core.errors import BrokenUpdateError, SparringError
-from sparring.core.masking import mask_output
+from sparring.core.masking import redact_output
 
 COMMANDS = (
     train,
@@ -93,7 +93,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # or the last collections, over all of torch, take half a second
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may not be UTF-8
-    mask_output()
+    redact_output()
     has_terminal = os.isatty(1)
     try:
         arguments = build_parser().parse_args(argv)

@@ -1,5 +1,8 @@
 """The batched interface between the trainer and a game. Each poll returns whichever matches are ready.
 
+A match is an episode, a slot is one of the parallel environments, and a seat is one agent in a match. A view is a
+seat's observation and action spaces. A `Step` is one poll of many matches, not one transition.
+
 Shapes: M matches, S seats (`GameSpec.seats`; a smaller mode leaves the last ones unused), R reward terms.
 """
 
@@ -55,7 +58,7 @@ class Taken:
     """Acting seats for which somebody else, such as a person, has already chosen. The game ignores what is sent."""
 
     seats: np.ndarray  # [M, S] bool
-    actions: dict[str, Arrays]  # view, head: [M, S, ...]; legal under the step's masks
+    actions: dict[str, Arrays]  # [view][head] is [M, S, ...]; legal under the step's masks
 
 
 @dataclass(frozen=True)
@@ -63,18 +66,20 @@ class Step:
     """The new state of the matches that are ready. The arrays need to stay valid only until the next `poll`."""
 
     matches: np.ndarray  # [M] slots
-    observations: dict[str, Arrays]  # view, name: [M, S, ...]; read only where a seat acts or is truncated
-    masks: dict[str, Arrays]  # view, masked head: [M, S, choices] bool, true if legal; read likewise
+    observations: dict[str, Arrays]  # [view][name] is [M, S, ...]; read only where a seat acts or is truncated
+    masks: dict[str, Arrays]  # [view][masked head] is [M, S, choices] bool, true if legal; read likewise
     acting: np.ndarray  # [M, S] bool: who must move now; never a bot, an unused seat or a match that has ended
     rewards: np.ndarray  # [M, S, R] float32, unweighted, earned since the match's previous step
     status: np.ndarray  # [M] Status
     ranks: np.ndarray  # [M, GameSpec.teams] lower is better, equal is a draw; read only at the end
     stats: Arrays = field(default_factory=dict)  # name: [M], read only at the end; NaN where there is no value
-    left: np.ndarray | None = None  # [M, S] bool: seats that are out, so that nothing follows their last step
+    left: np.ndarray | None = (
+        None  # [M, S] bool: seats that have left the match, so that nothing follows their last step
+    )
     state: np.ndarray | None = None  # [M, GameSpec.teams, size] as each team would see it, if the spec has one
     pictures: Arrays = field(default_factory=dict)  # name: [height, width, 3] uint8, of a match that has just ended
     stat_weights: Arrays = field(default_factory=dict)  # name: [M] whole numbers: how much a match counts; else 1
-    reward_ages: np.ndarray | None = None  # [M, S, R] each reward is for the seat's last action (0), or so many before
+    reward_ages: np.ndarray | None = None  # [M, S, R] how many of the seat's actions ago each reward was earned
     taken: Taken | None = None
     requests: tuple[Request, ...] = ()  # also in a step with no matches
 
@@ -96,7 +101,7 @@ class Game(Protocol):
     def start(self, matches: np.ndarray, setups: Setups) -> None: ...
 
     def send(self, matches: np.ndarray, actions: dict[str, Arrays]) -> None:
-        """`actions` holds view, head: [M, S, ...]. Entries of seats that were not acting mean nothing."""
+        """`actions[view][head]` is [M, S, ...]. Entries of seats that were not acting mean nothing."""
 
     def poll(self, timeout: float) -> Step:
         """Whichever matches are ready, waiting at most `timeout` seconds for the first. There may be none."""
@@ -114,8 +119,8 @@ class SupportsExtraViews(Protocol):
     def add_view(self, table: Mapping[str, Any]) -> tuple[int, View]:
         """The number and the view for a player of this `[game]` table; OWN_VIEW if it sees and acts as all do.
 
-        That player's observations, masks and actions stand under `guest_view(number)`, and may be left out of a step or
-        of `send` where no such seat acts. It acts at its own pace. Raises `GameError` if it cannot be seated.
+        That player's observations, masks and actions are keyed by `extra_view_name(number)`, and may be left out where
+        no such seat acts. It acts at its own pace. Raises `GameError` if it cannot be seated.
         """
 
 
@@ -136,7 +141,7 @@ class Advises(Protocol):
     """A game that can say what its first bot, `scripted`, would do in a seat that the bot does not play."""
 
     def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
-        """View, head: [M, S, ...], legal where `seats` [M, S] is true. The matches are waiting for `send`."""
+        """[view][head] is [M, S, ...], legal where `seats` [M, S] is true. The matches are waiting for `send`."""
 
 
 @runtime_checkable

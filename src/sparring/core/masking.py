@@ -25,7 +25,7 @@ def masked(text: str) -> str:
     return re.sub(longest_first, lambda found: f"<{keys[found[0]]}>", text)
 
 
-def mask_output(*, stdout: bool = False) -> None:
+def redact_output(*, stdout: bool = False) -> None:
     """Masks the output streams from now on, including a crash's traceback. Call it when a program starts."""
     _keys.clear()
     for stream in (sys.stderr, sys.stdout) if stdout else (sys.stderr,):

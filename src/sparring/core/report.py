@@ -70,7 +70,7 @@ class Counters:
 @dataclass(frozen=True)
 class Report:
     session: str  # identifies the start of the trainer that the actor had its weights and config from
-    batches: dict[str, TrajectoryBatch] = field(default_factory=dict)  # by learner
+    batches: dict[str, TrajectoryBatch] = field(default_factory=dict)  # by learner, as "latest/default"
     versions: dict[str, int] = field(default_factory=dict)  # by learner: of the weights that the actor had
     results: list[Result] = field(default_factory=list)
     training_results: list[TrainingResults] = field(default_factory=list)

@@ -26,13 +26,13 @@ class TrajectoryBatch:
     memory: np.ndarray  # [B, H] the recurrent state before the first step
     next_observations: Arrays  # [K, ...] what followed the last step
     next_masks: Arrays  # [K, choices] what was legal there
-    next_discounts: np.ndarray  # [K] an extra discount on its value: below 1 if the seat left some steps before
+    next_discounts: np.ndarray  # [K] on its value, beside gamma: 1, unless a team algorithm's seat left early
     observations: Arrays  # [N, ...]
     masks: Arrays  # [N, choices]
     actions: Arrays  # [N, ...]
     log_probs: np.ndarray  # [N] under the policy that acted
     rewards: np.ndarray  # [N] all that was earned between this action and the seat's next
-    versions: np.ndarray  # [N] int32: how many updates that policy had had
+    versions: np.ndarray  # [N] int32: the version of that policy
     demonstrated: np.ndarray  # [N] bool: a person or a script chose the action, so it is only imitated
 
     @property
@@ -96,7 +96,7 @@ class TrajectoryBatch:
         return arrays
 
     @staticmethod
-    def from_own_arrays(arrays: Arrays) -> "TrajectoryBatch":
+    def from_trusted_arrays(arrays: Arrays) -> "TrajectoryBatch":
         """The inverse of `to_arrays`."""
         parts: dict[str, Any] = {
             f.name: arrays.get(_STORED_NAMES.get(f.name, f.name), under(arrays, f"{f.name}/"))
@@ -105,14 +105,14 @@ class TrajectoryBatch:
         return TrajectoryBatch(**parts)
 
     @staticmethod
-    def from_arrays(arrays: Arrays, view: View, memory_size: int, longest: int) -> "TrajectoryBatch":
-        """As `from_own_arrays`, for untrusted arrays: it checks all that the learner relies on."""
+    def from_untrusted_arrays(arrays: Arrays, view: View, memory_size: int, longest: int) -> "TrajectoryBatch":
+        """As `from_trusted_arrays`, for untrusted arrays: it checks all that the learner relies on."""
         _check_layout(arrays, view, memory_size, longest)
         # Observations first: one that is not finite spoils the log-probability too, and is the cause to name.
         for key, array in sorted(arrays.items(), key=lambda item: (not item[0].startswith("observations/"), item[0])):
             if array.dtype == np.float32 and array.size and not max(array.max(), -array.min()) <= LARGEST_VALUE:
                 raise BadMessageError(f"{key} holds a value that is not finite, or is beyond {LARGEST_VALUE:g}")
-        trajectories = TrajectoryBatch.from_own_arrays(arrays)
+        trajectories = TrajectoryBatch.from_trusted_arrays(arrays)
         for name, head in view.actions.items():
             chosen = trajectories.actions[name]
             if isinstance(head, Categorical) and (chosen.min() < 0 or chosen.max() >= head.size):
@@ -179,7 +179,7 @@ def _check_layout(arrays: Arrays, view: View, memory_size: int, longest: int) ->
         "log_probs": ((steps,), np.float32),
         "rewards": ((steps,), np.float32),
         "versions": ((steps,), np.int32),
-        "shown": ((steps,), bool),
+        _STORED_NAMES["demonstrated"]: ((steps,), bool),
     }
     for name, space in view.observations.items():
         expected[f"observations/{name}"] = ((steps, *space.shape), dtype_of(space))

@@ -14,7 +14,7 @@ from sparring.core.game import Arrays, under
 from sparring.core.spec import GameSpec, View
 from sparring.models.architecture import PolicySettings, policy_views
 from sparring.models.description import Description, matches_checksum, with_checksum
-from sparring.models.policy import Policy, ValueHead, as_arrays, as_tensors
+from sparring.models.policy import Policy, ValueMeaning, as_arrays, as_tensors
 
 POLICY_FORMAT = 1
 
@@ -27,7 +27,7 @@ class _Description(Description):
     spec: GameSpec
     policy: PolicySettings
     notes: dict[str, Any]
-    valuation: ValueHead = ValueHead()
+    valuation: ValueMeaning = ValueMeaning()
     real_game: bool = False
 
 
@@ -79,7 +79,7 @@ class Agent:
             spec=self.spec,
             policy=self.settings,
             notes=extras.notes,
-            valuation=next(iter(self.policies.values())).valuation,
+            valuation=next(iter(self.policies.values())).value_meaning,
             fingerprint=self.fingerprint,
             real_game=self.real_game,
         )
@@ -101,7 +101,7 @@ class Agent:
             agent.fingerprint, agent.real_game = description.fingerprint, description.real_game
             for key, policy in agent.policies.items():
                 policy.load_state_dict(as_tensors(under(arrays, f"policy/{key}/")), assign=True)
-                policy.valuation = description.valuation
+                policy.value_meaning = description.valuation
         except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
             reason = str(error).splitlines()[0]
             raise DamagedFileError(f"{label} is cut off, damaged or not a sparring policy file ({reason})") from None

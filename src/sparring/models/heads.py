@@ -12,6 +12,7 @@ from sparring.models.encoders import Tensors
 _ILLEGAL = -1e9  # its probability is exactly 0, yet a row with no legal choice stays finite
 _HALF_LOG_TAU = 0.5 * math.log(math.tau)
 _FIRST_LOG_STD = -0.5
+_LOG_STD_RANGE = (-5, 1)
 
 
 @dataclass(frozen=True)
@@ -134,6 +135,12 @@ class Heads(nn.Module):
         dimensions = sum(head.size for head in self.heads.values() if isinstance(head, Continuous))
         self.log_std = nn.Parameter(torch.full((dimensions,), _FIRST_LOG_STD)) if dimensions else None
 
+    @torch.no_grad()
+    def clamp_log_std(self) -> None:
+        """Call it after each optimiser step. Outside its range `log_std` has no gradient, and could never return."""
+        if self.log_std is not None:
+            self.log_std.clamp_(*_LOG_STD_RANGE)
+
     def forward(self, features: Tensor, embeddings: Tensors, masks: Tensors) -> ActionDistribution:
         joined = self.output(features)
         outputs = joined.split(self.widths, dim=1) if len(self.widths) > 1 else (joined,)
@@ -142,7 +149,7 @@ class Heads(nn.Module):
         for (name, head), output in zip(self.heads.items(), outputs, strict=True):
             if isinstance(head, Continuous):
                 assert self.log_std is not None
-                parts[name] = Gaussian(output, self.log_std[dimension : dimension + head.size].clamp(-5, 1))
+                parts[name] = Gaussian(output, self.log_std[dimension : dimension + head.size].clamp(*_LOG_STD_RANGE))
                 dimension += head.size
                 continue
             if head.points_at:

@@ -19,32 +19,32 @@ from sparring.models.network import Network
 from sparring.settings import Settings
 
 
-class ValueHead(Settings):
-    """What a policy's value head estimates, which depends on the algorithm that trained it."""
+class ValueMeaning(Settings):
+    """What a policy's value layer estimates, which depends on the algorithm that trained it."""
 
     kind: Literal["none", "state", "best_action"] = "none"  # none: it is untrained, or its weights are missing
     temperature: float = 0  # for `best_action`: the logits are advantages over this
 
 
-CRITIC_PREFIXES = ("critic.", "value")  # how the names of its tensors begin
+CRITIC_PREFIXES = ("critic.", "value")  # in `state_dict`; no dot, to match `value_mean` and `value_scale` too
 
 
 @dataclass(frozen=True)
-class Sequences:
-    """Where each of N + K observations stands in time. The steps come first, then what follows them."""
+class SegmentLayout:
+    """Each row's time and segment. The N steps come first, then the K observations that segments bootstrap from."""
 
     time: Tensor  # [N + K]
     segment: Tensor  # [N + K]
     memory: Tensor  # [B, H] before each segment
     steps: int  # N
-    longest: int
+    longest: int  # steps in the longest segment
 
 
 class Policy(Network):
     def __init__(self, view: View, settings: PolicySettings) -> None:
         super().__init__(view, settings)
         self.memory_size = settings.memory
-        self.valuation = ValueHead()
+        self.value_meaning = ValueMeaning()
         self.trunk = Trunk(view, settings)
         self.gru = Gru(self.trunk.size, settings.memory) if settings.memory else None
         features = settings.memory or self.trunk.size
@@ -63,7 +63,9 @@ class Policy(Network):
             features = memory = self.gru.step(features, memory)
         return self.heads(features, embeddings, masks), memory
 
-    def evaluate(self, observations: Tensors, masks: Tensors, layout: Sequences) -> tuple[ActionDistribution, Tensor]:
+    def evaluate(
+        self, observations: Tensors, masks: Tensors, layout: SegmentLayout
+    ) -> tuple[ActionDistribution, Tensor]:
         """Runs whole segments, and gives the distribution at the N steps and the values [N + K]."""
         inputs, present = self._prepare(observations)
         features, embeddings = self._unroll(inputs, present, layout, with_next=self.critic is None)
@@ -78,9 +80,9 @@ class Policy(Network):
     def evaluate_steps(self, observations: Tensors, masks: Tensors) -> tuple[ActionDistribution, Tensor]:
         """N steps in any order, for a policy with no memory: their distribution and their values [N]."""
         nothing, steps = torch.zeros(0), len(next(iter(observations.values())))
-        return self.evaluate(observations, masks, Sequences(nothing, nothing, nothing, steps, 1))
+        return self.evaluate(observations, masks, SegmentLayout(nothing, nothing, nothing, steps, 1))
 
-    def distribution(self, observations: Tensors, masks: Tensors, layout: Sequences) -> ActionDistribution:
+    def distribution(self, observations: Tensors, masks: Tensors, layout: SegmentLayout) -> ActionDistribution:
         """As `evaluate`, without the values."""
         features, embeddings = self._unroll(*self._prepare(observations), layout, with_next=False)
         return self._heads_at_steps(features, embeddings, masks, layout.steps)
@@ -94,7 +96,7 @@ class Policy(Network):
         return {name: value for name, value in self.state_dict().items() if name.startswith(CRITIC_PREFIXES)}
 
     def _unroll(
-        self, inputs: Tensors, present: Tensors, layout: Sequences, *, with_next: bool
+        self, inputs: Tensors, present: Tensors, layout: SegmentLayout, *, with_next: bool
     ) -> tuple[Tensor, Tensors]:
         """Features and embeddings of the N steps, and of what follows them if `with_next` or there is memory."""
         if self.gru is None and not with_next:

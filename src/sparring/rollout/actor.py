@@ -11,7 +11,7 @@ from sparring.core.game import Arrays, Game
 from sparring.core.report import Report
 from sparring.core.spec import GameSpec
 from sparring.league.plan import Plan
-from sparring.models.policy import ValueHead
+from sparring.models.policy import ValueMeaning
 from sparring.players.external import PlayerModel
 from sparring.rollout.error_log import ErrorLog
 from sparring.rollout.guidance import Guidance
@@ -20,7 +20,7 @@ from sparring.rollout.player_cache import PlayerCache
 from sparring.rollout.run_capture import RunCapture
 from sparring.rollout.runner import MatchRunner
 
-REPORTS_A_BATCH = 4  # of each actor: often enough to keep its weights fresh, and too few to cost time
+REPORTS_PER_BATCH = 4  # of each actor: often enough to keep its weights fresh, and too few to cost time
 
 
 def matches_at_once(config: Config, spec: GameSpec, actors: int) -> int:
@@ -51,25 +51,25 @@ class Actor:
         self._cache = PlayerCache(self._runner, config, lambda name: load(self._files.get(name, name)), rng, index)
         self._matchmaker = Matchmaker(self._runner, self._cache, config.league, rng)
         self._session = session
-        self._steps_a_machine = self._report_steps = config.ppo.batch_steps / (REPORTS_A_BATCH * actors)
+        self._report_steps_if_alone = self._report_steps = config.ppo.batch_steps / (REPORTS_PER_BATCH * actors)
         self._files: dict[str, str] = {}
         self._plan: Plan | None = None
         self._capture = make_capture(self._runner) if make_capture else None
-        self._critics: dict[str, tuple[int, ValueHead]] = {}  # by learner, each with its version
+        self._critics: dict[str, tuple[int, ValueMeaning]] = {}  # by learner, each with its version
         self._run_steps = 0
 
     def set_plan(self, plan: Plan) -> None:
         self._plan, self._files = plan, plan.files
-        self._report_steps = self._steps_a_machine / plan.senders
+        self._report_steps = self._report_steps_if_alone / plan.senders
         self._runner.weigh_rewards(plan.reward_weights, plan.return_weights)
         for name in plan.trainees:
             self._cache.add_trainee(name)
         self._guidance.rate = plan.guidance
-        for learner in self._cache.learners.values():
-            learner.exploration = plan.exploration
+        for controller in self._cache.learning_controllers.values():
+            controller.exploration = plan.exploration
 
     def set_weights(self, learner: str, version: int, weights: Arrays) -> None:
-        controller = self._cache.learners[learner]
+        controller = self._cache.learning_controllers[learner]
         for name, tensor in controller.policy.acting_state().items():
             tensor.copy_(torch.from_numpy(weights[name]))
         controller.version = version
@@ -77,9 +77,9 @@ class Actor:
             controller.buffer.flush_waiting(version)
         self._start_capture()
 
-    def set_critic(self, learner: str, version: int, weights: Arrays, valuation: ValueHead, run_steps: int) -> None:
+    def set_critic(self, learner: str, version: int, weights: Arrays, valuation: ValueMeaning, run_steps: int) -> None:
         if self._capture:
-            state = self._cache.learners[learner].policy.critic_state()
+            state = self._cache.learning_controllers[learner].policy.critic_state()
             for name, array in weights.items():
                 state[name].copy_(torch.from_numpy(array))
             self._critics[learner], self._run_steps = (version, valuation), run_steps
@@ -115,20 +115,26 @@ class Actor:
 
     @property
     def ready_steps(self) -> int:
-        return sum(learner.buffer.ready_steps for learner in self._cache.learners.values() if learner.buffer)
+        return sum(
+            learner.buffer.ready_steps for learner in self._cache.learning_controllers.values() if learner.buffer
+        )
 
     @property
     def report_is_due(self) -> bool:
         return self.ready_steps >= self._report_steps
 
     def report(self) -> Report:
-        collected = {name: learner.buffer.collect() for name, learner in self._cache.learners.items() if learner.buffer}
+        collected = {
+            name: learner.buffer.collect()
+            for name, learner in self._cache.learning_controllers.items()
+            if learner.buffer
+        }
         results, training_results = self._matchmaker.take_outcomes()
         batches = {name: trajectories for name, trajectories in collected.items() if trajectories}
         episode_stats = self._runner.episode_stats
         counters, pictures = episode_stats.take_counters(), episode_stats.take_pictures()
         wants_critics = self._capture.is_due if self._capture else None
-        versions = {name: self._cache.learners[name].version for name in batches}
+        versions = {name: self._cache.learning_controllers[name].version for name in batches}
         return Report(self._session, batches, versions, results, training_results, counters, pictures, wants_critics)
 
     def _start_capture(self) -> None:
@@ -136,9 +142,9 @@ class Actor:
         if self._capture is None:
             return
         in_step = True
-        for name, controller in self._cache.learners.items():
-            version, valuation = self._critics.get(name, (None, ValueHead()))
-            controller.policy.valuation = valuation if version == controller.version else ValueHead()
+        for name, controller in self._cache.learning_controllers.items():
+            version, valuation = self._critics.get(name, (None, ValueMeaning()))
+            controller.policy.value_meaning = valuation if version == controller.version else ValueMeaning()
             in_step &= version == controller.version
         if in_step:
             self._capture.arm(self._run_steps)

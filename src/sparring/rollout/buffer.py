@@ -63,7 +63,7 @@ class RolloutBuffer:
             self._observations[name][self._open_rows(lanes)] = array
 
     def demonstrate(self, lanes: np.ndarray, actions: Arrays) -> None:
-        """Rerows the actions just recorded by a demonstration, and marks those actions as legal."""
+        """Replaces the actions just recorded with demonstrated ones, and marks those as legal."""
         rows = self._open_rows(lanes)
         self._demonstrated[rows] = True
         for name, array in self._actions.items():
@@ -71,10 +71,13 @@ class RolloutBuffer:
         for name, array in self._masks.items():
             array[rows, actions[name]] = True
 
-    def credit(self, lanes: np.ndarray, age: int, amounts: np.ndarray) -> np.ndarray:
-        """Adds a late reward to the step `age` before the open one, or the oldest held. [n] says where one was."""
+    def credit(self, lanes: np.ndarray, steps_back: int, amounts: np.ndarray) -> np.ndarray:
+        """Adds a late reward to the step `steps_back` before the open one, or else to the segment's first step.
+
+        Returns [n] bool: false where the lane has no step before the open one, so that nothing was added.
+        """
         held = self._lengths[lanes] > 1
-        rows = np.maximum(self._open_rows(lanes) - age, lanes * self._segment_steps)
+        rows = np.maximum(self._open_rows(lanes) - steps_back, lanes * self._segment_steps)
         self._rewards[rows[held]] += amounts[held]
         return held
 
@@ -104,7 +107,7 @@ class RolloutBuffer:
         lanes = np.flatnonzero(self._lengths > 1)
         lanes = lanes[self._versions[self._open_rows(lanes)] <= version - self._max_age]
         lasts = self._open_rows(lanes)
-        self.abort(lanes)
+        self.abort(lanes)  # closes all but the open step, which is put back below
         steps = (*self._observations.values(), *self._masks.values(), *self._actions.values())
         for array in (*steps, self._log_probs, self._versions, self._demonstrated):
             array[lanes * self._segment_steps] = array[lasts]

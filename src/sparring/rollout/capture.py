@@ -28,10 +28,10 @@ class MatchStart:
 
     @staticmethod
     def of(
-        runner: MatchRunner, slots: np.ndarray, setups: Setups, seated_players: np.ndarray, row: int
+        runner: MatchRunner, slots: np.ndarray, setups: Setups, player_numbers: np.ndarray, row: int
     ) -> "MatchStart":
         """From what `MatchObserver.starting` is given."""
-        players = tuple(runner.policy_map.names[seated] for seated in seated_players[row].tolist())
+        players = tuple(runner.policy_map.names[seated] for seated in player_numbers[row].tolist())
         return MatchStart(
             int(slots[row]), int(setups.mode[row]), int(setups.seed[row]), bool(setups.rated[row]), players
         )

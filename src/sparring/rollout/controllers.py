@@ -28,7 +28,8 @@ class Controller(Protocol):
     def begin(self, lanes: np.ndarray) -> None:
         """These lanes start a new match."""
 
-    def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays: ...
+    def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
+        """Actions for n lanes. `earned` [n] is the reward since each lane's last action, for its previous step."""
 
 
 @runtime_checkable
@@ -79,7 +80,7 @@ class PolicyController:
         self._rng = rng
         self._greedy = greedy
         self._generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
-        self.memory = np.zeros((lane_count, policy.memory_size), np.float32)
+        self.memory = np.zeros((lane_count, policy.memory_size), np.float32)  # each lane's RNN state
 
     def begin(self, lanes: np.ndarray) -> None:
         self.memory[lanes] = 0
@@ -90,7 +91,7 @@ class PolicyController:
             distribution, after = self._forward(observations, masks, memory)
             chosen = distribution.greedy() if self._greedy else distribution.sample(self._generator)
             actions = {name: tensor.numpy() for name, tensor in chosen.items()}
-            if self.exploration:
+            if self.exploration:  # `actions` shares memory with `chosen`, so the log-probabilities follow
                 rows = np.flatnonzero(self._rng.random(len(lanes)) < self.exploration)
                 for name, choices in random_actions(self.policy.view, take(masks, rows), len(rows), self._rng).items():
                     actions[name][rows] = choices

@@ -1,7 +1,7 @@
 """Fills an actor's idle slots as the plan says, and keeps the outcomes.
 
-Every frozen opponent costs a forward pass of its own. So an actor holds one pairing for each pool, and draws a new one
-only when all matches of the previous one have ended. Shapes: M matches, S seats.
+Every frozen opponent costs a forward pass of its own. So an actor holds one pairing for each pool, and replaces it only
+once the pairing before it has no matches left. At most two are then in play. Shapes: M matches, S seats.
 """
 
 from dataclasses import dataclass
@@ -77,7 +77,7 @@ class Matchmaker:
         first, second, training = self._first[slots], self._second[slots], self._training[slots]
         self._training[slots], self._matches_end = False, True
         contested = self._runner.team_counts[self._runner.mode[slots]] > 1
-        training_results = (
+        counts_for_win_rate = (
             training
             & ~endings.aborted
             & ~endings.human_intervened
@@ -85,8 +85,8 @@ class Matchmaker:
             & (first != second)
             & contested
         )
-        for serial in np.unique(self._pairing[slots][training_results]):
-            rows = np.flatnonzero(training_results & (self._pairing[slots] == serial))
+        for serial in np.unique(self._pairing[slots][counts_for_win_rate]):
+            rows = np.flatnonzero(counts_for_win_rate & (self._pairing[slots] == serial))
             key = (names[first[rows[0]]], names[second[rows[0]]])
             matches, score = self._training_results.get(key, (0, 0.0))
             self._training_results[key] = (matches + len(rows), score + float(endings.scores[rows].sum()))
@@ -116,7 +116,7 @@ class Matchmaker:
         return key in self._held
 
     def _dismiss_idle_players(self) -> None:
-        held = [seated for pairing in self._held.values() for seated in (pairing.first, pairing.second)]
+        held = [number for pairing in self._held.values() for number in (pairing.first, pairing.second)]
         self._cache.keep_only([*held, *self._rated.players, *self._second[self._training].tolist()])
 
     def _draw_modes(self, plan: Plan, matches: int) -> np.ndarray:
@@ -129,11 +129,11 @@ class Matchmaker:
             self._mode_matches /= 2
             steps = steps / 2
         usual = (steps.sum() + 1) / (self._mode_matches.sum() + 1)
-        steps_a_match = (steps + usual) / (self._mode_matches + 1)
+        steps_per_match = (steps + usual) / (self._mode_matches + 1)
         shares = np.array([plan.mode_shares.get(name, 0) for name in self._modes])
-        # Where matches are long, chance alone would leave a mode points off its share for a long time.
+        # This favours modes that are behind their share. Where matches are long, chance alone would be slow to.
         behind = (shares / shares.sum() * steps.sum() + usual) / (steps + usual)
-        modes = self._draw(shares / steps_a_match * np.clip(behind**4, 0.25, 4), matches)
+        modes = self._draw(shares / steps_per_match * np.clip(behind**4, 0.25, 4), matches)
         self._mode_matches += np.bincount(modes, minlength=len(self._modes))
         return modes
 

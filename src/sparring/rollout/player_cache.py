@@ -30,7 +30,7 @@ class PlayerCache:
         rng: np.random.Generator,
         index: int,
     ) -> None:
-        self.learners: dict[str, PolicyController] = {}
+        self.learning_controllers: dict[str, PolicyController] = {}
         self._runner = runner
         self._config = config
         self._read = load
@@ -45,13 +45,13 @@ class PlayerCache:
             return
         config, lane_count = self._config, self._runner.lane_count
         max_age = max(1, config.max_lag // 2)
-        seated = SeatedPlayer(name, {}, config.policy.sharing)
+        number = SeatedPlayer(name, {}, config.policy.sharing)
         for key, policy in self._placed(Agent(config.game, self._runner.spec, config.policy)).policies.items():
             view = trajectory_view(self._runner.spec, policy.view, config.chosen_algorithm)
             buffer = RolloutBuffer(view, policy.memory_size, lane_count, config.acting.segment_steps, max_age)
             controller = PolicyController(policy, lane_count, self._rng, greedy=False, buffer=buffer)
-            seated.controllers[key] = self.learners[learner_name(name, key)] = controller
-        self._live[name] = self._runner.policy_map.add(seated)
+            number.controllers[key] = self.learning_controllers[learner_name(name, key)] = controller
+        self._live[name] = self._runner.policy_map.add(number)
 
     def number_of(self, name: str, *, greedy: bool = False) -> int | None:
         """None if the player has been retired since the plan was made."""
@@ -65,8 +65,8 @@ class PlayerCache:
                 return None
         return self._frozen[name, greedy]
 
-    def keep_only(self, seated_players: Iterable[int]) -> None:
-        needed = set(seated_players)
+    def keep_only(self, player_numbers: Iterable[int]) -> None:
+        needed = set(player_numbers)
         for key, number in list(self._frozen.items()):
             if number not in needed:
                 self._runner.policy_map.remove(number)

@@ -12,7 +12,7 @@ from sparring.core.game import Arrays
 from sparring.core.spec import Categorical, View
 from sparring.models.encoders import Tensors
 from sparring.models.heads import ActionDistribution, Choice
-from sparring.models.policy import Policy, Sequences
+from sparring.models.policy import Policy, SegmentLayout
 from sparring.models.precision import moved
 from sparring.replays.records import LONGEST_NAME, MOST_LIKELY, MOST_NAMES, Record
 
@@ -34,15 +34,15 @@ def policy_info(policy: Policy, observations: Arrays, masks: Arrays, memory: np.
     seats, before = len(memory), moved(memory, policy.device)
     inputs, legal = ({key: moved(array, policy.device) for key, array in own.items()} for own in (observations, masks))
     values: Sequence[float | None] = [None] * seats
-    if policy.valuation.kind == "none":
+    if policy.value_meaning.kind == "none":
         distribution = policy(inputs, legal, before)[0]
     else:
         each = torch.arange(seats, device=policy.device)  # a segment of one step
         distribution, estimates = policy.evaluate(
-            inputs, legal, Sequences(torch.zeros_like(each), each, before, seats, 1)
+            inputs, legal, SegmentLayout(torch.zeros_like(each), each, before, seats, 1)
         )
-        if policy.valuation.kind == "best_action":
-            estimates += policy.value_scale * policy.valuation.temperature * _best_advantages(distribution, legal)
+        if policy.value_meaning.kind == "best_action":
+            estimates += policy.value_scale * policy.value_meaning.temperature * _best_advantages(distribution, legal)
         values = [value if math.isfinite(value) else None for value in estimates.tolist()]
     infos = [PolicyInfo(value) for value in values]
     for head, part in distribution.cpu().parts.items():

@@ -73,10 +73,10 @@ class RunCapture:
             with self._accounted():
                 self._cut(whole=False)
 
-    def starting(self, slots: np.ndarray, setups: Setups, seated_players: np.ndarray) -> None:
+    def starting(self, slots: np.ndarray, setups: Setups, player_numbers: np.ndarray) -> None:
         if self._capture is None:
             with self._accounted():
-                starts = (MatchStart.of(self._runner, slots, setups, seated_players, row) for row in range(len(slots)))
+                starts = (MatchStart.of(self._runner, slots, setups, player_numbers, row) for row in range(len(slots)))
                 if isinstance(self._runner.game, PreparesToDraw):
                     self._begin(next(starts))
                 else:  # a slot that is offered to a caller may stay empty, so the choice waits for a poll

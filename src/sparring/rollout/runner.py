@@ -48,8 +48,8 @@ class Lineups:
     """`first` plays team `side` and `second` all others, unless `first_seats` [M, S] deals the seats out."""
 
     mode: np.ndarray  # [M]
-    first: np.ndarray  # [M] players, as numbered by `PolicyMap.add`
-    second: np.ndarray
+    first: np.ndarray  # [M] the player that is scored, as numbered by `PolicyMap.add`; not who moves first
+    second: np.ndarray  # its opponent; the same number in self-play
     side: np.ndarray
     rated: np.ndarray
     first_seats: np.ndarray | None = None
@@ -65,7 +65,7 @@ class Endings:
     human_intervened: np.ndarray  # a person took some seat's action, so the score is not the players' own
     match_hashes: np.ndarray
     returns: np.ndarray  # the mean over all seats, under `MatchRunner.return_weights`
-    lengths: np.ndarray  # the most decisions of any seat; a bot is taken to decide at every other step
+    lengths: np.ndarray  # the most decisions of any seat. A bot's are not seen, so the seats are taken to move in turn
     raised: bool = field(default=False, kw_only=True)  # they are all aborted, because the game raised
 
 
@@ -75,7 +75,7 @@ _NO_ENDINGS = Endings(*(np.zeros(0, kind) for kind in (int, bool, float, bool, n
 class MatchObserver(Protocol):
     """Watches matches without changing them. At each call the game is still in the state that the arguments show."""
 
-    def starting(self, slots: np.ndarray, setups: Setups, seated_players: np.ndarray) -> None: ...  # [M], [M, S]
+    def starting(self, slots: np.ndarray, setups: Setups, player_numbers: np.ndarray) -> None: ...  # [M], [M, S]
 
     def polled(self, step: Step) -> None: ...
 
@@ -121,7 +121,7 @@ class MatchRunner:
 
     @property
     def in_play(self) -> int:
-        """Matches that have had a step. In a game that is called, most slots may only be waiting for a caller."""
+        """Running matches that have had a step. Where the real game connects to sparring, most slots may be waiting."""
         return int(np.count_nonzero(self._polls[self.running]))
 
     def weigh_rewards(self, weights: Mapping[str, float], for_returns: Mapping[str, float] | None = None) -> None:
@@ -134,18 +134,18 @@ class MatchRunner:
     def start(self, slots: np.ndarray, lineups: Lineups) -> None:
         teams = self.seat_teams[lineups.mode]
         first_seats = teams == lineups.side[:, None] if lineups.first_seats is None else lineups.first_seats
-        seated_players = np.where(first_seats, lineups.first[:, None], lineups.second[:, None])
+        player_numbers = np.where(first_seats, lineups.first[:, None], lineups.second[:, None])
         lanes = self._lanes_of(slots).ravel()
         numbers = self.policy_map.seat_controllers[
-            seated_players, lineups.mode[:, None], np.arange(self.spec.seats)
+            player_numbers, lineups.mode[:, None], np.arange(self.spec.seats)
         ].ravel()
         self._lane_controller[lanes], self._lane_learns[lanes], self._earned[lanes] = numbers, False, 0
-        for controller, _, own in self._by_controller(lanes):
-            controller.begin(lanes[own])
-            self._lane_learns[lanes[own]] = controller.buffer is not None
+        for controller, _, indices in self._by_controller(lanes):
+            controller.begin(lanes[indices])
+            self._lane_learns[lanes[indices]] = controller.buffer is not None
         self.running[slots], self.mode[slots], self.side[slots] = True, lineups.mode, lineups.side
-        bots = np.where(teams == NOBODY, NO_BOT, self.policy_map.bots[seated_players])
-        views = np.where(teams == NOBODY, OWN_VIEW, self.policy_map.extra_views[seated_players])
+        bots = np.where(teams == NOBODY, NO_BOT, self.policy_map.bots[player_numbers])
+        views = np.where(teams == NOBODY, OWN_VIEW, self.policy_map.extra_views[player_numbers])
         if self._teamwork:
             self._teamwork.begin(slots, (bots == NO_BOT) & (views == OWN_VIEW))
         if self.guidance:
@@ -154,7 +154,7 @@ class MatchRunner:
         self._rival[slots] = self._draw_rivals(lineups) if lineups.rival is None else lineups.rival
         # Repeats are not looked for with one team: there every match is a fair sample of the return.
         self._match_hashes.begin(
-            slots, lineups.rated & (self.team_counts[lineups.mode] > 1), self.policy_map.tags[seated_players]
+            slots, lineups.rated & (self.team_counts[lineups.mode] > 1), self.policy_map.tags[player_numbers]
         )
         # The runner cannot make a bot open at random, and it would be unfair if only its opponent had to.
         self._opening[slots] = lineups.opening * (bots == NO_BOT).all(axis=1)
@@ -164,7 +164,7 @@ class MatchRunner:
         seeds, has_extra_views = self._rng.integers(2**31, size=len(slots)), (views != OWN_VIEW).any()
         setups = Setups(lineups.mode, seeds, bots, lineups.rated, views if has_extra_views else None)
         if self.observer:
-            self.observer.starting(slots, setups, seated_players)
+            self.observer.starting(slots, setups, player_numbers)
         try:
             with STOPWATCH.timing(Part.GAME):
                 self.game.start(slots, setups)
@@ -172,12 +172,12 @@ class MatchRunner:
             self._lose(slots, error)
 
     def abort(self, slots: np.ndarray) -> None:
-        """Drop running matches, with no result. Steps that their seats keep end as in a match that the game aborts."""
+        """Drops running matches, with no result. Learning seats lose their open step and keep the earlier ones."""
         if len(slots):
             self.running[slots], lanes = False, self._lanes_of(slots).ravel()
-            for controller, _, own in self._by_controller(lanes):
+            for controller, _, indices in self._by_controller(lanes):
                 if controller.buffer is not None:
-                    controller.buffer.abort(lanes[own])
+                    controller.buffer.abort(lanes[indices])
             self._lost.difference_update(slots.tolist())
             self.game.abort(slots)
 
@@ -258,12 +258,14 @@ class MatchRunner:
             earned = self._teamwork.team_rewards(step, self.mode[step.matches], earned)
         elif step.reward_ages is not None:
             ages = np.where(self._lane_learns[lanes, None] & (terms != 0), step.reward_ages.reshape(terms.shape), 0)
-            for age in np.unique(ages[ages > 0]).tolist():
-                amounts = np.where(ages == age, terms, 0) @ self.reward_weights
+            for steps_back in np.unique(ages[ages > 0]).tolist():
+                amounts = np.where(ages == steps_back, terms, 0) @ self.reward_weights
                 late = np.flatnonzero(amounts)
-                for controller, _, own in self._by_controller(lanes[late]):
+                for controller, _, indices in self._by_controller(lanes[late]):
                     assert controller.buffer is not None
-                    credited = late[own][controller.buffer.credit(lanes[late[own]], age, amounts[late[own]])]
+                    credited = late[indices][
+                        controller.buffer.credit(lanes[late[indices]], steps_back, amounts[late[indices]])
+                    ]
                     earned[credited] -= amounts[credited]
         self._earned[lanes] += earned
 
@@ -276,8 +278,8 @@ class MatchRunner:
         acting = np.flatnonzero(step.acting & running[:, None])
         acting_lanes = lanes[acting]
         groups = list(self._by_controller(acting_lanes))
-        for controller, name, own in groups:
-            view, places, own_lanes = self.policy_map.views[name], acting[own], acting_lanes[own]
+        for controller, name, indices in groups:
+            view, places, own_lanes = self.policy_map.views[name], acting[indices], acting_lanes[indices]
             observations, masks = self.inputs(step, name, places, learns=controller.buffer is not None)
             chosen = controller.decide(own_lanes, self._earned[own_lanes], observations, masks)
             if controller.buffer is None:
@@ -292,10 +294,10 @@ class MatchRunner:
         learning = acting[self._lane_learns[acting_lanes]]
         self._apply_demonstrations(step, lanes, learning, actions)
         if self._teamwork and self._teamwork.adds_actions:
-            for controller, name, own in groups:
+            for controller, name, indices in groups:
                 if controller.buffer:
-                    choices = self._teamwork.actions(step, self.mode[step.matches], actions[name], acting[own])
-                    controller.buffer.amend(acting_lanes[own], choices)
+                    choices = self._teamwork.actions(step, self.mode[step.matches], actions[name], acting[indices])
+                    controller.buffer.amend(acting_lanes[indices], choices)
         self._earned[acting_lanes] = 0
         self._decisions[acting_lanes] += 1
         self.episode_stats.count_decisions(len(acting), self.mode[lanes[learning] // self.spec.seats])
@@ -328,13 +330,13 @@ class MatchRunner:
 
         def demonstrate(seats: np.ndarray, chosen: dict[str, Arrays]) -> None:  # [M, S]
             places = learning[seats.ravel()[learning]]
-            for controller, name, own in self._by_controller(lanes[places]):
+            for controller, name, indices in self._by_controller(lanes[places]):
                 assert controller.buffer is not None
                 heads = self.policy_map.views[name].actions
-                taken = {key: _rows(chosen[name][key], places[own], dtype_of(head)) for key, head in heads.items()}
-                controller.buffer.demonstrate(lanes[places[own]], taken)
+                taken = {key: _rows(chosen[name][key], places[indices], dtype_of(head)) for key, head in heads.items()}
+                controller.buffer.demonstrate(lanes[places[indices]], taken)
                 for key, head in heads.items():
-                    actions[name][key].reshape(-1, *head.shape)[places[own]] = taken[key]
+                    actions[name][key].reshape(-1, *head.shape)[places[indices]] = taken[key]
 
         if self.guidance and (guided := self.guidance.guided(lanes[learning])).any():
             seats = np.zeros_like(step.acting)
@@ -362,30 +364,32 @@ class MatchRunner:
         status[out.ravel() & (status == Status.TRUNCATED)] = Status.TERMINATED
         for ending in (Status.TERMINATED, Status.TRUNCATED, Status.ABORTED):
             places = np.flatnonzero((status == ending) & self._lane_learns[lanes])
-            for controller, view, own in self._by_controller(lanes[places]):
-                own_lanes, buffer = lanes[places[own]], controller.buffer
+            for controller, view, indices in self._by_controller(lanes[places]):
+                own_lanes, buffer = lanes[places[indices]], controller.buffer
                 assert buffer is not None
                 if ending == Status.ABORTED:
                     buffer.abort(own_lanes)
                 elif ending == Status.TERMINATED:
                     buffer.terminate(own_lanes, self._earned[own_lanes])
                 else:
-                    self._truncate(step, view, places[own], own_lanes, buffer)
+                    self._truncate(step, view, places[indices], own_lanes, buffer)
         self.episode_stats.count_endings(step, ended)
         if not aborted.all():
             self.errors.finished()
-        seats, modes = self._lanes_of(slots), self.mode[slots]  # [M, S], [M]
-        rows, learning = np.nonzero(self._lane_learns[seats] & ~aborted[:, None])
-        counted = seats[rows, learning]
-        self.episode_stats.count_returns(modes[rows], learning, self._returns[counted, 0], self._decisions[counted])
+        ended_lanes, modes = self._lanes_of(slots), self.mode[slots]  # [M, S], [M]
+        rows, seats = np.nonzero(self._lane_learns[ended_lanes] & ~aborted[:, None])
+        counted, seat_counts = ended_lanes[rows, seats], (self.seat_teams[modes] != NOBODY).sum(axis=1)
+        self.episode_stats.count_returns(modes[rows], seats, self._returns[counted, 0], self._decisions[counted])
         return Endings(
             slots,
             aborted,
             scores=duel_scores(step.ranks[ended], self.side[slots], self._rival[slots]),
             human_intervened=self._human_intervened[slots],
             match_hashes=self._match_hashes.ended(step, ended),
-            returns=self._returns[seats, 1].mean(axis=1, where=self.seat_teams[modes] != NOBODY),
-            lengths=np.maximum(self._decisions[seats].max(axis=1), self._polls[slots] // 2),
+            returns=self._returns[ended_lanes, 1].mean(axis=1, where=self.seat_teams[modes] != NOBODY),
+            lengths=np.maximum(
+                self._decisions[ended_lanes].max(axis=1), self._polls[slots] // np.maximum(seat_counts, 2)
+            ),
         )
 
     def _truncate(self, step: Step, view: str, places: np.ndarray, lanes: np.ndarray, buffer: RolloutBuffer) -> None:
@@ -412,10 +416,12 @@ class MatchRunner:
 
     def _observations(self, step: Step, view: str, places: np.ndarray, *, learns: bool) -> Arrays:
         spaces = self.policy_map.views[view].observations
-        own = {name: _rows(step.observations[view][name], places, dtype_of(space)) for name, space in spaces.items()}
+        observations = {
+            name: _rows(step.observations[view][name], places, dtype_of(space)) for name, space in spaces.items()
+        }
         if learns and self._teamwork:
-            own |= self._teamwork.inputs(step, self.mode[step.matches], view, places)
-        return own
+            observations |= self._teamwork.inputs(step, self.mode[step.matches], view, places)
+        return observations
 
     def _unplayable(self, observations: Arrays, head: str, row: int, lanes: np.ndarray) -> GameError:
         slot, seat = divmod(int(lanes[row]), self.spec.seats)

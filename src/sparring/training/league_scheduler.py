@@ -13,7 +13,7 @@ from sparring.training.state import RunState
 
 log = logging.getLogger(__name__)
 
-PLANS_A_SNAPSHOT = 10
+PLANS_PER_SNAPSHOT = 10
 EXPLOITER_TRIAL_MATCHES = 200
 _QUICKLY_FITTED = 200  # snapshots. A plan refits the ratings, which takes the cube of their number
 _SETTLING_UPDATES = 3  # until then, an exploiter's results may still be those of the one before
@@ -54,7 +54,7 @@ class LeagueScheduler:
             self._snapshot()
             return True
         stretch = max(1, len(self._league.snapshots) // _QUICKLY_FITTED) ** 2
-        return updates >= self._planned_at + max(1, gap // PLANS_A_SNAPSHOT) * stretch
+        return updates >= self._planned_at + max(1, gap // PLANS_PER_SNAPSHOT) * stretch
 
     def store_results(self) -> None:
         results, self._results = self._results, []

@@ -50,7 +50,7 @@ class LearningAgents:
             for key, policy in agent.policies.items()
         }
         for key, policy in main.policies.items():
-            policy.valuation = self.agents[MAIN].policies[key].valuation
+            policy.value_meaning = self.agents[MAIN].policies[key].value_meaning
 
     def learners_of(self, trainee: str) -> list[str]:
         return [learner_name(trainee, key) for key in self.agents[trainee].policies]
@@ -79,7 +79,7 @@ class LearningAgents:
         self.agents[trainee].initialise(int(self._rng.integers(2**63)))
         for name in self.learners_of(trainee):
             self.learners[name].reset_optimiser()
-            self.learners[name].version += self._config.ppo.max_lag + 1  # reports of the old weights are stale
+            self.learners[name].version += self._config.ppo.max_lag + 1  # so reports of the old weights count as stale
 
     def weights_message(self, learner: str) -> dict[str, bytes]:
         source = self.learners[learner]
@@ -109,7 +109,7 @@ class LearningAgents:
         return unsuited
 
 
-def policy_rate(warmups: dict[str, int], learner: str, length: int, fraction: float | None) -> float:
+def advance_warmup(warmups: dict[str, int], learner: str, length: int, fraction: float | None) -> float:
     """The policy's share of the learning rate in this update: 0 for `length` updates, then rising to 1 over as many.
 
     A fresh critic's advantages are noise that would undo a trained policy, so the critic learns alone at first.
@@ -136,7 +136,7 @@ class CriticFeed:
         messages = {}
         for name, learner in self._learners.items():
             if self._posted.get(name) != learner.version:
-                self._posted[name], valuation = learner.version, learner.policy.valuation
+                self._posted[name], valuation = learner.version, learner.policy.value_meaning
                 header = CriticHeader(learner=name, version=learner.version, valuation=valuation, steps=steps)
                 weights = {} if valuation.kind == "none" else as_arrays(learner.policy.critic_state())
                 messages[CRITIC + name] = pack(header, weights)

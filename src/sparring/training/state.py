@@ -26,7 +26,7 @@ class RunState(BaseModel):
     end_seconds: float | None = None
     sessions: int = 0  # times that a trainer has started
     steps_per_s: float = 0
-    form: dict[str, list[float]] = Field(default_factory=dict)  # recent win rates against each past opponent
+    form: dict[str, list[float]] = Field(default_factory=dict)  # the stored name of `WinRates.records`
     exploiter_ages: dict[str, int] = Field(default_factory=dict)
     warmups: dict[str, int] = Field(default_factory=dict)  # updates so far, of each learner whose critic is fresh
     usual_sizes: dict[str, dict[str, float]] = Field(default_factory=dict)  # by learner, for `clip_outliers`

@@ -26,7 +26,7 @@ from sparring.training.display import Display
 from sparring.training.final_rating import FinalRating
 from sparring.training.launch import Launch
 from sparring.training.league_scheduler import LeagueScheduler
-from sparring.training.learning_agents import CriticFeed, LearnerMaker, LearningAgents, policy_rate
+from sparring.training.learning_agents import CriticFeed, LearnerMaker, LearningAgents, advance_warmup
 from sparring.training.metrics import MetricsAccumulator
 from sparring.training.saving import Saver
 from sparring.training.state import Progress
@@ -60,7 +60,7 @@ class Trainer:
         """`stack` ends all that the trainer starts."""
         folder, config, agent, state = launch.folder, launch.config, launch.agent, launch.state
         self._folder, self._config, self._state = folder, config, state
-        options, self._place = launch.options, folder.path
+        options, self._original_path = launch.options, folder.path
         self._saver, self._data_parallel, self._display = saver, options.data_parallel, display
         self._is_checkpoint_requested = False
         self._demonstrations = demonstrations
@@ -80,11 +80,11 @@ class Trainer:
         unsuited = self._agents.restore(launch.saved)
         state.warmups |= dict.fromkeys(self._agents.learners_of(MAIN) if launch.warm_up else unsuited, 0)
         self._critics = CriticFeed(self._agents, config)
-        self._store = stack.enter_context(closing(LeagueStore.following(lambda: folder.database)))
-        self._store.create_tables()
+        self._league_store = stack.enter_context(closing(LeagueStore.following(lambda: folder.database)))
+        self._league_store.create_tables()
         for name in launch.replaced_imports:
-            self._store.remove_player(name)
-        self._league = League(folder, self._store, config, agent.spec, WinRates(state.form))
+            self._league_store.remove_player(name)
+        self._league = League(folder, self._league_store, config, agent.spec, WinRates(state.form))
         self._scheduler = LeagueScheduler(self._league, self._agents, config, state)
         self._profile = Profile(self._cores, by_function=options.profile)
         self._sampler = stack.enter_context(closing(Sampler(by_function=options.profile)))
@@ -100,10 +100,10 @@ class Trainer:
         versions = {name: learner.version for name, learner in learners.items()}
         self._queue = ExperienceQueue(rules, versions, config.ppo.batch_steps, config.max_lag)
         self._queue.restore_contributions(state.contributions)
-        self._parameters = ParameterStore()
+        self._parameter_store = ParameterStore()
         for name in learners:
-            self._parameters.publish(self._agents.weights_message(name))
-        self._parameters.publish(self._critics.messages(state.steps))
+            self._parameter_store.publish(self._agents.weights_message(name))
+        self._parameter_store.publish(self._critics.messages(state.steps))
         self._publish_plan(self._plan())
         self._checkpoint()  # it holds the new count of sessions, so no later one can repeat this one's seeds
         metrics = MetricsLog(folder, state.steps, wandb=config.wandb, run_id=state.run_id)
@@ -119,16 +119,18 @@ class Trainer:
             replays=folder.replays.absolute(),
         )
         self._actors: InlineActor | ActorPool = (
-            stack.enter_context(InlineActor(assignment, self._queue, self._parameters))
+            stack.enter_context(InlineActor(assignment, self._queue, self._parameter_store))
             if config.single_process
-            else stack.enter_context(ActorPool(assignment, self._queue, self._parameters, folder.logs, self._profile))
+            else stack.enter_context(
+                ActorPool(assignment, self._queue, self._parameter_store, folder.logs, self._profile)
+            )
         )
         self._supervisors = [self._actors.supervise]
         if options.redis is not None:
             from sparring.training.hosting import Host
 
             key = launch.identity.key
-            host = Host(options.redis, key, assignment, folder, self._queue, self._parameters, agent.fingerprint)
+            host = Host(options.redis, key, assignment, folder, self._queue, self._parameter_store, agent.fingerprint)
             self._supervisors.append(stack.enter_context(host).supervise)
 
     def run(self, stop: Stop) -> None:
@@ -146,7 +148,7 @@ class Trainer:
             log.warning("it stopped before an update, so the changed settings are not stored")
 
     def _save_after(self, error: Exception) -> None:
-        folder, has_moved = self._folder, self._folder.path != self._place
+        folder, has_moved = self._folder, self._folder.path != self._original_path
         is_fault_of_settings = self._saver.is_on_trial and not (has_moved or isinstance(error, DiskFullError))
         if is_fault_of_settings:
             self._saver.abandon_trial()
@@ -157,8 +159,8 @@ class Trainer:
         elif not folder.config.exists():
             rescued = self._saver.rescue(self._checkpoint_bytes())
             raise SparringError(
-                f"{self._place} was deleted, or moved to another disk, so its last update is saved in {rescued}; "
-                "resume that, or add its checkpoint to those of the moved folder"
+                f"{self._original_path} was deleted, or moved to another disk, so its last update is saved in "
+                f"{rescued}; resume that, or add its checkpoint to those of the moved folder"
             ) from None
         else:
             self._checkpoint(even_on_trial=has_moved)
@@ -204,8 +206,8 @@ class Trainer:
     def _learn(self, name: str, trajectories: TrajectoryBatch) -> None:
         agents, began = self._agents, time.monotonic()
         learner, (trainee, _, key) = agents.learners[name], name.partition("/")
-        rate = policy_rate(self._state.warmups, name, self._config.ppo.critic_warmup, self._progress.fraction)
-        coefficients = replace(agents.coefficients(name, self._progress.values), policy_rate=rate)
+        scale = advance_warmup(self._state.warmups, name, self._config.ppo.critic_warmup, self._progress.fraction)
+        coefficients = replace(agents.coefficients(name, self._progress.values), policy_lr_scale=scale)
         played = trajectories.steps
         metrics = {
             "lag": learner.version - float(trajectories.versions.mean()),
@@ -252,7 +254,7 @@ class Trainer:
             self._scheduler.store_results()
 
     def _supervise(self) -> None:
-        if self._folder.path != self._place:
+        if self._folder.path != self._original_path:
             raise FolderMovedError
         with STOPWATCH.timing(Part.ACTING if self._config.single_process else Part.BOOKKEEPING):
             for supervise in self._supervisors:
@@ -269,7 +271,7 @@ class Trainer:
         self._queue.set_version(learner, self._agents.learners[learner].version)
         with STOPWATCH.timing(Part.REPORTS):
             critics = self._critics.messages(self._state.steps) if self._queue.wants_critics else {}
-            self._parameters.publish(self._agents.weights_message(learner) | critics)
+            self._parameter_store.publish(self._agents.weights_message(learner) | critics)
 
     def _plan(self) -> Plan:
         return self._scheduler.plan(self._progress.values)
@@ -277,7 +279,7 @@ class Trainer:
     def _publish_plan(self, plan: Plan) -> None:
         self._planned_at = time.monotonic()
         plan = plan.model_copy(update={"senders": max(1, self._queue.active_senders())})
-        self._parameters.publish({PLAN: plan.model_dump_json().encode()})
+        self._parameter_store.publish({PLAN: plan.model_dump_json().encode()})
 
     def _take_summary(self) -> None:
         summary = self._queue.take_summary()
@@ -320,7 +322,7 @@ class Trainer:
         self._saver.save(checkpoint)
         self._scheduler.store_results()  # only now: on a full disk the weights matter most
         self._write_status()
-        self._saver.copy_to_mirror(checkpoint, self._store)
+        self._saver.copy_to_mirror(checkpoint, self._league_store)
 
 
 def _since(moment: float) -> float:

@@ -15,7 +15,7 @@ from sparring.core.game import Arrays, under
 from sparring.core.report import Counters, Report, Result, TrainingResults
 from sparring.core.spec import GameSpec, View
 from sparring.core.trajectories import LARGEST_VALUE, TrajectoryBatch
-from sparring.models.policy import ValueHead
+from sparring.models.policy import ValueMeaning
 from sparring.settings import Settings
 
 LARGEST_HEADER_BYTES = 4 << 20
@@ -35,7 +35,7 @@ class WeightsHeader(Settings):
 
 
 class CriticHeader(WeightsHeader):
-    valuation: ValueHead
+    valuation: ValueMeaning
     steps: int  # of the run
 
 
@@ -43,8 +43,8 @@ class _ReportHeader(Settings):
     session: str
     versions: dict[str, int]  # by learner, in the order of the trajectory batches
     results: list[Result]
-    sparred: list[TrainingResults]
-    tally: Counters
+    sparred: list[TrainingResults]  # the wire's name for `Report.training_results`
+    tally: Counters  # and for `Report.counters`
     wants_critics: bool | None = None
 
 
@@ -127,7 +127,9 @@ def decode_report(data: bytes, rules: ReportRules) -> Report:
     pictures = under(arrays, _PICTURE)
     _check_pictures(pictures)
     batches = {
-        learner: TrajectoryBatch.from_arrays(own, rules.views[learner], rules.memory_size, rules.segment_steps)
+        learner: TrajectoryBatch.from_untrusted_arrays(
+            own, rules.views[learner], rules.memory_size, rules.segment_steps
+        )
         for learner, own in zip(header.versions, grouped.values(), strict=True)
     }
     outcomes = header.results, header.sparred, header.tally

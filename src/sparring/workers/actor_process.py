@@ -16,7 +16,7 @@ from typing import IO, TYPE_CHECKING
 
 from sparring.core import notices
 from sparring.core.errors import BrokenGameError, SparringError
-from sparring.core.masking import mask_output, masked
+from sparring.core.masking import masked, redact_output
 from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.workers import actor_protocol
 from sparring.workers.actor_protocol import read_frames, write_frames
@@ -35,7 +35,7 @@ def main() -> None:
     reader, writer = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what a game prints goes to the log
-    mask_output(stdout=True)
+    redact_output(stdout=True)
     exit_with_parent(int(sys.argv[1]))
     try:
         with logging_to(logging.StreamHandler()):

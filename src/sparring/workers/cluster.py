@@ -10,7 +10,7 @@ from typing import Any
 
 from sparring.config.loading import apply_overrides
 from sparring.core.errors import SparringError
-from sparring.core.masking import mask_output, masked
+from sparring.core.masking import masked, redact_output
 from sparring.core.secret_args import variables_in
 from sparring.games.http.options import environment_for
 from sparring.transport.remote.connection import PASSWORD_VARIABLE, USERNAME_VARIABLE, connected
@@ -62,7 +62,7 @@ def run_cluster(options: WorkerOptions, workers: int, address: str, stop: thread
 def work_on_node(options: WorkerOptions, variables: dict[str, str]) -> str:
     """Runs a worker on a Ray node. It returns only if the worker fails, and gives the reason."""
     os.environ.update(variables)
-    mask_output(stdout=True)
+    redact_output(stdout=True)
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     try:
         work(options, threading.Event())

@@ -102,7 +102,7 @@ class Recording:
                 own["next_discounts"] = np.ones(continuing, np.float32)
                 for name in view.masks:  # the last step's mask stands in for the one after it
                     own[f"next_masks/{name}"] = own[f"masks/{name}"][own["lengths"].cumsum()[own["continues"]] - 1]
-                recording.batches[seat] = TrajectoryBatch.from_arrays(own, view, 0, SEGMENT_STEPS)
+                recording.batches[seat] = TrajectoryBatch.from_untrusted_arrays(own, view, 0, SEGMENT_STEPS)
         except (safetensors.SafetensorError, BadMessageError, LookupError, TypeError, ValueError) as error:
             reason = str(error).splitlines()[0]
             raise SparringError(f"{path} is cut off, damaged or not a sparring recording ({reason})") from None
