@@ -102,12 +102,10 @@ def test_a_value_layer_that_no_algorithm_trains_shows_no_value():
     assert "value" not in next(race(agent)[1])["agents"][0]
 
 
-@pytest.mark.parametrize(
-    ("player", "kind"), [("format-1", "state"), ("dqn-1", "best_action"), ("coma-1", "none"), ("format-1@1", "none")]
-)
-def test_a_file_that_does_not_say_has_a_value_only_if_its_optimiser_shows_one(player, kind):
+@pytest.mark.parametrize("player", ["format-1", "dqn-1", "coma-1", "format-1@1"])
+def test_a_file_that_does_not_say_what_its_value_layer_means_shows_no_value(player):
     agent = load_player(str(ROOT / "tests" / "released" / player)).agent
-    assert agent.policies["default"].value_meaning.kind == kind
+    assert agent.policies["default"].value_meaning.kind == "none"
 
 
 def test_only_the_heads_in_use_are_shown_and_a_random_player_has_no_odds():

@@ -137,7 +137,8 @@ class PPOLearner(Learner):
                 loss, pass_sums = self.loss(TensorBatch.of(trajectories.select(part), self.device), coefficients)
                 if loss.requires_grad:
                     loss.backward()
-                _add(sums, pass_sums)
+                numbers = torch.stack([*pass_sums.values()]).tolist()  # a GPU is waited for once, and only now
+                _add(sums, dict(zip(pass_sums, numbers, strict=True)))
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
@@ -147,7 +148,7 @@ class PPOLearner(Learner):
             raise MemoryError
         return sums
 
-    def loss(self, batch: TensorBatch, coefficients: Coefficients) -> tuple[Tensor, Metrics]:
+    def loss(self, batch: TensorBatch, coefficients: Coefficients) -> tuple[Tensor, Tensors]:
         """The loss and the metrics, each summed over steps. Demonstrated steps count for the imitation loss alone."""
         settings, losses = self.settings, self.step_losses(batch)
         distribution, actions = losses.distribution, batch.actions
@@ -183,8 +184,8 @@ class PPOLearner(Learner):
                 metrics |= {f"entropy_of/{head}": own for head, own in zip(distribution.parts, entropies, strict=True)}
             for name, values in zip(_MOMENTS, (losses.advantages, losses.targets, losses.errors), strict=True):
                 metrics[name], metrics[f"{name}_squared"] = values.double(), values.double().square()
-            sums = dict(zip(metrics, (torch.stack([*metrics.values()]) * on_policy).sum(1).tolist(), strict=True))
-            sums |= {"demonstrated_steps": float(batch.demonstrated.sum()), "imitation_loss": float(imitation_loss)}
+            sums = dict(zip(metrics, (torch.stack([*metrics.values()]) * on_policy).sum(1), strict=True))
+            sums |= {"demonstrated_steps": batch.demonstrated.sum(), "imitation_loss": imitation_loss.detach()}
         return loss @ on_policy + coefficients.imitation * imitation_loss, sums
 
     def step_losses(self, batch: TensorBatch) -> StepLosses:

@@ -113,7 +113,7 @@ def test_the_bot_sees_and_does_what_training_does(tmp_path, monkeypatch, setting
         for seat, policy in enumerate(policies):
             with torch.no_grad():
                 distribution, memories[seat] = policy(as_tensors(seen[seat]), {}, memories[seat])
-            actions[seat] = distribution.likeliest()["controls"]
+            actions[seat] = distribution.greedy()["controls"]
         step = advance(game, step, actions)
         for ours, theirs in zip(seen, watched.observations[frame], strict=True):
             for name in ours:
