@@ -64,7 +64,7 @@ def test_a_value_is_that_of_the_version_which_acted_or_none(tmp_path):
     assert [frame["agents"][0].get("value") for frame in read_replay(file).frames[:4]] == [1, 2, None, 4]
 
 
-def test_between_replays_nothing_is_filmed_and_no_critic_is_wanted(tmp_path):
+def test_between_replays_nothing_is_captured_and_no_critic_is_wanted(tmp_path):
     studio = Studio(tmp_path)
     studio.play(5)
     calls = next(studio.work)
@@ -101,7 +101,7 @@ def test_a_failure_is_logged_three_times_and_play_goes_on(tmp_path, caplog, faul
     studio = Studio(tmp_path / "replays", poll_s=1, fault=fault)
     studio.play(100)
     assert [reason in message for message in caplog.messages] == [True] * 3
-    assert "no more will be filmed" in caplog.messages[-1]
+    assert "no more will be captured" in caplog.messages[-1]
     assert (studio.frames(), studio.game.captured, studio.actor.report().wants_critics) == ([], set(), False)
 
 
