@@ -1,6 +1,7 @@
 """The package works away from the checkout. Its dependencies are borrowed from this environment."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -52,3 +53,8 @@ def test_an_installed_copy_trains(tmp_path, source):
     result = json.loads(run(place / "bin" / "sparring", "train", "rocket", *flags, cwd=tmp_path))
     assert result["updates"] == 2
     assert (tmp_path / result["run"] / "league" / "v1.safetensors").is_file()
+
+    if source == "wheel":
+        example = Path(shutil.copy(ROOT / "examples" / "all_your_own.py", tmp_path))
+        assert len(example.read_text().splitlines()) < 60
+        assert int(re.search(r"won (\d+) of 200", run(python, example, cwd=tmp_path))[1]) > 150  # by chance, 100

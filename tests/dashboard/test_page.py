@@ -1,5 +1,6 @@
 """The page in Chromium. `watched_page` fails a test on any console error, or any request that leaves loopback."""
 
+import json
 from contextlib import contextmanager
 
 import pytest
@@ -190,3 +191,12 @@ def test_a_page_of_another_origin_can_read_nothing(browser, tmp_path):
         page.goto("about:blank")
         assert not [problem for problem in page.problems if "left loopback" in problem]
         page.problems.clear()  # the browser reports each refusal
+
+
+def test_a_change_that_was_made_while_training_is_marked_on_the_charts(browser, tmp_path):
+    run = write_run(tmp_path / "run", counted_rows(0, 101))
+    change = {"steps": 5000, "seconds": 100, "settings": {"rewards.<b>goal</b>": 2}}
+    (run / "status.json").write_text(json.dumps({"changes": [change]}))
+    with opened(browser, run) as page:
+        chart(page, "game/n").locator(".u-over").hover()  # its middle
+        expect(chart(page, "game/n").locator(".tip .mark")).to_have_text("Set: rewards.<b>goal</b>=2")

@@ -1,5 +1,6 @@
 """Behaviour cloning: fits a policy to recorded actions alone."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 
 from sparring.algorithms.batch import TensorBatch, as_played
 from sparring.core.trajectories import TrajectoryBatch
+from sparring.models.own_encoder import training_mode
 from sparring.models.policy import Policy, as_tensors
 from sparring.models.precision import CPU
 
@@ -34,7 +36,8 @@ def clone_policy(policy: Policy, trajectories: TrajectoryBatch, epochs: int, rng
         for segments in np.array_split(rng.permutation(learned), parts):
             batch = TensorBatch.of(trajectories.select(segments), CPU)
             optimiser.zero_grad()
-            choices = policy.distribution(batch.observations, batch.masks, batch.layout)
+            with training_mode(policy, dropout=True) if batch.layout.steps > 1 else nullcontext():
+                choices = policy.distribution(batch.observations, batch.masks, batch.layout)
             choices.log_prob(as_played(batch.actions)).mean().neg().backward()
             torch.nn.utils.clip_grad_norm_(policy.parameters(), 1)
             optimiser.step()

@@ -114,14 +114,16 @@ class DataParallel:
     """The first process's side."""
 
     def __init__(self) -> None:
-        self._versions: dict[str, int] = {}  # of the followers' learners
+        self._sent: dict[str, tuple[int, AlgorithmSettings]] = {}  # the version and settings of the followers' learners
 
     def update(
         self, name: str, learner: Learner, trajectories: TrajectoryBatch, coefficients: Coefficients, seed: int
     ) -> Metrics:
         """The update that `learner` would make alone, but for rounding."""
         setup, state, own = None, {}, learner.setup
-        if self._versions.get(name) != learner.version or own.settings.ppo.reference == AVERAGE:  # an average moves
+        if (
+            self._sent.get(name) != (learner.version, own.settings) or own.settings.ppo.reference == AVERAGE
+        ):  # an average moves
             setup = _Setup(
                 settings=own.settings,
                 policy_view=own.policy.view,
@@ -144,7 +146,7 @@ class DataParallel:
             if not isinstance(error, dist.DistError) and "gloo" not in str(error):
                 raise
             raise LostLearnerError("another learner process has ended; start `resume` under torchrun again") from error
-        self._versions[name] = learner.version
+        self._sent[name] = (learner.version, own.settings)
         return metrics
 
 

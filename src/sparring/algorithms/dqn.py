@@ -79,7 +79,7 @@ class DQNLearner(Learner):
 
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)
-        self._common, self._settings = setup.settings.ppo, setup.settings.dqn
+        self._settings = setup.settings.dqn
         self.policy.value_meaning = ValueMeaning(kind="best_action", temperature=self._settings.temperature)
         self.reset_optimiser()
 
@@ -91,7 +91,9 @@ class DQNLearner(Learner):
         _scale_advantages(self._online, self._temperature)
         self._target = copy.deepcopy(self._online)
         self._optimiser = Adam(dict(self._online.named_parameters()))
-        self._buffer = ReplayBuffer(settings.replay_steps, settings.n_steps, self._common.gamma, settings.priority)
+        self._buffer = ReplayBuffer(
+            settings.replay_steps, settings.n_steps, self.setup.settings.ppo.gamma, settings.priority
+        )
         self._moments = torch.zeros(3, dtype=torch.float64, device=self.device)  # of targets: count, sum, squares
         self._steps = 0  # of the optimiser
 
@@ -101,9 +103,8 @@ class DQNLearner(Learner):
         settings, online = self._settings, self._online
         self._buffer.add(trajectories)
         rows = rng.permutation(trajectories.steps)[:_NORMALISER_STEPS]
-        sample = self._moved({name: array[rows] for name, array in trajectories.observations.items()})
         if coefficients.policy_lr_scale:
-            online.absorb_input_moments(online.input_moments(sample))
+            self.track_inputs(online, trajectories.observations, rows, shard)
 
         minibatches = math.ceil(settings.replay_ratio * trajectories.steps / settings.minibatch_steps)
         indices, weights = self._buffer.sample(minibatches * settings.minibatch_steps, settings.importance, rng)
@@ -155,7 +156,9 @@ class DQNLearner(Learner):
             loss = loss + coefficients.imitation * temperature * (imitation_loss * tensors["demonstrated"]).mean()
         self._online.zero_grad()
         loss.backward()
-        metrics["grad_norm"] = torch.nn.utils.clip_grad_norm_(self._online.parameters(), self._common.max_grad_norm)
+        metrics["grad_norm"] = torch.nn.utils.clip_grad_norm_(
+            self._online.parameters(), self.setup.settings.ppo.max_grad_norm
+        )
         if not (loss + metrics["grad_norm"]).isfinite():
             raise self.diverged("the loss or its gradient")
         self._optimiser.step(coefficients.learning_rate, coefficients.policy_lr_scale)

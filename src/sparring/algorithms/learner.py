@@ -3,8 +3,9 @@
 import re
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -16,8 +17,10 @@ from sparring.core.game import Arrays
 from sparring.core.spec import View
 from sparring.core.trajectories import TrajectoryBatch
 from sparring.models.encoders import Tensors
-from sparring.models.policy import Policy
-from sparring.models.precision import CPU, FLOAT32, Precision
+from sparring.models.network import Network
+from sparring.models.own_encoder import is_own
+from sparring.models.policy import Policy, as_arrays
+from sparring.models.precision import CPU, FLOAT32, Precision, moved
 
 Metrics = dict[str, float]
 
@@ -88,10 +91,17 @@ class Footprint:
 class Learner(ABC):
     """Turns batches of trajectories into updates of one policy, in place."""
 
+    options: ClassVar[Mapping[str, bool | int | float]] = {}  # the keys of the table `own`, with their defaults
+
     def __init__(self, setup: LearnerSetup) -> None:
         self.setup, self.policy, self.device = setup, setup.policy, setup.device
         self.version = 0  # of the weights: up by 1 at each update, and by more when an exploiter starts afresh
         self.policy.place(setup.device, setup.precision)
+
+    @property
+    def own(self) -> Mapping[str, Any]:
+        """The present value of each of `options`."""
+        return self.setup.settings.own
 
     def update(
         self, trajectories: TrajectoryBatch, coefficients: Coefficients, seed: int, shard: Shard | None = None
@@ -139,30 +149,43 @@ class Learner(ABC):
     def load_tensors(self, saved: Arrays) -> bool:
         """The inverse of `tensors`. False if another algorithm saved them, so that the critic is untrained."""
 
-    @abstractmethod
     def steps_at_once(self, trajectories: TrajectoryBatch) -> tuple[str, int]:
         """The key that limits the steps of one forward pass, and how many those are."""
+        return "ppo.batch_steps", trajectories.steps
 
     @classmethod
-    @abstractmethod
     def optimiser_steps(cls, settings: AlgorithmSettings) -> tuple[int, str]:
         """How many one update takes, and what to change to have fewer."""
+        return 1, ""
 
     @classmethod
-    @abstractmethod
     def footprint(cls, settings: AlgorithmSettings, view: View, step_bytes: float, pass_bytes: float) -> Footprint:
         """A step takes `step_bytes` to store, and `pass_bytes` more while it goes through the network."""
+        return Footprint({})
 
     def state(self) -> Arrays:
-        arrays = {name: tensor.detach().cpu().numpy() for name, tensor in self.tensors().items()}
+        arrays = as_arrays(self.tensors())
         return arrays | {"version": np.array(self.version, np.int64)}
 
     def restore(self, state: Arrays) -> bool:
         self.version = int(state["version"])
         return self.load_tensors(state)
 
+    def track_inputs(self, network: Network, observations: Arrays, rows: np.ndarray, shard: Shard) -> None:
+        """Moves the network's normalisers, and the buffers of a user's encoder, towards these `rows`."""
+        buffers = network.own_buffers
+        names = network.view.observations if buffers else network.normalised
+        sample = {name: moved(observations[name][rows], self.device) for name in names}
+        moments = network.input_moments(sample)
+        shard.sum_tensors(moments)
+        network.absorb_input_moments(moments)
+        if buffers and len(rows) > 1:  # batch norm needs two
+            network.track_own_buffers(sample)
+        if shard.processes > 1:  # all take the first one's, or their networks would drift apart
+            shard.sum_tensors([buffer.zero_() if shard.rank else buffer for buffer in network.own_buffers])
+
     def require_finite(self, *networks: nn.Module) -> None:
-        sums = [value.sum() for network in networks for value in network.state_dict().values()]
+        sums = [value.sum() for network in networks for name, value in network.state_dict().items() if not is_own(name)]
         if not torch.stack(sums).isfinite().all():  # far cheaper than a test of each weight
             raise self.diverged("a weight")
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from sparring.algorithms.batch import TensorBatch
 from sparring.algorithms.ppo import PPOLearner
 from sparring.algorithms.settings import AlgorithmSettings
-from sparring.algorithms.teamwork import ACTIONS
+from sparring.algorithms.teamwork import ACTIONS, PLACE, STATE
 from sparring.core.spec import View
 from sparring.models.architecture import PolicySettings
 from sparring.models.encoders import Tensors, Trunk
@@ -24,7 +24,7 @@ class CentralCritic(Network):
     def __init__(self, view: View, settings: PolicySettings) -> None:
         inputs = {name: space for name, space in view.observations.items() if name != ACTIONS}
         super().__init__(View(inputs, view.actions), settings)
-        self.trunk = Trunk(self.view, settings)
+        self.trunk = Trunk(self.view, settings, team_inputs=(PLACE, STATE))
         self.value = nn.Linear(self.trunk.size, 1)
         self._initialise({self.value: 0.1})
 

@@ -31,7 +31,8 @@ from sparring.algorithms.learner import (
     is_out_of_memory,
     mean_and_deviation,
 )
-from sparring.algorithms.settings import AlgorithmSettings
+from sparring.algorithms.settings import AlgorithmSettings, PPOSettings
+from sparring.core.errors import SparringError
 from sparring.core.game import Arrays, under
 from sparring.core.spec import View
 from sparring.core.trajectories import TrajectoryBatch
@@ -39,7 +40,6 @@ from sparring.models.encoders import Tensors
 from sparring.models.heads import ActionDistribution
 from sparring.models.network import Network
 from sparring.models.policy import ValueMeaning, as_tensors
-from sparring.models.precision import moved
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ class StepLosses:
 class PPOLearner(Learner):
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)
-        self.settings, self.reference = setup.settings.ppo, setup.reference
+        self.reference = setup.reference
         # PPO itself has none, and uses the policy's own critic. With one, the policy's value layer is not trained.
         self.central_critic = self.make_central_critic(setup.settings, setup.view, setup.seed)
         self.policy.value_meaning = ValueMeaning(kind="none" if self.central_critic else "state")
@@ -89,6 +89,10 @@ class PPOLearner(Learner):
         for parameter, part in zip(self._parameters.values(), self._gradient.split(sizes), strict=True):
             parameter.grad = part.view_as(parameter)
         self.reset_optimiser()
+
+    @property
+    def settings(self) -> PPOSettings:
+        return self.setup.settings.ppo
 
     def learn(
         self, trajectories: TrajectoryBatch, coefficients: Coefficients, rng: np.random.Generator, shard: Shard
@@ -121,7 +125,7 @@ class PPOLearner(Learner):
         # The normalisers move last. Moving them first would shift every ratio before any gradient step.
         sample = trajectories.steps_of(shard.local(rng.permutation(shard.segments)[:NORMALISER_SEGMENTS]))
         for network in filter(None, (self.policy if coefficients.policy_lr_scale else None, self.central_critic)):
-            self._track_inputs(network, trajectories.observations, sample, shard)
+            self.track_inputs(network, trajectories.observations, sample, shard)
         self.require_finite(*filter(None, (self.policy, self.central_critic)))
         return _means(totals) | {"grad_norm": sum(grad_norms) / max(len(grad_norms), 1)}
 
@@ -166,6 +170,14 @@ class PPOLearner(Learner):
             reference_kl = distribution.kl(wanted, actions)
             loss = loss + coefficients.reference_kl * reference_kl
 
+        extra_losses = self.extra_losses(batch, losses)
+        for name, term in extra_losses.items():
+            if term.shape != loss.shape:  # torch would broadcast it
+                raise SparringError(
+                    f"the loss {name} has shape {list(term.shape)}; give one number a step, [{len(loss)}]"
+                )
+            loss = loss + term
+
         on_policy = 1 - batch.demonstrated
         imitation_loss = -distribution.log_prob(as_played(actions)) @ batch.demonstrated
 
@@ -179,6 +191,7 @@ class PPOLearner(Learner):
                 "kl": ratios - 1 - losses.log_ratios,  # from the policy that acted
                 "clip_fraction": ((ratios - 1).abs() > settings.clip).float(),
                 "reference_kl": reference_kl,
+                **extra_losses,
             }
             if len(entropies) > 1:
                 metrics |= {f"entropy_of/{head}": own for head, own in zip(distribution.parts, entropies, strict=True)}
@@ -199,6 +212,10 @@ class PPOLearner(Learner):
         policy_loss = clipped_policy_loss(ratios, (advantages - mean) / deviation, clip=settings.clip)
         value_loss = 0.5 * ((values[:steps] - targets) / (self.central_critic or self.policy).value_scale).square()
         return StepLosses(distribution, log_ratios, policy_loss, value_loss, advantages, targets, errors=advantages)
+
+    def extra_losses(self, batch: TensorBatch, losses: StepLosses) -> Tensors:
+        """For subclasses: more terms [N] of the loss, each logged under its name."""
+        return {}
 
     def evaluate(self, batch: TensorBatch) -> tuple[ActionDistribution, Tensor]:
         """The policy's distribution at the N steps, and the values [N + K]."""
@@ -225,13 +242,6 @@ class PPOLearner(Learner):
 
     def _moments_of(self, name: str, sums: Metrics) -> Tensor:
         return self._return_moments.new_tensor([sums["steps"], sums[name], sums[f"{name}_squared"]])
-
-    def _track_inputs(self, network: Network, observations: Arrays, rows: np.ndarray, shard: Shard) -> None:
-        moments = network.input_moments(
-            {name: moved(observations[name][rows], self.device) for name in network.normalised}
-        )
-        shard.sum_tensors(moments)
-        network.absorb_input_moments(moments)
 
     @property
     def advantage_scale(self) -> tuple[Tensor, Tensor]:

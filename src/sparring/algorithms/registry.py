@@ -1,13 +1,18 @@
 """One record for each algorithm: all that the rest of sparring knows about it. Reading it needs no torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 from typing import Any
+
+from sparring.core.errors import SparringError
+from sparring.own_code.importing import load_module
+
+_LEARNER = "sparring.algorithms.learner:Learner"
 
 
 @dataclass(frozen=True)
 class Algorithm:
-    learner_path: str  # its subclass of `Learner`, as MODULE:CLASS
+    learner: Any  # its subclass of `Learner`, or that as MODULE:CLASS
 
     # What actors add to a trajectory. `teamwork.py` does it.
     team_critic: bool = False  # the team's reward, and the state that a central critic sees
@@ -24,7 +29,7 @@ class Algorithm:
 
     @property
     def learner_class(self) -> Any:
-        return resolve_name(self.learner_path)
+        return resolve_name(self.learner) if isinstance(self.learner, str) else self.learner
 
 
 ALGORITHMS = {
@@ -42,3 +47,22 @@ ALGORITHMS = {
         unsupported=(("policy", "memory"), ("ppo", "reference")),
     ),
 }
+
+
+def find_algorithm(name: str) -> Algorithm:
+    """A user's MODULE:NAME is a record, or a learner that takes the record of the built-in one that it derives from."""
+    if name in ALGORITHMS:
+        return ALGORITHMS[name]
+    module, _, attribute = name.partition(":")
+    found = getattr(load_module(module), attribute, None)
+    record = found if isinstance(found, Algorithm) else Algorithm(found, data_parallel=False)
+    learner = record.learner_class
+    bases = [f"{base.__module__}:{base.__name__}" for base in getattr(learner, "__mro__", ())]
+    if _LEARNER not in bases:
+        raise SparringError(
+            f"algorithm is {name}, which must be a subclass of sparring.Learner or a sparring.Algorithm"
+        )
+    if missing := sorted(learner.__abstractmethods__):
+        raise SparringError(f"algorithm is {name}, which lacks {', '.join(missing)}; see docs/extending.md")
+    parents = [own for base in bases for own in ALGORITHMS.values() if own.learner == base]
+    return replace(parents[0], learner=learner) if parents and record is not found else record

@@ -1,15 +1,17 @@
 """The part of a config that the algorithms own: which one runs, the network, and a table for each."""
 
-from typing import Annotated, Literal, Self
+import re
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, create_model, model_validator
 
-from sparring.algorithms.registry import ALGORITHMS, Algorithm
+from sparring.algorithms.registry import ALGORITHMS, Algorithm, find_algorithm
 from sparring.core.errors import SparringError
 from sparring.core.spec import Continuous, GameSpec
 from sparring.models.architecture import PolicySettings
+from sparring.own_code.importing import CODE_NAME
 from sparring.schedules import ChanceSchedule, Points, PositiveSchedule
-from sparring.settings import Count, Float32, Fraction, Number, Positive, Settings
+from sparring.settings import Count, Float32, Fraction, Number, Positive, Settings, parse_settings
 
 AVERAGE = "average"  # as `ppo.reference`: the running mean of the policy's own weights
 
@@ -75,9 +77,17 @@ class DQNSettings(Settings):
     """The policy is the softmax of the action values over this, in units of the targets' spread."""
 
 
+def _algorithm(name: str) -> str:
+    if name not in ALGORITHMS and not re.fullmatch(CODE_NAME, name):
+        raise ValueError(f"it must be {', '.join(ALGORITHMS)}, or MODULE:NAME for your own")
+    return name
+
+
 class AlgorithmSettings(Settings):
-    algorithm: Literal[*ALGORITHMS] = "ppo"  # type: ignore[valid-type]
-    """`mappo` and `coma` learn from the team's reward with a central critic. All four read the `ppo` table."""
+    algorithm: Annotated[str, AfterValidator(_algorithm)] = "ppo"
+    """`ppo`, `mappo`, `coma`, `dqn`, or [your own](extending.md#your-own-algorithm). All read the `ppo` table."""
+    own: dict[str, bool | int | float] = Field(default_factory=dict)
+    """The options of your own algorithm."""
     policy: PolicySettings = PolicySettings()
     ppo: PPOSettings = PPOSettings()
     coma: COMASettings = COMASettings()
@@ -85,7 +95,20 @@ class AlgorithmSettings(Settings):
 
     @property
     def chosen_algorithm(self) -> Algorithm:
-        return ALGORITHMS[self.algorithm]
+        """It imports a user's own algorithm, which checking the settings never does."""
+        return find_algorithm(self.algorithm)
+
+    @property
+    def own_code(self) -> list[str]:
+        """Each MODULE:NAME that training would import, apart from the game's."""
+        return [name for name in (self.algorithm, self.policy.encoder) if ":" in name]
+
+    def with_own_defaults(self) -> Self:
+        """Checks the table `own` against the learner's options, and fills it in."""
+        options = self.chosen_algorithm.learner_class.options if ":" in self.algorithm else {}
+        fields: dict[str, Any] = {key: (type(default), default) for key, default in options.items()}
+        own = parse_settings(create_model("Own", __base__=Settings, **fields), self.own, "own.")
+        return self.model_copy(update={"own": own.model_dump()})
 
     @property
     def max_lag(self) -> int:
@@ -109,15 +132,22 @@ class AlgorithmSettings(Settings):
             raise SparringError(
                 f"{self.algorithm} needs discrete actions, and {game} has continuous actions; use {able}"
             )
+        if problem := self._unsupported(self.chosen_algorithm):
+            raise SparringError(problem)
+
+    def _unsupported(self, algorithm: Algorithm) -> str | None:
+        for table, key in algorithm.unsupported:
+            if value := getattr(getattr(self, table), key):
+                off = '""' if isinstance(value, str) else 0
+                return f"{self.algorithm} has no {key}; set {table}.{key}={off}"
+        return None
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
         if self.ppo.reference == AVERAGE and not self.ppo.averaging:
             raise ValueError('ppo.reference is "average"; raise ppo.averaging above 0, or set ppo.reference to ""')
-        for table, key in self.chosen_algorithm.unsupported:
-            if value := getattr(getattr(self, table), key):
-                off = '""' if isinstance(value, str) else 0
-                raise ValueError(f"{self.algorithm} has no {key}; set {table}.{key}={off}")
+        if self.algorithm in ALGORITHMS and (problem := self._unsupported(ALGORITHMS[self.algorithm])):
+            raise ValueError(problem)
         if self.ppo.minibatches > self.ppo.batch_steps:
             raise ValueError("ppo.minibatches must not be above ppo.batch_steps")
         return self

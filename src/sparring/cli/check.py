@@ -18,14 +18,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> "CheckReport":
-    from sparring.config.loading import apply_overrides, game_source
-    from sparring.config.settings import Config
-    from sparring.evaluation.check import check_game
-    from sparring.settings import parse_settings
+    from sparring.api import check
 
-    table = apply_overrides(game_source(arguments.game), options.settings_of(arguments) | {"seed": arguments.seed})
-    config = parse_settings(Config, table)
-    return check_game(config.game, arguments.matches, arguments.seconds, config.seed)
+    return check(
+        settings=options.settings_of(arguments), **options.pick(arguments, "game", "matches", "seconds", "seed")
+    )
 
 
 def describe(report: "CheckReport") -> str:

@@ -2,9 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from sparring.cli import options
+
+if TYPE_CHECKING:
+    from sparring.training.imitation import Cloned
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,16 +20,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_set(parser, "policy.layers=[256,256]")
 
 
-def run(arguments: Namespace) -> dict[str, Any]:
+def run(arguments: Namespace) -> "Cloned":
     from sparring.training.imitation import clone
 
-    named = options.pick(arguments, "game", "epochs", "seed", "force")
-    return clone(arguments.files, arguments.out, settings=options.settings_of(arguments), **named)
+    named = options.pick(arguments, "files", "out", "game", "epochs", "seed", "force")
+    return clone(settings=options.settings_of(arguments), **named)
 
 
-def describe(result: dict[str, Any]) -> str:
-    lines = [f"Wrote {result['out']}"]
-    for key, fit in result["policies"].items():
-        tested = "" if fit["agreement"] is None else f"; it agrees with {fit['agreement']:.1%} of the held-out steps"
-        lines.append(f"{key}: {fit['steps']:,} steps{tested}")
+def describe(result: "Cloned") -> str:
+    lines = [f"Wrote {result.out}"]
+    for key, fit in result.policies.items():
+        tested = "" if fit.agreement is None else f"; it agrees with {fit.agreement:.1%} of the held-out steps"
+        lines.append(f"{key}: {fit.steps:,} steps{tested}")
     return "\n".join(lines)

@@ -13,16 +13,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> dict[str, list[str]]:
-    from sparring.games.common.extras import require_extra
+    from sparring.api import run_cluster
 
-    require_extra("ray", "sparring cluster")
-
-    from sparring.workers.cluster import run_cluster
-    from sparring.workers.stopping import stop_on_signal
-
-    with stop_on_signal() as stop:
-        names = run_cluster(options.worker_options_of(arguments), arguments.workers, arguments.address, stop)
-        return {"workers": names}
+    named = options.worker_options_of(arguments) | options.pick(arguments, "workers", "address")
+    return {"workers": run_cluster(**named)}
 
 
 def describe(result: dict[str, list[str]]) -> str:

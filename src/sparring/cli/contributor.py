@@ -1,6 +1,5 @@
 """Add, revoke or list contributors: Redis logins that can only play for a run."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
@@ -16,29 +15,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
-    from sparring.games.common.extras import require_extra
+    from sparring.training import contributors
 
-    require_extra("redis", "sparring contributor")
-
-    from sparring.storage.folder import RunFolder
-    from sparring.transport.remote import access
-    from sparring.transport.remote.connection import connected
-
-    path, name = RunFolder.existing(arguments.run).contributors, arguments.name
     if arguments.action == "list":
-        return {"contributors": [name for name, digest in access.Contributors.read(path).digests.items() if digest]}
-    if name is None or arguments.redis is None:
+        return {"contributors": contributors.list_contributors(arguments.run)}
+    if arguments.name is None or arguments.redis is None:
         raise SparringError(
             f"NAME or --redis is missing; write: sparring contributor {arguments.action} RUN NAME --redis URL"
         )
-    with connected(arguments.redis) as connection:
-        if arguments.action == "revoke":
-            access.revoke(path, name, connection)
-            return {"revoked": name}
-        if access.is_open_to_all(connection):
-            print("Warning: this Redis lets anyone in with no password; set its requirepass", file=sys.stderr)
-        username, password = connection.keys.user(name), access.grant(path, name, connection)
-        return {"name": name, "username": username, "password": password, "url": connection.url_for(username, password)}
+    if arguments.action == "add":
+        return vars(contributors.add_contributor(arguments.run, arguments.name, redis=arguments.redis))
+    contributors.revoke_contributor(arguments.run, arguments.name, redis=arguments.redis)
+    return {"revoked": arguments.name}
 
 
 def describe(result: dict[str, Any]) -> str:

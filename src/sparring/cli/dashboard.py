@@ -3,7 +3,6 @@
 The page has ratings, scores, rewards, losses, speed, warnings and replays. Several runs are overlaid.
 """
 
-import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
@@ -11,20 +10,14 @@ from sparring.cli import options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("runs", nargs="+", metavar="RUN", help="a run's folder")
+    parser.add_argument("runs", nargs="+", metavar="RUN", help="a run's folder, or one sweep's")
     options.add_address(parser, 8770)
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
-    from sparring.dashboard.routes import Dashboard
-    from sparring.workers.stopping import stop_on_signal
+    from sparring.api import open_dashboard
 
-    def announce(link: str) -> None:
-        print(f"The dashboard is at {link} (Ctrl-C stops it)", file=sys.stderr, flush=True)
-
-    dashboard = Dashboard(arguments.runs)
-    with stop_on_signal() as stop:
-        return {"url": dashboard.serve(arguments.host, arguments.port, stop, announce)}
+    return {"url": open_dashboard(arguments.runs, host=arguments.host, port=arguments.port)}
 
 
 def describe(result: dict[str, Any]) -> str:

@@ -2,9 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from sparring.cli import options
 from sparring.export import ONNX
+
+if TYPE_CHECKING:
+    from sparring.export.exporting import Exported
 
 
 class _Formats:
@@ -27,18 +31,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--policy", metavar="NAME", help="ONNX: only this one of several policies, such as team0")
 
 
-def run(arguments: Namespace) -> dict[str, str]:
+def run(arguments: Namespace) -> "Exported":
     from sparring.export.exporting import export_policy
 
-    return export_policy(
-        arguments.player,
-        arguments.out,
-        format=arguments.format,
-        policy=arguments.policy,
-        force=arguments.force,
-        allow_changed_code=arguments.allow_changed_code,
-    )
+    return export_policy(**options.pick(arguments, "player", "out", "format", "policy", "force", "allow_changed_code"))
 
 
-def describe(result: dict[str, str]) -> str:
-    return "wrote {player} to {out}".format(**result)
+def describe(result: "Exported") -> str:
+    return f"wrote {result.player} to {result.out}"

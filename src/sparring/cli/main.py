@@ -18,6 +18,7 @@ from sparring.cli import (
     cluster,
     contributor,
     dashboard,
+    evaluate,
     exploitability,
     export,
     games,
@@ -29,12 +30,14 @@ from sparring.cli import (
     serve,
     sim,
     status,
+    sweep,
     tool,
     tournament,
     train,
     watch,
     worker,
 )
+from sparring.cli import set as set_command
 from sparring.cli.options import Parser
 from sparring.core.errors import BrokenUpdateError, SparringError
 from sparring.core.masking import redact_output
@@ -42,9 +45,12 @@ from sparring.core.masking import redact_output
 COMMANDS = (
     train,
     resume,
+    set_command,
+    sweep,
     status,
     dashboard,
     match,
+    evaluate,
     tournament,
     league,
     exploitability,
@@ -59,6 +65,20 @@ COMMANDS = (
     watch,
     worker,
     contributor,
+    cluster,
+)
+_CHECK_CODE = (
+    train,
+    resume,
+    match,
+    evaluate,
+    tournament,
+    exploitability,
+    record,
+    export,
+    serve,
+    watch,
+    worker,
     cluster,
 )
 
@@ -80,7 +100,7 @@ def build_parser() -> argparse.ArgumentParser:
         name, summary = module.__name__.rpartition(".")[2], str(module.__doc__).splitlines()[0]
         command = commands.add_parser(name, help=summary, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
-        if module in (train, resume, match, tournament, exploitability, record, export, serve, watch, worker, cluster):
+        if module in _CHECK_CODE:
             options.add_changed_code(command)
         command.add_argument("--json", action="store_true", help="print the result as one JSON object")
         command.set_defaults(command=module)

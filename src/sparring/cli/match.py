@@ -27,6 +27,9 @@ def describe(result: dict[str, Any]) -> str:
         "{first} against {second}: {wins} won, {draws} drawn, {losses} lost, on the {played_on}; "
         "score {score:.3f} (95% interval {low:.3f} to {high:.3f})"
     ).format(**result)
+    line += "\nBy side: " + "; ".join(
+        "{score:.3f} ({low:.3f} to {high:.3f}) as team {team}".format(**side) for side in result["sides"]
+    )
     if result["opening"]:
         line += "\nThese players would repeat a few games, so the openings were varied."
     if result["distinct"] < result["wins"] + result["draws"] + result["losses"]:

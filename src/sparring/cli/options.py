@@ -4,12 +4,9 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from sparring.core.errors import SparringError
-
-if TYPE_CHECKING:
-    from sparring.workers.worker import WorkerOptions
 
 GAME_HELP = "a preset or an adapter (see `sparring games`), or a TOML file"
 REDIS_HELP = "the run's Redis, as redis://[USER:PASSWORD@]HOST:PORT/DATABASE, or rediss:// for TLS"
@@ -86,20 +83,19 @@ def add_worker_options(parser: ArgumentParser, default_actors: str) -> None:
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=text)
 
 
-def worker_options_of(arguments: Namespace) -> "WorkerOptions":
-    """Builds a worker's options, and sends its log to stderr."""
+def worker_options_of(arguments: Namespace) -> dict[str, Any]:
+    """It also sends the worker's log to stderr."""
     import logging
-
-    from sparring.games.common.extras import require_extra
-
-    require_extra("redis", "a worker")
-
-    from sparring.workers.worker import WorkerOptions
 
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("sparring").setLevel(logging.INFO)
-    named = pick(arguments, "url", "name", "actors", "evaluate_only", "cache", "allow_changed_code")
-    return WorkerOptions(allow=tuple(arguments.allow), settings=settings_of(arguments), **named)
+    named = pick(arguments, "url", "name", "actors", "allow", "evaluate_only", "cache", "allow_changed_code")
+    return named | {"settings": settings_of(arguments)}
+
+
+def given_fields(result: object) -> dict[str, Any]:
+    """The fields of a result that apply to what was asked."""
+    return {name: value for name, value in vars(result).items() if value is not None}
 
 
 def add_set(parser: ArgumentParser, example: str = "game.KEY=VALUE") -> None:

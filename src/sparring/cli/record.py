@@ -2,9 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from sparring.cli import options
+
+if TYPE_CHECKING:
+    from sparring.training.imitation import Recorded
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -14,11 +17,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_match_options(parser)
 
 
-def run(arguments: Namespace) -> dict[str, Any]:
+def run(arguments: Namespace) -> "Recorded":
     from sparring.training.imitation import record
 
-    return record(arguments.players, arguments.out, force=arguments.force, **options.match_options_of(arguments))
+    first, second = arguments.players
+    return record(first, second, arguments.out, force=arguments.force, **options.match_options_of(arguments))
 
 
-def describe(result: dict[str, Any]) -> str:
-    return "Wrote {steps:,} steps of {matches:,} matches, with a score of {score:.3f}, to {out}".format(**result)
+def describe(result: "Recorded") -> str:
+    return "Wrote {steps:,} steps of {matches:,} matches, with a score of {score:.3f}, to {out}".format(**vars(result))

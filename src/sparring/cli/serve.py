@@ -22,13 +22,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
-    from sparring.evaluation.serving import serve
-    from sparring.workers.stopping import stop_on_signal
+    from sparring.api import serve
 
-    address = {f"game.{key}": value for key in ("host", "port") if (value := getattr(arguments, key)) is not None}
-    named = options.pick(arguments, "opponent", "game", "seed", "greedy", "allow_changed_code")
-    with stop_on_signal() as stop:
-        return serve(arguments.player, stop, settings=options.settings_of(arguments) | address, **named)
+    named = options.pick(
+        arguments, "player", "opponent", "game", "host", "port", "seed", "greedy", "allow_changed_code"
+    )
+    return options.given_fields(serve(settings=options.settings_of(arguments), **named))
 
 
 def describe(result: dict[str, Any]) -> str:

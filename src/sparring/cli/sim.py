@@ -3,7 +3,6 @@
 It listens on the port, or connects to it if the real game is a client.
 """
 
-import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
@@ -20,27 +19,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
-    from sparring.core.errors import SparringError
-    from sparring.evaluation.seating import choose_game
-    from sparring.games.registry import is_called_by_game, serve_simulator
-    from sparring.web.tokens import is_loopback
-    from sparring.workers.stopping import stop_on_signal
+    from sparring.api import simulate
 
-    if arguments.port is not None and not 0 <= arguments.port <= 65535:
-        raise SparringError(f"--port is {arguments.port}; it must be from 0 to 65535")
-    table = choose_game([], arguments.game, options.settings_of(arguments))
-    serving = serve_simulator(table, arguments.host, arguments.port)
-    if not (is_called_by_game(table) or arguments.allow_anyone or is_loopback(arguments.host)):
-        raise SparringError(
-            f"--host {arguments.host} is not loopback, and {table['name']}'s protocol has no token, so anyone who can "
-            "reach it could play; use a tunnel, or add --allow-anyone"
-        )
-    with stop_on_signal() as stop, serving as addresses:
-        verb = "calls" if is_called_by_game(table) else "listens on"
-        print(f"The {table['name']} simulator {verb} {', '.join(addresses)}", file=sys.stderr, flush=True)
-        while not stop.wait(0.2):
-            pass
-    return {"addresses": addresses}
+    named = options.pick(arguments, "game", "host", "port", "allow_anyone")
+    return {"addresses": simulate(settings=options.settings_of(arguments), **named)}
 
 
 def describe(result: dict[str, Any]) -> str:

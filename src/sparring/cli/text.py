@@ -1,5 +1,6 @@
 """Formats results as text."""
 
+import json
 import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -65,3 +66,7 @@ def standings_text(standings: Mapping[str, Any]) -> str:
         cycles = "".join(f"\n  {a} beats {b}, {b} beats {c}, and {c} beats {a}" for a, b, c in standings["cycles"])
         parts.append(f"Warning: results are cyclic, so a higher rating does not mean a win against all below:{cycles}")
     return "\n\n".join(parts)
+
+
+def assignments(changes: dict[str, object]) -> str:
+    return " ".join(f"{key}={json.dumps(value, separators=(',', ':'))}" for key, value in changes.items())

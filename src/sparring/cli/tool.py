@@ -32,5 +32,10 @@ def run(arguments: Namespace) -> _Outcome:
     return outcome
 
 
+def run_tool(game: str, *arguments: object) -> dict[str, Any]:
+    """The twin of `sparring tool`. A tool declares only a command line, so it takes the words of one."""
+    return dict(run(Namespace(game=game, rest=list(map(str, arguments)), json=False)))
+
+
 def describe(outcome: _Outcome) -> str:
     return outcome.text

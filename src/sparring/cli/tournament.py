@@ -1,9 +1,12 @@
 """Play a round-robin between any players, from any runs, and rate them."""
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
+from typing import TYPE_CHECKING
 
 from sparring.cli import options, text
+
+if TYPE_CHECKING:
+    from sparring.evaluation.matches import Tournament
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -11,12 +14,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_match_options(parser)
 
 
-def run(arguments: Namespace) -> dict[str, Any]:
+def run(arguments: Namespace) -> "Tournament":
     from sparring.evaluation.matches import tournament
 
-    table, played_on = tournament(arguments.players, **options.match_options_of(arguments))
-    return vars(table) | {"played_on": played_on}
+    return tournament(arguments.players, **options.match_options_of(arguments))
 
 
-def describe(result: dict[str, Any]) -> str:
-    return f"{text.standings_text(result)}\n\nPlayed on the {result['played_on']}"
+def describe(result: "Tournament") -> str:
+    return f"{text.standings_text(vars(result))}\n\nPlayed on the {result.played_on}"

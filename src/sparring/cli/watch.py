@@ -3,7 +3,6 @@
 Matches are played at real speed, with sides alternating. A run that is training is followed between matches.
 """
 
-import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import fields
 from pathlib import Path
@@ -31,15 +30,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> dict[str, Any]:
-    from sparring.viewer.watch import WatchOptions, watch
-    from sparring.workers.stopping import stop_on_signal
-
-    def announce(link: str) -> None:
-        print(f"Watch at {link} (Ctrl-C stops it)", file=sys.stderr, flush=True)
+    from sparring.api import watch
+    from sparring.viewer.watch import WatchOptions
 
     given: dict[str, Any] = vars(arguments) | {"settings": options.settings_of(arguments)}
-    with stop_on_signal() as stop:
-        return watch(WatchOptions(**{field.name: given[field.name] for field in fields(WatchOptions)}), stop, announce)
+    return options.given_fields(watch(**{field.name: given[field.name] for field in fields(WatchOptions)}))
 
 
 def describe(result: dict[str, Any]) -> str:

@@ -14,13 +14,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> "WorkerSummary":
-    worker_options = options.worker_options_of(arguments)
+    from sparring.api import work
 
-    from sparring.workers.stopping import stop_on_signal
-    from sparring.workers.worker import work
-
-    with stop_on_signal() as stop:
-        return work(worker_options, stop)
+    return work(**options.worker_options_of(arguments))
 
 
 def describe(summary: "WorkerSummary") -> str:

@@ -34,6 +34,8 @@ def fit_inherited(table: Table, typed: Table, spec: GameSpec, *, has_weights: bo
     for section, key in algorithm.unsupported if algorithm else ():
         if section != "policy" or not has_weights:  # trained weights keep their shape
             drop(section, key)
+    if "algorithm" in typed and algorithm:  # a built-in one has no options of its own
+        table["own"] = typed.get("own", {})
     if ppo.get("reference") == AVERAGE and not ppo.get("averaging"):
         drop("ppo", "reference")
     if not policy.get("layers") and not policy.get("memory") and not has_weights:

@@ -1,9 +1,11 @@
 """Builds a config from layers: defaults, the kind of game, a preset, a TOML file, then `--set`."""
 
+import inspect
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from importlib import resources
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -13,7 +15,7 @@ from sparring.config.settings import Config
 from sparring.config.toml_files import read_toml as read_toml
 from sparring.config.toml_files import read_user_toml
 from sparring.core.errors import SparringError
-from sparring.core.spec import Continuous, GameSpec, Image
+from sparring.core.spec import Continuous, GameSpec, Grid, Image, Vector
 from sparring.games.registry import (
     adapter_forms,
     declared_table,
@@ -23,6 +25,8 @@ from sparring.games.registry import (
     preset_files,
     trained_table,
 )
+from sparring.models.architecture import RESIDUAL
+from sparring.own_code.store import name_of
 from sparring.schedules import is_by_step
 from sparring.settings import SettingError, parse_settings, suggest
 
@@ -32,6 +36,18 @@ Table = dict[str, Any]
 def presets() -> dict[str, str]:
     """Each preset's name, and the comment on its first line."""
     return {name: file.read_text("utf-8").partition("\n")[0].lstrip("# ") for name, file in preset_files().items()}
+
+
+def game_name(game: Any) -> str:
+    """A GAME as text. In Python it may also be a path, a class or a function."""
+    if isinstance(game, str | os.PathLike):
+        return name_of(os.fspath(game))
+    if not (inspect.isclass(game) or inspect.isroutine(inspect.unwrap(game)) or isinstance(game, partial)):
+        raise SparringError(
+            f"the game is an instance of {type(game).__name__}, and each match needs its own; give its class, or a "
+            "function that makes one"
+        )
+    return name_of(game)
 
 
 def game_source(game: str) -> Table:
@@ -67,7 +83,11 @@ def resolve_new(game: str, table: Table, overrides: Mapping[str, Any], *, has_we
 
 
 def resolve_resumed(stored: Table, overrides: Mapping[str, Any]) -> tuple[Config, GameSpec]:
-    table, typed = apply_overrides(stored, overrides), apply_overrides({}, overrides)
+    # A stored run that names no encoder has the plain one, whatever its kind of game gets now.
+    table, typed = (
+        apply_overrides(merge({"policy": {"encoder": ""}}, stored), overrides),
+        apply_overrides({}, overrides),
+    )
     game = with_view_kept(trained_table(_game_of(table)), stored["game"], typed.get("game", {}))
     return resolve_config(table | {"game": game}, typed, has_weights=True)
 
@@ -94,7 +114,15 @@ def resolve_config(table: Table, typed: Table | None = None, *, has_weights: boo
         )
     fitted = fit_inherited(merge(defaults, table), typed, spec, has_weights=has_weights)
     config = parse_settings(Config, fitted | {"game": game})
-    league = config.league
+    require_fit(config, spec)
+    return config.with_own_defaults(), spec
+
+
+def require_fit(config: Config, spec: GameSpec) -> None:
+    """Refuses settings that the game cannot honour."""
+    league, game = config.league, config.game
+    if config.policy.encoder == RESIDUAL and not _grids(spec):
+        raise SparringError(f'policy.encoder is {RESIDUAL}, but {game["name"]} observes no grid; set it to ""')
     _require_known("rewards", config.rewards, spec.rewards)
     _require_known("league.modes", league.modes, spec.modes)
     for name in league.validation:
@@ -108,7 +136,6 @@ def resolve_config(table: Table, typed: Table | None = None, *, has_weights: boo
     config.require_playable(spec, game["name"])
     if any(config.guidance.rate) and not gives_advice(game):
         raise SparringError(f"{game['name']} has no bot that can guide a seat; set guidance.rate to 0")
-    return config, spec
 
 
 def parse_assignments(assignments: Iterable[str]) -> Table:
@@ -117,9 +144,24 @@ def parse_assignments(assignments: Iterable[str]) -> Table:
     for assignment in assignments:
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals or not all(key.split(".")):
-            raise SparringError(f"--set {assignment!r} is not KEY=VALUE, as in ppo.epochs=2")
+            raise SparringError(f"{assignment!r} is not KEY=VALUE, as in ppo.epochs=2")
         values[key] = _parse_value(text)
     return values
+
+
+def parse_lists(assignments: Iterable[str]) -> dict[str, list[Any]]:
+    """`KEY=V1,V2` texts as dotted keys and their values. A comma inside brackets or quotes belongs to a value."""
+    lists: dict[str, list[Any]] = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals or not all(key.split(".")):
+            raise SparringError(f"{assignment!r} is not KEY=V1,V2, as in ppo.epochs=1,2,4 with no spaces")
+        items, depth = [""], 0
+        for token in re.findall(r"\"[^\"]*\"|'[^']*'|.", text):
+            depth += (token in "[{(") - (token in "]})")
+            items = [*items, ""] if token == "," and not depth else [*items[:-1], items[-1] + token]
+        lists.setdefault(key, []).extend(_parse_value(item.strip()) for item in items if item.strip())
+    return lists
 
 
 def apply_overrides(table: Table, overrides: Mapping[str, Any]) -> Table:
@@ -136,6 +178,20 @@ def merge(base: Table, top: Table) -> Table:
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict) and not is_by_step(value)
         merged[key] = merge(base[key], value) if both_tables else value
     return merged
+
+
+def dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each dotted key and its value."""
+    for key, value in table.items():
+        if isinstance(value, Mapping) and not is_by_step(value):
+            yield from dotted(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def changed_keys(before: Table, after: Table) -> Table:
+    old, new = dict(dotted(before)), dict(dotted(after))
+    return {key: new.get(key) for key in old | new if old.get(key) != new.get(key)}
 
 
 def _game_of(table: Table) -> Table:
@@ -158,8 +214,19 @@ def _parse_value(text: str) -> Any:
 def _kinds_of(spec: GameSpec) -> list[str]:
     pixels = any(isinstance(space, Image) for view in spec.views.values() for space in view.observations.values())
     continuous = any(isinstance(head, Continuous) for view in spec.views.values() for head in view.actions.values())
-    kinds = {"pixels": pixels, "hidden-information": spec.hidden_information, "continuous": continuous}
+    kinds = {
+        "board": any(grid.height * grid.width > 9 for grid in _grids(spec)) and not spec.hidden_information,
+        "single-agent": spec.seats == 1,
+        "pixels": pixels,
+        "hidden-information": spec.hidden_information,
+        "continuous": continuous,
+    }
     return [kind for kind, applies in kinds.items() if applies]
+
+
+def _grids(spec: GameSpec) -> list[Grid]:
+    spaces = (space for view in spec.views.values() for space in view.observations.values())
+    return [space.grid for space in spaces if isinstance(space, Vector) and space.grid]
 
 
 def _require_known(table: str, names: Iterable[str], known: Iterable[str]) -> None:

@@ -6,7 +6,7 @@ seat's observation and action spaces. A `Step` is one poll of many matches, not 
 Shapes: M matches, S seats (`GameSpec.seats`; a smaller mode leaves the last ones unused), R reward terms.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from typing import Any, Protocol, runtime_checkable
@@ -16,6 +16,7 @@ import numpy as np
 from sparring.core.spec import GameSpec, View
 
 Arrays = dict[str, np.ndarray]
+Recipe = dict[str, Any]  # JSON
 NO_BOT = -1
 OWN_VIEW = -1
 
@@ -161,3 +162,25 @@ class VariesOpenings(Protocol):
 
         Each seat, a bot's too, takes its first `moves` actions at random; or the game varies the start its own way.
         """
+
+
+class Coder(Protocol):
+    """Converts between one seat's view and the forms that its environment uses."""
+
+    @property
+    def name(self) -> str:
+        """The environment's own name for the seat."""
+
+    def encode(self, observation: Any, mask: Any) -> tuple[Any, Any, Callable[[Any], Any]]:
+        """The observation and mask as a `Turn` holds them, and a function that converts the action back."""
+
+    def recipe(self) -> Recipe:
+        """The same conversion as JSON, for programs without sparring. docs/export.md describes it."""
+
+
+@runtime_checkable
+class WrapsEnvironment(Protocol):
+    """A game that adapts a library's environment."""
+
+    def coders(self, mode: str) -> Sequence[Coder]:
+        """One for each seat, or none. They stay valid after `close`."""

@@ -15,7 +15,9 @@ _WORD = re.compile(r"[\w-]{1,16}")
 
 def is_library_game(name: str) -> bool:
     """Whether the game ships with an adapter's library. The parameters of such a game are never secrets."""
-    return bool(re.fullmatch(r"openspiel:\w+(\(.*)?|pettingzoo:pettingzoo\.[a-z]+\.[a-z_]+_v\d+", name))
+    return bool(
+        re.fullmatch(r"openspiel:\w+(\(.*)?|gymnasium:[\w/.-]+|pettingzoo:pettingzoo\.[a-z]+\.[a-z_]+_v\d+", name)
+    )
 
 
 def choices_in(name: str) -> frozenset[str]:
@@ -23,7 +25,7 @@ def choices_in(name: str) -> frozenset[str]:
 
     They are not secrets, because anyone who can play the game has its source.
     """
-    module = re.sub(r"^(openspiel|pettingzoo|rlgym):", "", name).partition(":")[0]
+    module = re.sub(r"^(openspiel|pettingzoo|gymnasium|rlgym):", "", name).partition(":")[0]
     for path in _files_for(module):
         with suppress(OSError, SyntaxError, ValueError):
             return _choices(path.read_bytes())

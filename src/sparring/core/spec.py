@@ -11,12 +11,36 @@ DEFAULT = "default"
 
 
 @dataclass(frozen=True)
+class Grid:
+    """A board with `channels` numbers for each cell."""
+
+    height: int
+    width: int
+    channels: int
+    channels_first: bool = False
+
+    @property
+    def size(self) -> int:
+        return self.height * self.width * self.channels
+
+
+@dataclass(frozen=True)
 class Vector:
-    """`size` numbers. Turn `normalise` off for inputs that are already near the range 0 to 1."""
+    """`size` numbers. Turn `normalise` off for inputs that are already near the range 0 to 1.
+
+    With `grid`, the first of them are that board, flattened. That is a hint for the encoder, so a policy that was
+    trained without it still fits.
+    """
 
     size: int
     normalise: bool = True
     kind: Literal["vector"] = "vector"
+    grid: Grid | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        grid = self.grid
+        if grid and (grid.size > self.size or min(grid.height, grid.width, grid.channels) < 1):
+            raise GameError(f"{grid} does not fit in a Vector of {self.size} numbers")
 
     @property
     def shape(self) -> tuple[int, ...]:

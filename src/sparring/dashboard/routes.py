@@ -15,7 +15,9 @@ from sparring.core.errors import SparringError
 from sparring.dashboard.league import Span, win_matrix
 from sparring.dashboard.run_files import RunFiles
 from sparring.dashboard.run_view import RunView
+from sparring.dashboard.sweep import sweep_view
 from sparring.replays.file import replay_json
+from sparring.training.sweeps.folder import SWEEP_FILE
 from sparring.web.pages import PageServer, json_bytes, static_route, stream_events
 
 MAX_RUNS = 16
@@ -27,7 +29,11 @@ Query = Mapping[str, str]
 
 class Dashboard:
     def __init__(self, paths: Sequence[str]) -> None:
-        runs = list({files.folder.path: files for files in map(RunFiles, paths)}.values())
+        sweeps = [Path(path).resolve() for path in paths if os.path.isfile(os.path.join(path, SWEEP_FILE))]
+        if sweeps and len(paths) > 1:
+            raise SparringError(f"{sweeps[0]} is a sweep, which has a page of its own; give it alone, or name its runs")
+        self._sweep = sweeps[0] if sweeps else None
+        runs = list({files.folder.path: files for files in map(RunFiles, [] if sweeps else paths)}.values())
         if len(runs) > MAX_RUNS:
             raise SparringError(f"{len(runs)} runs are too many to tell apart; give {MAX_RUNS} at most")
         names = short_names([files.folder.path for files in runs])
@@ -44,6 +50,8 @@ class Dashboard:
         return server.url
 
     def routes(self) -> list[web.RouteDef]:
+        if sweep := self._sweep:
+            return [static_route("/", "sweep.html"), _json_route("/api/sweep", lambda _: json_bytes(sweep_view(sweep)))]
         return [
             static_route("/", "dashboard.html"),
             web.get("/api/changes", self._stream_changes, allow_head=False),

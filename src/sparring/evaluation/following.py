@@ -6,7 +6,7 @@ from pathlib import Path
 from sparring.core.errors import SparringError
 from sparring.games.fingerprints.check import code_changed
 from sparring.games.registry import options_of
-from sparring.models.agent import Agent
+from sparring.models.agent import Agent, trusts_all
 from sparring.storage.checkpoints import newest_first
 from sparring.storage.folder import RunFolder
 from sparring.storage.newest import load_newest
@@ -28,7 +28,9 @@ class Follower:
             names = newest_first(path.name for path in self._folder.glob("*"))
             if names and names[:1] != self._newest:
                 self._newest = names[:1]
-                fresh, extras, _ = load_newest(names, lambda name: (self._folder / name).read_bytes(), self._name)
+                fresh, extras, _ = load_newest(
+                    names, lambda name: (self._folder / name).read_bytes(), self._name, trusts_all
+                )
                 self._copy_weights(fresh)
                 self.steps = steps if isinstance(steps := extras.notes.get("steps"), int) else None
         except (SparringError, OSError) as error:

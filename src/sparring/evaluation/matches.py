@@ -1,16 +1,19 @@
 """Matches between players, outside any run."""
 
 import itertools
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from sparring.core.errors import SparringError
 from sparring.core.files import Where
 from sparring.core.scores import score_interval
 from sparring.evaluation.capture import SeriesCapture
-from sparring.evaluation.seating import choose_game, load_players, open_runner
+from sparring.evaluation.seating import GameSource, choose_game, load_players, open_runner
 from sparring.games.registry import played_on
 from sparring.league.plan import RANDOM
 from sparring.league.ratings import Record
@@ -18,6 +21,15 @@ from sparring.league.standings import Standings, standings
 from sparring.players.loading import Player
 from sparring.rollout.series import Series, play_series
 from sparring.settings import whole_number
+
+
+@dataclass(frozen=True)
+class SideScore:
+    team: int
+    matches: int
+    score: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -33,17 +45,24 @@ class MatchResult:
     distinct: int  # matches that did not repeat an earlier one move for move; the interval counts only these
     opening: int  # if above 0, matches had random openings, because the players would have repeated a few games
     played_on: str  # simulator, real game, or environment
+    sides: list[SideScore]  # by the team that the first player took
 
     @staticmethod
-    def of(series: Series, played_on: str) -> "MatchResult":
-        wins, draws, losses = (int((series.scores == score).sum()) for score in (1, 0.5, 0))
-        score, distinct = float(series.scores.mean()), len(series.new_games())
-        low, high = score_interval(score, distinct)
-        return MatchResult(wins, draws, losses, score, low, high, distinct, series.opening, played_on)
+    def of(series: Series, played_on: str, *, swapped: bool = False) -> "MatchResult":
+        """With `swapped`, the results of the series' second player."""
+        scores, teams = (1 - series.scores, series.rivals) if swapped else (series.scores, series.sides)
 
-    def reversed(self) -> "MatchResult":
-        low, score, high = 1 - self.high, 1 - self.score, 1 - self.low
-        return replace(self, wins=self.losses, losses=self.wins, score=score, low=low, high=high)
+        def scored(matches: np.ndarray) -> tuple[float, float, float]:  # [N] bool
+            score = float(scores[matches].mean())
+            return score, *score_interval(score, len(series.new_games(among=matches)))
+
+        wins, draws, losses = (int((scores == score).sum()) for score in (1, 0.5, 0))
+        sides = [
+            SideScore(team, int((teams == team).sum()), *scored(teams == team)) for team in sorted({*teams.tolist()})
+        ]
+        return MatchResult(
+            wins, draws, losses, *scored(teams >= 0), len(series.new_games()), series.opening, played_on, sides
+        )
 
     def as_record(self, first: str, second: str, *, distinct: bool) -> Record:
         """The result as a record for ratings. If `distinct`, it is scaled down to the number of distinct matches."""
@@ -57,7 +76,7 @@ def match(
     first: Where,
     second: Where,
     *,
-    game: Where | None = None,
+    game: GameSource | None = None,
     matches: int = 100,
     seed: int = 0,
     mode: str | None = None,
@@ -74,33 +93,37 @@ def match(
     players = load_players([first, second], game, settings)
     ordered = sorted(players, key=lambda player: player.name)  # so that both orders play the very same matches
     table = choose_game(players, game, settings, allow_changed_code)
-    (result,) = play_pairs(ordered, table, matches, seed, mode, greedy, replays)
-    return result if ordered[0] is players[0] else result.reversed()
+    return play_pairs(ordered, table, matches, seed, mode, greedy, replays, swapped=ordered[0] is not players[0])[0]
+
+
+@dataclass(frozen=True)
+class Tournament(Standings):
+    played_on: str
 
 
 def tournament(
-    names: Sequence[str],
+    players: Sequence[Where],
     *,
-    game: str | None,
-    matches: int,
-    seed: int,
-    mode: str | None,
-    greedy: bool,
-    settings: Mapping[str, Any],
+    game: GameSource | None = None,
+    matches: int = 100,
+    seed: int = 0,
+    mode: str | None = None,
+    greedy: bool = False,
+    settings: Mapping[str, Any] | None = None,
     allow_changed_code: bool = False,
-) -> tuple[Standings, str]:
-    """A round-robin. Ratings are pinned to `random` if it takes part, and otherwise to the first player.
-
-    Also returns what it was played on.
-    """
-    players = list({player.name: player for player in load_players(names, game, settings)}.values())
-    if len(players) < 2:
+) -> Tournament:
+    """A round-robin. Ratings are pinned to `random` if it takes part, and otherwise to the first player."""
+    matches, seed = whole_number("matches", matches), whole_number("seed", seed)
+    names = [players] if isinstance(players, str | os.PathLike) else players
+    loaded = list({player.name: player for player in load_players(names, game, settings)}.values())
+    if len(loaded) < 2:
         raise SparringError("a tournament needs at least two different players")
-    results = play_pairs(players, choose_game(players, game, settings, allow_changed_code), matches, seed, mode, greedy)
-    labels = [player.name for player in players]
+    results = play_pairs(loaded, choose_game(loaded, game, settings, allow_changed_code), matches, seed, mode, greedy)
+    labels = [player.name for player in loaded]
     pairs = list(zip(results, itertools.combinations(labels, 2), strict=True))
     records, distinct = ([result.as_record(*pair, distinct=only) for result, pair in pairs] for only in (False, True))
-    return standings(records, labels, RANDOM if RANDOM in labels else labels[0], distinct), results[0].played_on
+    table = standings(records, labels, RANDOM if RANDOM in labels else labels[0], distinct)
+    return Tournament(**vars(table), played_on=results[0].played_on)
 
 
 def play_pairs(
@@ -113,13 +136,11 @@ def play_pairs(
     replays: Where | None = None,
     *,
     mirrored: bool = True,
+    swapped: bool = False,
 ) -> list[MatchResult]:
     """Plays a series for each pair, in the order of `itertools.combinations`. For `mirrored`, see `Series`."""
-    with open_runner(players, table, matches, seed, mode, greedy, captured=replays is not None) as (
-        runner,
-        seated_players,
-        index,
-    ):
+    with open_runner(players, table, matches, seed, mode, greedy, captured=replays is not None) as opened:
+        runner, seated_players, index = opened
         capture = runner.observer = (
             None if replays is None else SeriesCapture(runner, Path(replays), game=table["name"])
         )
@@ -128,4 +149,4 @@ def play_pairs(
         played = (
             play_series(runner, *pair, index, matches, mirrored=mirrored, on_restart=on_restart) for pair in pairs
         )
-        return [MatchResult.of(series, played_on(table)) for series in played]
+        return [MatchResult.of(series, played_on(table), swapped=swapped) for series in played]

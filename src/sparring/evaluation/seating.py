@@ -2,18 +2,19 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import numpy as np
 import torch
 
-from sparring.config.loading import apply_overrides, game_source, merge
+from sparring.config.loading import apply_overrides, game_name, game_source, merge
 from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.core.files import Where
 from sparring.core.secret_args import HIDDEN, secrets_in, shared_game, with_hidden_filled, without_addresses
+from sparring.core.spec import GameSpec
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.registry import (
     make_game,
@@ -24,6 +25,7 @@ from sparring.games.registry import (
     without_run_keys,
 )
 from sparring.league.plan import RANDOM, SCRIPTED
+from sparring.own_code.store import with_names
 from sparring.players.loading import Player, load_player, no_such_player, require_same_code
 from sparring.rollout.controllers import SeatedPlayer
 from sparring.rollout.external_seats import seat, seat_random
@@ -32,18 +34,19 @@ from sparring.settings import parse_settings, suggest
 from sparring.storage.folder import RunFolder
 
 Table = dict[str, Any]
+GameSource = Where | Callable[..., Any]  # a GAME, or a class or function that makes one
 MAX_MATCHES = 10_000_000
 _SLOTS = 64
 
 
-def load_players(names: Sequence[Where], game: Where | None, settings: Mapping[str, Any] | None) -> list[Player]:
+def load_players(names: Sequence[Where], game: GameSource | None, settings: Mapping[str, Any] | None) -> list[Player]:
     given = _user_table(game, settings)
     return [load_player(os.fspath(name), given, bots=True) for name in names]
 
 
 def choose_game(
     players: Sequence[Player],
-    game: Where | None,
+    game: GameSource | None,
     settings: Mapping[str, Any] | None,
     allow_changed_code: bool = False,
     view_of: Player | None = None,
@@ -104,18 +107,27 @@ def open_runner(
             require_chosen_simulator(table, f"{player.name} was trained")
     rng, slots = np.random.default_rng(seed), slots_for(table, min(matches, _SLOTS))
     with closing(make_game(table, slots)) as game, _one_thread():
-        modes = list(game.spec.modes)
-        mode = modes[0] if mode is None else mode
-        if mode not in modes:
-            raise SparringError(f"{table['name']} has no mode {mode!r} with these settings; {suggest(mode, modes)}")
-        if contested and game.spec.modes[mode].team_count < 2:
-            raise SparringError(f"mode {mode!r} of {table['name']} has one team, so there is nobody to play against")
+        index = mode_index(game.spec, table, mode)
+        mode, seating = list(game.spec.modes.items())[index]
+        if contested and seating.team_count < 2:
+            raise SparringError(
+                f"mode {mode!r} of {table['name']} has one team, so there is nobody to play against; "
+                "`sparring evaluate PLAYER` gives its return"
+            )
         runner = MatchRunner(game, slots, rng)
         weights = (
             game.spec.rewards | _trained_weights(players, table) if captured else dict.fromkeys(game.spec.rewards, 0.0)
         )
         runner.weigh_rewards(weights)
-        yield runner, [_seated_player(player, runner, table, rng, greedy) for player in players], modes.index(mode)
+        yield runner, [seated_player(player, runner, table, rng, greedy) for player in players], index
+
+
+def mode_index(spec: GameSpec, table: Mapping[str, Any], mode: str | None) -> int:
+    """By default the first."""
+    modes = list(spec.modes)
+    if mode is not None and mode not in modes:
+        raise SparringError(f"{table['name']} has no mode {mode!r} with these settings; {suggest(mode, modes)}")
+    return 0 if mode is None else modes.index(mode)
 
 
 def _trained_weights(players: Sequence[Player], table: Mapping[str, Any]) -> dict[str, float]:
@@ -129,16 +141,16 @@ def _trained_weights(players: Sequence[Player], table: Mapping[str, Any]) -> dic
     return {}
 
 
-def _user_table(game: Where | None, settings: Mapping[str, Any] | None) -> dict[str, Any]:
+def _user_table(game: GameSource | None, settings: Mapping[str, Any] | None) -> dict[str, Any]:
     """The part of the `[game]` table that the user gave, as a game's name or file and as settings."""
     for key in settings or {}:
         if not key.startswith("game."):
             raise SparringError(f"{key} is a setting for training; here only game.KEY can be set")
-    table = {} if game is None else game_source(os.fspath(game)).get("game", {})
-    return apply_overrides({"game": table}, settings or {})["game"]
+    table = {} if game is None else game_source(game_name(game)).get("game", {})
+    return apply_overrides({"game": table}, with_names(settings))["game"]
 
 
-def _seated_player(
+def seated_player(
     player: Player, runner: MatchRunner, table: Mapping[str, Any], rng: np.random.Generator, greedy: bool
 ) -> SeatedPlayer:
     name, bots = player.name, runner.spec.bots

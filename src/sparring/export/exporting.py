@@ -1,11 +1,13 @@
 """Exports a player as an ONNX file, or in a format that a plugin adds."""
 
+import os
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from sparring.core.errors import SparringError
-from sparring.core.files import require_unused, write_output
+from sparring.core.files import Where, require_unused, write_output
 from sparring.export import ONNX
 from sparring.export.onnx import onnx_bytes, seat_prefixes
 from sparring.games.common.extras import require_extra
@@ -18,18 +20,25 @@ from sparring.storage.location import Location
 from sparring.storage.newest import load_newest
 
 
+@dataclass(frozen=True)
+class Exported:
+    player: str
+    format: str
+    out: str
+
+
 def export_policy(
-    player: str,
-    out: str | Path,
+    player: Where,
+    out: Where,
     *,
     format: str = ONNX,
     policy: str | None = None,
     force: bool = False,
     allow_changed_code: bool = False,
-) -> dict[str, str]:
+) -> Exported:
     """Writes `player` to `out`. `policy` picks one of several policies for an ONNX file."""
     require_extra("onnx", "sparring export")
-    out = Path(out).expanduser()
+    player, out = os.fspath(player), Path(out).expanduser()
     exporter = None if format == ONNX else load_exporter(format)
     if exporter and policy is not None:
         raise SparringError("--policy goes with --format onnx only")
@@ -40,6 +49,7 @@ def export_policy(
 
     loaded = load_player(player)
     agent = loaded.require_agent("an export")
+    table = None
     try:
         table = loaded.game()  # refuses code that only an untrusted file names
     except SparringError:
@@ -49,24 +59,27 @@ def export_policy(
         CodeCheck(allow_changed_code).require_same(loaded.name, agent.fingerprint, table or {}, trusted=loaded.trusted)
 
     if exporter:
-        exporter(request_for(agent, out, run_id=_run_id_of(loaded.described or player), force=force))
+        exporter(request_for(agent, out, run_id=_run_id_of(loaded.described or player, agent), force=force))
     else:
-        model = onnx_bytes(agent, policy)
+        model = onnx_bytes(agent, policy, table)
         out.parent.mkdir(parents=True, exist_ok=True)
         write_output(out, model, force=force)
-    return {"player": loaded.name, "format": format, "out": str(out)}
+    return Exported(loaded.name, format, str(out))
 
 
 def request_for(agent: Agent, out: Path, *, run_id: str | None = None, force: bool = False) -> ExportRequest:
     return ExportRequest(onnx_bytes(agent), agent.game, agent.spec, seat_prefixes(agent), run_id, out, force)
 
 
-def _run_id_of(player: str) -> str | None:
+def _run_id_of(player: str, agent: Agent) -> str | None:
     """None unless `player` is a run or one of its versions. A path is no id, since a new run may reuse it."""
+    trusts = {agent.settings.encoder}.__contains__
     with suppress(SparringError):
         run = Location(player)
         if not run.is_file() and not run.is_file("config.toml"):
             run = Location(re.sub(r"@[\w-]+$", "", player))
-        saved = load_newest(run.names_in("checkpoints"), lambda name: run.read(f"checkpoints/{name}"), run.label)[1]
+        saved = load_newest(
+            run.names_in("checkpoints"), lambda name: run.read(f"checkpoints/{name}"), run.label, trusts
+        )[1]
         return saved.notes.get("run", {}).get("run_id")
     return None

@@ -1,14 +1,19 @@
 """Turns an agent into one ONNX model, from observations, masks and RNN state to probabilities and the next state."""
 
+import logging
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from sparring.core.errors import SparringError
-from sparring.core.game import under
+from sparring.core.game import Recipe, WrapsEnvironment, under
 from sparring.core.spec import Continuous, dtype_of
 from sparring.games.common.extras import require_extra
-from sparring.games.registry import is_real_game, without_local_keys
+from sparring.games.registry import is_real_game, make_game, without_local_keys
 from sparring.models.agent import Agent
 from sparring.models.architecture import policy_key
 from sparring.models.heads import Choice
@@ -17,12 +22,16 @@ from sparring.models.onnx.tracing import as_onnx
 from sparring.models.policy import Policy
 from sparring.settings import suggest
 
+log = logging.getLogger(__name__)
 _LARGEST_BYTES = 2_000_000_000  # protobuf's limit
 _EXAMPLE_ROWS = 2
 
 
-def onnx_bytes(agent: Agent, only: str | None = None) -> bytes:
-    """All of the agent's policies, or `only` one. If there are several, each one's tensors begin with its name."""
+def onnx_bytes(agent: Agent, only: str | None = None, table: Mapping[str, Any] | None = None) -> bytes:
+    """All of the agent's policies, or `only` one. If there are several, each one's tensors begin with its name.
+
+    With the `table` of a trusted game, the file also says how to build the inputs from the environment's own.
+    """
     require_extra("onnx", "an ONNX export")
     if only is not None and only not in agent.policies:
         raise SparringError(f"the player has no policy {only!r}; {suggest(only, agent.policies)}")
@@ -34,7 +43,15 @@ def onnx_bytes(agent: Agent, only: str | None = None) -> bytes:
     steps = [_PolicyStep(policy, f"{key}/" if len(policies) > 1 else "") for key, policy in policies.items()]
     examples = {name: example for step in steps for name, example in step.examples.items()}
     batches = {name: f"{step.prefix}batch" for step in steps for name in (*step.examples, *step.outputs)}
-    model = as_onnx(_PolicySteps(steps), examples, batches)
+    try:
+        model = as_onnx(_PolicySteps(steps), examples, batches)
+    except Exception as error:  # the exporter's errors have no common base
+        if not (code := agent.settings.own_encoder):
+            raise
+        reason = str(error).strip().partition("\n")[0]
+        raise SparringError(
+            f"torch cannot export the encoder {code} ({reason}); it must not branch on its inputs' values or number"
+        ) from error
     description = layout.ExportDescription(
         format=layout.ONNX_FORMAT,
         game=without_local_keys(agent.game),
@@ -45,6 +62,7 @@ def onnx_bytes(agent: Agent, only: str | None = None) -> bytes:
             for key, step in zip(policies, steps, strict=True)
         },
         fingerprint=agent.fingerprint,
+        seats=_seats(agent, table),
     )
     model.metadata_props.add(key=layout.METADATA_KEY, value=description.model_dump_json())
     return model.SerializeToString()
@@ -57,6 +75,24 @@ def seat_prefixes(agent: Agent) -> dict[str, list[str]]:
         name: [f"{policy_key(spec, sharing, mode, seat)}/" if several else "" for seat in range(mode.seats)]
         for name, mode in spec.modes.items()
     }
+
+
+def _seats(agent: Agent, table: Mapping[str, Any] | None) -> dict[str, list[Recipe]]:
+    spec, sharing = agent.spec, agent.settings.sharing
+    seats: dict[str, list[Recipe]] = {
+        name: [{"policy": policy_key(spec, sharing, mode, seat)} for seat in range(mode.seats)]
+        for name, mode in spec.modes.items()
+    }
+    if table and ":" in table["name"]:  # a plugin's game has no other form than its view
+        try:
+            with closing(make_game(table, 1)) as game:
+                agent.require_fit(game.spec, "the player")
+                for name in seats if isinstance(game, WrapsEnvironment) else ():
+                    for seat, coder in zip(seats[name], game.coders(name), strict=False):  # type: ignore[attr-defined]
+                        seat |= coder.recipe()
+        except SparringError as error:
+            log.warning("the file will not say how to build its inputs: %s", error)
+    return seats
 
 
 class _PolicyStep(nn.Module):

@@ -20,9 +20,9 @@ from sparring.core.masking import register_secrets
 from sparring.core.secret_args import SECRET_KEY, secrets_in, with_values
 from sparring.core.spec import GameSpec
 from sparring.games.common.extras import require_extra
-from sparring.games.common.loading import defining_module
 from sparring.games.common.options import REAL_GAME, SIMULATOR, GameOptions
 from sparring.games.plugin import CodeInSettings, ExportRequest, Importer, ModelView, Plugin, Tool
+from sparring.own_code.importing import defining_module
 from sparring.settings import parse_settings, suggest
 
 log = logging.getLogger(__name__)

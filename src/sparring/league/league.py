@@ -80,6 +80,14 @@ class League:
             self.win_rates.decay()
         return name
 
+    def reconfigure(self, config: Config) -> None:
+        """The file of a new import must be in place. Returns are still rated by the stage's first weights."""
+        for name in config.league.imports.keys() - self._fixed:
+            self._store.add_player(name, Kind.IMPORTED, 0)
+            self._fixed.append(name)
+            self._members = self._read_members()
+        self._config, self._settings = config, config.league
+
     def record(self, results: list[Result]) -> None:
         known = {member.name for member in self._members}
         results = [result for result in results if result.first in known and result.second in known]

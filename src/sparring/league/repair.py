@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sparring.core.files import discard, write_atomically
 from sparring.league.store import PREFIXES, DamagedLeagueError, Kind, LeagueStore
-from sparring.models.agent import Agent, DamagedFileError
+from sparring.models.agent import Agent, DamagedFileError, trusts_all
 from sparring.storage.folder import POLICY_SUFFIX, RunFolder, player_file
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ def _snapshots_and_exploiters(names: set[str]) -> list[tuple[str, Kind]]:
 
 def _steps_in(path: Path, otherwise: int) -> int:
     try:
-        return Agent.from_bytes(path.read_bytes(), path.name)[1].notes.get("steps", otherwise)
+        return Agent.from_bytes(path.read_bytes(), path.name, trusts_all)[1].notes.get("steps", otherwise)
     except (DamagedFileError, FileNotFoundError):
         return otherwise
 

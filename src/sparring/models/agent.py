@@ -1,7 +1,7 @@
 """An agent is the policies that together can take any seat of a game. A policy file holds one agent."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,24 @@ from sparring.models.description import Description, matches_checksum, with_chec
 from sparring.models.policy import Policy, ValueMeaning, as_arrays, as_tensors
 
 POLICY_FORMAT = 1
+
+
+Trust = Callable[[str], bool]  # whether a MODULE:NAME may be imported
+
+
+def trusts_all(code: str) -> bool:
+    return True
+
+
+def trusts_none(code: str) -> bool:
+    return False
+
+
+def untrusted_code(player: str, code: str) -> SparringError:
+    return SparringError(
+        f"playing {player} imports {code!r}; if you trust it, give a player file that has "
+        f'allow = ["{code}"] (see docs/outside-players.md)'
+    )
 
 
 class DamagedFileError(SparringError):
@@ -86,7 +104,8 @@ class Agent:
         return safetensors.numpy.save(arrays, {"sparring": with_checksum(description.model_dump_json(), arrays)})
 
     @staticmethod
-    def from_bytes(data: bytes, label: str) -> tuple["Agent", Extras]:
+    def from_bytes(data: bytes, label: str, trusts: Trust = trusts_none) -> tuple["Agent", Extras]:
+        """`trusts` decides whether the file's own encoder, if it names one, is imported."""
         try:
             arrays = safetensors.numpy.load(data)
             stored = json.loads(metadata_of(data)["sparring"])
@@ -96,16 +115,25 @@ class Agent:
             description = _Description.model_validate(stored)
             if not isinstance(description.game.get("name"), str):
                 raise ValueError("it names no game")
+            if (code := description.policy.own_encoder) and not trusts(code):
+                raise untrusted_code(label, code)
             with torch.device("meta"):  # allocates nothing, so the file's size bounds the memory that it takes
                 agent = Agent(description.game, description.spec, description.policy)
             agent.fingerprint, agent.real_game = description.fingerprint, description.real_game
             for key, policy in agent.policies.items():
-                policy.load_state_dict(as_tensors(under(arrays, f"policy/{key}/")), assign=True)
+                weights = as_tensors(under(arrays, f"policy/{key}/"))
+                if code and _shapes(weights) != _shapes(policy.state_dict()):
+                    raise SparringError(f"{code} has other layers than when {label} was trained; put the old code back")
+                policy.load_state_dict(weights, assign=True)
                 policy.value_meaning = description.valuation
         except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
             reason = str(error).splitlines()[0]
             raise DamagedFileError(f"{label} is cut off, damaged or not a sparring policy file ({reason})") from None
         return agent, Extras(description.notes, under(arrays, "extra/"))
+
+
+def _shapes(tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in tensors.items()}
 
 
 def describe_view(view: View) -> str:

@@ -1,17 +1,30 @@
 """The shape of an agent, known without torch: its networks, and which seat uses which."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from sparring.core.spec import GameSpec, Mode, View
+from sparring.own_code.importing import CODE_NAME
 from sparring.settings import Count, Settings
 
 Width = Annotated[Count, Field(ge=1, le=16384)]
 Layers = Annotated[tuple[Width, ...], Field(max_length=32)]
 
 
+RESIDUAL = "residual"
+
+
+def _encoder(name: str) -> str:
+    if name not in ("", RESIDUAL) and not re.fullmatch(CODE_NAME, name):
+        raise ValueError(f'it must be "", {RESIDUAL}, or MODULE:FACTORY for your own')
+    return name
+
+
 class PolicySettings(Settings):
+    encoder: Annotated[str, AfterValidator(_encoder)] = ""
+    """`residual` for convolutions over a board, or [your own](extending.md#your-own-network) as `MODULE:FACTORY`."""
     layers: Layers = (128, 128)
     """Widths of the dense layers that follow the encoders."""
     activation: Literal["relu", "elu", "tanh"] = "relu"
@@ -32,12 +45,21 @@ class PolicySettings(Settings):
     """Widths of dense layers that end the image encoder, before it is joined with other inputs."""
     vector_layers: Layers = ()
     """Widths of dense layers for each vector input, before it is joined with other inputs."""
+    residual_blocks: Annotated[Count, Field(ge=0, le=64)] = 1
+    """Blocks of two 3 by 3 convolutions in the residual encoder."""
+    residual_channels: Width = 16
+    """Channels of each of those."""
     sharing: Literal["shared", "team", "role"] = "shared"
     """One policy for all seats with the same view, one for each team, or one for each role."""
 
+    @property
+    def own_encoder(self) -> str | None:
+        """The MODULE:FACTORY that building this network would import."""
+        return self.encoder if ":" in self.encoder else None
+
     @model_validator(mode="after")
     def _has_a_hidden_layer(self) -> Self:
-        if not self.layers and not self.memory:
+        if not self.layers and not self.memory and not self.own_encoder:
             raise ValueError("layers is empty; give at least one width, or set memory above 0")
         return self
 

@@ -1,15 +1,17 @@
 """From named observations to one row of features. Shapes: N steps, E entities, W an entity's width."""
 
+from collections.abc import Container
 from typing import cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sparring.core.spec import Entities, Image, View
-from sparring.models.architecture import PolicySettings
+from sparring.core.spec import Categorical, Entities, Image, Input, Vector, View
+from sparring.models.architecture import RESIDUAL, PolicySettings
 from sparring.models.kernels.layers import Elu, linear
 from sparring.models.kernels.sparse import relu_layer
+from sparring.models.own_encoder import OwnEncoder
 
 Tensors = dict[str, Tensor]
 ATTENTION_HEADS = 4
@@ -95,31 +97,58 @@ class ImageEncoder(nn.Module):
         return self.dense(features.permute(0, 2, 3, 1).flatten(1))
 
 
-class Trunk(nn.Module):
-    """An encoder for each observation, then the dense layers."""
+class ResidualEncoder(nn.Module):
+    """Residual blocks over a board, as in AlphaZero but without batch norm. The rest of the vector is passed on."""
 
-    def __init__(self, view: View, settings: PolicySettings) -> None:
+    def __init__(self, space: Vector, settings: PolicySettings) -> None:
         super().__init__()
-        self.spaces = view.observations
-        self.encoders = nn.ModuleList()
-        size = 0
-        for space in self.spaces.values():
-            if isinstance(space, Entities | Image):
-                encoder = (
-                    EntityEncoder(space, settings) if isinstance(space, Entities) else ImageEncoder(space, settings)
-                )
-                self.encoders.append(encoder)
-                size += encoder.size
-            else:
-                dense = Dense(space.size, settings.vector_layers, settings)
-                self.encoders.append(dense)
-                size += dense.size
-        self.layers = Dense(size, settings.layers, settings)
+        assert space.grid
+        self.grid, width = space.grid, settings.residual_channels
+
+        def convolution(channels: int) -> nn.Conv2d:
+            return nn.Conv2d(channels, width, 3, padding=1)
+
+        self.stem, self.activation = convolution(self.grid.channels), _activation(settings)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(convolution(width), _activation(settings), convolution(width))
+            for _ in range(settings.residual_blocks)
+        )
+        self.size = self.grid.height * self.grid.width * width + space.size - self.grid.size
+
+    def forward(self, values: Tensor) -> Tensor:  # [N, size]
+        grid, cells = self.grid, values[:, : self.grid.size]
+        if grid.channels_first:
+            cells = cells.unflatten(1, (grid.channels, -1)).transpose(1, 2).flatten(1)
+        # Permuting keeps the channels-last layout, for which convolutions are fastest.
+        board = cells.contiguous().unflatten(1, (grid.height, grid.width, grid.channels)).permute(0, 3, 1, 2)
+        board = self.activation(self.stem(board))
+        for block in self.blocks:
+            board = self.activation(board + block(board))
+        return torch.cat([board.permute(0, 2, 3, 1).flatten(1), values[:, grid.size :]], dim=1)
+
+
+class Trunk(nn.Module):
+    """An encoder for each observation, or the user's own for all of them, and then the dense layers."""
+
+    def __init__(self, view: View, settings: PolicySettings, team_inputs: Container[str] = ()) -> None:
+        """A user's encoder knows nothing of a central critic's `team_inputs`, and has no embeddings to point at."""
+        super().__init__()
+        self.spaces, self.own = view.observations, None
+        if settings.own_encoder:
+            seen = {name: space for name, space in self.spaces.items() if name not in team_inputs}
+            self.own = OwnEncoder(settings.own_encoder, View(seen, view.actions))
+            targets = {head.points_at for head in view.actions.values() if isinstance(head, Categorical)}
+            self.spaces = {name: space for name, space in self.spaces.items() if name in team_inputs or name in targets}
+        encoders = [_encoder(space, settings) for space in self.spaces.values()]
+        self.encoders = nn.ModuleList(encoders)
+        self.layers = Dense(
+            sum(own.size for own in (*encoders, self.own) if own is not None), settings.layers, settings
+        )
         self.size = self.layers.size
 
     def forward(self, inputs: Tensors, present: Tensors) -> tuple[Tensor, Tensors]:
         """Features [N, size], and the embeddings [N, E, W] of each set of entities."""
-        parts, embeddings = [], {}
+        parts, embeddings = [] if self.own is None else [self.own(inputs, present)], {}
         for name, encoder in zip(self.spaces, self.encoders, strict=True):
             if name in present:
                 part, embeddings[name] = encoder(inputs[name], present[name])
@@ -127,3 +156,13 @@ class Trunk(nn.Module):
                 part = encoder(inputs[name])
             parts.append(part)
         return self.layers(parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)), embeddings
+
+
+def _encoder(space: Input, settings: PolicySettings) -> EntityEncoder | ImageEncoder | ResidualEncoder | Dense:
+    if isinstance(space, Entities):
+        return EntityEncoder(space, settings)
+    if isinstance(space, Image):
+        return ImageEncoder(space, settings)
+    if space.grid and settings.encoder == RESIDUAL:
+        return ResidualEncoder(space, settings)
+    return Dense(space.size, settings.vector_layers, settings)

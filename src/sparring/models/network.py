@@ -7,8 +7,9 @@ from torch import Tensor, nn
 
 from sparring.core.spec import Entities, Image, View
 from sparring.models.architecture import PolicySettings
-from sparring.models.encoders import Tensors
+from sparring.models.encoders import ResidualEncoder, Tensors, Trunk
 from sparring.models.normaliser import Normaliser
+from sparring.models.own_encoder import own_modules, training_mode
 from sparring.models.precision import FLOAT32, Precision
 
 
@@ -54,6 +55,22 @@ class Network(nn.Module):
         for (_, normaliser), moment in zip(self._named_normalisers(), moments, strict=True):
             normaliser.absorb(moment)
 
+    @property
+    def own_buffers(self) -> list[Tensor]:
+        """Those of a user's encoder, such as the running statistics of batch norm."""
+        return (
+            [buffer for module in own_modules(self) for buffer in module.buffers()] if self.settings.own_encoder else []
+        )
+
+    @torch.no_grad()
+    def track_own_buffers(self, observations: Tensors) -> None:
+        """Shows a user's encoder these observations in training mode, so that its running statistics move."""
+        inputs, present = self._prepare(observations)
+        with training_mode(self, dropout=False):
+            for trunk in self.children():
+                if isinstance(trunk, Trunk) and trunk.own is not None:
+                    trunk.own(inputs, present)
+
     @torch.no_grad()
     def rescale_values(self, mean: Tensor, scale: Tensor) -> None:
         """Change the value layer's units and keep its outputs (PopArt, arXiv:1602.07714)."""
@@ -71,8 +88,13 @@ class Network(nn.Module):
         return observations | normalised, present
 
     def _initialise(self, gains: dict[nn.Module, float]) -> None:
+        """A user's module keeps the weights that its factory gave it."""
+        own = {layer for module in own_modules(self) for layer in module.modules()}
+        for encoder in self.modules():
+            if isinstance(encoder, ResidualEncoder):  # so that each block begins near the identity
+                gains |= {list(block.children())[-1]: 0.1 for block in encoder.blocks}
         for module in self.modules():
-            if isinstance(module, nn.Linear | nn.Conv2d):
+            if isinstance(module, nn.Linear | nn.Conv2d) and module not in own:
                 nn.init.orthogonal_(module.weight, gains.get(module, math.sqrt(2)))
                 assert module.bias is not None
                 nn.init.zeros_(module.bias)

@@ -119,7 +119,7 @@ def as_tensors(arrays: Arrays) -> Tensors:
 
 
 def as_arrays(tensors: Tensors) -> Arrays:
-    return {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
+    return {name: tensor.detach().cpu().contiguous().numpy() for name, tensor in tensors.items()}
 
 
 def _first(tensors: Tensors, count: int) -> Tensors:

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
+from pydantic import Field
 
 from sparring.core.files import metadata_of, require_format
-from sparring.models.agent import Agent, DamagedFileError
+from sparring.models.agent import Agent, DamagedFileError, Trust, trusts_none
+from sparring.models.architecture import PolicySettings
 from sparring.models.cleaning import shareable_model
 from sparring.models.description import Description
 from sparring.models.onnx.model import OnnxModel
@@ -22,6 +24,7 @@ class Summary(Description):
     """What a policy file of either kind says about the code that it needs."""
 
     code: str | None = None
+    policy: PolicySettings = Field(default=PolicySettings(), exclude=True)
 
 
 @dataclass
@@ -45,10 +48,10 @@ class ExternalPolicy:
 PlayerModel = Agent | ExternalPolicy
 
 
-def read_player_model(data: bytes, label: str) -> PlayerModel:
-    """Reads the policy file of an agent or of an external policy. Nothing that it names is imported."""
+def read_player_model(data: bytes, label: str, trusts: Trust = trusts_none) -> PlayerModel:
+    """Reads the policy file of an agent or of an external policy. It imports only an encoder that it `trusts`."""
     if _METADATA_KEY not in metadata_of(data):
-        return Agent.from_bytes(data, label)[0]
+        return Agent.from_bytes(data, label, trusts)[0]
     summary = summary_of(data, label)
     try:
         model = safetensors.numpy.load(data)["onnx"].tobytes()

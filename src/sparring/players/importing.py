@@ -16,10 +16,10 @@ from sparring.config.loading import merge
 from sparring.core.errors import SparringError
 from sparring.core.spec import DEFAULT
 from sparring.games.common.extras import require_extra
-from sparring.games.common.loading import load_factory
 from sparring.games.plugin import Importer, ImportRequest, OnnxImport, UnknownViewError
 from sparring.games.registry import importers, onnx_view
 from sparring.models.onnx.model import LARGEST_MODEL_BYTES
+from sparring.own_code.importing import load_factory
 from sparring.players.external import ExternalPolicy, PlayerModel
 from sparring.players.onnx_player import flat_sizes
 from sparring.players.player_files import PlayerFile, ask_for_player_file

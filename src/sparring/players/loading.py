@@ -25,7 +25,9 @@ from sparring.games.registry import (
 from sparring.league.plan import RANDOM, SCRIPTED
 from sparring.league.standings import best_snapshot
 from sparring.league.store import Kind, LeagueStore
-from sparring.models.agent import Agent
+from sparring.models.agent import Agent, Trust, trusts_all, untrusted_code
+from sparring.own_code.importing import CODE_NAME
+from sparring.own_code.store import use_code
 from sparring.players import importing, player_files
 from sparring.players.external import ExternalPolicy, PlayerModel, read_player_model
 from sparring.players.player_files import PlayerFile
@@ -37,7 +39,6 @@ from sparring.storage.newest import load_newest
 from sparring.storage.stages import CHECKPOINT_VERSION, checkpoints_named
 
 Table = dict[str, Any]
-_CLASS = r"[^\W\d][\w.]*:\w+"
 
 
 @dataclass(frozen=True)
@@ -105,10 +106,7 @@ class Player:
 
     def _require_allowed(self, targets: Iterable[str], named: Iterable[str]) -> None:
         if not self.trusted and (code := first_unallowed(targets, (*self.allowed, *named))):
-            raise SparringError(
-                f"playing {self.name} imports {code!r}; if you trust it, give a player file that has "
-                f'allow = ["{code}"] (see docs/outside-players.md)'
-            )
+            raise untrusted_code(self.name, code)
 
 
 def load_player(text: str, host: Table | None = None, *, bots: bool = False) -> Player:
@@ -136,7 +134,7 @@ def no_such_player(name: str) -> SparringError:
 
 def _load_player_file(path: Path, host: Table) -> Player:
     stated = player_files.read_player_file(path)
-    is_path = "://" not in stated.player and not re.fullmatch(_CLASS, stated.player)
+    is_path = "://" not in stated.player and not re.fullmatch(CODE_NAME, stated.player)
     text = str(path.absolute().parent / os.path.expanduser(stated.player)) if is_path else stated.player
     player = _find(text, stated, host)
     if player is None or player.model is None:
@@ -163,14 +161,14 @@ def _find(text: str, stated: PlayerFile, host: Table) -> Player | None:
     if location.is_file():
         return _load_file(location, stated, host)
     if location.is_file("config.toml"):
-        return Player(name, _with_run_values(_load_version(location, "latest"), location), location.is_local)
+        return Player(name, _with_run_values(_load_version(location, "latest", stated), location), location.is_local)
     versioned = re.fullmatch(r"(.+)@([\w-]+)", text)
     if versioned and (run := Location(versioned[1])).is_file("config.toml"):
-        model = _with_run_values(_load_version(run, versioned[2]), run)
+        model = _with_run_values(_load_version(run, versioned[2], stated), run)
         return Player(name, model, run.is_local, foreign=isinstance(model, ExternalPolicy))
     if location.is_local and os.path.isdir(text) and (found := importing.import_folder(Path(text), stated, host)):
         return Player(name, found, trusted=True, foreign=True)
-    if re.fullmatch(_CLASS, text):
+    if re.fullmatch(CODE_NAME, text):
         return Player(name, importing.import_class(text), trusted=True, foreign=True)
     return None
 
@@ -192,12 +190,20 @@ def _load_file(location: Location, stated: PlayerFile, host: Table) -> Player:
         if description := external.onnx.description:
             return Player(name, external, real_game=description.real_game)
         return Player(name, external, foreign=True, bare_onnx=True)
-    model = read_player_model(location.read(), name)
     run = RunFolder(path.absolute().parent.parent)
     inside_run = location.is_local and path.absolute().parent in (run.league, run.checkpoints) and run.config.is_file()
+    model = read_player_model(location.read(), name, _trust(run.path if inside_run else None, stated))
     if inside_run:
         _with_run_values(model, Location(str(run.path)))
     return Player(name, model, inside_run, foreign=isinstance(model, ExternalPolicy))
+
+
+def _trust(local_run: Path | None, stated: PlayerFile) -> Trust:
+    """A local run may name any encoder, and brings the code that came from its script. Others need a player file."""
+    if local_run:
+        use_code(local_run)
+        return trusts_all
+    return lambda code: not first_unallowed([code], stated.allow)
 
 
 def _with_run_values(model: PlayerModel, run: Location) -> PlayerModel:
@@ -217,11 +223,12 @@ def _is_safetensors(path: Path) -> bool:
         return file.read(10)[8:] == b'{"'
 
 
-def _load_version(location: Location, version: str) -> PlayerModel:
+def _load_version(location: Location, version: str, stated: PlayerFile) -> PlayerModel:
+    trusts = _trust(Path(location.root) if location.is_local else None, stated)
     file = f"league/{version}{POLICY_SUFFIX}"  # an imported player may have a name such as stage1
     if version == "latest" or (CHECKPOINT_VERSION.fullmatch(version) and not location.is_file(file)):
         names = checkpoints_named(location, version)
-        return load_newest(names, lambda name: location.read(f"checkpoints/{name}"), location.label)[0]
+        return load_newest(names, lambda name: location.read(f"checkpoints/{name}"), location.label, trusts)[0]
     with closing(LeagueStore.of_run(location)) as store:
         stored = [member.name for member in store.members() if member.kind != Kind.BUILT_IN and not member.retired]
         chosen = best_snapshot(store) if version == "best" else version
@@ -232,7 +239,7 @@ def _load_version(location: Location, version: str) -> PlayerModel:
         raise SparringError(f"{location.label} has no version {name}; {suggest(name, [*stored, 'best', 'latest'])}")
     file = f"league/{name}{POLICY_SUFFIX}"
     try:
-        return read_player_model(location.read(file), f"{location.label}@{name}")
+        return read_player_model(location.read(file), f"{location.label}@{name}", trusts)
     except FileNotFoundError:
         raise SparringError(f"{location.label} has lost its file {file}; choose another version") from None
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from sparring.core.errors import SparringError
-from sparring.games.common.loading import defining_module
 from sparring.games.registry import factory_home, named_module, user_code_of, without_local_keys
+from sparring.own_code.importing import defining_module
 from sparring.players.external import summary_of
 
 
@@ -47,7 +47,8 @@ def require_allowed_game(name: str, allowed: tuple[str, ...]) -> None:
 def require_allowed_opponent(data: bytes, allowed: tuple[str, ...], game: str | None = None) -> None:
     """Refuses a policy file that a worker was sent for `game`, if it names code that is not allowed."""
     summary = summary_of(data, "an opponent of the run")
-    require_allowed(code_of({"name": game, **summary.game}, summary.code), allowed, "an opponent of the run")
+    code = [*code_of({"name": game, **summary.game}, summary.code), *filter(None, [summary.policy.own_encoder])]
+    require_allowed(code, allowed, "an opponent of the run")
 
 
 def code_named_in(table: Any) -> Iterator[str]:

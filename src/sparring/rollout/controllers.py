@@ -40,6 +40,11 @@ class Samples(Protocol):
         """[n] the negative log-probability of the actions that it has just chosen."""
 
 
+@runtime_checkable
+class HasGreedyMode(Protocol):
+    greedy: bool  # whether it takes its most probable action
+
+
 class RandomController:
     buffer: RolloutBuffer | None = None
 
@@ -78,7 +83,7 @@ class PolicyController:
         self.version = 0
         self.exploration = 0.0  # the chance of a random action, for an off-policy algorithm
         self._rng = rng
-        self._greedy = greedy
+        self.greedy = greedy
         self._generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
         self.memory = np.zeros((lane_count, policy.memory_size), np.float32)  # each lane's RNN state
 
@@ -89,7 +94,7 @@ class PolicyController:
         memory = self.memory[lanes]
         with STOPWATCH.timing(Part.POLICY), torch.inference_mode():
             distribution, after = self._forward(observations, masks, memory)
-            chosen = distribution.greedy() if self._greedy else distribution.sample(self._generator)
+            chosen = distribution.greedy() if self.greedy else distribution.sample(self._generator)
             actions = {name: tensor.numpy() for name, tensor in chosen.items()}
             if self.exploration:  # `actions` shares memory with `chosen`, so the log-probabilities follow
                 rows = np.flatnonzero(self._rng.random(len(lanes)) < self.exploration)
@@ -105,8 +110,8 @@ class PolicyController:
 
     def surprisal(self) -> np.ndarray | float:
         distribution, chosen = self._last
-        if self._greedy or any(isinstance(head, Continuous) for head in distribution.heads.values()):
-            return 0 if self._greedy else math.inf
+        if self.greedy or any(isinstance(head, Continuous) for head in distribution.heads.values()):
+            return 0 if self.greedy else math.inf
         return -distribution.log_prob(chosen).numpy()
 
     def _forward(self, observations: Arrays, masks: Arrays, memory: np.ndarray) -> tuple[ActionDistribution, Tensor]:

@@ -19,16 +19,17 @@ class OnnxController:
     buffer: RolloutBuffer | None = None
 
     def __init__(self, graph: Graph, view: View, lane_count: int, rng: np.random.Generator, *, greedy: bool) -> None:
-        own_rng = np.random.default_rng(rng.integers(2**63))
+        self.greedy = greedy
         self._player = OnnxPlayer(graph, view)
-        self._label, self._view, self._rng = graph.label, view, None if greedy else own_rng
+        self._label, self._view, self._rng = graph.label, view, np.random.default_rng(rng.integers(2**63))
         self._memory = np.zeros((lane_count, self._player.memory_size), np.float32)
 
     def begin(self, lanes: np.ndarray) -> None:
         self._memory[lanes] = 0
 
     def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
-        actions, self._memory[lanes] = self._player.decide(observations, masks, self._memory[lanes], self._rng)
+        rng = None if self.greedy else self._rng
+        actions, self._memory[lanes] = self._player.decide(observations, masks, self._memory[lanes], rng)
         return _checked(actions, self._view, masks, len(lanes), self._label)
 
     def surprisal(self) -> np.ndarray:

@@ -66,6 +66,7 @@ class Endings:
     match_hashes: np.ndarray
     returns: np.ndarray  # the mean over all seats, under `MatchRunner.return_weights`
     lengths: np.ndarray  # the most decisions of any seat. A bot's are not seen, so the seats are taken to move in turn
+    seat_returns: np.ndarray = field(default_factory=lambda: np.zeros((0, 1)), kw_only=True)  # [M, S]
     raised: bool = field(default=False, kw_only=True)  # they are all aborted, because the game raised
 
 
@@ -390,6 +391,7 @@ class MatchRunner:
             lengths=np.maximum(
                 self._decisions[ended_lanes].max(axis=1), self._polls[slots] // np.maximum(seat_counts, 2)
             ),
+            seat_returns=self._returns[ended_lanes, 1],
         )
 
     def _truncate(self, step: Step, view: str, places: np.ndarray, lanes: np.ndarray, buffer: RolloutBuffer) -> None:

@@ -43,9 +43,10 @@ class Series:
         self._alone = turns % teams
         other = (self._alone + 1 + turns // teams % max(teams - 1, 1)) % teams
         self.sides = np.where(self._swapped, other, self._alone)  # [N] the first player's team that is scored
-        self._rivals = np.where(self._swapped, self._alone, other)
+        self.rivals = np.where(self._swapped, self._alone, other)
         self.scores = np.zeros(matches)  # with one team, returns
-        self.match_hashes, self._lengths = np.zeros(matches, np.uint64), np.zeros(matches, int)
+        self.match_hashes, self.lengths = np.zeros(matches, np.uint64), np.zeros(matches, int)
+        self.seat_returns = np.zeros((matches, runner.spec.seats), np.float32)
         self.waiting = numbers
         self._playing = np.full(len(runner.running), _IDLE)
 
@@ -71,7 +72,7 @@ class Series:
             self.waiting = self.waiting[len(idle) :]
             modes, firsts, seconds = (np.full(len(idle), value) for value in (self.mode, *self.players))
             first_seats = (runner.seat_teams[modes] == self._alone[numbers, None]) != self._swapped[numbers, None]
-            sides, rivals, rated = self.sides[numbers], self._rivals[numbers], np.ones(len(idle), bool)
+            sides, rivals, rated = self.sides[numbers], self.rivals[numbers], np.ones(len(idle), bool)
             runner.start(idle, Lineups(modes, firsts, seconds, sides, rated, first_seats, rivals, self.opening))
 
     def note(self, endings: Endings, void: np.ndarray) -> None:
@@ -80,20 +81,21 @@ class Series:
         numbers = self._playing[endings.slots[own]]
         self._playing[endings.slots] = _IDLE
         self.scores[numbers] = (endings.scores if self._runner.team_counts[self.mode] > 1 else endings.returns)[own]
-        self.match_hashes[numbers], self._lengths[numbers] = endings.match_hashes[own], endings.lengths[own]
+        self.match_hashes[numbers], self.lengths[numbers] = endings.match_hashes[own], endings.lengths[own]
+        self.seat_returns[numbers] = endings.seat_returns[own]
         if void[own].any():
             self.waiting = np.append(self.waiting, numbers[void[own]])
             self.aborts += 1 if endings.raised else int(void[own].sum())  # one error may cost a whole batch
 
-    def new_games(self, known: Set[int] = frozenset(), among: int | None = None) -> list[int]:
-        """The fingerprint of each match that is new evidence, `among` the first so many."""
-        hashes = self.match_hashes[:among].tolist()
+    def new_games(self, known: Set[int] = frozenset(), among: slice | np.ndarray = slice(None)) -> list[int]:
+        """The hash of each match that is new evidence, `among` some or all."""
+        hashes = self.match_hashes[among].tolist()
         return [BY_CHANCE] * hashes.count(BY_CHANCE) + sorted(set(hashes) - {BY_CHANCE} - known)
 
     def opening_needed(self, known: Set[int] = frozenset()) -> int:
         """How many random actions should open a match: 0 unless a third of the first matches were repeats."""
-        lengths = self._lengths[:_PROBE_MATCHES]
-        if self.opening or 3 * len(self.new_games(known, _PROBE_MATCHES)) > 2 * len(lengths):
+        lengths = self.lengths[:_PROBE_MATCHES]
+        if self.opening or 3 * len(self.new_games(known, slice(_PROBE_MATCHES))) > 2 * len(lengths):
             return self.opening
         return min(_LONGEST_OPENING, int(np.median(lengths)) // 3)
 
@@ -113,7 +115,8 @@ def play_series(
     on_restart: Callable[[], None] | None = None,
 ) -> Series:
     """With `on_restart`, a series whose first matches repeat each other is begun again, with varied openings."""
-    players = runner.policy_map.add(first), runner.policy_map.add(second)
+    number = runner.policy_map.add(first)
+    players = number, number if second is first else runner.policy_map.add(second)
     series = Series(runner, players, mode, matches, mirrored=mirrored)
     while not series.is_over:
         series.fill()
@@ -128,6 +131,6 @@ def play_series(
                 on_restart()
                 series = Series(runner, players, mode, matches, opening=opening, mirrored=mirrored)
             on_restart = None
-    for player in players:
+    for player in set(players):
         runner.policy_map.remove(player)
     return series

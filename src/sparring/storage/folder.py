@@ -18,6 +18,7 @@ from sparring.config.loading import Table, read_toml
 from sparring.config.settings import CONFIG_FORMAT
 from sparring.core.errors import SparringError
 from sparring.core.files import PARTIAL_SUFFIX, discard, require_format, retry_if_in_use, write_atomically, writing
+from sparring.own_code.importing import SCRIPT_MODULE
 
 POLICY_SUFFIX = ".safetensors"
 CONFIG, DATABASE, IDENTITY, STAGES = "config.toml", "league.sqlite", "run.json", "stages.json"
@@ -25,7 +26,7 @@ _LOCK_FILE = ".lock"
 _STARTING = ".starting"  # exists from the first write until `config.toml` makes the folder a run
 _PARTIAL = rf"\..+\.\d+{re.escape(PARTIAL_SUFFIX)}"
 _WRITTEN_AT_START = re.compile(
-    r"checkpoints|league(\.sqlite(-journal)?)?|logs|tensorboard|(run|stages|status|contributors)\.json"
+    r"checkpoints|league(\.sqlite(-journal)?)?|logs|code|requests|tensorboard|(run|stages|status|contributors)\.json"
     rf"|metrics(\.stage\d+)?\.jsonl|{_PARTIAL}"
 )
 
@@ -57,6 +58,7 @@ class RunFolder:
     tensorboard = _Child("tensorboard")
     replays = _Child("replays")
     logs = _Child("logs")
+    requests = _Child("requests")
 
     def __init__(self, path: Path) -> None:
         self._locate: Callable[[], Path] = lambda: path
@@ -83,6 +85,7 @@ class RunFolder:
         """A place for a new run: `path`, or else a fresh name under `runs/`. Nothing is written yet."""
         if path is None:
             name = re.sub(r"[^\w-]+", "-", Path(game).name.removesuffix(".toml")).strip("-")
+            name = re.sub(rf"{SCRIPT_MODULE.pattern}-", "", name)
             return RunFolder.fresh(Path("runs") / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}")
         folder = RunFolder(Path(path))
         folder._leftovers()

@@ -4,18 +4,20 @@ import logging
 from collections.abc import Callable, Iterable
 
 from sparring.core.errors import SparringError
-from sparring.models.agent import Agent, DamagedFileError, Extras
+from sparring.models.agent import Agent, DamagedFileError, Extras, Trust
 from sparring.storage.checkpoints import newest_first, number_of
 
 log = logging.getLogger(__name__)
 
 
-def load_newest(names: Iterable[str], read: Callable[[str], bytes], run: str) -> tuple[Agent, Extras, int]:
+def load_newest(
+    names: Iterable[str], read: Callable[[str], bytes], run: str, trusts: Trust
+) -> tuple[Agent, Extras, int]:
     """Returns the agent, its extras and the checkpoint's number. Damaged checkpoints are skipped with a warning."""
     skipped: list[str] = []
     for name in newest_first(names):
         try:
-            agent, extras = Agent.from_bytes(read(name), f"checkpoint {name}")
+            agent, extras = Agent.from_bytes(read(name), f"checkpoint {name}", trusts)
         except FileNotFoundError:  # a running trainer has just pruned it
             continue
         except DamagedFileError as error:

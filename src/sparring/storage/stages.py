@@ -1,17 +1,15 @@
 """A run's history of settings. A stage is a part of the run with one set of settings and one limit."""
 
 import re
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from sparring.config.loading import Table, apply_overrides
+from sparring.config.loading import Table, apply_overrides, changed_keys, dotted
 from sparring.config.redaction import shareable
 from sparring.core.errors import SparringError
 from sparring.core.files import require_format, write_atomically
 from sparring.core.secret_args import HIDDEN
-from sparring.schedules import is_by_step
 from sparring.storage.checkpoints import checkpoint_name, newest_first, number_of
 from sparring.storage.folder import STAGES, RunFolder
 from sparring.storage.location import Location
@@ -69,7 +67,9 @@ class History(BaseModel):
             first_checkpoint=checkpoint,
             has_limit=has_limit,
             settings=shareable(config),
-            hidden_changes=sorted(_changes(before, config).keys() - _changes(shareable(before), shareable(config))),
+            hidden_changes=sorted(
+                changed_keys(before, config).keys() - changed_keys(shareable(before), shareable(config))
+            ),
         )
         return History(stages=[*self.stages, stage])
 
@@ -90,8 +90,8 @@ class History(BaseModel):
         table |= {key: present.get(key, "") for key in ("mirror", "wandb")}
         table["league"] = table.get("league", {}) | {"imports": present.get("league", {}).get("imports", {})}
         unknown = {key for stage in self.stages[number:] for key in stage.hidden_changes}
-        unknown |= {key for key, value in _leaves(table) if value == HIDDEN}
-        values = dict(_leaves(given))
+        unknown |= {key for key, value in dotted(table) if value == HIDDEN}
+        values = dict(dotted(given))
         if missing := sorted(unknown - values.keys()):
             raise SparringError(
                 f"the value that {missing[0]} had at that checkpoint may be secret, and was not kept; "
@@ -102,7 +102,7 @@ class History(BaseModel):
     def changes(self) -> list[Table]:
         """What each stage set differently from the one before, by dotted keys."""
         return [
-            _changes(before.settings, stage.settings) | dict.fromkeys(stage.hidden_changes, HIDDEN)
+            changed_keys(before.settings, stage.settings) | dict.fromkeys(stage.hidden_changes, HIDDEN)
             for before, stage in zip(self.stages[:1] + self.stages, self.stages, strict=False)
         ]
 
@@ -133,16 +133,3 @@ def _with_secrets(wanted: Any, present: Any, shared: Any) -> Any:
     if all(isinstance(table, dict) for table in (wanted, present, shared)):
         return {key: _with_secrets(value, present.get(key), shared.get(key)) for key, value in wanted.items()}
     return wanted
-
-
-def _changes(before: Table, after: Table) -> Table:
-    old, new = dict(_leaves(before)), dict(_leaves(after))
-    return {key: new.get(key) for key in old | new if old.get(key) != new.get(key)}
-
-
-def _leaves(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in table.items():
-        if isinstance(value, Mapping) and not is_by_step(value):
-            yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value

@@ -1,23 +1,25 @@
 """Recording a player's matches, and cloning a policy from recordings."""
 
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sparring.algorithms.cloning import clone_policy
-from sparring.config.loading import apply_overrides, game_source, presets
+from sparring.algorithms.cloning import Fit, clone_policy
+from sparring.config.loading import apply_overrides, game_name, game_source, presets
 from sparring.config.settings import Config
 from sparring.core.errors import SparringError
-from sparring.core.files import output_file, require_unused, write_output
+from sparring.core.files import Where, output_file, require_unused, write_output
 from sparring.core.game import NO_BOT, OWN_VIEW
-from sparring.evaluation.seating import choose_game, load_players, open_runner
+from sparring.evaluation.seating import GameSource, choose_game, load_players, open_runner
 from sparring.games.common.recordings import Recording
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.registry import gives_advice
 from sparring.models.agent import Agent
+from sparring.own_code.store import with_names
 from sparring.rollout.controllers import SeatedPlayer
 from sparring.rollout.guidance import Guidance
 from sparring.rollout.recorder import recorders_for, recording_of
@@ -27,22 +29,37 @@ from sparring.training.demonstrations import demonstrations_for
 from sparring.workers.memory_estimate import estimate_cloning, require_memory
 
 
+@dataclass(frozen=True)
+class Recorded:
+    out: str
+    matches: int
+    steps: int
+    score: float
+
+
+@dataclass(frozen=True)
+class Cloned:
+    out: str
+    policies: dict[str, Fit]
+
+
 def record(
-    names: Sequence[str],
-    out: Path,
+    first: Where,
+    second: Where,
+    out: Where,
     *,
-    game: str | None,
-    matches: int,
-    seed: int,
-    mode: str | None,
-    greedy: bool,
-    settings: Mapping[str, Any],
+    game: GameSource | None = None,
+    matches: int = 100,
+    seed: int = 0,
+    mode: str | None = None,
+    greedy: bool = False,
+    settings: Mapping[str, Any] | None = None,
     allow_changed_code: bool = False,
     force: bool = False,
-) -> dict[str, Any]:
+) -> Recorded:
     """The first player's steps, with the game's own reward weights or those of `game`."""
-    require_unused(out, force=force)
-    players = load_players(names, game, settings)
+    require_unused(out := Path(out), force=force)
+    players = load_players([first, second], game, settings)
     table = choose_game(players, game, settings, allow_changed_code, view_of=players[0])
     with open_runner(players, table, matches, seed, mode, greedy) as (runner, (subject, opponent), index):
         spec, rng = runner.spec, np.random.default_rng([seed, 1])
@@ -63,28 +80,29 @@ def record(
     recording = replace(recording_of(table, spec, recorders), fingerprint=CodeCheck().take(table))
     with output_file(out, force=force) as partial:
         recording.write(partial)
-    return {"out": str(out), "matches": matches, "steps": recording.steps, "score": float(scores.mean())}
+    return Recorded(str(out), matches, recording.steps, float(scores.mean()))
 
 
 def clone(
-    files: Sequence[str],
-    out: Path,
+    files: Where | Sequence[Where],
+    out: Where,
     *,
-    game: str | None,
-    epochs: int,
-    seed: int,
-    settings: Mapping[str, Any],
+    game: GameSource | None = None,
+    epochs: int = 20,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
     force: bool = False,
-) -> dict[str, Any]:
+) -> Cloned:
     """The recordings say what the game is, so it is neither imported nor needed. `game` gives only the network."""
-    require_unused(out, force=force)
+    require_unused(out := Path(out), force=force)
+    names, settings = [files] if isinstance(files, str | os.PathLike) else files, with_names(settings)
     if not 1 <= epochs <= 10_000:
         raise SparringError(f"epochs is {epochs}; it must be from 1 to 10,000")
     for key in settings:
         if not key.startswith("policy."):
             raise SparringError(f"{key} has no part in cloning; here only policy.KEY can be set")
-    recordings = {name: Recording.read(Path(name)) for name in files}
-    first = recordings[files[0]]
+    recordings = {os.fspath(name): Recording.read(Path(name)) for name in names}
+    first = next(iter(recordings.values()))
     network = apply_overrides({"policy": _source(game, first.game).get("policy", {}), "seed": seed}, settings)
     policy = parse_settings(Config, network).policy
     require_memory(estimate_cloning(policy, first.spec))
@@ -101,10 +119,10 @@ def clone(
         for key, trajectories in demonstrations.items()
     }
     write_output(out, agent.to_bytes(), force=force)
-    return {"out": str(out), "policies": {key: asdict(fit) for key, fit in fits.items()}}
+    return Cloned(str(out), fits)
 
 
-def _source(game: str | None, table: Mapping[str, Any]) -> dict[str, Any]:
+def _source(game: GameSource | None, table: Mapping[str, Any]) -> dict[str, Any]:
     """What `game` says, or else the preset that has the game's name."""
     name = str(table.get("name"))
-    return game_source(game or name) if game or name in presets() else {}
+    return game_source(game_name(game or name)) if game or name in presets() else {}

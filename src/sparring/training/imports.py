@@ -8,11 +8,13 @@ import numpy as np
 
 from sparring.config.settings import Config
 from sparring.core.errors import SparringError
+from sparring.core.files import write_atomically
 from sparring.core.game import OWN_VIEW
 from sparring.core.secret_args import without_addresses
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.registry import make_game, without_local_keys
-from sparring.models.agent import Agent
+from sparring.models.agent import Agent, trusts_all
+from sparring.own_code.store import save_code
 from sparring.players.external import PlayerModel, read_player_model
 from sparring.players.loading import load_player, renew_import, require_same_code
 from sparring.rollout.external_seats import seat, view_change
@@ -41,7 +43,7 @@ def new_imports(
         for name, source in config.league.imports.items():
             path, key = player_file(folder.league, name), f"league.imports.{name}"
             if name in known and is_whole(path):
-                model = read_player_model(path.read_bytes(), key)
+                model = read_player_model(path.read_bytes(), key, trusts_all)
             else:
                 if name in known and path.exists():
                     log.warning("%s is cut off, so it is imported again from %s", path, source)
@@ -61,6 +63,13 @@ def new_imports(
             if renew_import(key, model, config.game, check):
                 new[name] = model
     return new
+
+
+def store_imports(folder: RunFolder, imports: dict[str, PlayerModel]) -> None:
+    for name, player in imports.items():
+        if isinstance(player, Agent):
+            save_code(folder.path, player.settings.encoder)
+        write_atomically(player_file(folder.league, name), player.to_bytes())
 
 
 def _load(source: str, key: str, config: Config, check: CodeCheck) -> PlayerModel:

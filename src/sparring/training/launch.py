@@ -12,6 +12,7 @@ from sparring.players.external import PlayerModel
 from sparring.storage.folder import RunFolder
 from sparring.storage.identity import Identity
 from sparring.storage.stages import History
+from sparring.training.callbacks import Callback
 from sparring.training.state import RunState
 
 
@@ -24,6 +25,7 @@ class Options:
     profile: bool
     quiet: bool
     check: CodeCheck
+    callbacks: tuple[Callback, ...] = ()
 
 
 @dataclass(frozen=True, repr=False)

@@ -34,6 +34,10 @@ class LeagueScheduler:
         if not league.snapshots:
             self._snapshot()
 
+    def reconfigure(self, config: Config) -> None:
+        self._settings = config.league
+        self._league.reconfigure(config)
+
     def note(self, results: list[Result], training_results: list[TrainingResults]) -> None:
         self._results += results
         stored = self._league.stored_players if training_results else []

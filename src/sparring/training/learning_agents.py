@@ -3,6 +3,7 @@
 import copy
 import logging
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -15,7 +16,8 @@ from sparring.config.settings import Config
 from sparring.core.errors import DivergedError, SparringError
 from sparring.core.game import Arrays, under
 from sparring.league.plan import MAIN, learner_name
-from sparring.models.agent import Agent
+from sparring.models.agent import Agent, trusts_all
+from sparring.models.own_encoder import is_own
 from sparring.models.policy import Policy, as_arrays, as_tensors
 from sparring.models.precision import Precision, choose_device, log_device
 from sparring.storage.folder import player_file
@@ -52,6 +54,11 @@ class LearningAgents:
         for key, policy in main.policies.items():
             policy.value_meaning = self.agents[MAIN].policies[key].value_meaning
 
+    def reconfigure(self, config: Config) -> None:
+        self._config = config
+        for learner in self.learners.values():
+            learner.setup = replace(learner.setup, settings=config)
+
     def learners_of(self, trainee: str) -> list[str]:
         return [learner_name(trainee, key) for key in self.agents[trainee].policies]
 
@@ -73,7 +80,11 @@ class LearningAgents:
             newest, weight = source.policy.state_dict(), 1 / (1 + self._config.ppo.averaging * source.version)
             with torch.no_grad():
                 for name, mean in self.main.policies[key].state_dict().items():
-                    mean.lerp_(newest[name].to(mean.device), weight)
+                    value = newest[name].to(mean.device)
+                    if is_own(name) and not (mean.is_floating_point() and mean.isfinite().all()):
+                        mean.copy_(value)  # a counter or a mask
+                    else:
+                        mean.lerp_(value, weight)
 
     def start_afresh(self, trainee: str) -> None:
         self.agents[trainee].initialise(int(self._rng.integers(2**63)))
@@ -94,7 +105,7 @@ class LearningAgents:
             if learner.policy not in self.main.policies.values():
                 weights = as_arrays(learner.policy.state_dict())
                 arrays |= {f"{name}/weights/{key}": array for key, array in weights.items()}
-        if not all(np.isfinite(array).all() for array in arrays.values()):
+        if not all(is_own(name) or np.isfinite(array).all() for name, array in arrays.items()):
             raise DivergedError("the optimiser's state is not finite; resume with a lower ppo.learning_rate")
         return arrays
 
@@ -175,7 +186,9 @@ class LearnerMaker:
             return None
         if name == AVERAGE:
             return self._launch.agent.policies[key]
-        policies = Agent.from_bytes(player_file(self._launch.folder.league, name).read_bytes(), name)[0].policies
+        policies = Agent.from_bytes(player_file(self._launch.folder.league, name).read_bytes(), name, trusts_all)[
+            0
+        ].policies
         if key not in policies:
             raise SparringError(f"ppo.reference {name} has no policy {key}; it needs this run's policy.sharing")
         return policies[key]

@@ -21,7 +21,7 @@ def require_feasible(config: Config, spec: GameSpec, steps: float | None = None)
     wanted = 1 if config.single_process else usable_cores() if config.actors is None else config.actors
     actors, gpu = actors_for(config.game, wanted), choose_device(config.device).type == "cuda"
     require_memory(estimate_run(config, spec, actors, steps=steps or math.inf, gpu=gpu))
-    _require_updates_end(config)
+    require_updates_end(config)
     for name in config.imitation.files:
         if not Path(name).is_file():
             raise SparringError(f"imitation.files names {name}, which is no file; make one with `sparring record`")
@@ -32,7 +32,7 @@ def require_feasible(config: Config, spec: GameSpec, steps: float | None = None)
                 game.check_files()
 
 
-def _require_updates_end(config: Config) -> None:
+def require_updates_end(config: Config) -> None:
     count, cure = config.chosen_algorithm.learner_class.optimiser_steps(config)
     if count > _MOST_OPTIMISER_STEPS:
         raise SparringError(f"one update would take {count:,} optimiser steps, and may take a million at most; {cure}")

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import tomli_w
@@ -14,7 +15,7 @@ from sparring.config.loading import Table, apply_overrides, resolve_resumed
 from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.core.files import write_atomically
-from sparring.models.agent import Agent, Extras
+from sparring.models.agent import Agent, Extras, trusts_all
 from sparring.settings import parse_settings
 from sparring.storage.checkpoints import checkpoints_of, newest_number, save_checkpoint
 from sparring.storage.folder import RunFolder, player_file
@@ -67,6 +68,7 @@ def resumption(
         # Seeds that were used stay used, and volunteers keep their credit.
         state = RunState.model_validate(saved.notes["run"] | state.model_dump(include={"sessions", "contributions"}))
         stored, stage = history.config_at(number, present, dict(settings)), history.stage_of(number)
+        stored = apply_overrides(stored, state.changes_in(history.stages[stage - 1].first_checkpoint))
         history = before.followed_by(stored, state.steps, next_number, state.has_limit, present)
         checkpoint = earlier.to_bytes(Extras(saved.notes | {"run": state.model_dump()}, saved.arrays))
         go_back = partial(_go_back, folder, history, checkpoint, stored, stage, len(before.stages))
@@ -108,6 +110,11 @@ def resumption(
     )
 
 
+def stored_state(run: Path) -> RunState:
+    """That of the newest checkpoint."""
+    return RunState.model_validate(_checkpoint(RunFolder(run), LATEST)[1].notes.get("run", {}))
+
+
 def _history_of(folder: RunFolder, stored: Table) -> History:
     """A run that stored no history is taken to have had one stage."""
     history = History.read(Location(str(folder.path)))
@@ -121,7 +128,7 @@ def _history_of(folder: RunFolder, stored: Table) -> History:
 def _checkpoint(folder: RunFolder, version: str) -> tuple[Agent | None, Extras, int]:
     names = checkpoints_named(Location(str(folder.path)), version)
     if names or folder.read_status():
-        return load_newest(names, lambda name: (folder.checkpoints / name).read_bytes(), str(folder.path))
+        return load_newest(names, lambda name: (folder.checkpoints / name).read_bytes(), str(folder.path), trusts_all)
     log.warning("%s stopped before its first checkpoint, so it starts with fresh weights", folder.path)
     return None, Extras({}, {}), 0
 

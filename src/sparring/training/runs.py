@@ -3,34 +3,38 @@
 import logging
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from sparring.algorithms.data_parallel import process_group
-from sparring.config.loading import game_source, resolve_new
+from sparring.config.loading import game_name, game_source, resolve_new
 from sparring.config.redaction import without_secrets
 from sparring.config.settings import Config
 from sparring.core.errors import FolderMovedError, SparringError
-from sparring.core.files import Where, write_atomically
+from sparring.core.files import Where
 from sparring.core.trajectories import TrajectoryBatch
+from sparring.evaluation.seating import GameSource
 from sparring.games.common.extras import require_extra
 from sparring.games.common.recordings import Recording
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.league.repair import repair_league
 from sparring.models.agent import Agent
 from sparring.models.precision import choose_device
+from sparring.own_code.importing import require_no_import
+from sparring.own_code.store import save_code, use_code, with_names
 from sparring.players.loading import Player
-from sparring.storage.folder import RunFolder, player_file
+from sparring.storage.folder import RunFolder
 from sparring.storage.identity import identify
 from sparring.storage.location import Location
 from sparring.storage.manifest import restore
 from sparring.storage.mirror import Mirror, require_separate_mirror
 from sparring.storage.stages import History
+from sparring.training.callbacks import Callback, checked_callbacks
 from sparring.training.demonstrations import demonstrations_for
 from sparring.training.display import Display
-from sparring.training.imports import new_imports
+from sparring.training.imports import new_imports, store_imports
 from sparring.training.launch import Launch, Options
 from sparring.training.preflight import require_feasible
 from sparring.training.resuming import LATEST, resumption, split_version
@@ -46,7 +50,7 @@ log = logging.getLogger(__name__)
 
 
 def train(
-    game: Where,
+    game: GameSource,
     *,
     run: Where | None = None,
     minutes: float | None = None,
@@ -54,6 +58,7 @@ def train(
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     init: Where | None = None,
+    callbacks: Iterable[Callback] = (),
     redis: str | None = None,
     quiet: bool = False,
     profile: bool = False,
@@ -61,18 +66,22 @@ def train(
 ) -> RunStatus:
     """Train by self-play in a new folder. `settings` has dotted keys, as `--set` does.
 
-    After Ctrl-C it saves, and then raises `KeyboardInterrupt` with the run's status as its argument.
+    The game, an encoder or an algorithm may be a class or a function. After Ctrl-C it saves, and then raises
+    `KeyboardInterrupt` with the run's status as its argument.
     """
+    require_no_import()
+    name, overrides = game_name(game), with_names(settings) | ({} if seed is None else {"seed": seed})
     with process_group() as data_parallel:
-        options = Options(redis, data_parallel, profile, quiet, CodeCheck(allow_changed_code))
-        limits, table = Limits(minutes, steps), game_source(os.fspath(game))
-        folder = RunFolder.unused(None if run is None else os.fspath(run), os.fspath(game))
-        overrides = {**(settings or {}), **({} if seed is None else {"seed": seed})}
+        options = Options(
+            redis, data_parallel, profile, quiet, CodeCheck(allow_changed_code), checked_callbacks(callbacks)
+        )
+        limits, table = Limits(minutes, steps), game_source(name)
+        folder = RunFolder.unused(None if run is None else os.fspath(run), name)
         player = Player("")
         if init is not None:
-            player, table = starting_point(os.fspath(init), os.fspath(game), overrides)
+            player, table = starting_point(os.fspath(init), name, overrides)
         earlier = player.agent
-        config, spec = resolve_new(os.fspath(game), table, overrides, has_weights=earlier is not None)
+        config, spec = resolve_new(name, table, overrides, has_weights=earlier is not None)
         require_feasible(config, spec, steps)
         agent, state = agent_for(config, spec, earlier, without_secrets(os.fspath(init or ""))), RunState()
         fingerprint = earlier.fingerprint if earlier else None
@@ -97,6 +106,7 @@ def resume(
     minutes: float | None = None,
     steps: int | None = None,
     settings: Mapping[str, Any] | None = None,
+    callbacks: Iterable[Callback] = (),
     redis: str | None = None,
     quiet: bool = False,
     profile: bool = False,
@@ -110,13 +120,18 @@ def resume(
     limits, (source, version) = Limits(minutes, steps), split_version(os.fspath(run))
     if into is None and "://" in source:
         raise SparringError(f"a run trains in a local folder; add --run DIR to copy {without_secrets(source)} there")
+    require_no_import()
+    settings = with_names(settings)
+    use_code(Path(source))
     with process_group() as data_parallel:
-        options = Options(redis, data_parallel, profile, quiet, CodeCheck(allow_changed_code))
+        options = Options(
+            redis, data_parallel, profile, quiet, CodeCheck(allow_changed_code), checked_callbacks(callbacks)
+        )
         folder = RunFolder.existing(source) if into is None else RunFolder.unused(os.fspath(into), source)
         with folder.locked() if into is None else folder.starting():
             if into is not None:
                 restore(Location(source), folder)
-            launch = resumption(folder, version, limits, settings or {}, options)
+            launch = resumption(folder, version, limits, settings, options)
             _require_resources(launch.config, options, launch.identity.key)
             return _run(launch, _demonstrations(launch.config, launch.agent, options.check))
 
@@ -149,13 +164,15 @@ def _train_in_place(
         folder.prepare()
         if launch.go_back:
             launch.go_back()
-        for name, imported in launch.imports.items():
-            write_atomically(player_file(folder.league, name), imported.to_bytes())
+        store_imports(folder, launch.imports)
         stack.enter_context(logging_to(LogFile(folder.logs / "trainer.log")))
         display = None
         if not launch.options.quiet:
             display = stack.enter_context(Display(f"Training {launch.config.game['name']} in {folder.path}"))
             stack.enter_context(logging_to(display))
+        for file in save_code(folder.path, launch.config.model_dump_json()):
+            if launch.config.mirror or launch.options.redis:
+                log.warning("%s comes from your script, and is not mirrored or sent to workers; give them a copy", file)
         repair_league(folder)
         try:
             Trainer(launch, Saver(launch, mirror), demonstrations, display, stack).run(stop)

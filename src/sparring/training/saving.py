@@ -7,6 +7,7 @@ from pathlib import Path
 import tomli_w
 
 from sparring.config.redaction import config_for_mirror
+from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.league.store import LeagueStore
 from sparring.storage.checkpoints import (
@@ -30,7 +31,7 @@ class Saver:
     def __init__(self, launch: Launch, mirror: Mirror | None) -> None:
         self.is_on_trial = launch.is_trial
         self._launch, self._folder, self._mirror = launch, launch.folder, mirror
-        self._table = launch.config.model_dump(mode="json")
+        self._config = launch.config
         self._home, self._status = self._folder.path.absolute(), self._folder.read_status()
         self._first_updates, self._saved_at = launch.state.updates, time.monotonic()
         self._number = newest_number(checkpoints_of(self._folder))
@@ -41,8 +42,12 @@ class Saver:
         """Since this start."""
         return self._launch.state.updates - self._first_updates
 
+    def reconfigure(self, config: Config) -> None:
+        """It is stored with the next checkpoint."""
+        self._config, self._has_stored_settings = config, False
+
     def is_due(self, *, is_requested: bool) -> bool:
-        every_s = 0 if is_requested else self._launch.config.checkpoint_every_s
+        every_s = 0 if is_requested else self._config.checkpoint_every_s
         waited_s = time.monotonic() - self._saved_at
         if self.is_on_trial:
             return self.updates >= (1 if is_requested else TRIAL_UPDATES) and waited_s >= min(every_s, TRIAL_S)
@@ -62,7 +67,7 @@ class Saver:
             essentials = {
                 f"checkpoints/{checkpoint_name(self._number)}": checkpoint,
                 self._folder.stages.name: self._folder.stages.read_bytes(),
-                CONFIG: tomli_w.dumps(config_for_mirror(self._table)).encode(),
+                CONFIG: tomli_w.dumps(config_for_mirror(self._config.model_dump(mode="json"))).encode(),
                 DATABASE: store.image(),
             }
             retired = [member.name for member in store.members() if member.retired]
@@ -83,5 +88,5 @@ class Saver:
 
     def _store_settings(self, folder: RunFolder) -> None:
         self._launch.history.write(folder)
-        folder.write_config(tomli_w.dumps(self._table).encode())
+        folder.write_config(tomli_w.dumps(self._config.model_dump(mode="json")).encode())
         self._launch.identity.write(folder)

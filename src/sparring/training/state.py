@@ -10,9 +10,20 @@ from pydantic import BaseModel, Field
 
 from sparring.config.settings import Config
 from sparring.core.errors import SparringError
-from sparring.schedules import PointsByStep, as_written, scheduled
+from sparring.schedules import Points, PointsByStep, as_written, scheduled
 from sparring.storage.identity import new_run_id
 from sparring.transport.experience_queue import SenderStats
+
+_CLOSE_CHANGES = 0.01  # of the run's steps
+
+
+class Change(BaseModel):
+    """Settings that were changed while the run trained."""
+
+    steps: int
+    seconds: float
+    stage: int  # by the number of its first checkpoint
+    settings: dict[str, Any]
 
 
 class RunState(BaseModel):
@@ -31,6 +42,19 @@ class RunState(BaseModel):
     warmups: dict[str, int] = Field(default_factory=dict)  # updates so far, of each learner whose critic is fresh
     usual_sizes: dict[str, dict[str, float]] = Field(default_factory=dict)  # by learner, for `clip_outliers`
     contributions: dict[str, SenderStats] = Field(default_factory=dict)
+    changes: list[Change] = Field(default_factory=list)
+
+    def note_change(self, stage: int, settings: dict[str, Any]) -> None:
+        """Close changes of the same keys are kept as one, so that a callback may make one at every update."""
+        last = self.changes[-1] if self.changes else None
+        is_repeat = last and last.stage == stage and last.settings.keys() == settings.keys()
+        if last and is_repeat and self.steps - last.steps <= _CLOSE_CHANGES * self.steps:
+            last.settings = settings
+        else:
+            self.changes.append(Change(steps=self.steps, seconds=self.seconds, stage=stage, settings=settings))
+
+    def changes_in(self, stage: int) -> dict[str, Any]:
+        return {key: value for own in self.changes if own.stage == stage for key, value in own.settings.items()}
 
     @property
     def has_limit(self) -> bool:
@@ -60,12 +84,17 @@ def begin_stage(state: RunState, config: Config, limits: Limits, given: Containe
         written, progress = state.schedules.get(key, (None, state.progress))
         # A job that is restarted gives the same settings again, and must not begin its schedules again for that.
         is_given = key in given if written is None else written != as_written(points) or (key in given and is_new)
-        if is_given and isinstance(points, PointsByStep) and len(points) > 1 and points.steps[-1] <= state.steps:
-            raise SparringError(
-                f"{key} ends at step {points.steps[-1]:,}, and the run has made {state.steps:,}; "
-                "count its steps from the run's start, or give a list"
-            )
+        if is_given:
+            require_ahead(key, points, state.steps)
         state.schedules[key] = (as_written(points), 0 if is_given else progress)
+
+
+def require_ahead(key: str, points: Points, steps: int) -> None:
+    if isinstance(points, PointsByStep) and len(points) > 1 and points.steps[-1] <= steps:
+        raise SparringError(
+            f"{key} ends at step {points.steps[-1]:,}, and the run has made {steps:,}; "
+            "count its steps from the run's start, or give a list"
+        )
 
 
 class Progress:
@@ -107,6 +136,14 @@ class Progress:
         endless = (state.steps - before.steps) / self._horizon
         for key, (written, start) in before.schedules.items():
             state.schedules[key] = (written, min(1, start + (endless if fraction is None else (1 - start) * fraction)))
+
+    def restart(self, schedules: dict[str, Points]) -> None:
+        """These run from their first values over what is left of the stage."""
+        fraction, endless = self.fraction, (self._state.steps - self._before.steps) / self._horizon
+        start = -endless if fraction is None else -fraction / max(1 - fraction, 1e-9)  # so that `tick` gives 0 now
+        self._schedules |= schedules
+        self._before.schedules |= {key: (as_written(points), start) for key, points in schedules.items()}
+        self.tick()
 
     def count_update(self, steps: int) -> None:
         state, now = self._state, self.session_s

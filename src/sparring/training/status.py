@@ -32,6 +32,12 @@ class StageStatus:
 
 
 @dataclass(frozen=True)
+class ChangeStatus:
+    steps: int
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
 class RunStatus:
     """It stands for its folder wherever a path or a player is asked for."""
 
@@ -45,6 +51,7 @@ class RunStatus:
     best: str | None = None  # the version that `RUN@best` names
     stages: list[StageStatus] = field(default_factory=list)
     checkpoints: dict[str, int] = field(default_factory=dict)  # the run's steps, by names as in `RUN@checkpoint12`
+    changes: list[ChangeStatus] = field(default_factory=list)  # by `sparring set` or a callback
 
     def __fspath__(self) -> str:
         return self.run
@@ -64,7 +71,16 @@ def status(run: Where) -> RunStatus:
     steps = {f"checkpoint{number_of(name)}": steps_in(folder.checkpoints / name) for name in checkpoints_of(folder)}
     whole = {name: count for name, count in reversed(steps.items()) if count is not None}
     training = folder.is_training()
-    return RunStatus(str(folder.path), **metrics, training=training, workers=workers, stages=stages, checkpoints=whole)
+    changes = [ChangeStatus(own["steps"], own["settings"]) for own in stored.get("changes", [])]
+    return RunStatus(
+        str(folder.path),
+        **metrics,
+        training=training,
+        workers=workers,
+        stages=stages,
+        checkpoints=whole,
+        changes=changes,
+    )
 
 
 def status_of(state: RunState) -> dict[str, Any]:
@@ -72,4 +88,4 @@ def status_of(state: RunState) -> dict[str, Any]:
         asdict(Worker(name, c.steps, c.steps_per_s(), c.lag, c.rejected, c.last_seen, c.last_error))
         for name, c in sorted(state.contributions.items(), key=lambda entry: -entry[1].steps)
     ]
-    return state.model_dump(include={"steps", "updates", "seconds", "steps_per_s"}) | {"workers": workers}
+    return state.model_dump(include={"steps", "updates", "seconds", "steps_per_s", "changes"}) | {"workers": workers}

@@ -3,13 +3,17 @@
 import logging
 import secrets
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 
 from sparring.algorithms.outliers import clip_outliers
+from sparring.config.changes import changed_config
+from sparring.config.loading import Table
 from sparring.core.errors import BrokenUpdateError, DiskFullError, FolderMovedError, SparringError
 from sparring.core.files import write_atomically
 from sparring.core.stopwatch import STOPWATCH, Part
@@ -21,15 +25,19 @@ from sparring.league.plan import MAIN, Plan
 from sparring.league.store import LeagueStore
 from sparring.models.agent import Extras
 from sparring.storage.metrics import MetricsLog
+from sparring.training.callbacks import LiveRun, call_each
+from sparring.training.changing import ChangeRequests
 from sparring.training.demonstrations import with_demonstrations
 from sparring.training.display import Display
 from sparring.training.final_rating import FinalRating
+from sparring.training.imports import new_imports, store_imports
 from sparring.training.launch import Launch
 from sparring.training.league_scheduler import LeagueScheduler
 from sparring.training.learning_agents import CriticFeed, LearnerMaker, LearningAgents, advance_warmup
 from sparring.training.metrics import MetricsAccumulator
+from sparring.training.preflight import require_updates_end
 from sparring.training.saving import Saver
-from sparring.training.state import Progress
+from sparring.training.state import Progress, require_ahead
 from sparring.training.status import status_of
 from sparring.training.threads import ThreadCount
 from sparring.transport.experience_queue import ExperienceQueue
@@ -62,6 +70,8 @@ class Trainer:
         self._folder, self._config, self._state = folder, config, state
         options, self._original_path = launch.options, folder.path
         self._saver, self._data_parallel, self._display = saver, options.data_parallel, display
+        self._launch, self._callbacks = launch, options.callbacks
+        self._live, self._requests = LiveRun(folder, state, self._change), ChangeRequests(folder, state, self._change)
         self._is_checkpoint_requested = False
         self._demonstrations = demonstrations
         state.sessions += 1
@@ -135,8 +145,9 @@ class Trainer:
 
     def run(self, stop: Stop) -> None:
         try:
+            call_each((callback.on_start for callback in self._callbacks), self._live)
             with STOPWATCH.timing(Part.BOOKKEEPING):
-                while not stop.is_set() and self._progress.fraction != 1:
+                while not stop.is_set() and not self._is_finished:
                     self._iterate()
             self._actors.require_play(stop.is_set)
             self._finish(stop)
@@ -146,6 +157,30 @@ class Trainer:
             raise
         if self._saver.is_on_trial:
             log.warning("it stopped before an update, so the changed settings are not stored")
+        call_each((callback.on_end for callback in self._callbacks), self._live)
+
+    @property
+    def _is_finished(self) -> bool:
+        return self._progress.fraction == 1 or self._live.is_stopping
+
+    def _change(self, settings: Mapping[str, Any]) -> Table:
+        """Checks the settings, applies them, and returns those that differ. The next checkpoint stores them."""
+        launch, state, known = self._launch, self._state, self._config.league.imports
+        config, changes = changed_config(self._config, launch.agent.spec, settings)
+        require_updates_end(config)
+        schedules = {key: points for key, points in config.schedules.items() if key in changes}
+        for key, points in schedules.items():
+            require_ahead(key, points, state.steps)
+        if config.league.imports != known:
+            store_imports(self._folder, new_imports(config, self._folder, launch.options.check, known))
+        if changes:
+            self._config = config
+            for part in (self._agents, self._scheduler, self._saver):
+                part.reconfigure(config)
+            self._progress.restart(schedules)
+            state.note_change(launch.history.stages[-1].first_checkpoint, changes)
+            self._publish_plan(self._plan())
+        return changes
 
     def _save_after(self, error: Exception) -> None:
         folder, has_moved = self._folder, self._folder.path != self._original_path
@@ -172,7 +207,7 @@ class Trainer:
         if self._profile.by_function:
             self._report_profile()
         self._scheduler.snapshot_if_changed()
-        is_finished, has_players = self._progress.fraction == 1, self._actor_count or self._queue.active_senders()
+        is_finished, has_players = self._is_finished, self._actor_count or self._queue.active_senders()
         if self._config.league.evaluation and self._state.updates and has_players:
             self._checkpoint()
             self._rate_final_weights(stop)
@@ -200,8 +235,12 @@ class Trainer:
         # A row ends with an update, so that its speed is not that of half a batch.
         if self._accumulator.age_s >= config.metrics_every_s * (1 if batch else 5):
             self._write_metrics()
-        if self._saver.is_due(is_requested=self._is_checkpoint_requested):
+        if self._requests.need_storing or self._saver.is_due(is_requested=self._is_checkpoint_requested):
             self._checkpoint()
+        # Changes come last, so that an update has run with them before they are stored.
+        if batch:
+            call_each((callback.on_update for callback in self._callbacks), self._live)
+        self._requests.poll()
 
     def _learn(self, name: str, trajectories: TrajectoryBatch) -> None:
         agents, began = self._agents, time.monotonic()
@@ -232,6 +271,8 @@ class Trainer:
         prefix = "learner" if trainee == MAIN else trainee
         prefix += f"/{key}" if len(agents.main.policies) > 1 else ""
         self._accumulator.add_update(prefix, metrics, played, _since(began))
+        if self._callbacks:
+            self._live.metrics |= {f"{prefix}/{name}": value for name, value in metrics.items()}
         version = learner.version
         plan_is_due = self._scheduler.after_update(trainee)
         if learner.version != version:  # it was started afresh
@@ -294,6 +335,7 @@ class Trainer:
         metrics = {"seconds": state.seconds, "updates": state.updates, "play/actors_replaced": self._actors.replaced}
         metrics |= self._accumulator.take(last=last) | self._league.metrics(last=last)
         self._metrics.write(state.steps, metrics)
+        self._live.metrics |= metrics
         self._write_status()
         if self._display:
             self._display.show(state, self._progress.fraction, self._progress.session_s, metrics)
@@ -316,13 +358,14 @@ class Trainer:
         return self._agents.main.to_bytes(extras)
 
     def _checkpoint(self, *, even_on_trial: bool = False) -> None:
-        if self._saver.is_on_trial and not self._saver.updates and not even_on_trial:
+        if self._saver.is_on_trial and not self._saver.updates and not (even_on_trial or self._requests.need_storing):
             return
         checkpoint, self._is_checkpoint_requested = self._checkpoint_bytes(), False
         self._saver.save(checkpoint)
         self._scheduler.store_results()  # only now: on a full disk the weights matter most
         self._write_status()
         self._saver.copy_to_mirror(checkpoint, self._league_store)
+        self._requests.answer()
 
 
 def _since(moment: float) -> float:

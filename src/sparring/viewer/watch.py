@@ -10,7 +10,7 @@ import threading
 import webbrowser
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -34,29 +34,50 @@ class WatchOptions:
     """The command's arguments, which its --help describes. With no `second`, `first` is a replay file."""
 
     first: str
-    second: str | None
-    game: str | None
-    matches: int | None
-    seed: int | None
-    settings: Mapping[str, Any]
-    mode: str | None
-    greedy: bool
-    allow_changed_code: bool
-    host: str
-    port: int
-    no_browser: bool
-    record: Path | None
-    out: Path | None
-    force: bool
-    seconds: float | None
-    width: int | None
+    second: str | None = None
+    game: Any = None
+    matches: int | None = None
+    seed: int | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    mode: str | None = None
+    greedy: bool = False
+    allow_changed_code: bool = False
+    host: str = "127.0.0.1"
+    port: int = 8771
+    no_browser: bool = False
+    record: Path | None = None
+    out: Path | None = None
+    force: bool = False
+    seconds: float | None = None
+    width: int | None = None
 
 
-def watch(options: WatchOptions, stop: threading.Event, on_listening: Callable[[str], None]) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Watched:
+    """A field is None where it does not apply. Wins and losses are the first player's."""
+
+    first: str | None = None
+    second: str | None = None
+    played_on: str | None = None
+    matches: int | None = None
+    wins: int | None = None
+    draws: int | None = None
+    losses: int | None = None
+    url: str | None = None
+    record: str | None = None
+    steps: int | None = None  # in that recording
+    out: str | None = None
+    seconds: float | None = None  # of that video
+
+
+def watch(options: WatchOptions, stop: threading.Event, on_listening: Callable[[str], None]) -> Watched:
     """Runs until it is done or `stop` is set, and returns the command's result. `on_listening` gets the page's link."""
+    options = replace(options, out=options.out and Path(options.out), record=options.record and Path(options.record))
     _check(options)
     if options.second is None:
-        return _replay_to_video(options, stop) if options.out else _serve_replay(options, stop, on_listening)
+        return Watched(
+            **(_replay_to_video(options, stop) if options.out else _serve_replay(options, stop, on_listening))
+        )
 
     from sparring.viewer.live_matches import open_live_matches
 
@@ -71,7 +92,7 @@ def watch(options: WatchOptions, stop: threading.Event, on_listening: Callable[[
         allow_changed_code=options.allow_changed_code,
     ) as matches:
         result = _matches_to_video(options, matches) if options.out else _serve_matches(options, matches, on_listening)
-        return asdict(matches.results) | result
+        return Watched(**asdict(matches.results), **result)
 
 
 def _check(options: WatchOptions) -> None:

@@ -11,6 +11,7 @@ from sparring.core.game import Game
 from sparring.core.spec import GameSpec
 from sparring.games.registry import actor_share, make_game, slots_for
 from sparring.league.plan import Plan, is_file_name
+from sparring.models.agent import trusts_all
 from sparring.players.external import PlayerModel, read_player_model
 from sparring.players.trust import require_allowed_opponent
 from sparring.replays.file import ReplayStore
@@ -50,7 +51,7 @@ def build_actor(assignment: Assignment) -> tuple[Game, Actor]:
         data = player_file(assignment.players, name).read_bytes()
         if assignment.allowed is not None:  # the cache may hold what another worker of this machine was allowed
             require_allowed_opponent(data, assignment.allowed, config.game["name"])
-        return read_player_model(data, name)
+        return read_player_model(data, name, trusts_all)
 
     table = actor_share(config.game, assignment.index, assignment.actors)
     slots = slots_for(table, matches_at_once(config, assignment.spec, assignment.actors))

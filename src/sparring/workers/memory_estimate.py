@@ -21,7 +21,7 @@ from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.core.spec import Entities, GameSpec, Image, View, dtype_of
 from sparring.games.registry import options_of, slots_for
-from sparring.models.architecture import PolicySettings, policy_views
+from sparring.models.architecture import RESIDUAL, PolicySettings, policy_views
 from sparring.models.policy import Policy
 from sparring.rollout.actor import matches_at_once
 
@@ -32,6 +32,7 @@ _NOTABLE_BYTES = 4e9
 _FLOAT = 4.0
 _BUFFER_KEYS = "acting.matches or acting.segment_steps"
 _KEYS_OF_WEIGHTS = {"gru": "memory", "embed": "entity_width", "attend": "entity_width", "mix": "entity_width"}
+_KEYS_OF_WEIGHTS |= {"own": "encoder", "stem": "residual_channels", "blocks": "residual_channels"}
 
 Parts = dict[str, float]  # bytes, by the key that they grow with
 
@@ -175,6 +176,9 @@ def _pass_bytes(view: View, settings: PolicySettings) -> float:
                 numbers += height * width * channels
         elif isinstance(space, Entities):
             numbers += space.shape[0] * settings.entity_width * (8 if settings.entity_attention else 3)
+        elif space.grid and settings.encoder == RESIDUAL:
+            cells = space.grid.height * space.grid.width
+            numbers += cells * settings.residual_channels * (2 + 2 * settings.residual_blocks)
         else:
             numbers += sum(settings.vector_layers)
     heads = 3 * sum(head.size for head in view.actions.values())

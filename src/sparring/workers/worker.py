@@ -152,6 +152,7 @@ def accept(
     require_allowed_game(name, allowed)
     config = config.model_copy(update={"game": _with_own_keys(config.game, own or {})})
     require_allowed(user_code_of(config.game), allowed, "the run's game")
+    require_allowed(config.own_code, allowed, "the run")
     if run.real_game:
         require_chosen_simulator(config.game, "the run trains")
     ours = game_spec(config.game)

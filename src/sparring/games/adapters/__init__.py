@@ -1,4 +1,4 @@
-"""Plugins that wrap OpenSpiel games, PettingZoo and RLGym environments, and a user's own game."""
+"""Plugins that wrap OpenSpiel games, PettingZoo, Gymnasium and RLGym environments, and a user's own game."""
 
 from sparring.games.common.loading import split_game_string
 from sparring.games.plugin import Plugin
@@ -27,6 +27,13 @@ PETTINGZOO = Plugin(
     forms={"pettingzoo:MODULE[:FACTORY]": "a PettingZoo environment, parallel or turn-based"},
     module_in=_module_of,
     names_factory=True,
+)
+GYMNASIUM = Plugin(
+    settings=f"{__name__}.gymnasium:GameSettings",
+    make=f"{__name__}.gymnasium:make",
+    extra="gymnasium",
+    forms={"gymnasium:[MODULE:]ID": "a single-agent Gymnasium environment, such as gymnasium:CartPole-v1"},
+    module_in=lambda target: target.rpartition(":")[0] or None,
 )
 RLGYM = Plugin(
     settings=f"{__name__}.rlgym:GameSettings",

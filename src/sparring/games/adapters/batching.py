@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sparring.core.errors import GAME_EXCEPTIONS, GameError, SparringError
-from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status
+from sparring.core.game import NO_BOT, Arrays, Coder, Game, Setups, Status
 from sparring.core.scene import Picture, Sketch, Stage
 from sparring.core.spec import GameSpec, dtype_of
 from sparring.games.adapters.openings import Openings, random_action
@@ -157,6 +157,10 @@ class BatchedGame(SlotGame):
     def game_in(self, slot: int) -> Any:
         return (self._matches.get(slot) or self._add(slot)).game
 
+    def coders(self, mode: str) -> Sequence[Coder]:
+        """Those of an adapter's plain game. A user's own has none."""
+        return self._call_optional(0, "coders", (), mode)
+
     def close(self) -> None:
         while self._matches:
             game = self._matches.popitem()[1].game
@@ -221,13 +225,13 @@ class BatchedGame(SlotGame):
             if view is None:
                 raise _no_such_seat("observations", seat, views)
             self.left[slot, seat] = False
-            _store(self.observations[view], slot, seat, observation, "observation")
+            store_seat(self.observations[view], slot, seat, observation, "observation")
             mask = masks.get(seat)
             if mask is None:
                 for array in self.masks[view].values():
                     array[slot, seat] = True
             else:
-                _store(self.masks[view], slot, seat, mask, "mask")
+                store_seat(self.masks[view], slot, seat, mask, "mask")
             if match.bots[seat] == NO_BOT:
                 self.acting[slot, seat] = True
         match.movers = tuple(observations)
@@ -291,7 +295,7 @@ class BatchedGame(SlotGame):
             self.ranks[slots, : mode.team_count] = rank_teams(self._totals[slots], mode.teams)
 
 
-def _store(arrays: Arrays, slot: int, seat: int, given: Any, what: str) -> None:
+def store_seat(arrays: Arrays, slot: int, seat: int, given: Any, what: str) -> None:
     """Writes one seat's observations or masks. It checks their shapes, since NumPy would broadcast a wrong one."""
     named = isinstance(given, dict)
     if named and what == "mask":  # a head with no mask is all legal

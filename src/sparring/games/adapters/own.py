@@ -9,7 +9,8 @@ from sparring.core.game import Game
 from sparring.core.spec import GameSpec
 from sparring.games.adapters.batching import BatchedGame, missing_members
 from sparring.games.adapters.teams import AdapterOptions
-from sparring.games.common.loading import load_factory, with_args
+from sparring.games.common.loading import with_args
+from sparring.own_code.importing import load_factory
 
 GameSettings = AdapterOptions
 
@@ -31,6 +32,11 @@ def make(target: str, settings: GameSettings, slots: int) -> Game:
         from sparring.games.adapters import pettingzoo
 
         return pettingzoo.adapt(first, build, pettingzoo.GameSettings(**teams), slots)
+    if "gymnasium" in libraries and not hasattr(first, "rlgym_env"):
+        from sparring.games.adapters import gymnasium
+
+        _refuse_teams(target, teams)
+        return gymnasium.adapt(first, build, gymnasium.GameSettings(), slots)
     if "rlgym" in libraries or (hasattr(first, "rlgym_env") and not isinstance(getattr(first, "spec", None), GameSpec)):
         from sparring.games.adapters import rlgym
 
@@ -67,5 +73,5 @@ def _require_members(target: str, game: object, methods: tuple[str, ...]) -> Non
     if missing := missing_members(game, methods):
         raise SparringError(
             f"{target} returned a {type(game).__name__}, which has no {missing}; return a plain game, a "
-            "PettingZoo or RLGym environment or, from a factory with a `slots` argument, a batched game"
+            "PettingZoo, Gymnasium or RLGym environment or, from a factory with a `slots` argument, a batched game"
         )

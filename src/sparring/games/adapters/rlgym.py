@@ -12,16 +12,17 @@ from pydantic import Field
 from rlgym.api import RLGym
 
 from sparring.core.errors import GAME_EXCEPTIONS, GameError, SparringError, is_fatal, raise_match_errors
-from sparring.core.game import Game
+from sparring.core.game import Game, Recipe
 from sparring.core.scene import Sketch, Stage
 from sparring.core.spec import DEFAULT, Categorical, Continuous, GameSpec, Head, Mode, Vector, View
 from sparring.games.adapters.plain import Turn
 from sparring.games.adapters.spaces import ActionCoder, kind_of
 from sparring.games.adapters.teams import AdapterOptions, TeamCheckedGame, infer_teams, read_teams
-from sparring.games.common.loading import load_factory, warn_once, with_args
+from sparring.games.common.loading import warn_once, with_args
 from sparring.games.rocket import keys
 from sparring.games.rocket.drawing import FIELD, sketch_of
 from sparring.games.rocket.state import CONTROLS, PADS, TICKS_PER_S, Car
+from sparring.own_code.importing import load_factory
 from sparring.settings import Count
 
 _PROBES = 64  # resets that look for team sizes
@@ -81,8 +82,25 @@ def _unwrapped(env: Any) -> Any:
 
 @dataclass(frozen=True)
 class _ActionSpace:
+    """It is also its seat's `Coder`."""
+
     heads: dict[str, Head]
     decode: Callable[[Any], Any]
+    coder: ActionCoder | None = None  # for a Gymnasium space
+    name: str = ""
+
+    def encode(self, observation: Any, mask: Any) -> tuple[Any, Any, Callable[[Any], Any]]:
+        return _flat(observation), None, self.decode
+
+    def recipe(self) -> Recipe:
+        actions = {
+            name: {"to": [], "index": index, "first": 0}
+            if isinstance(head, Categorical)
+            else {"to": [], "low": [-1] * head.size, "high": [1] * head.size}
+            for index, (name, head) in enumerate(self.heads.items())
+        }
+        inputs = {"observation": [{"from": [], "as": "flat", "start": 0}]}
+        return {"name": self.name, "inputs": inputs, "actions": self.coder.recipe() if self.coder else actions}
 
 
 def _action_space(space: Any) -> _ActionSpace:
@@ -92,8 +110,8 @@ def _action_space(space: Any) -> _ActionSpace:
     if not isinstance(space, tuple | list):
         coder = ActionCoder(space)
         if kind_of(space) == "Discrete":
-            return _ActionSpace(coder.heads, lambda action: np.array([coder.decode(action)]))
-        return _ActionSpace(coder.heads, coder.decode)
+            return _ActionSpace(coder.heads, lambda action: np.array([coder.decode(action)]), coder)
+        return _ActionSpace(coder.heads, coder.decode, coder)
     kind, sizes = (str(space[0]).replace("_", "").lower(), np.ravel(space[1]).tolist()) if len(space) == 2 else ("", [])
     if kind in ("continuous", "real", "box"):
         return _ActionSpace({"action": Continuous(int(np.prod(sizes)))}, lambda action: action.reshape(sizes))
@@ -266,6 +284,9 @@ class _Match:
 
     def _has_cars(self) -> bool:
         return hasattr(self._env.state, "boost_pad_timers")
+
+    def coders(self, mode: str) -> list[_ActionSpace]:
+        return self._action_spaces[mode]
 
     def _by_seat(self, observations: dict[Any, Any]) -> dict[int, np.ndarray]:
         return {seat: _flat(observations[agent]) for seat, agent in enumerate(self._agents)}

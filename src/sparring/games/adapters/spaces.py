@@ -5,13 +5,14 @@ Spaces are recognised by their classes' names, so that Gymnasium need not be ins
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from sparring.core.errors import GameError, SparringError
-from sparring.core.game import Arrays
-from sparring.core.spec import Categorical, Continuous, Head, Image, Input, Vector
+from sparring.core.game import Arrays, Recipe
+from sparring.core.spec import Categorical, Continuous, Grid, Head, Image, Input, Vector
 from sparring.games.common.loading import warn_once
 
 MASK_KEY = "action_mask"
@@ -63,6 +64,13 @@ def _is_image(space: Any) -> bool:
     return sorted(space.shape)[-2] >= _MIN_IMAGE_SIDE and space.high.max() > 127
 
 
+def _grid(shape: tuple[int, ...]) -> Grid | None:
+    """Channels are taken to come last, as in PettingZoo's boards, unless only the last two sides are equal."""
+    first = shape[0] != shape[1] == shape[2]
+    height, width, channels = (*shape[1:], shape[0]) if first else shape
+    return Grid(height, width, channels, channels_first=first) if min(height, width) >= 3 else None
+
+
 class ObservationCoder:
     """Each picture becomes an `Image`. All else is joined in one `Vector`, which ends with the seat, one-hot."""
 
@@ -74,7 +82,7 @@ class ObservationCoder:
         self._one_hots: list[tuple[Path, int, list[int], list[int]]] = []  # offset, sizes, first values
         self._images: list[tuple[Path, str, bool, int, int]] = []  # name, channels first, a stride for each axis
         self._mask_path: Path = ()
-        size, bounded = 0, True
+        size, bounded, grid = 0, True, None
         for path, leaf in _leaves(space):
             if path[-1:] == (MASK_KEY,):
                 if self._mask_path:
@@ -92,6 +100,8 @@ class ObservationCoder:
                 self.inputs[_name("image", path)] = Image(-(-height // down), -(-width // across), channels)
                 self._images.append((path, _name("image", path), first, down, across))
             elif kind in ("Box", "MultiBinary") or max(_choices(leaf)[0]) > _MAX_CHOICES:  # a count, not a choice
+                if not size and len(leaf.shape) == 3:
+                    grid = _grid(leaf.shape)
                 self._arrays.append((path, size, size := size + int(np.prod(leaf.shape))))
                 bounded &= kind == "MultiBinary" or (
                     kind == "Box" and bool(((leaf.low >= -1) & (leaf.high <= 1)).all())
@@ -101,8 +111,10 @@ class ObservationCoder:
                 self._one_hots.append((path, size, sizes, starts))
                 size += sum(sizes)
         self._template = np.zeros(size + seats, np.float32)
-        self._template[size + seat] = 1
-        self.inputs["observation"] = Vector(size + seats, normalise=not bounded)
+        self._template[size:] = np.arange(seats) == seat
+        self._seat_offset = size
+        if size + seats:
+            self.inputs["observation"] = Vector(size + seats, normalise=not bounded, grid=grid)
 
     def mask_in(self, value: Any) -> Any:
         """The action mask in an observation, or None. A top-level mask need not be declared in the space."""
@@ -134,7 +146,24 @@ class ObservationCoder:
         except (LookupError, TypeError, ValueError) as error:
             where = "".join(f"[{key!r}]" for key in path)
             raise GameError(f"seat {self._seat}'s observation{where} does not fit its space: {error}") from None
-        return {**pictures, "observation": vector} if pictures else vector
+        if not pictures:
+            return vector
+        return {**pictures, "observation": vector} if len(vector) else pictures
+
+    def recipe(self) -> dict[str, list[Recipe]]:
+        """How `encode` builds each input. See `Coder.recipe`."""
+        parts: list[Recipe] = [{"from": path, "as": "flat", "start": a, "size": b - a} for path, a, b in self._arrays]
+        parts += [
+            {"from": path, "as": "one_hot", "start": start, "sizes": sizes, "first": first}
+            for path, start, sizes, first in self._one_hots
+        ]
+        if seat := self._template[self._seat_offset :].tolist():
+            parts.append({"as": "constant", "start": self._seat_offset, "values": seat})
+        pictures = {
+            name: [{"from": path, "as": "image", "channels_first": first, "strides": [down, across]}]
+            for path, name, first, down, across in self._images
+        }
+        return pictures | ({"observation": sorted(parts, key=lambda part: part["start"])} if parts else {})
 
 
 @dataclass(frozen=True)
@@ -171,17 +200,21 @@ def _action_part(space: Any, path: Path) -> _Part:
     )
 
 
-def _box_part(space: Any, name: str) -> _Part:
+def box_bounds(space: Any) -> tuple[np.ndarray, np.ndarray]:
     low, high = space.low.astype(np.float64), space.high.astype(np.float64)
-    is_integer = space.dtype.kind != "f"
     # An integer box stores an infinite bound as its type's limit, and remembers that in `bounded_above`.
-    limit = _NO_BOUND if is_integer else min(_NO_BOUND, float(np.finfo(space.dtype).max))
+    limit = _NO_BOUND if space.dtype.kind != "f" else min(_NO_BOUND, float(np.finfo(space.dtype).max))
     has_low, has_high = space.bounded_below & (low > -limit), space.bounded_above & (high < limit)
     # A missing bound is set 2 away from the other. If both are missing, the range is -1 to 1.
     low = np.where(has_low, low, np.where(has_high, high - 2, -1))
     high = np.where(has_high, high, low + 2)
     if not (has_low & has_high).all():
         warn_once(f"{space} lacks a bound, so its actions go from {low.min():g} to {high.max():g}; give it real bounds")
+    return low, high
+
+
+def _box_part(space: Any, name: str) -> _Part:
+    (low, high), is_integer = box_bounds(space), space.dtype.kind != "f"
 
     def decode(chosen: dict[str, Any]) -> np.ndarray:
         value = np.clip(low + (chosen[name].reshape(space.shape) + 1) / 2 * (high - low), low, high)
@@ -212,6 +245,21 @@ class ActionCoder:
         """Turns a plain game's action into a value of the space. `fixed` comes from `fixed_bits`."""
         chosen = {self._only: action} if self._only else action
         return self._decode(chosen | fixed if fixed else chosen)
+
+    def recipe(self) -> dict[str, Recipe]:
+        """Where each head's value goes in an action. See `Coder.recipe`."""
+        heads: dict[str, Recipe] = {}
+        for path, name, kind, leaf in self._leaves:
+            if kind == "Box":
+                low, high = (bound.ravel().tolist() for bound in box_bounds(leaf))
+                heads[name] = {"to": path, "low": low, "high": high}
+            elif kind == "Discrete":
+                heads[name] = {"to": path, "first": _choices(leaf)[1][0]}
+            else:
+                heads |= {
+                    f"{name}_{n}": {"to": path, "index": n, "first": first} for n, first in enumerate(_choices(leaf)[1])
+                }
+        return heads
 
     def idle(self) -> Any:
         """Some value of the space, for an agent that must be given one although it has no legal move."""
@@ -259,3 +307,21 @@ class ActionCoder:
                     yield name, kind, leaf, _flatten(given)
             except (LookupError, TypeError, ValueError) as error:
                 raise GameError(f"the mask of {name!r} is not nested like the action space: {error!r}") from None
+
+
+@dataclass(frozen=True)
+class SpaceCoder:
+    """The `Coder` of a seat that has Gymnasium spaces."""
+
+    observations: ObservationCoder
+    actions: ActionCoder
+    name: str = ""
+
+    def encode(self, observation: Any, mask: Any) -> tuple[Any, Any, Callable[[Any], Any]]:
+        encoded = self.observations.encode(observation)
+        mask = self.observations.mask_in(observation) if mask is None else mask
+        decode = partial(self.actions.decode, fixed=self.actions.fixed_bits(mask))
+        return encoded, None if mask is None else self.actions.masks(mask), decode
+
+    def recipe(self) -> Recipe:
+        return {"name": self.name, "inputs": self.observations.recipe(), "actions": self.actions.recipe()}

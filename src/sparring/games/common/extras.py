@@ -23,6 +23,7 @@ _MODULES = {
     "onnx": ("onnx", "onnxruntime", "onnxscript"),
     "openspiel": ("pyspiel",),
     "pettingzoo": ("pettingzoo",),
+    "gymnasium": ("gymnasium",),
     "redis": ("redis", "zstandard"),
     "ray": ("ray", "redis", "zstandard"),
     "s3": ("s3fs",),

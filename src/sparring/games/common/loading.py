@@ -1,59 +1,14 @@
-"""Finds the module and the factory that a game's name points to."""
+"""Reads a game's name, and calls its factory."""
 
-import importlib
 import inspect
 import logging
-import os
-import pkgutil
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
 from functools import cache
-from types import ModuleType
 from typing import Any
 
 from sparring.core.errors import SparringError
-from sparring.settings import suggest
-
-
-def load_module(name: str) -> ModuleType:
-    if name.endswith(".py") or not all(part.isidentifier() for part in name.split(".")):
-        raise SparringError(f"{name!r} is not a module's name; write games/duel.py as games.duel")
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())  # last, so that a stray file cannot hide an installed package
-    importlib.invalidate_caches()
-    try:
-        return importlib.import_module(name)
-    except ImportError as error:
-        missing = error.name if isinstance(error, ModuleNotFoundError) else None
-        if missing and f"{name}.".startswith(f"{missing}."):
-            raise SparringError(f"there is no module {name!r}; {_fix_for_missing(missing)}") from None
-        fix = f"install the package that provides {missing}" if missing else "fix that import"
-        raise SparringError(f"module {name!r} was found, but an import in it failed: {error}; {fix}") from error
-
-
-def _fix_for_missing(name: str) -> str:
-    package, _, leaf = name.rpartition(".")
-    folders = getattr(sys.modules.get(package), "__path__", None)
-    if folders is None:
-        return "check the name, install it, or run from the folder that holds it"
-    return suggest(leaf, [module.name for module in pkgutil.iter_modules(folders)])
-
-
-def find_factory(module: ModuleType, name: str) -> Callable[..., Any]:
-    factory = getattr(module, name, None)
-    if not callable(factory):
-        known = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
-        raise SparringError(f"module {module.__name__!r} has no function or class {name!r}; {suggest(name, known)}")
-    return factory
-
-
-def load_factory(target: str) -> Callable[..., Any]:
-    """`target` is MODULE:FACTORY."""
-    module, _, name = target.partition(":")
-    if not name:
-        raise SparringError(f"{target!r} names no factory; write MODULE:FACTORY, such as my_game:make_game")
-    return find_factory(load_module(module), name)
 
 
 def split_game_string(target: str) -> tuple[str | None, str, str]:
@@ -61,11 +16,6 @@ def split_game_string(target: str) -> tuple[str | None, str, str]:
     head, bracket, rest = target.partition("(")
     module, colon, name = head.partition(":")
     return (module, name, bracket + rest) if colon else (None, head, bracket + rest)
-
-
-def defining_module(target: str) -> str:
-    """The module that defines MODULE:NAME, which need not be MODULE."""
-    return str(getattr(load_factory(target), "__module__", ""))
 
 
 def with_args(factory: Callable[..., Any], args: Mapping[str, Any]) -> Callable[..., Any]:

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from sparring.core.errors import GameError, MatchError, SparringError
-from sparring.games.common.loading import load_factory
 from sparring.games.rocket.state import Ball, Car, Scene, Transition
+from sparring.own_code.importing import load_factory
 
 _BALL = ("ball_position", "ball_velocity", "ball_spin")
 SETTABLE = (*_BALL, "position", "forward", "up", "velocity", "spin", "boost")

@@ -1,6 +1,8 @@
 """What an exported ONNX model's tensors are called, and what its metadata says. docs/export.md describes both."""
 
-from pydantic import BaseModel
+from typing import Any
+
+from pydantic import BaseModel, Field
 
 from sparring.core.spec import View
 from sparring.models.description import Description
@@ -24,3 +26,4 @@ class ExportDescription(Description):
     sharing: str
     policies: dict[str, ExportedPolicy]
     real_game: bool = False  # `game` lacks the keys that would say so
+    seats: dict[str, list[dict[str, Any]]] = Field(default_factory=dict)  # by mode: each seat's policy and recipe

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from sparring.core.scene import Sketch, Stage
+from sparring.games.adapters.openspiel.coder import StateCoder
 from sparring.games.adapters.openspiel.loading import LoadedGame
 
 _MULTIPLIER, _INCREMENT, _ALL_BITS = 6364136223846793005, 1442695040888963407, 2**64 - 1
@@ -31,14 +32,17 @@ def next_uniform(state: Any) -> tuple[Any, Any]:
     return state, (state >> 32) * 2.0**-32
 
 
-class TextScenes(ABC):
-    """Shows a match as OpenSpiel's own text."""
+class OpenSpielGame(ABC):
+    """Shows a match as OpenSpiel's own text, and takes its states as observations."""
 
     _loaded: LoadedGame
 
     @abstractmethod
     def state_of(self, match: int) -> Any:
         """OpenSpiel's state of that match, as its last step showed it."""
+
+    def coders(self, mode: str) -> list[StateCoder]:
+        return [StateCoder(self._loaded, seat) for seat in range(self._loaded.players)]
 
     def stage(self, match: int) -> Stage:
         teams = self._loaded.teams

@@ -8,12 +8,12 @@ import numpy as np
 from sparring.core.errors import GAME_EXCEPTIONS
 from sparring.core.game import Arrays, Setups, Status
 from sparring.core.spec import DEFAULT
-from sparring.games.adapters.openspiel.base import TextScenes, next_uniform, seed_rng
+from sparring.games.adapters.openspiel.base import OpenSpielGame, next_uniform, seed_rng
 from sparring.games.adapters.openspiel.loading import ACTION, CHANCE, OBSERVATION, SIMULTANEOUS, TERMINAL, LoadedGame
 from sparring.games.common.slots import SlotGame, rank_teams
 
 
-class EngineGame(SlotGame, TextScenes):
+class EngineGame(SlotGame, OpenSpielGame):
     def __init__(self, loaded: LoadedGame, slots: int) -> None:
         super().__init__(loaded.spec, slots)
         self._loaded = loaded

@@ -15,12 +15,13 @@ import pyspiel
 from pydantic import Field
 
 from sparring.core.errors import GAME_EXCEPTIONS, SparringError, describe
-from sparring.core.spec import Categorical, Vector
+from sparring.core.spec import Categorical, Grid, Vector
 from sparring.games.adapters.openspiel.crash_check import crash_reason
 from sparring.games.adapters.plain import simple_spec
 from sparring.games.adapters.teams import Teams, read_teams
-from sparring.games.common.loading import load_module, split_game_string
+from sparring.games.common.loading import split_game_string
 from sparring.games.common.options import GameOptions
+from sparring.own_code.importing import load_module
 from sparring.settings import suggest
 
 _MAX_REASON_CHARS = 300
@@ -61,7 +62,8 @@ class LoadedGame:
         self._seed_keys = [key for key in ("rng_seed", "seed") if key in kind.parameter_specification]
         hidden = self.hides_state = kind.information != _TYPE.Information.PERFECT_INFORMATION
         use_info_state = kind.provides_information_state_tensor and (hidden or not kind.provides_observation_tensor)
-        self.tensor = pyspiel.State.information_state_tensor if use_info_state else pyspiel.State.observation_tensor
+        self.tensor_name = "information_state_tensor" if use_info_state else "observation_tensor"
+        self.tensor = getattr(pyspiel.State, self.tensor_name)
         try:
             with _silence_stderr():
                 sample = self._sample_tensors()
@@ -71,10 +73,13 @@ class LoadedGame:
         self.size = self.tensor_size + self.players
         self.team_setting: Any = self._known_teams(target) if settings.teams is None else settings.teams
         self.teams = read_teams(self.team_setting, range(self.players))
+        shape = [] if use_info_state else self.game.observation_tensor_shape()
+        is_board = len(shape) == 3 and min(shape[1:]) >= 3 and np.prod(shape) == self.tensor_size
+        grid = Grid(shape[1], shape[2], shape[0], channels_first=True) if is_board else None
         self.spec = simple_spec(
             players=self.players,
             teams=self.teams,
-            observation=Vector(self.size, normalise=bool(np.abs(sample).max() > 1)),
+            observation=Vector(self.size, normalise=bool(np.abs(sample).max() > 1), grid=grid),
             action=Categorical(self.choices),
             hidden_information=hidden or self.simultaneous,
         )

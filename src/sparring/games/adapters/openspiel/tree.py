@@ -13,7 +13,7 @@ import numpy as np
 from sparring.core.errors import GameError
 from sparring.core.game import Arrays, Setups, Status, Step
 from sparring.core.spec import DEFAULT
-from sparring.games.adapters.openspiel.base import TextScenes, next_uniform, seed_rng
+from sparring.games.adapters.openspiel.base import OpenSpielGame, next_uniform, seed_rng
 from sparring.games.adapters.openspiel.loading import ACTION, OBSERVATION, LoadedGame
 from sparring.games.common.slots import PhasedGame, rank_teams
 
@@ -86,7 +86,7 @@ def build_tree(loaded: LoadedGame) -> Tree | None:
     )
 
 
-class TreeGame(PhasedGame, TextScenes):
+class TreeGame(PhasedGame, OpenSpielGame):
     def __init__(self, loaded: LoadedGame, tree: Tree, slots: int) -> None:
         super().__init__(slots)
         self.spec = loaded.spec

@@ -13,9 +13,10 @@ from sparring.core.errors import SparringError
 from sparring.core.game import Game
 from sparring.games.adapters.pettingzoo.layout import AgentLayout, GameSettings, known_teams
 from sparring.games.adapters.pettingzoo.matches import ParallelMatch, TurnBasedMatch
-from sparring.games.adapters.pettingzoo.rendering import RenderPool
+from sparring.games.adapters.rendering import RenderPool
 from sparring.games.adapters.teams import TeamCheckedGame, infer_teams
-from sparring.games.common.loading import find_factory, load_module, with_args
+from sparring.games.common.loading import with_args
+from sparring.own_code.importing import find_factory, load_module
 
 __all__ = ["GameSettings", "adapt", "make"]
 

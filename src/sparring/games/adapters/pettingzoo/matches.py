@@ -11,10 +11,10 @@ import numpy as np
 from sparring.core.errors import GameError
 from sparring.core.scene import Sketch
 from sparring.games.adapters.pettingzoo.layout import AgentLayout
-from sparring.games.adapters.pettingzoo.rendering import RenderPool, sketch_observations
 from sparring.games.adapters.pettingzoo.rewards import TurnRewards, accumulated
 from sparring.games.adapters.plain import Turn
-from sparring.games.adapters.spaces import MASK_KEY
+from sparring.games.adapters.rendering import RenderPool, sketch_observations
+from sparring.games.adapters.spaces import MASK_KEY, SpaceCoder
 from sparring.games.common.slots import rank_teams
 
 
@@ -25,6 +25,10 @@ class _Match(ABC):
         self._layout, self._renderers = layout, renderers
         self._is_captured = False
         self._begin()
+
+    def coders(self, mode: str) -> list[SpaceCoder]:
+        layout = self._layout
+        return list(map(SpaceCoder, layout.observation_coders, layout.action_coders, map(str, layout.agents)))
 
     def film(self, wanted: bool) -> None:
         self._is_captured = wanted

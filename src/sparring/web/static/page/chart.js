@@ -1,11 +1,11 @@
 // A card with one chart. It is drawn again only while it is on the screen.
 //
 // A spec is {key, title, note, lines(), guides, stacked, format, range, floor, reaches}. Each line also has a label
-// and a color. The view is {axis, span, smooth, zoomTo(span or null)}.
+// and a color. The view is {axis, span, smooth, marks, zoomTo(span or null)}, and a mark is {x, color, label}.
 
 import { fill, h } from "../dom.js";
 import { nearest, present, within } from "./lines.js";
-import { axesFor, drawGuides, layersOf, yRange } from "./plotting.js";
+import { axesFor, drawGuides, drawMarks, layersOf, yRange } from "./plotting.js";
 import { duration, figure, whole } from "./format.js";
 
 const charts = new WeakMap(); // by element
@@ -115,7 +115,7 @@ class Chart {
       },
       cursor: { y: false, points: { show: false }, drag: { setScale: false, dist: 8 }, bind: { dblclick: () => null } },
       hooks: {
-        drawAxes: [(plot) => drawGuides(plot, guides())],
+        drawAxes: [(plot) => drawGuides(plot, guides()), (plot) => drawMarks(plot, this.view.marks ?? [])],
         setCursor: [(plot) => this.point(plot)],
         setSelect: [(plot) => this.select(plot)],
       },
@@ -146,6 +146,7 @@ class Chart {
     const found = this.lines.map((line) => ({ line, place: nearest(line.x, x) }));
     const at = found.map(({ line, place }) => line.x[place]).sort((a, b) => Math.abs(a - x) - Math.abs(b - x))[0];
     const reach = (this.view.span[1] - this.view.span[0]) / 50;
+    const marks = (this.view.marks ?? []).filter((mark) => Math.abs(mark.x - x) <= reach);
     const rows = found
       .filter(({ line }) => line.x[0] - reach <= at && at <= line.x.at(-1) + reach)
       .map(({ line, place }) => {
@@ -165,6 +166,7 @@ class Chart {
       this.tip,
       h("div", { class: "muted" }, this.view.axis === "steps" ? `${whole(at)} steps` : duration(at, 4)),
       rows,
+      marks.slice(-3).map((mark) => h("div", { class: "mark" }, `Set: ${mark.label}`)),
     );
     const [room, width] = [plot.over.clientWidth, this.tip.offsetWidth];
     this.tip.style.left = `${Math.max(-40, left + 12 + width > room ? left - 12 - width : left + 12)}px`;

@@ -5,7 +5,7 @@ import { showCharts } from "./chart.js";
 import { follow } from "./feed.js";
 import { Matrix } from "./matrix.js";
 import { Replays } from "./replays.js";
-import { metricSpecs, ratingSpecs, scoreSpecs, speedSpecs } from "./specs.js";
+import { colorOf, metricSpecs, ratingSpecs, scoreSpecs, speedSpecs } from "./specs.js";
 import { rewardBars, samplingText, showSummary, showWarnings } from "./summary.js";
 import { showConfig, showContributors } from "./tables.js";
 
@@ -43,6 +43,18 @@ function endOfAxis() {
   return Math.max(1, ...shownRuns().flatMap((run) => [run.whole.last(axis) ?? 0, ...rated(run)]));
 }
 
+/** The changes that were made while the run trained. */
+function marksOf(run, axis, isOverlay) {
+  const { changes } = run.parts.status;
+  return (Array.isArray(changes) ? changes : []).map((change) => ({
+    x: change?.[axis],
+    color: isOverlay ? colorOf(run) : "muted",
+    label: Object.entries(change?.settings ?? {})
+      .map(([key, value]) => `${key}=${JSON.stringify(value)}`)
+      .join(" "),
+  }));
+}
+
 async function setZoom(wanted, stretch) {
   zoom = wanted;
   $("stretch").value = stretch;
@@ -76,7 +88,8 @@ function render() {
   const digests = (...parts) => shown.map((run) => [run.place, ...parts.map((part) => run.digests[part])]);
   const end = zoom?.high ?? endOfAxis();
   const span = [zoom && zoom.low < end ? zoom.low : 0, end];
-  const view = { axis, span, smooth: $("smooth").checked, isOverlay, zoomTo };
+  const marks = shown.flatMap((run) => marksOf(run, axis, isOverlay));
+  const view = { axis, span, smooth: $("smooth").checked, marks, isOverlay, zoomTo };
 
   if (isOverlay) {
     if (!picker.isConnected) $("axis").before(picker);

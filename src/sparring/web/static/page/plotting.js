@@ -89,6 +89,24 @@ export function yRange({ range, floor = -Infinity, reaches = [] }, guides, low, 
   return [least === 0 ? 0 : least - margin, most + margin];
 }
 
+/** An upright line at each mark, which is {x, color}. */
+export function drawMarks(plot, marks) {
+  const { ctx, bbox } = plot;
+  ctx.save();
+  ctx.lineWidth = devicePixelRatio;
+  ctx.setLineDash([2 * devicePixelRatio, 3 * devicePixelRatio]);
+  for (const mark of marks) {
+    const x = Math.round(plot.valToPos(mark.x, "x", true)) + 0.5;
+    if (x < bbox.left || x > bbox.left + bbox.width) continue;
+    ctx.strokeStyle = themeColor(mark.color);
+    ctx.beginPath();
+    ctx.moveTo(x, bbox.top);
+    ctx.lineTo(x, bbox.top + bbox.height);
+    ctx.stroke();
+  }
+  ctx.restore();
+}
+
 /** Dashed levels with a name, such as a bot's rating. A name that would cover another is left out. */
 export function drawGuides(plot, guides) {
   if (!guides.length) return;

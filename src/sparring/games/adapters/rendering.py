@@ -1,4 +1,4 @@
-"""Shows a PettingZoo match: as the environment renders it, or else as what its agents observe."""
+"""Shows a PettingZoo or Gymnasium match: as the environment renders it, or else as what its agents observe."""
 
 import logging
 import reprlib

@@ -1,0 +1,1 @@
+"""Finds the code that users bring: in their modules, or in the running script or notebook."""

@@ -1,0 +1,1 @@
+"""Trains a grid of settings over several seeds, and compares the results."""
