@@ -136,7 +136,8 @@ def copied(monkeypatch, tmp_path):
         ),
         (
             [
-                "from functools import cache\n@cache\ndef f(n): return n + 1\ndef wanted(): return f(10) + f.cache_info().hits"
+                "from functools import cache\n@cache\ndef f(n): return n + 1",
+                "def wanted(): return f(10) + f.cache_info().hits",
             ],
             11,
         ),
@@ -167,7 +168,7 @@ def test_a_copy_has_the_definitions_and_values_of_that_moment(copied, cells, exp
         (["other, wanted = lambda: 1, lambda: 2"], "several lambdas"),
         (
             [
-                "class A:\n def f(self): pass\nclass B(A):\n def g(self): pass\nold = A",
+                "class A:\n def f(self): pass\nold = A",
                 "class A:\n def h(self): pass",
                 "def wanted(): return old, A",
             ],

@@ -214,9 +214,10 @@ def _parse_value(text: str) -> Any:
 def _kinds_of(spec: GameSpec) -> list[str]:
     pixels = any(isinstance(space, Image) for view in spec.views.values() for space in view.observations.values())
     continuous = any(isinstance(head, Continuous) for view in spec.views.values() for head in view.actions.values())
+    board = any(grid.height * grid.width > 9 for grid in _grids(spec)) and not spec.hidden_information
     kinds = {
-        "board": any(grid.height * grid.width > 9 for grid in _grids(spec)) and not spec.hidden_information,
-        "single-agent": spec.seats == 1,
+        "board": board,
+        "single-agent": spec.seats == 1 and not (pixels or board),
         "pixels": pixels,
         "hidden-information": spec.hidden_information,
         "continuous": continuous,

@@ -42,11 +42,12 @@ def name_of(code: Any) -> Any:
 
 
 def with_names(settings: Mapping[str, Any] | None) -> dict[str, Any]:
-    """Settings in which each class or function is replaced by its name."""
-    return {
-        key: with_names(value) if isinstance(value, Mapping) else name_of(value)
-        for key, value in (settings or {}).items()
-    }
+    """Settings in which each class or function is replaced by its name. A game's `args` are its own, and stay."""
+    named = dict(settings or {})
+    for key, value in named.items():
+        if "args" not in str(key).split("."):
+            named[key] = with_names(value) if isinstance(value, Mapping) else name_of(value)
+    return named
 
 
 def save_code(folder: Path, text: str) -> list[Path]:

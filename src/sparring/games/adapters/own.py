@@ -32,12 +32,13 @@ def make(target: str, settings: GameSettings, slots: int) -> Game:
         from sparring.games.adapters import pettingzoo
 
         return pettingzoo.adapt(first, build, pettingzoo.GameSettings(**teams), slots)
-    if "gymnasium" in libraries and not hasattr(first, "rlgym_env"):
+    has_spec = isinstance(getattr(first, "spec", None), GameSpec)
+    if "gymnasium" in libraries and not (has_spec or hasattr(first, "rlgym_env")):
         from sparring.games.adapters import gymnasium
 
         _refuse_teams(target, teams)
         return gymnasium.adapt(first, build, gymnasium.GameSettings(), slots)
-    if "rlgym" in libraries or (hasattr(first, "rlgym_env") and not isinstance(getattr(first, "spec", None), GameSpec)):
+    if "rlgym" in libraries or (hasattr(first, "rlgym_env") and not has_spec):
         from sparring.games.adapters import rlgym
 
         return rlgym.adapt(first, build, rlgym.GameSettings(**teams), slots)

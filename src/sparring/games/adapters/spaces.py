@@ -215,9 +215,11 @@ def box_bounds(space: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def _box_part(space: Any, name: str) -> _Part:
     (low, high), is_integer = box_bounds(space), space.dtype.kind != "f"
+    span = high - low
 
     def decode(chosen: dict[str, Any]) -> np.ndarray:
-        value = np.clip(low + (chosen[name].reshape(space.shape) + 1) / 2 * (high - low), low, high)
+        value = low + (chosen[name].reshape(space.shape) + 1) / 2 * span
+        value = np.minimum(np.maximum(value, low), high)  # several times as fast as `np.clip`
         return np.asarray(np.rint(value) if is_integer else value, space.dtype)
 
     return _Part({name: Continuous(low.size)}, decode)
