@@ -97,12 +97,8 @@ class COMALearner(MAPPOLearner):
         return metrics
 
     def step_losses(self, batch: TensorBatch) -> StepLosses:
-        settings, critic, actions, first = (
-            self.settings,
-            self.central_critic,
-            batch.actions,
-            next(iter(self.policy.view.actions)),
-        )
+        settings, critic, actions = self.settings, self.central_critic, batch.actions
+        first = next(iter(self.policy.view.actions))
         distribution = self.policy.distribution(batch.observations, batch.masks, batch.layout)
         log_ratios = batch.log_ratios(distribution)
         ratios = log_ratios.detach().exp()
@@ -121,9 +117,8 @@ class COMALearner(MAPPOLearner):
             with torch.no_grad():
                 advantages = counterfactual_advantage(action_values[name], part.log_probs.exp(), actions[name])
             log_prob = part.log_prob(actions[name])
-            own_ratios = (
-                ratios * (log_prob - log_prob.detach()).exp()
-            )  # the joint ratio, with only this head's gradient
+            # The joint ratio, with only this head's gradient.
+            own_ratios = ratios * (log_prob - log_prob.detach()).exp()
             losses[name] = clipped_policy_loss(own_ratios, advantages / deviation, clip=settings.clip)
         return StepLosses(
             distribution,

@@ -121,9 +121,8 @@ class DataParallel:
     ) -> Metrics:
         """The update that `learner` would make alone, but for rounding."""
         setup, state, own = None, {}, learner.setup
-        if (
-            self._sent.get(name) != (learner.version, own.settings) or own.settings.ppo.reference == AVERAGE
-        ):  # an average moves
+        has_moving_reference = own.settings.ppo.reference == AVERAGE
+        if has_moving_reference or self._sent.get(name) != (learner.version, own.settings):
             setup = _Setup(
                 settings=own.settings,
                 policy_view=own.policy.view,

@@ -24,9 +24,8 @@ def n_step_returns(
     trajectories: TrajectoryBatch, n_steps: int, gamma: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """[N] each: the discounted rewards, how many steps they span, and the discount of the value that follows them."""
-    ahead = np.repeat(trajectories.lengths, trajectories.lengths) - positions(
-        trajectories.lengths
-    )  # steps left, this one included
+    lengths = trajectories.lengths
+    ahead = np.repeat(lengths, lengths) - positions(lengths)  # steps left, this one included
     spans = np.minimum(n_steps, ahead)
     rewards, returns = np.pad(trajectories.rewards, (0, n_steps)), np.zeros(trajectories.steps, np.float32)
     for offset in range(n_steps):

@@ -40,10 +40,8 @@ class BadMessageError(SparringError):
     """Bytes from another process or machine are not what the protocol allows."""
 
 
-GAME_EXCEPTIONS = (
-    Exception,
-    SystemExit,
-)  # caught around a game's code, so that its `sys.exit()` does not look like success
+# Caught around a game's code, so that its `sys.exit()` does not look like success.
+GAME_EXCEPTIONS = (Exception, SystemExit)
 _LIBRARIES = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), "<")
 _LONGEST_MESSAGE = 500
 

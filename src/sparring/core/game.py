@@ -41,9 +41,7 @@ class Setups:
     seed: np.ndarray  # [M] from 0 to 2**31 - 1
     bots: np.ndarray  # [M, S] index into `GameSpec.bots` for seats that the game plays itself, else NO_BOT
     rated: np.ndarray  # [M] bool: play by the rules of a real match, not by those of training
-    views: np.ndarray | None = (
-        None  # [M, S] a number from `SupportsExtraViews.add_view`, else OWN_VIEW; None if all are
-    )
+    views: np.ndarray | None = None  # [M, S] a number from `add_view`, else OWN_VIEW; None if all are
 
 
 class Request(Enum):
@@ -74,9 +72,7 @@ class Step:
     status: np.ndarray  # [M] Status
     ranks: np.ndarray  # [M, GameSpec.teams] lower is better, equal is a draw; read only at the end
     stats: Arrays = field(default_factory=dict)  # name: [M], read only at the end; NaN where there is no value
-    left: np.ndarray | None = (
-        None  # [M, S] bool: seats that have left the match, so that nothing follows their last step
-    )
+    left: np.ndarray | None = None  # [M, S] bool: seats that are out, so that nothing follows their last step
     state: np.ndarray | None = None  # [M, GameSpec.teams, size] as each team would see it, if the spec has one
     pictures: Arrays = field(default_factory=dict)  # name: [height, width, 3] uint8, of a match that has just ended
     stat_weights: Arrays = field(default_factory=dict)  # name: [M] whole numbers: how much a match counts; else 1

@@ -108,9 +108,8 @@ def _trainer(config: Config, spec: GameSpec, steps: float, gpu: bool) -> Parts:
         widest = max(8, *(_array_bytes(view.observations.values(), max) for view in views))
         is_lazy = capacity * widest < installed_bytes() and math.isinf(address_space_bytes())
         held[key] = size * min(capacity, steps if is_lazy else math.inf)
-    learning = {"ppo.batch_steps": 2 * config.ppo.batch_steps * step_bytes} | needs[
-        0
-    ].update_bytes  # received, and joined
+    batches = {"ppo.batch_steps": 2 * config.ppo.batch_steps * step_bytes}  # as received, and joined
+    learning = batches | needs[0].update_bytes
     saving = _times(3 * (3 if gpu else 2), weights)  # with their moments, each copied into bytes and then into one file
     return _sum(held, max(learning, saving, key=lambda parts: sum(parts.values())))
 
@@ -159,7 +158,7 @@ def _array_bytes(spaces: Iterable, combine: Callable = sum) -> int:
 
 
 def _step_bytes(view: View) -> int:
-    """With its reward, log-probability, version and whether it was shown."""
+    """With its reward, log-probability, version and whether it was demonstrated."""
     return _array_bytes([*view.observations.values(), *view.actions.values()]) + sum(view.masks.values()) + 13
 
 

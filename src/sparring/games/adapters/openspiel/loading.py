@@ -55,9 +55,7 @@ class LoadedGame:
         self.players: int = self.game.num_players()
         self.choices: int = self.game.num_distinct_actions()
         self.simultaneous = kind.dynamics == _TYPE.Dynamics.SIMULTANEOUS
-        self.samples_chance = (
-            kind.chance_mode == _TYPE.ChanceMode.SAMPLED_STOCHASTIC
-        )  # it has no explicit chance outcomes
+        self.samples_chance = kind.chance_mode == _TYPE.ChanceMode.SAMPLED_STOCHASTIC  # and lists no outcomes
         self.has_step_rewards = kind.reward_model == _TYPE.RewardModel.REWARDS
         self._seed_keys = [key for key in ("rng_seed", "seed") if key in kind.parameter_specification]
         hidden = self.hides_state = kind.information != _TYPE.Information.PERFECT_INFORMATION
