@@ -29,6 +29,24 @@ class Unpooled(nn.Module):
         return observations["observation"][:, None]
 
 
+class Odd(nn.Module):
+    def __init__(self, view, fault=""):
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(8, 4, dtype=torch.float64 if fault == "double" else None).T)
+        self.noise = torch.randn(8) if fault == "random" else 0
+
+    def forward(self, observations):
+        return observations["observation"].to(self.weight.dtype) @ self.weight + self.noise
+
+
+def double(view):
+    return Odd(view, "double")
+
+
+def random(view):
+    return Odd(view, "random")
+
+
 def not_a_module(view):
     return print
 

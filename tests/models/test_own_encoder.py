@@ -14,7 +14,7 @@ from sparring.models.agent import Agent
 from sparring.models.architecture import PolicySettings
 from sparring.models.encoders import ResidualEncoder
 from sparring.players.loading import load_player
-from tests.driving import DOORS, SMALL_FLAGS, configure, new_agent, played_trajectories, train_inline
+from tests.driving import DOORS, SMALL_FLAGS, configure, new_agent, new_learner, played_trajectories, train_inline
 
 STATEFUL = "tests.extensions:Stateful"
 OWN = {"policy.encoder": STATEFUL}
@@ -80,6 +80,7 @@ def test_a_loose_file_imports_its_encoder_only_with_a_player_file(own_encoder_ru
     with pytest.raises(sparring.SparringError, match=f'allow = \\["{STATEFUL}"\\]'):
         sparring.match(loose, "random", game=DOORS)
     assert "tests.extensions" not in sys.modules
+    assert train_inline(DOORS, tmp_path / "next", 1, OWN | {"league.evaluation": 0}, init=loose).updates == 1
     (tmp_path / "player.toml").write_text(f'player = "v5.safetensors"\nallow = ["{STATEFUL}"]')
     assert sparring.match(tmp_path / "player.toml", "random", game=DOORS, matches=500).low > 0.7
 
@@ -88,6 +89,14 @@ def test_an_encoder_with_other_layers_is_not_taken_for_a_damaged_checkpoint(own_
     monkeypatch.setattr("torch.nn.BatchNorm1d", torch.nn.LayerNorm)
     with pytest.raises(sparring.SparringError, match="has other layers than when"):
         load_player(own_encoder_run)
+
+
+def test_a_transposed_weight_moves_where_its_gradient_is():
+    policy = new_agent(*configure(DOORS, {"policy.encoder": "tests.extensions:Odd"})).policies["default"]
+    learner, weight = new_learner(policy), policy.trunk.own.module.weight
+    weight.grad[0, 1] = 1
+    learner._optimiser.step(0.1)
+    assert (weight != 1).nonzero().tolist() == [[0, 1]]
 
 
 def test_its_first_weights_are_its_own_and_follow_the_seed():
@@ -103,6 +112,8 @@ def test_its_first_weights_are_its_own_and_follow_the_seed():
         ("tests.extensions:Unpooled", r"gave \[3, 1, 4\] for 3 steps"),
         ("tests.extensions:not_a_module", "not a torch module"),
         ("tests.extensions:misspelt", r"KeyError at extensions.py:\d+: 'sight'.*observation\[3, 4\]"),
+        ("tests.extensions:double", "has weight in torch.float64"),
+        ("tests.extensions:random", "keep each random tensor with register_buffer"),
         ("resnet", "MODULE:FACTORY"),
         ("residual", "observes no grid"),
     ],

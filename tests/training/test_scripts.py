@@ -103,77 +103,56 @@ def copied(monkeypatch, tmp_path):
     return copy
 
 
+OPTIONS = "from dataclasses import dataclass\n@dataclass\nclass C:\n n: int = 1\n def __post_init__(self): self.n += 2"
+
+
 @pytest.mark.parametrize(
-    ("cells", "expected"),
+    ("cells", "expression", "expected"),
     [
-        (["SIZE = 1", "def wanted(): return SIZE", "for SIZE in (2, 3): pass"], 3),
-        (["def wanted(): return 1", "def wanted(): return 2"], 2),
-        (
-            [
-                "class A:\n size = 1",
-                "class B(A):\n def get(self): return self.size",
-                "A.size = 4\nwanted = lambda: B().get()",
-            ],
-            4,
-        ),
-        (["class A:\n def other(self): return B()\nclass B(A):\n n = 5\ndef wanted(): return B().other().n"], 5),
-        (["def outer(n):\n def inner(): return n\n return inner\nwanted = outer(6)"], 6),
-        (["from functools import partial\ndef add(a, b): return a + b\nwanted = partial(add, 3, b=4)"], 7),
-        (["import re\nWORD = re.compile('a+')", "def wanted(): return WORD.match('a' * 8).end()"], 8),
-        (
-            [
-                "import numpy as np, torch\nT = np.arange(6).reshape(2, 3)\nW = torch.ones(2)\nW += 3",
-                "def wanted(): return T[1, 2] + W[0].item()",
-            ],
-            9,
-        ),
-        (
-            [
-                "from dataclasses import dataclass\n@dataclass\nclass C:\n n: int = 1",
-                "c = C(10)\ndef wanted(): return c.n",
-            ],
-            10,
-        ),
-        (
-            [
-                "from functools import cache\n@cache\ndef f(n): return n + 1",
-                "def wanted(): return f(10) + f.cache_info().hits",
-            ],
-            11,
-        ),
-        (
-            ["from random import randint\nfrom time import time\ndef wanted(): return randint(12, 12) * bool(time())"],
-            12,
-        ),
-        (
-            [
-                "from enum import Enum\nclass K(Enum):\n A = 13",
-                "kinds = {K.A: float('inf')}\ndef wanted(): return next(iter(kinds)).value",
-            ],
-            13,
-        ),
-        (["size = 7\nclass A:\n size = size\n both = [size for _ in range(2)]\ndef wanted(): return sum(A.both)"], 14),
+        (["SIZE = 1", "def get(): return SIZE", "for SIZE in (2, 3): pass"], "get()", 3),
+        (["def get(): return 1", "def get(): return 2"], "get()", 2),
+        (["class A:\n size = 1", "class B(A):\n def get(self): return self.size", "A.size = 4"], "B().get()", 4),
+        (["class A:\n def other(self): return B()\nclass B(A):\n n = 5"], "B().other().n", 5),
+        (["def outer(n):\n def inner(): return n\n return inner\nget = outer(6)"], "get()", 6),
+        (["from functools import partial\ndef add(a, b): return a + b\nget = partial(add, 3, b=4)"], "get()", 7),
+        (["import re\nWORD = re.compile('a+')"], "WORD.match('a' * 8).end()", 8),
+        (["import numpy as np, torch\nT = np.arange(6).reshape(2, 3)\nW = torch.ones(2) * 4"], "T[1, 2] + W[0]", 9),
+        ([OPTIONS, "c = C(3)\nc.extra = 5"], "c.n + c.extra", 10),
+        (["from functools import cache\n@cache\ndef f(n): return n + 1"], "f(10) + f.cache_info().hits", 11),
+        (["from random import randint\nfrom time import time"], "randint(12, 12) * bool(time())", 12),
+        (["from enum import Enum\nclass K(Enum):\n A = 13", "all = {K.A: float('inf')}"], "[*all][0].value", 13),
+        (["size = 7\nclass A:\n size = size\n both = [size for _ in range(2)]"], "sum(A.both)", 14),
+        (["all = []\nfor n in (15, 16):\n all.append(lambda n=n: n)"], "all[0]()", 15),
+        (["class A:\n def get(self): return 1", "def new(self): return 16\nA.get = new"], "A().get()", 16),
+        (["class A:\n def __init__(self): self.n = 1", "a = A()\na.inner = A()\na.inner.n = 17"], "a.inner.n", 17),
+        (["import gymnasium\nclass A:\n box = None", "A.box = gymnasium.spaces.Box(0, 18)"], "A.box.high[0]", 18),
+        (["import numpy as np\nrng = np.random.default_rng()"], "rng.integers(19, 20)", 19),
     ],
 )
-def test_a_copy_has_the_definitions_and_values_of_that_moment(copied, cells, expected):
-    assert copied(*cells)() == expected
+def test_a_copy_has_the_definitions_and_values_of_that_moment(copied, cells, expression, expected):
+    assert copied(*cells, f"def wanted(): return {expression}")() == expected
+
+
+def test_options_that_the_game_does_not_read_are_left_out(copied):
+    cells = ["import argparse\nargs = argparse.Namespace(size=3, key='hunter2')", "def wanted(): return args.size"]
+    assert vars(copied(*cells).__globals__["args"]) == {"size": 3}
+
+
+def test_a_record_of_an_algorithm_is_copied(copied):
+    record = copied("import sparring\nclass Own(sparring.PPOLearner): pass\nwanted = sparring.Algorithm(Own, True)")
+    assert (record.learner_class.__name__, record.team_critic) == ("Own", True)
 
 
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["import torch\nnet = torch.nn.Linear(1, 1)\ndef wanted(): return net"], "uses net, a Linear"),
-        (["import queue\nq = queue.Queue()\nq.put(1)\ndef wanted(): return q"], "uses q, a Queue"),
+        (["import torch\nnets = {0: torch.nn.Linear(1, 1)}\ndef wanted(): return nets"], "uses nets, a dict"),
+        (["import io\nlog = io.StringIO()\ndef wanted(): return log"], "uses log, a StringIO"),
+        (["import numpy\nmap = numpy.random.rand(1001, 1000)\ndef wanted(): return map"], "uses map, a ndarray"),
+        (["import io\nclass wanted: pass", "wanted.log = io.StringIO()"], "uses wanted.log"),
         (["exec('def wanted(): pass')"], "source of wanted cannot be found"),
         (["other, wanted = lambda: 1, lambda: 2"], "several lambdas"),
-        (
-            [
-                "class A:\n def f(self): pass\nold = A",
-                "class A:\n def h(self): pass",
-                "def wanted(): return old, A",
-            ],
-            "two different things named A",
-        ),
+        (["def f(): pass\nold = f", "def f(): return 1", "def wanted(): return old, f"], "different things named f"),
     ],
 )
 def test_what_cannot_be_copied_faithfully_is_refused(copied, cells, message):

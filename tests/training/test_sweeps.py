@@ -54,7 +54,8 @@ def test_seeds_that_agree_by_luck_keep_the_uncertainty_of_their_matches():
 @pytest.mark.parametrize(
     ("text", "values"),
     [
-        ("a=1e-3, 2,", [0.001, 2]),
+        ("a=1e-3, 2", [0.001, 2]),
+        ("a=,residual", ["", "residual"]),
         ("a=ppo,my.module:Own", ["ppo", "my.module:Own"]),
         ("a=[64,64],[8]", [[64, 64], [8]]),
         ('a="",residual,"x,y"', ["", "residual", "x,y"]),
@@ -135,3 +136,13 @@ def test_a_folder_that_holds_something_else_is_left_alone(cli, tmp_path):
         "sweep", DOORS, "--run", tmp_path, "--over=ppo.epochs=1", "--steps=9", code=2
     )
     assert list(contents(tmp_path).values()) == [b"mine"]
+
+
+def test_a_sweep_does_not_go_on_with_another_hidden_argument(tmp_path):
+    def sweep(text):
+        settings = QUICK | {"game.args.fault": text, "ppo.epochs": np.int64(1)}
+        return sparring.sweep(DOORS, over={}, run=tmp_path, seeds=1, steps=1, settings=settings, matches=2, quiet=True)
+
+    assert sweep("maps/a").unfinished == 0 and "maps/a" not in (tmp_path / "sweep.json").read_text()
+    with pytest.raises(sparring.SparringError, match=r"has other game\.args"):
+        sweep("maps/b")

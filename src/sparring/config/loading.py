@@ -160,7 +160,7 @@ def parse_lists(assignments: Iterable[str]) -> dict[str, list[Any]]:
         for token in re.findall(r"\"[^\"]*\"|'[^']*'|.", text):
             depth += (token in "[{(") - (token in "]})")
             items = [*items, ""] if token == "," and not depth else [*items[:-1], items[-1] + token]
-        lists.setdefault(key, []).extend(_parse_value(item.strip()) for item in items if item.strip())
+        lists.setdefault(key, []).extend(_parse_value(item.strip()) for item in items)
     return lists
 
 

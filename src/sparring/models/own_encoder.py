@@ -23,10 +23,7 @@ class OwnEncoder(nn.Module):
     def __init__(self, name: str, view: View) -> None:
         super().__init__()
         self.names, factory = list(view.observations), load_factory(name)
-        inputs = {
-            key: torch.from_numpy(np.ones((_PROBE_ROWS, *space.shape), dtype_of(space)))
-            for key, space in view.observations.items()
-        }
+        inputs = _probe(view)
         try:
             with torch.device("cpu"):  # even under "meta": it may hold tensors that no file gives back
                 self.module = factory(view)
@@ -35,7 +32,11 @@ class OwnEncoder(nn.Module):
                         f"policy.encoder {name} gave a {type(self.module).__name__}, not a torch module"
                     )
                 with torch.no_grad():
-                    features = self.module.eval()(inputs)  # this also makes the weights of lazy layers
+                    features = _evaluating(self.module)(inputs)  # this also makes the weights of lazy layers
+            for key, parameter in self.module.named_parameters():
+                if parameter.dtype != torch.float32:
+                    raise SparringError(f"policy.encoder {name} has {key} in {parameter.dtype}; use float32")
+                parameter.data = parameter.data.contiguous()  # as its gradient is: the fused optimiser assumes so
             for tensor in self.module.state_dict().values():
                 tensor.numpy()  # as it will be stored
         except SparringError:
@@ -65,6 +66,18 @@ class OwnEncoder(nn.Module):
         return self.module(own).float()
 
 
+def require_stored_whole(name: str, view: View) -> None:
+    """Each process builds the module anew, and is sent only its `state_dict`."""
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        first, second = OwnEncoder(name, view), OwnEncoder(name, view)
+        second.load_state_dict(first.state_dict())
+        if not torch.allclose(first(_probe(view), {}), second(_probe(view), {}), atol=1e-5):
+            raise SparringError(
+                f"two copies of policy.encoder {name} with the same weights give different features; keep each random "
+                "tensor with register_buffer, and pass training=self.training to a dropout function"
+            )
+
+
 def own_modules(network: nn.Module) -> list[nn.Module]:
     return [encoder.module for encoder in network.modules() if isinstance(encoder, OwnEncoder)]
 
@@ -85,4 +98,16 @@ def training_mode(network: nn.Module, *, dropout: bool) -> Iterator[None]:
         yield
     finally:
         for module in modules:
-            module.eval()
+            _evaluating(module)
+
+
+def _evaluating(module: nn.Module) -> nn.Module:
+    for layer in module.eval().modules():
+        if isinstance(layer, nn.RNNBase):  # cuDNN has no backward pass for these in evaluation mode
+            layer.train().dropout = 0
+    return module
+
+
+def _probe(view: View) -> dict[str, Tensor]:
+    spaces = view.observations.items()
+    return {name: torch.from_numpy(np.ones((_PROBE_ROWS, *space.shape), dtype_of(space))) for name, space in spaces}

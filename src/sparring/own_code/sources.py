@@ -51,7 +51,7 @@ def definition_of(value: Any) -> Definition | None:
 
 
 def sole_binding(name: str, namespace: Mapping[str, Any]) -> ast.stmt | None:
-    """The statement that imports or assigns a global. None if there are several, or the script may have changed it."""
+    """The statement that imports or assigns a global. None if there are several."""
     found: dict[str, ast.stmt] = {}
     for node in (node for tree in _trees(namespace) for node in _outside_functions(tree)):
         match node:
@@ -59,14 +59,14 @@ def sole_binding(name: str, namespace: Mapping[str, Any]) -> ast.stmt | None:
                 found[ast.unparse(node)] = node
             case ast.Assign(targets=[ast.Name(id=bound)]) | ast.AnnAssign(target=ast.Name(id=bound)) if bound == name:
                 found[ast.unparse(node)] = node
-            case (
-                ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Name(id=used))))
-                | ast.Attribute(value=ast.Name(id=used), ctx=ast.Store())
-                | ast.Subscript(value=ast.Name(id=used), ctx=ast.Store())
-                | ast.AugAssign(target=ast.Name(id=used))
-            ) if used == name and not callable(getattr(namespace[name], "getEffectiveLevel", None)):
-                return None  # but a logger may be used freely
     return found.popitem()[1] if len(found) == 1 else None
+
+
+def attributes_read(text: str, name: str) -> set[str | None]:
+    """Those that a statement takes of a variable, and None if it uses the variable itself."""
+    nodes = list(ast.walk(ast.parse(text)))
+    attributes = {node.value: node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    return {attributes.get(node) for node in nodes if isinstance(node, ast.Name) and node.id == name}
 
 
 def global_names(text: str) -> tuple[list[str], list[str]]:

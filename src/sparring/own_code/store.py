@@ -5,11 +5,13 @@ Such a module is named after a hash of its source, so a name always means the sa
 
 import atexit
 import hashlib
+import os
 import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Mapping
+from dataclasses import is_dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,10 +23,11 @@ from sparring.own_code.importing import CODE, SCRIPT_MODULE, find_factory, impor
 
 
 def name_of(code: Any) -> Any:
-    """A class, a function or `__main__:NAME` as a MODULE:NAME that other processes can import. Other values stay."""
+    """A class, function, record or `__main__:NAME` as a MODULE:NAME for other processes. Other values stay."""
     if isinstance(code, str) and (main := re.fullmatch(r"(\w+:)?__main__:(\w+)", code)):
-        return (main[1] or "") + name_of(find_factory(sys.modules["__main__"], main[2]))
-    if not callable(code):
+        script = sys.modules["__main__"]
+        return (main[1] or "") + name_of(getattr(script, main[2], None) or find_factory(script, main[2]))
+    if not (callable(code) or is_dataclass(code)) or isinstance(code, os.PathLike):
         return code
     if name := importable_name(code):
         return name

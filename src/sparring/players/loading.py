@@ -109,11 +109,14 @@ class Player:
             raise untrusted_code(self.name, code)
 
 
-def load_player(text: str, host: Table | None = None, *, bots: bool = False) -> Player:
-    """`host` is the table of the game to be played, if known. With `bots`, a word may name one of that game's bots."""
+def load_player(text: str, host: Table | None = None, *, bots: bool = False, allow: tuple[str, ...] = ()) -> Player:
+    """`host` is the table of the game to be played, if known. With `bots`, a word may name one of that game's bots.
+
+    `allow` has encoders that the user has named, and that an untrusted file may therefore import.
+    """
     if text.lower().endswith(player_files.SUFFIX) and os.path.isfile(text):
         return _mark_real_game(_load_player_file(Path(text), host or {}))
-    player = _find(text, PlayerFile.model_construct(), host or {})
+    player = _find(text, PlayerFile.model_construct(allow=allow), host or {})
     if player is None and not (bots and re.fullmatch(r"[\w-]+", text)):
         raise no_such_player(Location(text).label)
     return _mark_real_game(player) if player else Player(text)

@@ -19,6 +19,7 @@ from sparring.games.common.recordings import Recording
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.registry import gives_advice
 from sparring.models.agent import Agent
+from sparring.own_code.importing import SCRIPT_MODULE
 from sparring.own_code.store import with_names
 from sparring.rollout.controllers import SeatedPlayer
 from sparring.rollout.guidance import Guidance
@@ -105,6 +106,8 @@ def clone(
     first = next(iter(recordings.values()))
     network = apply_overrides({"policy": _source(game, first.game).get("policy", {}), "seed": seed}, settings)
     policy = parse_settings(Config, network).policy
+    if SCRIPT_MODULE.match(policy.encoder):
+        raise SparringError("a policy file cannot keep an encoder from a script; move it to a module of its own")
     require_memory(estimate_cloning(policy, first.spec))
     agent = Agent(first.game, first.spec, policy)
     agent.initialise(seed)

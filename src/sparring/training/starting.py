@@ -11,6 +11,7 @@ from sparring.games.registry import is_real_game, without_local_keys
 from sparring.models.agent import Agent
 from sparring.models.architecture import PolicySettings
 from sparring.players.loading import Player, load_player
+from sparring.players.trust import code_named_in
 
 
 def starting_point(init: str, source: str, overrides: Mapping[str, Any]) -> tuple[Player, Table]:
@@ -19,8 +20,9 @@ def starting_point(init: str, source: str, overrides: Mapping[str, Any]) -> tupl
     Those override a preset, but not the user's own file: what that asks for is honoured, or else refused later.
     """
     table = game_source(source)
-    game = apply_overrides(table, overrides).get("game")
-    player = load_player(init, game if isinstance(game, dict) else None)
+    typed = apply_overrides(table, overrides)
+    game, encoders = typed.get("game"), tuple(code_named_in(typed.get("policy")))
+    player = load_player(init, game if isinstance(game, dict) else None, allow=encoders)
     agent = player.require_agent("--init")
     table = merge(table, {"policy": agent.settings.model_dump()})
     if player.foreign and agent.game["name"] == table.get("game", {}).get("name"):

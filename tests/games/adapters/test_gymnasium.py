@@ -8,8 +8,10 @@ import pytest
 
 import sparring
 from sparring.core.game import NO_BOT, Setups, Status
+from sparring.games.adapters.spaces import ObservationCoder
 from sparring.games.registry import make_game
 from sparring.players.trust import require_allowed_game
+from tests.driving import configure
 
 
 def start(game, slots, seed=7):
@@ -94,3 +96,17 @@ def test_mistakes_are_named_and_a_module_needs_a_workers_leave(cli):
     require_allowed_game("gymnasium:CartPole-v1", ())
     with pytest.raises(sparring.SparringError, match="--allow"):
         require_allowed_game("gymnasium:os:CartPole-v1", ())
+
+
+def test_an_environment_that_the_script_registered_is_named_so_that_actors_find_it(monkeypatch):
+    entry = gymnasium.envs.registration.EnvSpec("Lake-v0", lambda **_: lake())
+    monkeypatch.setitem(gymnasium.registry, "Lake-v0", entry)
+    assert configure("gymnasium:Lake-v0")[0].game["name"] == "gymnasium:tests:Lake-v0"
+    entry.entry_point.__module__ = "__main__"
+    with pytest.raises(sparring.SparringError, match="give its class itself"):
+        configure("gymnasium:Lake-v0")
+
+
+def test_a_function_takes_the_adapters_limit_and_a_picture_of_floats_is_no_board():
+    assert sparring.evaluate("random", game=lake, settings={"game.max_steps": 1}).mean_length == 1
+    assert ObservationCoder(gymnasium.spaces.Box(0, 1, (3, 84, 84)), 0, 0, 128).inputs["observation"].grid is None

@@ -31,6 +31,7 @@ PETTINGZOO = Plugin(
 GYMNASIUM = Plugin(
     settings=f"{__name__}.gymnasium:GameSettings",
     make=f"{__name__}.gymnasium:make",
+    discover_settings=f"{__name__}.gymnasium:discover_settings",
     extra="gymnasium",
     forms={"gymnasium:[MODULE:]ID": "a single-agent Gymnasium environment, such as gymnasium:CartPole-v1"},
     module_in=lambda target: target.rpartition(":")[0] or None,

@@ -1,6 +1,7 @@
 """`gymnasium:[MODULE:]ID`: a single-agent Gymnasium environment. Shapes: M matches."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -58,6 +59,16 @@ def make(target: str, settings: GameSettings, slots: int) -> Game:
         return game
     game.close()
     return _VectorGame(vector, game.spec, game.coders(DEFAULT)[0])
+
+
+def discover_settings(target: str, settings: GameSettings) -> dict[str, Any]:
+    """For an environment that the calling script registered by an import, it adds the package for actors to import."""
+    make(target, settings, 1).close()
+    entry = gymnasium.registry[target].entry_point if target in gymnasium.registry else "gymnasium"
+    package = re.split(r"[.:]", entry if isinstance(entry, str) else entry.__module__)[0]
+    if package == "__main__":
+        raise SparringError(f"only this script registers {target}, and actors cannot see that; give its class itself")
+    return {} if package == "gymnasium" else {"name": f"gymnasium:{package}:{target}"}
 
 
 def adapt(first: Any, build: Callable[..., Any], settings: GameSettings, slots: int) -> Any:

@@ -11,17 +11,23 @@ from sparring.games.adapters.batching import BatchedGame, missing_members
 from sparring.games.adapters.teams import AdapterOptions
 from sparring.games.common.loading import with_args
 from sparring.own_code.importing import load_factory
+from sparring.settings import Positive, parse_settings
 
-GameSettings = AdapterOptions
+
+class GameSettings(AdapterOptions):
+    max_steps: Positive | None = None
+    """For a library's environment, as in its adapter."""
+    max_image_side: Positive | None = None
+    """Likewise."""
 
 
 def make(target: str, settings: GameSettings, slots: int) -> Game:
     factory = load_factory(target)
-    teams = settings.model_dump(exclude={"args"}, exclude_none=True)
+    passed = settings.model_dump(exclude={"args"}, exclude_none=True)
     if isinstance(factory, type) and "pyspiel" in _libraries(factory):
         raise SparringError(f"{target} is an OpenSpiel game; name it openspiel:{target}")
     if _takes_slots(factory):
-        _refuse_teams(target, teams)
+        _refuse_settings(target, passed)
         game = with_args(factory, {**settings.args, "slots": slots})()
         _require_members(target, game, ("start", "send", "poll", "abort", "close"))
         return game
@@ -31,25 +37,24 @@ def make(target: str, settings: GameSettings, slots: int) -> Game:
     if "pettingzoo" in libraries:
         from sparring.games.adapters import pettingzoo
 
-        return pettingzoo.adapt(first, build, pettingzoo.GameSettings(**teams), slots)
+        return pettingzoo.adapt(first, build, parse_settings(pettingzoo.GameSettings, passed, "game."), slots)
     has_spec = isinstance(getattr(first, "spec", None), GameSpec)
     if "gymnasium" in libraries and not (has_spec or hasattr(first, "rlgym_env")):
         from sparring.games.adapters import gymnasium
 
-        _refuse_teams(target, teams)
-        return gymnasium.adapt(first, build, gymnasium.GameSettings(), slots)
+        return gymnasium.adapt(first, build, parse_settings(gymnasium.GameSettings, passed, "game."), slots)
     if "rlgym" in libraries or (hasattr(first, "rlgym_env") and not has_spec):
         from sparring.games.adapters import rlgym
 
-        return rlgym.adapt(first, build, rlgym.GameSettings(**teams), slots)
+        return rlgym.adapt(first, build, parse_settings(rlgym.GameSettings, passed, "game."), slots)
     if "pyspiel" in libraries:
         name = f"openspiel:{target.partition(':')[0]}:{first.get_type().short_name}"
         raise SparringError(f"{target} returned an OpenSpiel game; name it {name}")
     _require_members(target, first, ("reset", "step"))
     game = BatchedGame(first, build, slots)
-    if teams:
+    if passed:
         game.close()
-        _refuse_teams(target, teams)
+        _refuse_settings(target, passed)
     return game
 
 
@@ -58,9 +63,10 @@ def _libraries(kind: type) -> set[str]:
     return {base.__module__.partition(".")[0] for base in kind.__mro__}
 
 
-def _refuse_teams(target: str, teams: dict[str, Any]) -> None:
-    if teams:
-        raise SparringError(f"the spec of {target} gives its teams; leave game.{next(iter(teams))} unset")
+def _refuse_settings(target: str, passed: dict[str, Any]) -> None:
+    for key in passed:
+        reason = f"the spec of {target} gives its teams" if "teams" in key else f"{target} is no library's environment"
+        raise SparringError(f"{reason}; leave game.{key} unset")
 
 
 def _takes_slots(factory: Callable[..., Any]) -> bool:

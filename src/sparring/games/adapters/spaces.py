@@ -68,7 +68,7 @@ def _grid(shape: tuple[int, ...]) -> Grid | None:
     """Channels are taken to come last, as in PettingZoo's boards, unless only the last two sides are equal."""
     first = shape[0] != shape[1] == shape[2]
     height, width, channels = (*shape[1:], shape[0]) if first else shape
-    return Grid(height, width, channels, channels_first=first) if min(height, width) >= 3 else None
+    return Grid(height, width, channels, channels_first=first) if 3 <= min(height, width) < _MIN_IMAGE_SIDE else None
 
 
 class ObservationCoder:

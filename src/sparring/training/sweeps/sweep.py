@@ -27,6 +27,7 @@ from sparring.own_code.importing import require_no_import
 from sparring.own_code.store import name_of, save_code, with_names
 from sparring.players.loading import Player, load_player
 from sparring.settings import whole_number
+from sparring.storage.folder import CONFIG, RunFolder
 from sparring.training.state import Limits
 from sparring.training.sweeps.folder import SWEEP_FILE, Grid, Outcome, label_of, outcome_of, read_file, run_of
 from sparring.training.sweeps.job import Job
@@ -61,7 +62,7 @@ def sweep(
     The same call goes on with a sweep that was stopped. After Ctrl-C it raises `KeyboardInterrupt` with the result.
     """
     require_no_import()
-    name, folder, fixed = game_name(game), Path(run), with_names(settings)
+    name, folder, fixed = game_name(game), Path(run), _as_json(with_names(settings))
     if Limits(minutes, steps) == Limits():
         raise SparringError("each run of a sweep needs a limit; give --steps or --minutes")
     count, first = _count("seeds", seeds, 1, MOST_RUNS), _count("seed", seed, 0, 2**62)
@@ -97,6 +98,10 @@ def sweep(
             path = run_of(folder.absolute(), place, number)
             if isinstance(result, SparringError):
                 Outcome(error=str(result)).write(path.with_suffix(".json"))
+            elif (path / CONFIG).exists() and RunFolder(path).read_config()["game"].get("args") != result[0].game.get(
+                "args"
+            ):
+                raise SparringError(f"{path} has other game.args, which the sweep does not show; choose another --run")
             elif (outcome := outcome_of(path)) is None or outcome.error:
                 queue.append(Job(run=path, directory=Path.cwd(), game=name, settings=own, seed=number))
         cores = max(1 if own.single_process else own.actors or usable_cores() for own, _ in valid)
@@ -128,15 +133,18 @@ def _count(name: str, value: Any, least: int, most: int) -> int:
     return count
 
 
+def _as_json(value: Any) -> Any:
+    """Scripts also give NumPy's numbers, and paths."""
+    return json.loads(json.dumps(value, default=lambda own: own.tolist() if hasattr(own, "tolist") else os.fspath(own)))
+
+
 def _combinations(over: Mapping[str, Iterable[Any]], fixed: Table, seeds: int) -> list[Table]:
     lists = {}
     for key, values in over.items():
         if key in fixed:
             raise SparringError(f"{key} is both swept and set; leave out one")
         listed = [] if isinstance(values, str) or not isinstance(values, Iterable) else list(map(name_of, values))
-        lists[key] = json.loads(
-            json.dumps(listed, default=lambda own: own.tolist() if hasattr(own, "tolist") else str(own))
-        )
+        lists[key] = _as_json(listed)
         if not listed or any(own in lists[key][:place] for place, own in enumerate(lists[key])):
             raise SparringError(f"{key} needs a list of different values to sweep over, as in ppo.epochs=1,2,4")
     if (runs := seeds * math.prod(map(len, lists.values()))) > MOST_RUNS:
