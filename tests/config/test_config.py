@@ -16,7 +16,8 @@ TEXT = 'preset = "rocket-bench"\n# caf\u00e9\n[ppo]\nepochs = 3\nclip = 0.3\nbat
 
 
 @pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")]
+    ("encoding", "newline"),
+    [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-le", "\n"), ("utf-8", "\r")],
 )
 def test_set_beats_a_file_which_beats_its_preset(tmp_path, encoding, newline):
     path = tmp_path / "my r\u00e9glages.toml"

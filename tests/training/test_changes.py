@@ -46,7 +46,7 @@ def test_a_callback_changes_a_rate_from_the_next_update_and_stops_the_run(tmp_pa
 
 def test_a_new_schedule_runs_over_the_rest_of_the_run(tmp_path):
     script = Script({10: {"ppo.learning_rate": [0.004, 0]}})
-    run = train_inline(DOORS, tmp_path / "run", 6000, callbacks=[script])
+    run = train_inline(DOORS, tmp_path / "run", 6000, {"metrics_every_s": 0.03}, callbacks=[script])
     rates = [seen["learner/learning_rate"] for seen in script.seen[10:]]
     assert rates[0] == pytest.approx(0.004, rel=0.15) and rates[-1] < 0.0006 and rates == sorted(rates, reverse=True)
     assert run.steps >= 6000

@@ -95,7 +95,7 @@ def test_it_tells_rates_apart_goes_on_past_failures_and_shows_bands(tmp_path, br
 def test_it_stops_and_goes_on(tmp_path, launch, cli):
     folder = tmp_path / "sweep"
     command = ["sweep", "tests.toys:Relay", "--over=keep_checkpoints=2,3", "--seeds=1", "--steps=30000", *SMALL_FLAGS]
-    command += ["--set=metrics_every_s=0.05", "--run", folder, "--json"]
+    command += ["--set=algorithm=mappo", "--set=metrics_every_s=0.05", "--run", folder, "--json"]
     sweep = launch(*command, "--jobs=1")
     wait_until(lambda: steps_of(folder / "trial1-seed0"))
     assert "another sweep is using" in cli(*command, code=2)

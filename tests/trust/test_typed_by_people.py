@@ -73,7 +73,6 @@ def test_a_script_may_give_a_count_as_1e6(own_run):
         (b'preset = "ROCKET"\n', "did you mean rocket"),
         (b"[ppo]\nbatch_steps = 1,000,000\n", "1_000_000"),
         (b"[ppo]\r\nclip = 0,2", "0.5"),
-        ('preset = "rocket"\n'.encode("utf-16-le"), "save it as UTF-8"),
         ("# caf\u00e9\n".encode("cp1252"), "save it as UTF-8"),
     ],
 )

@@ -124,7 +124,7 @@ def watching(*arguments, result_s=0.05):
     port, stop = free_port(), threading.Event()
     parsed = build_parser().parse_args(["watch", *map(str, arguments), f"--port={port}", "--no-browser"])
     with (
-        mock.patch("sparring.workers.stopping.stop_on_signal", lambda: nullcontext(stop)),
+        mock.patch("sparring.api.stop_on_signal", lambda: nullcontext(stop)),
         mock.patch.multiple("sparring.viewer.playback", TURN_S=0.01, RESULT_S=result_s),
         ThreadPoolExecutor(1) as pool,
     ):

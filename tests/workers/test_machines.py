@@ -189,9 +189,10 @@ def test_ray_keeps_workers_going_past_a_bad_node_and_a_death(needs_redis, needs_
         assert cluster.wait() == 0
         wait_until(lambda: not actors())
 
-        grid = ["--over=ppo.epochs=1,2", "--seeds=1", "--steps=500", "--run", tmp_path / "sweep", *QUICK, "--json"]
-        swept = launch("sweep", DOORS, *grid, f"--ray={address}:6380", prefix=here, env=env).communicate()[0]
-        assert [len(trial["seeds"]) for trial in json.loads(swept)["trials"]] == [1, 1]
+        grid = ["--over=ppo.epochs=1,2,3", "--seeds=1", "--steps=500", "--run", tmp_path / "sweep", *QUICK, "--json"]
+        swept, said = launch("sweep", DOORS, *grid, f"--ray={address}:6380", prefix=here, env=env).communicate()
+        assert [len(trial["seeds"]) for trial in json.loads(swept)["trials"]] == [1, 1, 1]  # more runs than good nodes
+        assert re.search("gets no runs: .*half installed", said)
 
         mistaken = launch(*command, prefix=here, env=env)  # it fails on every node
         assert "add --allow tests.toys:Doors" in mistaken.communicate()[1]

@@ -71,6 +71,7 @@ class Trainer:
         options, self._original_path = launch.options, folder.path
         self._saver, self._data_parallel, self._display = saver, options.data_parallel, display
         self._launch, self._callbacks = launch, options.callbacks
+        self._update_metrics: dict[str, float] = {}
         self._live, self._requests = LiveRun(folder, state, self._change), ChangeRequests(folder, state, self._change)
         self._is_checkpoint_requested = False
         self._demonstrations = demonstrations
@@ -239,6 +240,7 @@ class Trainer:
             self._checkpoint()
         # Changes come last, so that an update has run with them before they are stored.
         if batch:
+            self._live.metrics |= self._update_metrics  # a logged row holds only their means
             call_each((callback.on_update for callback in self._callbacks), self._live)
         self._requests.poll()
 
@@ -272,7 +274,7 @@ class Trainer:
         prefix += f"/{key}" if len(agents.main.policies) > 1 else ""
         self._accumulator.add_update(prefix, metrics, played, _since(began))
         if self._callbacks:
-            self._live.metrics |= {f"{prefix}/{name}": value for name, value in metrics.items()}
+            self._update_metrics |= {f"{prefix}/{name}": value for name, value in metrics.items()}
         version = learner.version
         plan_is_due = self._scheduler.after_update(trainee)
         if learner.version != version:  # it was started afresh

@@ -31,10 +31,13 @@ class Job(BaseModel):
     seed: int
 
 
+def require_folders(job: Job) -> None:
+    if not (job.run.parent / SWEEP_FILE).exists() or not job.directory.is_dir():
+        raise SparringError(f"it lacks {job.run.parent} or {job.directory}; put them on a drive that all share")
+
+
 def run_job(job: Job, stop: threading.Event | None = None) -> Outcome | None:
     """Blocks until the job has ended. None if it was stopped, by `stop` or by `KeyboardInterrupt`, and has saved."""
-    if not (job.run.parent / SWEEP_FILE).exists() or not job.directory.is_dir():
-        return Outcome(error=f"a node lacks {job.run.parent} or {job.directory}; put them on a drive that all share")
     stop, log_path = stop or threading.Event(), job.run.with_suffix(".log")
     job.run.with_suffix(".json").unlink(missing_ok=True)
     with log_path.open("ab") as log:

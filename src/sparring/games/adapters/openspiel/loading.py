@@ -71,7 +71,7 @@ class LoadedGame:
         self.size = self.tensor_size + self.players
         self.team_setting: Any = self._known_teams(target) if settings.teams is None else settings.teams
         self.teams = read_teams(self.team_setting, range(self.players))
-        shape = [] if use_info_state else self.game.observation_tensor_shape()
+        shape = [] if use_info_state else self._observation_shape()
         is_board = len(shape) == 3 and min(shape[1:]) >= 3 and np.prod(shape) == self.tensor_size
         grid = Grid(shape[1], shape[2], shape[0], channels_first=True) if is_board else None
         self.spec = simple_spec(
@@ -111,6 +111,13 @@ class LoadedGame:
         if self.game.get_type().utility == _TYPE.Utility.IDENTICAL or names & _COOPERATIVE:
             return "together"
         return [[0, 2], [1, 3]] if names & _PARTNERSHIPS and self.players == 4 else "alone"
+
+    def _observation_shape(self) -> list[int]:
+        """A game written in Python begins a match to answer, and may raise in a few of them."""
+        for _ in range(_SAMPLED_MATCHES):
+            with contextlib.suppress(*GAME_EXCEPTIONS):
+                return list(self.game.observation_tensor_shape())
+        return []
 
     def _sample_tensors(self) -> np.ndarray:  # [N, tensor_size]
         """Tensors from random play, which is the same every time so that the spec is too."""
