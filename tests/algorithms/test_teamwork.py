@@ -102,6 +102,15 @@ def test_without_a_state_the_critic_sees_the_team_mates_who_act():
     }
 
 
+def test_in_turns_the_critic_sees_what_each_team_mate_saw_last():
+    first, second = (True, False, False), (False, True, False)
+    rows = [(acting, (0, 0, 0), Status.RUNNING, NONE) for acting in (first, second, first, second)]
+    rows.append((NONE, (0, 0, 0), Status.TRUNCATED, NONE))
+    trajectories = play(started(rows, "mappo")[0], 5).batches["latest/default"]
+    assert by_sight(trajectories, trajectories.observations[STATE][:, 0]) == {1: 0, 12: 1, 21: 12, 32: 21}
+    assert trajectories.next_observations[STATE].ravel().tolist() == [42, 41]
+
+
 def test_each_team_is_shown_its_own_state_also_after_a_truncation():
     rows = [(ALL, (0, 0, 0), Status.RUNNING, NONE), (NONE, (0, 0, 0), Status.TRUNCATED, NONE)]
     trajectories = play(started(rows, "mappo", replace(SPEC, state=Vector(1)))[0], 2).batches["latest/default"]

@@ -16,7 +16,7 @@ from sparring.core.spec import GameSpec, Image, Input, Vector, View
 from sparring.core.trajectories import bounded
 
 PLACE = "team.place"  # [K] one-hot: which of its team the seat is
-STATE = "team.state"  # the game's own state, or else [K - 1, ...] the observations of the team-mates
+STATE = "team.state"  # the game's own state, or else [K - 1, ...] the latest observations of the team-mates
 ACTIONS = "team.actions"  # [K, heads] each team-mate's choice plus 1; 0 for the seat itself and those not acting
 
 
@@ -29,13 +29,17 @@ def shared_inputs(view: View) -> list[str]:
     return [name for name, space in view.observations.items() if not isinstance(space, Image)]
 
 
+def _shared_size(view: View) -> int:
+    return sum(math.prod(view.observations[name].shape) for name in shared_inputs(view))
+
+
 def trajectory_view(spec: GameSpec, view: View, algorithm: Algorithm) -> View:
     """What each step of a trajectory holds, for a seat whose policy has `view`."""
     if not algorithm.team_critic:
         return view
     team = largest_team(spec)
     inputs: dict[str, Input] = {PLACE: Vector(team, normalise=False)}
-    shared = (team - 1) * sum(math.prod(view.observations[name].shape) for name in shared_inputs(view))
+    shared = (team - 1) * _shared_size(view)
     if spec.state or shared:
         inputs[STATE] = spec.state or Vector(shared)
     if algorithm.team_actions:
@@ -65,10 +69,23 @@ class Teamwork:
         self._discounts = np.ones((slots, spec.seats), np.float32)  # of the reward in a seat's latest step
         self._gone = np.zeros((slots, spec.seats), bool)  # as of that step
         self._visible = np.zeros((slots, spec.seats), bool)
+        sizes = {} if spec.state or self._size == 1 else {name: _shared_size(v) for name, v in spec.views.items()}
+        self._latest = {name: np.zeros((slots, spec.seats, size), np.float32) for name, size in sizes.items() if size}
 
     def begin(self, slots: np.ndarray, visible: np.ndarray) -> None:
         """`visible` [M, S] leaves out the seats of bots and of extra views, for which the game's own hold nothing."""
         self._gone[slots], self._visible[slots] = False, visible
+        for latest in self._latest.values():
+            latest[slots] = 0
+
+    def observe(self, step: Step) -> None:
+        """Keeps each seat's latest observation, since a seat that waits for its turn gets none."""
+        for view, latest in self._latest.items():
+            observed = step.acting | (step.status == Status.TRUNCATED)[:, None]
+            rows, seats = np.nonzero(observed & self._visible[step.matches])
+            if len(rows):
+                seen = [step.observations[view][name][rows, seats] for name in shared_inputs(self._spec.views[view])]
+                latest[step.matches[rows], seats] = np.concatenate([own.reshape(len(rows), -1) for own in seen], 1)
 
     def team_rewards(self, step: Step, modes: np.ndarray, earned: np.ndarray) -> np.ndarray:  # [M], [M * S]
         """[M * S] the team's mean. A seat that has left gets it discounted, as if it still took a step each time."""
@@ -98,18 +115,16 @@ class Teamwork:
         rows, seats = np.divmod(places, self._spec.seats)
         ranks = self._ranks[modes[rows], seats]
         inputs = {PLACE: np.eye(self._size, dtype=np.float32)[ranks]}
-        names = shared_inputs(self._spec.views[view])
         if self._spec.state:
             if step.state is None:
                 raise GameError("the game's spec has a state, but its step has none")
             inputs[STATE] = step.state[rows, self._teams[modes[rows], seats]].astype(np.float32, copy=False)
-        elif names and self._size > 1:
+        elif view in self._latest:
             others = np.arange(self._size - 1) + (np.arange(self._size - 1) >= ranks[:, None])
             mates = np.take_along_axis(self._mates[modes[rows], seats], others, axis=1)  # [n, K - 1]
-            observed = (step.acting | (step.status == Status.TRUNCATED)[:, None]) & self._visible[step.matches]
-            known = (mates != _EMPTY) & (observed & ~step.gone)[rows[:, None], mates]
-            seen = [step.observations[view][name][rows[:, None], mates].reshape(*mates.shape, -1) for name in names]
-            inputs[STATE] = np.where(known[..., None], np.concatenate(seen, 2), np.float32(0)).reshape(len(rows), -1)
+            known = (mates != _EMPTY) & ~step.gone[rows[:, None], mates]
+            seen = self._latest[view][step.matches[rows, None], mates]  # [n, K - 1, features]
+            inputs[STATE] = np.where(known[..., None], seen, np.float32(0)).reshape(len(rows), -1)
         if self.adds_actions:
             inputs[ACTIONS] = np.zeros((len(rows), self._size * len(self._spec.views[view].actions)), np.float32)
         return {name: bounded(array) for name, array in inputs.items()}

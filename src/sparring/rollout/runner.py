@@ -203,6 +203,8 @@ class MatchRunner:
             self.observer.polled(step)
         lanes = self._lanes_of(step.matches).ravel()  # [M * S]
         self._add_rewards(step, lanes)
+        if self._teamwork:
+            self._teamwork.observe(step)
         self._polls[step.matches] += 1
         self._match_hashes.polled(step.matches)
         running = step.status == Status.RUNNING
