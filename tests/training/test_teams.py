@@ -29,6 +29,14 @@ def test_a_central_critic_explains_what_only_the_state_shows(tmp_path, algorithm
     assert metrics_of(more)[-1]["learner/explained_variance"] == pytest.approx(explained, abs=0.05)
 
 
+def test_mappo_learns_a_game_of_turns_that_ends_at_a_time_limit(tmp_path):
+    """A plain PettingZoo loop with random actions earns -27."""
+    settings = {"algorithm": "mappo", "single_process": True}
+    run = sparring.train("pettingzoo:mpe2.simple_spread_v4", run=tmp_path, steps=60_000, settings=settings, quiet=True)
+    assert metrics_of(run)[-1]["learner/value_loss"] < 1
+    assert sparring.evaluate(run, matches=200).low > -24
+
+
 def test_the_algorithm_can_change_on_resume(tmp_path):
     run = train_inline(RELAY, tmp_path, 10_000, QUICK | {"algorithm": "mappo"})
     for algorithm in ("coma", "ppo", "mappo"):

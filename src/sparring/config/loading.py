@@ -218,6 +218,7 @@ def _kinds_of(spec: GameSpec) -> list[str]:
     kinds = {
         "board": board,
         "single-agent": spec.seats == 1 and not (pixels or board),
+        "cooperative": spec.seats > 1 and spec.teams == 1,
         "pixels": pixels,
         "hidden-information": spec.hidden_information,
         "continuous": continuous,
