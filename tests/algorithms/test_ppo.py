@@ -50,6 +50,14 @@ def test_truncation_bootstraps_from_the_last_observation_and_termination_from_no
     assert sums_of(mirror_policy(), trajectories)["target"] == pytest.approx(target)
 
 
+@pytest.mark.parametrize(("next_value", "gamma", "target"), [(-500, 0.9, -17), (15, 0.9, 14.5), (-500, 1, -499)])
+def test_a_bootstrap_is_no_larger_than_rewards_could_make_it(next_value, gamma, target):
+    # Rewards of 2 for ever are worth 20 at a discount of 0.9, and have no limit at 1.
+    batch = TensorBatch.of(hand_trajectories([([0], [1], 0)]), CPU, largest_reward=2)
+    targets, _ = batch.vtrace(torch.tensor([0.0, next_value]), torch.ones(1), gamma=gamma, gae_lambda=1)
+    assert targets.item() == pytest.approx(target)
+
+
 def test_segments_of_unequal_length_do_not_mix():
     trajectories = hand_trajectories([([0, 0, 0], [0, 0, 1], None), ([0], [2], 10), ([0, 0], [0, 0], 100)])
     sums = sums_of(mirror_policy(), trajectories)

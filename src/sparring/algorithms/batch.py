@@ -29,9 +29,10 @@ class TensorBatch:
     next_discounts: Tensor  # [K]
     demonstrated: Tensor  # [N] 1 where a person or a script chose the action, else 0
     layout: SegmentLayout
+    largest_reward: float = 0  # as in `Coefficients`
 
     @staticmethod
-    def of(trajectories: TrajectoryBatch, device: torch.device) -> "TensorBatch":
+    def of(trajectories: TrajectoryBatch, device: torch.device, largest_reward: float = 0) -> "TensorBatch":
         tensor = partial(moved, device=device)
         continuing = np.flatnonzero(trajectories.continues)
         return TensorBatch(
@@ -54,6 +55,7 @@ class TensorBatch:
                 steps=trajectories.steps,
                 longest=int(trajectories.lengths.max()),
             ),
+            largest_reward=largest_reward,
         )
 
     def log_ratios(self, distribution: ActionDistribution) -> Tensor:
@@ -63,9 +65,13 @@ class TensorBatch:
     def vtrace(self, values: Tensor, ratios: Tensor, *, gamma: float, gae_lambda: float) -> tuple[Tensor, Tensor]:
         """Targets and advantages [N], from `values` [N + K] and probability `ratios` [N]."""
         layout, steps = self.layout, self.layout.steps
+        following = values[steps:]
+        if self.largest_reward and gamma < 1:
+            # The critic never trains on what follows a time limit. Its guess there feeds its targets, and can run away.
+            following = following.clamp(-self.largest_reward / (1 - gamma), self.largest_reward / (1 - gamma))
         targets, advantages = vtrace(
             self._by_time(self.rewards)[:-1],
-            self._by_time(torch.cat([values[:steps], values[steps:] * self.next_discounts])),
+            self._by_time(torch.cat([values[:steps], following * self.next_discounts])),
             # A demonstrated step cuts the trace, so that what followed is not credited to the policy's earlier actions.
             self._by_time(ratios * (1 - self.demonstrated))[:-1],
             gamma=gamma,

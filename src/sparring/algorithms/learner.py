@@ -47,13 +47,14 @@ class LearnerSetup:
 
 @dataclass(frozen=True)
 class Coefficients:
-    """The values of the scheduled settings for one update."""
+    """The numbers that change from one update to the next."""
 
     learning_rate: float
     entropy: float
     reference_kl: float
     imitation: float = 0
     policy_lr_scale: float = 1  # the share of `learning_rate` for all but the critic; 0 while the critic warms up
+    largest_reward: float = 0  # in size, of recent batches; 0 if there has been none
 
 
 @dataclass(frozen=True)

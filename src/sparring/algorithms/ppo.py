@@ -138,7 +138,8 @@ class PPOLearner(Learner):
         try:
             for part in np.array_split(segments, passes) if passes else ():
                 self.setup.before_pass()
-                loss, pass_sums = self.loss(TensorBatch.of(trajectories.select(part), self.device), coefficients)
+                batch = TensorBatch.of(trajectories.select(part), self.device, coefficients.largest_reward)
+                loss, pass_sums = self.loss(batch, coefficients)
                 if loss.requires_grad:
                     loss.backward()
                 numbers = torch.stack([*pass_sums.values()]).tolist()  # a GPU is waited for once, and only now

@@ -254,7 +254,8 @@ class Trainer:
             "lag": learner.version - float(trajectories.versions.mean()),
             "learning_rate": coefficients.learning_rate,
         }
-        trajectories = clip_outliers(trajectories, self._state.usual_sizes.setdefault(name, {}))
+        trajectories = clip_outliers(trajectories, sizes := self._state.usual_sizes.setdefault(name, {}))
+        coefficients = replace(coefficients, largest_reward=sizes.get("reward", 0))
         if trainee == MAIN and key in self._demonstrations:
             steps = self._config.imitation.share * trajectories.steps
             trajectories = with_demonstrations(
