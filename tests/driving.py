@@ -134,6 +134,11 @@ def metrics_of(run):
     return [json.loads(line) for line in (Path(run) / "metrics.jsonl").read_text().splitlines()]
 
 
+def latest(run, name):
+    """The last row may cover no update, and then lacks the learner's metrics."""
+    return [row[name] for row in metrics_of(run) if name in row][-1]
+
+
 def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 

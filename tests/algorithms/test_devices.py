@@ -16,8 +16,8 @@ from tests.driving import (
     DOORS,
     SMALL,
     configure,
+    latest,
     loss_of,
-    metrics_of,
     new_actor,
     new_agent,
     new_learner,
@@ -73,7 +73,7 @@ def test_a_device_without_bfloat16_says_so_and_keeps_float32(tmp_path, monkeypat
     monkeypatch.setattr(precision, "has_bfloat16", lambda device: False)
     runs = [train_inline(DOORS, tmp_path / name, 500, {"precision": name}) for name in ("float32", "bfloat16")]
     assert caplog.text.count("has no bfloat16") == 1
-    assert len({metrics_of(run)[-1]["learner/value_loss"] for run in runs}) == 1
+    assert len({latest(run, "learner/value_loss") for run in runs}) == 1
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -124,4 +124,4 @@ def test_every_algorithm_learns_and_resumes_on_a_gpu(tmp_path, algorithm, precis
     settings = SMALL | {"algorithm": algorithm, "precision": precision, "device": "cuda", "acting.gpu": True}
     run = sparring.train(DOORS, run=tmp_path, steps=20_000, settings=settings | {"actors": 1}, quiet=True)
     assert sparring.match(sparring.resume(run, steps=1, quiet=True), "random", matches=500).low > 0.75
-    assert math.isfinite(metrics_of(run)[-1]["learner/value_loss"])
+    assert math.isfinite(latest(run, "learner/value_loss"))

@@ -10,7 +10,7 @@ import sparring
 from sparring.algorithms.learner import Coefficients
 from sparring.games.common.recordings import Recording, Track
 from tests.algorithms.test_ppo import mirror_policy
-from tests.driving import DOORS, configure, hand_trajectories, loss_of, metrics_of, new_learner, train_inline
+from tests.driving import DOORS, configure, hand_trajectories, latest, loss_of, new_learner, train_inline
 
 SURE = {"game.args.sure_bot": True}
 NO_REWARD = SURE | {"rewards.reward": 0, "league.evaluation": 0, "ppo.entropy": 0}
@@ -55,7 +55,7 @@ def test_a_shown_action_adds_its_log_likelihood():
 def test_without_any_reward_guidance_teaches_only_through_imitation(tmp_path, weight, low, high):
     run = train_inline(DOORS, tmp_path, 4000, NO_REWARD | {"guidance.rate": 0.5, "imitation.weight": weight})
     assert low < sparring.match(run, "random", matches=1000).score < high
-    assert metrics_of(run)[-1]["learner/shown_share"] == pytest.approx(0.5, abs=0.1)
+    assert latest(run, "learner/shown_share") == pytest.approx(0.5, abs=0.1)
 
 
 def test_the_policy_gradient_still_finds_best_play_under_a_guide_that_errs(tmp_path):

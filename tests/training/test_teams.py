@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import sparring
 from sparring.league.store import LeagueStore
-from tests.driving import DOORS, metrics_of, train_inline
+from tests.driving import DOORS, latest, metrics_of, train_inline
 
 RELAY, LOTTERY = "tests.toys:Relay", "tests.toys:Lottery"
 QUICK = {"league.evaluation": 0, "league.past": 0, "league.random": 0, "ppo.batch_steps": 512}
@@ -26,14 +26,14 @@ def test_only_the_team_algorithms_learn_to_help_a_team_mate(tmp_path, algorithm,
 def test_a_central_critic_explains_what_only_the_state_shows(tmp_path, algorithm, explained):
     run = train_inline(LOTTERY, tmp_path, 8000, QUICK | {"algorithm": algorithm})
     more = sparring.resume(run, steps=1, quiet=True)  # the critic comes back from the checkpoint
-    assert metrics_of(more)[-1]["learner/explained_variance"] == pytest.approx(explained, abs=0.05)
+    assert latest(more, "learner/explained_variance") == pytest.approx(explained, abs=0.05)
 
 
 def test_mappo_learns_a_game_of_turns_that_ends_at_a_time_limit(tmp_path):
     """A plain PettingZoo loop with random actions earns -27."""
     settings = {"algorithm": "mappo", "single_process": True}
     run = sparring.train("pettingzoo:mpe2.simple_spread_v4", run=tmp_path, steps=60_000, settings=settings, quiet=True)
-    assert metrics_of(run)[-1]["learner/value_loss"] < 1
+    assert latest(run, "learner/value_loss") < 1
     assert sparring.evaluate(run, matches=200).low > -24
 
 

@@ -100,6 +100,12 @@ class Chart {
   }
 
   rebuild(layers, data) {
+    // The legend comes first, since it takes some of the area's height.
+    const named = this.lines.length > 1 || this.view.isOverlay ? this.lines : [];
+    fill(
+      this.legend,
+      named.map((line) => h("span", {}, swatch(line.color), line.label)),
+    );
     const guides = () => this.spec.guides ?? [];
     const options = {
       width: this.area.clientWidth,
@@ -124,11 +130,6 @@ class Chart {
     this.plot = new uPlot(options, data, this.area);
     this.plot.over.append(this.tip);
     this.plot.over.ondblclick = () => this.view.zoomTo(null);
-    const named = this.lines.length > 1 || this.view.isOverlay ? this.lines : [];
-    fill(
-      this.legend,
-      named.map((line) => h("span", {}, swatch(line.color), line.label)),
-    );
   }
 
   select(plot) {
