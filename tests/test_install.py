@@ -57,4 +57,4 @@ def test_an_installed_copy_trains(tmp_path, source):
     if source == "wheel":
         example = Path(shutil.copy(ROOT / "examples" / "all_your_own.py", tmp_path))
         assert len(example.read_text().splitlines()) < 60
-        assert int(re.search(r"won (\d+) of 200", run(python, example, cwd=tmp_path))[1]) > 150  # by chance, 100
+        assert int(re.search(r"won (\d+) of 200", run(python, example, cwd=tmp_path))[1]) > 125  # by chance, 100

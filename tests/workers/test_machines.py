@@ -163,7 +163,7 @@ def test_ray_keeps_workers_going_past_a_bad_node_and_a_death(needs_redis, needs_
         def actors():
             pids = subprocess.run([IP, "netns", "pids", here[-1]], capture_output=True).stdout.split()
             inside = [process for process in psutil.process_iter(["cmdline"]) if str(process.pid).encode() in pids]
-            return [process for process in inside if "sparring.workers.actor_process" in process.info["cmdline"]]
+            return [own for own in inside if "sparring.workers.actor_process" in (own.info["cmdline"] or ())]
 
         def playing():
             assert cluster.poll() is None, cluster_log.read_text()

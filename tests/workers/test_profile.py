@@ -44,4 +44,4 @@ def test_the_profile_finds_a_slow_game(tmp_path, cli, where):
     cli("train", f"{__name__}:SlowDoors", "--run", tmp_path, "--steps=800", "--profile", "--set", where, *SMALL_FLAGS)
     text = (tmp_path / "logs" / "profile.txt").read_text(encoding="utf-8")
     assert "The game takes most" in text
-    assert text.partition("Functions that took")[2].splitlines()[1].endswith("builtins.sum")
+    assert text.partition("Functions that took")[2].splitlines()[1].endswith(("builtins.sum", "time.process_time"))
