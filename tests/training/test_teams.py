@@ -32,9 +32,9 @@ def test_a_central_critic_explains_what_only_the_state_shows(tmp_path, algorithm
 def test_mappo_learns_a_game_of_turns_that_ends_at_a_time_limit(tmp_path):
     """A plain PettingZoo loop with random actions earns -27."""
     settings = {"algorithm": "mappo", "single_process": True, "seed": 0}
-    run = sparring.train("pettingzoo:mpe2.simple_spread_v4", run=tmp_path, steps=60_000, settings=settings, quiet=True)
+    run = sparring.train("pettingzoo:mpe2.simple_spread_v4", run=tmp_path, steps=120_000, settings=settings, quiet=True)
     assert latest(run, "learner/value_loss") < 1
-    assert sparring.evaluate(run, matches=200, seed=0).low > -25
+    assert sparring.evaluate(run, matches=200, seed=0).low > -24
 
 
 def test_the_algorithm_can_change_on_resume(tmp_path):
