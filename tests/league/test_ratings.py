@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from sparring.core.report import Result
+from sparring.league.covariance import Covariance, Elimination
 from sparring.league.evaluation import Evaluation, RatedMode
 from sparring.league.matchmaking import WinRates, most_redundant, past_weights
 from sparring.league.ratings import Record, Returns, fit_ratings
@@ -192,3 +193,34 @@ def test_thinning_takes_the_most_crowded_snapshot_and_spares_the_ends():
     ]
     assert most_redundant(members, set()) == "v2"
     assert most_redundant(members, {"v2"}) == "v1"
+
+
+def long_league(rng, size, reach):
+    """Each player meets the anchor or some of the `reach` before it, and one veteran meets many. They are shuffled."""
+    first = np.concatenate([np.arange(1, size), rng.integers(1, size, 3 * size), rng.integers(2, size, size // 3)])
+    second = np.maximum(first - rng.integers(1, reach, len(first)), 0)
+    second[-(size // 3) :] = 1
+    shuffled = np.concatenate([[0], 1 + rng.permutation(size - 1)])
+    return shuffled[first], shuffled[second]
+
+
+@pytest.mark.parametrize(("size", "reach"), [(3, 2), (48, 9), (49, 9), (300, 5), (300, 200)])
+def test_the_covariance_is_numpys_inverse_of_the_information(size, reach):
+    rng = np.random.default_rng(size)
+    first, second = long_league(rng, size, reach)
+    information, vectors = 10 ** rng.uniform(-2, 2, len(first)), rng.normal(size=(size, 2))
+    gaps = np.eye(size)[first] - np.eye(size)[second]
+    expected = np.pad(np.linalg.inv(((gaps.T * information) @ gaps)[1:, 1:]), (1, 0))
+    covariance, some = Covariance(Elimination(first, second, size), information), np.array([0, size - 1, 1])
+    assert covariance @ vectors == pytest.approx(expected @ vectors)
+    assert covariance.among(some) == pytest.approx(expected[np.ix_(some, some)])
+    assert covariance.variances[0] == pytest.approx(expected.diagonal())
+    assert covariance.variances[1] == pytest.approx(((gaps @ expected) * gaps).sum(1))
+
+
+def test_ten_times_the_players_take_ten_times_the_arithmetic():
+    def products(size):
+        blocks = Elimination(*long_league(np.random.default_rng(0), size, 30), size).blocks
+        return sum((len(block.players) + len(block.rest)) ** 3 for block in blocks)
+
+    assert products(5000) < 12.5 * products(500)

@@ -85,17 +85,18 @@ def read_leagues(path: Path) -> tuple[list[ModeLeague], str | None]:
 def _mode_league(
     mode: str, members: list[LeagueEntry], records: list[Record], ratings: Ratings, outcomes: dict[str, Outcomes]
 ) -> ModeLeague:
-    index_of = {name: index for index, name in enumerate(ratings.names)}
-    rated = [member for member in members if member.name in index_of]
+    rated = [member for member in members if member.name in ratings.places]
     # After a crash a run goes back to its checkpoint, so the order of joining is not quite that of steps.
     snapshots = sorted((member for member in rated if member.kind == Kind.SNAPSHOT), key=lambda member: member.steps)
-    indices = np.array([index_of[member.name] for member in snapshots], int)
+    indices = np.array([ratings.places[member.name] for member in snapshots], int)
     steps = np.array([member.steps for member in snapshots], int)
     elo, margins = ratings.elo[indices], ratings.margins[indices]
     columns = {"steps": steps, "elo": elo, "low": elo - margins, "high": elo + margins}
     versions = {name: column.tolist() for name, column in (columns | {"matches": ratings.matches[indices]}).items()}
     versions["name"] = [member.name for member in snapshots]
-    fixed = {m.name: float(ratings.elo[index_of[m.name]]) for m in rated if m.kind in (Kind.BUILT_IN, Kind.IMPORTED)}
+    fixed = {
+        m.name: float(ratings.elo[ratings.places[m.name]]) for m in rated if m.kind in (Kind.BUILT_IN, Kind.IMPORTED)
+    }
     trend = trend_of(ratings, indices, steps)
     return ModeLeague(mode, members, records, versions, fixed, trend, outcomes.get(mode, Outcomes()))
 
@@ -115,7 +116,7 @@ def trend_of(ratings: Ratings, indices: np.ndarray, steps: np.ndarray) -> Trend:
         weights = np.zeros(len(ratings.names))
         weights[newest] += ratings.matches[newest] / ratings.matches[newest].sum()
         weights[earlier] -= ratings.matches[earlier] / ratings.matches[earlier].sum()
-        return Gain(float(weights @ ratings.elo), Z_95 * math.sqrt(max(0, weights @ ratings.covariance @ weights)))
+        return Gain(float(weights @ ratings.elo), Z_95 * math.sqrt(max(0, weights @ (ratings.covariance @ weights))))
 
     return Trend(len(indices), gain_over(indices[:1]), gain_over(middle) if len(middle) else None)
 

@@ -111,18 +111,21 @@ class RatedMode:
 
         `active` is oldest first.
         """
-        ratings, spent = self.ratings, {pair for pair, count in self._repeats.items() if count >= _MAX_REPEATS}
-        if player not in ratings.names:  # the newest rated player is the best guess at an even match
-            rival = [name for name in active if name in ratings.names][-1]
+        ratings = self.ratings
+        if player not in ratings.places:  # the newest rated player is the best guess at an even match
+            rival = [name for name in active if name in ratings.places][-1]
             return [EvaluationPairing(mode=self.mode, first=player, second=rival)]
-        place = ratings.names.index(player)
+        place = ratings.places[player]
         is_new = ratings.matches[place] < ENOUGH_MATCHES
         is_wide = 2 * ratings.margins[place] > slack * self._target_width
-        pairing = best_pairing(self.mode, ratings, player, active, spent, own=is_new) if is_new or is_wide else None
+        if not (is_new or is_wide):
+            return []
+        spent = {pair for pair, count in self._repeats.items() if count >= _MAX_REPEATS}
+        pairing = best_pairing(self.mode, ratings, player, active, spent, own=is_new)
         return [pairing] if pairing else []
 
     def metrics(self, player: str) -> dict[str, float]:
-        place = self.ratings.names.index(player)
+        place = self.ratings.places[player]
         elo, margin = float(self.ratings.elo[place]), float(self.ratings.margins[place])
         return with_interval(f"rating/{self.mode}", "elo", elo, elo - margin, elo + margin)
 

@@ -4,8 +4,9 @@ from collections.abc import Container
 
 import numpy as np
 
+from sparring.league.covariance import gap_variance
 from sparring.league.plan import EvaluationPairing
-from sparring.league.ratings import ELO_PER_NAT, Ratings, gap_variance
+from sparring.league.ratings import ELO_PER_NAT, Ratings
 from sparring.league.store import LeagueEntry
 
 RECENT_HALF_LIFE = 3  # snapshots
@@ -52,14 +53,16 @@ def best_pairing(
 
     It may be between two other players that link `player` to the anchor, unless `own` requires `player` to play.
     """
-    index = {name: place for place, name in enumerate(ratings.names)}
+    index = ratings.places
     rated = [index[name] for name in active if name in index]
     rivals = np.union1d(rated[:: 1 + len(rated) // _MAX_RIVALS], [index[player]]).astype(int)
-    first, second = (rivals[side] for side in np.triu_indices(len(rivals), 1))
+    sides = np.triu_indices(len(rivals), 1)
+    first, second = (rivals[side] for side in sides)
     chance = 1 / (1 + np.exp(np.clip((ratings.elo[second] - ratings.elo[first]) / ELO_PER_NAT, -25, 25)))
     noise = ELO_PER_NAT**2 / (_MATCHES_PER_PAIRING * chance * (1 - chance))
-    shared = ratings.covariance[index[player]]
-    gains = (shared[first] - shared[second]) ** 2 / (noise + gap_variance(ratings.covariance, first, second))
+    covariance = ratings.covariance.among(rivals)
+    shared = covariance[rivals.searchsorted(index[player])]
+    gains = (shared[sides[0]] - shared[sides[1]]) ** 2 / (noise + gap_variance(covariance, *sides))
     for place in np.argsort(-gains, kind="stable"):
         pair = ratings.names[first[place]], ratings.names[second[place]]
         if frozenset(pair) not in spent and (player in pair or not own):

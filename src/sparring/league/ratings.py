@@ -7,10 +7,12 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from sparring.core.scores import Z_95
+from sparring.league.covariance import Covariance, Elimination
 
 ELO_PER_NAT = 400 / math.log(10)
 _LARGEST_STEP = 2.0  # nats that one iteration may move a pair's gap
@@ -47,13 +49,17 @@ class Ratings:
 
     names: list[str]
     elo: np.ndarray  # [P]
-    covariance: np.ndarray  # [P, P] in Elo squared
+    covariance: Covariance  # in Elo squared
     matches: np.ndarray  # [P]
 
-    @property
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
+
+    @cached_property
     def margins(self) -> np.ndarray:
         """[P] half the width of each 95% interval."""
-        return Z_95 * np.sqrt(self.covariance.diagonal())
+        return Z_95 * np.sqrt(self.covariance.variances[0])
 
 
 def fit_ratings(records: Iterable[Record], anchor: str, *, prior: bool = True) -> Ratings:
@@ -66,42 +72,31 @@ def fit_ratings(records: Iterable[Record], anchor: str, *, prior: bool = True) -
     names = _linked_to(anchor, played)
     index = {name: place for place, name in enumerate(names)}
     rows = [(index[r.first], index[r.second], r.wins, r.draws, r.losses) for r in played if r.first in index]
-    if not rows:
-        return Ratings(names, np.zeros(1), np.zeros((1, 1)), np.zeros(1, int))
-    first, second, wins, draws, losses = np.array(rows).T  # [E]
+    first, second, wins, draws, losses = np.array(rows, int).reshape(-1, 5).T  # [E]
     games, points, size = wins + draws + losses, wins + draws / 2, len(names)
 
-    pairs = _Pairs(first, second, size)
+    pairs = _Pairs(first, second, Elimination(first, second, size))
     strength = np.zeros(size)
-    # An inversion costs as much as dozens of Newton steps, so the virtual draws are held fixed during those steps.
     for _ in range(_MAX_ROUNDS):
-        chance = pairs.chances(strength)
-        spread = chance * (1 - chance)
-        covariance = pairs.covariance(games * spread)
-        virtual = games * spread * gap_variance(covariance, first, second) * prior
-        earlier, strength = (
-            strength,
-            pairs.maximise_likelihood(games + virtual, points + virtual / 2, strength, covariance),
-        )
-        if np.abs(pairs.gaps(strength - earlier)).max() < _TOLERANCE:
+        information = pairs.information(games, strength)
+        virtual = information * Covariance(pairs.elimination, information).variances[1] * prior
+        earlier, strength = strength, pairs.maximise_likelihood(games + virtual, points + virtual / 2, strength)
+        if np.abs(pairs.gaps(strength - earlier)).max(initial=0) < _TOLERANCE:
             break
     # The model treats a draw as a coin toss between a win and a loss, which overstates the variance.
-    dispersion = max(0.05, 1 - draws.sum() / 4 / ((games * spread).sum() + 1))
+    dispersion = max(0.05, 1 - draws.sum() / 4 / (information.sum() + 1))
+    covariance = Covariance(pairs.elimination, information / (dispersion * ELO_PER_NAT**2))
     matches = np.bincount(first, games, size) + np.bincount(second, games, size)
-    return Ratings(names, strength * ELO_PER_NAT, covariance * dispersion * ELO_PER_NAT**2, matches.astype(int))
+    return Ratings(names, strength * ELO_PER_NAT, covariance, matches.astype(int))
 
 
 @dataclass(frozen=True)
 class _Pairs:
-    """The pairs that have played, as player indices. Strengths are in nats, and player 0's is fixed at 0.
-
-    The linear algebra is written out because it is faster for large leagues. With `numpy.linalg.solve` and `inv`, a fit
-    takes 1.2 s of CPU instead of 0.75 s for 1,000 players, and 6.1 s instead of 4.2 s for 2,000.
-    """
+    """The pairs that have played, as player indices. Strengths are in nats, and player 0's is fixed at 0."""
 
     first: np.ndarray  # [E]
     second: np.ndarray  # [E]
-    size: int
+    elimination: Elimination
 
     def gaps(self, strength: np.ndarray) -> np.ndarray:
         return strength[self.first] - strength[self.second]
@@ -109,60 +104,22 @@ class _Pairs:
     def chances(self, strength: np.ndarray) -> np.ndarray:
         return 1 / (1 + np.exp(np.clip(-self.gaps(strength), -25, 25)))
 
-    def by_player(self, values: np.ndarray) -> np.ndarray:
-        """Sums [E] to [P]. Each value is added for its pair's first player, and subtracted for the second."""
-        return np.bincount(self.first, values, self.size) - np.bincount(self.second, values, self.size)
+    def information(self, games: np.ndarray, strength: np.ndarray) -> np.ndarray:
+        """[E] Fisher's."""
+        chance = self.chances(strength)
+        return games * chance * (1 - chance)
 
-    def covariance(self, weights: np.ndarray) -> np.ndarray:
-        """The covariance [P, P] of the strengths, from each pair's Fisher information [E]."""
-        links = np.bincount(self.first * self.size + self.second, weights, self.size**2).reshape(self.size, -1)
-        information = -links - links.T
-        np.fill_diagonal(information, -information.sum(1))
-        return np.pad(_inverse(information[1:, 1:]), (1, 0))
-
-    def maximise_likelihood(
-        self, games: np.ndarray, points: np.ndarray, strength: np.ndarray, guide: np.ndarray
-    ) -> np.ndarray:
-        """Newton's method, starting at `strength`. `guide` is the covariance at a nearby point."""
+    def maximise_likelihood(self, games: np.ndarray, points: np.ndarray, strength: np.ndarray) -> np.ndarray:
+        """Newton's method, starting at `strength`."""
         for _ in range(_MAX_STEPS):
-            chance = self.chances(strength)
-            step = self._solve(games * chance * (1 - chance), self.by_player(points - games * chance), guide)
-            largest = np.abs(self.gaps(step)).max()
+            surplus, size = points - games * self.chances(strength), len(strength)
+            gradient = np.bincount(self.first, surplus, size) - np.bincount(self.second, surplus, size)
+            step = Covariance(self.elimination, self.information(games, strength)) @ gradient
+            largest = np.abs(self.gaps(step)).max(initial=0)
             strength = strength + step * min(1, _LARGEST_STEP / max(largest, _TOLERANCE))
             if largest < 0.02:  # the remaining error is about the square of this
                 break
         return strength
-
-    def _solve(self, weights: np.ndarray, residual: np.ndarray, guide: np.ndarray) -> np.ndarray:
-        """Solves for a Newton step approximately, by conjugate gradients with `guide` as the preconditioner."""
-        step, direction = np.zeros(self.size), guide @ residual
-        error = first_error = residual @ direction
-        for _ in range(self.size):
-            if error <= max(1e-4 * first_error, 1e-30):
-                break
-            pull = self.by_player(weights * self.gaps(direction))
-            length = error / (direction @ pull)
-            step, residual = step + length * direction, residual - length * pull
-            guided = guide @ residual
-            earlier, error = error, residual @ guided
-            direction = guided + error / earlier * direction
-        return step
-
-
-def _inverse(matrix: np.ndarray) -> np.ndarray:
-    """Inverts a positive definite matrix blockwise, which takes almost only matrix products."""
-    if len(matrix) <= 64:
-        return np.linalg.inv(matrix)
-    half = len(matrix) // 2
-    top, side = _inverse(matrix[:half, :half]), matrix[:half, half:]
-    through = top @ side
-    bottom = _inverse(matrix[half:, half:] - side.T @ through)
-    across = -through @ bottom
-    return np.block([[top - across @ through.T, across], [across.T, bottom]])
-
-
-def gap_variance(covariance: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return covariance[first, first] + covariance[second, second] - 2 * covariance[first, second]
 
 
 def _linked_to(anchor: str, records: list[Record]) -> list[str]:

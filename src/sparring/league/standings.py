@@ -49,28 +49,29 @@ def standings(records: list[Record], names: list[str], anchor: str, distinct: li
     for record in among:
         scores[record.first][record.second] = record.score
         scores[record.second][record.first] = 1 - record.score
-    rated = set(ratings.names)
     return Standings(
         players=sorted(players, key=lambda player: -player.rating),
-        unrated=[name for name in names if name not in rated],
+        unrated=[name for name in names if name not in ratings.places],
         scores=scores,
         cycles=_cycles(among, names),
     )
 
 
 def _cycles(records: list[Record], names: list[str]) -> list[tuple[str, str, str]]:
-    index = {name: place for place, name in enumerate(names)}
-    beats = np.zeros((len(names), len(names)), np.float32)
+    beaten: dict[str, set[str]] = {name: set() for name in names}
+    beaten_by: dict[str, set[str]] = {name: set() for name in names}
     for record in records:
         if abs(record.wins - record.losses) > _CLEAR_WIN * math.sqrt(record.wins + record.losses):
             winner = record if record.wins > record.losses else record.reversed()
-            beats[index[winner.first], index[winner.second]] = 1
-    found: dict[frozenset[int], tuple[str, str, str]] = {}
-    for first, last in zip(*np.nonzero((beats @ beats) * beats.T), strict=True):
-        middle = int((beats[first] * beats[:, last]).argmax())
-        found.setdefault(frozenset((first, middle, last)), (names[first], names[middle], names[last]))
-        if len(found) == _MAX_CYCLES:
-            break
+            beaten[winner.first].add(winner.second)
+            beaten_by[winner.second].add(winner.first)
+    place = {name: place for place, name in enumerate(names)}.__getitem__
+    found: dict[frozenset[str], tuple[str, str, str]] = {}
+    for first in names:
+        for last in sorted(beaten_by[first], key=place):
+            if len(found) < _MAX_CYCLES and (middles := beaten[first] & beaten_by[last]):
+                cycle = first, min(middles, key=place), last
+                found.setdefault(frozenset(cycle), cycle)
     return list(found.values())
 
 
@@ -87,13 +88,12 @@ def best_rated(ratings: Ratings, candidates: Sequence[str]) -> str | None:
 
     Measured from the anchor, every interval would be dominated by the uncertainty that the candidates share.
     """
-    index = {name: place for place, name in enumerate(ratings.names)}
-    places = np.array([index[name] for name in candidates if name in index], int)
+    places = np.array([ratings.places[name] for name in candidates if name in ratings.places], int)
     if not len(places):
         return None
-    covariance = ratings.covariance[np.ix_(places, places)]
-    shares = ratings.matches[places] / ratings.matches[places].sum()
-    variances = covariance.diagonal() - 2 * covariance @ shares + shares @ covariance @ shares
+    shares = np.bincount(places, ratings.matches[places], len(ratings.names)) / ratings.matches[places].sum()
+    with_mean = ratings.covariance @ shares
+    variances = (ratings.covariance.variances[0] - 2 * with_mean + shares @ with_mean)[places]
     return ratings.names[places[np.argmax(ratings.elo[places] - Z_95 * np.sqrt(variances.clip(min=0)))]]
 
 
