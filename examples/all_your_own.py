@@ -42,17 +42,17 @@ class StopWhenSure(sparring.Callback):
     def on_update(self, run):
         if run.updates == 5:
             run.set({"ppo.entropy": 0.01})
-        if run.metrics["learner/entropy"] < 0.5:
+        if run.metrics["learner/entropy"] < 0.3:
             run.stop()
 
 
 run = sparring.train(Darts, steps=300_000, settings={"policy.encoder": Encoder}, callbacks=[StopWhenSure()])
 
 player, env, wins = sparring.load(run), Darts(), 0
-for seed in range(200):
+for seed in range(1000):
     observations, _ = env.reset(seed)
     while env.agents:
-        actions = {"red": player.act(observations["red"], "red"), "blue": env.action_space("blue").sample()}
+        actions = {"red": player.act(observations["red"], "red", greedy=True), "blue": env.action_space("blue").sample()}
         observations, rewards, *_ = env.step(actions)
     wins += rewards["red"] > 0
-print(f"The policy won {wins} of 200 matches against random play")
+print(f"The policy won {wins} of 1000 matches against random play")

@@ -62,7 +62,8 @@ def new_learner(policy, settings=None, spec=None, **more):
 def loss_of(learner, trajectories, coefficients):
     """With advantages left unscaled."""
     with mock.patch.object(type(learner), "advantage_scale", (0, 1)):
-        return learner.loss(TensorBatch.of(trajectories, learner.device), coefficients)
+        loss, sums = learner.loss(TensorBatch.of(trajectories, learner.device), coefficients)
+    return loss, dict(zip(sums.names, sums.values, strict=True))
 
 
 def plan_of(spec, opponents=None, **more):

@@ -57,4 +57,5 @@ def test_an_installed_copy_trains(tmp_path, source):
     if source == "wheel":
         example = Path(shutil.copy(ROOT / "examples" / "all_your_own.py", tmp_path))
         assert len(example.read_text().splitlines()) < 60
-        assert int(re.search(r"won (\d+) of 200", run(python, example, cwd=tmp_path))[1]) > 125  # by chance, 100
+        wins = int(re.search(r"won (\d+) of 1000", run(python, example, cwd=tmp_path))[1])
+        assert wins > 750  # random play wins 400, and perfect play 800 with a deviation of 13

@@ -1,4 +1,4 @@
-"""What the code that Numba compiles shares: the simulators, and the products that skip zeros."""
+"""What the code that Numba compiles shares: the simulators, and the networks' CPU kernels."""
 
 import hashlib
 from collections.abc import Callable
@@ -16,7 +16,7 @@ RNG_MODULUS = 2**31 - 1
 rule = register_jitable(_nrt=False)
 
 
-def compiler(home: str, *modules: ModuleType, nogil: bool = False) -> Callable[[Callable[..., Any]], Any]:
+def compiler(home: str, *modules: ModuleType, **options: Any) -> Callable[..., Any]:
     """A decorator for the kernels of the file `home`, whose rules and constants come from its folder and `modules`.
 
     Numba's cache notices a change to a kernel's own file alone, so the cache's name is made to depend on them all.
@@ -24,12 +24,15 @@ def compiler(home: str, *modules: ModuleType, nogil: bool = False) -> Callable[[
     sources = [*sorted(Path(home).parent.glob("*.py")), Path(__file__), *(Path(str(m.__file__)) for m in modules)]
     version = hashlib.sha256(b"".join(path.read_bytes() for path in sources if path.exists())).hexdigest()[:8]
 
-    def compiled(kernel: Callable[..., Any]) -> Any:
+    def compiled(kernel: Callable[..., Any] | str, *signature: str) -> Any:
+        """Given a signature in place of a kernel, it returns a decorator that compiles that one version at once."""
+        if isinstance(kernel, str):
+            return lambda function: compiled(function, kernel)
         kernel.__qualname__ += f"_{version}"
         try:
-            return numba.njit(kernel, cache=True, nogil=nogil)
+            return numba.njit(*signature, cache=True, **options)(kernel)
         except RuntimeError:  # neither the package's folder nor the user's cache can be written to
-            return numba.njit(kernel, nogil=nogil)
+            return numba.njit(*signature, **options)(kernel)
 
     return compiled
 

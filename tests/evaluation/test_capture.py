@@ -70,7 +70,7 @@ def test_values_and_chances_are_those_of_one_pass_over_the_whole_match(memory, s
     *frames, _ = race(agent)[1]
     seen = torch.tensor([[frame["shapes"][0]["x"], time, time] for time, frame in enumerate(frames)]) / 8
     legal = torch.tensor([[True, True, time % 2 == 0] for time in range(4)])
-    layout = SegmentLayout(torch.arange(4), torch.zeros(4, dtype=torch.long), torch.zeros(1, memory), 4, 4)
+    layout = SegmentLayout(torch.arange(4), torch.zeros(1, memory), 4, 4)
     with torch.no_grad():
         distribution, values = policy.evaluate({"x": seen}, {"pace": legal}, layout)
     assert [frame["agents"][0]["value"] for frame in frames] == pytest.approx(values.tolist(), rel=1e-3)

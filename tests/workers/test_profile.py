@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from sparring.core import stopwatch
@@ -9,12 +11,8 @@ from tests.toys import Doors
 
 class SlowDoors(Doors):
     def step(self, actions):
-        burn_a_millisecond()
+        time.sleep(0.003)  # the profile counts wall time, so load elsewhere cannot outweigh this
         return super().step(actions)
-
-
-def burn_a_millisecond():
-    sum(range(50_000))
 
 
 def test_each_moment_counts_once_for_the_innermost_part(monkeypatch):
@@ -44,4 +42,4 @@ def test_the_profile_finds_a_slow_game(tmp_path, cli, where):
     cli("train", f"{__name__}:SlowDoors", "--run", tmp_path, "--steps=800", "--profile", "--set", where, *SMALL_FLAGS)
     text = (tmp_path / "logs" / "profile.txt").read_text(encoding="utf-8")
     assert "The game takes most" in text
-    assert text.partition("Functions that took")[2].splitlines()[1].endswith(("builtins.sum", "time.process_time"))
+    assert text.partition("Functions that took")[2].splitlines()[1].endswith("time.sleep")

@@ -28,6 +28,7 @@ class TensorBatch:
     rewards: Tensor  # [N]
     next_discounts: Tensor  # [K]
     demonstrated: Tensor  # [N] 1 where a person or a script chose the action, else 0
+    has_demonstrations: bool
     layout: SegmentLayout
     largest_reward: float = 0  # as in `Coefficients`
 
@@ -35,6 +36,8 @@ class TensorBatch:
     def of(trajectories: TrajectoryBatch, device: torch.device, largest_reward: float = 0) -> "TensorBatch":
         tensor = partial(moved, device=device)
         continuing = np.flatnonzero(trajectories.continues)
+        times = np.concatenate([positions(trajectories.lengths), trajectories.lengths[continuing]])
+        segments = np.concatenate([np.repeat(np.arange(trajectories.segments), trajectories.lengths), continuing])
         return TensorBatch(
             observations={
                 name: tensor(np.concatenate([array, trajectories.next_observations[name]]))
@@ -46,11 +49,9 @@ class TensorBatch:
             rewards=tensor(trajectories.rewards),
             next_discounts=tensor(trajectories.next_discounts),
             demonstrated=tensor(trajectories.demonstrated.astype(np.float32)),
+            has_demonstrations=bool(trajectories.demonstrated.any()),
             layout=SegmentLayout(
-                time=tensor(np.concatenate([positions(trajectories.lengths), trajectories.lengths[continuing]])),
-                segment=tensor(
-                    np.concatenate([np.repeat(np.arange(trajectories.segments), trajectories.lengths), continuing])
-                ),
+                places=tensor(times * trajectories.segments + segments),
                 memory=tensor(trajectories.memory),
                 steps=trajectories.steps,
                 longest=int(trajectories.lengths.max()),
@@ -70,22 +71,14 @@ class TensorBatch:
             # The critic never trains on what follows a time limit. Its guess there feeds its targets, and can run away.
             following = following.clamp(-self.largest_reward / (1 - gamma), self.largest_reward / (1 - gamma))
         targets, advantages = vtrace(
-            self._by_time(self.rewards)[:-1],
-            self._by_time(torch.cat([values[:steps], following * self.next_discounts])),
+            layout.by_time(self.rewards)[:-1],
+            layout.by_time(torch.cat([values[:steps], following * self.next_discounts])),
             # A demonstrated step cuts the trace, so that what followed is not credited to the policy's earlier actions.
-            self._by_time(ratios * (1 - self.demonstrated))[:-1],
+            layout.by_time(ratios * (1 - self.demonstrated))[:-1],
             gamma=gamma,
             gae_lambda=gae_lambda,
         )
-        places = layout.time[:steps], layout.segment[:steps]
-        return targets[places], advantages[places]
-
-    def _by_time(self, flat: Tensor) -> Tensor:
-        """[N] or [N + K] as [T + 1, B], padded with 0."""
-        layout = self.layout
-        padded = flat.new_zeros(layout.longest + 1, len(layout.memory))
-        padded[layout.time[: len(flat)], layout.segment[: len(flat)]] = flat
-        return padded
+        return layout.by_row(targets, steps), layout.by_row(advantages, steps)
 
 
 def as_played(actions: Tensors) -> Tensors:

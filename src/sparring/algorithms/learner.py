@@ -80,6 +80,26 @@ class Shard:
 
 
 @dataclass(frozen=True)
+class Sums:
+    """The metrics of one pass, each summed over its steps. They stay on the device until they are read."""
+
+    names: list[str]
+    values: Tensor
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self.values[self.names.index(name)]
+
+    @staticmethod
+    def read(passes: list["Sums"]) -> Metrics:
+        """Their totals. It waits for the device once."""
+        totals: Metrics = {}
+        numbers = torch.cat([sums.values for sums in passes]).tolist() if passes else []
+        for name, number in zip((name for sums in passes for name in sums.names), numbers, strict=True):
+            totals[name] = totals.get(name, 0) + number
+        return totals
+
+
+@dataclass(frozen=True)
 class Footprint:
     """What a learner needs in memory, for the estimate that is made before a run starts. Keys are those of settings."""
 

@@ -31,7 +31,7 @@ class CentralCritic(Network):
     def forward(self, observations: Tensors) -> tuple[Tensor, Tensor]:
         """Values [N + K], and the features [N + K, F] that they come from."""
         features = self.precision.encode(self.trunk, *self._prepare(observations))[0]
-        return self.value(features).squeeze(1) * self.value_scale + self.value_mean, features
+        return self.values_of(features), features
 
 
 class MAPPOLearner(PPOLearner):

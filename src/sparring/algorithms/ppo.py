@@ -11,7 +11,6 @@ It departs from CleanRL's ppo.py in these ways:
 
 import logging
 import math
-from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,6 +27,7 @@ from sparring.algorithms.learner import (
     LearnerSetup,
     Metrics,
     Shard,
+    Sums,
     is_out_of_memory,
     mean_and_deviation,
 )
@@ -45,7 +45,7 @@ log = logging.getLogger(__name__)
 
 DUAL_CLIP = 3.0  # caps the ratio where the advantage is negative, so that no step dominates (arXiv:1912.09729)
 ADVANTAGE_DECAY = 0.9  # of the advantages' running moments, at each optimiser step
-NORMALISER_SEGMENTS = 256  # of each batch: plenty for the mean and deviation of the observations
+NORMALISER_SEGMENTS = 64  # of each batch: plenty for the mean and deviation of the observations
 _ADVANTAGES, _TARGETS = 0, 1  # rows of `_return_moments`; each is a running count, sum and sum of squares
 _MOMENTS = ("advantage", "target", "error")  # summed with their squares, and not reported as they are
 
@@ -97,44 +97,48 @@ class PPOLearner(Learner):
     def learn(
         self, trajectories: TrajectoryBatch, coefficients: Coefficients, rng: np.random.Generator, shard: Shard
     ) -> Metrics:
-        settings, totals, grad_norms = self.settings, defaultdict[str, float](float), []
+        """Nothing here reads a result before the end, so a GPU's queue stays full."""
+        settings, grad_norms = self.settings, [self._gradient.new_zeros(())]
+        passes: list[Sums] = []
         if self._return_moments[_ADVANTAGES, 0] == 0:  # the first update has no running moments yet
             with torch.no_grad():
-                sums = self._forward_backward(trajectories, np.arange(trajectories.segments), coefficients, shard)
-            self._track_advantages(sums)
-            self._track_targets(sums)
+                first, _ = self._forward_backward(trajectories, np.arange(trajectories.segments), coefficients, shard)
+            self._track_advantages(first, shard)
+            self._track_targets(shard.sum_metrics(Sums.read(first)))
 
         for _ in range(settings.epochs):
             for minibatch in np.array_split(rng.permutation(shard.segments), settings.minibatches):
                 self._gradient.zero_()
-                sums = self._forward_backward(trajectories, shard.local(minibatch), coefficients, shard)
-                shard.sum_tensors([self._gradient])
-                if not (steps := sums["steps"] + sums["demonstrated_steps"]):
+                sums, steps = self._forward_backward(trajectories, shard.local(minibatch), coefficients, shard)
+                if not steps:
                     continue
-                grad_norms.append(norm := float(torch.linalg.vector_norm(self._gradient)) / steps)
-                if not math.isfinite(norm + sum(sums.values())):
-                    raise self.diverged("the loss or its gradient")
+                shard.sum_tensors([self._gradient])
+                grad_norms.append(norm := torch.linalg.vector_norm(self._gradient) / steps)
                 # The loss was a sum over steps. This makes its gradient a mean, and clips it like `clip_grad_norm_`.
-                self._gradient *= (settings.max_grad_norm / norm if norm > settings.max_grad_norm else 1) / steps
+                self._gradient /= (norm / settings.max_grad_norm).clamp_(min=1).mul_(steps)
                 self._optimiser.step(coefficients.learning_rate, coefficients.policy_lr_scale)
                 self.policy.heads.clamp_log_std()
-                self._track_advantages(sums)
-                _add(totals, sums)
+                self._track_advantages(sums, shard)
+                passes += sums
 
+        totals = shard.sum_metrics(Sums.read(passes))
+        grad_norm = float(torch.stack(grad_norms).sum()) / max(len(grad_norms) - 1, 1)
+        if not math.isfinite(grad_norm + sum(totals.values())):
+            raise self.diverged("the loss or its gradient")
         self._track_targets(totals)
         # The normalisers move last. Moving them first would shift every ratio before any gradient step.
         sample = trajectories.steps_of(shard.local(rng.permutation(shard.segments)[:NORMALISER_SEGMENTS]))
         for network in filter(None, (self.policy if coefficients.policy_lr_scale else None, self.central_critic)):
             self.track_inputs(network, trajectories.observations, sample, shard)
         self.require_finite(*filter(None, (self.policy, self.central_critic)))
-        return _means(totals) | {"grad_norm": sum(grad_norms) / max(len(grad_norms), 1)}
+        return _means(totals) | {"grad_norm": grad_norm}
 
     def _forward_backward(
         self, trajectories: TrajectoryBatch, segments: np.ndarray, coefficients: Coefficients, shard: Shard
-    ) -> Metrics:
-        """Adds the gradient of these segments, in passes of `pass_steps`, and gives the sums of all processes."""
-        sums = defaultdict[str, float](float)
-        passes = min(len(segments), math.ceil(trajectories.lengths[segments].sum() / self.settings.pass_steps))
+    ) -> tuple[list[Sums], float]:
+        """Adds these segments' gradient, in passes of `pass_steps`. Gives each one's sums, and all processes' steps."""
+        sums, counts = [], {"steps": float(trajectories.lengths[segments].sum())}
+        passes = min(len(segments), math.ceil(counts["steps"] / self.settings.pass_steps))
         try:
             for part in np.array_split(segments, passes) if passes else ():
                 self.setup.before_pass()
@@ -142,18 +146,17 @@ class PPOLearner(Learner):
                 loss, pass_sums = self.loss(batch, coefficients)
                 if loss.requires_grad:
                     loss.backward()
-                numbers = torch.stack([*pass_sums.values()]).tolist()  # a GPU is waited for once, and only now
-                _add(sums, dict(zip(pass_sums, numbers, strict=True)))
+                sums.append(pass_sums)
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
-            sums["out_of_memory"] = 1  # other processes are waiting for these sums, and must stop too
-        sums = defaultdict(float, shard.sum_metrics(sums))
-        if "out_of_memory" in sums:
+            counts["out_of_memory"] = 1  # other processes are waiting for these counts, and must stop too
+        counts = shard.sum_metrics(counts)
+        if "out_of_memory" in counts:
             raise MemoryError
-        return sums
+        return sums, counts["steps"]
 
-    def loss(self, batch: TensorBatch, coefficients: Coefficients) -> tuple[Tensor, Tensors]:
+    def loss(self, batch: TensorBatch, coefficients: Coefficients) -> tuple[Tensor, Sums]:
         """The loss and the metrics, each summed over steps. Demonstrated steps count for the imitation loss alone."""
         settings, losses = self.settings, self.step_losses(batch)
         distribution, actions = losses.distribution, batch.actions
@@ -180,27 +183,33 @@ class PPOLearner(Learner):
             loss = loss + term
 
         on_policy = 1 - batch.demonstrated
-        imitation_loss = -distribution.log_prob(as_played(actions)) @ batch.demonstrated
+        total, imitation = loss @ on_policy, {}
+        if batch.has_demonstrations:
+            imitation_loss = -distribution.log_prob(as_played(actions)) * batch.demonstrated
+            total = total + coefficients.imitation * imitation_loss.sum()
+            imitation = {"demonstrated_steps": batch.demonstrated, "imitation_loss": imitation_loss}
 
         with torch.no_grad():
-            ratios = losses.log_ratios.exp()
+            growth = losses.log_ratios.expm1()  # the ratio less 1
             metrics = {
                 "steps": on_policy,
+                "advantage": losses.advantages,
+                "target": losses.targets,
+                "error": losses.errors,
                 "policy_loss": losses.policy_loss,
                 "value_loss": losses.value_loss,
                 "entropy": entropy,
-                "kl": ratios - 1 - losses.log_ratios,  # from the policy that acted
-                "clip_fraction": ((ratios - 1).abs() > settings.clip).float(),
+                "kl": growth - losses.log_ratios,  # from the policy that acted
+                "clip_fraction": growth.abs() > settings.clip,
                 "reference_kl": reference_kl,
                 **extra_losses,
             }
             if len(entropies) > 1:
                 metrics |= {f"entropy_of/{head}": own for head, own in zip(distribution.parts, entropies, strict=True)}
-            for name, values in zip(_MOMENTS, (losses.advantages, losses.targets, losses.errors), strict=True):
-                metrics[name], metrics[f"{name}_squared"] = values.double(), values.double().square()
-            sums = dict(zip(metrics, (torch.stack([*metrics.values()]) * on_policy).sum(1), strict=True))
-            sums |= {"demonstrated_steps": batch.demonstrated.sum(), "imitation_loss": imitation_loss.detach()}
-        return loss @ on_policy + coefficients.imitation * imitation_loss, sums
+            rows, weights = torch.stack([*metrics.values()]).double(), on_policy.double()
+            sums = [rows[1 : 1 + len(_MOMENTS)].square() @ weights, rows @ weights]
+            sums += [row.sum(0, keepdim=True) for row in imitation.values()]
+        return total, Sums([*(f"{name}_squared" for name in _MOMENTS), *metrics, *imitation], torch.cat(sums))
 
     def step_losses(self, batch: TensorBatch) -> StepLosses:
         settings, steps = self.settings, batch.layout.steps
@@ -227,22 +236,18 @@ class PPOLearner(Learner):
         """A network that gives the values in place of the policy's own critic."""
         return None
 
-    def _track_advantages(self, sums: Metrics) -> None:
-        self._return_moments[_ADVANTAGES] = ADVANTAGE_DECAY * self._return_moments[_ADVANTAGES] + self._moments_of(
-            "advantage", sums
-        )
+    def _track_advantages(self, passes: list[Sums], shard: Shard) -> None:
+        moments = self._return_moments.new_zeros(3)
+        for sums in passes:
+            moments += torch.stack([sums["steps"], sums["advantage"], sums["advantage_squared"]])
+        shard.sum_tensors([moments])
+        self._return_moments[_ADVANTAGES].mul_(ADVANTAGE_DECAY).add_(moments)
 
-    def _track_targets(self, sums: Metrics) -> None:
-        self._return_moments[_TARGETS] = TARGET_DECAY * self._return_moments[_TARGETS] + self._moments_of(
-            "target", sums
-        )
-        if self._return_moments[_TARGETS, 0] > 0:
-            (self.central_critic or self.policy).rescale_values(
-                *mean_and_deviation(self._return_moments[_TARGETS], smallest=1e-3)
-            )
-
-    def _moments_of(self, name: str, sums: Metrics) -> Tensor:
-        return self._return_moments.new_tensor([sums["steps"], sums[name], sums[f"{name}_squared"]])
+    def _track_targets(self, totals: Metrics) -> None:
+        moments = self._return_moments[_TARGETS].mul_(TARGET_DECAY)
+        moments += moments.new_tensor([totals["steps"], totals["target"], totals["target_squared"]])
+        if moments[0] > 0:
+            (self.central_critic or self.policy).rescale_values(*mean_and_deviation(moments, smallest=1e-3))
 
     @property
     def advantage_scale(self) -> tuple[Tensor, Tensor]:
@@ -286,11 +291,6 @@ class PPOLearner(Learner):
         steps = min(settings.ppo.pass_steps, settings.ppo.batch_steps / settings.ppo.minibatches)
         critic = cls.make_central_critic(settings, view, 0)
         return Footprint({"ppo.pass_steps": steps * (step_bytes + pass_bytes)}, networks=(critic,) if critic else ())
-
-
-def _add(totals: Metrics, sums: Metrics) -> None:
-    for name, total in sums.items():
-        totals[name] += total
 
 
 def _means(totals: Metrics) -> Metrics:

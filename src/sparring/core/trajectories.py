@@ -4,19 +4,23 @@ A trajectory batch is a list of segments, laid end to end with no padding. A seg
 in one match. Shapes: B segments, N steps in all, K segments that continue, H the size of the RNN state.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from functools import reduce
+from operator import or_
+from typing import Any, TypeVar
 
 import numpy as np
 
 from sparring.core.errors import BadMessageError
 from sparring.core.game import Arrays, under
-from sparring.core.spec import Categorical, View, dtype_of
+from sparring.core.spec import Categorical, Head, View, dtype_of
 
 # Far beyond any real input or reward, and small enough that a square summed over a batch is finite in float32.
 LARGEST_VALUE = 1e12
 _STORED_NAMES = {"demonstrated": "shown"}  # on the wire, where it differs from the field
+
+ArrayT = TypeVar("ArrayT")
 
 
 @dataclass(frozen=True)
@@ -143,15 +147,23 @@ def positions(lengths: np.ndarray) -> np.ndarray:
     return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
 
 
+def heads_in_use(heads: Mapping[str, Head], actions: Mapping[str, ArrayT]) -> dict[str, ArrayT]:
+    """For each head that has a `when`, [N] whether the actions use it. They may be arrays or tensors."""
+    used: dict[str, ArrayT] = {}
+    for name, head in heads.items():
+        if head.when:
+            parent, choices = head.when
+            chosen: Any = reduce(or_, (actions[parent] == choice for choice in choices))
+            used[name] = chosen & used[parent] if parent in used else chosen
+    return used
+
+
 def find_illegal(view: View, masks: Arrays, actions: Arrays) -> tuple[str, int] | None:
     """The first head and row where a head that is in use chose what its mask forbids."""
-    used: dict[str, np.ndarray | bool] = {}
-    for name, head in view.actions.items():
-        used[name] = used[head.when[0]] & np.isin(actions[head.when[0]], head.when[1]) if head.when else True
-        if name in masks:
-            illegal = ~masks[name][np.arange(len(actions[name])), actions[name]] & used[name]
-            if illegal.any():
-                return name, int(illegal.argmax())
+    for name in view.masks:
+        legal = masks[name][np.arange(len(actions[name])), actions[name]]
+        if not legal.all() and (illegal := ~legal & heads_in_use(view.actions, actions).get(name, True)).any():
+            return name, int(illegal.argmax())
     return None
 
 

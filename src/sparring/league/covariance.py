@@ -44,17 +44,20 @@ class Elimination:
 
 
 def _narrow_order(first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray:
-    """[P] King's ordering: next comes whoever adds the fewest to the front. The fixed player comes last."""
+    """[P] King's ordering: next comes whoever adds the fewest to the front. The fixed player comes last.
+
+    Players outside the front are passed over if possible, since each would open a second front.
+    """
     sources, targets = np.divmod(np.unique(np.concatenate([first * size + second, second * size + first])), size)
     met = np.split(targets, sources.searchsorted(np.arange(1, size)))
-    growth, is_outside = np.bincount(sources, minlength=size) + 1.0, np.ones(size, bool)
+    growth, is_outside = np.bincount(sources, minlength=size) + float(_SMALLEST_BLOCK), np.ones(size, bool)
     growth[0], order = np.inf, np.zeros(size, int)
     for place in range(size - 1):
         order[place] = player = growth.argmin()
         growth[player], reached = np.inf, np.append(met[player], player)
         for joining in reached[is_outside[reached]].tolist():
             is_outside[joining] = False
-            growth[joining] -= 1
+            growth[joining] -= _SMALLEST_BLOCK
             growth[met[joining]] -= 1
     return order
 

@@ -1,6 +1,7 @@
 """From named observations to one row of features. Shapes: N steps, E entities, W an entity's width."""
 
 from collections.abc import Container
+from itertools import zip_longest
 from typing import cast
 
 import torch
@@ -9,13 +10,12 @@ from torch.nn import functional
 
 from sparring.core.spec import Categorical, Entities, Image, Input, Vector, View
 from sparring.models.architecture import RESIDUAL, PolicySettings
+from sparring.models.kernels import ILLEGAL, fused
 from sparring.models.kernels.layers import Elu, linear
-from sparring.models.kernels.sparse import relu_layer
 from sparring.models.own_encoder import OwnEncoder
 
 Tensors = dict[str, Tensor]
 ATTENTION_HEADS = 4
-_HIDDEN = -1e9  # finite, so that a row with nothing in it still gives finite numbers
 
 
 def _activation(settings: PolicySettings) -> nn.Module:
@@ -33,16 +33,21 @@ class Dense(nn.Sequential):
             self.extend([nn.Linear(size, width), _activation(settings)])
             size = width
         self.size = size
-        self._is_relu = settings.activation == "relu"
 
     def forward(self, values: Tensor) -> Tensor:
-        modules = list(self)
-        for number, layer in enumerate(cast(list[nn.Linear], modules[::2])):
-            if self._is_relu:
-                values = relu_layer(layer, values, after_relu=number > 0)
-            else:
-                values = modules[2 * number + 1](linear(values, layer.weight, layer.bias))
-        return values
+        return _through(self, values)
+
+
+def _through(layers: nn.Sequential, values: Tensor) -> Tensor:
+    """Linear layers and activations in turn."""
+    modules = list(layers)
+    for number, (layer, activation) in enumerate(zip_longest(cast(list[nn.Linear], modules[::2]), modules[1::2])):
+        if isinstance(activation, nn.ReLU):
+            values = fused.linear(values, layer.weight, layer.bias, relu=True, after_relu=number > 0)
+        else:
+            values = linear(values, layer.weight, layer.bias)
+            values = activation(values) if activation else values
+    return values
 
 
 class EntityEncoder(nn.Module):
@@ -58,17 +63,14 @@ class EntityEncoder(nn.Module):
 
     def forward(self, rows: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
         """rows [N, E, features] and present [N, E] give a summary [N, 2W] and embeddings [N, E, W]."""
-        embedded = self.embed(rows)
-        hidden = (~present).to(embedded.dtype) * _HIDDEN
+        embedded = _through(self.embed, rows)
         if self.attend and self.mix:
-            query, key, value = self.attend(embedded).unflatten(-1, (3, ATTENTION_HEADS, -1)).permute(2, 0, 3, 1, 4)
+            hidden = (~present).to(embedded.dtype) * ILLEGAL
+            projected = fused.linear(embedded, self.attend.weight, self.attend.bias)
+            query, key, value = projected.unflatten(-1, (3, ATTENTION_HEADS, -1)).permute(2, 0, 3, 1, 4)
             attended = functional.scaled_dot_product_attention(query, key, value, attn_mask=hidden[:, None, None, :])
-            embedded = embedded + self.mix(attended.transpose(1, 2).flatten(2))
-        weights = present.unsqueeze(-1).to(embedded.dtype)
-        embedded = embedded * weights
-        count = weights.sum(1)
-        largest = (embedded + hidden.unsqueeze(-1)).amax(1) * (count > 0)
-        return torch.cat([embedded.sum(1) / count.clamp(min=1), largest], dim=1), embedded
+            embedded = embedded + _through(self.mix, attended.transpose(1, 2).flatten(2))
+        return fused.pool(embedded, present)
 
 
 class ImageEncoder(nn.Module):

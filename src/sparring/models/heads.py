@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from sparring.core.spec import Categorical, Continuous, Head, View
+from sparring.core.trajectories import heads_in_use
 from sparring.models.encoders import Tensors
+from sparring.models.kernels import fused
 
-_ILLEGAL = -1e9  # its probability is exactly 0, yet a row with no legal choice stays finite
 _HALF_LOG_TAU = 0.5 * math.log(math.tau)
 _FIRST_LOG_STD = -0.5
 _LOG_STD_RANGE = (-5, 1)
@@ -18,6 +19,7 @@ _LOG_STD_RANGE = (-5, 1)
 @dataclass(frozen=True)
 class Choice:
     log_probs: Tensor  # [N, A]
+    known_entropy: Tensor | None = None  # [N]
 
     def cpu(self) -> "Choice":
         return Choice(self.log_probs.cpu())
@@ -36,7 +38,7 @@ class Choice:
         return self.log_probs.gather(1, action.long().unsqueeze(1)).squeeze(1)
 
     def entropy(self) -> Tensor:
-        return -(self.log_probs.exp() * self.log_probs).sum(1)
+        return -(self.log_probs.exp() * self.log_probs).sum(1) if self.known_entropy is None else self.known_entropy
 
     def kl(self, other: "Choice") -> Tensor:
         return (self.log_probs.exp() * (self.log_probs - other.log_probs)).sum(1)
@@ -114,12 +116,7 @@ class ActionDistribution:
 
     def where_used(self, terms: Tensors, actions: Tensors) -> list[Tensor]:
         """Each head's term [N], or 0 where the head is not used."""
-        used: Tensors = {}
-        for name, head in self.heads.items():
-            if head.when:
-                parent, choices = head.when
-                chosen = torch.isin(actions[parent], actions[parent].new_tensor(choices))
-                used[name] = chosen & used[parent] if parent in used else chosen
+        used = heads_in_use(self.heads, actions)
         return [torch.where(used[name], term, 0.0) if name in used else term for name, term in terms.items()]
 
 
@@ -142,7 +139,7 @@ class Heads(nn.Module):
             self.log_std.clamp_(*_LOG_STD_RANGE)
 
     def forward(self, features: Tensor, embeddings: Tensors, masks: Tensors) -> ActionDistribution:
-        joined = self.output(features)
+        joined = fused.linear(features, self.output.weight, self.output.bias)
         outputs = joined.split(self.widths, dim=1) if len(self.widths) > 1 else (joined,)
         parts: dict[str, Choice | Gaussian] = {}
         dimension = 0
@@ -153,8 +150,6 @@ class Heads(nn.Module):
                 dimension += head.size
                 continue
             if head.points_at:
-                output = (embeddings[head.points_at] @ output.unsqueeze(2)).squeeze(2) / math.sqrt(output.shape[1])
-            if head.masked:
-                output = torch.where(masks[name], output, _ILLEGAL)
-            parts[name] = Choice(output.log_softmax(1))
+                output = fused.point(embeddings[head.points_at], output / math.sqrt(output.shape[1]))
+            parts[name] = Choice(*fused.log_softmax(output, masks[name] if head.masked else None))
         return ActionDistribution(self.heads, parts)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from sparring.core.spec import Entities, Image, View
 from sparring.models.architecture import PolicySettings
 from sparring.models.encoders import ResidualEncoder, Tensors, Trunk
+from sparring.models.kernels import fused
 from sparring.models.normaliser import Normaliser
 from sparring.models.own_encoder import own_modules, training_mode
 from sparring.models.precision import FLOAT32, Precision
@@ -43,16 +44,19 @@ class Network(nn.Module):
             if isinstance(network, Network):
                 network.precision = precision
 
+    def values_of(self, features: Tensor) -> Tensor:  # [N, F] gives [N]
+        return torch.addcmul(self.value_mean, self.value(features).squeeze(1), self.value_scale)
+
     def input_moments(self, observations: Tensors) -> list[Tensor]:
         """For each normaliser, what it would absorb from these observations."""
         moments = []
-        for name, normaliser in self._named_normalisers():
+        for name, normaliser in self.named_normalisers():
             values = observations[name]
-            moments.append(normaliser.moments(values[values.ne(0).any(2)] if name in self._entities else values))
+            moments.append(normaliser.moments(values[fused.present(values)] if name in self._entities else values))
         return moments
 
     def absorb_input_moments(self, moments: list[Tensor]) -> None:
-        for (_, normaliser), moment in zip(self._named_normalisers(), moments, strict=True):
+        for (_, normaliser), moment in zip(self.named_normalisers(), moments, strict=True):
             normaliser.absorb(moment)
 
     @property
@@ -79,12 +83,12 @@ class Network(nn.Module):
         self.value_mean.copy_(mean)
         self.value_scale.copy_(scale)
 
-    def _named_normalisers(self) -> list[tuple[str, Normaliser]]:
+    def named_normalisers(self) -> list[tuple[str, Normaliser]]:
         return list(zip(self.normalised, self.normalisers, strict=True))  # type: ignore[arg-type]
 
     def _prepare(self, observations: Tensors) -> tuple[Tensors, Tensors]:
-        present = {name: observations[name].ne(0).any(2) for name in self._entities}
-        normalised = {name: normaliser(observations[name]) for name, normaliser in self._named_normalisers()}
+        present = {name: fused.present(observations[name]) for name in self._entities}
+        normalised = {name: normaliser(observations[name]) for name, normaliser in self.named_normalisers()}
         return observations | normalised, present
 
     def _initialise(self, gains: dict[nn.Module, float]) -> None:

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-CLIP = 10.0
+from sparring.models.kernels import fused
+
 OUTLIER = 100.0  # deviations
 SMALLEST_VARIANCE = 1e-4  # keeps an input that has hardly varied yet from being blown up
 
@@ -24,7 +25,7 @@ class Normaliser(nn.Module):
         self.register_buffer("shift", torch.zeros(size))
 
     def forward(self, values: Tensor) -> Tensor:  # [..., size]
-        return (values - self.shift).mul_(self.scale).clamp_(-CLIP, CLIP)
+        return fused.normalise(values, self.shift, self.scale)
 
     def moments(self, values: Tensor) -> Tensor:
         """[3, size] count, sum and sum of squares about the current mean. Moments of several batches add up."""

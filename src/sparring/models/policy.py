@@ -33,11 +33,19 @@ CRITIC_PREFIXES = ("critic.", "value")  # in `state_dict`; no dot, to match `val
 class SegmentLayout:
     """Each row's time and segment. The N steps come first, then the K observations that segments bootstrap from."""
 
-    time: Tensor  # [N + K]
-    segment: Tensor  # [N + K]
+    places: Tensor  # [N + K] time * B + segment
     memory: Tensor  # [B, H] before each segment
     steps: int  # N
-    longest: int  # steps in the longest segment
+    longest: int  # T: steps in the longest segment
+
+    def by_time(self, rows: Tensor) -> Tensor:
+        """[N, ...] or [N + K, ...] as [T + 1, B, ...], padded with 0."""
+        padded = rows.new_zeros((self.longest + 1) * len(self.memory), *rows.shape[1:])
+        return padded.index_copy_(0, self.places[: len(rows)], rows).unflatten(0, (self.longest + 1, -1))
+
+    def by_row(self, padded: Tensor, rows: int) -> Tensor:
+        """The inverse of `by_time`."""
+        return padded.flatten(0, 1).index_select(0, self.places[:rows])
 
 
 class Policy(Network):
@@ -74,13 +82,13 @@ class Policy(Network):
             critic_features = self.precision.encode(self.critic, inputs, present)[0]
             if self.gru is not None:  # the critic reads the policy's memory, so that actors need not run it
                 critic_features = torch.cat([critic_features, features.detach()], dim=1)
-        values = self.value(critic_features).squeeze(1) * self.value_scale + self.value_mean
+        values = self.values_of(critic_features)
         return self._heads_at_steps(features, embeddings, masks, layout.steps), values
 
     def evaluate_steps(self, observations: Tensors, masks: Tensors) -> tuple[ActionDistribution, Tensor]:
         """N steps in any order, for a policy with no memory: their distribution and their values [N]."""
         nothing, steps = torch.zeros(0), len(next(iter(observations.values())))
-        return self.evaluate(observations, masks, SegmentLayout(nothing, nothing, nothing, steps, 1))
+        return self.evaluate(observations, masks, SegmentLayout(nothing, nothing, steps, 1))
 
     def distribution(self, observations: Tensors, masks: Tensors, layout: SegmentLayout) -> ActionDistribution:
         """As `evaluate`, without the values."""
@@ -103,9 +111,7 @@ class Policy(Network):
             return self.precision.encode(self.trunk, _first(inputs, layout.steps), _first(present, layout.steps))
         features, embeddings = self.precision.encode(self.trunk, inputs, present)
         if self.gru is not None:
-            padded = features.new_zeros(layout.longest + 1, len(layout.memory), features.shape[1])
-            padded[layout.time, layout.segment] = features
-            features = self.gru.unroll(padded, layout.memory)[layout.time, layout.segment]
+            features = layout.by_row(self.gru.unroll(layout.by_time(features), layout.memory), len(features))
         return features, embeddings
 
     def _heads_at_steps(self, features: Tensor, embeddings: Tensors, masks: Tensors, steps: int) -> ActionDistribution:

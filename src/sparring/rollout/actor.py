@@ -70,9 +70,7 @@ class Actor:
 
     def set_weights(self, learner: str, version: int, weights: Arrays) -> None:
         controller = self._cache.learning_controllers[learner]
-        for name, tensor in controller.policy.acting_state().items():
-            tensor.copy_(torch.from_numpy(weights[name]))
-        controller.version = version
+        controller.set_weights(version, weights)
         if controller.buffer:
             controller.buffer.flush_waiting(version)
         self._start_capture()

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -14,6 +15,8 @@ from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.core.trajectories import take
 from sparring.models.agent import Agent
 from sparring.models.architecture import policy_key
+from sparring.models.compiled_policy import CompiledPolicy, can_compile
+from sparring.models.encoders import Tensors
 from sparring.models.heads import ActionDistribution
 from sparring.models.policy import Policy, as_tensors
 from sparring.models.precision import moved
@@ -87,32 +90,52 @@ class PolicyController:
         self._generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
         self.memory = np.zeros((lane_count, policy.memory_size), np.float32)  # each lane's RNN state
 
+    def set_weights(self, version: int, weights: Arrays) -> None:
+        for name, tensor in self._acting_state.items():
+            tensor.copy_(torch.from_numpy(weights[name]))
+        self.version = version
+        vars(self).pop("_compiled", None)
+
     def begin(self, lanes: np.ndarray) -> None:
         self.memory[lanes] = 0
 
     def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
-        memory = self.memory[lanes]
-        with STOPWATCH.timing(Part.POLICY), torch.inference_mode():
-            distribution, after = self._forward(observations, masks, memory)
-            chosen = distribution.greedy() if self.greedy else distribution.sample(self._generator)
-            actions = {name: tensor.numpy() for name, tensor in chosen.items()}
-            if self.exploration:  # `actions` shares memory with `chosen`, so the log-probabilities follow
-                rows = np.flatnonzero(self._rng.random(len(lanes)) < self.exploration)
-                for name, choices in random_actions(self.policy.view, take(masks, rows), len(rows), self._rng).items():
-                    actions[name][rows] = choices
-        self._last = distribution, chosen
+        memory, generator = self.memory[lanes], None if self.greedy else self._generator
+        with STOPWATCH.timing(Part.POLICY):
+            act = self._compiled.act if self._compiled and not self.exploration else self._act
+            actions, self._log_probs, after = act(observations, masks, memory, generator)
         if self.buffer is not None:
-            log_probs = distribution.log_prob(chosen).numpy()
-            self.buffer.record(lanes, earned, observations, masks, memory, actions, log_probs, self.version)
+            self.buffer.record(lanes, earned, observations, masks, memory, actions, self._log_probs, self.version)
         if self.policy.memory_size:
-            self.memory[lanes] = after.numpy()
+            self.memory[lanes] = after
         return actions
 
     def surprisal(self) -> np.ndarray | float:
-        distribution, chosen = self._last
-        if self.greedy or any(isinstance(head, Continuous) for head in distribution.heads.values()):
+        if self.greedy or any(isinstance(head, Continuous) for head in self.policy.view.actions.values()):
             return 0 if self.greedy else math.inf
-        return -distribution.log_prob(chosen).numpy()
+        return -self._log_probs
+
+    @cached_property
+    def _acting_state(self) -> Tensors:
+        return self.policy.acting_state()
+
+    @cached_property
+    def _compiled(self) -> CompiledPolicy | None:
+        return CompiledPolicy(self.policy) if can_compile(self.policy) else None
+
+    @torch.inference_mode()
+    def _act(
+        self, observations: Arrays, masks: Arrays, memory: np.ndarray, generator: torch.Generator | None
+    ) -> tuple[Arrays, np.ndarray, np.ndarray]:
+        """As `CompiledPolicy.act`, for any network."""
+        distribution, after = self._forward(observations, masks, memory)
+        chosen = distribution.greedy() if generator is None else distribution.sample(generator)
+        actions = {name: tensor.numpy() for name, tensor in chosen.items()}
+        if self.exploration:  # `actions` shares memory with `chosen`, so the log-probabilities follow
+            rows = np.flatnonzero(self._rng.random(len(memory)) < self.exploration)
+            for name, choices in random_actions(self.policy.view, take(masks, rows), len(rows), self._rng).items():
+                actions[name][rows] = choices
+        return actions, distribution.log_prob(chosen).numpy(), after.numpy()
 
     def _forward(self, observations: Arrays, masks: Arrays, memory: np.ndarray) -> tuple[ActionDistribution, Tensor]:
         """The result is on the CPU. Actions are sampled there, so that a seed gives the same ones on any device."""

@@ -38,9 +38,7 @@ def policy_info(policy: Policy, observations: Arrays, masks: Arrays, memory: np.
         distribution = policy(inputs, legal, before)[0]
     else:
         each = torch.arange(seats, device=policy.device)  # a segment of one step
-        distribution, estimates = policy.evaluate(
-            inputs, legal, SegmentLayout(torch.zeros_like(each), each, before, seats, 1)
-        )
+        distribution, estimates = policy.evaluate(inputs, legal, SegmentLayout(each, before, seats, 1))
         if policy.value_meaning.kind == "best_action":
             estimates += policy.value_scale * policy.value_meaning.temperature * _best_advantages(distribution, legal)
         values = [value if math.isfinite(value) else None for value in estimates.tolist()]

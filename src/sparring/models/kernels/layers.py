@@ -11,16 +11,13 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
+from sparring.models.kernels import fused, is_plain_cpu
+
 _FEWEST_FOR_EXP2 = 1 << 14  # numbers; for fewer, five calls cost more than they save
 _BLOCK = 1 << 16  # numbers, which stay in a core's cache from one call to the next
 _ELU_FLOOR = -30  # exp is nothing beside 1 down there, and denormal numbers would be slow
 _FEW_ROWS = range(4, 21)
 _MANY_WEIGHTS = 1 << 18  # more than a core's own cache holds
-
-
-def is_plain_cpu(values: Tensor) -> bool:
-    is_recorded = torch.compiler.is_compiling() or torch.jit.is_tracing()
-    return not is_recorded and values.is_cpu and values.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -31,7 +28,7 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     if _streams_weights(inputs, weight):
         swapped = _one_dnn_linear()(weight, inputs.contiguous(), None, "none", [], "")
         return torch.add(swapped.t(), bias, out=swapped.new_empty(len(inputs), len(weight)))
-    return nn.functional.linear(inputs, weight, bias)
+    return fused.linear(inputs, weight, bias)
 
 
 def _streams_weights(inputs: Tensor, weight: Tensor) -> bool:
@@ -99,7 +96,7 @@ class Gru(nn.GRU):
         if not is_plain_cpu(inputs):
             return self(inputs, memory.unsqueeze(0))[0]
         input_weight, weight, input_bias, bias = self.all_weights[0]
-        return _Unroll.apply(nn.functional.linear(inputs, input_weight, input_bias), memory, weight, bias)
+        return _Unroll.apply(fused.linear(inputs, input_weight, input_bias), memory, weight, bias)
 
 
 class _Unroll(torch.autograd.Function):

@@ -2,17 +2,16 @@
 learned; so is its gradient there. The results are torch's own but for rounding. Shapes: N steps, I inputs, O outputs.
 """
 
-import importlib
 import math
 from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from sparring.models.kernels.layers import is_plain_cpu
+from sparring.models.kernels import compiled, is_plain_cpu
 
 _TILE = 64
 _FEWEST_STEPS = 128
@@ -21,37 +20,23 @@ _FEWEST_PRODUCTS = 1 << 22  # below these, laying out the weights costs more tha
 
 @cache
 def _products() -> Any:
-    """None without a working Numba, and with other vectors than AVX2's, where a dense product may well win."""
-    if torch.backends.cpu.get_cpu_capability() != "AVX2":
-        return None
-    try:
-        if importlib.import_module("numba").config.DISABLE_JIT:
-            return None
-        return importlib.import_module("sparring.models.kernels.sparse_products")
-    except ImportError:
-        return None
+    """None with other vectors than AVX2's. On AVX-512 a dense product is as fast until 70% are zeros."""
+    return compiled("sparse_products") if torch.backends.cpu.get_cpu_capability() == "AVX2" else None
 
 
-def relu_layer(layer: nn.Linear, inputs: Tensor, *, after_relu: bool) -> Tensor:
-    """`relu(layer(inputs))`, by the fastest way."""
-    if not _pays(layer, inputs):
-        return layer(inputs).relu_()
-    return _ReluLayer.apply(inputs.contiguous(), layer.weight, layer.bias, after_relu)
-
-
-def _pays(layer: nn.Linear, inputs: Tensor) -> bool:
+def pays(inputs: Tensor, weight: Tensor) -> bool:
     return (
         is_plain_cpu(inputs)
-        and inputs.shape[1:] == (layer.in_features,)
-        and layer.out_features % _TILE == 0
+        and inputs.shape[1:] == weight.shape[1:]
+        and len(weight) % _TILE == 0
         and len(inputs) >= _FEWEST_STEPS
-        and len(inputs) * layer.weight.numel() >= _FEWEST_PRODUCTS
+        and len(inputs) * weight.numel() >= _FEWEST_PRODUCTS
         and torch.get_num_threads() == 1
         and _products() is not None
     )
 
 
-class _ReluLayer(torch.autograd.Function):
+class ReluLayer(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor, after_relu: bool) -> Tensor:
         if after_relu and inputs.shape[1] % _TILE == 0:

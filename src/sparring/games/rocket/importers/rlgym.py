@@ -18,7 +18,7 @@ from sparring.games.rocket import NAME
 from sparring.games.rocket.importers.views import model_view
 from sparring.models.agent import Agent, describe_view
 from sparring.models.architecture import PolicySettings
-from sparring.models.normaliser import CLIP
+from sparring.models.kernels import CLIP
 from sparring.models.policy import Policy
 from sparring.settings import parse_settings
 
