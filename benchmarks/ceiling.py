@@ -14,7 +14,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 from benchmarks.ceiling_engines import engine_seconds
 from benchmarks.ceiling_matrix import matrix_seconds
 from sparring.config.loading import apply_overrides, game_source, parse_assignments, resolve_config
-from sparring.workers.pool import usable_cores
+from sparring.workers.actor_count import usable_cores
 
 
 def main():

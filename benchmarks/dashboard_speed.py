@@ -17,7 +17,7 @@ from scipy import stats
 
 from benchmarks.dashboard_runs import make_run
 from benchmarks.measuring import ROOT, command
-from sparring.workers.pool import usable_cores
+from sparring.workers.actor_count import usable_cores
 from tests.browser import started_chromium, watched_page
 
 ROWS_A_TURN = 4

@@ -3,7 +3,7 @@
     python -m benchmarks.speed [PRESET...] [--redis]
 
 It needs an idle machine, for about 12 minutes. The peers' scripts are not in this repository: each prints
-`agent_steps_per_s N` last, and their packages go into `.peer-venv`. A CPU with bfloat16, or a GPU, gets further rows.
+`agent_steps_per_s N` last, and their packages go into `.peer-venv`. A CPU with bfloat16 gets further rows.
 """
 
 import argparse
@@ -58,7 +58,7 @@ def speed_through_redis(preset, seconds):
             subprocess.Popen(command("worker", url, "--cache", folder), stderr=subprocess.DEVNULL)
         )
         stack.callback(worker.terminate)
-        return own_speed(preset, seconds, "--redis", url, "--set=actors=0", "--set=device=cpu")[0]
+        return own_speed(preset, seconds, "--redis", url, "--set=actors=0", *set_flags(variants(preset)[""]))[0]
 
 
 def ceiling_of(preset, settings):
@@ -72,14 +72,9 @@ def variants(preset):
 
     from sparring.models.precision import has_bfloat16
 
-    rows = {"": {"device": "cpu"}}
+    rows = {"": {"device": "cpu", "precision": "float32"}}
     if preset in PEERS and has_bfloat16(torch.device("cpu")):
         rows[", bfloat16"] = {"device": "cpu", "precision": "bfloat16"}
-    if preset in PEERS and torch.cuda.is_available():
-        on_gpu = {"device": "cuda"} | ({"acting.gpu": "true"} if preset == "doom-bench" else {})
-        rows[", GPU"] = on_gpu
-        if has_bfloat16(torch.device("cuda")):
-            rows[", GPU, bfloat16"] = on_gpu | {"precision": "bfloat16"}
     return rows
 
 
@@ -99,16 +94,16 @@ def line_of(cells):
 
 
 def measure(preset, arguments):
-    """Yields the table's rows. The peer is in float32 on the CPU, so only that row is set beside it."""
+    """Yields the table's rows. The peers have only float32."""
     seconds, peer = arguments.seconds * (2 if preset in PEERS else 1), None
     if preset in PEERS and not arguments.no_peers:
         name, script = PEERS[preset]
         peer = name, peer_speed(preset, arguments.peers / script, 0.75 * seconds)
     seconds += DOOM_START_S * preset.startswith("doom")
     for suffix, settings in variants(preset).items():
-        ceiling = ceiling_of(preset, settings) if settings["device"] == "cpu" else None  # first: it compiles the game
+        ceiling = ceiling_of(preset, settings)  # first: it compiles the game
         speed, megabytes = own_speed(preset, seconds, *set_flags(settings))
-        yield row_of(f"`{preset}`{suffix}", speed, megabytes, None if suffix else peer, ceiling)
+        yield row_of(f"`{preset}`{suffix}", speed, megabytes, peer, ceiling)
     if arguments.redis and preset == "rocket-bench":
         yield row_of(f"`{preset}`, through Redis", speed_through_redis(preset, seconds))
 

@@ -4,6 +4,7 @@ import re
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -20,7 +21,7 @@ from sparring.models.encoders import Tensors
 from sparring.models.network import Network
 from sparring.models.own_encoder import is_own
 from sparring.models.policy import Policy, as_arrays
-from sparring.models.precision import CPU, FLOAT32, Precision, moved
+from sparring.models.precision import CPU, FLOAT32, Precision, moved, tensor_float_32
 
 Metrics = dict[str, float]
 
@@ -131,9 +132,9 @@ class Learner(ABC):
         before = {}
         try:
             before = {name: tensor.clone() for name, tensor in self._changing_tensors().items()}
-            metrics = self.learn(
-                trajectories, coefficients, np.random.default_rng(seed), shard or Shard(trajectories.segments)
-            )
+            rng = np.random.default_rng(seed)
+            with tensor_float_32() if self.device.type == "cuda" else nullcontext():
+                metrics = self.learn(trajectories, coefficients, rng, shard or Shard(trajectories.segments))
         except Exception as error:
             if is_out_of_memory(error):
                 traceback.clear_frames(error.__traceback__)  # they hold the pass's tensors, and saving needs room

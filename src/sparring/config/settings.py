@@ -160,13 +160,13 @@ class Config(AlgorithmSettings):
     seed: Annotated[Count, Field(ge=0, lt=2**63)] = 0
     """Seeds the first weights, and gives each actor a stream of its own."""
     actors: Annotated[Annotated[Count, Field(ge=0, le=1024)] | None, _READS_AUTO, _WRITES_AUTO] = None
-    """Local actor processes; `auto` is one for each core, and 0 leaves all play to workers."""
+    """Local actor processes. `auto` adds up to one a core while the learner waits; 0 leaves all play to workers."""
     single_process: bool = False
     """Play and learn in turn in one process. It is slower, but with `--steps` it repeats exactly."""
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
     """Where the learner runs: `auto`, `cpu`, `cuda` or `cuda:N`."""
-    precision: Literal["float32", "bfloat16"] = "float32"
-    """With `bfloat16`, encoders and dense layers use it on each GPU or CPU that has it. Weights stay float32."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """Of encoders and dense layers. `auto` is `bfloat16` [where that is faster](performance.md#precision)."""
     compile: bool = False
     """Run the learner's encoders and dense layers through `torch.compile`. The first update then takes minutes."""
     schedule_steps: Positive = 20_000_000

@@ -1,10 +1,12 @@
-"""A policy's acting on NumPy arrays, through the compiled kernels alone.
+"""A policy's acting on NumPy arrays, with no call to torch but for random numbers.
 
 For a small network, torch's dispatch takes longer than the arithmetic. Shapes: N seats, H the size of the RNN state.
 """
 
 import math
+import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import cast
 
 import numpy as np
@@ -15,34 +17,35 @@ from sparring.core.game import Arrays
 from sparring.core.spec import Categorical
 from sparring.core.trajectories import heads_in_use
 from sparring.models.encoders import Dense, EntityEncoder
-from sparring.models.kernels import compiled
+from sparring.models.kernels import compiled, plain
 from sparring.models.kernels.fused import NO_MASK
 from sparring.models.policy import Policy
 
 Layers = Callable[[np.ndarray], np.ndarray]
+_MOST_FOR_NUMPY = 100_000  # weights
 _NO_DRAWS = np.zeros(0, np.float32)
 
 
-def can_compile(policy: Policy) -> bool:
+def compile_policy(policy: Policy) -> "CompiledPolicy | None":
     """It takes vectors, entities without attention, a GRU and discrete heads, in float32 on the CPU."""
-    return (
-        policy.device.type == "cpu"
-        and not policy.precision.bfloat16
-        and policy.trunk.own is None
-        and all(isinstance(head, Categorical) for head in policy.view.actions.values())
-        and all(
-            isinstance(encoder, Dense) or (isinstance(encoder, EntityEncoder) and encoder.attend is None)
-            for encoder in policy.trunk.encoders
-        )
-        and compiled("rows") is not None
-    )
+    trunk, precision = policy.trunk, policy.precision
+    is_discrete = all(isinstance(head, Categorical) for head in policy.view.actions.values())
+    others = [encoder for encoder in trunk.encoders if not isinstance(encoder, Dense)]
+    is_simple = trunk.own is None and all(isinstance(own, EntityEncoder) and own.attend is None for own in others)
+    if policy.device.type != "cpu" or precision.bfloat16 or not (is_discrete and is_simple):
+        return None
+    is_small = not others and policy.gru is None and sum(map(torch.numel, trunk.parameters())) < _MOST_FOR_NUMPY
+    avoids_numba = is_small and precision.spares_memory and "numba" not in sys.modules  # which takes 100 MB
+    if not avoids_numba and compiled("rows"):
+        return CompiledPolicy(policy, compiled("rows"), compiled("products"))
+    return CompiledPolicy(policy, plain, plain) if is_small else None
 
 
 class CompiledPolicy:
     """It holds a copy of the weights as they were when it was made."""
 
-    def __init__(self, policy: Policy) -> None:
-        self._view, self._rows, trunk = policy.view, compiled("rows"), policy.trunk
+    def __init__(self, policy: Policy, rows: ModuleType, products: ModuleType) -> None:
+        self._view, self._rows, self._products, trunk = policy.view, rows, products, policy.trunk
         self._activation = policy.settings.activation
         self._scales = {
             name: (own.shift.numpy().copy(), own.scale.numpy().copy()) for name, own in policy.named_normalisers()
@@ -55,8 +58,8 @@ class CompiledPolicy:
         self._gates = None
         if policy.gru is not None:
             input_weight, weight, input_bias, bias = policy.gru.all_weights[0]
-            self._gates = _layer(input_weight, input_bias), _layer(weight, bias)
-        self._output = _layer(policy.heads.output.weight, policy.heads.output.bias)
+            self._gates = self._layer(input_weight, input_bias), self._layer(weight, bias)
+        self._output = self._layer(policy.heads.output.weight, policy.heads.output.bias)
         self._columns = [0, *np.cumsum(policy.heads.widths).tolist()]
 
     def act(
@@ -96,7 +99,7 @@ class CompiledPolicy:
         for number, module in enumerate(modules):
             if isinstance(module, nn.Linear):
                 relu = self._activation == "relu" and number + 1 < len(modules)
-                steps.append(_layer(module.weight, module.bias, relu=relu))
+                steps.append(self._layer(module.weight, module.bias, relu=relu))
             elif self._activation != "relu":
                 steps.append(np.tanh if self._activation == "tanh" else _elu)
 
@@ -107,11 +110,10 @@ class CompiledPolicy:
 
         return run
 
-
-def _layer(weight: Tensor, bias: Tensor, *, relu: bool = False) -> Layers:
-    products, columns = compiled("products"), len(weight)
-    panels = products.panels_of(weight.numpy(force=True).T, bias.numpy(force=True))
-    return lambda inputs: products.layer(inputs, panels, columns, relu)
+    def _layer(self, weight: Tensor, bias: Tensor, *, relu: bool = False) -> Layers:
+        layer, columns = self._products.layer, len(weight)
+        panels = self._products.panels_of(weight.numpy(force=True).T, bias.numpy(force=True))
+        return lambda inputs: layer(inputs, panels, columns, relu)
 
 
 def _elu(values: np.ndarray) -> np.ndarray:

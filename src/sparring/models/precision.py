@@ -1,7 +1,8 @@
 """How and where a network computes: its device, its precision, and whether it is compiled."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
@@ -15,6 +16,7 @@ from sparring.models.encoders import Tensors, Trunk
 Encoded = tuple[Tensor, Tensors]
 
 log = logging.getLogger(__name__)
+_FEWEST_FOR_BFLOAT16 = {"cpu": 130_000, "cuda": 1_000_000}  # weights; with fewer, converting costs more than it saves
 
 
 @dataclass(frozen=True)
@@ -23,11 +25,12 @@ class Precision:
 
     bfloat16: bool = False
     compiled: bool = False
+    spares_memory: bool = False  # a small network acts through NumPy, unless Numba is loaded anyway
 
     @staticmethod
-    def on(device: torch.device, precision: str, *, compiled: bool = False) -> "Precision":
+    def on(device: torch.device, precision: str, **others: bool) -> "Precision":
         """Emulated bfloat16 is many times slower than float32, so a device without it keeps float32."""
-        return Precision(precision == "bfloat16" and has_bfloat16(device), compiled)
+        return Precision(precision == "bfloat16" and has_bfloat16(device), **others)
 
     def encode(self, trunk: Trunk, inputs: Tensors, present: Tensors) -> Encoded:
         run = _run_compiled if self.compiled else Trunk.forward
@@ -90,6 +93,27 @@ def has_bfloat16(device: torch.device) -> bool:
         return torch.cuda.get_device_capability(device)[0] >= 8
     probe = getattr(torch.cpu, "_is_avx512_bf16_supported", None)  # every CPU with AMX has it too
     return bool(probe and probe())
+
+
+def fastest_precision(weights: int, learner: torch.device, *, actors_on_gpu: bool) -> str:
+    """What `auto` means for a network of this size. It takes no timing, so that a seed repeats.
+
+    Actors must compute as the learner does, or the ratio of probabilities would not be 1 even with no lag.
+    """
+    devices = learner, choose_device("auto" if actors_on_gpu else "cpu")
+    is_large = weights >= _FEWEST_FOR_BFLOAT16[learner.type]
+    return "bfloat16" if is_large and all(map(has_bfloat16, devices)) else "float32"
+
+
+@contextmanager
+def tensor_float_32() -> Iterator[None]:
+    """Lets a GPU's float32 products use its matrix units, as torch's convolutions do by default."""
+    matmul = torch.backends.cuda.matmul
+    before, matmul.allow_tf32 = matmul.allow_tf32, True
+    try:
+        yield
+    finally:
+        matmul.allow_tf32 = before
 
 
 def moved(array: np.ndarray, device: torch.device) -> Tensor:

@@ -21,6 +21,7 @@ from sparring.rollout.run_capture import RunCapture
 from sparring.rollout.runner import MatchRunner
 
 REPORTS_PER_BATCH = 4  # of each actor: often enough to keep its weights fresh, and too few to cost time
+_MOST_REPORTS = 8  # of all actors for one batch, unless there are more actors: reading each holds up the learner
 
 
 def matches_at_once(config: Config, spec: GameSpec, actors: int) -> int:
@@ -51,7 +52,8 @@ class Actor:
         self._cache = PlayerCache(self._runner, config, lambda name: load(self._files.get(name, name)), rng, index)
         self._matchmaker = Matchmaker(self._runner, self._cache, config.league, rng)
         self._session = session
-        self._report_steps_if_alone = self._report_steps = config.ppo.batch_steps / (REPORTS_PER_BATCH * actors)
+        reports = min(REPORTS_PER_BATCH * actors, max(_MOST_REPORTS, actors))
+        self._report_steps_if_alone = self._report_steps = config.ppo.batch_steps / reports
         self._files: dict[str, str] = {}
         self._plan: Plan | None = None
         self._capture = make_capture(self._runner) if make_capture else None

@@ -15,7 +15,7 @@ from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.core.trajectories import take
 from sparring.models.agent import Agent
 from sparring.models.architecture import policy_key
-from sparring.models.compiled_policy import CompiledPolicy, can_compile
+from sparring.models.compiled_policy import CompiledPolicy, compile_policy
 from sparring.models.encoders import Tensors
 from sparring.models.heads import ActionDistribution
 from sparring.models.policy import Policy, as_tensors
@@ -121,7 +121,7 @@ class PolicyController:
 
     @cached_property
     def _compiled(self) -> CompiledPolicy | None:
-        return CompiledPolicy(self.policy) if can_compile(self.policy) else None
+        return compile_policy(self.policy)
 
     @torch.inference_mode()
     def _act(

@@ -37,6 +37,7 @@ class PlayerCache:
         self._agents: dict[str, tuple[PlayerModel, int]] = {}  # each with its bytes, the last used last
         self._rng = rng
         self._device = acting_device(config.acting.gpu, index)
+        self._precision = Precision.on(self._device, config.precision, spares_memory=not config.single_process)
         self._live: dict[str, int] = {}
         self._frozen: dict[tuple[str, bool], int] = {}
 
@@ -82,7 +83,7 @@ class PlayerCache:
 
     def _placed(self, agent: Agent) -> Agent:
         for policy in agent.policies.values():
-            policy.place(self._device, Precision.on(self._device, self._config.precision))
+            policy.place(self._device, self._precision)
         return agent
 
     def _load(self, name: str) -> PlayerModel:

@@ -19,7 +19,7 @@ from sparring.league.plan import MAIN, learner_name
 from sparring.models.agent import Agent, trusts_all
 from sparring.models.own_encoder import is_own
 from sparring.models.policy import Policy, as_arrays, as_tensors
-from sparring.models.precision import Precision, choose_device, log_device
+from sparring.models.precision import Precision, choose_device, fastest_precision, log_device
 from sparring.storage.folder import player_file
 from sparring.training.launch import Launch
 from sparring.transport.parameter_store import CRITIC, WEIGHTS
@@ -162,7 +162,12 @@ class LearnerMaker:
         config = launch.config
         self._device = (own_device if launch.options.data_parallel else choose_device)(config.device)
         log_device("the learner", self._device, config.device)
-        self._precision = Precision.on(self._device, config.precision, compiled=config.compile)
+        self.precision_name: str = config.precision
+        if config.precision == "auto":
+            weights = max(sum(p.numel() for p in own.trunk.parameters()) for own in launch.agent.policies.values())
+            self.precision_name = fastest_precision(weights, self._device, actors_on_gpu=config.acting.gpu)
+            log.info("encoders and dense layers use %s", self.precision_name)
+        self._precision = Precision.on(self._device, self.precision_name, compiled=config.compile)
         if config.precision == "bfloat16" and not self._precision.bfloat16:
             log.warning("the learner's %s has no bfloat16, so it uses float32", self._device.type.upper())
 

@@ -8,19 +8,18 @@ from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.core.game import UsesFiles
 from sparring.core.spec import GameSpec
-from sparring.games.registry import actors_for, make_game, options_of
+from sparring.games.registry import make_game, options_of
 from sparring.models.own_encoder import require_stored_whole
 from sparring.models.precision import choose_device
+from sparring.workers.actor_count import most_actors
 from sparring.workers.memory_estimate import estimate_run, require_memory
-from sparring.workers.pool import usable_cores
 
 _MOST_OPTIMISER_STEPS = 1_000_000  # of one update, during which a run can neither save nor stop
 
 
 def require_feasible(config: Config, spec: GameSpec, steps: float | None = None) -> None:
     """`steps` is the limit that the user has just given, if any."""
-    wanted = 1 if config.single_process else usable_cores() if config.actors is None else config.actors
-    actors, gpu = actors_for(config.game, wanted), choose_device(config.device).type == "cuda"
+    actors, gpu = most_actors(config), choose_device(config.device).type == "cuda"
     if encoder := config.policy.own_encoder:
         for view in spec.views.values():
             require_stored_whole(encoder, view)

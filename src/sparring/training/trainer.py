@@ -18,7 +18,6 @@ from sparring.core.errors import BrokenUpdateError, DiskFullError, FolderMovedEr
 from sparring.core.files import write_atomically
 from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.core.trajectories import TrajectoryBatch
-from sparring.games.registry import actors_for
 from sparring.league.league import League
 from sparring.league.matchmaking import WinRates
 from sparring.league.plan import MAIN, Plan
@@ -43,9 +42,10 @@ from sparring.training.threads import ThreadCount
 from sparring.transport.experience_queue import ExperienceQueue
 from sparring.transport.parameter_store import PLAN, ParameterStore
 from sparring.transport.wire import ReportRules
+from sparring.workers.actor_count import ActorCount, usable_cores
 from sparring.workers.assignment import Assignment
 from sparring.workers.inline import InlineActor
-from sparring.workers.pool import ActorPool, usable_cores
+from sparring.workers.pool import ActorPool
 from sparring.workers.process_setup import keep_freed_memory
 from sparring.workers.profile import TRAINER, Profile, Sampler
 from sparring.workers.stopping import Stop
@@ -80,14 +80,14 @@ class Trainer:
         self._progress.tick()
         self._rng = np.random.default_rng([config.seed, state.sessions])
         self._cores = usable_cores()
-        wanted = 1 if config.single_process else self._cores if config.actors is None else config.actors
-        self._actor_count = actors_for(config.game, wanted)
+        self._actor_count = ActorCount(config)
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)
         keep_freed_memory()
 
         self._threads = ThreadCount(self._free_cores)
-        self._agents = LearningAgents(agent, config, LearnerMaker(launch, self._threads.before_pass), self._rng)
+        make_learner = LearnerMaker(launch, self._threads.before_pass)
+        self._agents = LearningAgents(agent, config, make_learner, self._rng)
         unsuited = self._agents.restore(launch.saved)
         state.warmups |= dict.fromkeys(self._agents.learners_of(MAIN) if launch.warm_up else unsuited, 0)
         self._critics = CriticFeed(self._agents, config)
@@ -122,10 +122,10 @@ class Trainer:
 
         assignment = Assignment(
             session=session,
-            config=config,
+            config=config.model_copy(update={"precision": make_learner.precision_name}),
             spec=agent.spec,
             players=folder.league.absolute(),
-            actors=self._actor_count,
+            actors=self._actor_count.wanted,
             seed=(config.seed, state.sessions),
             replays=folder.replays.absolute(),
         )
@@ -208,7 +208,7 @@ class Trainer:
         if self._profile.by_function:
             self._report_profile()
         self._scheduler.snapshot_if_changed()
-        is_finished, has_players = self._is_finished, self._actor_count or self._queue.active_senders()
+        is_finished, has_players = self._is_finished, self._actor_count.wanted or self._queue.active_senders()
         if self._config.league.evaluation and self._state.updates and has_players:
             self._checkpoint()
             self._rate_final_weights(stop)
@@ -221,8 +221,7 @@ class Trainer:
     def _iterate(self) -> None:
         config = self._config
         self._supervise()
-        with STOPWATCH.timing(Part.WAITING):
-            batch = self._queue.take_batch(0 if config.single_process else _WAIT_S)
+        batch = self._wait_for_batch()
         self._take_summary()
         self._progress.tick()
         if batch:
@@ -243,6 +242,16 @@ class Trainer:
             self._live.metrics |= self._update_metrics  # a logged row holds only their means
             call_each((callback.on_update for callback in self._callbacks), self._live)
         self._requests.poll()
+
+    def _wait_for_batch(self) -> tuple[str, TrajectoryBatch] | None:
+        if isinstance(self._actors, InlineActor):
+            return self._queue.take_batch(0)
+        began, had_room = time.monotonic(), not self._queue.is_full
+        with STOPWATCH.timing(Part.WAITING):
+            batch = self._queue.take_batch(_WAIT_S)
+        self._actor_count.add_wait(had_room * _since(began), all_play=self._actors.all_play)
+        self._actors.grow_to(self._actor_count.wanted)
+        return batch
 
     def _learn(self, name: str, trajectories: TrajectoryBatch) -> None:
         agents, began = self._agents, time.monotonic()
@@ -309,7 +318,7 @@ class Trainer:
         # With `compile`, torch would compile again for each count.
         if self._config.single_process or self._data_parallel or self._config.compile:
             return 1
-        return self._cores if self._queue.is_full else self._cores - self._actor_count
+        return self._cores if self._queue.is_full else self._cores - self._actor_count.wanted
 
     def _publish(self, learner: str) -> None:
         self._queue.set_version(learner, self._agents.learners[learner].version)
@@ -335,7 +344,8 @@ class Trainer:
     def _write_metrics(self, *, last: bool = False) -> None:
         state = self._state
         self._profile.add(TRAINER, self._sampler.take())
-        metrics = {"seconds": state.seconds, "updates": state.updates, "play/actors_replaced": self._actors.replaced}
+        metrics = {"seconds": state.seconds, "updates": state.updates, "play/actors": self._actor_count.wanted}
+        metrics["play/actors_replaced"] = self._actors.replaced
         metrics |= self._accumulator.take(last=last) | self._league.metrics(last=last)
         self._metrics.write(state.steps, metrics)
         self._live.metrics |= metrics

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -43,10 +43,6 @@ class Destination(Protocol):
     def deliver(self, sender: str, data: bytes) -> None: ...
 
     def wait_for_room(self, timeout_s: float) -> bool: ...
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class _ActorProcess:
@@ -173,7 +169,7 @@ class ActorPool:
         self._parameters = parameters
         self._logs = logs
         self._children: list[_ActorProcess] = []
-        self._early_failures = [0] * assignment.actors
+        self._early_failures: Counter[int] = Counter()
         self._supervised_at = time.monotonic()
         self._warned: set[bytes] = set()
         self._has_finished = False  # whether any actor has finished a match
@@ -181,8 +177,7 @@ class ActorPool:
 
     def __enter__(self) -> "ActorPool":
         try:
-            for index in range(self._assignment.actors):
-                self._children.append(self._spawn(index))
+            self.grow_to(self._assignment.actors)
         except BaseException:
             self.__exit__()
             raise
@@ -194,6 +189,15 @@ class ActorPool:
         deadline = time.monotonic() + _GRACE_S
         for child in self._children:
             child.end(max(0, deadline - time.monotonic()))
+
+    @property
+    def all_play(self) -> bool:
+        return all(child.status != actor_protocol.NOT_STARTED for child in self._children)
+
+    def grow_to(self, actors: int) -> None:
+        """Call it from the thread that entered the pool."""
+        while len(self._children) < actors:
+            self._children.append(self._spawn(len(self._children)))
 
     def supervise(self) -> None:
         """Replaces dead and hung actors.

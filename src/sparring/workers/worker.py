@@ -42,9 +42,10 @@ from sparring.transport.remote.connection import (
 from sparring.transport.remote.downlink import Downlink, PlayerCache, Session, default_cache
 from sparring.transport.remote.protocol import RunDescription, is_name_character, worker_name_of
 from sparring.transport.remote.uplink import Uplink
+from sparring.workers.actor_count import usable_cores
 from sparring.workers.assignment import Assignment
 from sparring.workers.memory_estimate import estimate_worker, require_memory
-from sparring.workers.pool import ActorPool, usable_cores
+from sparring.workers.pool import ActorPool
 
 log = logging.getLogger(__name__)
 _WAIT_S = 0.1

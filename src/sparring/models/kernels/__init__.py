@@ -9,6 +9,7 @@ from torch import Tensor
 
 CLIP = 10.0  # of a normalised input
 ILLEGAL = -1e9  # as a logit its probability is exactly 0, yet a row with no legal choice stays finite
+LEAST_EXPONENT = -80  # below it exp is taken as 0, since denormal numbers would be slow
 
 
 @cache

@@ -72,7 +72,7 @@ class _EluByExp2(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> Tensor:
-        return torch.ops.aten.elu_backward(gradient, 1, 1, 1, True, *context.saved_tensors)
+        return context.saved_tensors[0].clamp(max=0).add_(1).mul_(gradient)
 
 
 class Gru(nn.GRU):

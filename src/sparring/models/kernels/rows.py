@@ -6,9 +6,9 @@ An empty mask allows everything. Shapes: N steps, A choices, E entities, W an en
 import numpy as np
 
 from sparring.compiling import compiler, rule
-from sparring.models.kernels import CLIP, ILLEGAL
+from sparring.models.kernels import CLIP, ILLEGAL, LEAST_EXPONENT
 
-_LEAST_EXPONENT = np.float32(-80)  # below it exp is 0, since denormal numbers would be slow
+_LEAST_EXPONENT = np.float32(LEAST_EXPONENT)
 _LOG2_E, _LN_2_HIGH, _LN_2_LOW = np.float32(1.442695041), np.float32(0.693359375), np.float32(-2.12194440e-4)
 _SERIES = tuple(np.float32(1 / factorial) for factorial in (5040, 720, 120, 24, 6, 2, 1, 1))
 _ZERO, _ONE, _TWO = np.float32(0), np.float32(1), np.float32(2)

@@ -33,7 +33,7 @@ from sparring.training.sweeps.folder import SWEEP_FILE, Grid, Outcome, label_of,
 from sparring.training.sweeps.job import Job
 from sparring.training.sweeps.report import SweepResult, result_of, write_report
 from sparring.training.sweeps.scheduling import run_here, run_on_ray
-from sparring.workers.pool import usable_cores
+from sparring.workers.actor_count import usable_cores
 from sparring.workers.stopping import stop_on_signal
 
 MOST_RUNS = 10_000

@@ -1,6 +1,5 @@
 """Plays an OpenSpiel game by calling its engine for each move."""
 
-import struct
 from typing import Any
 
 import numpy as np
@@ -21,8 +20,8 @@ class EngineGame(SlotGame, OpenSpielGame):
         self._rng_states = [0] * slots
         self._returns = np.zeros((slots, loaded.players))
         self.observations[DEFAULT][OBSERVATION][:, :, loaded.tensor_size :] = np.eye(loaded.players)
-        # The engine gives lists, and `struct` writes those into an array several times faster than NumPy does.
-        self._pack = struct.Struct(f"{loaded.tensor_size}f").pack_into
+        tensors = self.observations[DEFAULT][OBSERVATION][:, :, : loaded.tensor_size]
+        self._tensors, self._read = [row for match in tensors for row in match], loaded.tensor_reader()  # by mover
 
     def start(self, matches: np.ndarray, setups: Setups) -> None:
         errors: dict[int, BaseException] = {}
@@ -57,14 +56,8 @@ class EngineGame(SlotGame, OpenSpielGame):
 
     def _advance(self, matches: np.ndarray, errors: dict[int, BaseException]) -> None:
         """Plays chance nodes until a seat must move, and writes the rows. For speed, it stores them after the loop."""
-        loaded, states, pack = self._loaded, self._states, self._pack
-        players, tensor, row_bytes, has_step_rewards = (
-            loaded.players,
-            loaded.tensor,
-            4 * loaded.size,
-            loaded.has_step_rewards,
-        )
-        buffer = self.observations[DEFAULT][OBSERVATION].data.cast("B")
+        loaded, states, tensors, read = self._loaded, self._states, self._tensors, self._read
+        players, has_step_rewards = loaded.players, loaded.has_step_rewards
         movers, counts, ended, rewarded, returns = [], [], [], [], []
         legal: list[int] = []
         for slot in self.each(np.setdiff1d(matches, list(errors)) if errors else matches):
@@ -88,7 +81,7 @@ class EngineGame(SlotGame, OpenSpielGame):
                 for seat in range(players) if player == SIMULTANEOUS else (player,):
                     if actions := state.legal_actions(seat):
                         mover = slot * players + seat
-                        pack(buffer, mover * row_bytes, *tensor(state, seat))
+                        tensors[mover][...] = read(state, seat)
                         movers.append(mover)
                         counts.append(len(actions))
                         legal += actions

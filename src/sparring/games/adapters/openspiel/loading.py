@@ -6,12 +6,13 @@ import os
 import random
 import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any, Literal
 
 import numpy as np
 import pyspiel
+from open_spiel.python.observation import make_observation
 from pydantic import Field
 
 from sparring.core.errors import GAME_EXCEPTIONS, SparringError, describe
@@ -99,6 +100,20 @@ class LoadedGame:
             state.apply_actions([moves.get(seat, pyspiel.INVALID_ACTION) for seat in range(self.players)])
         else:
             state.apply_action(*moves.values())
+
+    def tensor_reader(self) -> Callable[[Any, int], Any]:
+        """As `tensor`, but several times as fast for the engine's own games. Each call overwrites the last result."""
+        wraps_a_game = any(isinstance(value, dict) for value in self.game.get_parameters().values())
+        if type(self.game).__module__ != "pyspiel" or wraps_a_game:  # a Python game's observer may differ
+            return self.tensor
+        kind = pyspiel.IIGObservationType(perfect_recall=True) if self.tensor_name.startswith("information") else None
+        observation = make_observation(self.game, kind)
+
+        def read(state: Any, seat: int) -> np.ndarray:
+            observation.set_from(state, seat)
+            return observation.tensor
+
+        return read
 
     def observe(self, state: Any, seat: int) -> np.ndarray:  # [size]
         observation = np.zeros(self.size, np.float32)
