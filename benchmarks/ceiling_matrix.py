@@ -15,6 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import sparring
 from benchmarks.measuring import metrics
 from sparring.algorithms.learner import Learner
+from sparring.models.kernels import products
 
 aten = torch.ops.aten
 MATRIX_OP = re.compile(r"(^|_)(add)?b?(add)?b?m[mv]($|_)|linear|convolution|attention|rnn_layer")
@@ -87,7 +88,9 @@ def record(preset, config, settings):
     with (
         tempfile.TemporaryDirectory() as run,
         patch.object(Learner, "update", recorded_update),
-        patch("sparring.models.kernels.sparse._products", lambda: None),  # those that skip zeros would go unseen
+        patch("sparring.models.kernels.sparse._products", lambda: None),  # compiled products would go unseen
+        patch("sparring.models.kernels.fused.compiled", lambda module: None),
+        patch("sparring.rollout.controllers.compile_policy", lambda policy: None),
         patch("sparring.models.kernels.layers._one_dnn_linear", lambda: None),  # the replay tries it, among other ways
         recorder,
     ):
@@ -109,11 +112,13 @@ def least_seconds(way):
 
 
 def product_seconds(left, right, *, fixed_weights=False):
-    """By the fastest of torch's BLAS, NumPy's, and oneDNN with weights that are laid out in advance."""
+    """By the fastest of torch's BLAS, NumPy's, our own, and oneDNN with weights that are laid out in advance."""
     out = left.new_empty(len(left), right.shape[1])
     ways = [partial(torch.mm, left, right, out=out)]
     if left.dtype == torch.float32:
         ways.append(partial(np.matmul, left.numpy(), right.numpy(), out=out.numpy()))
+        panels = products.panels_of(right.numpy(), np.zeros(0, np.float32))
+        ways.append(partial(products.layer, left.numpy(), panels, right.shape[1], False))
     if fixed_weights and torch.backends.mkldnn.is_available():
         packed = torch.ops.mkldnn._reorder_linear_weight(right.t().contiguous(), len(left))
         ways.append(partial(torch.ops.mkldnn._linear_pointwise, left.contiguous(), packed, None, "none", [], ""))
@@ -125,9 +130,9 @@ def patches_seconds(weight, output, *, forward=False, to_input=False, to_weight=
     kernels, places = weight.reshape(len(weight), -1).contiguous(), output.numel() // len(weight)
     rows = min(places, PATCH_ROWS)
     patches, outputs = (kernels.new_full((rows, width), 0.01) for width in reversed(kernels.shape))
-    products = [(patches, kernels.t())] * forward + [(outputs, kernels)] * to_input
-    products += [(outputs.t(), patches)] * to_weight
-    return sum(product_seconds(*operands) for operands in products) * places / rows
+    operands = [(patches, kernels.t())] * forward + [(outputs, kernels)] * to_input
+    operands += [(outputs.t(), patches)] * to_weight
+    return sum(product_seconds(*pair) for pair in operands) * places / rows
 
 
 def call_seconds(op, args, kwargs, *, fixed_weights):

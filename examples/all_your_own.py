@@ -52,10 +52,7 @@ player, env, wins = sparring.load(run), Darts(), 0
 for seed in range(1000):
     observations, _ = env.reset(seed)
     while env.agents:
-        actions = {
-            "red": player.act(observations["red"], "red", greedy=True),
-            "blue": env.action_space("blue").sample(),
-        }
-        observations, rewards, *_ = env.step(actions)
+        move = player.act(observations["red"], "red", greedy=True)
+        observations, rewards, *_ = env.step({"red": move, "blue": env.action_space("blue").sample()})
     wins += rewards["red"] > 0
 print(f"The policy won {wins} of 1000 matches against random play")

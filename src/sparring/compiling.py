@@ -24,15 +24,16 @@ def compiler(home: str, *modules: ModuleType, **options: Any) -> Callable[..., A
     sources = [*sorted(Path(home).parent.glob("*.py")), Path(__file__), *(Path(str(m.__file__)) for m in modules)]
     version = hashlib.sha256(b"".join(path.read_bytes() for path in sources if path.exists())).hexdigest()[:8]
 
-    def compiled(kernel: Callable[..., Any] | str, *signature: str) -> Any:
+    def compiled(kernel: Callable[..., Any] | str, *signature: Any) -> Any:
         """Given a signature in place of a kernel, it returns a decorator that compiles that one version at once."""
         if isinstance(kernel, str):
             return lambda function: compiled(function, kernel)
         kernel.__qualname__ += f"_{version}"
+        njit: Any = numba.njit
         try:
-            return numba.njit(*signature, cache=True, **options)(kernel)
+            return njit(*signature, cache=True, **options)(kernel)
         except RuntimeError:  # neither the package's folder nor the user's cache can be written to
-            return numba.njit(*signature, **options)(kernel)
+            return njit(*signature, **options)(kernel)
 
     return compiled
 

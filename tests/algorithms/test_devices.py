@@ -3,6 +3,7 @@
 import copy
 import math
 
+import numpy as np
 import pytest
 import torch
 
@@ -74,6 +75,58 @@ def test_a_device_without_bfloat16_says_so_and_keeps_float32(tmp_path, monkeypat
     runs = [train_inline(DOORS, tmp_path / name, 500, {"precision": name}) for name in ("float32", "bfloat16")]
     assert caplog.text.count("has no bfloat16") == 1
     assert len({latest(run, "learner/value_loss") for run in runs}) == 1
+
+
+@pytest.mark.parametrize(
+    ("layers", "has_it", "expected"),
+    [([128, 128], True, "float32"), ([512, 512], True, "bfloat16"), ([512, 512], False, "float32")],
+)
+def test_auto_takes_bfloat16_for_a_large_network_and_actors_compute_alike(
+    tmp_path, monkeypatch, layers, has_it, expected
+):
+    monkeypatch.setattr(precision, "has_bfloat16", lambda device: has_it)
+    settings = {"policy.layers": layers, "ppo.epochs": 1, "ppo.minibatches": 1, "ppo.learning_rate": 0, "device": "cpu"}
+    sharp = new_agent(*configure(DOORS, {"policy.layers": layers}), sharpness=300)
+    (tmp_path / "sharp.safetensors").write_bytes(sharp.to_bytes())
+    run = train_inline(DOORS, tmp_path / "run", 1, settings, init=tmp_path / "sharp.safetensors")
+    assert f"dense layers use {expected}" in (tmp_path / "run" / "logs" / "trainer.log").read_text()
+    assert latest(run, "learner/kl") < 1e-7  # if only the learner rounded, it would be above 1e-6
+
+
+def test_auto_keeps_float32_on_a_gpu_whose_actors_have_no_bfloat16(monkeypatch):
+    monkeypatch.setattr(precision, "has_bfloat16", lambda device: device.type == "cuda")
+    assert precision.fastest_precision(10**7, torch.device("cuda"), actors_on_gpu=False) == "float32"
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_more_minibatches_do_not_make_an_update_wait_more_often_for_its_device(played, device):
+    class Waits(torch.overrides.TorchFunctionMode):
+        count = 0
+
+        def __torch_function__(self, function, types, arguments=(), more=None):
+            names = ("item", "tolist", "cpu", "__float__", "__bool__", "__int__", "nonzero", "new_tensor", "tensor")
+            self.count += getattr(function, "__name__", "") in names
+            return function(*arguments, **more or {})
+
+    def waits(minibatches):
+        policy = copy.deepcopy(played[1].policies["default"])
+        learner = new_learner(policy, {"minibatches": minibatches}, device=torch.device(device))
+        with Waits() as mode:
+            learner.update(played[2], COEFFICIENTS, 0)
+        return mode.count
+
+    assert 0 < waits(1) == waits(4)
+
+
+@needs_gpu
+def test_large_arrays_arrive_whole_while_the_gpu_is_busy():
+    gpu = torch.device("cuda")
+    load, totals = torch.ones(4096, 4096, device=gpu), []
+    for number in range(20):
+        arrived = precision.moved(np.full(1 << 20, number, np.int32), gpu)
+        load @ load
+        totals.append(arrived.sum())
+    assert torch.stack(totals).tolist() == [number << 20 for number in range(20)]
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -1,7 +1,6 @@
 """The reference is torch's own layers in float64."""
 
 import copy
-import sys
 
 import pytest
 import torch
@@ -12,8 +11,6 @@ from torch import nn
 from sparring.models.architecture import PolicySettings
 from sparring.models.encoders import Dense
 from sparring.models.kernels import sparse, sparse_products
-
-find_products = sparse._products.__wrapped__
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -60,10 +57,3 @@ def test_a_value_that_is_not_finite_is_not_hidden():
     outputs, _, by_weight, *_ = outputs_and_gradients(network, inputs, torch.ones(3, 64))
     assert outputs.isnan().all(1).tolist() == [False, True, False]
     assert by_weight.isnan().any()
-
-
-def test_without_a_working_numba_torch_does_the_work(monkeypatch):
-    monkeypatch.setattr("numba.config.DISABLE_JIT", 1)
-    assert find_products() is None
-    monkeypatch.setitem(sys.modules, "numba", None)  # importing it now raises
-    assert find_products() is None

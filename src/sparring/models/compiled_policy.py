@@ -62,13 +62,14 @@ class CompiledPolicy:
         self._output = self._layer(policy.heads.output.weight, policy.heads.output.bias)
         self._columns = [0, *np.cumsum(policy.heads.widths).tolist()]
 
+    @np.errstate(all="ignore")  # an observation that is not finite is reported by whoever reads the step
     def act(
         self, observations: Arrays, masks: Arrays, memory: np.ndarray, generator: torch.Generator | None
     ) -> tuple[Arrays, np.ndarray, np.ndarray]:
         """Actions, their log-probabilities [N] and the next memory [N, H]. With no generator it is greedy."""
         rows, parts, embeddings = self._rows, [], {}
         for name, encode in self._encoders.items():
-            seen = np.ascontiguousarray(observations[name])
+            seen = np.require(observations[name], np.float32, ("C", "W"))
             values = seen.reshape(-1, seen.shape[-1])
             values = encode(rows.normalised(values, *self._scales[name]) if name in self._scales else values)
             if seen.ndim == 3:
@@ -86,7 +87,7 @@ class CompiledPolicy:
             logits = outputs[:, self._columns[number] : self._columns[number + 1]]
             if head.points_at:
                 logits = rows.point(embeddings[head.points_at], logits / np.float32(math.sqrt(logits.shape[1])))
-            mask = np.ascontiguousarray(masks[name]) if head.masked else NO_MASK
+            mask = np.require(masks[name], bool, ("C", "W")) if head.masked else NO_MASK
             actions[name], log_probs[name] = rows.choose(logits, mask, _NO_DRAWS if draws is None else draws[number])
         for name, used in heads_in_use(heads, actions).items():
             log_probs[name] *= used

@@ -16,6 +16,7 @@ from sparring.models.encoders import Tensors, Trunk
 Encoded = tuple[Tensor, Tensors]
 
 log = logging.getLogger(__name__)
+_LEAST_OVERLAPPED_BYTES = 1 << 20
 _FEWEST_FOR_BFLOAT16 = {"cpu": 130_000, "cuda": 1_000_000}  # weights; with fewer, converting costs more than it saves
 
 
@@ -117,9 +118,23 @@ def tensor_float_32() -> Iterator[None]:
 
 
 def moved(array: np.ndarray, device: torch.device) -> Tensor:
-    """To a GPU through pinned memory, so that the copy overlaps with the work that is queued there."""
+    """To a GPU through pinned memory, so that the host goes on. A large array also overlaps with the queued work."""
     tensor = torch.from_numpy(array)
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+    if device.type != "cuda":
+        return tensor.to(device)
+    if array.nbytes < _LEAST_OVERLAPPED_BYTES:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    working, copying = torch.cuda.current_stream(device), _copy_stream(device)
+    with torch.cuda.stream(copying):
+        tensor = tensor.pin_memory().to(device, non_blocking=True)
+    working.wait_stream(copying)
+    tensor.record_stream(working)  # or its memory could be reused while that stream still reads it
+    return tensor
+
+
+@cache
+def _copy_stream(device: torch.device) -> torch.cuda.Stream:
+    return torch.cuda.Stream(device)
 
 
 @cache

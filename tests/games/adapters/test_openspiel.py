@@ -130,3 +130,32 @@ def test_a_mistake_is_named_once(game, message, capfd):
     with pytest.raises(SparringError, match=message):
         game_spec(game)
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "connect_four",
+        "chess",
+        "go(board_size=5)",
+        "leduc_poker",
+        "goofspiel",
+        "hearts",
+        "hanabi",
+        "phantom_ttt",
+        "laser_tag",
+        "misere(game=hex())",
+    ],
+)
+def test_tensors_that_are_read_in_place_are_the_states_own(name):
+    loaded, rng = LoadedGame(name, GameSettings()), np.random.default_rng(0)
+    read, state, moves = loaded.tensor_reader(), loaded.new_state(1), 0
+    while not state.is_terminal() and moves < 30:
+        if state.is_chance_node():
+            state.apply_action(int(rng.choice([outcome for outcome, _ in state.chance_outcomes()])))
+            continue
+        choices, moves = loaded.legal_actions(state), moves + 1
+        for seat in choices:
+            assert list(read(state, seat)) == getattr(state, loaded.tensor_name)(seat)
+        loaded.apply(state, {seat: int(rng.choice(own)) for seat, own in choices.items()})
+    assert moves > 1

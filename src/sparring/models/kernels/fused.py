@@ -76,14 +76,15 @@ def present(entities: Tensor) -> Tensor:
 def log_softmax(logits: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor | None]:
     """Log-probabilities [N, A], and the entropies [N] if they came at no cost."""
     if _pays(logits):
-        return _LogSoftmax.apply(logits, NO_MASK if mask is None else _packed(mask))
+        return _LogSoftmax.apply(logits, NO_MASK if mask is None else _packed(mask.expand_as(logits)))
     return (logits if mask is None else torch.where(mask, logits, ILLEGAL)).log_softmax(1), None
 
 
 class _LogSoftmax(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, logits: Tensor, mask: np.ndarray) -> tuple[Tensor, Tensor]:
-        context.arrays = log_probs, _, entropies, _ = *compiled("rows").softmax(logits.numpy(force=True), mask), mask
+        log_probs, probs, entropies = compiled("rows").softmax(logits.numpy(force=True), mask)
+        context.arrays = log_probs, probs, entropies, mask
         return torch.from_numpy(log_probs), torch.from_numpy(entropies)
 
     @staticmethod

@@ -14,13 +14,14 @@ from numba.core import cgutils, codegen, config
 
 from sparring.compiling import compiler
 
-_FEATURES = (config.CPU_FEATURES or codegen.get_host_cpu_features()).split(",")
+_FEATURES = (vars(config)["CPU_FEATURES"] or codegen.get_host_cpu_features()).split(",")
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4  # floats in a register
 _PANEL = LANES * (2 if LANES == 8 else 4)  # AVX2 has 16 registers, and AVX-512 and NEON have 32
 _ROWS, _NARROW_ROWS = 6, 8  # of a tile as wide as a panel, and of a narrower one
 _ROWS_AT_ONCE, _TERMS_AT_ONCE = 96, 128  # so that the left side stays in the cache from one panel to the next
 _FLOAT, _INT32, _INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 _compiled = compiler(__file__, nogil=True)
+_intrinsic: Any = extending.intrinsic  # Numba passes the first argument itself, which its type hints do not say
 
 
 def _tile(rows: int, columns: int) -> Any:
@@ -58,19 +59,19 @@ def _tile(rows: int, columns: int) -> Any:
     def typed(_: Any, a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: Any, i: Any, j: Any, k: Any) -> Any:
         return types.void(*[types.int64] * 10, types.float32), generate
 
-    return extending.intrinsic(typed)
+    return _intrinsic(typed)
 
 
 _wide_tile, _half_tile, _thin_tile = _tile(_ROWS, _PANEL), _tile(_NARROW_ROWS, _PANEL // 2), _tile(_NARROW_ROWS, LANES)
 
 
-@extending.intrinsic
+@_intrinsic
 def _copy_floats(_: Any, target: Any, source: Any, count: Any) -> Any:
     """Between addresses."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointers = (builder.inttoptr(address, cgutils.voidptr_t) for address in arguments[:2])
-        cgutils.raw_memcpy(builder, *pointers, arguments[2], 4)
+        target, source = (builder.inttoptr(address, cgutils.voidptr_t) for address in arguments[:2])
+        cgutils.raw_memcpy(builder, target, source, arguments[2], 4)
 
     return types.void(*[types.int64] * 3), generate
 

@@ -183,7 +183,7 @@ def point(embeddings: np.ndarray, queries: np.ndarray) -> np.ndarray:
     """[N, E] each entity's product with its step's query [N, W]."""
     out = np.empty(embeddings.shape[:2], np.float32)
     for row in range(len(out)):
-        for entity in range(out.shape[1]):
+        for entity in range(embeddings.shape[1]):
             total = _ZERO
             for column in range(queries.shape[1]):
                 total += embeddings[row, entity, column] * queries[row, column]
