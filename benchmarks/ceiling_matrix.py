@@ -91,7 +91,6 @@ def record(preset, config, settings):
         patch("sparring.models.kernels.sparse._products", lambda: None),  # compiled products would go unseen
         patch("sparring.models.kernels.fused.compiled", lambda module: None),
         patch("sparring.rollout.controllers.compile_policy", lambda policy: None),
-        patch("sparring.models.kernels.layers._one_dnn_linear", lambda: None),  # the replay tries it, among other ways
         recorder,
     ):
         sparring.train(preset, run=run, steps=steps, settings=settings, quiet=True)

@@ -8,7 +8,8 @@ from torch.testing import assert_close
 from sparring.core.spec import Image
 from sparring.models.architecture import PolicySettings
 from sparring.models.encoders import ImageEncoder
-from sparring.models.kernels.layers import Elu, Gru, linear
+from sparring.models.kernels.fused import linear
+from sparring.models.kernels.layers import Elu, Gru
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
 
@@ -42,10 +43,11 @@ def test_elu_keeps_what_is_not_a_number():
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("steps", "sequences"), [(1, 1), (1, 4), (6, 1), (33, 8)])
-def test_the_gru_is_torchs(device, steps, sequences):
-    gru = Gru(5, 7).to(device)
+@pytest.mark.parametrize("size", [7, 40])
+def test_the_gru_is_torchs(device, steps, sequences, size):
+    gru = Gru(5, size).to(device)
     inputs = torch.randn(steps, sequences, 5, device=device, requires_grad=True)
-    memory = torch.randn(sequences, 7, device=device, requires_grad=True)
+    memory = torch.randn(sequences, size, device=device, requires_grad=True)
     leaves = [inputs, memory, *gru.parameters()]
     assert_same_with_gradients(gru.unroll(inputs, memory), gru(inputs, memory[None])[0], leaves)
     assert_same_with_gradients(gru.step(inputs[0], memory), gru(inputs, memory[None])[0][0], leaves)

@@ -11,7 +11,7 @@ from torch.nn import functional
 from sparring.core.spec import Categorical, Entities, Image, Input, Vector, View
 from sparring.models.architecture import RESIDUAL, PolicySettings
 from sparring.models.kernels import ILLEGAL, fused
-from sparring.models.kernels.layers import Elu, linear
+from sparring.models.kernels.layers import Elu
 from sparring.models.own_encoder import OwnEncoder
 
 Tensors = dict[str, Tensor]
@@ -42,11 +42,9 @@ def _through(layers: nn.Sequential, values: Tensor) -> Tensor:
     """Linear layers and activations in turn."""
     modules = list(layers)
     for number, (layer, activation) in enumerate(zip_longest(cast(list[nn.Linear], modules[::2]), modules[1::2])):
-        if isinstance(activation, nn.ReLU):
-            values = fused.linear(values, layer.weight, layer.bias, relu=True, after_relu=number > 0)
-        else:
-            values = linear(values, layer.weight, layer.bias)
-            values = activation(values) if activation else values
+        relu = isinstance(activation, nn.ReLU)
+        values = fused.linear(values, layer.weight, layer.bias, relu=relu, after_relu=number > 0)
+        values = activation(values) if activation and not relu else values
     return values
 
 

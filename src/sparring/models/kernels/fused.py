@@ -3,6 +3,8 @@
 Shapes: N steps, I inputs, O outputs, A choices, E entities, W an entity's width.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,10 @@ def _pays(values: Tensor) -> bool:
     return is_plain_cpu(values) and values.numel() >= _FEWEST_NUMBERS and compiled("rows") is not None
 
 
+def _multiplies(inputs: Tensor) -> bool:
+    return _pays(inputs) and torch.get_num_threads() <= _MOST_THREADS
+
+
 def _packed(tensor: Tensor) -> np.ndarray:
     return tensor.detach().contiguous().numpy()
 
@@ -31,7 +37,7 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor, *, relu: bool = False, 
     """[..., I] gives [..., O]. `after_relu` says that many of the inputs are zero."""
     if relu and sparse.pays(inputs, weight):
         return sparse.ReluLayer.apply(inputs.contiguous(), weight, bias, after_relu)
-    if not _pays(inputs) or torch.get_num_threads() > _MOST_THREADS:
+    if not _multiplies(inputs):
         outputs = functional.linear(inputs, weight, bias)
         return outputs.relu_() if relu else outputs
     return _Linear.apply(inputs, weight, bias, relu)
@@ -40,9 +46,9 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor, *, relu: bool = False, 
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor, relu: bool) -> Tensor:
-        products, rows = compiled("products"), inputs.numpy(force=True).reshape(-1, inputs.shape[-1])
-        panels = products.panels_of(weight.numpy(force=True).T, bias.numpy(force=True))
-        outputs = torch.from_numpy(products.layer(rows, panels, len(weight), relu).reshape(*inputs.shape[:-1], -1))
+        rows = inputs.numpy(force=True).reshape(-1, inputs.shape[-1])
+        rows = compiled("products").linear(rows, weight.numpy(force=True), bias.numpy(force=True), relu)
+        outputs = torch.from_numpy(rows.reshape(*inputs.shape[:-1], -1))
         context.save_for_backward(inputs, weight, outputs if relu else None)
         return outputs
 
@@ -59,6 +65,15 @@ class _Linear(torch.autograd.Function):
         )
         by_inputs = torch.from_numpy(by_inputs.reshape(inputs.shape)) if wants_inputs else None
         return by_inputs, torch.from_numpy(by_weight), torch.from_numpy(by_bias), None
+
+
+def product_with(right: Tensor) -> Callable[[Tensor], Tensor]:
+    """`left @ right` for many a `left` [N, I], with no gradient. `right` [I, O] is laid out once."""
+    if not _multiplies(right):
+        return partial(torch.mm, mat2=right.contiguous())  # with few rows, it is nearly twice as fast this way round
+    products = compiled("products")
+    panels = products.panels_of(right.numpy(force=True), np.zeros(0, np.float32))
+    return lambda left: torch.from_numpy(products.layer(left.numpy(force=True), panels, right.shape[1], False))
 
 
 def normalise(values: Tensor, shift: Tensor, scale: Tensor) -> Tensor:  # [..., I]

@@ -4,7 +4,6 @@ Shapes: T time, B sequences, I inputs, H numbers of memory. The three gates lie 
 """
 
 import math
-from functools import cache
 from typing import Any
 
 import torch
@@ -16,37 +15,7 @@ from sparring.models.kernels import fused, is_plain_cpu
 _FEWEST_FOR_EXP2 = 1 << 14  # numbers; for fewer, five calls cost more than they save
 _BLOCK = 1 << 16  # numbers, which stay in a core's cache from one call to the next
 _ELU_FLOOR = -30  # exp is nothing beside 1 down there, and denormal numbers would be slow
-_FEW_ROWS = range(4, 21)
-_MANY_WEIGHTS = 1 << 18  # more than a core's own cache holds
-
-
-def linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """For a few rows of a wide layer, torch spends more time on laying out a copy of the weights than on the product.
-
-    With the two sides swapped, oneDNN lays out the rows instead, and reads the weights once where they lie.
-    """
-    if _streams_weights(inputs, weight):
-        swapped = _one_dnn_linear()(weight, inputs.contiguous(), None, "none", [], "")
-        return torch.add(swapped.t(), bias, out=swapped.new_empty(len(inputs), len(weight)))
-    return fused.linear(inputs, weight, bias)
-
-
-def _streams_weights(inputs: Tensor, weight: Tensor) -> bool:
-    return (
-        is_plain_cpu(inputs)
-        and not torch.is_grad_enabled()
-        and weight.numel() >= _MANY_WEIGHTS
-        and inputs.dim() == 2
-        and len(inputs) in _FEW_ROWS
-        and _one_dnn_linear() is not None
-    )
-
-
-@cache
-def _one_dnn_linear() -> Any:
-    """The operator that torch's own compiler calls. None on a CPU where its gain has not been measured."""
-    is_measured = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX2"
-    return getattr(torch.ops.mkldnn, "_linear_pointwise", None) if is_measured else None
+_MANY_WEIGHTS = 1 << 18  # with fewer, torch's own cell is faster than several calls
 
 
 class Elu(nn.Module):
@@ -63,7 +32,7 @@ class _EluByExp2(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, values: Tensor) -> Tensor:
-        for block in values.split(max(1, _BLOCK * torch.get_num_threads() // values[0].numel())):
+        for block in values.split(_block_rows(values)):
             torch.maximum(block, block.clamp(_ELU_FLOOR, 0).mul_(math.log2(math.e)).exp2_().sub_(1), out=block)
         context.mark_dirty(values)
         context.save_for_backward(values)
@@ -72,7 +41,15 @@ class _EluByExp2(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> Tensor:
-        return context.saved_tensors[0].clamp(max=0).add_(1).mul_(gradient)
+        (outputs,) = context.saved_tensors
+        result, rows = torch.empty_like(outputs), _block_rows(outputs)
+        for block, output, given in zip(result.split(rows), outputs.split(rows), gradient.split(rows), strict=True):
+            torch.clamp(output, max=0, out=block).add_(1).mul_(given)
+        return result
+
+
+def _block_rows(values: Tensor) -> int:
+    return max(1, _BLOCK * torch.get_num_threads() // values[0].numel())
 
 
 class Gru(nn.GRU):
@@ -83,11 +60,11 @@ class Gru(nn.GRU):
         if not is_plain_cpu(inputs):
             return self(inputs.unsqueeze(0), memory.unsqueeze(0))[0].squeeze(0)
         input_weight, weight, input_bias, bias = self.all_weights[0]
-        if not _streams_weights(memory, weight):
+        if weight.numel() < _MANY_WEIGHTS or torch.is_grad_enabled():
             return torch.gru_cell(inputs, memory, input_weight, weight, input_bias, bias)
         sizes = [2 * self.hidden_size, self.hidden_size]
-        gates, new = linear(inputs, input_weight, input_bias).split(sizes, dim=1)
-        recalled_gates, recalled = linear(memory, weight, bias).split(sizes, dim=1)
+        gates, new = fused.linear(inputs, input_weight, input_bias).split(sizes, dim=1)
+        recalled_gates, recalled = fused.linear(memory, weight, bias).split(sizes, dim=1)
         reset, update = gates.add_(recalled_gates).sigmoid_().chunk(2, dim=1)
         return torch.lerp(new.addcmul(reset, recalled).tanh_(), memory, update)
 
@@ -112,10 +89,10 @@ class _Unroll(torch.autograd.Function):
         sums, news = driven + bias, driven[..., 2 * size :].clone()
         sums[..., 2 * size :] = bias[2 * size :]
         gates, (resets, updates, recalled) = sums[..., : 2 * size], sums.chunk(3, dim=2)
-        columns = weight.t().contiguous()  # with few rows, the product is nearly twice as fast this way round
+        through_weights = fused.product_with(weight.t())
         steps = zip(memories[:-1], memories[1:], sums, gates, resets, updates, recalled, news, strict=True)
         for before, after, total, gate, reset, update, recall, new in steps:
-            total.addmm_(before, columns)
+            total.add_(through_weights(before))
             gate.sigmoid_()
             torch.lerp(new.addcmul_(reset, recall).tanh_(), before, update, out=after)
         context.save_for_backward(memories, sums, news, weight)
@@ -134,9 +111,10 @@ class _Unroll(torch.autograd.Function):
         by_sums = torch.stack([reset_slopes, update_slopes, recall_slopes], dim=2)  # [T, B, 3, H]
         by_memories = torch.cat([torch.zeros_like(outer[:1]), outer])
         steps = zip(by_memories[:-1], by_memories[1:], by_sums, updates, strict=True)
+        through_weights = fused.product_with(weight)
         for by_before, by_after, by_sum, update in reversed(list(steps)):
-            by_before.addcmul_(by_after, update).addmm_(by_sum.mul_(by_after.unsqueeze(1)).flatten(1), weight)
+            by_before.addcmul_(by_after, update).add_(through_weights(by_sum.mul_(by_after.unsqueeze(1)).flatten(1)))
         rows = by_sums.view(-1, len(weight))
-        by_weight, by_bias = rows.t() @ befores.flatten(0, 1), rows.sum(0)
+        by_weight, by_bias = fused.product_with(befores.flatten(0, 1))(rows.t()), rows.sum(0)
         torch.mul(by_memories[1:], new_slopes, out=by_sums[:, :, 2])  # where `driven` differs from the sums
         return by_sums.flatten(2), by_memories[0], by_weight, by_bias

@@ -138,6 +138,19 @@ def layer(inputs: np.ndarray, panels: np.ndarray, columns: int, relu: bool) -> n
     return out[:, :columns]
 
 
+@_compiled("f4[:, :](f4[:, :], f4[:, :], f4[:], b1)")
+def linear(inputs: np.ndarray, weight: np.ndarray, bias: np.ndarray, relu: bool) -> np.ndarray:
+    """As `layer`, for a `weight` [N, K] that is used once. With few rows, those are laid out in its place."""
+    if len(inputs) > _PANEL:
+        return layer(inputs, panels_of(weight.T, bias), len(weight), relu)
+    swapped, out = layer(weight, panels_of(inputs.T, bias[:0]), len(inputs), False), _aligned(len(inputs), len(weight))
+    for row in range(len(out)):
+        for column in range(len(weight)):
+            value = swapped[column, row] + bias[column]
+            out[row, column] = 0 if relu and value < 0 else value
+    return out
+
+
 @_compiled("Tuple((f4[:, :], f4[:, :], f4[::1]))(f4[:, ::1], f4[:, :], f4[:, :], f4[:, ::1], b1)")
 def layer_gradients(
     gradient: np.ndarray, inputs: np.ndarray, weight: np.ndarray, outputs: np.ndarray, wants_inputs: bool
