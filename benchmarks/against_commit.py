@@ -1,6 +1,6 @@
 """The speed and memory of this tree beside those of an earlier commit, with the same networks and settings.
 
-    python -m benchmarks.against_commit [GAME...] [--commit 51d3629] [--rounds 3]
+    python -m benchmarks.against_commit [GAME...] [--commit 51d3629] [--rounds 5]
 
 It needs an idle machine. The two take turns, and each figure is the median of the rounds. Both use float32. `rocket`
 resumes a five-minute run of the earlier commit, so that the policy plays well and the league has grown.
@@ -42,8 +42,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("games", nargs="*", metavar="GAME", default=GAMES)
     parser.add_argument("--commit", default="51d3629")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=25, help="of each run")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=15, help="of each run")
     parser.add_argument("--trained", type=Path, help="the five-minute run; it is made if it is not there")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -61,10 +61,9 @@ def main():
                 for _ in range(arguments.rounds)
             ]
             then, mb_then, now, mb_now = map(statistics.median, zip(*rounds, strict=True))
-            print(
-                f"| `{game}` | {then:,.0f} | {now:,.0f} | {now / then:.2f} | {mb_then:,.0f} | {mb_now:,.0f} |",
-                flush=True,
-            )
+            ratios = sorted(figures[2] / figures[0] for figures in rounds)
+            times = f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+            print(f"| `{game}` | {then:,.0f} | {now:,.0f} | {times} | {mb_then:,.0f} | {mb_now:,.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -159,3 +159,4 @@ def test_tensors_that_are_read_in_place_are_the_states_own(name):
             assert list(read(state, seat)) == getattr(state, loaded.tensor_name)(seat)
         loaded.apply(state, {seat: int(rng.choice(own)) for seat, own in choices.items()})
     assert moves > 1
+    assert (read is loaded.tensor) == name.startswith("misere")

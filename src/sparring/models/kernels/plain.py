@@ -25,6 +25,6 @@ def choose(logits: np.ndarray, mask: np.ndarray, draws: np.ndarray) -> tuple[np.
     # As [A, N], because NumPy reduces a short last axis slowly.
     shifted = (np.where(mask, logits, np.float32(ILLEGAL)) if mask.size else logits).T.copy()
     shifted -= shifted.max(0)
-    running = np.exp(shifted, out=np.zeros_like(shifted), where=shifted > LEAST_EXPONENT).cumsum(0)
+    running = np.exp(np.maximum(shifted, LEAST_EXPONENT)).cumsum(0)  # the floor is too small to be drawn
     choices = (running < (1 - draws) * running[-1]).sum(0) if len(draws) else shifted.argmax(0)
     return choices, shifted[choices, np.arange(len(choices))] - np.log(running[-1])
