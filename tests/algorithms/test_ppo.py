@@ -8,6 +8,7 @@ import torch
 
 from sparring import Categorical, Vector, View
 from sparring.algorithms.batch import TensorBatch
+from sparring.algorithms.fused_losses import FusedLosses
 from sparring.algorithms.learner import Coefficients
 from sparring.algorithms.ppo import clipped_policy_loss
 from sparring.core.errors import DivergedError
@@ -176,3 +177,27 @@ def test_a_deviation_that_the_entropy_bonus_drove_to_its_limit_can_come_back(sto
     learner.reset_optimiser()
     learner.update(trajectories, Coefficients(0.01, -1e6, 0), 0)
     assert policy.heads.log_std.detach().numpy() == pytest.approx(0.99)  # Adam's first step is the learning rate
+
+
+@pytest.mark.parametrize(("clip", "gamma", "largest_reward"), [(0.2, 0.9, 0.01), (0.05, 1, 5), (4, 0.99, 0)])
+def test_the_compiled_losses_are_torchs(monkeypatch, clip, gamma, largest_reward):
+    _, agent, trajectories = played_trajectories("tests.toys:Everything", polls=60)
+    rng, policy = np.random.default_rng(0), agent.policies["default"]
+    trajectories = replace(
+        trajectories,
+        log_probs=trajectories.log_probs + rng.normal(size=trajectories.steps).astype(np.float32),
+        demonstrated=rng.random(trajectories.steps) < 0.1,
+        next_discounts=rng.random(len(trajectories.next_discounts), np.float32),
+    )
+    learner = new_learner(policy, {"clip": clip, "gamma": gamma})
+    learner.update(trajectories, Coefficients(0, 0, 0), 0)  # so that advantages and values have scales
+    policy.value.bias.data += 2
+
+    def figures():
+        loss, sums = learner.loss(TensorBatch.of(trajectories, learner.device, largest_reward), COEFFICIENTS)
+        return sums.values.float(), *torch.autograd.grad(loss, list(policy.parameters()))
+
+    assert FusedLosses.suit(torch.zeros(trajectories.steps))
+    compiled = figures()
+    monkeypatch.setattr(FusedLosses, "suit", lambda values: False)
+    torch.testing.assert_close(compiled, figures(), rtol=1e-4, atol=1e-3)

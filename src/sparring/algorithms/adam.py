@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import torch
 from torch import nn
-from torch.optim.adam import adam
 
 from sparring.core.game import Arrays
 from sparring.models.encoders import Tensors
@@ -40,7 +39,8 @@ class Adam:
         means, squares, steps = map(list, zip(*(self._moments[name] for name in moving), strict=True))
         parameters: list = list(moving.values())
         gradients = [parameter.grad for parameter in parameters]
-        adam(parameters, gradients, means, squares, [], steps, fused=True, lr=learning_rate, **_FIXED)  # type: ignore[arg-type]
+        torch._foreach_add_(steps, 1)
+        torch._fused_adam_(parameters, gradients, means, squares, [], steps, lr=learning_rate, **_FIXED)  # type: ignore[call-overload]
 
     def state(self) -> Tensors:
         return {f"{kind}/{name}": own[n] for name, own in self._moments.items() for n, kind in enumerate(_KINDS)}

@@ -3,6 +3,7 @@
 Shapes: N steps, K next observations, B segments, T steps of the longest segment.
 """
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -63,13 +64,14 @@ class TensorBatch:
         """[N] the log of each action's probability under `distribution` over that under the policy that acted."""
         return (distribution.log_prob(self.actions) - self.log_probs).clamp(-_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO)
 
+    def largest_value(self, gamma: float) -> float:
+        """The critic never trains on what follows a time limit. Its guess there feeds its targets, and can run away."""
+        return self.largest_reward / (1 - gamma) if self.largest_reward and gamma < 1 else math.inf
+
     def vtrace(self, values: Tensor, ratios: Tensor, *, gamma: float, gae_lambda: float) -> tuple[Tensor, Tensor]:
         """Targets and advantages [N], from `values` [N + K] and probability `ratios` [N]."""
         layout, steps = self.layout, self.layout.steps
-        following = values[steps:]
-        if self.largest_reward and gamma < 1:
-            # The critic never trains on what follows a time limit. Its guess there feeds its targets, and can run away.
-            following = following.clamp(-self.largest_reward / (1 - gamma), self.largest_reward / (1 - gamma))
+        following = values[steps:].clamp(-self.largest_value(gamma), self.largest_value(gamma))
         targets, advantages = vtrace(
             layout.by_time(self.rewards)[:-1],
             layout.by_time(torch.cat([values[:steps], following * self.next_discounts])),

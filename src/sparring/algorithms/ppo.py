@@ -19,6 +19,7 @@ from torch import Tensor
 
 from sparring.algorithms.adam import Adam
 from sparring.algorithms.batch import TensorBatch, as_played
+from sparring.algorithms.fused_losses import FusedLosses
 from sparring.algorithms.learner import (
     TARGET_DECAY,
     Coefficients,
@@ -162,7 +163,8 @@ class PPOLearner(Learner):
         distribution, actions = losses.distribution, batch.actions
         entropies = distribution.entropies(actions)
         entropy = sum(entropies[1:], entropies[0])
-        loss = losses.policy_loss + settings.value_weight * losses.value_loss - coefficients.entropy * entropy
+        loss = losses.policy_loss.add(losses.value_loss, alpha=settings.value_weight)
+        loss = loss.sub(entropy, alpha=coefficients.entropy)
 
         reference_kl = torch.zeros_like(entropy)
         if self.reference:
@@ -212,15 +214,21 @@ class PPOLearner(Learner):
         return total, Sums([*(f"{name}_squared" for name in _MOMENTS), *metrics, *imitation], torch.cat(sums))
 
     def step_losses(self, batch: TensorBatch) -> StepLosses:
-        settings, steps = self.settings, batch.layout.steps
+        gamma, gae_lambda, clip = self.settings.gamma, self.settings.gae_lambda, self.settings.clip
         distribution, values = self.evaluate(batch)
         log_ratios = batch.log_ratios(distribution)
-        ratios = log_ratios.exp()
-        with torch.no_grad():
-            targets, advantages = batch.vtrace(values, ratios, gamma=settings.gamma, gae_lambda=settings.gae_lambda)
-        mean, deviation = self.advantage_scale
-        policy_loss = clipped_policy_loss(ratios, (advantages - mean) / deviation, clip=settings.clip)
-        value_loss = 0.5 * ((values[:steps] - targets) / (self.central_critic or self.policy).value_scale).square()
+        (mean, deviation), value_scale = self.advantage_scale, (self.central_critic or self.policy).value_scale
+        if FusedLosses.suit(values):  # the same as below
+            numbers = gamma, gae_lambda, clip, max(DUAL_CLIP, 1 + clip), batch.largest_value(gamma)
+            policy_loss, value_loss, advantages, targets = FusedLosses.apply(
+                log_ratios, values, batch, *numbers, mean, deviation, value_scale
+            )
+        else:
+            ratios = log_ratios.exp()
+            with torch.no_grad():
+                targets, advantages = batch.vtrace(values, ratios, gamma=gamma, gae_lambda=gae_lambda)
+            policy_loss = clipped_policy_loss(ratios, (advantages - mean) / deviation, clip=clip)
+            value_loss = 0.5 * ((values[: batch.layout.steps] - targets) / value_scale).square()
         return StepLosses(distribution, log_ratios, policy_loss, value_loss, advantages, targets, errors=advantages)
 
     def extra_losses(self, batch: TensorBatch, losses: StepLosses) -> Tensors:

@@ -9,13 +9,14 @@ import torch
 
 _MOST_THREADS = 8
 _TRIAL_PASSES = 3
+_WORTHWHILE = 0.85  # of one thread's time. Idle threads spin, and so take time from actors
 _PAUSE = 50  # times what a slow pass lost
 _LONGEST_PAUSE_S = 60
 
 
 class ThreadCount:
     """Threads wait for each other at every operation, so where another program holds a core, two are many times
-    slower than one. Passes are timed, and several threads that do worse than one are given up for a while.
+    slower than one. Passes are timed, and several threads that hardly beat one are given up for a while.
     """
 
     def __init__(self, free_cores: Callable[[], int], clock: Callable[[], float] = time.monotonic) -> None:
@@ -39,5 +40,5 @@ class ThreadCount:
         took_s, self._began = now - self._began, None
         if torch.get_num_threads() == 1:
             self._alone_s.append(took_s)
-        elif self._alone_s and (lost_s := took_s - statistics.median(self._alone_s)) > 0:
+        elif self._alone_s and (lost_s := took_s - _WORTHWHILE * statistics.median(self._alone_s)) > 0:
             self._paused_until = now + min(_PAUSE * lost_s, _LONGEST_PAUSE_S)
