@@ -10,6 +10,7 @@ import numba
 from numba.extending import register_jitable
 
 Record = Any  # one entry of a structured array
+Records = Any  # a structured array, whose entries NumPy's type hints take for arrays
 RNG_MODULUS = 2**31 - 1
 
 # A rule is plain Python, and is compiled into the kernels that call it. None allocates, so none counts references.

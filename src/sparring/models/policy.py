@@ -4,7 +4,7 @@ Shapes: N steps, K observations that follow a segment's last step, B segments, H
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -53,6 +53,7 @@ class Policy(Network):
         super().__init__(view, settings)
         self.memory_size = settings.memory
         self.value_meaning = ValueMeaning()
+        self.loads = 0  # of new weights, so that a copy can tell that it is stale
         self.trunk = Trunk(view, settings)
         self.gru = Gru(self.trunk.size, settings.memory) if settings.memory else None
         features = settings.memory or self.trunk.size
@@ -94,6 +95,15 @@ class Policy(Network):
         """As `evaluate`, without the values."""
         features, embeddings = self._unroll(*self._prepare(observations), layout, with_next=False)
         return self._heads_at_steps(features, embeddings, masks, layout.steps)
+
+    def load_state_dict(self, *arguments: Any, **options: Any) -> Any:
+        self.loads += 1
+        return super().load_state_dict(*arguments, **options)
+
+    def load_acting_state(self, weights: Arrays) -> None:
+        self.loads += 1
+        for name, tensor in self.acting_state().items():
+            tensor.copy_(torch.from_numpy(weights[name]))
 
     def acting_state(self) -> Tensors:
         """The tensors that acting needs. They share memory with the policy."""

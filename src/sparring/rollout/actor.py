@@ -72,7 +72,8 @@ class Actor:
 
     def set_weights(self, learner: str, version: int, weights: Arrays) -> None:
         controller = self._cache.learning_controllers[learner]
-        controller.set_weights(version, weights)
+        controller.policy.load_acting_state(weights)
+        controller.version = version
         if controller.buffer:
             controller.buffer.flush_waiting(version)
         self._start_capture()

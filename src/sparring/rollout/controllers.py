@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -16,7 +15,6 @@ from sparring.core.trajectories import take
 from sparring.models.agent import Agent
 from sparring.models.architecture import policy_key
 from sparring.models.compiled_policy import CompiledPolicy, compile_policy
-from sparring.models.encoders import Tensors
 from sparring.models.heads import ActionDistribution
 from sparring.models.policy import Policy, as_tensors
 from sparring.models.precision import moved
@@ -89,12 +87,8 @@ class PolicyController:
         self.greedy = greedy
         self._generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
         self.memory = np.zeros((lane_count, policy.memory_size), np.float32)  # each lane's RNN state
-
-    def set_weights(self, version: int, weights: Arrays) -> None:
-        for name, tensor in self._acting_state.items():
-            tensor.copy_(torch.from_numpy(weights[name]))
-        self.version = version
-        vars(self).pop("_compiled", None)
+        self._compiled: CompiledPolicy | None = None
+        self._compiled_loads = -1
 
     def begin(self, lanes: np.ndarray) -> None:
         self.memory[lanes] = 0
@@ -102,6 +96,8 @@ class PolicyController:
     def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
         memory, generator = self.memory[lanes], None if self.greedy else self._generator
         with STOPWATCH.timing(Part.POLICY):
+            if self._compiled_loads != self.policy.loads:
+                self._compiled, self._compiled_loads = compile_policy(self.policy), self.policy.loads
             act = self._compiled.act if self._compiled and not self.exploration else self._act
             actions, self._log_probs, after = act(observations, masks, memory, generator)
         if self.buffer is not None:
@@ -114,14 +110,6 @@ class PolicyController:
         if self.greedy or any(isinstance(head, Continuous) for head in self.policy.view.actions.values()):
             return 0 if self.greedy else math.inf
         return -self._log_probs
-
-    @cached_property
-    def _acting_state(self) -> Tensors:
-        return self.policy.acting_state()
-
-    @cached_property
-    def _compiled(self) -> CompiledPolicy | None:
-        return compile_policy(self.policy)
 
     @torch.inference_mode()
     def _act(

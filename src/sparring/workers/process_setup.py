@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 
-_NICENESS = 5
+_NICENESS = 10
 
 
 def exit_with_parent(parent: int) -> None:

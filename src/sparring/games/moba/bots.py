@@ -1,82 +1,106 @@
-"""The scripted hero. It sees what a policy sees, and has the same choices. Shapes: as in `actions`."""
+"""The scripted hero. It sees what a policy sees, and has the same choices. Shapes: as in `actions`.
+
+It takes the action of the first rule that applies and is legal.
+"""
+
+import math
 
 import numpy as np
 
-from sparring.games.moba import actions, constants
-from sparring.games.moba.actions import MOVES, use
+from sparring.compiling import Record, compiler, rule
+from sparring.games.moba.actions import MOVES, SHELTER, choice_of, nearest_direction
+from sparring.games.moba.constants import BASIC, CAST_RANGE, EFFECT_RADIUS, OUTER_TOWER, SIGHT, TOWER_REACH
+from sparring.games.moba.snapshot import NONE
 from sparring.games.moba.view import AgentView
 
-_WOUNDED = 0.3  # of its health
+_WOUNDED, _EDGE, _TOWER_SHOT = np.float32(0.3), np.float32(0.15), np.float32(0.08)  # shares of its health
 _MELEE = 2500
 _BEHIND_FRONT, _CLOSE_ENOUGH = 1500, 1200
 _TOWER_MARGIN = 2000  # about one frame's walk
-_Priorities = list[tuple[np.ndarray, np.ndarray | int]]  # pairs of a condition and an action, most urgent first
+_compiled = compiler(__file__)
 
 
-def scripted(view: AgentView, mask: np.ndarray) -> np.ndarray:
-    """[M, H] the action of the first rule that applies and is legal."""
-    chosen = np.full(view.x.shape, actions.hold(view.layout))
-    places = mask.shape[2] * np.arange(chosen.size).reshape(chosen.shape)
-    for applies, choice in reversed(_lane(view) if view.layout.is_lane else _fight(view)):
-        chosen = np.where(applies & mask.take(places + choice), choice, chosen)
+def scripted(view: AgentView, mask: np.ndarray) -> np.ndarray:  # [M, H]
+    seen = view.snapshot.units, view.snapshot.heroes, view.seats, view.targets, view.outcome.hurt
+    return _choose(seen, mask, view.layout.is_lane)
+
+
+@_compiled
+def _choose(seen: tuple, masks: np.ndarray, is_lane: bool) -> np.ndarray:
+    units, heroes, seats, targets, hurt = seen
+    chosen = np.empty(seats.shape, np.int64)
+    for at in np.ndindex(seats.shape):
+        if is_lane:
+            rival = seats[at[0], 1 - at[1]]
+            chosen[at] = _lane(units[at], heroes[at], seats[at], rival, targets[at], hurt[at], masks[at])
+        else:
+            chosen[at] = _fight(seats[at], targets[at], masks[at])
     return chosen
 
 
-def _lane(view: AgentView) -> _Priorities:
-    layout, present, distance = view.layout, view.present, view.target_distance
-    health, hp = view.health[:, : layout.heroes], view.of_targets(view.snapshot.units["hp"])
-    rival_health, rival_seen, minions = health[:, ::-1], present[:, :, 1], present[:, :, 2:].sum(2)
-    towered = view.of_pairs(view.under_tower)
-    covered = (view.cover >= 2) & (view.outcome.hurt < 0.08)  # a tower's shot takes more than that
-    exposed = ~covered & (distance[:, :, 0] <= constants.TOWER_REACH)
-    open_to = present & (covered[:, :, None] | ~towered)
-    finishing = rival_seen & (hp[:, :, 1] < 2.5 * view.me["att"]) & (distance[:, :, 1] < 2 * _MELEE)
-    wounded = (health < _WOUNDED) & ~finishing
-    rival_open = rival_seen & ~towered[:, :, 1]
-    has_edge = (health > rival_health + 0.15) & (minions <= 3)
-    is_pressed = (distance[:, :, 1] < _MELEE) & (health > rival_health - 0.15)
-    escorted = (view.front > view.x - constants.SIGHT / 2) | (view.x < -constants.OUTER_TOWER[0] + constants.SIGHT / 2)
-    minion = 2 + open_to[:, :, 2:].argmax(2)  # the weakest
-    has_minion = open_to[:, :, 2:].any(2)
-    heroes = view.snapshot.heroes
-    clears = has_minion & (minions >= 3) & ~rival_seen & (heroes["mp"] > 0.7 * heroes["maxmp"])
-    limit = np.where(
-        view.cover >= 2, constants.OUTER_TOWER[0], constants.OUTER_TOWER[0] - constants.TOWER_REACH - _TOWER_MARGIN
-    )
-    ahead = np.minimum(view.front - _BEHIND_FRONT, limit) - view.x
-    back = actions.nearest_direction(actions.SHELTER[0] - view.x, actions.SHELTER[1] - view.z)
-    unsheltered = np.hypot(actions.SHELTER[0] - view.x, actions.SHELTER[1] - view.z) > _MELEE
-    return [
-        (wounded & ~present.any(2), actions.retreat(layout)),
-        (wounded & unsheltered, back),
-        (exposed & ~finishing, MOVES // 2),
-        *_skills(view, np.ones_like(minion), (rival_open | finishing)),
-        (finishing | (rival_open & (has_edge | is_pressed)), use(layout, constants.BASIC, 1)),
-        (open_to[:, :, 2] & (hp[:, :, 2] <= 1.3 * view.me["att"]), use(layout, constants.BASIC, 2)),
-        (covered, use(layout, constants.BASIC, 0)),
-        (clears, use(layout, 1, minion)),
-        (has_minion & escorted, use(layout, constants.BASIC, minion)),
-        (np.abs(ahead) > _CLOSE_ENOUGH, actions.nearest_direction(ahead, -view.z)),
-    ]
+@rule
+def _lane(
+    me: Record, hero: Record, own: Record, enemy: Record, targets: np.ndarray, hurt: float, mask: np.ndarray
+) -> int:
+    tower, rival, count, retreat = targets[0], targets[1], len(targets), len(mask) - 1
+    covered = own.cover >= 2 and hurt < _TOWER_SHOT
+    minions, minion = 0, NONE  # in sight, and the weakest that is safe to attack
+    for place in range(count - 1, 1, -1):
+        minions += targets[place].present
+        minion = place if targets[place].present and (covered or not targets[place].towered) else minion
+    finishing = rival.present and rival.hp < 2.5 * me.att and rival.distance < 2 * _MELEE
+    if own.health < _WOUNDED and not finishing:
+        if not (tower.present or rival.present or minions):
+            return retreat
+        back = int(nearest_direction(SHELTER[0] - own.x, SHELTER[1] - own.z))
+        if math.hypot(SHELTER[0] - own.x, SHELTER[1] - own.z) > _MELEE and mask[back]:
+            return back
+    if not covered and tower.distance <= TOWER_REACH and not finishing and mask[MOVES // 2]:
+        return MOVES // 2
+    if finishing or (rival.present and not rival.towered):
+        skill = _skill(own, targets, 1, mask)
+        if skill != NONE:
+            return skill
+        has_edge = own.health > enemy.health + _EDGE and minions <= 3
+        is_pressed = rival.distance < _MELEE and own.health > enemy.health - _EDGE
+        if finishing or has_edge or is_pressed:
+            return choice_of(count, BASIC, 1)
+    if minion == 2 and targets[2].hp <= 1.3 * me.att:
+        return choice_of(count, BASIC, 2)
+    if covered and tower.present:
+        return choice_of(count, BASIC, 0)
+    if minion != NONE:
+        if minions >= 3 and not rival.present and hero.mp > 0.7 * hero.maxmp and mask[choice_of(count, 1, minion)]:
+            return choice_of(count, 1, minion)
+        if own.front > own.x - SIGHT / 2 or own.x < -OUTER_TOWER[0] + SIGHT / 2:  # it has an escort
+            return choice_of(count, BASIC, minion)
+    limit = OUTER_TOWER[0] if own.cover >= 2 else OUTER_TOWER[0] - TOWER_REACH - _TOWER_MARGIN
+    ahead = min(own.front - _BEHIND_FRONT, limit) - own.x
+    way = int(nearest_direction(ahead, -own.z))
+    return way if abs(ahead) > _CLOSE_ENOUGH and mask[way] else retreat - 1  # or else it holds
 
 
-def _fight(view: AgentView) -> _Priorities:
+@rule
+def _fight(own: Record, targets: np.ndarray, mask: np.ndarray) -> int:
     """Each hero attacks a rival that is weak and near, so the team tends to focus its fire."""
-    effort = view.of_targets(view.snapshot.units["hp"]) + 0.1 * view.target_distance
-    target, any_seen = np.where(view.present, effort, np.inf).argmin(2), np.any(view.present, axis=2)
-    return [
-        *_skills(view, target, any_seen),
-        (any_seen, use(view.layout, constants.BASIC, target)),
-        (~any_seen, actions.retreat(view.layout)),
-    ]
+    best, least = NONE, math.inf
+    for place in range(len(targets)):
+        effort = targets[place].hp + 0.1 * targets[place].distance
+        if targets[place].present and effort < least:
+            best, least = place, effort
+    if best == NONE:
+        return len(mask) - 1  # retreat
+    skill = _skill(own, targets, best, mask)
+    return choice_of(len(targets), BASIC, best) if skill == NONE else skill
 
 
-def _skills(view: AgentView, target: np.ndarray, wanted: np.ndarray) -> _Priorities:
-    """Rules for the skills, strongest first. One that is cast on the hero itself waits until the target is close."""
-    distance = np.take_along_axis(view.target_distance, target[:, :, None], 2)[:, :, 0]
-    rules: _Priorities = []
+@rule
+def _skill(own: Record, targets: np.ndarray, place: int, mask: np.ndarray) -> int:
+    """The strongest that is legal, or NONE. One that is cast on the hero itself waits until the target is close."""
     for slot in (3, 2, 1):
-        aimed = constants.CAST_RANGE[view.kinds, slot] > 0
-        close = distance < np.maximum(0.8 * constants.EFFECT_RADIUS[view.kinds, slot], _MELEE)
-        rules.append((wanted & (aimed | close), use(view.layout, slot, target * aimed)))
-    return rules
+        aimed = CAST_RANGE[own.kind, slot] > 0
+        close = targets[place].distance < max(0.8 * EFFECT_RADIUS[own.kind, slot], _MELEE)
+        choice = choice_of(len(targets), slot, place * aimed)
+        if (aimed or close) and mask[choice]:
+            return choice
+    return NONE

@@ -56,7 +56,7 @@ def name_choices(view: AgentView, seat: int, choices: Sequence[int]) -> list[str
     layout, units = view.layout, view.snapshot.units[0]
     targets = [
         _hero_name(layout, row) if row < layout.heroes else f"minion at {units['hp'][row]}"
-        for row in view.targets[0, seat, 1:].tolist()
+        for row in view.targets["row"][0, seat, 1:].tolist()
     ]
     names = [f"move {way}" for way in _DIRECTIONS] + [f"attack {target}" for target in ("the tower", *targets)]
     for slot in range(1, constants.SLOTS):
@@ -86,7 +86,7 @@ def _places(view: AgentView) -> list[_Place]:
 
 def _body(view: AgentView, row: int, place: _Place) -> list[Shape]:
     layout, unit, (x, z, is_inside) = view.layout, view.snapshot.units[0, row], place
-    team, number, health = int(unit["team"]), int(unit["id"]), float(view.health[0, row])
+    team, number, health = int(unit["team"]), int(unit["id"]), int(unit["hp"]) / max(int(unit["maxhp"]), 1)
     if row < layout.heroes:
         number_label = "" if layout.is_lane else str(row % layout.team_size + 1)
         label = "recalling" if view.snapshot.heroes["recalling"][0, row] else number_label

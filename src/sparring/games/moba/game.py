@@ -16,6 +16,7 @@ from sparring.games.moba.bots import scripted
 from sparring.games.moba.constants import FIRST_HERO_ID
 from sparring.games.moba.inference import FRAMES_NEEDED, PersonTracker
 from sparring.games.moba.observation import observe, size_of, state_of, state_size_of
+from sparring.games.moba.orders import to_orders
 from sparring.games.moba.rules import LIVES, MatchRules, weights_of
 from sparring.games.moba.settings import GameSettings
 from sparring.games.moba.snapshot import Battles, PollResult, Snapshot
@@ -90,7 +91,7 @@ class Moba(BackendGame[Battles]):
             raise GameError(f"an action is none of a hero's choices; it must be below {actions.choices(layout)}")
         if bots.any():
             choices = np.where(bots, scripted(view, mask), choices)
-        orders = actions.to_orders(view, choices)
+        orders = to_orders(view, choices)
         for name in ("kind", "upgrade", "buy"):
             orders[name][person] = 0
         self.phases.send(matches)
@@ -116,6 +117,8 @@ class Moba(BackendGame[Battles]):
             return DirectBattles(self._settings, len(self.phases))
         from sparring.games.moba.http_battles import HttpBattles
 
+        view = AgentView(self._layout, self._empty_result.snapshot, self._outcomes[self._empty_result.matches])
+        to_orders(view, scripted(view, actions.legal(view)))  # so that no battle waits for the compiler
         return HttpBattles(self._settings, len(self.phases))
 
     def _step_of(self, result: PollResult) -> Step:

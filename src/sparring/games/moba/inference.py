@@ -32,7 +32,7 @@ def infer(view: AgentView, mask: np.ndarray, following: Sequence[Snapshot]) -> n
     slot = after.heroes["cast"]
     aims = [_aim(view, following[n:]) for n in range(len(following))]
     dx, dz = ((after.units[axis][:, : layout.heroes] - view.me[axis]) * layout.facing for axis in "xz")
-    walked, direction = np.hypot(dx, dz), actions.nearest_direction(dx, dz)
+    walked, direction = np.hypot(dx, dz), actions.nearest_direction(dx, dz).astype(int)
     moved = (walked > _STILL) & (after.units["hp"][:, : layout.heroes] > 0)
     next_swing = np.full(slot.shape, NONE)
     for snapshot, aim in reversed(list(zip(following, aims, strict=True))):
@@ -43,8 +43,8 @@ def infer(view: AgentView, mask: np.ndarray, following: Sequence[Snapshot]) -> n
     waited_for = np.where(next_swing == NONE, _last_target(view), next_swing)
     rules = [
         (slot == constants.RECALL, np.asarray(actions.retreat(layout))),
-        ((slot >= 0) & (slot < constants.SLOTS) & (aims[0] != NONE), actions.use(layout, slot, aims[0])),
-        (~moved & cooling & (waited_for != NONE), actions.use(layout, constants.BASIC, waited_for)),
+        ((slot >= 0) & (slot < constants.SLOTS) & (aims[0] != NONE), actions.choice_of(layout.targets, slot, aims[0])),
+        (~moved & cooling & (waited_for != NONE), actions.choice_of(layout.targets, constants.BASIC, waited_for)),
         _chase(view, after, dx, dz, moved, direction),
         (moved, direction),
     ]
@@ -99,7 +99,7 @@ def _chase(
     bearing = np.where(view.present, bearing, -1)
     exact = (actions.DIRECTIONS[0, direction] * dx + actions.DIRECTIONS[1, direction] * dz) / length > _ON_A_DIRECTION
     chases = moved & (bearing.max(2) > _STRAIGHT_AT) & ~exact
-    return chases, actions.use(view.layout, constants.BASIC, bearing.argmax(2))
+    return chases, actions.choice_of(view.layout.targets, constants.BASIC, bearing.argmax(2))
 
 
 class PersonTracker:

@@ -1,15 +1,21 @@
-"""Each hero's observation vector, and the critic's state. Shapes: as in `view`."""
+"""Each hero's observation vector, and the critic's state. Shapes: as in `view`.
+
+Each rule writes its numbers into `out` from the place `at` on, and returns the place after them.
+"""
+
+import math
 
 import numpy as np
 
-from sparring.games.moba import constants
+from sparring.compiling import Record, Records, compiler, rule
+from sparring.games.moba.constants import FIGHT_RADIUS, HEROES, SIGHT, SLOTS, TOWER_REACH
 from sparring.games.moba.rules import LANE_HALF_LENGTH
 from sparring.games.moba.snapshot import Layout
-from sparring.games.moba.view import AgentView
+from sparring.games.moba.view import AgentView, distance, health_of, is_ready
 
-_KINDS = np.eye(constants.UNKNOWN_HERO + 1, len(constants.HEROES), dtype=np.float32)
-_PUBLIC, _PRIVATE, _PLACE = 7 + len(constants.HEROES), 9, 4
+_PUBLIC, _PRIVATE, _PLACE = 7 + len(HEROES), 9, 4
 _LANE, _MINION = 12, 6
+_compiled = compiler(__file__)
 
 
 def size_of(layout: Layout) -> int:
@@ -23,72 +29,89 @@ def state_size_of(layout: Layout) -> int:
 
 def observe(view: AgentView) -> np.ndarray:
     """[M, H, size]"""
-    layout, heroes, public = view.layout, view.snapshot.heroes, _public(view)
-    waits = heroes["cooldown"] / np.maximum(heroes["longest"], 1)
-    own = [view.x / LANE_HALF_LENGTH, view.z / constants.SIGHT, heroes["speed"] / 5000, heroes["locked"]]
-    parts = [public, _columns(*own, view.outcome.hurt), waits]
-    offsets = (view.of_pairs(view.dx), view.of_pairs(view.dz), view.target_distance)
-    places = _columns(view.present, *(offset / constants.SIGHT for offset in offsets))  # [M, H, T, 4]
-    rivals, battles = slice(1, 1 + layout.team_size), np.arange(len(public))[:, None, None]
-    seen = np.concatenate([places[:, :, rivals], public[battles, view.targets[:, :, rivals]]], axis=3)
-    parts.append(seen * view.present[:, :, rivals, None])
-    parts += _lane(view, places) if layout.is_lane else _team(view, public)
-    flat = [part.reshape(*view.x.shape, int(np.prod(part.shape[2:]))) for part in parts]
-    return np.concatenate(flat, axis=2, dtype=np.float32)
+    out, outcome = np.zeros((*view.seats.shape, size_of(view.layout)), np.float32), view.outcome
+    seen = view.snapshot.units, view.snapshot.heroes, view.alive, view.seats, view.targets
+    _observe(seen, _public(view), (outcome.hurt, outcome.deaths, outcome.radius), view.layout.is_lane, out)
+    return out
 
 
 def state_of(view: AgentView) -> np.ndarray:
     """[M, team, size] every hero, seen or not, for a central critic. The team's own come first."""
-    layout, count = view.layout, len(view.x)
-    rows = np.concatenate([_columns(view.x, view.z) / constants.FIGHT_RADIUS, _public(view)], axis=2)
+    layout, count = view.layout, len(view.seats)
+    rows = np.concatenate([np.stack([view.seats["x"], view.seats["z"]], 2) / FIGHT_RADIUS, _public(view)], axis=2)
     rows *= view.alive[:, : layout.heroes, None]
     ones, zeros = rows.reshape(count, 2, layout.team_size * rows.shape[2]).swapaxes(0, 1)
-    radius = (view.outcome.radius / constants.FIGHT_RADIUS)[:, None]
+    radius = (view.outcome.radius / FIGHT_RADIUS)[:, None]
     return np.stack([np.hstack([radius, zeros, ones]), np.hstack([radius, ones, zeros])], axis=1, dtype=np.float32)
-
-
-def _columns(*values: np.ndarray) -> np.ndarray:
-    return np.stack(values, axis=-1, dtype=np.float32)
 
 
 def _public(view: AgentView) -> np.ndarray:
     """[M, H, _PUBLIC] what anyone who sees a hero knows of it."""
-    me, heroes = view.me, view.snapshot.heroes
-    mana = heroes["mp"] / np.maximum(heroes["maxmp"], 1)
-    stats = _columns(view.health[:, : view.layout.heroes], me["hp"] / 1000, mana, me["att"] / 100)
-    return np.concatenate([stats, view.ready[:, :, 1:], _KINDS[view.kinds]], axis=2, dtype=np.float32)
+    out = np.zeros((*view.seats.shape, _PUBLIC), np.float32)
+    _write_public(view.snapshot.units, view.snapshot.heroes, view.seats, out)
+    return out
 
 
-def _lane(view: AgentView, places: np.ndarray) -> list[np.ndarray]:
-    layout, deaths = view.layout, view.outcome.deaths
-    towers, minions = view.health[:, layout.heroes : layout.first_minion], slice(1 + layout.team_size, None)
-    near = view.escorts & (view.distance[:, :, layout.first_minion :] <= constants.SIGHT)
-    tower_distance = view.target_distance[:, :, 0]
-    lane = _columns(
-        deaths,
-        deaths[:, ::-1],
-        ~view.alive[:, 1::-1],
-        towers,
-        towers[:, ::-1],
-        np.minimum(tower_distance / constants.TOWER_REACH, 2),
-        tower_distance <= constants.TOWER_REACH,
-        view.cover / 4,
-        view.of_pairs(view.under_tower)[:, :, 1] & view.present[:, :, 1],
-        np.clip((view.front - view.x) / constants.SIGHT, -2, 2),
-        near.sum(2) / 4,
-        (near * view.snapshot.units["hp"][:, None, layout.first_minion :]).sum(2) / 1000,
-    )
-    hp = view.of_targets(view.snapshot.units["hp"])[:, :, minions]
-    swings = hp / np.maximum(view.me["att"], 1)[:, :, None]
-    seen = np.concatenate([places[:, :, minions], _columns(hp / 500, np.minimum(swings, 3) / 3)], axis=3)
-    return [lane, seen * view.present[:, :, minions, None]]
+@_compiled
+def _write_public(units: Records, heroes: Records, seats: Records, public: np.ndarray) -> None:
+    for match, seat in np.ndindex(seats.shape):
+        me, hero, own, out = units[match, seat], heroes[match, seat], seats[match, seat], public[match, seat]
+        at = _put(out, 0, (health_of(me), me.hp / 1000, hero.mp / max(hero.maxmp, 1), me.att / 100))
+        at = _put(out, at, (is_ready(hero, 1), is_ready(hero, 2), is_ready(hero, 3)))
+        if at + own.kind < len(out):  # a hero that is not known has no flag
+            out[at + own.kind] = 1
 
 
-def _team(view: AgentView, public: np.ndarray) -> list[np.ndarray]:
-    layout = view.layout
-    pairs = slice(None), layout.seats[:, None], layout.mates
-    living = view.friends[pairs]
-    places = _columns(living, *(offset[pairs] / constants.SIGHT for offset in (view.dx, view.dz, view.distance)))
-    mates = np.concatenate([places, public[:, layout.mates]], axis=3) * living[:, :, :, None]
-    radius = np.broadcast_to(view.outcome.radius[:, None], view.x.shape)
-    return [mates, _columns(radius, radius - np.hypot(view.x, view.z)) / constants.FIGHT_RADIUS]
+@_compiled
+def _observe(seen: tuple, public: np.ndarray, outcome: tuple, is_lane: bool, observations: np.ndarray) -> None:
+    (all_units, heroes, alive, seats, all_targets), (hurt, deaths, radius) = seen, outcome
+    size = seats.shape[1] // 2
+    for match, seat in np.ndindex(seats.shape):
+        units, hero, own, targets = all_units[match], heroes[match, seat], seats[match, seat], all_targets[match, seat]
+        out = observations[match, seat]
+        at = _put(out, _put(out, 0, public[match, seat]), (own.x / LANE_HALF_LENGTH, own.z / SIGHT))
+        at = _put(out, at, (hero.speed / 5000, 1.0 * hero.locked, np.float64(hurt[match, seat])))
+        for slot in range(SLOTS):
+            at = _put(out, at, (hero.cooldown[slot] / max(hero.longest[slot], 1),))
+        for target in targets[1 : 1 + size]:
+            if target.present:
+                _put(out, _put_place(out, at, target.dx, target.dz, target.distance), public[match, target.row])
+            at += _PLACE + _PUBLIC
+        if is_lane:
+            at = _put(out, at, (deaths[match, seat], deaths[match, 1 - seat]))
+            at = _put(out, _put(out, at, (not alive[match, 1 - seat],)), (health_of(units[2 + seat]),))
+            _put_lane(out, _put(out, at, (health_of(units[3 - seat]),)), units[seat], own, targets)
+            continue
+        for mate in range(seat // size * size, (seat // size + 1) * size):
+            other, me = units[mate], units[seat]
+            if mate != seat and alive[match, mate] and other.team == 1 - seat // size:
+                dx, dz = (other.x - me.x) * own.facing, (other.z - me.z) * own.facing
+                _put(out, _put_place(out, at, dx, dz, distance(other, me)), public[match, mate])
+            at += (_PLACE + _PUBLIC) * (mate != seat)
+        _put(out, at, (radius[match] / FIGHT_RADIUS, (radius[match] - math.hypot(own.x, own.z)) / FIGHT_RADIUS))
+
+
+@rule
+def _put_lane(out: np.ndarray, at: int, me: Record, own: Record, targets: np.ndarray) -> int:
+    tower, rival = targets[0], targets[1]
+    at = _put(out, at, (min(tower.distance / TOWER_REACH, 2), 1.0 * (tower.distance <= TOWER_REACH), own.cover / 4))
+    at = _put(out, at, (1.0 * (rival.towered and rival.present), min(max((own.front - own.x) / SIGHT, -2), 2)))
+    at = _put(out, at, (own.escorts / 4, own.escort_hp / 1000))
+    for minion in targets[2:]:
+        if minion.present:
+            swings = min(minion.hp / max(me.att, 1), 3)
+            _put(out, _put_place(out, at, minion.dx, minion.dz, minion.distance), (minion.hp / 500, swings / 3))
+        at += _MINION
+    return at
+
+
+@rule
+def _put_place(out: np.ndarray, at: int, dx: float, dz: float, away: float) -> int:
+    return _put(out, at, (1.0, dx / SIGHT, dz / SIGHT, away / SIGHT))
+
+
+@rule
+def _put(out: np.ndarray, at: int, numbers: tuple | np.ndarray) -> int:
+    for place in range(len(numbers)):
+        out[at + place] = numbers[place]
+    return at + len(numbers)

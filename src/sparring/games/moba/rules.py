@@ -1,9 +1,11 @@
 """The rules of the two training modes: who acts, the rewards, and when a match ends. Shapes: as in `snapshot`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from sparring.compiling import rule
 from sparring.core.game import Arrays, Status
 from sparring.games.moba import constants
 from sparring.games.moba.constants import SLOTS
@@ -159,7 +161,8 @@ class MatchRules:
         return radius.astype(np.int32), fighting[:, None] & ~out & (distance <= radius[:, None] + SLACK)
 
 
-def in_lane(x: np.ndarray, z: np.ndarray, slack: int = 0) -> np.ndarray:
+@rule
+def in_lane(x: Any, z: Any, slack: int) -> Any:
     return (np.abs(x) <= LANE_HALF_LENGTH + slack) & (np.abs(z) <= LANE_HALF_WIDTH + slack)
 
 

@@ -87,16 +87,6 @@ class Layout:
         """[H] 1 or -1. Team 1 sees the map rotated by 180 degrees, so that each hero has its own base behind it."""
         return (1 - 2 * self.teams).astype(np.float32)
 
-    @cached_property
-    def rivals(self) -> np.ndarray:
-        """[H, team_size] seats."""
-        return np.array([np.flatnonzero(self.teams != team) for team in self.teams])
-
-    @cached_property
-    def mates(self) -> np.ndarray:
-        """[H, team_size - 1] seats."""
-        return np.array([np.flatnonzero((self.teams == self.teams[s]) & (self.seats != s)) for s in self.seats], int)
-
 
 LANE = Layout("lane", team_size=1, towers=2, minions=24, minion_targets=8, centre=(0, 0))
 TEAM_FIGHT = Layout("teamfight", team_size=5, towers=0, minions=0, minion_targets=0, centre=CIRCLE)

@@ -1,15 +1,28 @@
 """What each hero sees, rotated so that its own base lies towards -x. Shapes: as in `snapshot`, and T targets."""
 
-from functools import cached_property
+import math
 
 import numpy as np
 
+from sparring.compiling import Record, compiler, rule
 from sparring.games.moba import constants
+from sparring.games.moba.constants import OUTER_TOWER, SIGHT, TOWER_REACH
 from sparring.games.moba.rules import Outcome
 from sparring.games.moba.snapshot import Layout, Snapshot
 
 FIGHT_SIGHT = 2 * constants.FIGHT_RADIUS + 1000
-_LAST = np.iinfo(np.int64).max
+# `x` and `z` are from the centre. `front` is the x of the hero's foremost minion, or of its own tower. `cover` counts
+# its minions that the enemy's tower can shoot at, and `escorts` those in its sight. `kind` is a row of the tables.
+SEAT = np.dtype(
+    [(name, "f4") for name in ("facing", "x", "z", "health", "front")]
+    + [(name, "i4") for name in ("kind", "cover", "escorts", "escort_hp")]
+)
+# `towered` is within reach of the tower of the hero's enemy.
+TARGET = np.dtype(
+    [("row", "i4"), ("hp", "i4"), ("dx", "f4"), ("dz", "f4"), ("distance", "f4"), ("present", "?"), ("towered", "?")],
+    align=True,
+)
+_compiled = compiler(__file__)
 
 
 class AgentView:
@@ -19,70 +32,96 @@ class AgentView:
 
     def __init__(self, layout: Layout, snapshot: Snapshot, outcome: Outcome) -> None:
         self.layout, self.snapshot, self.outcome = layout, snapshot, outcome
-        units, heroes, facing = snapshot.units, layout.heroes, layout.facing[:, None]
-        self.me = units[:, :heroes]
-        self.kinds = constants.hero_rows(self.me["kind"])
-        x, z = ((units[axis] - centre).astype(np.float32) for axis, centre in zip("xz", layout.centre, strict=True))
-        self.x, self.z = x[:, :heroes] * layout.facing, z[:, :heroes] * layout.facing  # [M, H] from the centre
-        self.dx = x[:, None] * facing - self.x[:, :, None]  # [M, H, U]
-        self.dz = z[:, None] * facing - self.z[:, :, None]
-        self.distance = np.sqrt(self.dx * self.dx + self.dz * self.dz)
-        self.alive = units["hp"] > 0  # [M, U]
-        if not layout.is_lane:
-            self.alive &= outcome.deaths == 0
-        self.health = units["hp"].astype(np.float32) / np.maximum(units["maxhp"], 1).astype(np.float32)  # [M, U]
-        hostile = units["team"][:, None] != layout.teams[:, None]
-        near = self.distance <= (constants.SIGHT if layout.is_lane else FIGHT_SIGHT)
-        self.friends = ~hostile & self.alive[:, None]  # [M, H, U]
-        self.enemies = hostile & near & (self.alive & (units["visible"] != 0))[:, None]
-        self.targets = self._list_targets()  # [M, H, T] rows
-        self._unit_places = self.targets + layout.rows * np.arange(len(units))[:, None, None]
-        self._pair_places = self.targets + layout.rows * np.arange(self.x.size).reshape(*self.x.shape, 1)
-        self.present = self.of_pairs(self.enemies)  # [M, H, T]
-        self.target_distance = self.of_pairs(self.distance)
+        units = snapshot.units
+        self.me = units[:, : layout.heroes]
+        self.alive = (units["hp"] > 0) & (layout.is_lane or outcome.deaths == 0)  # [M, U]
+        self.seats, self.targets = np.zeros(self.me.shape, SEAT), np.zeros((*self.me.shape, layout.targets), TARGET)
+        self.seats["facing"] = layout.facing
+        self.seats["kind"] = self.kinds = constants.hero_rows(self.me["kind"])
+        self.present = self.targets["present"]  # [M, H, T]
+        _look(units, self.alive, layout.centre, layout.first_minion, layout.is_lane, self.seats, self.targets)
 
     def of_targets(self, values: np.ndarray) -> np.ndarray:
-        """Gathers per-unit values [M, U, ...] for each hero's targets: [M, H, T, ...]."""
-        return values.reshape(-1, *values.shape[2:]).take(self._unit_places, axis=0)
+        """Gathers per-unit values [M, U] for each hero's targets: [M, H, T]."""
+        return self.of_pairs(values[:, None])
 
     def of_pairs(self, values: np.ndarray) -> np.ndarray:
         """Gathers per-pair values [M, H, U] for each hero's targets: [M, H, T]."""
-        return values.take(self._pair_places)
+        return np.take_along_axis(values, self.targets["row"], axis=2)
 
-    @cached_property
-    def ready(self) -> np.ndarray:
-        """[M, H, slot] whether each skill can be used now."""
-        heroes = self.snapshot.heroes
-        return (heroes["usable"] != 0) & (heroes["cooldown"] <= 0) & (heroes["cost"] <= heroes["mp"][:, :, None])
 
-    @cached_property
-    def escorts(self) -> np.ndarray:
-        """[M, H, minions] the hero's own living minions."""
-        return self.friends[:, :, self.layout.first_minion :]
+@_compiled
+def _look(
+    all_units: np.ndarray,
+    all_alive: np.ndarray,
+    centre: tuple[int, int],
+    first_minion: int,
+    is_lane: bool,
+    seats: np.ndarray,
+    all_targets: np.ndarray,
+) -> None:
+    size, sight = seats.shape[1] // 2, SIGHT if is_lane else FIGHT_SIGHT
+    for match in range(len(seats)):
+        units, alive = all_units[match], all_alive[match]
+        for seat in range(2 * size):
+            me, own, targets, team = units[seat], seats[match, seat], all_targets[match, seat], 1 - seat // size
+            own.x, own.z = (me.x - centre[0]) * own.facing, (me.z - centre[1]) * own.facing
+            own.health, first = health_of(me), 3 - seat if is_lane else seat
+            _list(targets[:1], units, alive, first, first + 1, me, team, sight)
+            _list(targets[1 : 1 + size], units, alive, team * size, (team + 1) * size, me, team, sight)
+            _list(targets[1 + size :], units, alive, first_minion, len(units), me, team, sight)
+            for target in targets:
+                unit = units[target.row]
+                target.dx, target.dz = (unit.x - me.x) * own.facing, (unit.z - me.z) * own.facing
+                target.hp, target.distance = unit.hp, distance(unit, me)
+                target.towered = distance(unit, units[first]) <= TOWER_REACH
+            own.front = -OUTER_TOWER[0]
+            for row in range(first_minion, len(units)):
+                unit = units[row]
+                if alive[row] and unit.team == team:
+                    own.front = max(own.front, (unit.x - centre[0]) * own.facing)
+                    own.cover += distance(unit, units[first]) <= TOWER_REACH
+                    if distance(unit, me) <= SIGHT:
+                        own.escorts, own.escort_hp = own.escorts + 1, own.escort_hp + unit.hp
 
-    @cached_property
-    def front(self) -> np.ndarray:
-        """[M, H] the x of the hero's foremost minion, or of the hero's own tower."""
-        ahead = self.dx[:, :, self.layout.first_minion :] + self.x[:, :, None]
-        return np.where(self.escorts, ahead, -constants.OUTER_TOWER[0]).max(2)
 
-    @cached_property
-    def under_tower(self) -> np.ndarray:
-        """[M, H, U] within reach of the tower of the hero's enemy."""
-        dx, dz = self.dx - self.of_pairs(self.dx)[:, :, :1], self.dz - self.of_pairs(self.dz)[:, :, :1]
-        return dx * dx + dz * dz <= constants.TOWER_REACH**2
+@rule
+def _list(
+    targets: np.ndarray, units: np.ndarray, alive: np.ndarray, start: int, stop: int, me: Record, team: int, sight: int
+) -> None:
+    """Fills `targets` with the weakest enemies in sight among these rows. The rest are absent, and name the first."""
+    count = 0
+    for target in targets:
+        target.row = start
+    for row in range(start, stop):
+        unit = units[row]
+        if alive[row] and unit.team != team and unit.visible and distance(unit, me) <= sight:
+            place = count
+            while place > 0 and _weakness(unit) < _weakness(units[targets[place - 1].row]):
+                if place < len(targets):
+                    targets[place].row = targets[place - 1].row
+                place -= 1
+            if place < len(targets):
+                count = min(count + 1, len(targets))
+                targets[place].row, targets[count - 1].present = row, True
 
-    @cached_property
-    def cover(self) -> np.ndarray:
-        """[M, H] how many of the hero's minions the enemy's tower can shoot at."""
-        return (self.under_tower[:, :, self.layout.first_minion :] & self.escorts).sum(2)
 
-    def _list_targets(self) -> np.ndarray:
-        layout, units = self.layout, self.snapshot.units
-        weakness = (units["hp"].astype(np.int64) << 32) + units["id"]
-        order = np.where(self.enemies, weakness[:, None], _LAST)
-        seats = layout.seats[:, None]
-        first = layout.heroes + layout.rivals if layout.is_lane else seats
-        rivals = layout.rivals[seats, order[:, seats, layout.rivals].argsort(2)]
-        minions = layout.first_minion + order[:, :, layout.first_minion :].argsort(2)[:, :, : layout.minion_targets]
-        return np.concatenate([np.broadcast_to(first, (len(units), *first.shape)), rivals, minions], axis=2)
+@rule
+def _weakness(unit: Record) -> int:
+    return (np.int64(unit.hp) << 32) + unit.id
+
+
+@rule
+def distance(unit: Record, other: Record) -> float:
+    return math.sqrt(float(unit.x - other.x) ** 2 + float(unit.z - other.z) ** 2)
+
+
+@rule
+def health_of(unit: Record) -> float:
+    return unit.hp / max(unit.maxhp, 1)
+
+
+@rule
+def is_ready(hero: Record, slot: int) -> bool:
+    """Whether a skill can be used now."""
+    return hero.usable[slot] != 0 and hero.cooldown[slot] <= 0 and hero.cost[slot] <= hero.mp

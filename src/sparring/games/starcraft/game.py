@@ -71,16 +71,15 @@ class MicroBattles(BackendGame[Battles]):
         if not len(matches):
             return
         self.phases.require_waiting(matches)
-        snapshot, bots = self._snapshot[matches], self._bots[matches]
+        snapshot, bots = self._snapshot.take(matches, 0), self._bots[matches]
         alive = snapshot["health"] > 0
         chosen = np.where(alive & (bots == NO_BOT), actions[DEFAULT]["order"], STOP)
         if ((chosen < 0) | (chosen >= self._choices)).any():
             raise GameError(f"an action is none of the unit's choices; order must be below {self._choices.max()}")
         orders = to_orders(self._scenario, snapshot, chosen)
         for number, bot in enumerate(BOTS.values()):
-            rows = np.flatnonzero((bots == number).any(1))
-            if len(rows):
-                orders[rows] = np.where(bots[rows] == number, bot(snapshot[rows]), orders[rows])
+            if (seats := bots == number).any():
+                np.putmask(orders, seats, bot(snapshot))
         orders["type"][~alive] = UnitCommandType.NONE
         self.phases.send(matches)
         self._steps[matches] += 1
@@ -90,7 +89,7 @@ class MicroBattles(BackendGame[Battles]):
         nothing = (np.zeros(0, int), self._snapshot[:0], np.zeros(0, bool))
         matches, snapshot, failed = self.opened.poll(timeout) if self.opened else nothing
         teams, steps = self._scenario.teams, self._steps[matches]
-        terms = reward_terms(self._snapshot[matches], snapshot, teams) * (steps > 0)[:, None, None]
+        terms = reward_terms(self._snapshot.take(matches, 0), snapshot, teams) * (steps > 0)[:, None, None]
         alive, players = snapshot["health"] > 0, self._bots[matches] == NO_BOT
         survivors = by_team(alive, teams)
         is_decided = (survivors == 0).any(1)

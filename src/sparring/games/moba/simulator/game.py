@@ -7,6 +7,7 @@ import numpy as np
 
 from sparring.games.moba import actions, constants
 from sparring.games.moba.bots import scripted
+from sparring.games.moba.orders import to_orders
 from sparring.games.moba.protocol.commands import Instructions, read_commands
 from sparring.games.moba.protocol.frames import ITEM_KEYS, SKILL_KEYS, point_text
 from sparring.games.moba.rules import MatchRules
@@ -84,7 +85,7 @@ class SimulatedGame:
         if seats.any():
             snapshot = self._snapshot[matches]
             view = AgentView(layout, snapshot, self._rules.step(matches, snapshot))
-            own = actions.to_orders(view, scripted(view, actions.legal(view)))
+            own = to_orders(view, scripted(view, actions.legal(view)))
             own["gold"] = own["levels"] = 0  # only the server gives these
             orders[seats] = own[seats]
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from sparring.compiling import RNG_MODULUS, Record, compiler, roll, rule
+from sparring.compiling import RNG_MODULUS, Record, Records, compiler, roll, rule
 from sparring.games.starcraft import battles, commands
 from sparring.games.starcraft import units as kinds
 from sparring.games.starcraft.battles import MAP_PIXELS, NOBODY
@@ -274,3 +274,15 @@ def _fire(unit: Record, target: Record, battle: Record) -> None:
             damage *= 1 - (LARGE - target.bulk) / 4
         target.shield -= absorbed
         target.health -= damage if absorbed else max(damage, 0.5)
+
+
+@_compiled
+def report(units: np.ndarray, matches: np.ndarray, snapshot: Records) -> None:
+    """Writes these battles' first units into the zeros of `snapshot` [M, S], rounded as in a server's frame."""
+    for row, slot in np.ndindex(snapshot.shape):
+        unit, seen = units[matches[row], slot], snapshot[row, slot]
+        seen.kind, seen.team, seen.target = unit.kind, unit.player, NOBODY
+        if unit.health > 0:
+            seen.x, seen.y, seen.target, seen.cooldown = np.rint(unit.x), np.rint(unit.y), unit.target, unit.cooldown
+            seen.health, seen.shield = np.ceil(unit.health), np.ceil(unit.shield)
+            seen.velocity_x, seen.velocity_y = unit.velocity_x, unit.velocity_y

@@ -4,7 +4,7 @@ import numpy as np
 
 from sparring.compiling import RNG_MODULUS
 from sparring.games.common.slots import PhasedGame
-from sparring.games.starcraft.battles import NOBODY, ORDER, UNIT_STATE, PollResult, Scenario
+from sparring.games.starcraft.battles import ORDER, UNIT_STATE, PollResult, Scenario
 from sparring.games.starcraft.commands import UnitCommandType
 from sparring.games.starcraft.simulator import engine
 from sparring.games.starcraft.simulator.engine import BATTLE, LAG_FRAMES, NEW_UNITS, UNIT
@@ -37,17 +37,8 @@ class World:
         engine.play(self.units, self.queues, self.battles, np.ascontiguousarray(matches, np.int64), orders, frames)
 
     def snapshot(self, matches: np.ndarray, slots: int) -> np.ndarray:
-        units = self.units[matches, :slots]
-        alive = units["health"] > 0
-        snapshot = np.zeros(units.shape, UNIT_STATE)
-        snapshot["kind"], snapshot["team"] = units["kind"], units["player"]
-        snapshot["target"] = np.where(alive, units["target"], NOBODY)
-        for name in ("x", "y"):
-            snapshot[name] = np.rint(units[name]) * alive
-        for name in ("health", "shield"):
-            snapshot[name] = np.ceil(units[name]) * alive
-        for name in ("velocity_x", "velocity_y", "cooldown"):
-            snapshot[name] = units[name] * alive
+        snapshot = np.zeros((len(matches), slots), UNIT_STATE)
+        engine.report(self.units, np.ascontiguousarray(matches, np.int64), snapshot)
         return snapshot
 
 
