@@ -1,9 +1,10 @@
-"""The speed and memory of this tree beside those of an earlier commit, with the same networks and settings.
+"""This tree beside an earlier commit, with the same networks and settings: speed and memory, or skill at equal steps.
 
-    python -m benchmarks.against_commit [GAME...] [--commit 51d3629] [--rounds 5]
+    python -m benchmarks.against_commit [GAME...] [--commit 51d3629] [--rounds 5] [--skill]
 
-It needs an idle machine. The two take turns, and each figure is the median of the rounds. Both use float32. `rocket`
-resumes a five-minute run of the earlier commit, so that the policy plays well and the league has grown.
+Speed needs an idle machine. The two take turns in float32, and each figure is the median of the rounds. `rocket` resumes
+a five-minute run of the earlier commit, so that the policy plays well and the league has grown. With `--skill`, each
+round is a seed in a single process, whose last version plays 400 matches.
 """
 
 import argparse
@@ -12,11 +13,20 @@ import shutil
 import statistics
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.measuring import ROOT, command, set_flags, watch
+from benchmarks.measuring import ROOT, command, set_flags, sparring, watch
+from sparring.workers.actor_count import usable_cores
 
-GAMES = ("rocket", "starcraft", "moba", "dota", "openspiel:connect_four")
+# The steps and the opponent for `--skill`.
+GAMES = {
+    "rocket": (2_000_000, "scripted"),
+    "starcraft": (1_000_000, "focus_fire"),
+    "moba": (1_500_000, "scripted"),
+    "dota": (1_000_000, "scripted"),
+    "openspiel:connect_four": (1_000_000, "random"),
+}
 # The released default network, where today's differs.
 SETTINGS = {
     "openspiel:connect_four": {"policy.encoder": '""', "policy.layers": "[128,128]", "policy.separate_critic": "true"}
@@ -29,41 +39,73 @@ def run(source, *arguments):
     return json.loads(usage.output)["steps_per_s"], usage.most_mb
 
 
-def measure(source, game, minutes, trained):
-    settings = {"precision": "float32", "device": "cpu"} | (SETTINGS.get(game, {}) if source == ROOT / "src" else {})
+def flags_for(source, game):
+    own = SETTINGS.get(game, {}) if source == ROOT / "src" else {}
+    return set_flags({"precision": "float32", "device": "cpu"} | own)
+
+
+def speed(source, game, minutes, trained):
     with tempfile.TemporaryDirectory() as folder:
         start = ["train", game, "--run", folder]
         if game == "rocket":
             start = ["resume", shutil.copytree(trained, Path(folder, "run"))]
-        return run(source, *start, "--minutes", minutes, *set_flags(settings))
+        return run(source, *start, "--minutes", minutes, *flags_for(source, game))
+
+
+def skill(source, game, seed):
+    steps, opponent = GAMES[game]
+    with tempfile.TemporaryDirectory() as folder:
+        flags = set_flags({"single_process": "true", "seed": seed}) + flags_for(source, game)
+        run(source, "train", game, "--run", folder, "--steps", steps, *flags)
+        return sparring("match", folder, opponent, "--matches", 400)["score"]
+
+
+def compare_speeds(sources, arguments, trained):
+    if "rocket" in arguments.games and not trained.exists():
+        run(sources[0], "train", "rocket", "--minutes", 5, "--run", trained, "--set=device=cpu")
+    print(f"| Game | Steps/s at {arguments.commit} | Now | Times | MB then | MB now |\n{'|---' * 6}|")
+    for game in arguments.games:
+        for source in sources:  # so that Numba has compiled
+            speed(source, game, 0.02, trained)
+        rounds = [
+            [figure for source in sources for figure in speed(source, game, arguments.seconds / 60, trained)]
+            for _ in range(arguments.rounds)
+        ]
+        then, mb_then, now, mb_now = map(statistics.median, zip(*rounds, strict=True))
+        ratios = sorted(figures[2] / figures[0] for figures in rounds)
+        times = f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+        print(f"| `{game}` | {then:,.0f} | {now:,.0f} | {times} | {mb_then:,.0f} | {mb_now:,.0f} |", flush=True)
+
+
+def compare_skills(sources, arguments):
+    print(f"| Game | Steps | Against | Scores at {arguments.commit} | Now |\n{'|---' * 5}|")
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        seeds = range(arguments.rounds)
+        jobs = {
+            game: [[pool.submit(skill, own, game, n) for n in seeds] for own in sources] for game in arguments.games
+        }
+        for game, sides in jobs.items():
+            scores = " | ".join(", ".join(f"{job.result():.2f}" for job in side) for side in sides)
+            print(f"| `{game}` | {GAMES[game][0]:,} | `{GAMES[game][1]}` | {scores} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("games", nargs="*", metavar="GAME", default=GAMES)
+    parser.add_argument("games", nargs="*", metavar="GAME", default=list(GAMES))
     parser.add_argument("--commit", default="51d3629")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=15, help="of each run")
     parser.add_argument("--trained", type=Path, help="the five-minute run; it is made if it is not there")
+    parser.add_argument("--skill", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.run(["git", "archive", arguments.commit, "src"], cwd=ROOT, capture_output=True, check=True)
         subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-        sources, trained = (Path(folder, "src"), ROOT / "src"), (arguments.trained or Path(folder, "run")).absolute()
-        if "rocket" in arguments.games and not trained.exists():
-            run(sources[0], "train", "rocket", "--minutes", 5, "--run", trained, "--set=device=cpu")
-        print(f"| Game | Steps/s at {arguments.commit} | Now | Times | MB then | MB now |\n{'|---' * 6}|")
-        for game in arguments.games:
-            for source in sources:  # so that Numba has compiled
-                measure(source, game, 0.02, trained)
-            rounds = [
-                [figure for source in sources for figure in measure(source, game, arguments.seconds / 60, trained)]
-                for _ in range(arguments.rounds)
-            ]
-            then, mb_then, now, mb_now = map(statistics.median, zip(*rounds, strict=True))
-            ratios = sorted(figures[2] / figures[0] for figures in rounds)
-            times = f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-            print(f"| `{game}` | {then:,.0f} | {now:,.0f} | {times} | {mb_then:,.0f} | {mb_now:,.0f} |", flush=True)
+        sources = Path(folder, "src"), ROOT / "src"
+        if arguments.skill:
+            compare_skills(sources, arguments)
+        else:
+            compare_speeds(sources, arguments, (arguments.trained or Path(folder, "run")).absolute())
 
 
 if __name__ == "__main__":

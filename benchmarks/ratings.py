@@ -1,10 +1,11 @@
-"""Stores and rates a million simulated results among 1,000 versions, and checks the intervals against the truth.
+"""Stores and rates simulated results, in leagues of 100 to 10,000 versions, and checks the intervals against the truth.
 
 python -m benchmarks.ratings
 """
 
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ def simulate(rng, players, results):
     """Versions improve unevenly, and mostly meet their neighbours. Player 0 is the anchor."""
     truth = np.concatenate([[0], np.cumsum(rng.normal(2000 / players, 20, players - 1))])
     first = rng.integers(1, players, results)
-    second = np.maximum(first - rng.geometric(20 / max(players, 50), results), 0)
+    second = np.maximum(first - rng.geometric(max(0.2, 20 / max(players, 50)), results), 0)
     return truth, first, second, rng.random(results) < 1 / (1 + 10 ** ((truth[second] - truth[first]) / 400))
 
 
@@ -31,20 +32,23 @@ def coverage(rng, players, results):
     return (np.abs(ratings.elo - truth[[int(name) for name in ratings.names]]) <= ratings.margins)[1:].mean()
 
 
-def main():
-    rng = np.random.default_rng(0)
-    _, first, second, won = simulate(rng, 1000, 1_000_000)
+def time_league(rng, players):
+    _, first, second, won = simulate(rng, players, 100 * players)
     rows = enumerate(zip(first.tolist(), second.tolist(), won.tolist(), strict=True))
     results = [Result(f"m{n}", "duel", str(a), str(b), 0, float(w)) for n, (a, b, w) in rows]
-    with tempfile.TemporaryDirectory() as folder:
-        store = LeagueStore.open(Path(folder) / "league.sqlite")
+    with tempfile.TemporaryDirectory() as folder, closing(LeagueStore.open(Path(folder) / "league.sqlite")) as store:
         store.create_tables()
-        began = time.perf_counter()
+        began = time.process_time()
         store.add_results(results)
-        stored = time.perf_counter()
-        table = standings(store.records("duel"), [str(n) for n in range(1000)], "0")
-        print(f"stored in {stored - began:.1f} s; {len(table.players)} rated in {time.perf_counter() - stored:.1f} s")
-        store.close()
+        stored = time.process_time()
+        table = standings(store.records("duel"), [str(n) for n in range(players)], "0")
+        print(f"stored in {stored - began:.2f} s; {len(table.players)} rated in {time.process_time() - stored:.3f} s")
+
+
+def main():
+    rng = np.random.default_rng(0)
+    for players in (100, 1000, 10_000):
+        time_league(rng, players)
     for players, count, leagues in ((10, 300, 1000), (100, 10_000, 200)):
         covered = np.mean([coverage(rng, players, count) for _ in range(leagues)])
         print(

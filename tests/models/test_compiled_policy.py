@@ -1,6 +1,7 @@
 """Acting without torch. The reference is the same policy in torch's own operators."""
 
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -53,7 +54,7 @@ def policy_and_inputs(view, settings):
 
 @pytest.mark.parametrize("greedy", [False, True])
 @pytest.mark.parametrize(("view", "settings", "has_numba"), CASES)
-def test_a_seed_gives_torchs_actions(monkeypatch, view, settings, has_numba, greedy):
+def test_the_same_draws_give_torchs_actions(monkeypatch, view, settings, has_numba, greedy):
     policy, (observations, masks, memory) = policy_and_inputs(view, settings)
     monkeypatch.setattr(fused, "compiled", lambda module: None)
     if not has_numba:
@@ -62,7 +63,8 @@ def test_a_seed_gives_torchs_actions(monkeypatch, view, settings, has_numba, gre
     expected = distribution.greedy() if greedy else distribution.sample(torch.Generator().manual_seed(1))
     for array in (*observations.values(), *masks.values()):
         array.flags.writeable = False
-    generator = None if greedy else torch.Generator().manual_seed(1)
+    draws = torch.rand(len(view.actions), SEATS, generator=torch.Generator().manual_seed(1)).numpy()
+    generator = None if greedy else SimpleNamespace(random=lambda *_: draws)
     actions, log_probs, remembered = compile_policy(policy).act(observations, masks, memory, generator)
     assert {name: own.tolist() for name, own in actions.items()} == {name: t.tolist() for name, t in expected.items()}
     assert log_probs == pytest.approx(distribution.log_prob(expected).numpy(), abs=2e-5)

@@ -1,4 +1,4 @@
-"""A policy's acting on NumPy arrays, with no call to torch but for random numbers.
+"""A policy's acting on NumPy arrays, with no call to torch.
 
 For a small network, torch's dispatch takes longer than the arithmetic. Shapes: N seats, H the size of the RNN state.
 """
@@ -64,9 +64,9 @@ class CompiledPolicy:
 
     @np.errstate(all="ignore")  # an observation that is not finite is reported by whoever reads the step
     def act(
-        self, observations: Arrays, masks: Arrays, memory: np.ndarray, generator: torch.Generator | None
+        self, observations: Arrays, masks: Arrays, memory: np.ndarray, rng: np.random.Generator | None
     ) -> tuple[Arrays, np.ndarray, np.ndarray]:
-        """Actions, their log-probabilities [N] and the next memory [N, H]. With no generator it is greedy."""
+        """Actions, their log-probabilities [N] and the next memory [N, H]. With no `rng` it is greedy."""
         rows, parts, embeddings = self._rows, [], {}
         for name, encode in self._encoders.items():
             seen = np.require(observations[name], np.float32, ("C", "W"))
@@ -81,7 +81,7 @@ class CompiledPolicy:
             driven, recalled = map(np.ascontiguousarray, (self._gates[0](features), self._gates[1](memory)))
             features = memory = rows.gru_step(driven, recalled, memory)
         outputs, heads = self._output(features), cast(dict[str, Categorical], self._view.actions)
-        draws = None if generator is None else torch.rand(len(heads), len(outputs), generator=generator).numpy()
+        draws = None if rng is None else rng.random((len(heads), len(outputs)), np.float32)
         actions, log_probs = {}, {}
         for number, (name, head) in enumerate(heads.items()):
             logits = outputs[:, self._columns[number] : self._columns[number + 1]]

@@ -83,9 +83,9 @@ class PolicyController:
         self.buffer = buffer
         self.version = 0
         self.exploration = 0.0  # the chance of a random action, for an off-policy algorithm
-        self._rng = rng
         self.greedy = greedy
-        self._generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
+        seed = int(rng.integers(2**63))
+        self._rng, self._generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
         self.memory = np.zeros((lane_count, policy.memory_size), np.float32)  # each lane's RNN state
         self._compiled: CompiledPolicy | None = None
         self._compiled_loads = -1
@@ -94,12 +94,12 @@ class PolicyController:
         self.memory[lanes] = 0
 
     def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
-        memory, generator = self.memory[lanes], None if self.greedy else self._generator
+        memory = self.memory[lanes]
         with STOPWATCH.timing(Part.POLICY):
             if self._compiled_loads != self.policy.loads:
                 self._compiled, self._compiled_loads = compile_policy(self.policy), self.policy.loads
             act = self._compiled.act if self._compiled and not self.exploration else self._act
-            actions, self._log_probs, after = act(observations, masks, memory, generator)
+            actions, self._log_probs, after = act(observations, masks, memory, None if self.greedy else self._rng)
         if self.buffer is not None:
             self.buffer.record(lanes, earned, observations, masks, memory, actions, self._log_probs, self.version)
         if self.policy.memory_size:
@@ -113,11 +113,11 @@ class PolicyController:
 
     @torch.inference_mode()
     def _act(
-        self, observations: Arrays, masks: Arrays, memory: np.ndarray, generator: torch.Generator | None
+        self, observations: Arrays, masks: Arrays, memory: np.ndarray, rng: np.random.Generator | None
     ) -> tuple[Arrays, np.ndarray, np.ndarray]:
         """As `CompiledPolicy.act`, for any network."""
         distribution, after = self._forward(observations, masks, memory)
-        chosen = distribution.greedy() if generator is None else distribution.sample(generator)
+        chosen = distribution.greedy() if rng is None else distribution.sample(self._generator)
         actions = {name: tensor.numpy() for name, tensor in chosen.items()}
         if self.exploration:  # `actions` shares memory with `chosen`, so the log-probabilities follow
             rows = np.flatnonzero(self._rng.random(len(memory)) < self.exploration)
@@ -126,7 +126,7 @@ class PolicyController:
         return actions, distribution.log_prob(chosen).numpy(), after.numpy()
 
     def _forward(self, observations: Arrays, masks: Arrays, memory: np.ndarray) -> tuple[ActionDistribution, Tensor]:
-        """The result is on the CPU. Actions are sampled there, so that a seed gives the same ones on any device."""
+        """The result is on the CPU, where actions are sampled."""
         device = self.policy.device
         if device.type == "cpu":
             return self.policy(as_tensors(observations), as_tensors(masks), torch.from_numpy(memory))

@@ -19,6 +19,7 @@ from sparring.rollout.runner import Endings, Lineups, MatchRunner
 
 # The fewest polls that a pairing is held for. A batch must include many opponents, or the policy overfits each in turn.
 HOLD_POLLS = 2
+_START_EVERY, _FEW = 4, 1 / 8  # polls for which so small a share of slots may stay idle, since each start has a cost
 _REMEMBERED_MATCHES = 5000
 
 
@@ -60,6 +61,8 @@ class Matchmaker:
             self._training[:] = False
         self._rated.fill(plan, may_begin=self._matches_end or not plan.pools)
         idle = np.flatnonzero(~self._runner.running[:most])
+        if self._polls % _START_EVERY and len(idle) < _FEW * self._runner.in_play:
+            return
         keys = [key for key, pool in plan.pools.items() if len(idle) and pool.share and self._hold(key, plan)]
         if not keys:
             return

@@ -93,7 +93,7 @@ class MatchRunner:
         guidance: Guidance | None = None,
     ) -> None:
         spec = self.spec = game.spec
-        self.lane_count = slots * spec.seats
+        self.lane_count, self._seats = slots * spec.seats, spec.seats
         self.reward_weights = np.array(list(spec.rewards.values()), np.float32)
         self.return_weights = self.reward_weights.copy()  # a rated return must not change with the schedules
         self.team_counts = np.array([mode.team_count for mode in spec.modes.values()])
@@ -138,7 +138,7 @@ class MatchRunner:
         player_numbers = np.where(first_seats, lineups.first[:, None], lineups.second[:, None])
         lanes = self._lanes_of(slots).ravel()
         numbers = self.policy_map.seat_controllers[
-            player_numbers, lineups.mode[:, None], np.arange(self.spec.seats)
+            player_numbers, lineups.mode[:, None], np.arange(self._seats)
         ].ravel()
         self._lane_controller[lanes], self._lane_learns[lanes], self._earned[lanes] = numbers, False, 0
         for controller, _, indices in self._by_controller(lanes):
@@ -303,7 +303,7 @@ class MatchRunner:
                     controller.buffer.amend(acting_lanes[indices], choices)
         self._earned[acting_lanes] = 0
         self._decisions[acting_lanes] += 1
-        self.episode_stats.count_decisions(len(acting), self.mode[lanes[learning] // self.spec.seats])
+        self.episode_stats.count_decisions(len(acting), self.mode[lanes[learning] // self._seats])
         if self.observer:
             self.observer.chosen(step, actions)
         if self._lost:
@@ -317,7 +317,7 @@ class MatchRunner:
             self._lose(step.matches[running], error)
 
     def _randomise_opening(self, view: View, lanes: np.ndarray, masks: Arrays, chosen: Arrays) -> None:
-        rows = np.flatnonzero(self._decisions[lanes] < self._opening[lanes // self.spec.seats])
+        rows = np.flatnonzero(self._decisions[lanes] < self._opening[lanes // self._seats])
         if len(rows):
             for name, choices in random_actions(view, take(masks, rows), len(rows), self._rng).items():
                 chosen[name][rows] = choices
@@ -361,7 +361,7 @@ class MatchRunner:
     def _end(self, step: Step, lanes: np.ndarray, ended: np.ndarray) -> Endings:
         slots, aborted = step.matches[ended], step.status[ended] == Status.ABORTED
         self.running[slots] = False
-        status = np.repeat(step.status, self.spec.seats)
+        status = np.repeat(step.status, self._seats)
         # A seat that has left has no future of its own, but shares its team's while any of the team is still in.
         out = self._teamwork.wiped_out(step, self.mode[step.matches]) if self._teamwork else step.gone
         status[out.ravel() & (status == Status.TRUNCATED)] = Status.TERMINATED
@@ -416,7 +416,7 @@ class MatchRunner:
                 yield *self.policy_map.controllers[number], np.flatnonzero(numbers == number)
 
     def _lanes_of(self, slots: np.ndarray) -> np.ndarray:
-        return slots[:, None] * self.spec.seats + np.arange(self.spec.seats)
+        return slots[:, None] * self._seats + np.arange(self._seats)
 
     def _observations(self, step: Step, view: str, places: np.ndarray, *, learns: bool) -> Arrays:
         spaces = self.policy_map.views[view].observations
@@ -428,7 +428,7 @@ class MatchRunner:
         return observations
 
     def _unplayable(self, observations: Arrays, head: str, row: int, lanes: np.ndarray) -> GameError:
-        slot, seat = divmod(int(lanes[row]), self.spec.seats)
+        slot, seat = divmod(int(lanes[row]), self._seats)
         broken = [name for name, array in observations.items() if not np.isfinite(array[row]).all()]
         fault = f"its observation {broken[0]!r} is not finite" if broken else f"its mask for {head!r} allows nothing"
         return GameError(f"seat {seat} of match {slot} must act, but {fault}; `sparring check` tests a game")
