@@ -2,9 +2,9 @@
 
     python -m benchmarks.against_commit [GAME...] [--commit 51d3629] [--rounds 5] [--skill]
 
-Speed needs an idle machine. The two take turns in float32, and each figure is the median of the rounds. `rocket` resumes
-a five-minute run of the earlier commit, so that the policy plays well and the league has grown. With `--skill`, each
-round is a seed in a single process, whose last version plays 400 matches.
+Speed needs an idle machine. The two take turns in float32, and each figure is the median of the rounds. `rocket`
+resumes a five-minute run of the earlier commit, so that the policy plays well and the league has grown. With `--skill`,
+each round is a seed in a single process, whose last version plays 400 matches.
 """
 
 import argparse

@@ -2,6 +2,8 @@
 
 import copy
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -116,6 +118,18 @@ def test_more_minibatches_do_not_make_an_update_wait_more_often_for_its_device(p
         return mode.count
 
     assert 0 < waits(1) == waits(4)
+
+
+@pytest.mark.parametrize(
+    "choice", ["pass", "matmul.fp32_precision = 'tf32'", "torch.set_float32_matmul_precision('medium')"]
+)
+def test_tf32_is_on_in_an_update_and_a_users_own_choice_stays(choice):
+    script = f"""import torch; from sparring.models.precision import tensor_float_32
+matmul = torch.backends.cuda.matmul; {choice}
+with tensor_float_32(): print(matmul.fp32_precision)
+print(matmul.fp32_precision == "tf32")"""
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert printed.split() == ["tf32", str(choice != "pass")]
 
 
 @needs_gpu

@@ -7,6 +7,7 @@ import torch
 
 import sparring
 from sparring.algorithms.learner import Coefficients
+from sparring.algorithms.ppo import PPOLearner
 from sparring.config.settings import Config
 from sparring.settings import parse_settings
 from tests.driving import DOORS, configure, loss_of, metrics_of, new_learner, played_trajectories, train_inline
@@ -59,3 +60,18 @@ def test_reading_a_config_imports_nothing_that_it_names(monkeypatch):
     monkeypatch.delitem(sys.modules, "tests.extensions", raising=False)
     config = parse_settings(Config, {"algorithm": FAVOUR, "policy": {"encoder": "tests.extensions:Stateful"}})
     assert config.own_code == [FAVOUR, "tests.extensions:Stateful"] and "tests.extensions" not in sys.modules
+
+
+def test_a_loss_may_hold_a_gradient():
+    class Penalised(PPOLearner):
+        second_derivatives = True
+
+        def extra_losses(self, batch, losses):
+            if not torch.is_grad_enabled():
+                return {}
+            (slope,) = torch.autograd.grad(losses.policy_loss.sum(), self.policy.heads.output.weight, create_graph=True)
+            return {"penalty": slope.square().sum().expand(batch.layout.steps)}
+
+    config, agent, trajectories = played_trajectories(DOORS, polls=100)
+    learner = Penalised(new_learner(agent.policies["default"], config).setup)
+    assert learner.update(trajectories, Coefficients(1e-3, 0, 0), 0)["penalty"] > 0

@@ -197,7 +197,9 @@ def test_the_compiled_losses_are_torchs(monkeypatch, clip, gamma, largest_reward
         loss, sums = learner.loss(TensorBatch.of(trajectories, learner.device, largest_reward), COEFFICIENTS)
         return sums.values.float(), *torch.autograd.grad(loss, list(policy.parameters()))
 
-    assert FusedLosses.suit(torch.zeros(trajectories.steps))
+    batch = TensorBatch.of(trajectories, learner.device)
+    assert FusedLosses.suit(batch.rewards, torch.zeros(len(batch.layout.places)), batch)
+    assert not FusedLosses.suit(batch.rewards, batch.rewards, batch)  # no values to bootstrap from
     compiled = figures()
-    monkeypatch.setattr(FusedLosses, "suit", lambda values: False)
+    monkeypatch.setattr(FusedLosses, "suit", lambda *_: False)
     torch.testing.assert_close(compiled, figures(), rtol=1e-4, atol=1e-3)

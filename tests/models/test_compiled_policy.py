@@ -91,3 +91,12 @@ def test_an_actor_does_not_load_numba_for_a_small_network(monkeypatch):
     monkeypatch.delitem(sys.modules, "numba", raising=False)
     monkeypatch.setattr(compiled_policy, "compiled", lambda module: pytest.fail("it was loaded"))
     assert len(compile_policy(policy).act(*inputs, None)[1]) == SEATS
+
+
+@pytest.mark.parametrize(("part", "name"), [(0, "own"), (1, "kind")])
+@pytest.mark.parametrize("change", [-1, 1])
+def test_an_observation_or_a_mask_of_another_size_is_refused(part, name, change):
+    policy, inputs = policy_and_inputs(VECTORS, {})
+    inputs[part][name] = np.ones((SEATS, inputs[part][name].shape[1] + change), inputs[part][name].dtype)
+    with pytest.raises(ValueError, match="does not have the size"):
+        compile_policy(policy).act(*inputs, None)

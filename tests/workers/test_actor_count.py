@@ -22,7 +22,7 @@ def counts(monkeypatch, waits, game=None, **settings):
     monkeypatch.setattr(actor_count, "usable_cores", lambda: 32)
     count, found = ActorCount(Config(game=game or {"name": DOORS}, **settings), iter(range(0, 99, 2)).__next__), []
     for wait in waits:
-        count.add_wait(wait or 2, all_play=wait is not None)
+        count.add_wait(wait or 2, all_started=wait is not None)
         found.append(count.wanted)
     return found
 
@@ -45,10 +45,15 @@ def test_a_given_number_stays_and_so_does_that_of_a_game_with_servers(monkeypatc
     assert counts(monkeypatch, [0.1], {"name": "starcraft", "servers": servers}) == [9]
 
 
+def test_doom_deals_its_cores_once_and_a_simulator_may_grow(monkeypatch):
+    assert counts(monkeypatch, [0.1], {"name": "doom"}) == [32]
+    assert counts(monkeypatch, [0.1], {"name": "starcraft"}) == [4]
+
+
 def test_a_run_of_a_slow_game_gains_an_actor_that_plays(tmp_path, monkeypatch):
     class StopOnceGrown(sparring.Callback):
         def on_update(self, run):
-            if run.metrics.get("speed/decisions_per_s", 0) and run.metrics["play/actors"] == 2 and pools[0].all_play:
+            if run.metrics.get("speed/decisions_per_s", 0) and run.metrics["play/actors"] == 2 and pools[0].all_started:
                 run.stop()
 
     pools, grow_to = [], ActorPool.grow_to

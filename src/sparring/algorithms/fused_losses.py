@@ -17,8 +17,17 @@ class FusedLosses(torch.autograd.Function):
     """Log-ratios [N] and values [N + K] give the policy loss, the value loss, advantages and targets, each [N]."""
 
     @staticmethod
-    def suit(values: Tensor) -> bool:
-        return is_plain_cpu(values) and len(values) >= _FEWEST_STEPS and compiled("surrogate") is not None
+    def suit(log_ratios: Tensor, values: Tensor, batch: TensorBatch) -> bool:
+        """The kernel checks no bounds, and a subclass of the learner may give anything."""
+        steps, rows = batch.layout.steps, len(batch.layout.places)
+        tensors = log_ratios, batch.rewards, batch.demonstrated, values, batch.next_discounts
+        return (
+            is_plain_cpu(values)
+            and steps >= _FEWEST_STEPS
+            and [(*own.shape, own.dtype) for own in tensors]
+            == [(n, values.dtype) for n in (*[steps] * 3, rows, rows - steps)]
+            and compiled("surrogate") is not None
+        )
 
     @staticmethod
     def forward(context: Any, log_ratios: Tensor, values: Tensor, batch: TensorBatch, *numbers: Any) -> tuple:

@@ -4,7 +4,6 @@ import re
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -18,6 +17,7 @@ from sparring.core.game import Arrays
 from sparring.core.spec import View
 from sparring.core.trajectories import TrajectoryBatch
 from sparring.models.encoders import Tensors
+from sparring.models.kernels import torch_only
 from sparring.models.network import Network
 from sparring.models.own_encoder import is_own
 from sparring.models.policy import Policy, as_arrays
@@ -114,6 +114,7 @@ class Learner(ABC):
     """Turns batches of trajectories into updates of one policy, in place."""
 
     options: ClassVar[Mapping[str, bool | int | float]] = {}  # the keys of the table `own`, with their defaults
+    second_derivatives: ClassVar[bool] = False  # whether its loss needs them
 
     def __init__(self, setup: LearnerSetup) -> None:
         self.setup, self.policy, self.device = setup, setup.policy, setup.device
@@ -133,7 +134,7 @@ class Learner(ABC):
         try:
             before = {name: tensor.clone() for name, tensor in self._changing_tensors().items()}
             rng = np.random.default_rng(seed)
-            with tensor_float_32() if self.device.type == "cuda" else nullcontext():
+            with tensor_float_32() if self.device.type == "cuda" else torch_only(self.second_derivatives):
                 metrics = self.learn(trajectories, coefficients, rng, shard or Shard(trajectories.segments))
         except Exception as error:
             if is_out_of_memory(error):

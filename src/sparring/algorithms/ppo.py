@@ -98,7 +98,7 @@ class PPOLearner(Learner):
     def learn(
         self, trajectories: TrajectoryBatch, coefficients: Coefficients, rng: np.random.Generator, shard: Shard
     ) -> Metrics:
-        """Nothing here reads a result before the end, so a GPU's queue stays full."""
+        """No result is read between minibatches, so a GPU's queue stays full."""
         settings, grad_norms = self.settings, [self._gradient.new_zeros(())]
         passes: list[Sums] = []
         if self._return_moments[_ADVANTAGES, 0] == 0:  # the first update has no running moments yet
@@ -218,7 +218,7 @@ class PPOLearner(Learner):
         distribution, values = self.evaluate(batch)
         log_ratios = batch.log_ratios(distribution)
         (mean, deviation), value_scale = self.advantage_scale, (self.central_critic or self.policy).value_scale
-        if FusedLosses.suit(values):  # the same as below
+        if FusedLosses.suit(log_ratios, values, batch):  # the same as below
             numbers = gamma, gae_lambda, clip, max(DUAL_CLIP, 1 + clip), batch.largest_value(gamma)
             policy_loss, value_loss, advantages, targets = FusedLosses.apply(
                 log_ratios, values, batch, *numbers, mean, deviation, value_scale

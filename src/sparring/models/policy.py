@@ -53,7 +53,7 @@ class Policy(Network):
         super().__init__(view, settings)
         self.memory_size = settings.memory
         self.value_meaning = ValueMeaning()
-        self.loads = 0  # of new weights, so that a copy can tell that it is stale
+        self.load_count = 0  # of new weights, so that a copy can tell that it is stale
         self.trunk = Trunk(view, settings)
         self.gru = Gru(self.trunk.size, settings.memory) if settings.memory else None
         features = settings.memory or self.trunk.size
@@ -97,11 +97,11 @@ class Policy(Network):
         return self._heads_at_steps(features, embeddings, masks, layout.steps)
 
     def load_state_dict(self, *arguments: Any, **options: Any) -> Any:
-        self.loads += 1
+        self.load_count += 1
         return super().load_state_dict(*arguments, **options)
 
     def load_acting_state(self, weights: Arrays) -> None:
-        self.loads += 1
+        self.load_count += 1
         for name, tensor in self.acting_state().items():
             tensor.copy_(torch.from_numpy(weights[name]))
 

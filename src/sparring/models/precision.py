@@ -99,7 +99,7 @@ def has_bfloat16(device: torch.device) -> bool:
 def fastest_precision(weights: int, learner: torch.device, *, actors_on_gpu: bool) -> str:
     """What `auto` means for a network of this size. It takes no timing, so that a seed repeats.
 
-    Actors must compute as the learner does, or the ratio of probabilities would not be 1 even with no lag.
+    Local actors must compute as the learner does, or the ratio of probabilities would not be 1 even with no lag.
     """
     devices = learner, choose_device("auto" if actors_on_gpu else "cpu")
     is_large = weights >= _FEWEST_FOR_BFLOAT16[learner.type]
@@ -110,11 +110,14 @@ def fastest_precision(weights: int, learner: torch.device, *, actors_on_gpu: boo
 def tensor_float_32() -> Iterator[None]:
     """Lets a GPU's float32 products use its matrix units, as torch's convolutions do by default."""
     matmul = torch.backends.cuda.matmul
-    before, matmul.allow_tf32 = matmul.allow_tf32, True
+    was_off = matmul.fp32_precision != "tf32"  # reading the older flag raises once a user has set this one
+    if was_off:
+        matmul.allow_tf32 = True  # sets both, and torch's compiler reads the older
     try:
         yield
     finally:
-        matmul.allow_tf32 = before
+        if was_off:
+            matmul.allow_tf32 = False
 
 
 def moved(array: np.ndarray, device: torch.device) -> Tensor:

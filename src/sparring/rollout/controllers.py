@@ -88,7 +88,7 @@ class PolicyController:
         self._rng, self._generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
         self.memory = np.zeros((lane_count, policy.memory_size), np.float32)  # each lane's RNN state
         self._compiled: CompiledPolicy | None = None
-        self._compiled_loads = -1
+        self._compiled_load_count = -1
 
     def begin(self, lanes: np.ndarray) -> None:
         self.memory[lanes] = 0
@@ -96,8 +96,8 @@ class PolicyController:
     def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
         memory = self.memory[lanes]
         with STOPWATCH.timing(Part.POLICY):
-            if self._compiled_loads != self.policy.loads:
-                self._compiled, self._compiled_loads = compile_policy(self.policy), self.policy.loads
+            if self._compiled_load_count != self.policy.load_count:
+                self._compiled, self._compiled_load_count = compile_policy(self.policy), self.policy.load_count
             act = self._compiled.act if self._compiled and not self.exploration else self._act
             actions, self._log_probs, after = act(observations, masks, memory, None if self.greedy else self._rng)
         if self.buffer is not None:

@@ -19,7 +19,8 @@ from sparring.rollout.runner import Endings, Lineups, MatchRunner
 
 # The fewest polls that a pairing is held for. A batch must include many opponents, or the policy overfits each in turn.
 HOLD_POLLS = 2
-_START_EVERY, _FEW = 4, 1 / 8  # polls for which so small a share of slots may stay idle, since each start has a cost
+_FEW_IDLE = 1 / 8  # of the matches in play. A start has a fixed cost, so fewer idle slots wait for more
+_START_EVERY = 4  # polls, however few are idle
 _REMEMBERED_MATCHES = 5000
 
 
@@ -61,7 +62,7 @@ class Matchmaker:
             self._training[:] = False
         self._rated.fill(plan, may_begin=self._matches_end or not plan.pools)
         idle = np.flatnonzero(~self._runner.running[:most])
-        if self._polls % _START_EVERY and len(idle) < _FEW * self._runner.in_play:
+        if self._polls % _START_EVERY and len(idle) < _FEW_IDLE * self._runner.in_play:
             return
         keys = [key for key, pool in plan.pools.items() if len(idle) and pool.share and self._hold(key, plan)]
         if not keys:

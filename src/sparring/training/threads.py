@@ -9,7 +9,7 @@ import torch
 
 _MOST_THREADS = 8
 _TRIAL_PASSES = 3
-_WORTHWHILE = 0.85  # of one thread's time. Idle threads spin, and so take time from actors
+_WORTHWHILE_SHARE = 0.85  # of one thread's time. Idle threads spin, and so take time from actors
 _PAUSE = 50  # times what a slow pass lost
 _LONGEST_PAUSE_S = 60
 
@@ -40,5 +40,5 @@ class ThreadCount:
         took_s, self._began = now - self._began, None
         if torch.get_num_threads() == 1:
             self._alone_s.append(took_s)
-        elif self._alone_s and (lost_s := took_s - _WORTHWHILE * statistics.median(self._alone_s)) > 0:
+        elif self._alone_s and (lost_s := took_s - _WORTHWHILE_SHARE * statistics.median(self._alone_s)) > 0:
             self._paused_until = now + min(_PAUSE * lost_s, _LONGEST_PAUSE_S)

@@ -249,7 +249,7 @@ class Trainer:
         began, had_room = time.monotonic(), not self._queue.is_full
         with STOPWATCH.timing(Part.WAITING):
             batch = self._queue.take_batch(_WAIT_S)
-        self._actor_count.add_wait(had_room * _since(began), all_play=self._actors.all_play)
+        self._actor_count.add_wait(had_room * _since(began), all_started=self._actors.all_started)
         self._actors.grow_to(self._actor_count.wanted)
         return batch
 

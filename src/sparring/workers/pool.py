@@ -191,11 +191,13 @@ class ActorPool:
             child.end(max(0, deadline - time.monotonic()))
 
     @property
-    def all_play(self) -> bool:
+    def all_started(self) -> bool:
         return all(child.status != actor_protocol.NOT_STARTED for child in self._children)
 
     def grow_to(self, actors: int) -> None:
-        """Call it from the thread that entered the pool."""
+        """Call it from the thread that entered the pool. New actors size their matches and reports for this many."""
+        if actors > self._assignment.actors:
+            self._assignment = self._assignment.model_copy(update={"actors": actors})
         while len(self._children) < actors:
             self._children.append(self._spawn(len(self._children)))
 

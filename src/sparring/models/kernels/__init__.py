@@ -1,6 +1,9 @@
 """Faster CPU versions of torch's layers. Those that Numba compiles are used where it is installed."""
 
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -10,6 +13,7 @@ from torch import Tensor
 CLIP = 10.0  # of a normalised input
 ILLEGAL = -1e9  # as a logit its probability is exactly 0, yet a row with no legal choice stays finite
 LEAST_EXPONENT = -80  # below it exp is taken as 0, since denormal numbers would be slow
+_TORCH_ONLY = ContextVar("torch_only", default=False)
 
 
 @cache
@@ -24,5 +28,17 @@ def compiled(module: str) -> Any:
 
 
 def is_plain_cpu(values: Tensor) -> bool:
-    is_recorded = torch.compiler.is_compiling() or torch.jit.is_tracing()
-    return not is_recorded and values.is_cpu and values.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    if torch.compiler.is_compiling() or torch.jit.is_tracing():
+        return False
+    is_float32 = values.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    return values.is_cpu and is_float32 and not _TORCH_ONLY.get()
+
+
+@contextmanager
+def torch_only(wanted: bool) -> Iterator[None]:
+    """Turns the kernels off, since their gradients cannot be differentiated again."""
+    token = _TORCH_ONLY.set(wanted)
+    try:
+        yield
+    finally:
+        _TORCH_ONLY.reset(token)

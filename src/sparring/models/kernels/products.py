@@ -140,7 +140,7 @@ def layer(inputs: np.ndarray, panels: np.ndarray, columns: int, relu: bool) -> n
 
 @_compiled("f4[:, :](f4[:, :], f4[:, :], f4[:], b1)")
 def linear(inputs: np.ndarray, weight: np.ndarray, bias: np.ndarray, relu: bool) -> np.ndarray:
-    """As `layer`, for a `weight` [N, K] that is used once. With few rows, those are laid out in its place."""
+    """As `layer`, for a `weight` [N, K] that is used once. A few inputs are quicker to lay out than it is."""
     if len(inputs) > _PANEL:
         return layer(inputs, panels_of(weight.T, bias), len(weight), relu)
     swapped, out = layer(weight, panels_of(inputs.T, bias[:0]), len(inputs), False), _aligned(len(inputs), len(weight))

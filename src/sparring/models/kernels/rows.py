@@ -34,6 +34,8 @@ def _sigmoid(x: np.float32) -> np.float32:
 
 @_compiled("f4[:, ::1](f4[:, ::1], f4[::1], f4[::1])")
 def normalised(values: np.ndarray, shift: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    if values.shape[1] != len(shift):
+        raise ValueError("an observation does not have the size that the spec gives")
     out, limit = np.empty_like(values), np.float32(CLIP)
     for row in range(len(values)):
         for column in range(len(shift)):
@@ -58,6 +60,8 @@ def present(entities: np.ndarray) -> np.ndarray:
 @_compiled("UniTuple(f4[:, ::1], 2)(f4[:, :], b1[:, ::1])")
 def _exponentials(logits: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """[N, A] the masked logits less their row's largest, and the exp of those."""
+    if mask.size and mask.shape != logits.shape:
+        raise ValueError("a mask does not have the size that the spec gives")
     shifted, powers = np.empty(logits.shape, np.float32), np.empty(logits.shape, np.float32)
     flat, allowed, flat_powers = shifted.ravel(), mask.ravel(), powers.ravel()
     for row in range(len(logits)):
