@@ -192,3 +192,14 @@ def test_every_algorithm_learns_and_resumes_on_a_gpu(tmp_path, algorithm, precis
     run = sparring.train(DOORS, run=tmp_path, steps=20_000, settings=settings | {"actors": 1}, quiet=True)
     assert sparring.match(sparring.resume(run, steps=1, quiet=True), "random", matches=500).low > 0.75
     assert math.isfinite(latest(run, "learner/value_loss"))
+
+
+def test_bfloat16_on_a_cpu_meets_few_numbers_of_rows(played, monkeypatch):
+    seen, forward = set(), precision.Trunk.forward
+    monkeypatch.setattr(precision.Trunk, "forward", lambda *a: seen.add(len(a[1]["numbers"])) or forward(*a))
+    trunk = played[1].policies["default"].trunk
+    for rows in range(60, 81):
+        inputs = {name: torch.from_numpy(array[[0] * rows]) for name, array in played[2].observations.items()}
+        features, embeddings = Precision(bfloat16=True).encode(trunk, inputs, {"units": torch.ones(rows, 4) > 0})
+        assert len(features) == len(embeddings["units"]) == rows
+    assert seen == {60, 64, 72, 80}

@@ -37,9 +37,18 @@ class Precision:
         run = _run_compiled if self.compiled else Trunk.forward
         if not self.bfloat16:
             return run(trunk, inputs, present)
-        with torch.autocast(next(iter(inputs.values())).device.type, torch.bfloat16):
+        first = next(iter(inputs.values()))
+        rows = len(first)
+        # A CPU builds and keeps code for each number of rows, which takes longer than the pass. This leaves few sizes.
+        if first.is_cpu and (spare := -rows % (1 << max(rows.bit_length() - 4, 0))):
+            inputs, present = _padded(inputs, spare), _padded(present, spare)
+        with torch.autocast(first.device.type, torch.bfloat16):
             features, embeddings = run(trunk, inputs, present)
-        return features.float(), {name: rows.float() for name, rows in embeddings.items()}
+        return features[:rows].float(), {name: own[:rows].float() for name, own in embeddings.items()}
+
+
+def _padded(tensors: Tensors, rows: int) -> Tensors:
+    return {name: torch.cat([own, own[:rows]]) for name, own in tensors.items()}
 
 
 CPU = torch.device("cpu")
