@@ -1,6 +1,7 @@
 """Sparring's own policies under other settings, player files, and a game's other bots."""
 
 from contextlib import closing
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import sparring
 from sparring import simple_spec
 from sparring.games.registry import make_game
 from sparring.players.loading import load_player
-from sparring.rollout.controllers import SeatedPlayer
+from sparring.rollout.controllers import PolicyController, SeatedPlayer
 from sparring.rollout.external_seats import seat
 from sparring.rollout.runner import MatchRunner
 from sparring.rollout.series import play_series
@@ -25,15 +26,14 @@ def rocket_agent(**keys):
 def decisions_of(agent, matches=1, **keys):
     """How often each of its policies decides in matches of 240 ticks."""
     table, rng = {"name": "rocket", "match_s": 2, **keys}, np.random.default_rng(0)
-    counts = dict.fromkeys(agent.policies, 0)
-    for key, policy in agent.policies.items():
-        policy.register_forward_hook(lambda *_, key=key: counts.update({key: counts[key] + 1}))
-    with closing(make_game(table, 1)) as game:
+    spy = patch.object(PolicyController, "decide", autospec=True, side_effect=PolicyController.decide)
+    with closing(make_game(table, 1)) as game, spy as decide:
         runner = MatchRunner(game, 1, rng)
         play_series(
             runner, seat("own", agent, runner, table, rng, greedy=False), SeatedPlayer("bot", bot=0), 0, matches
         )
-    return counts
+    deciders = [call.args[0].policy for call in decide.call_args_list]
+    return {key: deciders.count(policy) for key, policy in agent.policies.items()}
 
 
 def test_a_policy_keeps_its_observation_and_its_tick_skip():

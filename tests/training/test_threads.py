@@ -8,7 +8,7 @@ from sparring.training.threads import ThreadCount
     ("shared_s", "expected"),
     [
         (0.6, [1] * 3 + [2] * 17),
-        (1.1, [1] * 3 + [2, 1, 1, 1, 1, 1] * 2 + [2, 1, 1, 1, 1]),  # it lost 0.1 s, so it pauses for 5
+        (0.95, [1] * 3 + [2, 1, 1, 1, 1, 1] * 2 + [2, 1, 1, 1, 1]),  # 0.1 s over 85%, so it pauses for 5
     ],
 )
 def test_a_second_thread_is_kept_only_while_it_helps(shared_s, expected):

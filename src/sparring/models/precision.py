@@ -17,7 +17,7 @@ Encoded = tuple[Tensor, Tensors]
 
 log = logging.getLogger(__name__)
 _LEAST_OVERLAPPED_BYTES = 1 << 20
-_FEWEST_FOR_BFLOAT16 = {"cpu": 130_000, "cuda": 1_000_000}  # weights; with fewer, converting costs more than it saves
+_FEWEST_FOR_BFLOAT16 = {"cpu": 250_000, "cuda": 1_000_000}  # weights; with fewer, converting costs more than it saves
 
 
 @dataclass(frozen=True)
