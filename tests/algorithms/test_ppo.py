@@ -198,8 +198,8 @@ def test_the_compiled_losses_are_torchs(monkeypatch, clip, gamma, largest_reward
         return sums.values.float(), *torch.autograd.grad(loss, list(policy.parameters()))
 
     batch = TensorBatch.of(trajectories, learner.device)
-    assert FusedLosses.suit(batch.rewards, torch.zeros(len(batch.layout.places)), batch)
-    assert not FusedLosses.suit(batch.rewards, batch.rewards, batch)  # no values to bootstrap from
+    assert FusedLosses.supports(batch.rewards, torch.zeros(len(batch.layout.places)), batch)
+    assert not FusedLosses.supports(batch.rewards, batch.rewards, batch)  # no values to bootstrap from
     compiled = figures()
-    monkeypatch.setattr(FusedLosses, "suit", lambda *_: False)
+    monkeypatch.setattr(FusedLosses, "supports", lambda *_: False)
     torch.testing.assert_close(compiled, figures(), rtol=1e-4, atol=1e-3)

@@ -17,7 +17,7 @@ class FusedLosses(torch.autograd.Function):
     """Log-ratios [N] and values [N + K] give the policy loss, the value loss, advantages and targets, each [N]."""
 
     @staticmethod
-    def suit(log_ratios: Tensor, values: Tensor, batch: TensorBatch) -> bool:
+    def supports(log_ratios: Tensor, values: Tensor, batch: TensorBatch) -> bool:
         """The kernel checks no bounds, and a subclass of the learner may give anything."""
         steps, rows = batch.layout.steps, len(batch.layout.places)
         tensors = log_ratios, batch.rewards, batch.demonstrated, values, batch.next_discounts

@@ -218,7 +218,7 @@ class PPOLearner(Learner):
         distribution, values = self.evaluate(batch)
         log_ratios = batch.log_ratios(distribution)
         (mean, deviation), value_scale = self.advantage_scale, (self.central_critic or self.policy).value_scale
-        if FusedLosses.suit(log_ratios, values, batch):  # the same as below
+        if FusedLosses.supports(log_ratios, values, batch):  # the same as below
             numbers = gamma, gae_lambda, clip, max(DUAL_CLIP, 1 + clip), batch.largest_value(gamma)
             policy_loss, value_loss, advantages, targets = FusedLosses.apply(
                 log_ratios, values, batch, *numbers, mean, deviation, value_scale

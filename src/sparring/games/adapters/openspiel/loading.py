@@ -104,9 +104,8 @@ class LoadedGame:
     def tensor_reader(self) -> Callable[[Any, int], Any]:
         """As `tensor`, but several times as fast for the engine's own games. Each call overwrites the last result."""
         wraps_a_game = any(isinstance(value, dict) for value in self.game.get_parameters().values())
-        if (
-            type(self.game).__module__.partition(".")[0] != "pyspiel" or wraps_a_game
-        ):  # a Python game's observer may differ
+        is_native = type(self.game).__module__.partition(".")[0] == "pyspiel"
+        if wraps_a_game or not is_native:  # a Python game's observer may differ
             return self.tensor
         kind = pyspiel.IIGObservationType(perfect_recall=True) if self.tensor_name.startswith("information") else None
         observation = make_observation(self.game, kind)
