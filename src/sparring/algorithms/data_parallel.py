@@ -32,6 +32,7 @@ from sparring.models.precision import Precision, choose_device
 
 # Followers wait for as long as no worker plays. A process that dies closes its sockets, which ends the wait.
 _TIMEOUT = timedelta(days=365)
+_RESEND_EVERY = 16  # updates. Unlike machines round differently, and SOAP's bases could then drift apart
 _SHUTDOWN_TIMEOUT = timedelta(seconds=30)  # a follower that is stuck in the middle of an update never answers
 
 
@@ -122,7 +123,7 @@ class DataParallel:
         """The update that `learner` would make alone, but for rounding."""
         setup, state, own = None, {}, learner.setup
         has_moving_reference = own.settings.ppo.reference == AVERAGE
-        if has_moving_reference or self._sent.get(name) != (learner.version, own.settings):
+        if has_moving_reference or learner.version % _RESEND_EVERY == 0 or self._sent.get(name) != (learner.version, own.settings):
             setup = _Setup(
                 settings=own.settings,
                 policy_view=own.policy.view,

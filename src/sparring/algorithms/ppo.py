@@ -4,6 +4,7 @@ It departs from CleanRL's ppo.py in these ways:
 - Targets are V-trace's, because actors run ahead of the learner. They equal GAE's while every ratio is 1.
 - Targets and advantages are computed again for each minibatch, from the same forward pass as its loss.
 - A minibatch is a set of whole segments, not of shuffled steps.
+- The optimiser is SOAP by default.
 - The policy loss has a second clip. The value loss has none, and is in units of the targets' spread (PopArt).
 - Advantages are scaled by running moments of earlier minibatches, not by those of their own. A gradient is then a plain
   sum over steps, and comes out the same however they are split between passes or processes.
@@ -33,6 +34,7 @@ from sparring.algorithms.learner import (
     mean_and_deviation,
 )
 from sparring.algorithms.settings import AlgorithmSettings, PPOSettings
+from sparring.algorithms.soap import Soap
 from sparring.core.errors import SparringError
 from sparring.core.game import Arrays, under
 from sparring.core.spec import View
@@ -165,6 +167,8 @@ class PPOLearner(Learner):
         entropy = sum(entropies[1:], entropies[0])
         loss = losses.policy_loss.add(losses.value_loss, alpha=settings.value_weight)
         loss = loss.sub(entropy, alpha=coefficients.entropy)
+        if settings.log_barrier:
+            loss = loss.add(distribution.log_barrier(actions), alpha=settings.log_barrier * coefficients.entropy)
 
         reference_kl = torch.zeros_like(entropy)
         if self.reference:
@@ -263,7 +267,7 @@ class PPOLearner(Learner):
         return mean_and_deviation(self._return_moments[_ADVANTAGES], smallest=1e-6)
 
     def reset_optimiser(self) -> None:
-        self._optimiser = Adam(self._parameters)
+        self._optimiser = (Soap if self.settings.optimiser == "soap" else Adam)(self._parameters)
         self._return_moments = torch.zeros(2, 3, dtype=torch.float64, device=self.device)
 
     def tensors(self) -> Tensors:

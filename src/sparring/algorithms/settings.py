@@ -1,7 +1,7 @@
 """The part of a config that the algorithms own: which one runs, the network, and a table for each."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, create_model, model_validator
 
@@ -25,10 +25,16 @@ class PPOSettings(Settings):
     """Optimiser steps in each epoch."""
     pass_steps: Positive = 4096
     """Most steps in one forward pass. A larger minibatch adds up the gradients of several; the result is the same."""
+    optimiser: Literal["soap", "adam"] = "soap"
+    """[`soap`](algorithms.md#the-optimiser) learns more from each step; `adam` is quicker to compute. DQN uses Adam."""
     learning_rate: PositiveSchedule = (2.5e-3, 1e-4)
-    """Adam's step size: a schedule."""
+    """The optimiser's step size: a schedule."""
     entropy: PositiveSchedule = (0.15, 0.01)
     """Weight of the entropy bonus: a schedule. It starts high, or self-play would settle on a few lines of play."""
+    entropy_limit: ChanceSchedule = (0.9, 0.3)
+    """The bonus is lowered while entropy is above this share of its maximum: a schedule. 1 if you set `entropy`."""
+    log_barrier: Annotated[Float32, Field(ge=0)] = 0
+    """Weight of a loss that keeps every legal action in use, such as a rare bluff, as a multiple of `entropy`."""
     gamma: Fraction = 0.99
     """Discount for each of a seat's own decisions."""
     gae_lambda: Fraction = 0.8
@@ -49,6 +55,11 @@ class PPOSettings(Settings):
     """Whom to stay close to: a name in `league.imports`, or `average` for the running mean of its own weights."""
     reference_kl: PositiveSchedule = (0.1,)
     """Weight of the KL divergence from that player: a schedule."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keeps_a_chosen_entropy(cls, table: Any) -> Any:
+        return {"entropy_limit": 1} | table if isinstance(table, dict) and "entropy" in table else table
 
 
 class COMASettings(Settings):
@@ -121,6 +132,7 @@ class AlgorithmSettings(Settings):
         return {
             "ppo.learning_rate": self.ppo.learning_rate,
             "ppo.entropy": self.ppo.entropy,
+            "ppo.entropy_limit": self.ppo.entropy_limit,
             "ppo.reference_kl": self.ppo.reference_kl,
             "dqn.epsilon": self.dqn.epsilon,
         }
@@ -132,6 +144,8 @@ class AlgorithmSettings(Settings):
             raise SparringError(
                 f"{self.algorithm} needs discrete actions, and {game} has continuous actions; use {able}"
             )
+        if continuous and min(self.ppo.entropy_limit) < 1:
+            raise SparringError(f"{game} has continuous actions, whose entropy has no maximum; set ppo.entropy_limit=1")
         if problem := self._unsupported(self.chosen_algorithm):
             raise SparringError(problem)
 

@@ -48,7 +48,7 @@ def fit_inherited(table: Table, typed: Table, spec: GameSpec, *, has_weights: bo
         drop("rewards", term)
     if not spec.bots:
         drop("league", "scripted")
-    if "latest" in league and not any(league.get(key, key in ("past", "random")) for key in _OPPONENTS):
+    if "latest" in league and not any(league.get(key, key == "past") for key in _OPPONENTS):
         drop("league", "latest")
     if isinstance(league.get("modes"), dict):
         asked = typed.get("game", {}).get("modes", ())

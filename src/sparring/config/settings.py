@@ -70,14 +70,14 @@ class ActingSettings(Settings):
 
 
 class LeagueSettings(Settings):
-    latest: Weight = 0.7
+    latest: Weight = 0.8
     """Share of training matches against the policy itself. The six shares are relative to their sum."""
     past: Weight = 0.2
     """Share against snapshots, and exploiters that have joined the league."""
     scripted: Weight = 0
     """Share against the game's `scripted` bot."""
-    random: Weight = 0.1
-    """Share against uniformly random play. It shows positions, and chances to win, that good opponents never offer."""
+    random: Weight = 0
+    """Share against uniformly random play."""
     imported: Weight = 0
     """Share against the players in `imports`."""
     exploiters: Weight = 0

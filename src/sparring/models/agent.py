@@ -15,6 +15,7 @@ from sparring.core.spec import GameSpec, View
 from sparring.models.architecture import PolicySettings, policy_views
 from sparring.models.description import Description, matches_checksum, with_checksum
 from sparring.models.policy import Policy, ValueMeaning, as_arrays, as_tensors
+from sparring.settings import Fraction
 
 POLICY_FORMAT = 1
 
@@ -47,6 +48,7 @@ class _Description(Description):
     notes: dict[str, Any]
     valuation: ValueMeaning = ValueMeaning()
     real_game: bool = False
+    handicap: Fraction = 0
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Agent:
         self.spec = spec
         self.settings = settings
         self.fingerprint: dict[str, Any] | None = None  # of the user's own code that the weights were trained with
+        self.handicap = 0.0  # the chance of a random action, which a player file may give it
         self.policies = {key: Policy(view, settings) for key, view in policy_views(spec, settings.sharing).items()}
 
     def initialise(self, seed: int) -> None:
@@ -100,6 +103,7 @@ class Agent:
             valuation=next(iter(self.policies.values())).value_meaning,
             fingerprint=self.fingerprint,
             real_game=self.real_game,
+            handicap=self.handicap,
         )
         return safetensors.numpy.save(arrays, {"sparring": with_checksum(description.model_dump_json(), arrays)})
 
@@ -120,6 +124,7 @@ class Agent:
             with torch.device("meta"):  # allocates nothing, so the file's size bounds the memory that it takes
                 agent = Agent(description.game, description.spec, description.policy)
             agent.fingerprint, agent.real_game = description.fingerprint, description.real_game
+            agent.handicap = description.handicap
             for key, policy in agent.policies.items():
                 weights = as_tensors(under(arrays, f"policy/{key}/"))
                 if code and _shapes(weights) != _shapes(policy.state_dict()):

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from sparring.core.spec import Categorical, Continuous, Head, View
 from sparring.core.trajectories import heads_in_use
 from sparring.models.encoders import Tensors
-from sparring.models.kernels import fused
+from sparring.models.kernels import ILLEGAL, fused
 
 _HALF_LOG_TAU = 0.5 * math.log(math.tau)
 _FIRST_LOG_STD = -0.5
@@ -39,6 +39,11 @@ class Choice:
 
     def entropy(self) -> Tensor:
         return -(self.log_probs.exp() * self.log_probs).sum(1) if self.known_entropy is None else self.known_entropy
+
+    def log_barrier(self) -> Tensor:
+        """The mean of -log(p) over the legal choices. Unlike the entropy's, its gradient stays as p goes to 0."""
+        legal = self.log_probs > ILLEGAL / 2
+        return -torch.where(legal, self.log_probs, 0).sum(1) / legal.sum(1).clamp(min=1)
 
     def kl(self, other: "Choice") -> Tensor:
         return (self.log_probs.exp() * (self.log_probs - other.log_probs)).sum(1)
@@ -91,6 +96,14 @@ class ActionDistribution:
     def entropies(self, actions: Tensors) -> list[Tensor]:
         """Each head's entropy [N], or 0 where the head is not used."""
         return self.where_used({name: part.entropy() for name, part in self.parts.items()}, actions)
+
+    def log_barrier(self, actions: Tensors) -> Tensor:
+        """A continuous head has none."""
+        terms = {
+            name: part.log_barrier() if isinstance(part, Choice) else part.mean.new_zeros(len(part.mean))
+            for name, part in self.parts.items()
+        }
+        return self.sum_used(terms, actions)
 
     def kl(self, other: "ActionDistribution", actions: Tensors) -> Tensor:
         terms = {name: part.kl(other.parts[name]) for name, part in self.parts.items()}  # type: ignore[arg-type]

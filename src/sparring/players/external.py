@@ -15,6 +15,7 @@ from sparring.models.architecture import PolicySettings
 from sparring.models.cleaning import shareable_model
 from sparring.models.description import Description
 from sparring.models.onnx.model import OnnxModel
+from sparring.settings import Fraction
 
 EXTERNAL_FORMAT = 1
 _METADATA_KEY = "sparring.outsider"
@@ -24,6 +25,7 @@ class Summary(Description):
     """What a policy file of either kind says about the code that it needs."""
 
     code: str | None = None
+    handicap: Fraction = 0
     policy: PolicySettings = Field(default=PolicySettings(), exclude=True)
 
 
@@ -34,13 +36,14 @@ class ExternalPolicy:
     code: str | None = None  # or else MODULE:CLASS
     label: str = "the model"
     fingerprint: dict[str, Any] | None = None  # like `Agent.fingerprint`
+    handicap: float = 0  # like `Agent.handicap`
 
     @cached_property
     def onnx(self) -> OnnxModel:
         return OnnxModel(self.model, self.label)
 
     def to_bytes(self) -> bytes:
-        summary = Summary(format=EXTERNAL_FORMAT, game=self.game, code=self.code, fingerprint=self.fingerprint)
+        summary = Summary(format=EXTERNAL_FORMAT, game=self.game, code=self.code, fingerprint=self.fingerprint, handicap=self.handicap)
         arrays = {"onnx": np.frombuffer(shareable_model(self.model), np.uint8)}
         return safetensors.numpy.save(arrays, {_METADATA_KEY: summary.model_dump_json()})
 
@@ -55,7 +58,7 @@ def read_player_model(data: bytes, label: str, trusts: Trust = trusts_none) -> P
     summary = summary_of(data, label)
     try:
         model = safetensors.numpy.load(data)["onnx"].tobytes()
-        return ExternalPolicy(summary.game, model, summary.code, label, summary.fingerprint)
+        return ExternalPolicy(summary.game, model, summary.code, label, summary.fingerprint, summary.handicap)
     except (safetensors.SafetensorError, KeyError, TypeError) as error:
         raise DamagedFileError(f"{label} is cut off or damaged ({error})") from None
 

@@ -67,6 +67,8 @@ class Player:
                 f"{purpose} needs a player with weights of sparring's kind, and {self.name} {has}; "
                 "give a run, a policy file or a checkpoint that a game can import"
             )
+        if self.agent.handicap:
+            raise SparringError(f"{purpose} takes only the weights of {self.name}, not its handicap; give it without")
         return self.agent
 
     def game(self, named: Mapping[str, Any] | None = None) -> Table | None:
@@ -142,6 +144,7 @@ def _load_player_file(path: Path, host: Table) -> Player:
     player = _find(text, stated, host)
     if player is None or player.model is None:
         raise SparringError(f"{path} names the player {Location(text).label}, and no model or run is there")
+    player.model.handicap += stated.handicap * (1 - player.model.handicap)  # a league's import may have one already
     own = player.model.game
     if "name" in own and stated.game.get("name", own["name"]) != own["name"]:
         own = {}  # another game has other keys

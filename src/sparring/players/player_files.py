@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from sparring.config.toml_files import read_user_toml, with_source_line
 from sparring.core.errors import SparringError
 from sparring.games.plugin import ModelView
-from sparring.settings import Settings, parse_settings
+from sparring.settings import Fraction, Settings, parse_settings
 
 SUFFIX = ".toml"
 
@@ -23,6 +23,8 @@ class PlayerFile(Settings):
     """Keys of the `[game]` table that it was trained with."""
     obs_standardizer: Literal[False] | Path | None = None
     """For an imported checkpoint: false if its inputs were not standardised, else the JSON file of the statistics."""
+    handicap: Fraction = 0
+    """The chance, at each decision, of a uniformly random legal action."""
 
     @field_validator("obs_standardizer", mode="before")
     @classmethod
@@ -33,7 +35,7 @@ class PlayerFile(Settings):
 
 
 def read_player_file(path: Path) -> PlayerFile:
-    table = read_user_toml(path, ("player", "allow", "obs_standardizer"))
+    table = read_user_toml(path, ("player", "allow", "obs_standardizer", "handicap"))
     if "player" not in table:
         raise SparringError(f'{path} names no player; begin it with player = "PATH", or give it as --game')
     try:

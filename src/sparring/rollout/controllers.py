@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparring.core.game import NO_BOT, OWN_VIEW, Arrays
+from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, extra_view_name
 from sparring.core.spec import Continuous, GameSpec, Head, View
 from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.core.trajectories import take
@@ -120,9 +120,7 @@ class PolicyController:
         chosen = distribution.greedy() if rng is None else distribution.sample(self._generator)
         actions = {name: tensor.numpy() for name, tensor in chosen.items()}
         if self.exploration:  # `actions` shares memory with `chosen`, so the log-probabilities follow
-            rows = np.flatnonzero(self._rng.random(len(memory)) < self.exploration)
-            for name, choices in random_actions(self.policy.view, take(masks, rows), len(rows), self._rng).items():
-                actions[name][rows] = choices
+            _replace_at_random(actions, self.policy.view, masks, self.exploration, self._rng)
         return actions, distribution.log_prob(chosen).numpy(), after.numpy()
 
     def _forward(self, observations: Arrays, masks: Arrays, memory: np.ndarray) -> tuple[ActionDistribution, Tensor]:
@@ -133,6 +131,31 @@ class PolicyController:
         inputs = ({name: moved(array, device) for name, array in arrays.items()} for arrays in (observations, masks))
         distribution, after = self.policy(*inputs, moved(memory, device))
         return distribution.cpu(), after.cpu()
+
+
+class HandicappedController:
+    """Replaces another controller's action with a random one, by `chance`. That one still sees every step."""
+
+    buffer: RolloutBuffer | None = None
+
+    def __init__(self, inner: Controller, view: View, chance: float, rng: np.random.Generator) -> None:
+        self._inner, self._view, self._chance = inner, view, chance
+        self._rng = np.random.default_rng(rng.integers(2**63))
+        self.greedy = isinstance(inner, HasGreedyMode) and inner.greedy
+
+    def begin(self, lanes: np.ndarray) -> None:
+        self._inner.begin(lanes)
+
+    def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
+        if isinstance(self._inner, HasGreedyMode):
+            self._inner.greedy = self.greedy
+        actions = {name: own.copy() for name, own in self._inner.decide(lanes, earned, observations, masks).items()}
+        self._replaced = _replace_at_random(actions, self._view, masks, self._chance, self._rng)
+        return actions
+
+    def surprisal(self) -> np.ndarray:
+        own = self._inner.surprisal() if isinstance(self._inner, Samples) else 0
+        return np.where(self._replaced, math.inf, own + self._chance)  # about -log(1 - chance)
 
 
 @dataclass(frozen=True)
@@ -166,6 +189,25 @@ class SeatedPlayer:
             for index, mode in enumerate(spec.modes.values())
             for seat in range(mode.seats)
         }
+
+    def view_names(self, spec: GameSpec) -> dict[str, str]:
+        """The view of each controller that has a seat."""
+        modes = list(spec.modes.values())
+        return {
+            key: spec.view_of(modes[mode], seat) if self.view == OWN_VIEW else extra_view_name(self.view)
+            for (mode, seat), key in self.seat_keys(spec).items()
+        }
+
+
+def _replace_at_random(
+    actions: Arrays, view: View, masks: Arrays, chance: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Changes `actions` in place, and returns [n] which seats it chose."""
+    chosen = rng.random(len(next(iter(actions.values())))) < chance
+    rows = np.flatnonzero(chosen)
+    for name, choices in random_actions(view, take(masks, rows), len(rows), rng).items():
+        actions[name][rows] = choices
+    return chosen
 
 
 def _choices(head: Head) -> float:

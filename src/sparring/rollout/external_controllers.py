@@ -83,6 +83,8 @@ def _checked(chosen: Mapping[str, Any], view: View, masks: Arrays, rows: int, la
                 raise SparringError(f"{label} chose outside 0 to {head.size - 1} for {name!r}")
         elif not np.isfinite(action).all():
             raise SparringError(f"{label} gave a number that is not finite for {name!r}")
+        else:
+            action = action.astype(np.float32, copy=False)
         actions[name] = action
     illegal = find_illegal(view, masks, actions) if masks else None
     if illegal and masks[illegal[0]][illegal[1]].any():  # an empty mask is the game's fault, and the runner says so

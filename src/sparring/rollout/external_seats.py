@@ -1,6 +1,7 @@
 """Seats a player with its own view and pace, or refuses it. `host` is the table of the game being played."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from sparring.players.external import ExternalPolicy, PlayerModel
 from sparring.players.importing import bot_class
 from sparring.players.onnx_player import flat_sizes
 from sparring.players.player_files import as_toml
-from sparring.rollout.controllers import Controller, PolicyController, RandomController, SeatedPlayer
+from sparring.rollout.controllers import Controller, HandicappedController, PolicyController, RandomController, SeatedPlayer
 from sparring.rollout.external_controllers import ClassController, OnnxController
 from sparring.rollout.runner import MatchRunner
 
@@ -67,7 +68,15 @@ def seat(
         )
     if change:
         warn_once(f"{problem}; its results are not those of its own settings")
-    return seated
+    return _handicapped(seated, player_model.handicap, runner, rng) if player_model.handicap else seated
+
+
+def _handicapped(seated: SeatedPlayer, chance: float, runner: MatchRunner, rng: np.random.Generator) -> SeatedPlayer:
+    controllers: dict[str, Controller] = {
+        key: HandicappedController(seated.controllers[key], runner.policy_map.views[view], chance, rng)
+        for key, view in seated.view_names(runner.spec).items()
+    }
+    return replace(seated, controllers=controllers)
 
 
 def seat_random(runner: MatchRunner, host: Table, rng: np.random.Generator) -> SeatedPlayer:

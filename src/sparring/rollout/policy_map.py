@@ -44,12 +44,11 @@ class PolicyMap:
             self.seat_controllers = np.pad(self.seat_controllers, ((0, 1), (0, 0), (0, 0)))
         self.bots[number], self.extra_views[number], self.seat_controllers[number] = seated.bot, seated.view, NOBODY
         self.tags[number] = zlib.crc32(seated.name.encode(errors="replace"))
-        modes, numbers = list(spec.modes.values()), {}
+        numbers = {}
+        for key, view in seated.view_names(spec).items():
+            numbers[key] = next(free for free in count() if free not in self.controllers)
+            self.controllers[numbers[key]] = (seated.controllers[key], view)
         for (mode, seat), key in seated.seat_keys(spec).items():
-            if key not in numbers:
-                numbers[key] = next(free for free in count() if free not in self.controllers)
-                view = spec.view_of(modes[mode], seat) if seated.view == OWN_VIEW else extra_view_name(seated.view)
-                self.controllers[numbers[key]] = (seated.controllers[key], view)
             self.seat_controllers[number, mode, seat] = numbers[key]
         return number
 

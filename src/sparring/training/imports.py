@@ -54,6 +54,8 @@ def new_imports(
                     raise SparringError(
                         f"ppo.reference is {name}, which has no weights of sparring's kind; choose a run"
                     )
+                if model.handicap:
+                    raise SparringError(f"ppo.reference takes only the weights of {name}; import it without a handicap")
                 model.require_fit(game.spec, f"ppo.reference {name}")
                 if name in new and seated.view != OWN_VIEW:
                     raise SparringError(

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from sparring.algorithms.entropy_limit import EntropyLimiter
 from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.schedules import Points, PointsByStep, as_written, scheduled
@@ -41,6 +42,7 @@ class RunState(BaseModel):
     exploiter_ages: dict[str, int] = Field(default_factory=dict)
     warmups: dict[str, int] = Field(default_factory=dict)  # updates so far, of each learner whose critic is fresh
     usual_sizes: dict[str, dict[str, float]] = Field(default_factory=dict)  # by learner, for `clip_outliers`
+    entropy_limiters: dict[str, EntropyLimiter] = Field(default_factory=dict)  # by learner
     contributions: dict[str, SenderStats] = Field(default_factory=dict)
     changes: list[Change] = Field(default_factory=list)
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from sparring.algorithms.entropy_limit import EntropyLimiter, largest_entropy
 from sparring.algorithms.outliers import clip_outliers
 from sparring.config.changes import changed_config
 from sparring.config.loading import Table
@@ -257,7 +258,11 @@ class Trainer:
         agents, began = self._agents, time.monotonic()
         learner, (trainee, _, key) = agents.learners[name], name.partition("/")
         scale = advance_warmup(self._state.warmups, name, self._config.ppo.critic_warmup, self._progress.fraction)
-        coefficients = replace(agents.coefficients(name, self._progress.values), policy_lr_scale=scale)
+        values = self._progress.values
+        coefficients = replace(agents.coefficients(name, values), policy_lr_scale=scale)
+        limiter = self._entropy_limiter(name) if trainee == MAIN and scale else None
+        if limiter:
+            coefficients = replace(coefficients, entropy=limiter.weight(coefficients.entropy))
         played = trajectories.steps
         metrics = {
             "lag": learner.version - float(trajectories.versions.mean()),
@@ -278,6 +283,9 @@ class Trainer:
                 metrics |= learner.update(trajectories, coefficients, seed)
             self._threads.after_pass()
             agents.average(name)
+        if limiter and "entropy" in metrics and (largest := largest_entropy(learner.policy.view, trajectories)):
+            metrics |= {"entropy_weight": coefficients.entropy, "entropy_share": (share := metrics["entropy"] / largest)}
+            limiter.observe(share, limit=values["ppo.entropy_limit"], scheduled=values["ppo.entropy"])
         self._progress.count_update(played)
         self._publish(name)
         prefix = "learner" if trainee == MAIN else trainee
@@ -292,6 +300,12 @@ class Trainer:
                 self._publish(sibling)
         if plan_is_due:
             self._publish_plan(self._plan())
+
+    def _entropy_limiter(self, learner: str) -> EntropyLimiter | None:
+        ppo = self._config.ppo
+        if min(ppo.entropy_limit) == 1:
+            return None
+        return self._state.entropy_limiters.setdefault(learner, EntropyLimiter(steady_weight=ppo.entropy[0]))
 
     def _rate_final_weights(self, stop: Stop) -> None:
         stops_before, plan = min(stop.requests, 1), self._plan()
