@@ -41,7 +41,9 @@ def test_a_player_with_its_own_view_takes_a_handicap(tmp_path):
 @pytest.fixture
 def passing(tmp_path):
     """A player of Kuhn poker that never bets."""
-    (file := tmp_path / "passing.safetensors").write_bytes(fixed_agent(*configure("openspiel:kuhn_poker"), 0).to_bytes())
+    (file := tmp_path / "passing.safetensors").write_bytes(
+        fixed_agent(*configure("openspiel:kuhn_poker"), 0).to_bytes()
+    )
     return file
 
 

@@ -123,7 +123,11 @@ class DataParallel:
         """The update that `learner` would make alone, but for rounding."""
         setup, state, own = None, {}, learner.setup
         has_moving_reference = own.settings.ppo.reference == AVERAGE
-        if has_moving_reference or learner.version % _RESEND_EVERY == 0 or self._sent.get(name) != (learner.version, own.settings):
+        if (
+            has_moving_reference
+            or learner.version % _RESEND_EVERY == 0
+            or self._sent.get(name) != (learner.version, own.settings)
+        ):
             setup = _Setup(
                 settings=own.settings,
                 policy_view=own.policy.view,

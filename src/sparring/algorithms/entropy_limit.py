@@ -27,7 +27,9 @@ class EntropyLimiter(BaseModel):
 
     def observe(self, share: float, *, limit: float, scheduled: float) -> None:
         self.room = limit - share
-        self.steady_weight = max(_LEAST_WEIGHT, min(scheduled, self.steady_weight * math.exp(_INTEGRAL_GAIN * self.room)))
+        self.steady_weight = max(
+            _LEAST_WEIGHT, min(scheduled, self.steady_weight * math.exp(_INTEGRAL_GAIN * self.room))
+        )
 
 
 def largest_entropy(view: View, trajectories: TrajectoryBatch) -> float:

@@ -1,7 +1,7 @@
 """SOAP (arXiv:2409.11321): Adam, for each weight matrix in the eigenbases of its gradient's two covariances.
 
 A few directions hold most of a small network's gradient, and Adam learns slowly along all the others. Unlike the
-paper's, the moments are kept in the bases and turned with them, and there is no weight decay. Shapes: O rows, I columns.
+paper's, the moments are turned with the bases, and there is no weight decay. Shapes: O rows, I columns.
 """
 
 from collections.abc import Mapping

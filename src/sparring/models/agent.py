@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import safetensors.numpy
@@ -78,11 +78,11 @@ class Agent:
                 fresh.initialise()
                 policy.load_state_dict(fresh.state_dict())
 
-    def require_fit(self, spec: GameSpec, label: str) -> None:
+    def require_fit(self, spec: GameSpec, label: str, *, any_masks: bool = False) -> None:
         """Refuse a game in which some seat sees or does something that this agent does not."""
         for key, view in policy_views(spec, self.settings.sharing).items():
             policy = self.policies.get(key)
-            if policy is None or policy.view != view:
+            if policy is None or (_unmasked(policy.view) != _unmasked(view) if any_masks else policy.view != view):
                 has = describe_view(policy.view) if policy else f"no policy named {key}"
                 raise SparringError(
                     f"{label} was trained for {self.game['name']} and does not fit this game: "
@@ -137,11 +137,18 @@ class Agent:
         return agent, Extras(description.notes, under(arrays, "extra/"))
 
 
+def _unmasked(view: View) -> View:
+    heads = {name: replace(head, masked=False) if name in view.masks else head for name, head in view.actions.items()}  # type: ignore[call-arg]
+    return replace(view, actions=heads)
+
+
 def _shapes(tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.Size]:
     return {name: tensor.shape for name, tensor in tensors.items()}
 
 
 def describe_view(view: View) -> str:
     inputs = ", ".join(f"{name}{list(space.shape)}" for name, space in view.observations.items())
-    heads = ", ".join(f"{name}[{head.size}]" for name, head in view.actions.items())
+    heads = ", ".join(
+        f"{name}[{head.size}]" + " with a mask" * (name in view.masks) for name, head in view.actions.items()
+    )
     return f"observations {inputs} and actions {heads}"

@@ -43,7 +43,9 @@ class ExternalPolicy:
         return OnnxModel(self.model, self.label)
 
     def to_bytes(self) -> bytes:
-        summary = Summary(format=EXTERNAL_FORMAT, game=self.game, code=self.code, fingerprint=self.fingerprint, handicap=self.handicap)
+        summary = Summary(
+            format=EXTERNAL_FORMAT, game=self.game, code=self.code, fingerprint=self.fingerprint, handicap=self.handicap
+        )
         arrays = {"onnx": np.frombuffer(shareable_model(self.model), np.uint8)}
         return safetensors.numpy.save(arrays, {_METADATA_KEY: summary.model_dump_json()})
 

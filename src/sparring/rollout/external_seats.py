@@ -19,7 +19,13 @@ from sparring.players.external import ExternalPolicy, PlayerModel
 from sparring.players.importing import bot_class
 from sparring.players.onnx_player import flat_sizes
 from sparring.players.player_files import as_toml
-from sparring.rollout.controllers import Controller, HandicappedController, PolicyController, RandomController, SeatedPlayer
+from sparring.rollout.controllers import (
+    Controller,
+    HandicappedController,
+    PolicyController,
+    RandomController,
+    SeatedPlayer,
+)
 from sparring.rollout.external_controllers import ClassController, OnnxController
 from sparring.rollout.runner import MatchRunner
 

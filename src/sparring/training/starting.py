@@ -40,7 +40,7 @@ def agent_for(config: Config, spec: GameSpec, earlier: Agent | None, label: str)
         wanted, has = getattr(config.policy, key), getattr(earlier.settings, key)
         if wanted != has:
             raise SparringError(f"policy.{key} is {wanted}, but the weights of {label} have {has}; leave it unset")
-    earlier.require_fit(spec, label)
+    earlier.require_fit(spec, label, any_masks=True)  # the weights are the same with and without
     for key, policy in agent.policies.items():
         policy.load_state_dict(earlier.policies[key].state_dict())
     return agent

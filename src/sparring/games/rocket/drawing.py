@@ -13,6 +13,7 @@ import numpy as np
 from sparring.core.scene import Box, Disc, Line, Shape, Sketch, Stage
 from sparring.games.common.drawing import LINE_COLOUR, faded
 from sparring.games.rocket import keys
+from sparring.games.rocket.mirroring import is_mirrored
 from sparring.games.rocket.state import (
     BACK_WALL_Y,
     BALL_RADIUS,
@@ -28,7 +29,7 @@ from sparring.games.rocket.state import (
     Car,
     Scene,
 )
-from sparring.games.rocket.views import HEAD
+from sparring.games.rocket.views import HEAD, PlayerInterface
 
 TEAMS = {"Blue": "#3b8cff", "Orange": "#ff8a2b"}
 # Larger than life, or a car would be ten pixels long.
@@ -95,8 +96,8 @@ class SceneBuilder(ABC):
         """The current scene of that one match, and the seconds since it began."""
 
     @abstractmethod
-    def table_of(self, match: int, seat: int) -> np.ndarray:
-        """[actions, CONTROLS] the action table of that seat."""
+    def interface_of(self, match: int, seat: int) -> PlayerInterface:
+        """How that seat sees and acts."""
 
     def stage(self, match: int) -> Stage:
         return FIELD
@@ -108,12 +109,16 @@ class SceneBuilder(ABC):
         )
 
     def name_choices(self, match: int, seat: int, head: str, choices: Sequence[int]) -> Sequence[str]:
-        table = self.table_of(match, seat)
+        table = self._table_of(match, seat)
         return [keys.name_of(table[choice]) for choice in choices]
 
     def key_legend(self) -> Mapping[str, Sequence[str]]:
         return keys.LEGEND
 
     def action_for_keys(self, match: int, seat: int, held: Set[str]) -> Mapping[str, Any]:
-        car = self.state_of(match)[0].cars[0, seat]
-        return {HEAD: keys.nearest_row(self.table_of(match, seat), held, car)}
+        scene = self.state_of(match)[0]
+        row = keys.nearest_row(self._table_of(match, seat), held, scene.cars[0, seat])
+        return {HEAD: int(self.interface_of(match, seat).allowed(np.array(row), scene)[0, seat])}
+
+    def _table_of(self, match: int, seat: int) -> np.ndarray:  # [actions, CONTROLS] as they would act just now
+        return self.interface_of(match, seat).controls[int(is_mirrored(self.state_of(match)[0])[0])]

@@ -26,7 +26,7 @@ _BOT = -2  # in place of a view: the scripted bot, when the game's pace differs 
 @dataclass(frozen=True)
 class ExtraView:
     interface: PlayerInterface
-    first_control: int  # where its table begins in the joined action table
+    first_control: int  # where its `controls` begin in the joined action table
 
 
 class ExtraViews:
@@ -55,7 +55,7 @@ class ExtraViews:
                 return number, extra.interface.view
         interface = PlayerInterface(settings, [min(CARS[mode], 2 * settings.observed_team) for mode in own.modes])
         self._paces = np.insert(self._paces, _BOT, [settings.tick_skip, settings.action_delay], axis=0)
-        self.added.append(ExtraView(interface, self._action_table.add(interface.table)))
+        self.added.append(ExtraView(interface, self._action_table.add(np.concatenate(interface.controls))))
         return len(self.added) - 1, interface.view
 
     def any_in(self, slots: np.ndarray) -> bool:
@@ -94,7 +94,8 @@ class ExtraViews:
         for number in np.unique(looking[looking != OWN_VIEW]).tolist():
             interface, name = self.added[number].interface, extra_view_name(number)
             if name not in step.observations:
-                step.observations[name], step.masks[name] = interface.blank(*step.acting.shape), {}
+                step.observations[name] = interface.blank(*step.acting.shape)
+                step.masks[name] = interface.blank_masks(*step.acting.shape)
             matches, seats = np.nonzero(looking == number)
             if scene.cars.shape[1] > 2 * interface.padding:
                 seen, own_seats = nearest_cars(scene[matches], seats, interface.padding)
@@ -103,8 +104,9 @@ class ExtraViews:
                 distinct, own_rows = np.unique(matches, return_inverse=True)
                 seen, own_seats = scene[distinct], seats
             np.minimum(seen.boost, 100, out=seen.boost)  # the player was not trained on ENDLESS_BOOST
-            for key, array in interface.observe(seen).items():
-                step.observations[name][key][rows[matches], seats] = array[own_rows, own_seats]
+            for filled, built in ((step.observations, interface.observe(seen)), (step.masks, interface.masks(seen))):
+                for key, array in built.items():
+                    filled[name][key][rows[matches], seats] = array[own_rows, own_seats]
 
 
 class PartialSteps:

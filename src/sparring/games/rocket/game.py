@@ -20,6 +20,7 @@ from sparring.games.rocket.bots import scripted
 from sparring.games.rocket.drawing import SceneBuilder
 from sparring.games.rocket.engine import Arenas
 from sparring.games.rocket.extra_views import ExtraViews, PartialSteps
+from sparring.games.rocket.mirroring import is_mirrored
 from sparring.games.rocket.recording import Recorder
 from sparring.games.rocket.rewards import Rewards, sharing_matrix
 from sparring.games.rocket.settings import BOT_VIEW, CARS, GameSettings
@@ -44,8 +45,8 @@ class RocketLeague(SceneBuilder):
         self._rewards, self._starts = Rewards(settings.terms), StartMix(settings)
         self.spec = GameSpec(views, modes, self._rewards.default_weights, bots=("scripted",), symmetric=True)
         self._seats = self.spec.seats
-        action_table = ActionTable()
-        self._first_control = action_table.add(self._interface.table)
+        action_table = self._action_table = ActionTable()
+        self._first_control = action_table.add(np.concatenate(self._interface.controls))
         self._first_bot_control = action_table.add(LOOKUP_TABLE)
         self._extra_views = ExtraViews(settings, action_table, slots, self._seats)
         self._arenas = [
@@ -66,6 +67,7 @@ class RocketLeague(SceneBuilder):
         self._tracked = np.zeros((slots, self._seats), bool)  # those with the game's view, in training matches
         self._acting = np.zeros((slots, self._seats), bool)  # as of each match's latest step
         self._actions = np.zeros((slots, self._seats), np.intp)  # each seat's latest row of the action table
+        self._mirrored = np.zeros(slots, bool)  # for those that have `mirror_view`, as of its latest step
         self._limit_s = np.zeros(slots)
         self._no_touch_s = np.zeros(slots)
         self._touched_at = np.zeros(slots, np.int64)  # a tick
@@ -115,37 +117,39 @@ class RocketLeague(SceneBuilder):
         advice = np.zeros(seats.shape, np.int32)
         for mode, (arenas, cars) in enumerate(zip(self._arenas, self._cars, strict=True)):
             rows = np.flatnonzero((self._mode[matches] == mode) & seats.any(axis=1))
-            choices = scripted(arenas.scene[matches[rows]])
-            advice[rows, :cars] = self._interface.nearest_rows[choices]
-            if (rated := self._rated[matches[rows]]).any():  # as in `record`: the match counts as the bot's own
-                self._require_bots_view(choices[rated])
-                holding = rows[rated & (arenas.ticks[matches[rows]] % BOT_VIEW["tick_skip"] != 0)]
-                advice[holding] = self._actions[matches[holding]] - self._first_control
+            slots = matches[rows]
+            scene = arenas.scene[slots]
+            controls = LOOKUP_TABLE[scripted(scene)]
+            if (rated := self._rated[slots]).any():  # as in `record`: the match counts as the bot's own
+                self._require_bots_view(controls[rated])
+                holding = rated & (arenas.ticks[slots] % BOT_VIEW["tick_skip"] != 0)
+                controls[holding] = self._action_table.rows[self._actions[slots[holding], :cars]]
+            advice[rows, :cars] = self._interface.allowed(self._interface.nearest_rows(controls, scene), scene)
         return {DEFAULT: {HEAD: advice}}
 
     def send(self, matches: np.ndarray, actions: dict[str, Arrays]) -> None:
         if not len(matches):
             return
         self._phases.require_waiting(matches)
-        acting, chosen = self._acting[matches], self._actions[matches]
+        acting, chosen, mirrored = self._acting[matches], self._actions[matches], self._mirrored[matches]
         if self._extra_views.any_in(matches):
             views = self._extra_views.views[matches]
             for number, extra in enumerate(self._extra_views.added):
-                seats = acting & (views == number)
-                _choose(chosen, seats, actions.get(extra_view_name(number)), extra.interface, extra.first_control)
+                sent, first = actions.get(extra_view_name(number)), extra.first_control
+                _choose(chosen, acting & (views == number), sent, extra.interface, first, mirrored)
             acting &= views == OWN_VIEW
-        _choose(chosen, acting, actions.get(DEFAULT), self._interface, self._first_control)
+        _choose(chosen, acting, actions.get(DEFAULT), self._interface, self._first_control, mirrored)
         self._actions[matches] = chosen
         self._phases.send(matches)
 
     def poll(self, timeout: float) -> Step:
         matches = self._phases.due()
         count = len(matches)
-        observations = self._interface.blank(count, self._seats)
+        observations, masks = self._interface.blank(count, self._seats), self._interface.blank_masks(count, self._seats)
         step = Step(
             matches=matches,
             observations={DEFAULT: observations},
-            masks={DEFAULT: {}},
+            masks={DEFAULT: masks},
             acting=self._players[matches],
             rewards=np.zeros((count, self._seats, len(self.spec.rewards)), np.float32),
             status=np.zeros(count, np.int8),
@@ -166,6 +170,9 @@ class RocketLeague(SceneBuilder):
                     self._extra_views.observe(step, rows, scene, arenas.ticks[slots])
                 for name, array in self._interface.observe(scene).items():
                     observations[name][rows, :cars] = array
+                for name, array in self._interface.masks(scene).items():
+                    masks[name][rows, :cars] = array
+                self._mirrored[slots] = is_mirrored(scene)
         self._acting[matches] = step.acting
         if step.status.any() and (self._pooled_stats.is_due or self._phases.are_all_idle()):
             self._pooled_stats.report(step, int(step.status.argmax()))
@@ -175,9 +182,9 @@ class RocketLeague(SceneBuilder):
         arenas = self._arenas[self._mode[match]]
         return arenas.scene[np.array([match])], int(arenas.ticks[match]) / TICKS_PER_S
 
-    def table_of(self, match: int, seat: int) -> np.ndarray:
+    def interface_of(self, match: int, seat: int) -> PlayerInterface:
         view = self._extra_views.views[match, seat]
-        return (self._interface if view < 0 else self._extra_views.added[view].interface).table
+        return self._interface if view < 0 else self._extra_views.added[view].interface
 
     def abort(self, matches: np.ndarray) -> None:
         self._phases.stop(matches)
@@ -191,10 +198,10 @@ class RocketLeague(SceneBuilder):
         for arenas in self._arenas:
             arenas.close()
 
-    def _require_bots_view(self, choices: np.ndarray) -> None:
-        own, table = self._settings, self._interface.table
+    def _require_bots_view(self, controls: np.ndarray) -> None:
+        own, tables = self._settings, self._interface.controls
         is_paced = BOT_VIEW["tick_skip"] % own.tick_skip == 0 and own.action_delay == BOT_VIEW["action_delay"]
-        if not (is_paced and np.array_equal(table[self._interface.nearest_rows[choices]], LOOKUP_TABLE[choices])):
+        if not (is_paced and (controls[:, :, None, None] == tables).all(axis=4).any(axis=3).all()):
             flags = " ".join(f"--set game.{key}={value}" for key, value in BOT_VIEW.items())
             raise GameError(f"scripted cannot be recorded with this game's pace or actions; add {flags}")
 
@@ -259,8 +266,15 @@ class RocketLeague(SceneBuilder):
         self.abort(slots)
 
 
-def _choose(chosen: np.ndarray, seats: np.ndarray, sent: Arrays | None, interface: PlayerInterface, first: int) -> None:
-    """Write into `chosen` [M, S] the action table's rows for what these `seats` [M, S] have sent."""
+def _choose(
+    chosen: np.ndarray,
+    seats: np.ndarray,
+    sent: Arrays | None,
+    interface: PlayerInterface,
+    first: int,
+    mirrored: np.ndarray,
+) -> None:
+    """Write into `chosen` [M, S] the action table's rows for what these `seats` [M, S] have sent. `mirrored` is [M]."""
     if not seats.any():
         return
     if sent is None:
@@ -268,4 +282,4 @@ def _choose(chosen: np.ndarray, seats: np.ndarray, sent: Arrays | None, interfac
     picks = sent[HEAD][seats]
     if picks.min() < 0 or picks.max() >= len(interface.table):
         raise GameError(f"an action is outside the table; controls must be from 0 to {len(interface.table) - 1}")
-    chosen[seats] = picks + first
+    chosen[seats] = first + len(interface.table) * mirrored[seats.nonzero()[0]] + picks

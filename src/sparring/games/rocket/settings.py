@@ -121,6 +121,10 @@ class ViewSettings(Settings):
     """Cars a team that the observation has room for. 0 means those of the largest mode."""
     actions: Annotated[str, _built_in_or_code(*TABLES)] = RLGYM
     """A built-in table of actions, or MODULE:NAME."""
+    mask_actions: bool = False
+    """Of actions that would do the same just now, allow only one."""
+    mirror_view: bool = False
+    """Mirror what a player sees and does, so that the ball is always in the same two quarters of the field."""
     tick_skip: Count = Field(default=8, ge=1, le=120)
     """Ticks between decisions. A second has 120."""
     action_delay: Count = Field(default=1, ge=0)
@@ -185,7 +189,7 @@ class GameSettings(ViewSettings, GameOptions):
         *("terms", "team_spirit", "zero_sum", "no_touch_s", "time_limit_s"),
     )
     match_bytes: ClassVar[int] = 750_000  # of RocketSim's arena, for the estimate of a run's memory
-    bot_view: ClassVar[Mapping[str, Any]] = BOT_VIEW
+    bot_view: ClassVar[Mapping[str, Any]] = BOT_VIEW | {"mask_actions": False}
 
     starts: Starts = Starts()
     """How training matches begin. Rated matches always begin at kickoff."""

@@ -6,7 +6,9 @@ import numpy as np
 
 from sparring.core.game import Arrays
 from sparring.core.spec import Categorical, Entities, Input, Vector, View
-from sparring.games.rocket.actions import BUTTONS, LOOKUP_TABLE, TABLES
+from sparring.games.rocket.actions import BUTTONS, TABLES
+from sparring.games.rocket.masking import ActionMasks
+from sparring.games.rocket.mirroring import CONTROL_SIGNS, is_mirrored, mirrored_view
 from sparring.games.rocket.observations import builder_for, by_name
 from sparring.games.rocket.own_code import OwnFunction
 from sparring.games.rocket.rng import BatchedRng
@@ -28,7 +30,9 @@ class PlayerInterface:
         self.settings = settings
         self.padding = settings.observed_team
         self.table = _table_of(settings.actions)
-        self.nearest_rows = np.abs(LOOKUP_TABLE[:, None] - self.table).sum(axis=2).argmin(axis=1)  # to each of RLGym's
+        # What each row does to a car: as it is, and in a mirrored match.
+        self.controls = np.stack([self.table, self.table * CONTROL_SIGNS + 0 if settings.mirror_view else self.table])
+        self._masks = ActionMasks(self.table) if settings.mask_actions else None
         self._build = builder_for(settings.view_keys) or OwnFunction("observation", settings.observation)
         self._shapes: dict[str, tuple[int, ...]] = {}
         for count in cars:
@@ -38,13 +42,27 @@ class PlayerInterface:
             name: Vector(shape[0], normalise) if len(shape) == 1 else Entities(shape[0], shape[1], normalise)
             for name, shape in self._shapes.items()
         }
-        self.view = View(inputs, {HEAD: Categorical(len(self.table), masked=False)})
+        self.view = View(inputs, {HEAD: Categorical(len(self.table), masked=settings.mask_actions)})
 
     def blank(self, matches: int, seats: int) -> Arrays:
         return {name: np.zeros((matches, seats, *shape), np.float32) for name, shape in self._shapes.items()}
 
+    def blank_masks(self, matches: int, seats: int) -> Arrays:
+        return {name: np.zeros((matches, seats, size), bool) for name, size in self.view.masks.items()}
+
+    def masks(self, scene: Scene) -> Arrays:  # head: [M, C, actions]
+        return {HEAD: self._masks.masks(scene)} if self._masks else {}
+
+    def allowed(self, rows: np.ndarray, scene: Scene) -> np.ndarray:  # [M, C]
+        """As `ActionMasks.allowed`."""
+        return self._masks.allowed(rows, scene) if self._masks else rows
+
+    def nearest_rows(self, controls: np.ndarray, scene: Scene) -> np.ndarray:  # [M, C, CONTROLS] gives [M, C]
+        tables = self.controls[is_mirrored(scene).astype(np.intp), None]
+        return np.abs(controls[:, :, None] - tables).sum(axis=3).argmin(axis=2)
+
     def observe(self, scene: Scene) -> Arrays:  # name: [M, C, ...]
-        built = by_name(self._build(scene, self.padding))
+        built = by_name(self._build(mirrored_view(scene) if self.settings.mirror_view else scene, self.padding))
         return self._checked(built, scene, self._build) if isinstance(self._build, OwnFunction) else built
 
     def _checked(self, parts: Arrays, scene: Scene, own: OwnFunction) -> Arrays:

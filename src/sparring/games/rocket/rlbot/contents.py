@@ -44,7 +44,7 @@ def runtime_files() -> dict[str, bytes]:
     An export replaces these files by name and deletes none, so renaming one would leave a stale copy in old folders.
     """
     game = resources.files(_GAME)
-    files = {"state.py": game / "state.py"}
+    files = {name: game / name for name in ("state.py", "masking.py", "mirroring.py")}
     for prefix, folder in (("", resources.files(_RUNTIME)), ("observations/", game / "observations")):
         files |= {prefix + file.name: file for file in folder.iterdir() if file.name.endswith(".py")}
     return {

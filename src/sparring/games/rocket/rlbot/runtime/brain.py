@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+from sparring.games.rocket.masking import ActionMasks
+from sparring.games.rocket.mirroring import CONTROL_SIGNS, is_mirrored, mirrored_view
 from sparring.games.rocket.observations import builder_for, by_name
 from sparring.games.rocket.state import Scene
 
@@ -34,6 +36,7 @@ class BotPolicy:
         self.action_delay: int = metadata["action_delay"]
         self.knows_endless_boost: bool = metadata["infinite_boost"] > 0
         self.table = np.array(metadata["actions"], np.float32)
+        self._masks, self._mirrors = ActionMasks(self.table), metadata["mirror_view"]
         # By the number of cars in each mode that it was trained for: the prefix of each seat's tensors.
         self.prefixes: dict[int, list[str]] = {len(seats): seats for seats in metadata["seats"]}
         self._padding = metadata["padding"]
@@ -51,21 +54,24 @@ class BotPolicy:
         self._memory = {
             name: np.zeros((1, *shape), np.float32)
             for name, shape in self._inputs.items()
-            if "observation/" not in name
+            if name.rpartition("/")[2] == "memory" and "observation/" not in name
         }
 
     def observe(self, scene: Scene, seat: int) -> dict[str, np.ndarray]:
         """What one car of a scene of one match sees."""
         assert self._builder is not None
-        built = by_name(self._builder(scene, self._padding))
+        built = by_name(self._builder(mirrored_view(scene) if self._mirrors else scene, self._padding))
         return {name: np.asarray(array, np.float32)[0, seat] for name, array in built.items()}
 
-    def probabilities(self, observation: dict[str, np.ndarray], cars: int, seat: int) -> np.ndarray:
+    def controls(self, row: int, scene: Scene) -> np.ndarray:
+        return self.table[row] * CONTROL_SIGNS + 0 if self._mirrors and is_mirrored(scene)[0] else self.table[row]
+
+    def probabilities(self, observation: dict[str, np.ndarray], scene: Scene, seat: int) -> np.ndarray:
         """The probability of each row of `table`. It also advances the RNN state, if there is one."""
-        feeds = {
-            name: self._memory[name] if name in self._memory else observation[name.rpartition("/")[2]][None]
-            for name in self._inputs
-        }
+        feeds = dict(self._memory)
+        for name in self._inputs.keys() - feeds.keys():
+            is_mask = "observation/" not in name
+            feeds[name] = self._masks.masks(scene)[:, seat] if is_mask else observation[name.rpartition("/")[2]][None]
         outputs = dict(zip(self._outputs, self._session.run(None, feeds), strict=True))
         self._memory = {name: outputs[name.removesuffix("memory") + "next_memory"] for name in self._memory}
-        return outputs[self.prefixes[cars][seat] + "probabilities/controls"][0]
+        return outputs[self.prefixes[scene.cars.shape[1]][seat] + "probabilities/controls"][0]

@@ -65,9 +65,9 @@ class Player(Bot):
             scene.boost[:] = ENDLESS_BOOST
         scene, seat = seated(scene, [player.team for player in packet.players], self.index, policy.prefixes)
         self.observation = policy.observe(scene, seat)
-        probs = policy.probabilities(self.observation, scene.cars.shape[1], seat).astype(np.float64)
+        probs = policy.probabilities(self.observation, scene, seat).astype(np.float64)
         row = probs.argmax() if self.greedy else self._rng.choice(len(probs), p=probs / probs.sum())
-        return policy.table[row]
+        return policy.controls(int(row), scene)
 
     def _stand_by(self) -> None:
         self._frame = None

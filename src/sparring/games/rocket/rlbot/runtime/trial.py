@@ -14,5 +14,5 @@ if __name__ == "__main__":
     scene, policy = Scene(**np.load(scene_file)), BotPolicy(Path.cwd())
     cars = scene.cars.shape[1]
     observation = policy.observe(scene, cars - 1)
-    policy.probabilities(observation, cars, cars - 1)
+    policy.probabilities(observation, scene, cars - 1)
     np.savez(result_file, **observation)  # type: ignore[arg-type]
