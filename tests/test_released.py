@@ -3,6 +3,7 @@
 import inspect
 import re
 import shutil
+import tomllib
 from argparse import ArgumentParser
 from contextlib import closing
 from dataclasses import fields, is_dataclass
@@ -105,6 +106,8 @@ def test_a_run_of_format_1_is_read_played_and_resumed(tmp_path, cli):
         assert sparring.match(player, "random", matches=500).low > 0.75
     assert sparring.resume(run, steps=1, quiet=True).updates == before.updates + 1
     assert metrics_of(run)[: len(rows)] == rows
+    ppo = tomllib.loads((run / "config.toml").read_text())["ppo"]
+    assert (ppo["optimiser"], ppo["entropy_limit"], ppo["log_barrier"]) == ("adam", 1, 0)
 
 
 @pytest.mark.parametrize("algorithm", ["coma", "dqn"])

@@ -13,6 +13,8 @@ from sparring.algorithms.learner import Coefficients
 from sparring.algorithms.ppo import clipped_policy_loss
 from sparring.core.errors import DivergedError
 from sparring.models.architecture import PolicySettings
+from sparring.models.heads import Choice
+from sparring.models.kernels import fused
 from sparring.models.policy import Policy
 from tests.driving import give_weights, hand_trajectories, loss_of, new_actor, new_learner, play, played_trajectories
 
@@ -71,6 +73,14 @@ def test_the_loss_uses_the_mask_that_play_used():
     sums = sums_of(mirror_policy(4), replace(hand_trajectories([([0], [1], None)]), **played))
     assert sums["policy_loss"] == pytest.approx(-1)  # a ratio of 1, not 0.5, times an advantage of 1
     assert sums["entropy"] == pytest.approx(0.693147)
+
+
+def test_the_log_barrier_raises_a_legal_action_that_has_all_but_died_out():
+    logits = torch.tensor([[0.0, -30, 5]], requires_grad=True)
+    barrier = Choice(*fused.log_softmax(logits, torch.tensor([[True, True, False]]))).log_barrier()
+    barrier.backward()
+    assert barrier.item() == pytest.approx(15)  # (0 + 30) / 2
+    assert logits.grad[0].tolist() == pytest.approx([0.5, -0.5, 0])  # each probability, less 1/2
 
 
 def test_the_reference_term_is_the_kl_divergence_from_it():

@@ -14,7 +14,7 @@ from sparring.settings import parse_settings
 LIVE_KEYS = (
     "rewards.*",
     *(f"ppo.{key}" for key in ("learning_rate", "entropy", "reference_kl", "clip", "value_weight", "max_grad_norm")),
-    *(f"ppo.{key}" for key in ("epochs", "minibatches", "gae_lambda", "entropy_limit")),
+    *(f"ppo.{key}" for key in ("epochs", "minibatches", "gae_lambda", "entropy_limit", "log_barrier")),
     *(f"league.{key}" for key in ("latest", "past", "scripted", "random", "imported", "past_choice", "priority")),
     "league.imports.*",
     "league.snapshot_every",

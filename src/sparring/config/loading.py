@@ -32,7 +32,7 @@ from sparring.settings import SettingError, parse_settings, suggest
 
 Table = dict[str, Any]
 # What a stored run has if it does not say, whatever a new run gets.
-_WHERE_NOT_STORED: Table = {"policy": {"encoder": ""}, "ppo": {"optimiser": "adam"}}
+_WHERE_NOT_STORED: Table = {"policy": {"encoder": ""}, "ppo": {"optimiser": "adam", "log_barrier": 0}}
 
 
 def presets() -> dict[str, str]:

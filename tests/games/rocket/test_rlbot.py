@@ -91,14 +91,16 @@ class Watched:
         {"game.observation": "rlgym-v1-advanced", "game.action_delay": 7, "game.boost_coef": 2},
         {"game.observation": "nexto", "game.action_delay": 8, "policy.entity_width": 8},
         OWN_CODE,
+        {"game.observation": "sorted", "game.mask_actions": True, "game.mirror_view": True},
     ],
-    ids=["rlgym", "memory and a policy a team", "teams", "rlgym-v1", "nexto", "own code"],
+    ids=["rlgym", "memory and a policy a team", "teams", "rlgym-v1", "nexto", "own code", "masks and mirror"],
 )
 def test_the_bot_sees_and_does_what_training_does(tmp_path, monkeypatch, settings):
     agent = restless_agent(settings)
     export_rlbot(agent, tmp_path)
     game, cars = make_game(agent.game, 1), next(iter(agent.spec.modes.values())).seats
     scene = demolition(cars)
+    scene.ball[0, :4] = -300, 3000, 93.15, 200  # it rolls out of a mirrored quarter
     scene.position[0, [0, cars // 2], :2] = (2048, -1220), (2048, -1036)  # the victim stands on a pad
     monkeypatch.setattr(StartMix, "draw", lambda *_: scene)
     start(game, [0])
@@ -112,7 +114,8 @@ def test_the_bot_sees_and_does_what_training_does(tmp_path, monkeypatch, setting
         seen = [{name: array[:, seat] for name, array in step.observations[DEFAULT].items()} for seat in range(cars)]
         for seat, policy in enumerate(policies):
             with torch.no_grad():
-                distribution, memories[seat] = policy(as_tensors(seen[seat]), {}, memories[seat])
+                masks = {name: mask[:, seat] for name, mask in step.masks[DEFAULT].items()}
+                distribution, memories[seat] = policy(as_tensors(seen[seat]), as_tensors(masks), memories[seat])
             actions[seat] = distribution.greedy()["controls"]
         step = advance(game, step, actions)
         for ours, theirs in zip(seen, watched.observations[frame], strict=True):

@@ -118,7 +118,7 @@ class SceneBuilder(ABC):
     def action_for_keys(self, match: int, seat: int, held: Set[str]) -> Mapping[str, Any]:
         scene = self.state_of(match)[0]
         row = keys.nearest_row(self._table_of(match, seat), held, scene.cars[0, seat])
-        return {HEAD: int(self.interface_of(match, seat).allowed(np.array(row), scene)[0, seat])}
+        return {HEAD: int(self.interface_of(match, seat).allowed(np.full(scene.boost.shape, row), scene)[0, seat])}
 
     def _table_of(self, match: int, seat: int) -> np.ndarray:  # [actions, CONTROLS] as they would act just now
         return self.interface_of(match, seat).controls[int(is_mirrored(self.state_of(match)[0])[0])]
