@@ -7,7 +7,16 @@ import typing
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    WrapSerializer,
+)
 
 from sparring.core.errors import SparringError
 
@@ -33,6 +42,10 @@ def _fits_float32(value: float) -> float:
         raise ValueError("it must be smaller than 3.4e38, the largest number that a network computes with")
     return value
 
+
+# For a key that is None where the user writes "auto".
+READS_AUTO = BeforeValidator(lambda value: None if value == "auto" else value)
+WRITES_AUTO = WrapSerializer(lambda value, write: "auto" if value is None else write(value))
 
 # Pydantic would read `true` as 1. A count may be written 1e6.
 Count = Annotated[int, BeforeValidator(_not_a_flag)]

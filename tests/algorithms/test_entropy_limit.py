@@ -33,8 +33,8 @@ def test_the_largest_entropy_counts_legal_choices_of_used_heads_in_the_policys_o
 
 
 def test_a_chosen_entropy_weight_is_not_limited():
-    assert configure(DOORS)[0].ppo.entropy_limit == (0.9, 0.3)
-    assert configure(DOORS, {"ppo.entropy": 0.05})[0].ppo.entropy_limit == (1,)
+    assert configure(DOORS)[0].ppo.entropy_limit_points == (0.9, 0.3)
+    assert configure(DOORS, {"ppo.entropy": 0.05})[0].ppo.entropy_limit_points == (1,)
 
 
 def test_a_policy_learns_under_a_bonus_that_would_keep_it_uniform(tmp_path):

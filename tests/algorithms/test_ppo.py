@@ -121,7 +121,7 @@ def test_an_update_is_the_same_in_one_pass_or_many():
     before, after = flat_weights(agent.policies["default"]), []
     for pass_steps in (10_000, 7):
         policy = copy.deepcopy(agent.policies["default"])
-        learner = new_learner(policy, {"pass_steps": pass_steps, "epochs": 1})
+        learner = new_learner(policy, {"pass_steps": pass_steps, "epochs": 1, "optimiser": "adam"})
         learner.update(trajectories, COEFFICIENTS, 0)
         after.append(flat_weights(policy))
     assert (after[0] - before).abs().median() > 1e-4

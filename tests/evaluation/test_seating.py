@@ -137,7 +137,7 @@ def test_a_run_goes_on_with_a_player_of_another_view_that_its_league_holds(polic
 
 def test_a_reference_must_have_the_games_view(policy, tmp_path):
     settings = {
-        "league.imports.a": str(policy("a", "rocket", observation="relative", tick_skip=4)),
+        "league.imports.a": str(policy("a", "rocket", observation="relative", mask_actions=True, tick_skip=4)),
         "ppo.reference": "a",
     }
     with pytest.raises(SparringError, match="a view or a pace of its own"):
@@ -153,8 +153,9 @@ def test_a_recording_has_its_subjects_view_and_pace(policy, tmp_path, cli):
         return next(iter(recording.batches.values())).actions["controls"]
 
     assert recorded("1", policy("z", "rocket", tick_skip=12), policy("a", "rocket")).steps == 240 // 12
-    usual = recorded("2", "scripted", "scripted", "--game=rocket")
-    finer = recorded("3", "scripted", "scripted", "--game=rocket", "--set=game.tick_skip=4")
+    plain = "--game=rocket", "--set=game.mask_actions=false", "--set=game.mirror_view=false"  # rows keep their meaning
+    usual = recorded("2", "scripted", "scripted", *plain)
+    finer = recorded("3", "scripted", "scripted", *plain, "--set=game.tick_skip=4")
     np.testing.assert_array_equal(actions(finer), actions(usual).repeat(2))
     for player in ("scripted", "random"):
         assert "--set" in recorded("4", player, "random", "--game=rocket", "--set=game.tick_skip=12", code=2)

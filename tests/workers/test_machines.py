@@ -104,6 +104,7 @@ def test_two_learner_processes_make_the_updates_that_one_does(needs_namespaces, 
         "ppo.learning_rate": 0.001,
         "league.evaluation": 0,
         "ppo.max_lag": 2,
+        "ppo.optimiser": "adam",  # SOAP would magnify the rounding
     }
     alone = train_inline(game, tmp_path / "one", 500, settings)
     flags = [f"--set={key}={value}" for key, value in (SMALL | settings | {"single_process": True}).items()]

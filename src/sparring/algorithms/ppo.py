@@ -167,8 +167,8 @@ class PPOLearner(Learner):
         entropy = sum(entropies[1:], entropies[0])
         loss = losses.policy_loss.add(losses.value_loss, alpha=settings.value_weight)
         loss = loss.sub(entropy, alpha=coefficients.entropy)
-        if settings.log_barrier:
-            loss = loss.add(distribution.log_barrier(actions), alpha=settings.log_barrier * coefficients.entropy)
+        if coefficients.log_barrier:
+            loss = loss.add(distribution.log_barrier(actions), alpha=coefficients.log_barrier)
 
         reference_kl = torch.zeros_like(entropy)
         if self.reference:

@@ -11,9 +11,20 @@ from sparring.core.spec import Continuous, GameSpec
 from sparring.models.architecture import PolicySettings
 from sparring.own_code.importing import CODE_NAME
 from sparring.schedules import ChanceSchedule, Points, PositiveSchedule
-from sparring.settings import Count, Float32, Fraction, Number, Positive, Settings, parse_settings
+from sparring.settings import (
+    READS_AUTO,
+    WRITES_AUTO,
+    Count,
+    Float32,
+    Fraction,
+    Number,
+    Positive,
+    Settings,
+    parse_settings,
+)
 
 AVERAGE = "average"  # as `ppo.reference`: the running mean of the policy's own weights
+_ENTROPY, _ENTROPY_LIMIT = (0.15, 0.01), (0.9, 0.3)
 
 
 class PPOSettings(Settings):
@@ -24,17 +35,17 @@ class PPOSettings(Settings):
     minibatches: Positive = 4
     """Optimiser steps in each epoch."""
     pass_steps: Positive = 4096
-    """Most steps in one forward pass. A larger minibatch adds up the gradients of several; the result is the same."""
+    """Most steps in one forward pass. A larger minibatch adds up the gradients of several."""
     optimiser: Literal["soap", "adam"] = "soap"
     """[`soap`](algorithms.md#the-optimiser) learns more from each step; `adam` is quicker to compute. DQN uses Adam."""
     learning_rate: PositiveSchedule = (2.5e-3, 1e-4)
     """The optimiser's step size: a schedule."""
-    entropy: PositiveSchedule = (0.15, 0.01)
+    entropy: PositiveSchedule = _ENTROPY
     """Weight of the entropy bonus: a schedule. It starts high, or self-play would settle on a few lines of play."""
-    entropy_limit: ChanceSchedule = (0.9, 0.3)
-    """The bonus is lowered while entropy is above this share of its maximum: a schedule. 1 if you set `entropy`."""
-    log_barrier: Annotated[Float32, Field(ge=0)] = 0
-    """Weight of a loss that keeps every legal action in use, such as a rare bluff, as a multiple of `entropy`."""
+    entropy_limit: Annotated[ChanceSchedule | None, READS_AUTO, WRITES_AUTO] = None
+    """The bonus falls while entropy is above this share of its maximum: [a schedule](algorithms.md#exploration)."""
+    log_barrier: PositiveSchedule = (0,)
+    """Weight of a loss that keeps every legal action in use, such as a rare bluff: a schedule."""
     gamma: Fraction = 0.99
     """Discount for each of a seat's own decisions."""
     gae_lambda: Fraction = 0.8
@@ -56,10 +67,10 @@ class PPOSettings(Settings):
     reference_kl: PositiveSchedule = (0.1,)
     """Weight of the KL divergence from that player: a schedule."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _keeps_a_chosen_entropy(cls, table: Any) -> Any:
-        return {"entropy_limit": 1} | table if isinstance(table, dict) and "entropy" in table else table
+    @property
+    def entropy_limit_points(self) -> Points:
+        """Under `auto`, a bonus that someone has chosen is not lowered."""
+        return self.entropy_limit or (_ENTROPY_LIMIT if self.entropy == _ENTROPY else (1,))
 
 
 class COMASettings(Settings):
@@ -132,7 +143,8 @@ class AlgorithmSettings(Settings):
         return {
             "ppo.learning_rate": self.ppo.learning_rate,
             "ppo.entropy": self.ppo.entropy,
-            "ppo.entropy_limit": self.ppo.entropy_limit,
+            "ppo.entropy_limit": self.ppo.entropy_limit_points,
+            "ppo.log_barrier": self.ppo.log_barrier,
             "ppo.reference_kl": self.ppo.reference_kl,
             "dqn.epsilon": self.dqn.epsilon,
         }
@@ -144,7 +156,7 @@ class AlgorithmSettings(Settings):
             raise SparringError(
                 f"{self.algorithm} needs discrete actions, and {game} has continuous actions; use {able}"
             )
-        if continuous and min(self.ppo.entropy_limit) < 1:
+        if continuous and min(self.ppo.entropy_limit_points) < 1:
             raise SparringError(f"{game} has continuous actions, whose entropy has no maximum; set ppo.entropy_limit=1")
         if problem := self._unsupported(self.chosen_algorithm):
             raise SparringError(problem)

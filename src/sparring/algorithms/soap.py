@@ -6,6 +6,7 @@ paper's, the moments are turned with the bases, and there is no weight decay. Sh
 
 from collections.abc import Mapping
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -56,14 +57,15 @@ class _Matrix:
     """The optimiser's state for one weight. Its tensors change in place. Side 0 is the rows, and 1 the columns."""
 
     def __init__(self, weight: Tensor) -> None:
-        self._steps = torch.zeros((), dtype=torch.int64)  # on the CPU, so reading it never waits for a GPU
+        self._steps = np.zeros((), np.int64)  # not on the device, so reading it never waits for a GPU
         self._mean, self._square = (weight.new_zeros(weight.flatten(1).shape) for _ in range(2))
         sides = {side: size for side, size in enumerate(self._mean.shape) if 1 < size <= _LONGEST_SIDE}
         self._covariances = {side: weight.new_zeros(size, size) for side, size in sides.items()}
         self._bases = {side: weight.new_ones(size).diag() for side, size in sides.items()}  # in columns
 
     def direction(self, gradient: Tensor) -> Tensor:  # [O, I]
-        (beta1, beta2), steps = _BETAS, int(self._steps.add_(1))
+        self._steps += 1
+        (beta1, beta2), steps = _BETAS, int(self._steps)
         for side, covariance in self._covariances.items():
             rows = gradient.T if side else gradient
             covariance.addmm_(rows, rows.T, beta=beta2, alpha=1 - beta2)
@@ -96,7 +98,7 @@ class _Matrix:
     def state(self) -> Tensors:
         sides = {f"covariance{side}": own for side, own in self._covariances.items()}
         sides |= {f"basis{side}": own for side, own in self._bases.items()}
-        return {"steps": self._steps, "mean": self._mean, "square": self._square} | sides
+        return {"steps": torch.from_numpy(self._steps), "mean": self._mean, "square": self._square} | sides
 
 
 def _rotate(matrix: Tensor, basis: Tensor, side: int) -> Tensor:

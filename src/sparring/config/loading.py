@@ -32,7 +32,10 @@ from sparring.settings import SettingError, parse_settings, suggest
 
 Table = dict[str, Any]
 # What a stored run has if it does not say, whatever a new run gets.
-_WHERE_NOT_STORED: Table = {"policy": {"encoder": ""}, "ppo": {"optimiser": "adam", "log_barrier": 0}}
+WHERE_NOT_STORED: Table = {
+    "policy": {"encoder": ""},
+    "ppo": {"optimiser": "adam", "entropy_limit": 1, "log_barrier": 0},
+}
 
 
 def presets() -> dict[str, str]:
@@ -85,7 +88,7 @@ def resolve_new(game: str, table: Table, overrides: Mapping[str, Any], *, has_we
 
 
 def resolve_resumed(stored: Table, overrides: Mapping[str, Any]) -> tuple[Config, GameSpec]:
-    table, typed = apply_overrides(merge(_WHERE_NOT_STORED, stored), overrides), apply_overrides({}, overrides)
+    table, typed = apply_overrides(merge(WHERE_NOT_STORED, stored), overrides), apply_overrides({}, overrides)
     game = with_view_kept(trained_table(_game_of(table)), stored["game"], typed.get("game", {}))
     return resolve_config(table | {"game": game}, typed, has_weights=True)
 

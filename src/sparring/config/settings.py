@@ -5,13 +5,13 @@ import os
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from sparring.algorithms.settings import AVERAGE, AlgorithmSettings
 from sparring.config.redaction import holds_secret
 from sparring.core.trajectories import LARGEST_VALUE
 from sparring.schedules import ChanceSchedule, Points, PositiveSchedule, Schedule
-from sparring.settings import Count, Fraction, Number, Positive, Settings, Weight
+from sparring.settings import READS_AUTO, WRITES_AUTO, Count, Fraction, Number, Positive, Settings, Weight
 
 CONFIG_FORMAT = 1
 
@@ -38,10 +38,6 @@ def _wandb_project(name: str) -> str:
     return name
 
 
-_READS_AUTO = BeforeValidator(lambda value: None if value == "auto" else value)
-_WRITES_AUTO = PlainSerializer(lambda value: "auto" if value is None else value)
-
-
 class GuidanceSettings(Settings):
     rate: ChanceSchedule = (0,)
     """Chance, at each of a learning seat's own decisions, that the game's `scripted` bot takes over: a schedule."""
@@ -59,7 +55,7 @@ class ImitationSettings(Settings):
 
 
 class ActingSettings(Settings):
-    matches: Annotated[Annotated[Positive, Field(le=65536)] | None, _READS_AUTO, _WRITES_AUTO] = None
+    matches: Annotated[Annotated[Positive, Field(le=65536)] | None, READS_AUTO, WRITES_AUTO] = None
     """Matches that each actor plays at once; `auto` picks a number that suits the batch."""
     segment_steps: Annotated[Positive, Field(le=4096)] = 32
     """Longest run of one seat's steps that is learned from as a sequence."""
@@ -159,7 +155,7 @@ class Config(AlgorithmSettings):
     """The version of the run folder's layout."""
     seed: Annotated[Count, Field(ge=0, lt=2**63)] = 0
     """Seeds the first weights, and gives each actor a stream of its own."""
-    actors: Annotated[Annotated[Count, Field(ge=0, le=1024)] | None, _READS_AUTO, _WRITES_AUTO] = None
+    actors: Annotated[Annotated[Count, Field(ge=0, le=1024)] | None, READS_AUTO, WRITES_AUTO] = None
     """Local actor processes. `auto` adds up to one a core while the learner waits; 0 leaves all play to workers."""
     single_process: bool = False
     """Play and learn in turn in one process. It is slower, but with `--steps` it repeats exactly."""

@@ -70,7 +70,7 @@ class LearningAgents:
         if learner not in self.learners_of(MAIN):  # an exploiter keeps starting afresh, so annealing is not for it
             return Coefficients(ppo.learning_rate[0], ppo.entropy[-1], 0, imitation)
         rate, entropy, reference_kl = (scheduled[f"ppo.{key}"] for key in ("learning_rate", "entropy", "reference_kl"))
-        return Coefficients(rate, entropy, reference_kl, imitation)
+        return Coefficients(rate, entropy, reference_kl, imitation, scheduled["ppo.log_barrier"])
 
     def average(self, learner: str) -> None:
         """Self-play circles around an equilibrium, and the mean of its weights lies nearer to it than any one set."""

@@ -11,7 +11,7 @@ from typing import Any
 
 import tomli_w
 
-from sparring.config.loading import Table, apply_overrides, resolve_resumed
+from sparring.config.loading import WHERE_NOT_STORED, Table, apply_overrides, merge, resolve_resumed
 from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.core.files import write_atomically
@@ -121,7 +121,7 @@ def _history_of(folder: RunFolder, stored: Table) -> History:
     if history.stages:
         return history
     with suppress(SparringError):  # so that a key with a default does not seem to have been changed later
-        stored = parse_settings(Config, stored).model_dump(mode="json")
+        stored = parse_settings(Config, merge(WHERE_NOT_STORED, stored)).model_dump(mode="json")
     return history.followed_by(stored, 0, 1, True, stored)
 
 

@@ -306,7 +306,7 @@ class Trainer:
 
     def _entropy_limiter(self, learner: str) -> EntropyLimiter | None:
         ppo = self._config.ppo
-        if min(ppo.entropy_limit) == 1:
+        if min(ppo.entropy_limit_points) == 1:
             return None
         return self._state.entropy_limiters.setdefault(learner, EntropyLimiter(steady_weight=ppo.entropy[0]))
 

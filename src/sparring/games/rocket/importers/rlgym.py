@@ -118,7 +118,7 @@ def read(request: ImportRequest) -> Agent:
     if view.missing:
         raise UnknownViewError(view)
     # Any other game, such as the user's own RLGym environment, has just one view.
-    table = view.table if name == NAME else request.game
+    table = {"mask_actions": False, "mirror_view": False} | view.table if name == NAME else request.game
     return policy.as_agent(table, game_spec(table))
 
 
