@@ -1,4 +1,4 @@
-"""This tree beside an earlier commit, with the same networks and settings: speed and memory, or skill at equal steps.
+"""This tree beside an earlier commit, both with its networks and settings: speed and memory, or skill at equal steps.
 
     python -m benchmarks.against_commit [GAME...] [--commit 51d3629] [--rounds 5] [--skill]
 
@@ -17,6 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.measuring import ROOT, command, set_flags, sparring, watch
+from sparring.config.loading import WHERE_NOT_STORED, dotted
 from sparring.workers.actor_count import usable_cores
 
 # The steps and the opponent for `--skill`.
@@ -27,10 +28,6 @@ GAMES = {
     "dota": (1_000_000, "scripted"),
     "openspiel:connect_four": (1_000_000, "random"),
 }
-# The released default network, where today's differs.
-SETTINGS = {
-    "openspiel:connect_four": {"policy.encoder": '""', "policy.layers": "[128,128]", "policy.separate_critic": "true"}
-}
 
 
 def run(source, *arguments):
@@ -39,36 +36,42 @@ def run(source, *arguments):
     return json.loads(usage.output)["steps_per_s"], usage.most_mb
 
 
-def flags_for(source, game):
-    own = SETTINGS.get(game, {}) if source == ROOT / "src" else {}
-    return set_flags({"precision": "float32", "device": "cpu"} | own)
+def flags_for(source):
+    added = {key: json.dumps(value) for key, value in dotted(WHERE_NOT_STORED)} if source == ROOT / "src" else {}
+    return set_flags({"precision": "float32", "device": "cpu"} | added)
 
 
-def speed(source, game, minutes, trained):
+def config_of(source, game, folder):
+    """The settings that the package in `source` gives the game, as a file."""
+    run(source, "train", game, "--run", folder, "--steps", 1, "--set=device=cpu")
+    return folder / "config.toml"
+
+
+def speed(source, start, minutes):
+    """`start` is a config, or a run to resume."""
     with tempfile.TemporaryDirectory() as folder:
-        start = ["train", game, "--run", folder]
-        if game == "rocket":
-            start = ["resume", shutil.copytree(trained, Path(folder, "run"))]
-        return run(source, *start, "--minutes", minutes, *flags_for(source, game))
+        own = Path(folder, "run")
+        begin = ["resume", shutil.copytree(start, own)] if start.is_dir() else ["train", start, "--run", own]
+        return run(source, *begin, "--minutes", minutes, *flags_for(source))
 
 
-def skill(source, game, seed):
-    steps, opponent = GAMES[game]
+def skill(source, config, seed, steps, opponent):
     with tempfile.TemporaryDirectory() as folder:
-        flags = set_flags({"single_process": "true", "seed": seed}) + flags_for(source, game)
-        run(source, "train", game, "--run", folder, "--steps", steps, *flags)
+        flags = set_flags({"single_process": "true", "seed": seed}) + flags_for(source)
+        run(source, "train", config, "--run", folder, "--steps", steps, *flags)
         return sparring("match", folder, opponent, "--matches", 400)["score"]
 
 
-def compare_speeds(sources, arguments, trained):
+def compare_speeds(sources, configs, arguments, trained):
     if "rocket" in arguments.games and not trained.exists():
         run(sources[0], "train", "rocket", "--minutes", 5, "--run", trained, "--set=device=cpu")
     print(f"| Game | Steps/s at {arguments.commit} | Now | Times | MB then | MB now |\n{'|---' * 6}|")
-    for game in arguments.games:
+    for game, config in configs.items():
+        start = trained if game == "rocket" else config
         for source in sources:  # so that Numba has compiled
-            speed(source, game, 0.02, trained)
+            speed(source, start, 0.02)
         rounds = [
-            [figure for source in sources for figure in speed(source, game, arguments.seconds / 60, trained)]
+            [figure for source in sources for figure in speed(source, start, arguments.seconds / 60)]
             for _ in range(arguments.rounds)
         ]
         then, mb_then, now, mb_now = map(statistics.median, zip(*rounds, strict=True))
@@ -77,12 +80,13 @@ def compare_speeds(sources, arguments, trained):
         print(f"| `{game}` | {then:,.0f} | {now:,.0f} | {times} | {mb_then:,.0f} | {mb_now:,.0f} |", flush=True)
 
 
-def compare_skills(sources, arguments):
+def compare_skills(sources, configs, arguments):
     print(f"| Game | Steps | Against | Scores at {arguments.commit} | Now |\n{'|---' * 5}|")
     with ThreadPoolExecutor(usable_cores()) as pool:
         seeds = range(arguments.rounds)
         jobs = {
-            game: [[pool.submit(skill, own, game, n) for n in seeds] for own in sources] for game in arguments.games
+            game: [[pool.submit(skill, own, config, seed, *GAMES[game]) for seed in seeds] for own in sources]
+            for game, config in configs.items()
         }
         for game, sides in jobs.items():
             scores = " | ".join(", ".join(f"{job.result():.2f}" for job in side) for side in sides)
@@ -102,10 +106,11 @@ def main():
         archive = subprocess.run(["git", "archive", arguments.commit, "src"], cwd=ROOT, capture_output=True, check=True)
         subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
         sources = Path(folder, "src"), ROOT / "src"
+        configs = {game: config_of(sources[0], game, Path(folder, str(n))) for n, game in enumerate(arguments.games)}
         if arguments.skill:
-            compare_skills(sources, arguments)
+            compare_skills(sources, configs, arguments)
         else:
-            compare_speeds(sources, arguments, (arguments.trained or Path(folder, "run")).absolute())
+            compare_speeds(sources, configs, arguments, (arguments.trained or Path(folder, "run")).absolute())
 
 
 if __name__ == "__main__":

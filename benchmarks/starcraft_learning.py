@@ -1,4 +1,4 @@
-"""Trains each StarCraft scenario with each algorithm, and counts wins against `scripted` in the simulator.
+"""Trains each StarCraft scenario with each algorithm by self-play, and counts wins against the simulator's bots.
 
 python -m benchmarks.starcraft_learning [SCENARIO...] [--algorithms NAME...] [--minutes M] [--keep DIR]
 """

@@ -284,10 +284,8 @@ class Trainer:
             self._threads.after_pass()
             agents.average(name)
         if limiter and "entropy" in metrics and (largest := largest_entropy(learner.policy.view, trajectories)):
-            metrics |= {
-                "entropy_weight": coefficients.entropy,
-                "entropy_share": (share := metrics["entropy"] / largest),
-            }
+            share = metrics["entropy"] / largest
+            metrics |= {"entropy_weight": coefficients.entropy, "entropy_share": share}
             limiter.observe(share, limit=values["ppo.entropy_limit"], scheduled=values["ppo.entropy"])
         self._progress.count_update(played)
         self._publish(name)

@@ -20,7 +20,7 @@ def checkpoints_of(run):
 
 def test_the_team_fight_is_learned(tmp_path):
     settings = {"ppo.batch_steps": 2048, "acting.matches": 32, "league.evaluation": 0, "league.snapshot_every": 50}
-    run = train_inline("moba-teamfight", tmp_path / "run", 50_000, settings).run
+    run = train_inline("moba-teamfight", tmp_path / "run", 200_000, settings).run
     assert sparring.match(run, "random", matches=60).low > 0.7
 
 
