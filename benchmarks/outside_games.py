@@ -52,7 +52,7 @@ GAMES = {
     "Breakout": ("benchmarks.outside_envs:Breakout", 45, returns, PLAIN),
     "LunarLander": ("gymnasium:LunarLander-v3", 30, returns, PLAIN),
     "Pendulum": ("gymnasium:Pendulum-v1", 15, returns, PLAIN),
-    "simple_spread": ("pettingzoo:mpe2.simple_spread_v3:parallel_env", 45, returns, PLAIN),
+    "simple_spread": ("pettingzoo:mpe2.simple_spread_v4:parallel_env", 45, returns, PLAIN),
     "breakthrough": ("openspiel:breakthrough(rows=6,columns=6)", 45, head_to_head, PLAIN),
     "liars_dice": ("openspiel:liars_dice", 30, exploitability, PLAIN_HIDDEN),
     "BipedalWalker": ("gymnasium:BipedalWalker-v3", 45, returns, PLAIN),

@@ -11,7 +11,7 @@ import torch
 from sparring.core.errors import SparringError
 from sparring.core.files import metadata_of, require_format
 from sparring.core.game import Arrays, under
-from sparring.core.spec import GameSpec, View
+from sparring.core.spec import Categorical, GameSpec, View
 from sparring.models.architecture import PolicySettings, policy_views
 from sparring.models.description import Description, matches_checksum, with_checksum
 from sparring.models.policy import Policy, ValueMeaning, as_arrays, as_tensors
@@ -138,8 +138,8 @@ class Agent:
 
 
 def _unmasked(view: View) -> View:
-    heads = {name: replace(head, masked=False) if name in view.masks else head for name, head in view.actions.items()}  # type: ignore[call-arg]
-    return replace(view, actions=heads)
+    heads = {name: replace(head, masked=False) for name, head in view.actions.items() if isinstance(head, Categorical)}
+    return replace(view, actions={**view.actions, **heads})
 
 
 def _shapes(tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.Size]:

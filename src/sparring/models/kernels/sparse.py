@@ -20,7 +20,7 @@ _FEWEST_PRODUCTS = 1 << 22  # below these, laying out the weights costs more tha
 
 @cache
 def _products() -> Any:
-    """None with other vectors than AVX2's. On AVX-512, the first layers' products here would be torch's slower ones."""
+    """None with other vectors than AVX2's. On AVX-512, an update is no faster than with the dense product."""
     return compiled("sparse_products") if torch.backends.cpu.get_cpu_capability() == "AVX2" else None
 
 
