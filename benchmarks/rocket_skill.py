@@ -4,7 +4,7 @@
 
 Each side trains alone and saves weights as it goes; they are scored afterwards. The clock starts with the process.
 A side's curve is kept in the folder, so one side can be run again without the other. So are the rewards, starts and
-time-outs, which are the preset's when the folder is first used. Schedules stretch over each side's own minutes.
+time-outs. Schedules stretch over each side's own minutes.
 """
 
 import argparse
@@ -30,21 +30,35 @@ CURVE_POINTS = 5
 PRECISION = 0.05  # of the time, at which the search for the crossing stops
 CHECKPOINT_EVERY_S = 3
 STARTS = 50_000
+# What both sides train on. It has only such rewards and starts as the peer's script can give.
+TASK = {
+    "starts": {"kickoff": 0.25, "random": 0.25, "near_ball": 0.5},
+    "no_touch_s": 8,
+    "time_limit_s": 20,
+    "rewards": {
+        "goal": 3,
+        "touch": 0,
+        "touch_to_goal": 3,
+        "speed_to_ball": [0.03, 0.015, 0.01],
+        "face_ball": [0.005, 0],
+        "behind_ball": 0.015,
+        "ball_to_goal": 0.1,
+        "in_air": -0.02,
+    },
+}
 
 
 def shared_task(folder):
     file = folder / "task.json"
     if not file.exists():
-        preset = game_source("rocket")
-        task = {key: preset["game"][key] for key in ("starts", "no_touch_s", "time_limit_s")}
-        file.write_text(json.dumps(task | {"rewards": preset["rewards"]}, indent=1))
+        file.write_text(json.dumps(TASK, indent=1))
     return json.loads(file.read_text())
 
 
 def train_ours(run, task, minutes, seed):
     """Returns the usage of the machine, the steps made, and each checkpoint's file with its time."""
     preset = game_source("rocket")
-    settings = {"checkpoint_every_s": CHECKPOINT_EVERY_S, "keep_checkpoints": 10**6}
+    settings = {"checkpoint_every_s": CHECKPOINT_EVERY_S, "keep_checkpoints": 10**6, "game.zero_sum": 0}
     settings |= {f"game.{key}": task[key] for key in ("no_touch_s", "time_limit_s")}
     settings |= {f"game.starts.{name}": 0 for name in preset["game"]["starts"]}
     settings |= {f"game.starts.{name}": weight for name, weight in task["starts"].items()}
