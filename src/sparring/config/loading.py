@@ -27,7 +27,7 @@ from sparring.games.registry import (
 )
 from sparring.models.architecture import RESIDUAL
 from sparring.own_code.store import name_of
-from sparring.schedules import is_by_step
+from sparring.schedules import is_schedule_table
 from sparring.settings import SettingError, parse_settings, suggest
 
 Table = dict[str, Any]
@@ -176,7 +176,7 @@ def apply_overrides(table: Table, overrides: Mapping[str, Any]) -> Table:
 def merge(base: Table, top: Table) -> Table:
     merged = dict(base)
     for key, value in top.items():
-        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict) and not is_by_step(value)
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict) and not is_schedule_table(value)
         merged[key] = merge(base[key], value) if both_tables else value
     return merged
 
@@ -184,7 +184,7 @@ def merge(base: Table, top: Table) -> Table:
 def dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Each dotted key and its value."""
     for key, value in table.items():
-        if isinstance(value, Mapping) and not is_by_step(value):
+        if isinstance(value, Mapping) and not is_schedule_table(value):
             yield from dotted(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value

@@ -10,8 +10,8 @@ from pydantic import AfterValidator, Field, model_validator
 from sparring.algorithms.settings import AVERAGE, AlgorithmSettings
 from sparring.config.redaction import holds_secret
 from sparring.core.trajectories import LARGEST_VALUE
-from sparring.schedules import ChanceSchedule, Points, PositiveSchedule, Schedule
-from sparring.settings import READS_AUTO, WRITES_AUTO, Count, Fraction, Number, Positive, Settings, Weight
+from sparring.schedules import ChanceSchedule, Points, PointsByMetric, PositiveSchedule, Schedule
+from sparring.settings import READS_AUTO, WRITES_AUTO, Count, Fraction, Number, Positive, Settings, Weight, suggest
 
 CONFIG_FORMAT = 1
 
@@ -210,6 +210,12 @@ class Config(AlgorithmSettings):
     def _check_references(self) -> Self:
         if self.ppo.reference not in ("", AVERAGE, *self.league.imports):
             raise ValueError(f"ppo.reference is {self.ppo.reference!r}; it must be average or one of league.imports")
+        scores = [f"validation/{name}/score" for name in self.league.validation if self.league.evaluation]
+        for key, points in self.schedules.items():
+            metric = points.metric if isinstance(points, PointsByMetric) else ""
+            if metric.startswith("validation/") and metric not in scores:
+                advice = suggest(metric, scores) if scores else "set league.validation and league.evaluation"
+                raise ValueError(f"{key} follows {metric}, which this run does not measure; {advice}")
         for key, url in {
             "mirror": self.mirror,
             **{f"league.imports.{n}": p for n, p in self.league.imports.items()},

@@ -35,6 +35,7 @@ class Validation:
         self._games: dict[str, set[str]] = defaultdict(set)  # the ids of the matches against each opponent
         self._waiting: list[str] = []
         self._metrics: dict[str, float] = {}
+        self.latest_scores: dict[str, float] = {}  # by their metrics' names
 
     @property
     def is_idle(self) -> bool:
@@ -65,6 +66,7 @@ class Validation:
                 means = [sum(scores) / len(scores) for scores in sides]
                 score, group = sum(means) / len(means), f"validation/{opponent}"
                 interval = score_interval(score, len(self._games[opponent] - {REPEAT}))
+                self.latest_scores[f"{group}/score"] = score
                 self._metrics |= with_interval(group, "score", score, *interval)
                 self._metrics |= {f"{group}/side{side}": mean for side, mean in enumerate(means)}
 

@@ -9,12 +9,14 @@ import numpy as np
 import torch
 
 from sparring.algorithms.data_parallel import own_device
-from sparring.algorithms.learner import Coefficients, Learner, LearnerSetup
+from sparring.algorithms.entropy_limit import EntropyLimiter, largest_entropy
+from sparring.algorithms.learner import Coefficients, Learner, LearnerSetup, Metrics
 from sparring.algorithms.settings import AVERAGE
 from sparring.algorithms.teamwork import trajectory_view
 from sparring.config.settings import Config
 from sparring.core.errors import DivergedError, SparringError
 from sparring.core.game import Arrays, under
+from sparring.core.trajectories import TrajectoryBatch
 from sparring.league.plan import MAIN, learner_name
 from sparring.models.agent import Agent, trusts_all
 from sparring.models.own_encoder import is_own
@@ -37,11 +39,19 @@ def exploiter_names(config: Config) -> list[str]:
 
 
 class LearningAgents:
-    def __init__(self, main: Agent, config: Config, make_learner: MakeLearner, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        main: Agent,
+        config: Config,
+        make_learner: MakeLearner,
+        rng: np.random.Generator,
+        entropy_limiters: dict[str, EntropyLimiter],
+    ) -> None:
         self.main = main  # as it is stored: the weights that learn, or their running mean
         self.agents = {MAIN: copy.deepcopy(main) if config.ppo.averaging else main}
         self._config = config
         self._rng = rng
+        self._entropy_limiters = entropy_limiters
         for name in exploiter_names(config):
             self.agents[name] = Agent(main.game, main.spec, main.settings)
             self.agents[name].fingerprint, self.agents[name].real_game = main.fingerprint, main.real_game
@@ -65,12 +75,31 @@ class LearningAgents:
     def updates_of(self, trainee: str) -> int:
         return max(self.learners[name].version for name in self.learners_of(trainee))
 
-    def coefficients(self, learner: str, scheduled: Mapping[str, float]) -> Coefficients:
+    def coefficients(self, learner: str, scheduled: Mapping[str, float], policy_lr_scale: float) -> Coefficients:
         imitation, ppo = scheduled["imitation.weight"], self._config.ppo
         if learner not in self.learners_of(MAIN):  # an exploiter keeps starting afresh, so annealing is not for it
-            return Coefficients(ppo.learning_rate[0], ppo.entropy[-1], 0, imitation)
+            return Coefficients(ppo.learning_rate[0], ppo.entropy[-1], 0, imitation, 0, policy_lr_scale)
         rate, entropy, reference_kl = (scheduled[f"ppo.{key}"] for key in ("learning_rate", "entropy", "reference_kl"))
-        return Coefficients(rate, entropy, reference_kl, imitation, scheduled["ppo.log_barrier"])
+        if limiter := self._entropy_limiter(learner):
+            entropy = limiter.weight(entropy)
+        return Coefficients(rate, entropy, reference_kl, imitation, scheduled["ppo.log_barrier"], policy_lr_scale)
+
+    def limit_entropy(
+        self, learner: str, trajectories: TrajectoryBatch, entropy: float, scheduled: Mapping[str, float]
+    ) -> Metrics:
+        """After an update that measured this `entropy`, sets the bonus for the next."""
+        limiter = self._entropy_limiter(learner)
+        if not (limiter and (largest := largest_entropy(self.learners[learner].policy.view, trajectories))):
+            return {}
+        metrics = {"entropy_weight": limiter.weight(scheduled["ppo.entropy"]), "entropy_share": entropy / largest}
+        limiter.observe(entropy / largest, limit=scheduled["ppo.entropy_limit"], scheduled=scheduled["ppo.entropy"])
+        return metrics
+
+    def _entropy_limiter(self, learner: str) -> EntropyLimiter | None:
+        ppo = self._config.ppo
+        if min(ppo.entropy_limit_points) == 1 or learner not in self.learners_of(MAIN):
+            return None
+        return self._entropy_limiters.setdefault(learner, EntropyLimiter(steady_weight=ppo.entropy[0]))
 
     def average(self, learner: str) -> None:
         """Self-play circles around an equilibrium, and the mean of its weights lies nearer to it than any one set."""

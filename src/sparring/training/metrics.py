@@ -49,13 +49,11 @@ class MetricsAccumulator:
         }
         metrics |= {f"mode_steps/{mode}": steps for mode, steps in counters.mode_steps.items()}
         metrics |= {f"reward/{term}": total / played for term, total in counters.reward_sums.items() if played}
-        metrics |= {
-            f"game/{name}": counters.stat_sums[name] / count for name, count in counters.stat_counts.items() if count
-        }
+        metrics |= game_metrics(counters)
         if last:
             counters.add(self._earlier)
         self._earlier = counters if counters.role_seats else self._earlier
-        metrics |= _match_metrics(counters) | {name: sum(values) / len(values) for name, values in self._means.items()}
+        metrics |= match_metrics(counters) | {name: sum(values) / len(values) for name, values in self._means.items()}
         self._reset()
         return metrics
 
@@ -67,7 +65,11 @@ class MetricsAccumulator:
         self._means: dict[str, list[float]] = defaultdict(list)
 
 
-def _match_metrics(counters: Counters) -> dict[str, float]:
+def game_metrics(counters: Counters) -> dict[str, float]:
+    return {f"game/{name}": counters.stat_sums[name] / count for name, count in counters.stat_counts.items() if count}
+
+
+def match_metrics(counters: Counters) -> dict[str, float]:
     """The mean return and length for a learning seat, in all and by team or role."""
     metrics, seats = {}, counters.role_seats
     for name, sums in (("return", counters.role_returns), ("length", counters.role_steps)):

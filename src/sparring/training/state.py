@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from sparring.algorithms.entropy_limit import EntropyLimiter
 from sparring.config.settings import Config
 from sparring.core.errors import SparringError
-from sparring.schedules import Points, PointsByStep, as_written, scheduled
+from sparring.schedules import Points, PointsByMetric, PointsByStep, as_written, scheduled
 from sparring.storage.identity import new_run_id
 from sparring.transport.experience_queue import SenderStats
 
@@ -131,20 +131,35 @@ class Progress:
         state = self._state
         return {key: scheduled(own, state.schedules[key][1], state.steps) for key, own in self._schedules.items()}
 
+    @property
+    def by_metric(self) -> dict[str, PointsByMetric]:
+        return {key: points for key, points in self._schedules.items() if isinstance(points, PointsByMetric)}
+
     def tick(self) -> None:
         """What is left of each schedule is spread over what is left of the stage, so none ever moves back."""
         state, before, fraction = self._state, self._before, self.fraction
         state.seconds = before.seconds + self.session_s
         endless = (state.steps - before.steps) / self._horizon
+        by_metric = self.by_metric
         for key, (written, start) in before.schedules.items():
-            state.schedules[key] = (written, min(1, start + (endless if fraction is None else (1 - start) * fraction)))
+            moved = endless if fraction is None else (1 - start) * fraction
+            state.schedules[key] = (written, start if key in by_metric else min(1, start + moved))
+
+    def advance_by(self, metrics: Mapping[str, float]) -> None:
+        """Moves on the schedules that follow one of these."""
+        for key, points in self.by_metric.items():
+            if math.isfinite(level := metrics.get(points.metric, math.nan)):
+                written, progress = self._before.schedules[key]
+                self._before.schedules[key] = (written, max(progress, points.progress_at(level)))
+        self.tick()
 
     def restart(self, schedules: dict[str, Points]) -> None:
         """These run from their first values over what is left of the stage."""
         fraction, endless = self.fraction, (self._state.steps - self._before.steps) / self._horizon
         start = -endless if fraction is None else -fraction / max(1 - fraction, 1e-9)  # so that `tick` gives 0 now
         self._schedules |= schedules
-        self._before.schedules |= {key: (as_written(points), start) for key, points in schedules.items()}
+        for key, points in schedules.items():
+            self._before.schedules[key] = (as_written(points), 0 if isinstance(points, PointsByMetric) else start)
         self.tick()
 
     def count_update(self, steps: int) -> None:

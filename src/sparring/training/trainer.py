@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from sparring.algorithms.entropy_limit import EntropyLimiter, largest_entropy
 from sparring.algorithms.outliers import clip_outliers
 from sparring.config.changes import changed_config
 from sparring.config.loading import Table
@@ -27,6 +26,7 @@ from sparring.models.agent import Extras
 from sparring.storage.metrics import MetricsLog
 from sparring.training.callbacks import LiveRun, call_each
 from sparring.training.changing import ChangeRequests
+from sparring.training.curriculum import Curriculum
 from sparring.training.demonstrations import with_demonstrations
 from sparring.training.display import Display
 from sparring.training.final_rating import FinalRating
@@ -79,6 +79,7 @@ class Trainer:
         state.sessions += 1
         self._progress = Progress(state, config)
         self._progress.tick()
+        self._curriculum = Curriculum(self._progress)
         self._rng = np.random.default_rng([config.seed, state.sessions])
         self._cores = usable_cores()
         self._actor_count = ActorCount(config)
@@ -88,7 +89,7 @@ class Trainer:
 
         self._threads = ThreadCount(self._free_cores)
         make_learner = LearnerMaker(launch, self._threads.before_pass)
-        self._agents = LearningAgents(agent, config, make_learner, self._rng)
+        self._agents = LearningAgents(agent, config, make_learner, self._rng, state.entropy_limiters)
         unsuited = self._agents.restore(launch.saved)
         state.warmups |= dict.fromkeys(self._agents.learners_of(MAIN) if launch.warm_up else unsuited, 0)
         self._critics = CriticFeed(self._agents, config)
@@ -259,10 +260,7 @@ class Trainer:
         learner, (trainee, _, key) = agents.learners[name], name.partition("/")
         scale = advance_warmup(self._state.warmups, name, self._config.ppo.critic_warmup, self._progress.fraction)
         values = self._progress.values
-        coefficients = replace(agents.coefficients(name, values), policy_lr_scale=scale)
-        limiter = self._entropy_limiter(name) if trainee == MAIN and scale else None
-        if limiter:
-            coefficients = replace(coefficients, entropy=limiter.weight(coefficients.entropy))
+        coefficients = agents.coefficients(name, values, scale)
         played = trajectories.steps
         metrics = {
             "lag": learner.version - float(trajectories.versions.mean()),
@@ -283,10 +281,8 @@ class Trainer:
                 metrics |= learner.update(trajectories, coefficients, seed)
             self._threads.after_pass()
             agents.average(name)
-        if limiter and "entropy" in metrics and (largest := largest_entropy(learner.policy.view, trajectories)):
-            share = metrics["entropy"] / largest
-            metrics |= {"entropy_weight": coefficients.entropy, "entropy_share": share}
-            limiter.observe(share, limit=values["ppo.entropy_limit"], scheduled=values["ppo.entropy"])
+        if scale and "entropy" in metrics:
+            metrics |= agents.limit_entropy(name, trajectories, metrics["entropy"], values)
         self._progress.count_update(played)
         self._publish(name)
         prefix = "learner" if trainee == MAIN else trainee
@@ -301,12 +297,6 @@ class Trainer:
                 self._publish(sibling)
         if plan_is_due:
             self._publish_plan(self._plan())
-
-    def _entropy_limiter(self, learner: str) -> EntropyLimiter | None:
-        ppo = self._config.ppo
-        if min(ppo.entropy_limit_points) == 1:
-            return None
-        return self._state.entropy_limiters.setdefault(learner, EntropyLimiter(steady_weight=ppo.entropy[0]))
 
     def _rate_final_weights(self, stop: Stop) -> None:
         stops_before, plan = min(stop.requests, 1), self._plan()
@@ -352,6 +342,8 @@ class Trainer:
     def _take_summary(self) -> None:
         summary = self._queue.take_summary()
         self._accumulator.add_play(summary.counters, summary.stale_steps)
+        validation = self._league.validation
+        self._curriculum.add_play(summary.counters, validation.latest_scores if validation else {})
         self._metrics.show(self._state.steps, summary.pictures)
         self._is_checkpoint_requested |= bool(summary.counters.checkpoint_requests)
         self._scheduler.note(summary.results, summary.training_results)

@@ -70,3 +70,10 @@ def demolition(cars=2):
     scene.cars[0, 0, Car.VELOCITY] = 0, 2300, 0
     scene.cars[0, 0, Car.BOOST] = 100
     return scene
+
+
+def begun(stage, scene, **settings):
+    stage(scene)
+    game = rocket(**settings)
+    start(game, [0])
+    return game, game.poll(0)

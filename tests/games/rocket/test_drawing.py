@@ -10,14 +10,7 @@ from sparring.games.rocket.drawing import FIELD
 from sparring.games.rocket.keys import name_of, nearest_row
 from sparring.games.rocket.state import Car
 from tests.games.drawing import of_seat, seats_in
-from tests.games.rocket.driving import IDLE, advance, demolition, play_out, rocket, staged, start
-
-
-def begun(stage, scene, **settings):
-    stage(scene)
-    game = rocket(**settings)
-    start(game, [0])
-    return game, game.poll(0)
+from tests.games.rocket.driving import IDLE, advance, begun, demolition, play_out, rocket, staged, start
 
 
 def hold(game, step, keys, steps):

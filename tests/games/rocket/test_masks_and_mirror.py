@@ -8,7 +8,7 @@ from sparring.games.rocket.masking import ActionMasks
 from sparring.games.rocket.mirroring import mirrored_view
 from sparring.games.rocket.state import BIG_PADS, PAD_PLACES, Car
 from tests.driving import train_inline
-from tests.games.rocket.driving import IDLE, STRAIGHT_BOOST, advance, rocket, seen, staged, start
+from tests.games.rocket.driving import IDLE, STRAIGHT_BOOST, advance, begun, rocket, seen, staged, start
 
 MASKS = ActionMasks(LOOKUP_TABLE)
 RIGHT = action_for(throttle=1, steer=1, yaw=1)
@@ -20,13 +20,6 @@ def car_that(*, flies=False, flipped=False, boost=0):
     if flies:
         scene.on_ground[:], scene.position[..., 2] = 0, 500
     return scene
-
-
-def begun(stage, scene, **settings):
-    stage(scene)
-    game = rocket(**settings)
-    start(game, [0])
-    return game, game.poll(0)
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,7 @@ def scenes(cars):
     return scene
 
 
-@pytest.mark.parametrize("name", ["sorted", "entities"])
+@pytest.mark.parametrize("name", ["sorted", "predictive", "entities"])
 @pytest.mark.parametrize("order", [[1, 0, 3, 2], [2, 0, 1, 3, 5, 4]], ids=["2v2", "3v3"])
 def test_the_order_of_cars_changes_nothing(name, order):
     scene = scenes(len(order))
@@ -111,7 +111,7 @@ def test_the_order_of_cars_changes_nothing(name, order):
         np.testing.assert_allclose(array, by_name(BUILDERS[name](scene, 3))[key][:, order], atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["sorted", "entities", "rlgym-v1", "rlgym-v1-advanced", "nexto"])
+@pytest.mark.parametrize("name", ["sorted", "predictive", "entities", "rlgym-v1", "rlgym-v1-advanced", "nexto"])
 @pytest.mark.parametrize("cars", [2, 6])
 def test_a_mirrored_scene_gives_the_other_side_the_same_observation(name, cars):
     scene, turn = scenes(cars), np.array([-1, -1, 1] * 5 + [1] * 13, np.float32)

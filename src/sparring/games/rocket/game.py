@@ -119,12 +119,13 @@ class RocketLeague(SceneBuilder):
             rows = np.flatnonzero((self._mode[matches] == mode) & seats.any(axis=1))
             slots = matches[rows]
             scene = arenas.scene[slots]
-            controls = LOOKUP_TABLE[scripted(scene)]
+            choices = scripted(scene)
             if (rated := self._rated[slots]).any():  # as in `record`: the match counts as the bot's own
-                self._require_bots_view(controls[rated])
+                self._require_bots_view(LOOKUP_TABLE[choices[rated]])
                 holding = rated & (arenas.ticks[slots] % BOT_VIEW["tick_skip"] != 0)
-                controls[holding] = self._action_table.rows[self._actions[slots[holding], :cars]]
-            advice[rows, :cars] = self._interface.allowed(self._interface.nearest_rows(controls, scene), scene)
+                held = self._action_table.rows[self._actions[slots[holding], :cars]]
+                choices[holding] = np.abs(held[:, :, None] - LOOKUP_TABLE).sum(axis=3).argmin(axis=2)
+            advice[rows, :cars] = self._interface.allowed(self._interface.nearest_rows(choices, scene), scene)
         return {DEFAULT: {HEAD: advice}}
 
     def send(self, matches: np.ndarray, actions: dict[str, Arrays]) -> None:

@@ -8,11 +8,15 @@ import numpy as np
 from sparring.games.rocket.state import CONTROLS, PAD_PLACES, Ball, Car, Scene
 
 CONTROL_SIGNS = np.where(np.isin(CONTROLS, ("steer", "yaw", "roll")), -1, 1).astype(np.float32)
-_VECTOR, _SPIN = (-1, 1, 1), (1, -1, -1)  # a mirror keeps spin about its axis, and reverses the rest
-_BALL_SIGNS, _CAR_SIGNS = np.ones(Ball.COLUMNS, np.float32), np.ones(Car.COLUMNS, np.float32)
-_BALL_SIGNS[: Ball.SPIN.stop] = _VECTOR * 2 + _SPIN
-_CAR_SIGNS[: Car.SPIN.stop] = _VECTOR * 4 + _SPIN
-_OPPOSITE_PADS = np.abs(PAD_PLACES[:, None] * _VECTOR - PAD_PLACES).sum(axis=2).argmin(axis=1)
+_ACROSS = np.array([-1, 1, 1], np.float32)
+_OPPOSITE_PADS = np.abs(PAD_PLACES[:, None] * _ACROSS - PAD_PLACES).sum(axis=2).argmin(axis=1)
+
+
+def reflect(scene: Scene, signs: np.ndarray) -> None:  # [M, 3] for x, y and z
+    """Reflects the ball and the cars in place."""
+    spin_signs = signs * signs.prod(axis=1, keepdims=True)  # a mirror keeps spin about its axis, and reverses the rest
+    scene.ball[:, : Ball.SPIN.stop] *= np.concatenate([signs, signs, spin_signs], axis=1)
+    scene.cars[..., : Car.SPIN.stop] *= np.concatenate([*[signs] * 4, spin_signs], axis=1)[:, None]
 
 
 def is_mirrored(scene: Scene) -> np.ndarray:  # [M] bool
@@ -22,9 +26,9 @@ def is_mirrored(scene: Scene) -> np.ndarray:  # [M] bool
 
 def mirrored_view(scene: Scene) -> Scene:
     """A copy in which the matches of `is_mirrored` are mirrored."""
-    seen, rows = scene[np.arange(len(scene.ball))], np.flatnonzero(is_mirrored(scene))
-    seen.ball[rows] *= _BALL_SIGNS
-    seen.cars[rows] *= _CAR_SIGNS
+    seen, mirrored = scene[np.arange(len(scene.ball))], is_mirrored(scene)
+    rows = np.flatnonzero(mirrored)
+    reflect(seen, np.where(mirrored[:, None], _ACROSS, np.float32(1)))
     seen.controls[rows] *= CONTROL_SIGNS
     seen.pads[rows] = seen.pads[rows[:, None], _OPPOSITE_PADS]
     return seen

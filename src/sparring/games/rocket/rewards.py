@@ -172,6 +172,16 @@ def flip_reset(step: Transition) -> np.ndarray:
     return step.touched & wheels_on_ball & step.after.has_flip & ~step.before.has_flip
 
 
+@_term
+def speed(step: Transition) -> np.ndarray:
+    return step.alive * length(step.after.velocity) / CAR_MAX_SPEED
+
+
+@_term
+def boost_kept(step: Transition) -> np.ndarray:
+    return step.alive * np.sqrt(step.after.boost.clip(max=100)) / 10
+
+
 def _boost_rise(step: Transition) -> np.ndarray:
     """In tanks. What a respawn does to the tank is not the car's doing."""
     return (step.after.boost - step.before.boost) / 100 * ~step.before.demolished

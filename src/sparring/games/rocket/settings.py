@@ -73,6 +73,8 @@ class Starts(Settings):
 
     kickoff: Weight = 1.0
     """The game's own kickoff."""
+    uneven_kickoff: Weight = 0.0
+    """A kickoff that one team is late for."""
     random: Weight = 0.0
     """The ball and the cars anywhere, at any speed."""
     near_ball: Weight = 0.0

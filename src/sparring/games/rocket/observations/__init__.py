@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.games.rocket.observations import nexto, relative, rlgym_v1, rlgym_v2, unordered
+from sparring.games.rocket.observations import nexto, prediction, relative, rlgym_v1, rlgym_v2, unordered
 from sparring.games.rocket.observations.scales import V1_SCALES, V2_SCALES, Scales
 from sparring.games.rocket.state import Scene
 
@@ -22,6 +22,7 @@ BUILDERS: dict[str, Builder] = {
     "rlgym-v1-advanced": rlgym_v1.observe_advanced,
     "relative": relative.observe,
     "sorted": unordered.observe_sorted,
+    "predictive": prediction.observe,
     "entities": unordered.observe_entities,
     "nexto": nexto.observe,
 }

@@ -17,16 +17,20 @@ _OTHER = 4 * 3 + 8
 
 def observe_sorted(scene: Scene, padding: int) -> np.ndarray:  # [M, C, 54 + 40 * padding]
     """Mates and then opponents, each nearest first. So the nearest opponent has one place in every mode."""
-    own, others = _parts(scene)
-    matches, count, _ = own.shape
-    padded = np.zeros((matches, count, 2 * padding - 1, _OTHER), np.float32)
-    padded[:, :, other_cars(count, padding)[1]] = others
-    return np.concatenate([own, padded.reshape(matches, count, -1)], axis=-1)
+    return padded(*parts(scene)[:2], padding)
+
+
+def padded(own: np.ndarray, others: np.ndarray, padding: int) -> np.ndarray:
+    """Joins `own` [M, C, size] and `others` [M, C, C - 1, features], with zeros for the cars that a mode lacks."""
+    matches, count, _, features = others.shape
+    rows = np.zeros((matches, count, 2 * padding - 1, features), np.float32)
+    rows[:, :, other_cars(count, padding)[1]] = others
+    return np.concatenate([own, rows.reshape(matches, count, -1)], axis=-1)
 
 
 def observe_entities(scene: Scene, padding: int) -> dict[str, np.ndarray]:
     """`state` [M, C, 74], and `cars` [M, C, 2 * padding - 1, 21], whose last column is 1 for a mate, else -1."""
-    own, others = _parts(scene)
+    own, others, *_ = parts(scene)
     matches, count, _ = own.shape
     rows = np.zeros((matches, count, 2 * padding - 1, _OTHER + 1), np.float32)
     rows[:, :, : count - 1, :-1] = others
@@ -34,7 +38,8 @@ def observe_entities(scene: Scene, padding: int) -> dict[str, np.ndarray]:
     return {"state": own, "cars": rows}
 
 
-def _parts(scene: Scene) -> tuple[np.ndarray, np.ndarray]:  # [M, C, 74], [M, C, C - 1, _OTHER]
+def parts(scene: Scene) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each car's own [M, C, 74], the others' [M, C, C - 1, 20], its frame, and which of all M * C cars those are."""
     matches, count, _ = scene.cars.shape
     own, frame, to_ball = own_view(scene)
     place = scene.position
@@ -58,7 +63,8 @@ def _parts(scene: Scene) -> tuple[np.ndarray, np.ndarray]:  # [M, C, 74], [M, C,
     vectors = np.stack([direction, offset * LENGTH, theirs[..., Car.VELOCITY] * LENGTH, theirs[..., Car.FORWARD]], 3)
     local = (vectors.reshape(matches, count, 4 * (count - 1), 3) @ frame).reshape(matches, count, count - 1, 12)
     apart = np.stack([distance * LENGTH, NEAR / (NEAR + distance)], axis=-1)
-    return own, np.concatenate([local, apart, scalars.reshape(matches * count, -1).take(others, axis=0)], axis=-1)
+    seen = np.concatenate([local, apart, scalars.reshape(matches * count, -1).take(others, axis=0)], axis=-1)
+    return own, seen, frame, others
 
 
 def _nearest_first(scene: Scene) -> np.ndarray:  # [M, C, C - 1] seats

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sparring.games.rocket.mirroring import reflect
 from sparring.games.rocket.rng import BatchedRng, Stream
 from sparring.games.rocket.state import (
     BACK_WALL_Y,
@@ -44,6 +45,17 @@ def kickoff(rng: BatchedRng, cars: int) -> Scene:
     spots = np.concatenate([blue, blue * (-1, -1, 1) - (0, 0, np.pi)], axis=1)[:, :cars]
     park(scene, spots[..., :2], yaw=spots[..., 2], speed=np.zeros(1))
     scene.cars[..., Car.BOOST] = 100 / 3
+    return scene
+
+
+def uneven_kickoff(rng: BatchedRng, cars: int) -> Scene:
+    """Each car is on its way to the ball, or has not set off. A true kickoff in self-play is always a tie."""
+    scene = kickoff(rng, cars)
+    gone = rng.uniform(-0.3, 0.6, cars).clip(min=0)  # of the way
+    yaw = np.arctan2(scene.forward[..., 1], scene.forward[..., 0]) + rng.uniform(-0.3, 0.3, cars)
+    place = scene.position[..., :2] * (1 - gone[..., None]) + rng.uniform(-200, 200, cars, 2)
+    park(scene, place, yaw, speed=np.sqrt(gone) * CAR_MAX_SPEED)
+    scene.boost[:] *= 1 - gone
     return scene
 
 
@@ -129,11 +141,6 @@ def mirror(scene: Scene, rng: BatchedRng) -> None:
     flips[:, 1] &= count > 1  # a lone car has no team to swap with
     signs = np.ones((matches, 3), np.float32)
     signs[:, :2][flips] = -1
-    spin_signs = signs * signs.prod(axis=1, keepdims=True)  # a mirror keeps spin about its axis, and reverses the rest
-
-    scene.ball[:] *= np.concatenate([signs, signs, spin_signs], axis=1)
-    for vectors in (scene.position, scene.forward, scene.up, scene.velocity):
-        vectors *= signs[:, None]
-    scene.spin[:] *= spin_signs[:, None]
+    reflect(scene, signs)
     goes_last = (np.arange(count) >= team_size(count)) != flips[:, 1:]
     scene.cars[:] = scene.cars[np.arange(matches)[:, None], (goes_last + rng.uniform(0, 1, count)).argsort(axis=1)]

@@ -49,7 +49,10 @@ class _Setter:
     roomy: bool = False  # it keeps everything well clear of the walls and of each other
 
 
-_BUILT_IN = {draw.__name__: _Setter(draw, roomy=True) for draw in (basic.kickoff, basic.random, basic.near_ball)}
+_BUILT_IN = {
+    draw.__name__: _Setter(draw, roomy=True)
+    for draw in (basic.kickoff, basic.uneven_kickoff, basic.random, basic.near_ball)
+}
 _BUILT_IN |= {
     draw.__name__: _Setter(draw)
     for draw in (drills.goalie, drills.wall, drills.wall_carry, drills.pop_up, drills.hoops)

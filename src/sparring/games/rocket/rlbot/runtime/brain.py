@@ -3,6 +3,7 @@
 import importlib
 import json
 import sys
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +37,7 @@ class BotPolicy:
         self.action_delay: int = metadata["action_delay"]
         self.knows_endless_boost: bool = metadata["infinite_boost"] > 0
         self.table = np.array(metadata["actions"], np.float32)
-        self._masks, self._mirrors = ActionMasks(self.table), metadata["mirror_view"]
+        self._mirrors: bool = metadata["mirror_view"]
         # By the number of cars in each mode that it was trained for: the prefix of each seat's tensors.
         self.prefixes: dict[int, list[str]] = {len(seats): seats for seats in metadata["seats"]}
         self._padding = metadata["padding"]
@@ -49,6 +50,10 @@ class BotPolicy:
         self._inputs = {tensor.name: tensor.shape[1:] for tensor in self._session.get_inputs()}
         self._outputs = [tensor.name for tensor in self._session.get_outputs()]
         self.reset()
+
+    @cached_property
+    def _masks(self) -> ActionMasks:
+        return ActionMasks(self.table)
 
     def reset(self) -> None:
         self._memory = {
