@@ -12,7 +12,7 @@ from sparring.transport.remote.connection import Connection
 from sparring.transport.remote.protocol import PROTOCOL, RunDescription
 from sparring.transport.wire import ReportRules, decode_report, parse
 from sparring.workers.worker import accept
-from tests.driving import DOORS, ROOT
+from tests.driving import DOORS, ROOT, train_inline
 
 RELEASED = ROOT / "tests" / "released"
 
@@ -24,7 +24,14 @@ def test_a_games_stored_config_still_means_the_same_and_its_policy_fits(game):
     assert stored["game"].items() <= config.game.items()
     agent = load_player(str(RELEASED / "games-1" / f"{game}.safetensors")).agent
     agent.require_fit(spec, game)
-    assert (agent.spec.modes, agent.spec.rewards.keys()) == (spec.modes, spec.rewards.keys())
+    assert agent.spec.modes == spec.modes and agent.spec.rewards.keys() <= spec.rewards.keys()
+
+
+def test_a_released_bot_starts_a_run_of_todays_preset_with_its_own_view(tmp_path):
+    settings = {"acting.matches": 8, "policy.layers": [2]}
+    train_inline("rocket", tmp_path, 1, settings, init=RELEASED / "games-1" / "rocket.safetensors")
+    game = game_source(str(tmp_path / "config.toml"))["game"]
+    assert (game["observation"], game["mirror_view"], game["mask_actions"]) == ("relative", False, False)
 
 
 def test_contributors_of_format_1_can_still_log_in(server, tmp_path, cli):

@@ -153,8 +153,8 @@ def test_the_estimate_is_below_the_real_peak_and_near_it(tmp_path, settings):
 @pytest.mark.parametrize(
     ("game", "assignments", "key", "expected"),
     [
-        ("rocket-teams", "game.modes=[1v1]", "league.modes", {"1v1": 0.45}),
-        ("rocket-teams", "game.modes=[1v1,2v2] league.modes.2v2=1", "league.modes", {"1v1": 0.45, "2v2": 1}),
+        ("rocket-teams", "game.modes=[1v1]", "league.modes", {"1v1": 0.28}),
+        ("rocket-teams", "game.modes=[1v1,2v2] league.modes.2v2=1", "league.modes", {"1v1": 0.28, "2v2": 1}),
         ("rocket-demo", "game.modes=[2v2,1v0]", "league.modes", {"2v2": 0.1, "1v0": 0.1}),
         ("dota", "algorithm=dqn", "policy.memory", 0),
         ("doom-bench", "policy.memory=0", "policy.layers", (128, 128)),

@@ -96,6 +96,6 @@ def test_a_person_and_the_guiding_bot_steer_the_same_way_in_a_mirrored_match(sta
 
 def test_a_bot_without_masks_starts_a_run_that_has_them_and_meets_it(tmp_path):
     earlier = train_inline("rocket", tmp_path / "a", 300, {"game.mask_actions": False, "game.mirror_view": False})
-    later = train_inline("rocket", tmp_path / "b", 300, init=earlier.run)
+    later = train_inline("rocket", tmp_path / "b", 300, {"game.mask_actions": True}, init=earlier.run)
     for pair in ((earlier.run, later.run), (later.run, "random")):
         assert sparring.match(*pair, matches=2, settings={"game.match_s": 2}).draws == 2

@@ -40,7 +40,9 @@ def test_a_car_that_will_pass_the_ball_sees_when_and_how_near():
 
 @pytest.mark.parametrize(("across", "threat"), [(0, np.exp(-1 / 3)), (893, np.exp(-1 / 3) / 2), (1400, 0)])
 def test_a_ball_on_target_is_a_threat_to_that_goal(across, threat):
-    threats = observe(staged(ball=(0, 4120, 93.15), ball_velocity=(across, 1000, 0)), 1)[0, :, SORTED + 24 : SORTED + 26]
+    threats = observe(staged(ball=(0, 4120, 93.15), ball_velocity=(across, 1000, 0)), 1)[
+        0, :, SORTED + 24 : SORTED + 26
+    ]
     np.testing.assert_allclose(threats, [[threat, 0], [0, threat]], atol=1e-3)
 
 

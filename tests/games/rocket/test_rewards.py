@@ -61,6 +61,21 @@ def test_behind_ball():
     assert rewards(scene)["behind_ball"] == [0.8, -1]
 
 
+def test_goal_side():
+    scene = staged(ball=(0, 0, 321), cars=[(-300, -400), (0, -1000)])  # orange is between the ball and blue's net
+    scene.cars[..., 2] = 321
+    assert rewards(scene)["goal_side"] == [0.8, -1]
+    scene.ball[0, :2], scene.position[0, :, :2] = (2500, 0), [(1250, -3000), (1250, 3000)]
+    assert rewards(scene)["goal_side"] == [1, 1]
+
+
+def test_speed_and_boost_kept_are_not_paid_to_a_demolished_car():
+    scene = staged()
+    scene.velocity[:], scene.boost[:], scene.cars[0, 1, Car.RESPAWN_S] = (690, 920, 0), 49, 1
+    assert rewards(scene)["speed"] == [0.5, 0]
+    assert rewards(scene)["boost_kept"] == [0.7, 0]
+
+
 def test_boost_gain_pays_for_rises_only():
     before, after = staged(), staged()
     before.cars[0, :, Car.BOOST], after.cars[0, :, Car.BOOST] = (25, 100), (64, 50)

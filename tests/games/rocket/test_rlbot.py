@@ -91,7 +91,7 @@ class Watched:
         {"game.observation": "rlgym-v1-advanced", "game.action_delay": 7, "game.boost_coef": 2},
         {"game.observation": "nexto", "game.action_delay": 8, "policy.entity_width": 8},
         OWN_CODE,
-        {"game.observation": "sorted", "game.mask_actions": True, "game.mirror_view": True},
+        {"game.observation": "predictive", "game.mask_actions": True, "game.mirror_view": True},
     ],
     ids=["rlgym", "memory and a policy a team", "teams", "rlgym-v1", "nexto", "own code", "masks and mirror"],
 )

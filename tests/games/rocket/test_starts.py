@@ -19,7 +19,7 @@ def draw(cars=2, count=2000, **weights):
 
 
 @pytest.mark.parametrize("cars", [1, 2, 4, 6])
-@pytest.mark.parametrize("setter", ["kickoff", "random", "near_ball"])
+@pytest.mark.parametrize("setter", ["kickoff", "uneven_kickoff", "random", "near_ball"])
 def test_starts_are_legal(setter, cars):
     scene = draw(cars, **{setter: 1})
     bodies = [scene.ball[:, :3], *scene.cars[..., :3].swapaxes(0, 1)]
@@ -40,6 +40,13 @@ def test_kickoffs_use_all_five_spots_evenly_even_from_small_seeds():
     spots, counts = np.unique(scene.cars[:, 0, :2], axis=0, return_counts=True)
     assert spots.tolist() == [[-2048, -2560], [-256, -3840], [0, -4608], [256, -3840], [2048, -2560]]
     assert counts == pytest.approx([400] * 5, abs=60)
+
+
+def test_in_an_uneven_kickoff_either_team_may_be_well_ahead():
+    scene = draw(uneven_kickoff=1)
+    blue, orange = np.linalg.norm(scene.position[..., :2], axis=-1).T
+    assert not scene.ball[:, :2].any() and (scene.position[..., 1] * scene.attack < 0).all()
+    assert 0.15 < (blue < orange - 800).mean() == pytest.approx((orange < blue - 800).mean(), abs=0.04)
 
 
 def test_the_drill_mostly_lines_cars_up_for_a_shot():

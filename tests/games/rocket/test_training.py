@@ -1,4 +1,7 @@
+import shutil
+
 import numpy as np
+import pytest
 
 import sparring
 from tests.driving import metrics_of, train_inline
@@ -30,3 +33,13 @@ def test_own_code_trains_and_weights_change_on_resume(tmp_path):
     dribble, face_ball = series(run, "reward/dribble"), series(run, "reward/face_ball")
     assert (any(dribble[:first]), any(face_ball[:first])) == (True, False)
     assert (any(dribble[first:]), any(face_ball[first:])) == (False, True)
+
+
+def test_a_loose_file_does_not_bring_its_observations_code_into_a_new_run(tmp_path):
+    settings = QUIET_LEAGUE | {"acting.matches": 8}
+    own = {"game.observation": EXAMPLES["observation"]}
+    train_inline("rocket", tmp_path / "first", 1, settings | own)
+    loose = shutil.copy(tmp_path / "first" / "league" / "v0.safetensors", tmp_path / "loose.safetensors")
+    with pytest.raises(sparring.SparringError, match="does not fit"):
+        train_inline("rocket", tmp_path / "second", 1, settings, init=loose)
+    assert train_inline("rocket", tmp_path / "third", 1, settings, init=tmp_path / "first").steps

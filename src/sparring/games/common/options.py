@@ -22,6 +22,8 @@ class GameOptions(Settings):
     run_keys: ClassVar[tuple[str, ...]] = ()
     # Keys that say what a player sees, what it can do and how often.
     view_fields: ClassVar[tuple[str, ...]] = ()
+    # Whether `--init` takes those from its player, over a preset's. Not where they also choose what is played.
+    init_keeps_view: ClassVar[bool] = False
     # Keys that do not change who wins a rated match, so that its players need not agree on them.
     training_keys: ClassVar[tuple[str, ...]] = ()
     # The keys of the view that `random` keeps whoever it meets, in a game that supports extra views.

@@ -186,6 +186,7 @@ class GameSettings(ViewSettings, GameOptions):
     local_keys: ClassVar[tuple[str, ...]] = ("record",)
     run_keys: ClassVar[tuple[str, ...]] = local_keys
     view_fields: ClassVar[tuple[str, ...]] = tuple(key for key in ViewSettings.model_fields if key != "modes")
+    init_keeps_view: ClassVar[bool] = True
     training_keys: ClassVar[tuple[str, ...]] = (
         *("starts", "setters", "replays", "mirror", "infinite_boost"),
         *("terms", "team_spirit", "zero_sum", "no_touch_s", "time_limit_s"),
