@@ -38,7 +38,7 @@ def test_observation_size(settings, size):
         ({"starts": {"randon": 1}}, "did you mean game.starts.random"),
         ({"observation": "relativ"}, "did you mean relative"),
         ({"observation": "my_bot.py:see"}, "game.observation .* MODULE:NAME"),
-        ({"terms": {"goal": "a:b"}}, "terms.goal has a name that is taken"),
+        ({"setters": {"kickoff": "a:b"}}, "kickoff has a name that is taken"),
         ({"terms": {"a b": "a:b"}}, "a name is a letter"),
         ({"setters": {"mine": "a:b"}}, "set game.starts.mine"),
         ({"replays": {"mine": []}, "starts": {"mine": -1}}, "game.starts.mine"),

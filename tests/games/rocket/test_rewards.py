@@ -3,7 +3,18 @@ import pytest
 
 from sparring.games.rocket.rewards import TERMS, Rewards, sharing_matrix
 from sparring.games.rocket.state import Ball, Car, Events, Transition
-from tests.games.rocket.driving import STRAIGHT_BOOST, advance, demolition, play_out, rocket, seen, staged, start, term
+from tests.games.rocket.driving import (
+    STRAIGHT_BOOST,
+    advance,
+    begun,
+    demolition,
+    play_out,
+    rocket,
+    seen,
+    staged,
+    start,
+    term,
+)
 
 
 def rewards(after, before=None, touches=0, since_touch_s=np.inf, tick_skip=8):
@@ -59,6 +70,19 @@ def test_behind_ball():
     scene = staged(ball=(0, 0, 321), cars=[(-300, -400), (0, -1000)])
     scene.cars[..., 2] = 321
     assert rewards(scene)["behind_ball"] == [0.8, -1]
+
+
+def test_only_a_touch_of_the_ball_on_its_spot_wins_the_kickoff():
+    moved = staged(ball=(0, 40, 93.15))
+    assert rewards(moved, staged(), touches=(0, 2))["kickoff_touch"] == [0, 1]
+    assert rewards(moved, moved, touches=(0, 2))["kickoff_touch"] == [0, 0]
+
+
+def test_an_own_term_replaces_a_built_in_one_of_its_name(stage):
+    scene = staged()
+    scene.velocity[..., 1] = 1000
+    game, step = begun(stage, scene, terms={"speed": "examples.rocket_reward:dribble"})
+    assert term(game, advance(game, step), "speed").tolist() == [[0, 0]]
 
 
 def test_goal_side():

@@ -60,12 +60,6 @@ def touch_to_goal(step: Transition) -> np.ndarray:
 
 
 @_term
-def goal_side(step: Transition) -> np.ndarray:
-    from_net = step.after.ball_position[:, None] - NETS[(step.after.attack > 0).astype(np.intp)]
-    return dot(step.to_ball, from_net) / length(from_net)
-
-
-@_term
 def air_touch(step: Transition) -> np.ndarray:
     height = np.maximum(step.after.ball[:, 2:3] - _AIR_TOUCH_FLOOR_Z, 0) / _AIR_TOUCH_RANGE_Z
     return (step.touched & (step.after.on_ground == 0)) * height
@@ -186,6 +180,17 @@ def speed(step: Transition) -> np.ndarray:
 @_term
 def boost_kept(step: Transition) -> np.ndarray:
     return step.alive * np.sqrt(step.after.boost.clip(max=100)) / 10
+
+
+@_term
+def goal_side(step: Transition) -> np.ndarray:
+    from_net = step.after.ball_position[:, None] - NETS[(step.after.attack > 0).astype(np.intp)]
+    return dot(step.to_ball, from_net) / length(from_net)
+
+
+@_term
+def kickoff_touch(step: Transition) -> np.ndarray:
+    return step.touched & ~step.before.ball_position[:, :2].any(axis=1, keepdims=True)
 
 
 def _boost_rise(step: Transition) -> np.ndarray:

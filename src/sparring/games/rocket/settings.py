@@ -11,7 +11,6 @@ from sparring.games.common.options import SIMULATOR, GameOptions
 from sparring.games.rocket.actions import TABLES
 from sparring.games.rocket.observations import BUILDERS, DEFAULT_SCALES
 from sparring.games.rocket.observations.scales import Scales
-from sparring.games.rocket.rewards import TERMS
 from sparring.games.rocket.state import team_size
 from sparring.settings import Count, Number, Settings, suggest
 
@@ -243,10 +242,9 @@ class GameSettings(ViewSettings, GameOptions):
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
-        for table, taken in (("terms", TERMS), ("setters", Starts.model_fields), ("replays", Starts.model_fields)):
-            for name in getattr(self, table):
-                if name in taken or (table == "replays" and name in self.setters):
-                    raise ValueError(f"{table}.{name} has a name that is taken; choose another")
+        for name in (*self.setters, *self.replays):  # any other built-in gives way, so new ones break no stored run
+            if name == "kickoff" or (name in self.setters and name in self.replays):
+                raise ValueError(f"the start {name} has a name that is taken; choose another")
         own = [*self.setters, *self.replays]
         for name in self.starts.model_extra or ():
             if name not in own:
