@@ -54,9 +54,9 @@ def observe(scene: Scene, padding: int) -> np.ndarray:  # [M, C, 68 + 64 * paddi
     motion = np.concatenate([place * turn, velocity * turn], axis=-1) * LENGTH
     threats = _threats(scene)[:, None]
     threats = np.where(scene.attack[:, None] > 0, threats, threats[..., ::-1])
-    own = [own, local.reshape(matches, count, -1), numbers, motion[..., 3:], ball * turn * LENGTH, threats]
+    mine = [own, local.reshape(matches, count, -1), numbers, motion[..., 3:], ball * turn * LENGTH, threats]
     theirs = np.concatenate([numbers, motion], axis=-1).reshape(matches * count, -1).take(seats, axis=0)
-    return padded(np.concatenate(own, axis=-1), np.concatenate([others, theirs], axis=-1), padding)
+    return padded(np.concatenate(mine, axis=-1), np.concatenate([others, theirs], axis=-1), padding)
 
 
 def ball_after(scene: Scene, seconds: np.ndarray) -> np.ndarray:  # [M, T] gives [M, T, 3]
