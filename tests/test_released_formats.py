@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from sparring.config.loading import game_source, resolve_config
+from sparring.config.loading import game_source, merge, resolve_config
 from sparring.league.plan import Plan
 from sparring.players.loading import load_player
 from sparring.transport.remote.access import Contributors
@@ -21,7 +21,7 @@ RELEASED = ROOT / "tests" / "released"
 def test_a_games_stored_config_still_means_the_same_and_its_policy_fits(game):
     stored = game_source(str(RELEASED / "games-1" / f"{game}.toml"))
     config, spec = resolve_config(stored)
-    assert stored["game"].items() <= config.game.items()
+    assert merge(config.game, stored["game"]) == config.game
     agent = load_player(str(RELEASED / "games-1" / f"{game}.safetensors")).agent
     agent.require_fit(spec, game)
     assert agent.spec.modes == spec.modes and agent.spec.rewards.keys() <= spec.rewards.keys()

@@ -137,7 +137,7 @@ def test_a_run_goes_on_with_a_player_of_another_view_that_its_league_holds(polic
 
 def test_a_reference_must_have_the_games_view(policy, tmp_path):
     settings = {
-        "league.imports.a": str(policy("a", "rocket", observation="relative", mask_actions=True, tick_skip=4)),
+        "league.imports.a": str(policy("a", "rocket", observation="predictive", mask_actions=True, tick_skip=4)),
         "ppo.reference": "a",
     }
     with pytest.raises(SparringError, match="a view or a pace of its own"):

@@ -188,4 +188,4 @@ def test_a_run_resumes_with_fewer_modes_and_with_more_again(tmp_path):
     for modes in (["1v1"], ["1v1", "3v3"]):
         sparring.resume(tmp_path, steps=1, settings={"game.modes": modes}, quiet=True)
         stored = tomllib.loads((tmp_path / "config.toml").read_text())
-        assert (stored["league"]["modes"], stored["game"]["padding"]) == (dict.fromkeys(modes, 0.45), 3)
+        assert (stored["league"]["modes"], stored["game"]["padding"]) == (dict.fromkeys(modes, 0.28), 3)
