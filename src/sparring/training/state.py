@@ -108,6 +108,7 @@ class Progress:
         self._began = clock()
         self._before = state.model_copy(deep=True)
         self._schedules, self._horizon = config.schedules, config.schedule_steps
+        self.by_metric = _by_metric(self._schedules)
         self._first_update: tuple[float, int] | None = None
 
     @property
@@ -131,19 +132,14 @@ class Progress:
         state = self._state
         return {key: scheduled(own, state.schedules[key][1], state.steps) for key, own in self._schedules.items()}
 
-    @property
-    def by_metric(self) -> dict[str, PointsByMetric]:
-        return {key: points for key, points in self._schedules.items() if isinstance(points, PointsByMetric)}
-
     def tick(self) -> None:
         """What is left of each schedule is spread over what is left of the stage, so none ever moves back."""
         state, before, fraction = self._state, self._before, self.fraction
         state.seconds = before.seconds + self.session_s
         endless = (state.steps - before.steps) / self._horizon
-        by_metric = self.by_metric
         for key, (written, start) in before.schedules.items():
             moved = endless if fraction is None else (1 - start) * fraction
-            state.schedules[key] = (written, start if key in by_metric else min(1, start + moved))
+            state.schedules[key] = (written, start if key in self.by_metric else min(1, start + moved))
 
     def advance_by(self, metrics: Mapping[str, float]) -> None:
         """Moves on the schedules that follow one of these."""
@@ -158,6 +154,7 @@ class Progress:
         fraction, endless = self.fraction, (self._state.steps - self._before.steps) / self._horizon
         start = -endless if fraction is None else -fraction / max(1 - fraction, 1e-9)  # so that `tick` gives 0 now
         self._schedules |= schedules
+        self.by_metric = _by_metric(self._schedules)
         for key, points in schedules.items():
             self._before.schedules[key] = (as_written(points), 0 if isinstance(points, PointsByMetric) else start)
         self.tick()
@@ -171,3 +168,7 @@ class Progress:
             state.steps_per_s = steps / now  # the best there is until the second update
         else:
             state.steps_per_s = (state.steps - self._first_update[1]) / (now - self._first_update[0])
+
+
+def _by_metric(schedules: Mapping[str, Points]) -> dict[str, PointsByMetric]:
+    return {key: points for key, points in schedules.items() if isinstance(points, PointsByMetric)}

@@ -1,5 +1,6 @@
 """The built-in tables of actions. NumPy only."""
 
+from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -27,6 +28,12 @@ _JUMP = (0, 0, 0, 0, 0, 1, 0, 0)
 LOOKUP_TABLE = np.array(_DRIVING + _FLYING, np.float32)  # [90, CONTROLS], RLGym's
 # A fifth of RLGym's rows jump, so a new policy is hardly ever on its wheels. "ground" has just one.
 TABLES = {"rlgym": LOOKUP_TABLE, "ground": np.array([*_DRIVING, *_LANDING, _JUMP], np.float32)}
+
+
+def nearest_rows(table: np.ndarray, controls: np.ndarray) -> np.ndarray:  # [A, CONTROLS], [..., CONTROLS] give [...]
+    """The row of `table` that does most nearly the same as each of `controls`."""
+    gaps = (np.abs(controls[..., None, column] - table[:, column]) for column in range(len(CONTROLS)))
+    return reduce(np.add, gaps).argmin(axis=-1)
 
 
 def action_for(**controls: int) -> int:

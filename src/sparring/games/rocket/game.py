@@ -14,7 +14,7 @@ from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, Game, Setups, Status, S
 from sparring.core.spec import DEFAULT, GameSpec, Mode, View
 from sparring.games.common.options import require_writable_folder
 from sparring.games.common.slots import Phases
-from sparring.games.rocket.actions import LOOKUP_TABLE
+from sparring.games.rocket.actions import LOOKUP_TABLE, nearest_rows
 from sparring.games.rocket.bindings import ActionTable
 from sparring.games.rocket.bots import scripted
 from sparring.games.rocket.drawing import SceneBuilder
@@ -124,7 +124,7 @@ class RocketLeague(SceneBuilder):
                 self._require_bots_view(LOOKUP_TABLE[choices[rated]])
                 holding = rated & (arenas.ticks[slots] % BOT_VIEW["tick_skip"] != 0)
                 held = self._action_table.rows[self._actions[slots[holding], :cars]]
-                choices[holding] = np.abs(held[:, :, None] - LOOKUP_TABLE).sum(axis=3).argmin(axis=2)
+                choices[holding] = nearest_rows(LOOKUP_TABLE, held)
             advice[rows, :cars] = self._interface.allowed(self._interface.nearest_rows(choices, scene), scene)
         return {DEFAULT: {HEAD: advice}}
 

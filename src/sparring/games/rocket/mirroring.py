@@ -24,11 +24,27 @@ def is_mirrored(scene: Scene) -> np.ndarray:  # [M] bool
     return scene.ball[:, 0] * scene.ball[:, 1] < 0
 
 
+def mirrored(scene: Scene, matches: np.ndarray) -> Scene:  # [M] bool
+    """A copy in which those `matches` are mirrored."""
+    sides = matches.astype(np.intp)
+    return Scene(
+        scene.ball * _SIGNS.ball.take(sides, axis=0),
+        scene.cars * _SIGNS.cars.take(sides, axis=0),
+        np.where(matches[:, None], scene.pads.take(_OPPOSITE_PADS, axis=1), scene.pads),
+        scene.controls * _SIGNS.controls.take(sides, axis=0),
+    )
+
+
 def mirrored_view(scene: Scene) -> Scene:
-    """A copy in which the matches of `is_mirrored` are mirrored."""
-    seen, mirrored = scene[np.arange(len(scene.ball))], is_mirrored(scene)
-    rows = np.flatnonzero(mirrored)
-    reflect(seen, np.where(mirrored[:, None], _ACROSS, np.float32(1)))
-    seen.controls[rows] *= CONTROL_SIGNS
-    seen.pads[rows] = seen.pads[rows[:, None], _OPPOSITE_PADS]
-    return seen
+    return mirrored(scene, is_mirrored(scene))
+
+
+def _signs() -> Scene:
+    """What each number is multiplied by in a match that stays as it is, and in one that is mirrored."""
+    signs = Scene(*map(np.ones_like, vars(Scene.zeros(2, 1)).values()))
+    reflect(signs, np.stack([np.abs(_ACROSS), _ACROSS]))
+    signs.controls[1] = CONTROL_SIGNS
+    return signs
+
+
+_SIGNS = _signs()

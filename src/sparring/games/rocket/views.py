@@ -6,7 +6,7 @@ import numpy as np
 
 from sparring.core.game import Arrays
 from sparring.core.spec import Categorical, Entities, Input, Vector, View
-from sparring.games.rocket.actions import BUTTONS, LOOKUP_TABLE, TABLES
+from sparring.games.rocket.actions import BUTTONS, LOOKUP_TABLE, TABLES, nearest_rows
 from sparring.games.rocket.masking import ActionMasks
 from sparring.games.rocket.mirroring import CONTROL_SIGNS, is_mirrored, mirrored_view
 from sparring.games.rocket.observations import builder_for, by_name
@@ -32,7 +32,7 @@ class PlayerInterface:
         self.table = _table_of(settings.actions)
         # What each row does to a car: as it is, and in a mirrored match.
         self.controls = np.stack([self.table, self.table * CONTROL_SIGNS + 0 if settings.mirror_view else self.table])
-        self._nearest = np.abs(LOOKUP_TABLE[:, None] - self.controls[:, None]).sum(axis=3).argmin(axis=2)  # [2, 90]
+        self._nearest = np.stack([nearest_rows(own, LOOKUP_TABLE) for own in self.controls])  # [2, 90]
         self._masks = ActionMasks(self.table) if settings.mask_actions else None
         self._build = builder_for(settings.view_keys) or OwnFunction("observation", settings.observation)
         self._shapes: dict[str, tuple[int, ...]] = {}

@@ -3,6 +3,8 @@
 Shapes: M matches, C cars.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sparring.games.rocket.observations.relative import LENGTH, NEAR, own_view, unit
@@ -15,9 +17,17 @@ _PAD_SQUARES = np.square(PAD_PLACES[:, :2]).sum(axis=1)
 _OTHER = 4 * 3 + 8
 
 
+class Parts(NamedTuple):
+    own: np.ndarray  # [M, C, 74]
+    others: np.ndarray  # [M, C, C - 1, 20]
+    frame: np.ndarray  # [M, C, 3, 3] each car's axes
+    seats: np.ndarray  # [M, C, C - 1] which of all M * C cars the others are
+
+
 def observe_sorted(scene: Scene, padding: int) -> np.ndarray:  # [M, C, 54 + 40 * padding]
     """Mates and then opponents, each nearest first. So the nearest opponent has one place in every mode."""
-    return padded(*parts(scene)[:2], padding)
+    seen = parts(scene)
+    return padded(seen.own, seen.others, padding)
 
 
 def padded(own: np.ndarray, others: np.ndarray, padding: int) -> np.ndarray:
@@ -38,8 +48,7 @@ def observe_entities(scene: Scene, padding: int) -> dict[str, np.ndarray]:
     return {"state": own, "cars": rows}
 
 
-def parts(scene: Scene) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each car's own [M, C, 74], the others' [M, C, C - 1, 20], its frame, and which of all M * C cars those are."""
+def parts(scene: Scene) -> Parts:
     matches, count, _ = scene.cars.shape
     own, frame, to_ball = own_view(scene)
     place = scene.position
@@ -64,7 +73,7 @@ def parts(scene: Scene) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
     local = (vectors.reshape(matches, count, 4 * (count - 1), 3) @ frame).reshape(matches, count, count - 1, 12)
     apart = np.stack([distance * LENGTH, NEAR / (NEAR + distance)], axis=-1)
     seen = np.concatenate([local, apart, scalars.reshape(matches * count, -1).take(others, axis=0)], axis=-1)
-    return own, seen, frame, others
+    return Parts(own, seen, frame, others)
 
 
 def _nearest_first(scene: Scene) -> np.ndarray:  # [M, C, C - 1] seats
