@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -9,12 +10,19 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import nn
 
+from sparring.games.rocket.actions import LOOKUP_TABLE
+
 SHORT = {"game.match_s": 2}  # 240 ticks, too few for a goal
 
 
 class Opener:
     def act(self, observations, masks, seats):
         return next(iter(observations.values())).argmax(1)
+
+
+class Aimer:
+    def act(self, observations, masks, seats):
+        return next(iter(observations.values()))
 
 
 class Rememberer:
@@ -96,9 +104,46 @@ class LikeNexto(nn.Module):
         return self.output((attention @ keys)[:, 0] * 100), attention
 
 
-def nexto_file(path, actions=90):
+class Block(nn.Module):
+    def __init__(self, width, heads):
+        super().__init__()
+        self.attention = nn.MultiheadAttention(width, heads, batch_first=True)
+        self.linear1, self.linear2 = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+        self.norm1, self.norm2, self.norm3 = (nn.LayerNorm(width) for _ in range(3))
+
+    def forward(self, query, seen, mask):
+        seen = self.norm2(seen)
+        query = query + self.attention(self.norm1(query), seen, seen, key_padding_mask=mask)[0]
+        return query + self.linear2(self.linear1(self.norm3(query)).relu())
+
+
+class ShapedLikeNexto(nn.Module):
+    """Its layers have the names of Nexto's, but are narrow and random."""
+
+    def __init__(self, heads=4, width=16):
+        super().__init__()
+
+        def dense(*sizes):
+            return nn.Sequential(*(part for pair in pairwise(sizes) for part in (nn.Linear(*pair), nn.ReLU())))
+
+        blocks = nn.ModuleList(Block(width, heads) for _ in range(2))
+        inputs = {"query_preprocess": dense(32, width, width), "key_value_preprocess": dense(24, width, width)}
+        output = nn.ModuleDict({"net": dense(8, 16, 16, 8), "emb_convertor": nn.Linear(width, 8)})
+        self.net = nn.ModuleDict({"earl": nn.ModuleDict(inputs | {"blocks": blocks}), "output": output})
+        for parameter in self.parameters():
+            nn.init.normal_(parameter, std=0.4)
+
+    def forward(self, inputs):
+        (query, entities, mask), earl, output = inputs, self.net.earl, self.net.output
+        query, seen = earl.query_preprocess(query), earl.key_value_preprocess(entities)
+        for block in earl.blocks:
+            query = block(query, seen, mask)
+        return output.emb_convertor(query[:, 0].relu()) @ output.net(torch.tensor(LOOKUP_TABLE)).T, mask
+
+
+def nexto_file(path, network=LikeNexto, **sizes):
     torch.manual_seed(0)
-    model = LikeNexto(actions)
+    model = network(**sizes)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         torch.jit.trace(model, ((torch.ones(1, 1, 32), torch.ones(1, 37, 24), torch.zeros(1, 37)),)).save(path)

@@ -10,6 +10,8 @@ from onnx import TensorProto, helper
 import sparring
 from sparring import Categorical, SparringError, Vector, View
 from sparring.export.onnx import onnx_bytes
+from sparring.games.rocket.importers import nexto
+from sparring.games.rocket.importers.nexto_network import FoldedNexto
 from sparring.models.onnx.model import OnnxModel
 from sparring.players.external import ExternalPolicy, read_player_model
 from sparring.players.loading import load_player
@@ -17,7 +19,7 @@ from sparring.rollout.controllers import PolicyController
 from sparring.rollout.external_controllers import OnnxController
 from tests.driving import DOORS, configure, new_agent, train_inline
 from tests.export.test_onnx import seasoned_agent, seen_by
-from tests.players.bots import SHORT, form_in, linear_model, nexto_file, written
+from tests.players.bots import SHORT, ShapedLikeNexto, form_in, linear_model, nexto_file, written
 
 THREE = View({"seen": Vector(1)}, {"move": Categorical(3)})
 
@@ -175,6 +177,28 @@ def test_nexto_plays_its_argmax_and_padding_changes_nothing(tmp_path):
         padded = torch.cat([entities[:, :cars], torch.zeros(200, 6 - cars, 24), entities[:, cars:]], 1)
         chosen = controller.decide(np.arange(200), None, {"query": query.numpy(), "entities": padded.numpy()}, {})
         assert chosen["controls"].tolist() == expected.tolist() and len(expected.unique()) > 10
+
+
+def test_nextos_own_layout_is_folded_and_gives_a_student_the_same_logits(tmp_path):
+    model = nexto_file(tmp_path / "nexto-model.pt", ShapedLikeNexto)
+    view = View({"query": Vector(32), "entities": sparring.Entities(41, 24)}, {"controls": Categorical(90, False)})
+    controller = controller_of(load_player(str(tmp_path / "nexto-model.pt")).model.model, view, 60)
+    query, entities = torch.randn(60, 32), torch.randn(60, 41, 24)
+    absent = torch.arange(41) >= torch.tensor([37, 39]).repeat(30)[:, None]
+    with torch.no_grad():
+        expected = model((query[:, None], entities, absent))[0].softmax(1).numpy()
+    seen = {"query": query.numpy(), "entities": (entities * ~absent[..., None]).numpy()}
+    given = controller.distributions(np.arange(60), seen, {})["controls"]
+    assert given / given.sum(1, keepdims=True) == pytest.approx(expected, abs=1e-4)
+    assert controller.decide(np.arange(60), None, seen, {})["controls"].tolist() == expected.argmax(1).tolist()
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.parametrize("heads", [4, 2])
+def test_a_script_with_nextos_names_is_folded_only_if_that_gives_the_same(tmp_path, monkeypatch, heads):
+    nexto_file(tmp_path / "nexto-model.pt", ShapedLikeNexto, heads=heads)
+    monkeypatch.setattr(nexto, "_Traced", lambda *_: None)
+    assert isinstance(nexto._network_of(torch.jit.load(tmp_path / "nexto-model.pt"), 41), FoldedNexto) == (heads == 4)
 
 
 def test_nexto_is_unpickled_once_and_then_plays_from_the_league_in_every_mode(tmp_path, monkeypatch, cli):

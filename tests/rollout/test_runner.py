@@ -3,7 +3,8 @@ import pytest
 
 from sparring.games.registry import make_game
 from sparring.rollout.controllers import SeatedPlayer
-from sparring.rollout.runner import Lineups, MatchRunner
+from sparring.rollout.matches import Lineups
+from sparring.rollout.runner import MatchRunner
 
 
 @pytest.mark.parametrize("players", [2, 4])

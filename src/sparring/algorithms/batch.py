@@ -4,7 +4,7 @@ Shapes: N steps, K next observations, B segments, T steps of the longest segment
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -32,6 +32,7 @@ class TensorBatch:
     has_demonstrations: bool
     layout: SegmentLayout
     largest_reward: float = 0  # as in `Coefficients`
+    labels: Tensors = field(default_factory=dict)  # [N, ...]
 
     @staticmethod
     def of(trajectories: TrajectoryBatch, device: torch.device, largest_reward: float = 0) -> "TensorBatch":
@@ -58,6 +59,7 @@ class TensorBatch:
                 longest=int(trajectories.lengths.max()),
             ),
             largest_reward=largest_reward,
+            labels={name: tensor(array) for name, array in trajectories.labels.items()},
         )
 
     def log_ratios(self, distribution: ActionDistribution) -> Tensor:

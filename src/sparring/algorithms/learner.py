@@ -57,6 +57,7 @@ class Coefficients:
     log_barrier: float = 0
     policy_lr_scale: float = 1  # the share of `learning_rate` for all but the critic; 0 while the critic warms up
     largest_reward: float = 0  # in size, of recent batches; 0 if there has been none
+    teacher: float = 0  # the labels' share of the policy's loss
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ class CentralCritic(Network):
     def __init__(self, view: View, settings: PolicySettings) -> None:
         inputs = {name: space for name, space in view.observations.items() if name != ACTIONS}
         super().__init__(View(inputs, view.actions), settings)
-        self.trunk = Trunk(self.view, settings, team_inputs=(PLACE, STATE))
+        self.trunk = Trunk(self.view, settings.for_critic, team_inputs=(PLACE, STATE))
         self.value = nn.Linear(self.trunk.size, 1)
         self._initialise({self.value: 0.1})
 

@@ -8,6 +8,8 @@ It departs from CleanRL's ppo.py in these ways:
 - The policy loss has a second clip. The value loss has none, and is in units of the targets' spread (PopArt).
 - Advantages are scaled by running moments of earlier minibatches, not by those of their own. A gradient is then a plain
   sum over steps, and comes out the same however they are split between passes or processes.
+
+A teacher's labels take a share of the policy's loss, as in kickstarting (arXiv:1803.03835).
 """
 
 import logging
@@ -21,6 +23,7 @@ from torch import Tensor
 from sparring.algorithms.adam import Adam
 from sparring.algorithms.batch import TensorBatch, as_played
 from sparring.algorithms.fused_losses import FusedLosses
+from sparring.algorithms.label_replay import LabelReplay
 from sparring.algorithms.learner import (
     TARGET_DECAY,
     Coefficients,
@@ -42,7 +45,8 @@ from sparring.core.trajectories import TrajectoryBatch
 from sparring.models.encoders import Tensors
 from sparring.models.heads import ActionDistribution
 from sparring.models.network import Network
-from sparring.models.policy import ValueMeaning, as_tensors
+from sparring.models.policy import SegmentLayout, ValueMeaning, as_tensors
+from sparring.models.precision import moved
 
 log = logging.getLogger(__name__)
 
@@ -91,6 +95,7 @@ class PPOLearner(Learner):
         self._gradient = torch.zeros(sum(sizes), device=self.device)
         for parameter, part in zip(self._parameters.values(), self._gradient.split(sizes), strict=True):
             parameter.grad = part.view_as(parameter)
+        self._label_replay: LabelReplay | None = None
         self.reset_optimiser()
 
     @property
@@ -109,6 +114,7 @@ class PPOLearner(Learner):
             self._track_advantages(first, shard)
             self._track_targets(shard.sum_metrics(Sums.read(first)))
 
+        self._keep_labels(trajectories, coefficients.teacher, rng)
         for _ in range(settings.epochs):
             for minibatch in np.array_split(rng.permutation(shard.segments), settings.minibatches):
                 self._gradient.zero_()
@@ -150,6 +156,8 @@ class PPOLearner(Learner):
                 if loss.requires_grad:
                     loss.backward()
                 sums.append(pass_sums)
+                if self._label_replay and loss.requires_grad:
+                    self._replay_labels(self._label_replay, batch.layout.steps, coefficients.teacher)
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
@@ -159,14 +167,35 @@ class PPOLearner(Learner):
             raise MemoryError
         return sums, counts["steps"]
 
+    def _keep_labels(self, trajectories: TrajectoryBatch, weight: float, rng: np.random.Generator) -> None:
+        teacher = self.setup.settings.teacher
+        if not (weight and teacher.replay_ratio) or self.policy.memory_size:
+            self._label_replay = None
+            return
+        if self._label_replay is None:
+            self._label_replay = LabelReplay([*self.policy.view.observations], teacher.replay_mb * 1e6)
+        self._label_replay.add(trajectories)
+        self._replay_rng = rng.spawn(1)[0]  # `rng` must stay the same in all processes
+
+    def _replay_labels(self, replay: LabelReplay, played_steps: int, weight: float) -> None:
+        """Adds the gradient of earlier labels. Fewer are needed as their `weight` fades."""
+        wanted = math.ceil(self.setup.settings.teacher.replay_ratio * weight * played_steps)
+        for done in range(0, wanted, self.settings.pass_steps):
+            steps = min(wanted - done, self.settings.pass_steps)
+            observations, masks, labels = (
+                {name: moved(array, self.device) for name, array in arrays.items()}
+                for arrays in replay.sample(steps, self._replay_rng)
+            )
+            distribution = self.policy.distribution(observations, masks, SegmentLayout.unordered(steps))
+            (weight * distribution.cross_entropy(labels).sum()).backward()
+
     def loss(self, batch: TensorBatch, coefficients: Coefficients) -> tuple[Tensor, Sums]:
         """The loss and the metrics, each summed over steps. Demonstrated steps count for the imitation loss alone."""
         settings, losses = self.settings, self.step_losses(batch)
         distribution, actions = losses.distribution, batch.actions
         entropies = distribution.entropies(actions)
         entropy = sum(entropies[1:], entropies[0])
-        loss = losses.policy_loss.add(losses.value_loss, alpha=settings.value_weight)
-        loss = loss.sub(entropy, alpha=coefficients.entropy)
+        loss = losses.policy_loss.sub(entropy, alpha=coefficients.entropy)
         if coefficients.log_barrier:
             loss = loss.add(distribution.log_barrier(actions), alpha=coefficients.log_barrier)
 
@@ -179,6 +208,12 @@ class PPOLearner(Learner):
                 )
             reference_kl = distribution.kl(wanted, actions)
             loss = loss + coefficients.reference_kl * reference_kl
+
+        taught = {}
+        if coefficients.teacher:
+            teacher_loss = distribution.cross_entropy(batch.labels) if batch.labels else torch.zeros_like(loss)
+            loss, taught = torch.lerp(loss, teacher_loss, coefficients.teacher), {"teacher_loss": teacher_loss}
+        loss = loss.add(losses.value_loss, alpha=settings.value_weight)
 
         extra_losses = self.extra_losses(batch, losses)
         for name, term in extra_losses.items():
@@ -208,6 +243,7 @@ class PPOLearner(Learner):
                 "kl": growth - losses.log_ratios,  # from the policy that acted
                 "clip_fraction": growth.abs() > settings.clip,
                 "reference_kl": reference_kl,
+                **taught,
                 **extra_losses,
             }
             if len(entropies) > 1:
@@ -302,7 +338,10 @@ class PPOLearner(Learner):
     def footprint(cls, settings: AlgorithmSettings, view: View, step_bytes: float, pass_bytes: float) -> Footprint:
         steps = min(settings.ppo.pass_steps, settings.ppo.batch_steps / settings.ppo.minibatches)
         critic = cls.make_central_critic(settings, view, 0)
-        return Footprint({"ppo.pass_steps": steps * (step_bytes + pass_bytes)}, networks=(critic,) if critic else ())
+        needs, teacher = {"ppo.pass_steps": steps * (step_bytes + pass_bytes)}, settings.teacher
+        if teacher.player and teacher.replay_ratio and not settings.policy.memory:
+            needs["teacher.replay_mb"] = teacher.replay_mb * 1e6
+        return Footprint(needs, networks=(critic,) if critic else ())
 
 
 def _means(totals: Metrics) -> Metrics:

@@ -23,6 +23,7 @@ class Algorithm:
 
     # What it can learn from.
     off_policy: bool = False  # steps of any age
+    learns_from_labels: bool = False  # a teacher's
     continuous_actions: bool = True
     data_parallel: bool = True  # a batch that is split between the processes of `torchrun`
     unsupported: tuple[tuple[str, str], ...] = ()  # each table and key that must be left off
@@ -33,10 +34,14 @@ class Algorithm:
 
 
 ALGORITHMS = {
-    "ppo": Algorithm("sparring.algorithms.ppo:PPOLearner"),
-    "mappo": Algorithm("sparring.algorithms.mappo:MAPPOLearner", team_critic=True),
+    "ppo": Algorithm("sparring.algorithms.ppo:PPOLearner", learns_from_labels=True),
+    "mappo": Algorithm("sparring.algorithms.mappo:MAPPOLearner", team_critic=True, learns_from_labels=True),
     "coma": Algorithm(
-        "sparring.algorithms.coma:COMALearner", team_critic=True, team_actions=True, continuous_actions=False
+        "sparring.algorithms.coma:COMALearner",
+        team_critic=True,
+        team_actions=True,
+        learns_from_labels=True,
+        continuous_actions=False,
     ),
     "dqn": Algorithm(
         "sparring.algorithms.dqn:DQNLearner",

@@ -73,6 +73,19 @@ class PPOSettings(Settings):
         return self.entropy_limit or (_ENTROPY_LIMIT if self.entropy == _ENTROPY else (1,))
 
 
+class TeacherSettings(Settings):
+    player: str = ""
+    """The PLAYER to [learn from](teachers.md), as given by `--teacher`, or a name in `league.imports`."""
+    weight: ChanceSchedule = (1, 0.1, 0.03, 0.01, 0, 0, 0, 0, 0)
+    """The teacher's share of the policy's loss; the rest is reinforcement learning: a schedule."""
+    temperature: Annotated[Number, Field(ge=0.01, le=100)] = 1
+    """The teacher's logits are divided by this. Below 1, the student plays more like a greedy teacher."""
+    replay_ratio: Annotated[Number, Field(ge=0, le=100)] = 1
+    """Earlier labels that are replayed for each step of a minibatch, at a weight of 1."""
+    replay_mb: Annotated[Number, Field(gt=0, le=1e6)] = 250
+    """Memory for those labels. They are not stored, and it fills again after `resume`."""
+
+
 class COMASettings(Settings):
     target_every: Positive = 1
     """Updates between copies of the critic to its target network."""
@@ -112,6 +125,7 @@ class AlgorithmSettings(Settings):
     """The options of your own algorithm."""
     policy: PolicySettings = PolicySettings()
     ppo: PPOSettings = PPOSettings()
+    teacher: TeacherSettings = TeacherSettings()
     coma: COMASettings = COMASettings()
     dqn: DQNSettings = DQNSettings()
 
@@ -146,6 +160,7 @@ class AlgorithmSettings(Settings):
             "ppo.entropy_limit": self.ppo.entropy_limit_points,
             "ppo.log_barrier": self.ppo.log_barrier,
             "ppo.reference_kl": self.ppo.reference_kl,
+            "teacher.weight": self.teacher.weight if self.teacher.player else (0,),
             "dqn.epsilon": self.dqn.epsilon,
         }
 
@@ -162,6 +177,9 @@ class AlgorithmSettings(Settings):
             raise SparringError(problem)
 
     def _unsupported(self, algorithm: Algorithm) -> str | None:
+        if self.teacher.player and not algorithm.learns_from_labels:
+            able = ", ".join(name for name, other in ALGORITHMS.items() if other.learns_from_labels)
+            return f"{self.algorithm} cannot learn from a teacher; use one of {able}"
         for table, key in algorithm.unsupported:
             if value := getattr(getattr(self, table), key):
                 off = '""' if isinstance(value, str) else 0

@@ -38,4 +38,5 @@ def run(arguments: Namespace) -> "Exported":
 
 
 def describe(result: "Exported") -> str:
-    return f"wrote {result.player} to {result.out}"
+    taught = f"\nIt learned from {', '.join(result.teachers)}, and may be bound by a teacher's licence"
+    return f"wrote {result.player} to {result.out}" + taught * bool(result.teachers)

@@ -14,6 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=options.count, metavar="S", help="the random seed (default: 0)")
     options.add_set(parser, "ppo.epochs=2")
     parser.add_argument("--init", metavar="PLAYER", help="start from this player's network and weights")
+    parser.add_argument("--teacher", metavar="PLAYER", help="first learn from this player, whatever its network")
     options.add_redis(parser)
     options.add_profile(parser)
 
@@ -21,5 +22,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> object:
     from sparring.training.runs import train
 
-    named = options.pick(arguments, "run", "minutes", "steps", "seed", "init", "redis", "profile", "allow_changed_code")
+    named = options.pick(arguments, "run", "minutes", "steps", "seed", "init", "teacher")
+    named |= options.pick(arguments, "redis", "profile", "allow_changed_code")
     return options.until_interrupted(lambda: train(arguments.game, settings=options.settings_of(arguments), **named))

@@ -20,6 +20,7 @@ LIVE_KEYS = (
     "league.snapshot_every",
     "dqn.epsilon",
     "guidance.rate",
+    "teacher.weight",
     "imitation.weight",
     "own.*",
     "checkpoint_every_s",
@@ -40,6 +41,8 @@ def changed_config(config: Config, spec: GameSpec, settings: Mapping[str, Any]) 
             raise SparringError(f"league.imports.{name} is in the league already; give the new player a new name")
     if any(new.guidance.rate) and not (any(config.guidance.rate) or config.remote.imitate):
         raise SparringError("guidance.rate can rise from 0 only with remote.imitate, or on `resume`")
+    if new.teacher != config.teacher and not new.teacher.player:
+        raise SparringError("teacher.weight needs a teacher; stop the run, and resume with --set teacher.player=PLAYER")
     require_fit(new, spec)
     new = new.with_own_defaults()
     return new, changed_keys(before, new.model_dump(mode="json"))

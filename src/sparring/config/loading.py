@@ -12,6 +12,7 @@ from typing import Any
 
 from sparring.config.inherited import fit_inherited, with_view_kept, without_clashing
 from sparring.config.settings import Config
+from sparring.config.teachers import WITH_TEACHER, teacher_in, with_teacher_in_league
 from sparring.config.toml_files import read_toml as read_toml
 from sparring.config.toml_files import read_user_toml
 from sparring.core.errors import SparringError
@@ -57,9 +58,13 @@ def game_name(game: Any) -> str:
 
 def game_source(game: str) -> Table:
     """What a GAME argument says: a preset, a TOML file, or only a game's name."""
+    return {key: value for key, value in _layers_of(game).items() if key != WITH_TEACHER}
+
+
+def _layers_of(game: str) -> Table:
     if game in preset_files():
         table = tomllib.loads(preset_files()[game].read_text("utf-8"))
-        return merge(game_source(table.pop("preset")), table) if "preset" in table else table
+        return merge(_layers_of(table.pop("preset")), table) if "preset" in table else table
     if _is_file(game):
         table = read_user_toml(Path(game), ("preset",))
         if not isinstance(table.get("game", {}), dict):
@@ -69,7 +74,7 @@ def game_source(game: str) -> Table:
         preset = table.pop("preset")
         if not isinstance(preset, str) or preset not in preset_files():
             raise SparringError(f"{game}: unknown preset {preset!r}; {suggest(str(preset), presets())}")
-        return merge(game_source(preset), table)
+        return merge(_layers_of(preset), table)
     if ":" not in game and game not in plugins():
         raise SparringError(f"unknown game {game!r}; {suggest(game, [*presets(), *adapter_forms()])}")
     return {"game": {"name": game}}
@@ -84,6 +89,10 @@ def user_table(game: str) -> Table:
 def resolve_new(game: str, table: Table, overrides: Mapping[str, Any], *, has_weights: bool) -> tuple[Config, GameSpec]:
     """For a new run, whose `table` comes from the GAME argument `game`."""
     typed = apply_overrides(user_table(game), overrides)
+    if teacher_in(typed):
+        suited = _layers_of(game).get(WITH_TEACHER, {})
+        suited = {key: own for key, own in suited.items() if not (has_weights and key in ("policy", "game"))}
+        table = merge(merge(table, suited), user_table(game))
     return resolve_config(apply_overrides(table, overrides), typed, has_weights=has_weights)
 
 
@@ -108,7 +117,8 @@ def resolve_config(table: Table, typed: Table | None = None, *, has_weights: boo
             raise
         spec = game_spec(game := declared_table(without))
     defaults: Table = {"rewards": dict(spec.rewards)}
-    for kind in _kinds_of(spec):
+    table = with_teacher_in_league(table, typed, spec)
+    for kind in [*["teacher"] * bool(teacher_in(table)), *_kinds_of(spec)]:
         defaults = merge(
             defaults,
             tomllib.loads((resources.files("sparring.config") / "defaults" / f"{kind}.toml").read_text("utf-8")),
@@ -137,6 +147,9 @@ def require_fit(config: Config, spec: GameSpec) -> None:
     config.require_playable(spec, game["name"])
     if any(config.guidance.rate) and not gives_advice(game):
         raise SparringError(f"{game['name']} has no bot that can guide a seat; set guidance.rate to 0")
+    teacher = config.teacher.player
+    if teacher and teacher not in league.imports and not gives_advice(game, is_first_bot=teacher == "scripted"):
+        raise SparringError(f"{game['name']} has no bot {teacher} that can label a seat; give another teacher")
 
 
 def parse_assignments(assignments: Iterable[str]) -> Table:

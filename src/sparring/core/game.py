@@ -121,6 +121,26 @@ class SupportsExtraViews(Protocol):
         """
 
 
+@dataclass(frozen=True)
+class Translation:
+    """The situations of n seats, as a teacher with another view meets them."""
+
+    observations: Arrays  # [n, ...]
+    masks: Arrays  # [n, choices]
+    choices: Arrays  # [n, choices] by head: for each of the teacher's, the seat's legal one that is most like it
+
+
+@runtime_checkable
+class TranslatesViews(Protocol):
+    """A game in which a player with an extra view can teach seats that have the game's own."""
+
+    def answers_late(self, view: int) -> bool:
+        """Whether this teacher's actions take hold so much sooner that they answer each seat's previous decision."""
+
+    def translate(self, view: int, matches: np.ndarray, seats: np.ndarray) -> Translation:
+        """For n acting seats, each given by its slot and its seat. It is called at each of their decisions."""
+
+
 def extra_view_name(number: int) -> str:
     return f"guest{number}"
 
@@ -139,6 +159,12 @@ class Advises(Protocol):
 
     def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
         """[view][head] is [M, S, ...], legal where `seats` [M, S] is true. The matches are waiting for `send`."""
+
+
+@runtime_checkable
+class AdvisesAsAnyBot(Protocol):
+    def advise_as(self, bot: str, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
+        """As `Advises.advise`, for any of `GameSpec.bots`."""
 
 
 @runtime_checkable

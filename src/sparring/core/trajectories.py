@@ -5,7 +5,7 @@ in one match. Shapes: B segments, N steps in all, K segments that continue, H th
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import reduce
 from operator import or_
 from typing import Any, TypeVar
@@ -14,6 +14,7 @@ import numpy as np
 
 from sparring.core.errors import BadMessageError
 from sparring.core.game import Arrays, under
+from sparring.core.labels import is_distribution, label_size
 from sparring.core.spec import Categorical, Head, View, dtype_of
 
 # Far beyond any real input or reward, and small enough that a square summed over a batch is finite in float32.
@@ -38,6 +39,7 @@ class TrajectoryBatch:
     rewards: np.ndarray  # [N] all that was earned between this action and the seat's next
     versions: np.ndarray  # [N] int32: the version of that policy
     demonstrated: np.ndarray  # [N] bool: a person or a script chose the action, so it is only imitated
+    labels: Arrays = field(default_factory=dict)  # by head, as in `core.labels`; empty if no step has a teacher's
 
     @property
     def steps(self) -> int:
@@ -74,29 +76,31 @@ class TrajectoryBatch:
             rewards=self.rewards[steps],
             versions=self.versions[steps],
             demonstrated=self.demonstrated[steps],
+            labels=take(self.labels, steps),
         )
 
     @staticmethod
     def join(batches: Sequence["TrajectoryBatch"]) -> "TrajectoryBatch":
         if len(batches) == 1:
             return batches[0]
+        if labels := next((own.labels for own in batches if own.labels), None):
+            batches = [own if own.labels else replace(own, labels=_zero_rows(labels, own.steps)) for own in batches]
         joined: dict[str, Any] = {}
-        for field in fields(TrajectoryBatch):
-            parts = [getattr(trajectories, field.name) for trajectories in batches]
-            if isinstance(parts[0], dict):
-                joined[field.name] = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        for key, first in vars(batches[0]).items():
+            parts = [getattr(trajectories, key) for trajectories in batches]
+            if isinstance(first, dict):
+                joined[key] = {name: np.concatenate([part[name] for part in parts]) for name in first}
             else:
-                joined[field.name] = np.concatenate(parts)
+                joined[key] = np.concatenate(parts)
         return TrajectoryBatch(**joined)
 
     def to_arrays(self) -> Arrays:
         arrays = {}
-        for field in fields(self):
-            value = getattr(self, field.name)
+        for key, value in vars(self).items():
             if isinstance(value, dict):
-                arrays.update({f"{field.name}/{name}": array for name, array in value.items()})
+                arrays.update({f"{key}/{name}": array for name, array in value.items()})
             else:
-                arrays[_STORED_NAMES.get(field.name, field.name)] = value
+                arrays[_STORED_NAMES.get(key, key)] = value
         return arrays
 
     @staticmethod
@@ -128,11 +132,18 @@ class TrajectoryBatch:
             raise BadMessageError("next_discounts holds a number outside 0 to 1")
         if trajectories.versions.min() < 0:
             raise BadMessageError("versions holds a negative number")
+        for name, labels in trajectories.labels.items():
+            if not is_distribution(view.actions[name], labels, trajectories.masks.get(name)):
+                raise BadMessageError(f"labels/{name} is not a distribution over legal actions")
         return trajectories
 
 
 def take(arrays: Arrays, rows: np.ndarray) -> Arrays:
     return {name: array.take(rows, axis=0) for name, array in arrays.items()}
+
+
+def _zero_rows(arrays: Arrays, rows: int) -> Arrays:
+    return {name: np.zeros((rows, *array.shape[1:]), array.dtype) for name, array in arrays.items()}
 
 
 def bounded(array: np.ndarray) -> np.ndarray:
@@ -199,6 +210,8 @@ def _check_layout(arrays: Arrays, view: View, memory_size: int, longest: int) ->
     expected.update({f"actions/{name}": ((steps, *head.shape), dtype_of(head)) for name, head in view.actions.items()})
     for name, size in view.masks.items():
         expected[f"masks/{name}"], expected[f"next_masks/{name}"] = ((steps, size), bool), ((nexts, size), bool)
+    for name, head in view.actions.items() if under(arrays, "labels/") else ():
+        expected[f"labels/{name}"] = ((steps, label_size(head)), np.float32)
     for key, (shape, dtype) in expected.items():
         check_array(arrays, key, shape, dtype)
     if len(arrays) != len(expected) + 2:

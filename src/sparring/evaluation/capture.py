@@ -16,7 +16,8 @@ from sparring.replays.file import SUFFIX, ReplayWriter
 from sparring.replays.records import Record, check_frame, line_of
 from sparring.rollout.capture import MatchCapture, MatchStart
 from sparring.rollout.controllers import SeatedPlayer
-from sparring.rollout.runner import Lineups, MatchRunner
+from sparring.rollout.matches import Lineups
+from sparring.rollout.runner import MatchRunner
 
 MAX_STORED = 100  # matches of a series
 

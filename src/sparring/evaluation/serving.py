@@ -13,7 +13,7 @@ from sparring.core.files import Where
 from sparring.evaluation.following import Follower
 from sparring.evaluation.seating import choose_game, load_players, open_runner
 from sparring.games.registry import listening_table
-from sparring.rollout.runner import Lineups
+from sparring.rollout.matches import Lineups
 
 REFRESH_EVERY_S = 1
 

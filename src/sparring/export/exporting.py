@@ -25,6 +25,7 @@ class Exported:
     player: str
     format: str
     out: str
+    teachers: list[str]  # the players that it learned from, whose licences may bind it
 
 
 def export_policy(
@@ -64,11 +65,12 @@ def export_policy(
         model = onnx_bytes(agent, policy, table)
         out.parent.mkdir(parents=True, exist_ok=True)
         write_output(out, model, force=force)
-    return Exported(loaded.name, format, str(out))
+    return Exported(loaded.name, format, str(out), list(agent.teachers))
 
 
 def request_for(agent: Agent, out: Path, *, run_id: str | None = None, force: bool = False) -> ExportRequest:
-    return ExportRequest(onnx_bytes(agent), agent.game, agent.spec, seat_prefixes(agent), run_id, out, force)
+    model, prefixes = onnx_bytes(agent), seat_prefixes(agent)
+    return ExportRequest(model, agent.game, agent.spec, prefixes, run_id, out, force, agent.teachers)
 
 
 def _run_id_of(player: str, agent: Agent) -> str | None:

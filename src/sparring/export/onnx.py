@@ -62,6 +62,7 @@ def onnx_bytes(agent: Agent, only: str | None = None, table: Mapping[str, Any] |
             for key, step in zip(policies, steps, strict=True)
         },
         fingerprint=agent.fingerprint,
+        teachers=agent.teachers,
         seats=_seats(agent, table),
     )
     model.metadata_props.add(key=layout.METADATA_KEY, value=description.model_dump_json())

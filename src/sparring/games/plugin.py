@@ -127,3 +127,4 @@ class ExportRequest:
     run_id: str | None  # None unless the player is a run or one of its versions
     out: Path
     force: bool  # without it, only files of an earlier export of the same run may be replaced
+    teachers: tuple[str, ...] = ()  # the players that it learned from

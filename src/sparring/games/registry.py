@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from sparring.core.errors import SparringError
-from sparring.core.game import Advises, Game
+from sparring.core.game import Advises, AdvisesAsAnyBot, Game, TranslatesViews
 from sparring.core.game_source import is_library_game
 from sparring.core.masking import register_secrets
 from sparring.core.secret_args import SECRET_KEY, secrets_in, with_values
@@ -196,9 +196,13 @@ def game_spec(table: Mapping[str, Any]) -> GameSpec:
     return _closed_game(table).spec
 
 
-def gives_advice(table: Mapping[str, Any]) -> bool:
+def gives_advice(table: Mapping[str, Any], *, is_first_bot: bool = True) -> bool:
     game = _closed_game(table)
-    return isinstance(game, Advises) and bool(game.spec.bots)
+    return isinstance(game, Advises if is_first_bot else AdvisesAsAnyBot) and bool(game.spec.bots)
+
+
+def translates_views(table: Mapping[str, Any]) -> bool:
+    return isinstance(_closed_game(table), TranslatesViews)
 
 
 def complete_game_table(table: Mapping[str, Any]) -> dict[str, Any]:

@@ -123,6 +123,7 @@ class League:
             reward_weights={term: scheduled[f"rewards.{term}"] for term in self._config.rewards},
             return_weights=self._return_weights,
             guidance=scheduled["guidance.rate"],
+            teacher=self._config.teacher.player if scheduled["teacher.weight"] else "",
             exploration=scheduled[key] if (key := self._config.chosen_algorithm.exploration) else 0,
         )
 

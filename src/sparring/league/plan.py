@@ -41,25 +41,27 @@ class Plan(Settings):
     reward_weights: dict[str, float]
     return_weights: dict[str, float] | None = None  # for rated matches of one team
     guidance: Annotated[float, Field(ge=0, le=1)] = 0
+    teacher: str = ""  # the player that labels the main agent's steps
     exploration: Annotated[float, Field(ge=0, le=1)] = 0
     senders: Annotated[int, Field(ge=1)] = 1  # how many machines play; with more, each sends smaller reports
     files: dict[str, str] = Field(default_factory=dict)  # file names by player, where the two differ
 
     def players(self) -> Iterator[str]:
         """The players that the plan needs, most needed first."""
+        yield from filter(None, [self.teacher])
         for pairing in self.contests:
             yield from (pairing.first, pairing.second)
         for pool in self.pools.values():
             yield from sorted(pool.opponents, key=lambda name: -pool.opponents[name])
 
     def without(self, absent: set[str]) -> "Plan":
-        """The plan without the `absent` players. A pool that has no opponent left is dropped."""
-        pools = {}
-        for key, pool in self.pools.items():
+        """The plan without the `absent` players. A pool that has no opponent left, or no teacher, is dropped."""
+        pools, teacher = {}, "" if self.teacher in absent else self.teacher
+        for key, pool in self.pools.items() if teacher == self.teacher else ():
             if opponents := {name: weight for name, weight in pool.opponents.items() if name not in absent}:
                 pools[key] = pool.model_copy(update={"opponents": opponents})
         contests = tuple(pairing for pairing in self.contests if not {pairing.first, pairing.second} & absent)
-        return self.model_copy(update={"pools": pools, "contests": contests})
+        return self.model_copy(update={"pools": pools, "contests": contests, "teacher": teacher})
 
 
 def bot_names(bots: tuple[str, ...]) -> list[str]:

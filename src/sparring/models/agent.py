@@ -66,6 +66,7 @@ class Agent:
         self.spec = spec
         self.settings = settings
         self.fingerprint: dict[str, Any] | None = None  # of the user's own code that the weights were trained with
+        self.teachers: tuple[str, ...] = ()
         self.handicap = 0.0  # the chance of a random action, which a player file may give it
         self.policies = {key: Policy(view, settings) for key, view in policy_views(spec, settings.sharing).items()}
 
@@ -104,6 +105,7 @@ class Agent:
             fingerprint=self.fingerprint,
             real_game=self.real_game,
             handicap=self.handicap,
+            teachers=self.teachers,
         )
         return safetensors.numpy.save(arrays, {"sparring": with_checksum(description.model_dump_json(), arrays)})
 
@@ -124,7 +126,7 @@ class Agent:
             with torch.device("meta"):  # allocates nothing, so the file's size bounds the memory that it takes
                 agent = Agent(description.game, description.spec, description.policy)
             agent.fingerprint, agent.real_game = description.fingerprint, description.real_game
-            agent.handicap = description.handicap
+            agent.handicap, agent.teachers = description.handicap, description.teachers
             for key, policy in agent.policies.items():
                 weights = as_tensors(under(arrays, f"policy/{key}/"))
                 if code and _shapes(weights) != _shapes(policy.state_dict()):

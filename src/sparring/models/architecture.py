@@ -33,6 +33,8 @@ class PolicySettings(Settings):
     """Width of a GRU after the dense layers; 0 for none."""
     separate_critic: bool = True
     """Give the value estimate its own encoders and layers."""
+    critic_layers: Layers = ()
+    """Widths of a separate or central critic's dense layers, if not those of `layers`."""
     normalise: bool = True
     """Scale inputs by their running mean and deviation, where the game allows it."""
     entity_width: Annotated[Width, Field(multiple_of=4)] = 64
@@ -56,6 +58,10 @@ class PolicySettings(Settings):
     def own_encoder(self) -> str | None:
         """The MODULE:FACTORY that building this network would import."""
         return self.encoder if ":" in self.encoder else None
+
+    @property
+    def for_critic(self) -> Self:
+        return self.model_copy(update={"layers": self.critic_layers or self.layers})
 
     @model_validator(mode="after")
     def _has_a_hidden_layer(self) -> Self:

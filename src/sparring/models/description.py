@@ -21,6 +21,7 @@ class Description(BaseModel):
     format: int
     game: Annotated[dict[str, Any], _READ, PlainSerializer(lambda game: shared_game(game))]
     fingerprint: Annotated[dict[str, Any] | None, _READ, PlainSerializer(shared_fingerprint)] = None
+    teachers: tuple[str, ...] = ()  # the players that the weights learned from, and theirs; a licence may follow
 
 
 def with_checksum(description: str, arrays: Arrays) -> str:

@@ -48,6 +48,12 @@ class Choice:
     def kl(self, other: "Choice") -> Tensor:
         return (self.log_probs.exp() * (self.log_probs - other.log_probs)).sum(1)
 
+    def as_label(self) -> Tensor:
+        return self.log_probs.exp()
+
+    def cross_entropy(self, labels: Tensor) -> Tensor:
+        return -(labels * self.log_probs).sum(1)
+
 
 @dataclass(frozen=True)
 class Gaussian:
@@ -72,6 +78,13 @@ class Gaussian:
     def kl(self, other: "Gaussian") -> Tensor:
         spread = ((2 * self.log_std).exp() + (self.mean - other.mean).square()) / (2 * other.log_std).exp()
         return (other.log_std - self.log_std + 0.5 * (spread - 1)).sum(1)
+
+    def as_label(self) -> Tensor:
+        return torch.cat([self.mean, self.log_std.exp().expand_as(self.mean)], dim=1)
+
+    def cross_entropy(self, labels: Tensor) -> Tensor:
+        mean, deviation = labels[:, 1:].chunk(2, dim=1)
+        return labels[:, 0] * (0.5 * (deviation / self.log_std.exp()).square().sum(1) - self.log_prob(mean))
 
 
 @dataclass(frozen=True)
@@ -108,6 +121,11 @@ class ActionDistribution:
     def kl(self, other: "ActionDistribution", actions: Tensors) -> Tensor:
         terms = {name: part.kl(other.parts[name]) for name, part in self.parts.items()}  # type: ignore[arg-type]
         return self.sum_used(terms, actions)
+
+    def cross_entropy(self, labels: Tensors) -> Tensor:
+        """From a teacher's `labels`, as in `core.labels`. They already say which heads count."""
+        first, *rest = (part.cross_entropy(labels[name]) for name, part in self.parts.items())
+        return sum(rest, first)
 
     def sum_used(self, terms: Tensors, actions: Tensors) -> Tensor:
         first, *rest = self.where_used(terms, actions)

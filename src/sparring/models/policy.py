@@ -38,6 +38,11 @@ class SegmentLayout:
     steps: int  # N
     longest: int  # T: steps in the longest segment
 
+    @staticmethod
+    def unordered(steps: int) -> "SegmentLayout":
+        """For steps in any order, and a policy with no memory."""
+        return SegmentLayout(torch.zeros(0), torch.zeros(0), steps, 1)
+
     def by_time(self, rows: Tensor) -> Tensor:
         """[N, ...] or [N + K, ...] as [T + 1, B, ...], padded with 0."""
         padded = rows.new_zeros((self.longest + 1) * len(self.memory), *rows.shape[1:])
@@ -58,7 +63,7 @@ class Policy(Network):
         self.gru = Gru(self.trunk.size, settings.memory) if settings.memory else None
         features = settings.memory or self.trunk.size
         self.heads = Heads(view, features, settings.entity_width)
-        self.critic = Trunk(view, settings) if settings.separate_critic else None
+        self.critic = Trunk(view, settings.for_critic) if settings.separate_critic else None
         self.value = nn.Linear(self.critic.size + settings.memory if self.critic else features, 1)
 
     def initialise(self) -> None:
@@ -88,8 +93,7 @@ class Policy(Network):
 
     def evaluate_steps(self, observations: Tensors, masks: Tensors) -> tuple[ActionDistribution, Tensor]:
         """N steps in any order, for a policy with no memory: their distribution and their values [N]."""
-        nothing, steps = torch.zeros(0), len(next(iter(observations.values())))
-        return self.evaluate(observations, masks, SegmentLayout(nothing, nothing, steps, 1))
+        return self.evaluate(observations, masks, SegmentLayout.unordered(len(next(iter(observations.values())))))
 
     def distribution(self, observations: Tensors, masks: Tensors, layout: SegmentLayout) -> ActionDistribution:
         """As `evaluate`, without the values."""

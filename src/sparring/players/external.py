@@ -42,6 +42,10 @@ class ExternalPolicy:
     def onnx(self) -> OnnxModel:
         return OnnxModel(self.model, self.label)
 
+    @property
+    def teachers(self) -> tuple[str, ...]:
+        return self.onnx.description.teachers if self.model and self.onnx.description else ()
+
     def to_bytes(self) -> bytes:
         summary = Summary(
             format=EXTERNAL_FORMAT, game=self.game, code=self.code, fingerprint=self.fingerprint, handicap=self.handicap

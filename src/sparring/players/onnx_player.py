@@ -27,7 +27,7 @@ class OnnxPlayer:
         self.memory_size = int(memory.shape[1] or 0) if memory and len(memory.shape) == 2 else 0
         if memory and not (0 < self.memory_size <= _LARGEST_MEMORY and layout.NEXT_MEMORY in graph.outputs):
             raise self._mismatch(f"its memory must be [batch, 1 to {_LARGEST_MEMORY}], with an output next_memory")
-        extra = [layout.NEXT_MEMORY, *(layout.STD + name for name in view.actions)]
+        extra = [layout.NEXT_MEMORY, *(kind + name for name in view.actions for kind in (layout.STD, layout.LABELS))]
         self._wanted = [*self._outputs.values(), *(name for name in extra if name in graph.outputs)]
 
     def decide(
@@ -37,7 +37,7 @@ class OnnxPlayer:
         offered = {layout.OBSERVATION + name: array for name, array in observations.items()}
         offered |= {layout.MASK + name: array for name, array in masks.items()} | {layout.MEMORY: memory}
         outputs = self._graph.run({name: offered[source] for name, source in self._sources.items()}, self._wanted)
-        actions, rows = {}, len(memory)
+        actions, rows, self._latest = {}, len(memory), outputs
         self.surprisal = np.zeros(rows)  # the negative log-probability of these actions
         for name, head in self._view.actions.items():
             output = self._outputs[name]
@@ -50,23 +50,39 @@ class OnnxPlayer:
             elif outputs[output].dtype.kind in "iu":
                 actions[name] = outputs[output].ravel()
             else:
-                logits = self._logits(output, self._shaped(outputs, output, (rows, head.size)))
-                logits = np.where(masks[name], logits, -np.inf) if name in masks else logits
+                logits = self._logits(output, self._shaped(outputs, output, (rows, head.size)), masks.get(name))
                 # With Gumbel noise, the argmax is a sample of the softmax.
                 actions[name] = (logits + rng.gumbel(size=logits.shape) if rng else logits).argmax(1)
                 if rng:
                     self.surprisal += np.logaddexp.reduce(logits, 1) - logits[np.arange(rows), actions[name]]
         return actions, self._shaped(outputs, layout.NEXT_MEMORY, memory.shape) if self.memory_size else memory
 
-    def _logits(self, output: str, scores: np.ndarray) -> np.ndarray:  # [n, A]
+    def distributions(self, masks: Arrays) -> Arrays:
+        """At the latest decision, for each head that has one, as `core.labels.as_labels` takes them."""
+        outputs, found = self._latest, {}
+        for name, head in self._view.actions.items():
+            output, shape = self._outputs[name], (len(outputs[self._outputs[name]]), head.size)
+            if isinstance(head, Continuous):
+                if layout.STD + name in outputs:
+                    found[name] = np.hstack([outputs[output], self._shaped(outputs, layout.STD + name, shape)])
+                continue
+            output = layout.LABELS + name if layout.LABELS + name in outputs else output
+            if outputs[output].dtype.kind == "f":
+                logits = self._logits(output, self._shaped(outputs, output, shape), masks.get(name))
+                logits = logits.clip(min=2 * _UNLIKELY)  # the mask of a head that is not in use may be empty
+                found[name] = np.exp(logits - logits.max(1, keepdims=True), dtype=np.float32)
+        return found
+
+    def _logits(self, output: str, scores: np.ndarray, mask: np.ndarray | None) -> np.ndarray:  # [n, A]
         if np.isnan(scores).any():
             raise SparringError(f"{self._graph.label} gave NaN in {output!r}; check the model and its observation")
         scores = scores.astype(np.float64)
         sums_to_one = scores.min() >= 0 and np.allclose(scores.sum(1), 1, atol=1e-2)
-        if output.startswith(layout.PROBABILITIES) or (sums_to_one and not output.startswith(LOGITS)):
+        if output.startswith(layout.PROBABILITIES) or (sums_to_one and not output.startswith((LOGITS, layout.LABELS))):
             with np.errstate(divide="ignore"):
                 scores = np.log(scores.clip(min=0))
-        return scores.clip(min=_UNLIKELY)
+        scores = scores.clip(_UNLIKELY, -_UNLIKELY)
+        return scores if mask is None else np.where(mask, scores, -np.inf)
 
     def _shaped(self, outputs: Arrays, name: str, shape: tuple[int, ...]) -> np.ndarray:
         if outputs[name].shape != shape:

@@ -10,7 +10,7 @@ from sparring.config.settings import Config
 from sparring.core.game import Arrays, Game
 from sparring.core.report import Report
 from sparring.core.spec import GameSpec
-from sparring.league.plan import Plan
+from sparring.league.plan import MAIN, Plan, learner_name
 from sparring.models.policy import ValueMeaning
 from sparring.players.external import PlayerModel
 from sparring.rollout.error_log import ErrorLog
@@ -19,6 +19,7 @@ from sparring.rollout.matchmaker import Matchmaker
 from sparring.rollout.player_cache import PlayerCache
 from sparring.rollout.run_capture import RunCapture
 from sparring.rollout.runner import MatchRunner
+from sparring.rollout.teacher import Teacher
 
 REPORTS_PER_BATCH = 4  # of each actor: often enough to keep its weights fresh, and too few to cost time
 _MOST_REPORTS = 8  # of all actors for one batch, unless there are more actors: reading each holds up the learner
@@ -51,7 +52,7 @@ class Actor:
         self._runner = MatchRunner(game, slots, rng, teamwork, self._guidance)
         self._cache = PlayerCache(self._runner, config, lambda name: load(self._files.get(name, name)), rng, index)
         self._matchmaker = Matchmaker(self._runner, self._cache, config.league, rng)
-        self._session = session
+        self._session, self._temperature = session, config.teacher.temperature
         reports = min(REPORTS_PER_BATCH * actors, max(_MOST_REPORTS, actors))
         self._report_steps_if_alone = self._report_steps = config.ppo.batch_steps / reports
         self._files: dict[str, str] = {}
@@ -67,6 +68,8 @@ class Actor:
         for name in plan.trainees:
             self._cache.add_trainee(name)
         self._guidance.rate = plan.guidance
+        if bool(plan.teacher) != bool(self._runner.teacher):
+            self._set_teacher(plan.teacher)
         for controller in self._cache.learning_controllers.values():
             controller.exploration = plan.exploration
 
@@ -137,6 +140,16 @@ class Actor:
         wants_critics = self._capture.is_due if self._capture else None
         versions = {name: self._cache.learning_controllers[name].version for name in batches}
         return Report(self._session, batches, versions, results, training_results, counters, pictures, wants_critics)
+
+    def _set_teacher(self, name: str) -> None:
+        controllers = self._cache.learning_controllers.items()
+        students = [controller for learner, controller in controllers if learner.startswith(learner_name(MAIN, ""))]
+        self._runner.teacher = None
+        for buffer in filter(None, (student.buffer for student in students)):
+            buffer.drop_labels()
+        if name:
+            player = self._cache.make_frozen(name, greedy=False)
+            self._runner.teacher = Teacher(self._runner, player, students, self._temperature)
 
     def _start_capture(self) -> None:
         """A critic is of use only with the weights of its own version, so a capture starts only when all match."""

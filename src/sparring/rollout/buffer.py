@@ -27,6 +27,7 @@ class RolloutBuffer:
         self._rewards = np.zeros(size, np.float32)
         self._versions = np.zeros(size, np.int32)
         self._demonstrated = np.zeros(size, bool)
+        self._labels: Arrays = {}  # only while there is a teacher
         self._closed: list[TrajectoryBatch] = []
         self.ready_steps = 0
 
@@ -53,6 +54,8 @@ class RolloutBuffer:
         for stored, new in ((self._observations, observations), (self._masks, masks), (self._actions, actions)):
             for name, array in stored.items():
                 array[rows] = new[name]
+        for array in self._labels.values():
+            array[rows] = 0
         self._log_probs[rows] = log_probs
         self._versions[rows], self._demonstrated[rows] = version, False
         self._lengths[lanes] = lengths + 1
@@ -70,6 +73,18 @@ class RolloutBuffer:
             array[rows] = actions[name]
         for name, array in self._masks.items():
             array[rows, actions[name]] = True
+
+    def label(self, lanes: np.ndarray, labels: Arrays) -> None:
+        """Gives each lane's open step a teacher's labels, unless it has no step or somebody else chose the action."""
+        kept = np.flatnonzero((self._lengths[lanes] > 0) & ~self._demonstrated[self._open_rows(lanes)])
+        rows = self._open_rows(lanes[kept])
+        for name, own in take(labels, kept).items():
+            if name not in self._labels:
+                self._labels[name] = np.zeros((len(self._rewards), own.shape[1]), np.float32)
+            self._labels[name][rows] = own * self._masks[name][rows] if name in self._masks else own
+
+    def drop_labels(self) -> None:
+        self._labels = {}
 
     def credit(self, lanes: np.ndarray, steps_back: int, amounts: np.ndarray) -> np.ndarray:
         """Adds a late reward to the step `steps_back` before the open one, or else to the segment's first step.
@@ -108,7 +123,7 @@ class RolloutBuffer:
         lanes = lanes[self._versions[self._open_rows(lanes)] <= version - self._max_age]
         lasts = self._open_rows(lanes)
         self.abort(lanes)  # closes all but the open step, which is put back below
-        steps = (*self._observations.values(), *self._masks.values(), *self._actions.values())
+        steps = (*self._observations.values(), *self._masks.values(), *self._actions.values(), *self._labels.values())
         for array in (*steps, self._log_probs, self._versions, self._demonstrated):
             array[lanes * self._segment_steps] = array[lasts]
         self._memory[lanes], self._lengths[lanes] = self._open_memory[lanes], 1
@@ -156,6 +171,7 @@ class RolloutBuffer:
                 rewards=bounded(self._rewards[rows]),
                 versions=self._versions[rows],
                 demonstrated=self._demonstrated[rows],
+                labels=take(self._labels, rows),
             )
         )
         self.ready_steps += len(rows)

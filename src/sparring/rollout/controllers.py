@@ -42,6 +42,14 @@ class Samples(Protocol):
 
 
 @runtime_checkable
+class GivesDistributions(Protocol):
+    """A controller that can tell a student more than one action."""
+
+    def distributions(self, lanes: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
+        """In place of `decide`. They are by head, as `core.labels.as_labels` takes them."""
+
+
+@runtime_checkable
 class HasGreedyMode(Protocol):
     greedy: bool  # whether it takes its most probable action
 
@@ -105,6 +113,13 @@ class PolicyController:
         if self.policy.memory_size:
             self.memory[lanes] = after
         return actions
+
+    @torch.inference_mode()
+    def distributions(self, lanes: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
+        with STOPWATCH.timing(Part.POLICY):
+            distribution, after = self._forward(observations, masks, self.memory[lanes])
+        self.memory[lanes] = after.numpy()
+        return {name: part.as_label().numpy() for name, part in distribution.parts.items()}
 
     def surprisal(self) -> np.ndarray | float:
         if self.greedy or any(isinstance(head, Continuous) for head in self.policy.view.actions.values()):

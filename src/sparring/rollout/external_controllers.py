@@ -8,7 +8,9 @@ import numpy as np
 
 from sparring.core.errors import SparringError
 from sparring.core.game import Arrays
+from sparring.core.labels import certain
 from sparring.core.spec import Categorical, View
+from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.core.trajectories import find_illegal
 from sparring.models.onnx.model import Graph
 from sparring.players.onnx_player import OnnxPlayer
@@ -31,6 +33,18 @@ class OnnxController:
         rng = None if self.greedy else self._rng
         actions, self._memory[lanes] = self._player.decide(observations, masks, self._memory[lanes], rng)
         return _checked(actions, self._view, masks, len(lanes), self._label)
+
+    def distributions(self, lanes: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
+        with STOPWATCH.timing(Part.POLICY):
+            actions, self._memory[lanes] = self._player.decide(observations, masks, self._memory[lanes], None)
+        actions, known = (
+            _checked(actions, self._view, masks, len(lanes), self._label),
+            self._player.distributions(masks),
+        )
+        return {
+            name: known[name] if name in known else certain(head, actions[name])
+            for name, head in self._view.actions.items()
+        }
 
     def surprisal(self) -> np.ndarray:
         return self._player.surprisal

@@ -12,10 +12,11 @@ import numpy as np
 from sparring.config.settings import LeagueSettings
 from sparring.core.report import Result, TrainingResults
 from sparring.league.plan import Plan
+from sparring.rollout.matches import Endings, Lineups
 from sparring.rollout.player_cache import PlayerCache
 from sparring.rollout.policy_map import NOBODY
 from sparring.rollout.rated_play import RatedPlay
-from sparring.rollout.runner import Endings, Lineups, MatchRunner
+from sparring.rollout.runner import MatchRunner
 
 # The fewest polls that a pairing is held for. A batch must include many opponents, or the policy overfits each in turn.
 HOLD_POLLS = 2

@@ -60,7 +60,7 @@ class PlayerCache:
             return self._live[name]
         if (name, greedy) not in self._frozen:
             try:
-                self._frozen[name, greedy] = self._runner.policy_map.add(self._make_frozen(name, greedy))
+                self._frozen[name, greedy] = self._runner.policy_map.add(self.make_frozen(name, greedy))
             except FileNotFoundError:
                 log.info("%s has no file any more", name)
                 return None
@@ -73,7 +73,7 @@ class PlayerCache:
                 self._runner.policy_map.remove(number)
                 del self._frozen[key]
 
-    def _make_frozen(self, name: str, greedy: bool) -> SeatedPlayer:
+    def make_frozen(self, name: str, greedy: bool) -> SeatedPlayer:
         spec = self._runner.spec
         if name == RANDOM:
             return seat_random(self._runner, self._config.game, self._rng)

@@ -11,8 +11,9 @@ import numpy as np
 from sparring.core.report import REPEAT, Result
 from sparring.league.plan import EvaluationPairing, Plan
 from sparring.rollout.match_hashes import BY_CHANCE
+from sparring.rollout.matches import Endings
 from sparring.rollout.player_cache import PlayerCache
-from sparring.rollout.runner import Endings, MatchRunner
+from sparring.rollout.runner import MatchRunner
 from sparring.rollout.series import Series
 
 _SHORTEST, _LONGEST = 4, 64  # matches of a series; otherwise a quarter of those in play

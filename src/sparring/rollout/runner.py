@@ -8,8 +8,8 @@ is one seat in a `Step`: `row * S + seat`.
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Protocol, cast
+from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from sparring.core.game import (
     NO_BOT,
     OWN_VIEW,
     Advises,
+    AdvisesAsAnyBot,
     Arrays,
     Game,
     ReadsWeights,
@@ -38,49 +39,10 @@ from sparring.rollout.episode_stats import EpisodeStats
 from sparring.rollout.error_log import ErrorLog
 from sparring.rollout.guidance import Guidance
 from sparring.rollout.match_hashes import MatchHashes
+from sparring.rollout.matches import NO_ENDINGS, Endings, Lineups, MatchObserver
 from sparring.rollout.policy_map import NOBODY, PolicyMap
 
 POLL_TIMEOUT_S = 0.05
-
-
-@dataclass(frozen=True)
-class Lineups:
-    """`first` plays team `side` and `second` all others, unless `first_seats` [M, S] deals the seats out."""
-
-    mode: np.ndarray  # [M]
-    first: np.ndarray  # [M] the player that is scored, as numbered by `PolicyMap.add`; not who moves first
-    second: np.ndarray  # its opponent; the same number in self-play
-    side: np.ndarray
-    rated: np.ndarray
-    first_seats: np.ndarray | None = None
-    rival: np.ndarray | None = None  # the team that `side` is scored against; else one of the others, at random
-    opening: int = 0  # each seat's first so many actions are random, where the game allows it
-
-
-@dataclass(frozen=True)
-class Endings:
-    slots: np.ndarray  # [M]
-    aborted: np.ndarray
-    scores: np.ndarray  # of team `side`
-    human_intervened: np.ndarray  # a person took some seat's action, so the score is not the players' own
-    match_hashes: np.ndarray
-    returns: np.ndarray  # the mean over all seats, under `MatchRunner.return_weights`
-    lengths: np.ndarray  # the most decisions of any seat. A bot's are not seen, so the seats are taken to move in turn
-    seat_returns: np.ndarray = field(default_factory=lambda: np.zeros((0, 1)), kw_only=True)  # [M, S]
-    raised: bool = field(default=False, kw_only=True)  # they are all aborted, because the game raised
-
-
-_NO_ENDINGS = Endings(*(np.zeros(0, kind) for kind in (int, bool, float, bool, np.uint64, float, int)))
-
-
-class MatchObserver(Protocol):
-    """Watches matches without changing them. At each call the game is still in the state that the arguments show."""
-
-    def starting(self, slots: np.ndarray, setups: Setups, player_numbers: np.ndarray) -> None: ...  # [M], [M, S]
-
-    def polled(self, step: Step) -> None: ...
-
-    def chosen(self, step: Step, actions: dict[str, Arrays]) -> None: ...  # view, head: [M, S, ...]
 
 
 class MatchRunner:
@@ -104,7 +66,8 @@ class MatchRunner:
         self.mode, self.side = np.zeros(slots, int), np.zeros(slots, int)  # of the match last started in each slot
         self.episode_stats = EpisodeStats(spec)
         self.game = game
-        self.observer: MatchObserver | None = None
+        self.observer: MatchObserver | None = None  # it captures matches
+        self.teacher: MatchObserver | None = None
         self.policy_map = PolicyMap(game)
         self._rng = rng
         self._lost: set[int] = set()  # slots that the game raised in, which the next step ends
@@ -124,6 +87,10 @@ class MatchRunner:
     def in_play(self) -> int:
         """Running matches that have had a step. Where the real game connects to sparring, most slots may be waiting."""
         return int(np.count_nonzero(self._polls[self.running]))
+
+    @property
+    def _observers(self) -> Iterator[MatchObserver]:
+        return filter(None, (self.observer, self.teacher))
 
     def weigh_rewards(self, weights: Mapping[str, float], for_returns: Mapping[str, float] | None = None) -> None:
         self.reward_weights[:] = [weights[name] for name in self.spec.rewards]
@@ -164,8 +131,8 @@ class MatchRunner:
             self.game.vary_openings(slots, lineups.opening)
         seeds, has_extra_views = self._rng.integers(2**31, size=len(slots)), (views != OWN_VIEW).any()
         setups = Setups(lineups.mode, seeds, bots, lineups.rated, views if has_extra_views else None)
-        if self.observer:
-            self.observer.starting(slots, setups, player_numbers)
+        for observer in self._observers:
+            observer.starting(slots, setups, player_numbers)
         try:
             with STOPWATCH.timing(Part.GAME):
                 self.game.start(slots, setups)
@@ -198,9 +165,9 @@ class MatchRunner:
             elif self.guidance:
                 self.guidance.handle(request)
         if not len(step.matches):
-            return _NO_ENDINGS
-        if self.observer:
-            self.observer.polled(step)
+            return NO_ENDINGS
+        for observer in self._observers:
+            observer.polled(step)
         lanes = self._lanes_of(step.matches).ravel()  # [M * S]
         self._add_rewards(step, lanes)
         if self._teamwork:
@@ -208,7 +175,7 @@ class MatchRunner:
         self._polls[step.matches] += 1
         self._match_hashes.polled(step.matches)
         running = step.status == Status.RUNNING
-        endings = _NO_ENDINGS if running.all() else self._end(step, lanes, np.flatnonzero(~running))
+        endings = NO_ENDINGS if running.all() else self._end(step, lanes, np.flatnonzero(~running))
         if running.any():
             self._act(step, lanes, running)
         return endings
@@ -222,6 +189,32 @@ class MatchRunner:
         """The observations and masks of some seats, each given as `row * S + seat`."""
         masks = {key: _rows(step.masks[view][key], places, np.dtype(bool)) for key in self.policy_map.views[view].masks}
         return self._observations(step, view, places, learns=learns), masks
+
+    def acting_in(self, step: Step) -> Iterator[tuple[Controller, str, np.ndarray, np.ndarray]]:
+        """Each controller that has seats to act: it, the name of its view, their places and their lanes."""
+        places = np.flatnonzero(step.acting & (step.status == Status.RUNNING)[:, None])
+        lanes = self._lanes_of(step.matches).ravel()[places]
+        for controller, view, indices in self._by_controller(lanes):
+            yield controller, view, places[indices], lanes[indices]
+
+    def advice(self, step: Step, seats: np.ndarray, bot: int = 0) -> dict[str, Arrays]:
+        """What a bot would do, as [M, S, ...] by view and head. A match that raises is taken out of `seats` [M, S]."""
+        while True:
+            seats[np.isin(step.matches, list(self._lost))] = False
+            if not len(rows := np.flatnonzero(seats.any(axis=1))):
+                return {}
+            try:
+                if bot:
+                    advice = cast(AdvisesAsAnyBot, self.game).advise_as(
+                        self.spec.bots[bot], step.matches[rows], seats[rows]
+                    )
+                else:
+                    advice = cast(Advises, self.game).advise(step.matches[rows], seats[rows])
+            except GAME_EXCEPTIONS as error:  # the loop asks again about the matches that did not raise
+                self._lose(step.matches[rows], error)
+                continue
+            spread = np.cumsum(seats.any(axis=1)) - 1  # any row will do for a match that was not asked about
+            return {name: take(heads, spread) for name, heads in advice.items()}
 
     def _lose(self, slots: np.ndarray, error: BaseException) -> None:
         """A call for these slots has raised. Unless the game says in which, none of them can be trusted."""
@@ -246,8 +239,8 @@ class MatchRunner:
             status=np.full(len(slots), Status.ABORTED),
             ranks=np.zeros((len(slots), spec.teams), np.int32),
         )
-        if self.observer:
-            self.observer.polled(step)
+        for observer in self._observers:
+            observer.polled(step)
         return replace(self._end(step, self._lanes_of(slots).ravel(), np.arange(len(slots))), raised=True)
 
     def _add_rewards(self, step: Step, lanes: np.ndarray) -> None:
@@ -304,8 +297,8 @@ class MatchRunner:
         self._earned[acting_lanes] = 0
         self._decisions[acting_lanes] += 1
         self.episode_stats.count_decisions(len(acting), self.mode[lanes[learning] // self._seats])
-        if self.observer:
-            self.observer.chosen(step, actions)
+        for observer in self._observers:
+            observer.chosen(step, actions)
         if self._lost:
             running = running & ~np.isin(step.matches, list(self._lost))
         if not running.all():
@@ -344,16 +337,8 @@ class MatchRunner:
         if self.guidance and (guided := self.guidance.guided(lanes[learning])).any():
             seats = np.zeros_like(step.acting)
             seats.flat[learning[guided]] = True
-            while len(rows := np.flatnonzero(seats.any(axis=1))):
-                try:
-                    advice = cast(Advises, self.game).advise(step.matches[rows], seats[rows])
-                except GAME_EXCEPTIONS as error:  # the loop asks again about the matches that did not raise
-                    self._lose(step.matches[rows], error)
-                    seats[np.isin(step.matches, list(self._lost))] = False
-                    continue
-                spread = np.cumsum(seats.any(axis=1)) - 1  # any row will do for a match that was not asked about
-                demonstrate(seats, {name: take(heads, spread) for name, heads in advice.items()})
-                break
+            advice = self.advice(step, seats)
+            demonstrate(seats, advice)
         if step.taken is not None:
             self._human_intervened[step.matches] |= step.taken.seats.any(axis=1)
             demonstrate(step.taken.seats, step.taken.actions)

@@ -10,7 +10,8 @@ import numpy as np
 from sparring.core.errors import GameError
 from sparring.rollout.controllers import SeatedPlayer
 from sparring.rollout.match_hashes import BY_CHANCE
-from sparring.rollout.runner import Endings, Lineups, MatchRunner
+from sparring.rollout.matches import Endings, Lineups
+from sparring.rollout.runner import MatchRunner
 
 _LONGEST_OPENING = 8  # random actions of each seat; a third of a match at most, so that skill still decides it
 _PROBE_MATCHES = 64  # the first so many matches show whether random openings are needed

@@ -1,8 +1,9 @@
 """Checks, before a run starts, that every player in its league can take a seat."""
 
 import logging
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from contextlib import closing
+from pathlib import PureWindowsPath
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from sparring.players.external import PlayerModel, read_player_model
 from sparring.players.loading import load_player, renew_import, require_same_code
 from sparring.rollout.external_seats import seat, view_change
 from sparring.rollout.runner import MatchRunner
+from sparring.rollout.teacher import Teacher
 from sparring.storage.checkpoints import is_whole
 from sparring.storage.folder import RunFolder, player_file
 
@@ -41,7 +43,7 @@ def new_imports(
                 "it changes; start a new run with --init"
             )
         for name, source in config.league.imports.items():
-            path, key = player_file(folder.league, name), f"league.imports.{name}"
+            path, key = player_file(folder.league, name), _key_of(name, config)
             if name in known and is_whole(path):
                 model = read_player_model(path.read_bytes(), key, trusts_all)
             else:
@@ -49,6 +51,8 @@ def new_imports(
                     log.warning("%s is cut off, so it is imported again from %s", path, source)
                 model = new[name] = _load(source, key, config, check)
             seated = seat(key, model, runner, config.game, rng, greedy=False, in_league=name not in new)
+            if name == config.teacher.player:
+                Teacher(runner, seated, (), 1)  # it refuses a player that cannot teach in this game
             if name == config.ppo.reference:
                 if not isinstance(model, Agent):
                     raise SparringError(
@@ -67,11 +71,24 @@ def new_imports(
     return new
 
 
+def credit_teacher(agent: Agent, config: Config, new: Mapping[str, PlayerModel], folder: RunFolder) -> None:
+    """Notes in `agent` whom it learns from, by a name with no folders, and whom that player learned from."""
+    names = [name := config.teacher.player]
+    if name in config.league.imports:
+        model = new.get(name) or read_player_model(player_file(folder.league, name).read_bytes(), name, trusts_all)
+        names = [PureWindowsPath(config.league.imports[name]).name, *model.teachers]  # it splits at either slash
+    agent.teachers = tuple(dict.fromkeys(filter(None, [*agent.teachers, *names])))
+
+
 def store_imports(folder: RunFolder, imports: dict[str, PlayerModel]) -> None:
     for name, player in imports.items():
         if isinstance(player, Agent):
             save_code(folder.path, player.settings.encoder)
         write_atomically(player_file(folder.league, name), player.to_bytes())
+
+
+def _key_of(name: str, config: Config) -> str:
+    return "the teacher" if name == config.teacher.player else f"league.imports.{name}"
 
 
 def _load(source: str, key: str, config: Config, check: CodeCheck) -> PlayerModel:

@@ -82,7 +82,8 @@ class LearningAgents:
         rate, entropy, reference_kl = (scheduled[f"ppo.{key}"] for key in ("learning_rate", "entropy", "reference_kl"))
         if limiter := self._entropy_limiter(learner):
             entropy = limiter.weight(entropy)
-        return Coefficients(rate, entropy, reference_kl, imitation, scheduled["ppo.log_barrier"], policy_lr_scale)
+        barrier, teacher = scheduled["ppo.log_barrier"], scheduled["teacher.weight"]
+        return Coefficients(rate, entropy, reference_kl, imitation, barrier, policy_lr_scale, teacher=teacher)
 
     def limit_entropy(
         self, learner: str, trajectories: TrajectoryBatch, entropy: float, scheduled: Mapping[str, float]

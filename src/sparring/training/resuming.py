@@ -24,10 +24,10 @@ from sparring.storage.location import Location
 from sparring.storage.mirror import require_separate_mirror
 from sparring.storage.newest import load_newest
 from sparring.storage.stages import CHECKPOINT_VERSION, History, checkpoints_named
-from sparring.training.imports import new_imports
+from sparring.training.imports import credit_teacher, new_imports
 from sparring.training.launch import Launch, Options
 from sparring.training.preflight import require_feasible
-from sparring.training.starting import agent_for
+from sparring.training.starting import agent_for, teacher_command
 from sparring.training.state import Limits, RunState, begin_stage
 
 log = logging.getLogger(__name__)
@@ -83,14 +83,19 @@ def resumption(
             raise SparringError(f"league.imports.{name} is in the league already; give the new player a new name")
     if earlier and earlier.game["name"] not in (config.game["name"], table["game"]["name"]):
         raise SparringError("game.name cannot change on resume; start a new run with --init")
-    agent = agent_for(config, spec, earlier, label)
+    unmirrored = {"mirror": ""} if config.mirror else {}
+    command = teacher_command(str(folder.config), label, {**settings, **unmirrored})
+    agent = agent_for(config, spec, earlier, label, command)
     agent.fingerprint = options.check.renew(label, earlier.fingerprint if earlier else None, config.game)
 
     resolved, has_finished = config.model_dump(mode="json"), history.stages[-1].has_limit and not state.has_limit
+    if config.teacher.player != stored.get("teacher", {}).get("player", ""):
+        state.schedules["teacher.weight"] = (None, 0)
     begin_stage(state, config, limits, set(_dotted_keys(settings)))
     if limits != Limits() or has_finished or table != stored or not history.has_settings(resolved):
         history = before.followed_by(resolved, state.steps, next_number, state.has_limit, present)
     imports = new_imports(config, folder, options.check, known_imports)
+    credit_teacher(agent, config, imports, folder)
     files = {name: player_file(folder.league, name) for name in imports.keys() - known_imports}
     replaced = (name for name, file in files.items() if file.exists() and file.read_bytes() != imports[name].to_bytes())
     return Launch(

@@ -34,12 +34,12 @@ from sparring.storage.stages import History
 from sparring.training.callbacks import Callback, checked_callbacks
 from sparring.training.demonstrations import demonstrations_for
 from sparring.training.display import Display
-from sparring.training.imports import new_imports, store_imports
+from sparring.training.imports import credit_teacher, new_imports, store_imports
 from sparring.training.launch import Launch, Options
 from sparring.training.preflight import require_feasible
 from sparring.training.resuming import LATEST, resumption, split_version
 from sparring.training.saving import Saver
-from sparring.training.starting import agent_for, starting_point
+from sparring.training.starting import agent_for, starting_point, teacher_command
 from sparring.training.state import Limits, RunState, begin_stage
 from sparring.training.status import RunStatus, status
 from sparring.training.trainer import Trainer
@@ -58,6 +58,7 @@ def train(
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     init: Where | None = None,
+    teacher: Where | None = None,
     callbacks: Iterable[Callback] = (),
     redis: str | None = None,
     quiet: bool = False,
@@ -71,6 +72,8 @@ def train(
     """
     require_no_import()
     name, overrides = game_name(game), with_names(settings) | ({} if seed is None else {"seed": seed})
+    if teacher is not None:
+        overrides["teacher.player"] = os.fspath(teacher)
     with process_group() as data_parallel:
         options = Options(
             redis, data_parallel, profile, quiet, CodeCheck(allow_changed_code), checked_callbacks(callbacks)
@@ -83,13 +86,15 @@ def train(
         earlier = player.agent
         config, spec = resolve_new(name, table, overrides, has_weights=earlier is not None)
         require_feasible(config, spec, steps)
-        agent, state = agent_for(config, spec, earlier, without_secrets(os.fspath(init or ""))), RunState()
+        label = without_secrets(os.fspath(init or ""))
+        agent, state = agent_for(config, spec, earlier, label, teacher_command(name, label, overrides)), RunState()
         fingerprint = earlier.fingerprint if earlier else None
         agent.fingerprint = options.check.renew(player.name, fingerprint, config.game, trusted=player.trusted)
         begin_stage(state, config, limits)
         resolved = config.model_dump(mode="json")
         history = History().followed_by(resolved, 0, 1, state.has_limit, resolved)
         imports = new_imports(config, folder, options.check)
+        credit_teacher(agent, config, imports, folder)
         _require_resources(config, options, "")
         demonstrations = _demonstrations(config, agent, options.check)
         require_separate_mirror(config.mirror, folder)

@@ -1,16 +1,19 @@
 """The weights that a run starts from."""
 
+import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from sparring.config.loading import Table, apply_overrides, game_source, merge, user_table
+from sparring.config.loading import Table, apply_overrides, dotted, game_source, merge, user_table
+from sparring.config.redaction import shareable
 from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.core.spec import GameSpec
-from sparring.games.registry import is_real_game, options_of, plugins, without_local_keys
+from sparring.games.registry import is_real_game, options_of, plugins, translates_views, without_local_keys
 from sparring.models.agent import Agent
 from sparring.models.architecture import PolicySettings
 from sparring.players.loading import Player, load_player
+from sparring.players.player_files import as_toml
 from sparring.players.trust import code_named_in
 
 
@@ -37,17 +40,35 @@ def _kept_view(game: Table, trusted: bool) -> Table:
     return view if trusted else {key: value for key, value in view.items() if not any(code_named_in(value))}
 
 
-def agent_for(config: Config, spec: GameSpec, earlier: Agent | None, label: str) -> Agent:
+def teacher_command(game: str, player: str, settings: Mapping[str, Any]) -> str:
+    """The command that trains a new network from `player`. Values that may be secrets are hidden."""
+    shown = dotted(shareable(apply_overrides({}, {**settings, "teacher.player": player})))
+    words = (f"{key}={value if isinstance(value, str) and value else as_toml(value)}" for key, value in shown)
+    flags = [part for word in words if not word.startswith("teacher.player=") for part in ("--set", word)]
+    return shlex.join(["sparring", "train", game, "--teacher", player, *flags])
+
+
+def agent_for(config: Config, spec: GameSpec, earlier: Agent | None, label: str, command: str) -> Agent:
+    """`command` is offered if the weights of `earlier` do not fit, and it could teach instead."""
     agent = Agent(without_local_keys(config.game), spec, config.policy)
     agent.real_game = is_real_game(config.game)
     if earlier is None:
         agent.initialise(config.seed)
         return agent
+    offer = f"train a new network that learns from it:\n  {command}"
+    try:
+        earlier.require_fit(spec, label, any_masks=True)  # the weights are the same with and without
+    except SparringError as error:
+        if earlier.game["name"] == config.game["name"] and translates_views(config.game):
+            raise SparringError(f"{error}; {offer}") from None
+        raise
     for key in PolicySettings.model_fields:
         wanted, has = getattr(config.policy, key), getattr(earlier.settings, key)
         if wanted != has:
-            raise SparringError(f"policy.{key} is {wanted}, but the weights of {label} have {has}; leave it unset")
-    earlier.require_fit(spec, label, any_masks=True)  # the weights are the same with and without
+            raise SparringError(
+                f"policy.{key} is {wanted}, but the weights of {label} have {has}; leave it unset, or {offer}"
+            )
     for key, policy in agent.policies.items():
         policy.load_state_dict(earlier.policies[key].state_dict())
+    agent.teachers = earlier.teachers
     return agent

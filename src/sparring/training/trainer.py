@@ -106,9 +106,14 @@ class Trainer:
 
         learners, session = self._agents.learners, f"{state.run_id}-{secrets.token_hex(8)}"
         self._views = {name: learner.setup.view for name, learner in learners.items()}
-        accepts_demonstrations = config.remote.imitate or any(config.guidance.rate)
         rules = ReportRules(
-            session, agent.spec, self._views, config.policy.memory, config.acting.segment_steps, accepts_demonstrations
+            session,
+            agent.spec,
+            self._views,
+            config.policy.memory,
+            config.acting.segment_steps,
+            accepts_demonstrations=config.remote.imitate or any(config.guidance.rate),
+            accepts_labels=bool(config.teacher.player),
         )
         versions = {name: learner.version for name, learner in learners.items()}
         self._queue = ExperienceQueue(rules, versions, config.ppo.batch_steps, config.max_lag)
@@ -266,6 +271,8 @@ class Trainer:
             "lag": learner.version - float(trajectories.versions.mean()),
             "learning_rate": coefficients.learning_rate,
         }
+        if self._config.teacher.player:
+            metrics["teacher_weight"] = coefficients.teacher
         trajectories = clip_outliers(trajectories, sizes := self._state.usual_sizes.setdefault(name, {}))
         coefficients = replace(coefficients, largest_reward=sizes.get("reward", 0))
         if trainee == MAIN and key in self._demonstrations:

@@ -58,6 +58,7 @@ class ReportRules:
     memory_size: int
     segment_steps: int
     accepts_demonstrations: bool = False  # their loss is not clipped, so a stranger could steer the policy
+    accepts_labels: bool = False
 
 
 def pack(header: BaseModel, arrays: Arrays) -> bytes:
@@ -132,6 +133,8 @@ def decode_report(data: bytes, rules: ReportRules) -> Report:
         )
         for learner, own in zip(header.versions, grouped.values(), strict=True)
     }
+    if not rules.accepts_labels and any(trajectories.labels for trajectories in batches.values()):
+        raise BadMessageError("some steps have labels, and the run has no teacher")
     outcomes = header.results, header.sparred, header.tally
     return Report(header.session, batches, header.versions, *outcomes, pictures, header.wants_critics)
 

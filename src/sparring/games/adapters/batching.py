@@ -130,11 +130,14 @@ class BatchedGame(SlotGame):
         self.fail(errors)
 
     def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
+        return self.advise_as(self.spec.bots[0], matches, seats)
+
+    def advise_as(self, bot: str, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
         advice = zero_actions(self.spec, len(seats))
         for row, seat in self.each(np.argwhere(seats)):
             match = self._matches[slot := int(matches[row])]
             try:
-                heads, action = advice[self._views[match.mode][seat]], match.game.bot(self.spec.bots[0], seat)
+                heads, action = advice[self._views[match.mode][seat]], match.game.bot(bot, seat)
             except GAME_EXCEPTIONS as error:
                 self.fail({slot: error})
             for name, value in (action if isinstance(action, dict) else dict.fromkeys(heads, action)).items():

@@ -24,6 +24,7 @@ _FLYING = [
 ]
 _LANDING = [(1, 0, pitch, 0, roll, 0, 0, 0) for pitch, roll in product(_AXIS, _AXIS) if pitch or roll]
 _JUMP = (0, 0, 0, 0, 0, 1, 0, 0)
+_COSTS = [4 if name == "jump" else 1 for name in CONTROLS]  # a flip is more like a jump than like any way to drive
 
 LOOKUP_TABLE = np.array(_DRIVING + _FLYING, np.float32)  # [90, CONTROLS], RLGym's
 # A fifth of RLGym's rows jump, so a new policy is hardly ever on its wheels. "ground" has just one.
@@ -32,7 +33,7 @@ TABLES = {"rlgym": LOOKUP_TABLE, "ground": np.array([*_DRIVING, *_LANDING, _JUMP
 
 def nearest_rows(table: np.ndarray, controls: np.ndarray) -> np.ndarray:  # [A, CONTROLS], [..., CONTROLS] give [...]
     """The row of `table` that does most nearly the same as each of `controls`."""
-    gaps = (np.abs(controls[..., None, column] - table[:, column]) for column in range(len(CONTROLS)))
+    gaps = (cost * np.abs(controls[..., None, column] - table[:, column]) for column, cost in enumerate(_COSTS))
     return reduce(np.add, gaps).argmin(axis=-1)
 
 

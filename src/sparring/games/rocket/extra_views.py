@@ -14,7 +14,6 @@ from sparring.core.errors import GameError, SparringError
 from sparring.core.game import OWN_VIEW, Step, extra_view_name
 from sparring.core.spec import View
 from sparring.games.rocket.bindings import ActionTable
-from sparring.games.rocket.observations.cropping import nearest_cars
 from sparring.games.rocket.settings import BOT_VIEW, CARS, GameSettings, ViewSettings
 from sparring.games.rocket.state import Events, Scene
 from sparring.games.rocket.views import PlayerInterface
@@ -97,16 +96,11 @@ class ExtraViews:
                 step.observations[name] = interface.blank(*step.acting.shape)
                 step.masks[name] = interface.blank_masks(*step.acting.shape)
             matches, seats = np.nonzero(looking == number)
-            if scene.cars.shape[1] > 2 * interface.padding:
-                seen, own_seats = nearest_cars(scene[matches], seats, interface.padding)
-                own_rows = np.arange(len(matches))
-            else:
-                distinct, own_rows = np.unique(matches, return_inverse=True)
-                seen, own_seats = scene[distinct], seats
-            np.minimum(seen.boost, 100, out=seen.boost)  # the player was not trained on ENDLESS_BOOST
-            for filled, built in ((step.observations, interface.observe(seen)), (step.masks, interface.masks(seen))):
+            for filled, built in zip(
+                (step.observations, step.masks), interface.inputs(scene, matches, seats), strict=True
+            ):
                 for key, array in built.items():
-                    filled[name][key][rows[matches], seats] = array[own_rows, own_seats]
+                    filled[name][key][rows[matches], seats] = array
 
 
 class PartialSteps:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sparring.core.errors import GameError
-from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, Game, Setups, Status, Step, extra_view_name
+from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, Game, Setups, Status, Step, Translation, extra_view_name
 from sparring.core.spec import DEFAULT, GameSpec, Mode, View
 from sparring.games.common.options import require_writable_folder
 from sparring.games.common.slots import Phases
@@ -28,6 +28,7 @@ from sparring.games.rocket.starts.basic import vary_kickoff
 from sparring.games.rocket.starts.mix import StartMix
 from sparring.games.rocket.state import TICKS_PER_S, Events, Scene, Transition, attack_signs
 from sparring.games.rocket.stats import STATS, MatchCounters, PooledStats
+from sparring.games.rocket.translation import Translator, decisions_later, joined
 from sparring.games.rocket.views import HEAD, PlayerInterface
 
 
@@ -49,6 +50,7 @@ class RocketLeague(SceneBuilder):
         self._first_control = action_table.add(np.concatenate(self._interface.controls))
         self._first_bot_control = action_table.add(LOOKUP_TABLE)
         self._extra_views = ExtraViews(settings, action_table, slots, self._seats)
+        self._translators: dict[tuple[int, int], Translator] = {}  # by extra view and mode
         self._arenas = [
             Arenas(slots, cars, action_table, tick_skip=settings.tick_skip, action_delay=settings.action_delay)
             for cars in self._cars
@@ -127,6 +129,20 @@ class RocketLeague(SceneBuilder):
                 choices[holding] = nearest_rows(LOOKUP_TABLE, held)
             advice[rows, :cars] = self._interface.allowed(self._interface.nearest_rows(choices, scene), scene)
         return {DEFAULT: {HEAD: advice}}
+
+    def answers_late(self, view: int) -> bool:
+        return decisions_later(self._settings, self._extra_views.added[view].interface.settings) > 0
+
+    def translate(self, view: int, matches: np.ndarray, seats: np.ndarray) -> Translation:
+        modes, parts = self._mode[matches], []
+        for mode in np.unique(modes).tolist():
+            arenas, (slots, rows) = self._arenas[mode], np.unique(matches[modes == mode], return_inverse=True)
+            if (view, mode) not in self._translators:
+                teacher = self._extra_views.added[view].interface
+                self._translators[view, mode] = Translator(self._interface, teacher, len(self._mode), self._cars[mode])
+            cars = rows, seats[modes == mode]
+            parts.append(self._translators[view, mode].translate(slots, arenas.scene[slots], arenas.ticks[slots], cars))
+        return joined(parts, modes)
 
     def send(self, matches: np.ndarray, actions: dict[str, Arrays]) -> None:
         if not len(matches):

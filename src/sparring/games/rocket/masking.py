@@ -21,7 +21,7 @@ class ActionMasks:
     def masks(self, scene: Scene) -> np.ndarray:  # [M, C, A] bool
         return self._masks.take(_situations(scene), axis=0)
 
-    def allowed(self, rows: np.ndarray, scene: Scene) -> np.ndarray:  # [M, C]
+    def allowed(self, rows: np.ndarray, scene: Scene) -> np.ndarray:  # [M, C], or [..., M, C]
         """For each car's row of the table, the one that does the same and is not masked."""
         return self._kept_rows[_situations(scene), rows]
 

@@ -10,6 +10,7 @@ from sparring.games.rocket.actions import BUTTONS, LOOKUP_TABLE, TABLES, nearest
 from sparring.games.rocket.masking import ActionMasks
 from sparring.games.rocket.mirroring import CONTROL_SIGNS, is_mirrored, mirrored_view
 from sparring.games.rocket.observations import builder_for, by_name
+from sparring.games.rocket.observations.cropping import nearest_cars
 from sparring.games.rocket.own_code import OwnFunction
 from sparring.games.rocket.rng import BatchedRng
 from sparring.games.rocket.settings import ViewSettings
@@ -65,6 +66,17 @@ class PlayerInterface:
     def observe(self, scene: Scene) -> Arrays:  # name: [M, C, ...]
         built = by_name(self._build(mirrored_view(scene) if self.settings.mirror_view else scene, self.padding))
         return self._checked(built, scene, self._build) if isinstance(self._build, OwnFunction) else built
+
+    def inputs(self, scene: Scene, matches: np.ndarray, seats: np.ndarray) -> tuple[Arrays, Arrays]:  # [n] twice
+        """The observations and masks [n, ...] of some cars, in a game that has other settings than this player's."""
+        if scene.cars.shape[1] > 2 * self.padding:
+            (seen, seats), rows = nearest_cars(scene[matches], seats, self.padding), np.arange(len(matches))
+        else:
+            distinct, rows = np.unique(matches, return_inverse=True)
+            seen = scene[distinct]
+        np.minimum(seen.boost, 100, out=seen.boost)  # the player was not trained on ENDLESS_BOOST
+        observations = {name: array[rows, seats] for name, array in self.observe(seen).items()}
+        return observations, {name: array[rows, seats] for name, array in self.masks(seen).items()}
 
     def _checked(self, parts: Arrays, scene: Scene, own: OwnFunction) -> Arrays:
         built = {name: own.numbers(part) for name, part in parts.items()}

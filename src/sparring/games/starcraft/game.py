@@ -120,9 +120,12 @@ class MicroBattles(BackendGame[Battles]):
         )
 
     def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
+        return self.advise_as("scripted", matches, seats)
+
+    def advise_as(self, bot: str, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
         snapshot = self._snapshot[matches]
         masks = self._observe(snapshot, self._observer.states(snapshot), by_team(seats, self._scenario.teams) > 0)[1]
-        return {DEFAULT: {"order": nearest_actions(self._scenario, snapshot, BOTS["scripted"](snapshot), masks)}}
+        return {DEFAULT: {"order": nearest_actions(self._scenario, snapshot, BOTS[bot](snapshot), masks)}}
 
     def stage(self, match: int) -> Stage:
         return self._scenes.stage

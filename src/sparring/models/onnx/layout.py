@@ -13,6 +13,7 @@ METADATA_KEY = "sparring"
 # Before the name of an observation or a head.
 OBSERVATION, MASK = "observation/", "mask/"
 PROBABILITIES, MEAN, STD = "probabilities/", "mean/", "std/"
+LABELS = "labels/"  # logits for a student, from a model that itself plays otherwise
 MEMORY, NEXT_MEMORY = "memory", "next_memory"
 
 

@@ -166,7 +166,8 @@ class Downlink:
     def _playable_plan(self) -> dict[str, bytes]:
         """The plan without the opponents whose files are not cached yet. It queues those files for download."""
         assert self._plan is not None
-        plan = self._plan.model_copy(update={"pools": {}, "trainees": ()}) if self._evaluate_only else self._plan
+        no_training = {"pools": {}, "trainees": (), "teacher": ""}
+        plan = self._plan.model_copy(update=no_training) if self._evaluate_only else self._plan
         stored = {name: self._digests[name] for name in plan.players() if name in self._digests}
         absent = {name: digest for name, digest in stored.items() if not self._cache.has(digest)}
         self._missing = list(dict.fromkeys(absent.values()))

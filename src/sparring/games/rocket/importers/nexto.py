@@ -6,6 +6,7 @@ Shapes: B cars that decide, E entities.
 import io
 import warnings
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +17,15 @@ from sparring.core.errors import SparringError
 from sparring.games.common.extras import require_extra
 from sparring.games.plugin import ImportRequest, OnnxImport
 from sparring.games.rocket import NAME
+from sparring.games.rocket.importers.nexto_network import HIDDEN, FoldedNexto
 from sparring.games.rocket.importers.rlgym import FILE_NAMES
+from sparring.games.rocket.views import HEAD
 from sparring.models.onnx import layout
 from sparring.models.onnx.tracing import as_onnx
 
 VIEW = {"observation": "nexto", "padding": 3, "actions": "rlgym", "tick_skip": 8, "action_delay": 7}
 QUERY, FEATURES, ACTIONS = 32, 24, 90
 _BALL_AND_PADS = 35
-_HIDDEN = -1e9  # Nexto adds its mask to the attention scores, so a 1 would hide nothing
 
 
 def read(request: ImportRequest) -> OnnxImport | None:
@@ -44,7 +46,19 @@ def _is_torchscript(file: Path) -> bool:
         return False
 
 
-class _GreedyAction(nn.Module):
+class _Greedy(nn.Module):
+    """Gives the most probable action, and the logits for a student."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, *tensors: Tensor) -> tuple[Tensor, Tensor]:
+        logits = self.network(*tensors)
+        return logits.argmax(1), logits
+
+
+class _Traced(nn.Module):
     """`torch.export` cannot read TorchScript. So its operators are recorded for one car, and mapped over the batch."""
 
     def __init__(self, model: nn.Module, rows: int) -> None:
@@ -53,7 +67,7 @@ class _GreedyAction(nn.Module):
         super().__init__()
 
         def logits(query: Tensor, entities: Tensor) -> Tensor:  # [32] and [E, 24] give [90]
-            mask = (entities.abs().sum(1) == 0).float() * _HIDDEN
+            mask = (entities.abs().sum(1) == 0).float() * HIDDEN
             found = model((query[None, None], entities[None], mask[None]))[0]
             if not isinstance(found, Tensor) or found.shape != (1, ACTIONS):
                 raise ValueError(f"its first output is not [batch, {ACTIONS}]")
@@ -65,8 +79,8 @@ class _GreedyAction(nn.Module):
         )
         self.logits = record(torch.ones(QUERY), torch.ones(rows, FEATURES))
 
-    def forward(self, *tensors: Tensor) -> Tensor:  # [B, 32] and [B, E, 24] give [B]
-        return torch.vmap(self.logits)(*tensors).argmax(1)
+    def forward(self, *tensors: Tensor) -> Tensor:  # [B, 32] and [B, E, 24] give [B, 90]
+        return torch.vmap(self.logits)(*tensors)
 
 
 def _layer_norm(values: Tensor, shape: list[int], weight: Tensor, bias: Tensor, eps: float) -> tuple[Tensor, ...]:
@@ -78,8 +92,19 @@ def _layer_norm(values: Tensor, shape: list[int], weight: Tensor, bias: Tensor, 
     return centred / deviation * (1 if weight is None else weight) + (0 if bias is None else bias), mean, 1 / deviation
 
 
+def _network_of(script: nn.Module, rows: int) -> nn.Module:
+    """The faster network, if it gives what the script does."""
+    generator = torch.Generator().manual_seed(0)
+    query, entities = (torch.rand(8, *shape, generator=generator) for shape in ((QUERY,), (rows, FEATURES)))
+    with suppress(KeyError, RuntimeError):
+        folded, expected = FoldedNexto(script.state_dict()), script((query[:, None], entities, torch.zeros(8, rows)))[0]
+        if torch.allclose(folded(query, entities), expected, rtol=1e-4, atol=1e-3):
+            return folded
+    return _Traced(script, rows)
+
+
 def nexto_as_onnx(data: bytes, label: str, padding: int = 3) -> bytes:
-    """The model has rows for `padding` cars a team, takes zero rows as absent, and gives the greedy action."""
+    """The model has rows for `padding` cars a team, and takes zero rows as absent."""
     try:
         rows = 2 * padding + _BALL_AND_PADS
         examples = {
@@ -88,8 +113,9 @@ def nexto_as_onnx(data: bytes, label: str, padding: int = 3) -> bytes:
         }
         with warnings.catch_warnings(), torch.no_grad(), torch.jit.optimized_execution(False):
             warnings.simplefilter("ignore")
-            module = _GreedyAction(torch.jit.load(io.BytesIO(data), map_location="cpu").eval(), rows)
-        return as_onnx(module, examples, dict.fromkeys([*examples, "action"], "batch")).SerializeToString()
+            module = _Greedy(_network_of(torch.jit.load(io.BytesIO(data), map_location="cpu").eval(), rows))
+        tensors = [*examples, "action", layout.LABELS + HEAD]
+        return as_onnx(module, examples, dict.fromkeys(tensors, "batch")).SerializeToString()
     except (RuntimeError, ValueError, TypeError, IndexError, torch.jit.Error) as error:
         reason = next((line for line in reversed(str(error).splitlines()) if line.strip()), "")[:200]
         raise SparringError(

@@ -6,7 +6,7 @@ import importlib.util
 import re
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib import resources
 from pathlib import Path
 
@@ -93,7 +93,7 @@ def _imports(source: bytes, package: str) -> Iterator[str]:
             yield from (f"{base}.{alias.name}" for alias in node.names)
 
 
-def editable_files(name: str) -> dict[str, bytes]:
+def editable_files(name: str, teachers: Sequence[str]) -> dict[str, bytes]:
     """The files that the owner may edit, for a bot called `name`. An export writes them only if they are missing."""
     name = "".join(filter(str.isprintable, name)) or "bot"
     agent_id = "sparring/" + (re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-") or "bot")
@@ -104,7 +104,8 @@ def editable_files(name: str) -> dict[str, bytes]:
         "run_command": "python bot.py",
         "run_command_linux": "python3 bot.py",
     }
-    details = {"description": "Trained by self-play with sparring", "language": "Python"}
+    taught = f", after learning from {', '.join(teachers)}" if teachers else ""
+    details = {"description": f"Trained by self-play with sparring{taught}", "language": "Python"}
     files = {
         "bot.py": _SCRIPT.format(package=PACKAGE, agent_id=agent_id),
         "bot.toml": tomli_w.dumps({"settings": settings, "details": details}),

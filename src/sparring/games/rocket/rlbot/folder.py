@@ -63,7 +63,7 @@ def export_bot(request: ExportRequest) -> None:
     if not force:
         _require_replaceable(out, request.run_id, files)
     _require_working(files, interface, CARS[settings.modes[0]])
-    editable = editable_files(out.resolve().name)
+    editable = editable_files(out.resolve().name, request.teachers)
     missing = {name: data for name, data in editable.items() if not (is_bot and (out / name).exists())}
     try:
         _write(files | missing, out, lambda path: force or path in existing)
