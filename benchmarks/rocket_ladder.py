@@ -9,9 +9,22 @@ from pathlib import Path
 
 import tomli_w
 
-import sparring
 from benchmarks.measuring import score_text
+from sparring.evaluation.matches import MatchResult
+from sparring.evaluation.seating import choose_game, load_players, open_runner
 from sparring.players.loading import load_player
+from sparring.rollout.series import play_series
+
+KICKOFF_DECISIONS = 135  # 9 s, by which a goal that follows from the kickoff has been scored
+
+
+def play(player, opponent, matches):
+    """As `sparring.match`. It also gives the scores of the matches that the kickoff did not decide."""
+    players = load_players([player, opponent], "rocket", None)
+    table = choose_game(players, "rocket", None)
+    with open_runner(players, table, matches, 0, None, False) as (runner, seated, mode):
+        series = play_series(runner, *seated, mode, matches, on_restart=lambda: None)
+    return MatchResult.of(series, "simulator"), series.scores[series.lengths > KICKOFF_DECISIONS]
 
 
 def main():
@@ -28,8 +41,9 @@ def main():
             rung = "none"
             for handicap in sorted(arguments.handicaps, reverse=True):
                 opponent.write_text(tomli_w.dumps({"player": model.name, "handicap": handicap}))
-                result = sparring.match(player, opponent, game="rocket", matches=arguments.matches)
-                print(f"{player} against Nexto at {handicap:g}: {score_text(vars(result))}", flush=True)
+                result, long = play(player, opponent, arguments.matches)
+                scores = f"{score_text(vars(result))}; {long.mean():.2f} in the {len(long)} that lasted over 9 s"
+                print(f"{player} against Nexto at {handicap:g}: {scores}", flush=True)
                 rung = handicap if result.score > 0.5 else rung
             print(f"{player} is on rung {rung}")
 

@@ -56,7 +56,11 @@ CASES = {
     diagnostics.updates_too_large: (
         recent_rows({"learner/kl": 0.3}),
         "0.30",
-        [recent_rows({"learner/kl": lambda n: 5 if n == 30 else 0.01}), recent_rows({"learner/reference_kl": 2})],
+        [
+            recent_rows({"learner/kl": lambda n: 5 if n == 30 else 0.01}),
+            recent_rows({"learner/reference_kl": 2}),
+            recent_rows({"learner/kl": 0.3, "learner/teacher_weight": 1}),
+        ],
     ),
     diagnostics.many_aborted_matches: (
         recent_rows({"play/aborted": 1, "play/matches": 2}),

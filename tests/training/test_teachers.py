@@ -7,6 +7,7 @@ import signal
 import numpy as np
 import onnx
 import pytest
+import torch
 
 import sparring
 from sparring.config.loading import game_source, resolve_new
@@ -50,10 +51,10 @@ def test_memory_continuous_actions_and_team_algorithms_learn_from_a_teacher(tmp_
 
 def test_the_student_passes_a_poor_teacher_once_its_weight_has_faded(tmp_path):
     run = tmp_path / "run"
-    train_inline(DOORS, run, 4000, {"teacher.weight": 1, "ppo.learning_rate": [0.01, 0.001]}, teacher="scripted")
+    train_inline(DOORS, run, 4000, {"teacher.weight": 1, "metrics_every_s": 1e-6}, teacher="scripted")
     assert sparring.match(run, "scripted", matches=400).score == pytest.approx(0.5, abs=0.06)
     assert latest(run, "learner/teacher_loss") == pytest.approx(np.log(2), abs=0.05)  # the bot tosses a coin
-    sparring.resume(run, steps=10_000, settings={"teacher.weight": [1, 0, 0, 0], "ppo.learning_rate": 0.01}, quiet=True)
+    sparring.resume(run, steps=10_000, settings={"teacher.weight": [1, 0, 0, 0]}, quiet=True)
     assert sparring.match(run, "scripted", matches=400).score == pytest.approx(0.75, abs=0.06)
     assert latest(run, "learner/teacher_weight") == 0
 
@@ -154,3 +155,13 @@ def test_a_worker_labels_with_a_class_only_if_it_is_allowed(server, tmp_path, la
     wait_until(lambda: steps_of(run) > 8000, 200)
     trainer.send_signal(signal.SIGINT)
     assert trainer.wait(60) == 0 and against_random(run) > 0.8
+
+
+def test_sharpening_multiplies_the_students_logits(tmp_path):
+    leaning = np.tile(np.log([4, 2, 1, 1]) / 401, (4, 1))  # the observations add up to 401
+    settings = UNPAID | {"teacher.sharpening": 2, "ppo.learning_rate": [0.01, 0.001]}
+    train_inline(DOORS, tmp_path / "run", 5000, settings, teacher=linear_model(tmp_path / "m.onnx", leaning))
+    policy = load_player(str(tmp_path / "run")).agent.policies["default"]
+    seen = dict.fromkeys(policy.view.observations, 100 + torch.eye(4)[:1])
+    learned = policy(seen, {"action": torch.ones(1, 4, dtype=bool)}, None)[0].parts["action"].log_probs.exp()
+    assert learned[0].tolist() == pytest.approx([16 / 22, 4 / 22, 1 / 22, 1 / 22], abs=0.02)

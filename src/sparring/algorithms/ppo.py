@@ -187,7 +187,12 @@ class PPOLearner(Learner):
                 for arrays in replay.sample(steps, self._replay_rng)
             )
             distribution = self.policy.distribution(observations, masks, SegmentLayout.unordered(steps))
-            (weight * distribution.cross_entropy(labels).sum()).backward()
+            (weight * self._teacher_loss(distribution, labels).sum()).backward()
+
+    def _teacher_loss(self, distribution: ActionDistribution, labels: Tensors) -> Tensor:
+        """[N] scaled so that its gradient is as large at any sharpening."""
+        sharpening = self.setup.settings.teacher.sharpening
+        return sharpening * distribution.cross_entropy(labels, sharpening)
 
     def loss(self, batch: TensorBatch, coefficients: Coefficients) -> tuple[Tensor, Sums]:
         """The loss and the metrics, each summed over steps. Demonstrated steps count for the imitation loss alone."""
@@ -211,7 +216,7 @@ class PPOLearner(Learner):
 
         taught = {}
         if coefficients.teacher:
-            teacher_loss = distribution.cross_entropy(batch.labels) if batch.labels else torch.zeros_like(loss)
+            teacher_loss = self._teacher_loss(distribution, batch.labels) if batch.labels else torch.zeros_like(loss)
             loss, taught = torch.lerp(loss, teacher_loss, coefficients.teacher), {"teacher_loss": teacher_loss}
         loss = loss.add(losses.value_loss, alpha=settings.value_weight)
 

@@ -79,7 +79,9 @@ class TeacherSettings(Settings):
     weight: ChanceSchedule = (1, 0.1, 0.03, 0.01, 0, 0, 0, 0, 0)
     """The teacher's share of the policy's loss; the rest is reinforcement learning: a schedule."""
     temperature: Annotated[Number, Field(ge=0.01, le=100)] = 1
-    """The teacher's logits are divided by this. Below 1, the student plays more like a greedy teacher."""
+    """The teacher's logits are divided by this. Below 1, labels say more about its best actions."""
+    sharpening: Annotated[Number, Field(ge=1, le=100)] = 1
+    """The student's logits learn to be this many times the labels', so that it plays more greedily than they say."""
     replay_ratio: Annotated[Number, Field(ge=0, le=100)] = 1
     """Earlier labels that are replayed for each step of a minibatch, at a weight of 1."""
     replay_mb: Annotated[Number, Field(gt=0, le=1e6)] = 250

@@ -39,7 +39,7 @@ def as_labels(heads: Mapping[str, Head], distributions: Arrays, temperature: flo
             own = own if temperature == 1 else (own / own.max(1, keepdims=True)) ** np.float32(1 / temperature)
             labels[name] = own * (used / own.sum(1, keepdims=True))
         else:
-            scales = np.repeat(np.float32([1, temperature**0.5]), head.size)
+            scales = np.array([1, temperature**0.5], np.float32).repeat(head.size)
             labels[name] = np.hstack([used, (own * scales).clip(-_LARGEST, _LARGEST)])
     return labels
 

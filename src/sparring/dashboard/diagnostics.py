@@ -190,6 +190,8 @@ def nearly_all_draws(stats: RunStats) -> Iterator[RunWarning]:
 
 
 def updates_too_large(stats: RunStats) -> Iterator[RunWarning]:
+    if any(weight > 0.5 for _, weight in stats.medians("teacher_weight")):
+        return  # labels are learned in large steps
     for name, now in stats.medians("kl"):
         if now > 0.1:
             yield RunWarning(

@@ -51,6 +51,9 @@ class Choice:
     def as_label(self) -> Tensor:
         return self.log_probs.exp()
 
+    def softened(self, temperature: float) -> "Choice":
+        return Choice((self.log_probs / temperature).log_softmax(1))
+
     def cross_entropy(self, labels: Tensor) -> Tensor:
         return -(labels * self.log_probs).sum(1)
 
@@ -81,6 +84,9 @@ class Gaussian:
 
     def as_label(self) -> Tensor:
         return torch.cat([self.mean, self.log_std.exp().expand_as(self.mean)], dim=1)
+
+    def softened(self, temperature: float) -> "Gaussian":
+        return Gaussian(self.mean, self.log_std + 0.5 * math.log(temperature))
 
     def cross_entropy(self, labels: Tensor) -> Tensor:
         mean, deviation = labels[:, 1:].chunk(2, dim=1)
@@ -122,9 +128,12 @@ class ActionDistribution:
         terms = {name: part.kl(other.parts[name]) for name, part in self.parts.items()}  # type: ignore[arg-type]
         return self.sum_used(terms, actions)
 
-    def cross_entropy(self, labels: Tensors) -> Tensor:
-        """From a teacher's `labels`, as in `core.labels`. They already say which heads count."""
-        first, *rest = (part.cross_entropy(labels[name]) for name, part in self.parts.items())
+    def cross_entropy(self, labels: Tensors, temperature: float = 1) -> Tensor:
+        """Of itself at this `temperature`, from `labels` as in `core.labels`. They already say which heads count."""
+        parts = (
+            self.parts if temperature == 1 else {name: own.softened(temperature) for name, own in self.parts.items()}
+        )
+        first, *rest = (part.cross_entropy(labels[name]) for name, part in parts.items())
         return sum(rest, first)
 
     def sum_used(self, terms: Tensors, actions: Tensors) -> Tensor:

@@ -337,8 +337,7 @@ class MatchRunner:
         if self.guidance and (guided := self.guidance.guided(lanes[learning])).any():
             seats = np.zeros_like(step.acting)
             seats.flat[learning[guided]] = True
-            advice = self.advice(step, seats)
-            demonstrate(seats, advice)
+            demonstrate(seats, self.advice(step, seats))
         if step.taken is not None:
             self._human_intervened[step.matches] |= step.taken.seats.any(axis=1)
             demonstrate(step.taken.seats, step.taken.actions)

@@ -76,7 +76,7 @@ def credit_teacher(agent: Agent, config: Config, new: Mapping[str, PlayerModel],
     names = [name := config.teacher.player]
     if name in config.league.imports:
         model = new.get(name) or read_player_model(player_file(folder.league, name).read_bytes(), name, trusts_all)
-        names = [PureWindowsPath(config.league.imports[name]).name, *model.teachers]  # it splits at either slash
+        names = [PureWindowsPath(config.league.imports[name]).name or name, *model.teachers]  # either slash splits it
     agent.teachers = tuple(dict.fromkeys(filter(None, [*agent.teachers, *names])))
 
 

@@ -42,10 +42,11 @@ def _kept_view(game: Table, trusted: bool) -> Table:
 
 def teacher_command(game: str, player: str, settings: Mapping[str, Any]) -> str:
     """The command that trains a new network from `player`. Values that may be secrets are hidden."""
-    shown = dotted(shareable(apply_overrides({}, {**settings, "teacher.player": player})))
-    words = (f"{key}={value if isinstance(value, str) and value else as_toml(value)}" for key, value in shown)
-    flags = [part for word in words if not word.startswith("teacher.player=") for part in ("--set", word)]
-    return shlex.join(["sparring", "train", game, "--teacher", player, *flags])
+    words = ["sparring", "train", game, "--teacher", player]
+    for key, value in dotted(shareable(apply_overrides({}, settings))):
+        if key != "teacher.player":
+            words += ["--set", f"{key}={value if isinstance(value, str) and value else as_toml(value)}"]
+    return shlex.join(words)
 
 
 def agent_for(config: Config, spec: GameSpec, earlier: Agent | None, label: str, command: str) -> Agent:

@@ -81,6 +81,6 @@ def _stored(weights: Weights, name: str) -> nn.Linear:
 
 
 def _linear(weight: Tensor, bias: Tensor) -> nn.Linear:
-    layer = nn.Linear(*weight.shape[::-1], device="meta")
+    layer = nn.Linear(weight.shape[1], len(weight), device="meta")
     layer.load_state_dict({"weight": weight.float(), "bias": bias.float()}, assign=True)
     return layer

@@ -20,6 +20,8 @@ const KNOWN = new Map([
   ["lag", { title: "Lag", note: "Updates from playing a step to using it.", reaches: [0] }],
   ["learning_rate", { title: "Learning rate", note: "As its schedule has it.", reaches: [0] }],
   ["reference_kl", { title: "KL from the reference", note: "How far it is from ppo.reference.", reaches: [0] }],
+  ["teacher_loss", { title: "Teacher loss", note: "Cross-entropy to the teacher's labels." }],
+  ["teacher_weight", { title: "Teacher's weight", note: "Its share of the policy's loss.", reaches: [0, 1] }],
   ["match/return", { title: "Return", note: "What a learning seat earns in a match." }],
   ["match/length", { title: "Match length", note: "A learning seat's decisions.", reaches: [0] }],
   ["speed/steps_per_s", { title: "Steps a second", note: "Collected and learned from.", reaches: [0] }],
