@@ -26,7 +26,7 @@ def _cleaned(value: Any, *, is_secret: bool) -> Any:
     if isinstance(value, Mapping):
         if is_secret and value:
             return HIDDEN
-        return {key: _cleaned(item, is_secret=bool(SECRET_KEY.search(key))) for key, item in value.items()}
+        return {key: _cleaned(item, is_secret=bool(SECRET_KEY.search(str(key)))) for key, item in value.items()}
     if isinstance(value, list):
         return [_cleaned(item, is_secret=is_secret) for item in value]
     if is_secret and value != "" and not isinstance(value, bool):
