@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sparring import Categorical, Continuous
-from sparring.core.labels import as_labels, certain, is_distribution
+from sparring.core.labels import as_labels, is_distribution, point_mass
 from sparring.models.heads import ActionDistribution, Choice, Gaussian
 
 HEADS = {
@@ -49,8 +49,8 @@ def test_the_loss_is_the_mean_negative_log_probability_of_the_teachers_actions()
 
 
 def test_a_teacher_that_gives_only_actions_is_certain_of_them():
-    assert certain(HEADS["kind"], np.array([2, 0])).tolist() == [[0, 0, 1], [1, 0, 0]]
-    assert certain(HEADS["power"], np.array([[0.5]])).tolist() == [[0.5, 0]]
+    assert point_mass(HEADS["kind"], np.array([2, 0])).tolist() == [[0, 0, 1], [1, 0, 0]]
+    assert point_mass(HEADS["power"], np.array([[0.5]])).tolist() == [[0.5, 0]]
 
 
 @given(st.integers(0, 2**32), st.floats(0.01, 100))

@@ -20,7 +20,7 @@ def label_size(head: Head) -> int:
     return head.size if isinstance(head, Categorical) else 1 + 2 * head.size
 
 
-def certain(head: Head, actions: np.ndarray) -> np.ndarray:
+def point_mass(head: Head, actions: np.ndarray) -> np.ndarray:
     """The distribution of a teacher that gives only `actions`: [N, A] probabilities, or [N, 2A] as above."""
     if isinstance(head, Categorical):
         return (actions[:, None] == np.arange(head.size)).astype(np.float32)
@@ -28,7 +28,7 @@ def certain(head: Head, actions: np.ndarray) -> np.ndarray:
 
 
 def as_labels(heads: Mapping[str, Head], distributions: Arrays, temperature: float) -> Arrays:
-    """`distributions` are by head, as from `certain`."""
+    """`distributions` are by head, as from `point_mass`."""
     labels: Arrays = {}
     for name, head in heads.items():
         own = distributions[name].astype(np.float32, copy=False)

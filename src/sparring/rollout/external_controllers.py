@@ -8,7 +8,7 @@ import numpy as np
 
 from sparring.core.errors import SparringError
 from sparring.core.game import Arrays
-from sparring.core.labels import certain
+from sparring.core.labels import point_mass
 from sparring.core.spec import Categorical, View
 from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.core.trajectories import find_illegal
@@ -37,12 +37,10 @@ class OnnxController:
     def distributions(self, lanes: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
         with STOPWATCH.timing(Part.POLICY):
             actions, self._memory[lanes] = self._player.decide(observations, masks, self._memory[lanes], None)
-        actions, known = (
-            _checked(actions, self._view, masks, len(lanes), self._label),
-            self._player.distributions(masks),
-        )
+        actions = _checked(actions, self._view, masks, len(lanes), self._label)
+        known = self._player.distributions(masks)
         return {
-            name: known[name] if name in known else certain(head, actions[name])
+            name: known[name] if name in known else point_mass(head, actions[name])
             for name, head in self._view.actions.items()
         }
 

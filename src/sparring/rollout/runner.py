@@ -103,7 +103,7 @@ class MatchRunner:
         teams = self.seat_teams[lineups.mode]
         first_seats = teams == lineups.side[:, None] if lineups.first_seats is None else lineups.first_seats
         player_numbers = np.where(first_seats, lineups.first[:, None], lineups.second[:, None])
-        lanes = self._lanes_of(slots).ravel()
+        lanes = self.lanes_of(slots).ravel()
         numbers = self.policy_map.seat_controllers[
             player_numbers, lineups.mode[:, None], np.arange(self._seats)
         ].ravel()
@@ -142,7 +142,7 @@ class MatchRunner:
     def abort(self, slots: np.ndarray) -> None:
         """Drops running matches, with no result. Learning seats lose their open step and keep the earlier ones."""
         if len(slots):
-            self.running[slots], lanes = False, self._lanes_of(slots).ravel()
+            self.running[slots], lanes = False, self.lanes_of(slots).ravel()
             for controller, _, indices in self._by_controller(lanes):
                 if controller.buffer is not None:
                     controller.buffer.abort(lanes[indices])
@@ -168,7 +168,7 @@ class MatchRunner:
             return NO_ENDINGS
         for observer in self._observers:
             observer.polled(step)
-        lanes = self._lanes_of(step.matches).ravel()  # [M * S]
+        lanes = self.lanes_of(step.matches).ravel()  # [M * S]
         self._add_rewards(step, lanes)
         if self._teamwork:
             self._teamwork.observe(step)
@@ -193,7 +193,7 @@ class MatchRunner:
     def acting_in(self, step: Step) -> Iterator[tuple[Controller, str, np.ndarray, np.ndarray]]:
         """Each controller that has seats to act: it, the name of its view, their places and their lanes."""
         places = np.flatnonzero(step.acting & (step.status == Status.RUNNING)[:, None])
-        lanes = self._lanes_of(step.matches).ravel()[places]
+        lanes = self.lanes_of(step.matches).ravel()[places]
         for controller, view, indices in self._by_controller(lanes):
             yield controller, view, places[indices], lanes[indices]
 
@@ -241,7 +241,7 @@ class MatchRunner:
         )
         for observer in self._observers:
             observer.polled(step)
-        return replace(self._end(step, self._lanes_of(slots).ravel(), np.arange(len(slots))), raised=True)
+        return replace(self._end(step, self.lanes_of(slots).ravel(), np.arange(len(slots))), raised=True)
 
     def _add_rewards(self, step: Step, lanes: np.ndarray) -> None:
         aborted = step.status == Status.ABORTED
@@ -363,7 +363,7 @@ class MatchRunner:
         self.episode_stats.count_endings(step, ended)
         if not aborted.all():
             self.errors.finished()
-        ended_lanes, modes = self._lanes_of(slots), self.mode[slots]  # [M, S], [M]
+        ended_lanes, modes = self.lanes_of(slots), self.mode[slots]  # [M, S], [M]
         rows, seats = np.nonzero(self._lane_learns[ended_lanes] & ~aborted[:, None])
         counted, seat_counts = ended_lanes[rows, seats], (self.seat_teams[modes] != NOBODY).sum(axis=1)
         self.episode_stats.count_returns(modes[rows], seats, self._returns[counted, 0], self._decisions[counted])
@@ -399,7 +399,7 @@ class MatchRunner:
             for number in np.flatnonzero(np.bincount(numbers + 1)[1:]).tolist():
                 yield *self.policy_map.controllers[number], np.flatnonzero(numbers == number)
 
-    def _lanes_of(self, slots: np.ndarray) -> np.ndarray:
+    def lanes_of(self, slots: np.ndarray) -> np.ndarray:
         return slots[:, None] * self._seats + np.arange(self._seats)
 
     def _observations(self, step: Step, view: str, places: np.ndarray, *, learns: bool) -> Arrays:

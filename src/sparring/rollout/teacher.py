@@ -7,7 +7,7 @@ import numpy as np
 
 from sparring.core.errors import SparringError
 from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, Setups, Step, TranslatesViews, extra_view_name
-from sparring.core.labels import as_labels, certain
+from sparring.core.labels import as_labels, point_mass
 from sparring.core.spec import View
 from sparring.rollout.controllers import Controller, GivesDistributions, SeatedPlayer
 from sparring.rollout.runner import MatchRunner
@@ -45,7 +45,7 @@ class Teacher:
 
     def _begin(self, slots: np.ndarray) -> None:
         for controller in self._controllers if len(slots) else ():
-            controller.begin((slots[:, None] * self._seats + np.arange(self._seats)).ravel())
+            controller.begin(self._runner.lanes_of(slots).ravel())
 
     def _label(self, step: Step) -> None:
         for student, name, places, lanes in self._runner.acting_in(step):
@@ -72,7 +72,7 @@ class Teacher:
         advice = self._runner.advice(step, seats, self._player.bot).get(name, {})
         answered, heads = seats.ravel()[places], self._runner.spec.views[name].actions
         where = np.divmod(places[answered], self._seats)
-        return lanes[answered], {key: certain(heads[key], actions[where]) for key, actions in advice.items()}
+        return lanes[answered], {key: point_mass(heads[key], actions[where]) for key, actions in advice.items()}
 
     def _ask_in_own_view(self, controller: Controller, view: View, lanes: np.ndarray) -> Arrays:
         seen = self._game.translate(self._player.view, *np.divmod(lanes, self._seats))
@@ -85,7 +85,7 @@ def _ask(controller: Controller, view: View, lanes: np.ndarray, observations: Ar
     if isinstance(controller, GivesDistributions):
         return controller.distributions(lanes, observations, masks)
     actions = controller.decide(lanes, np.zeros(len(lanes), np.float32), observations, masks)
-    return {name: certain(head, actions[name]) for name, head in view.actions.items()}
+    return {name: point_mass(head, actions[name]) for name, head in view.actions.items()}
 
 
 def _summed(probabilities: np.ndarray, choices: np.ndarray, size: int) -> np.ndarray:  # [n, A] twice give [n, size]
