@@ -207,7 +207,7 @@ def test_a_rocket_runs_own_folders_are_in_no_policy_file_and_no_bot(tmp_path, cl
 
 def test_a_player_of_a_run_on_the_real_game_says_so_without_its_servers(tmp_path):
     config, spec = configure("starcraft", {"game.servers": [f"{MARK}-host.invalid:1"]})
-    (file := tmp_path / "loose.safetensors").write_bytes(agent_for(config, spec, None, "", "").to_bytes())
+    (file := tmp_path / "loose.safetensors").write_bytes(agent_for(config, spec, None, "", str).to_bytes())
     assert leaks_in(contents(tmp_path)) == []
     assert load_player(str(file)).real_game
 

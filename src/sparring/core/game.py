@@ -122,7 +122,7 @@ class SupportsExtraViews(Protocol):
 
 
 @dataclass(frozen=True)
-class Translation:
+class TeacherInputs:
     """The situations of n seats, as a teacher with another view meets them."""
 
     observations: Arrays  # [n, ...]
@@ -134,10 +134,10 @@ class Translation:
 class TranslatesViews(Protocol):
     """A game in which a player with an extra view can teach seats that have the game's own."""
 
-    def answers_late(self, view: int) -> bool:
+    def labels_previous_step(self, view: int) -> bool:
         """Whether this teacher's actions take hold so much sooner that they answer each seat's previous decision."""
 
-    def translate(self, view: int, matches: np.ndarray, seats: np.ndarray) -> Translation:
+    def translate(self, view: int, matches: np.ndarray, seats: np.ndarray) -> TeacherInputs:
         """For n acting seats, each given by its slot and its seat. It is called at each of their decisions."""
 
 

@@ -55,7 +55,7 @@ def evaluate(
     table = choose_game(players, game, settings, allow_changed_code)
     with open_runner(players, table, matches, seed, mode, greedy, contested=against is not None) as opened:
         runner, seated, index = opened
-        runner.weigh_rewards(runner.spec.rewards)
+        runner.rewards.weigh(runner.spec.rewards)
         series = play_series(runner, seated[0], seated[-1], index, matches, mirrored=False)
     seating = list(runner.spec.modes.values())[index]
     teams, returns = np.array(seating.teams), series.seat_returns[:, : seating.seats]

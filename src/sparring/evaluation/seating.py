@@ -118,7 +118,7 @@ def open_runner(
         weights = (
             game.spec.rewards | _trained_weights(players, table) if captured else dict.fromkeys(game.spec.rewards, 0.0)
         )
-        runner.weigh_rewards(weights)
+        runner.rewards.weigh(weights)
         yield runner, [seated_player(player, runner, table, rng, greedy) for player in players], index
 
 

@@ -30,15 +30,18 @@ class OnnxPlayer:
         extra = [layout.NEXT_MEMORY, *(kind + name for name in view.actions for kind in (layout.STD, layout.LABELS))]
         self._wanted = [*self._outputs.values(), *(name for name in extra if name in graph.outputs)]
 
-    def decide(
-        self, observations: Arrays, masks: Arrays, memory: np.ndarray, rng: np.random.Generator | None
-    ) -> tuple[Arrays, np.ndarray]:
-        """Returns the actions and the next RNN state [n, H]. Without `rng`, the actions are greedy."""
+    def run(self, observations: Arrays, masks: Arrays, memory: np.ndarray) -> tuple[Arrays, np.ndarray]:
+        """Returns the graph's outputs, and the next RNN state [n, H]."""
         offered = {layout.OBSERVATION + name: array for name, array in observations.items()}
         offered |= {layout.MASK + name: array for name, array in masks.items()} | {layout.MEMORY: memory}
         outputs = self._graph.run({name: offered[source] for name, source in self._sources.items()}, self._wanted)
-        actions, rows, self._latest = {}, len(memory), outputs
-        self.surprisal = np.zeros(rows)  # the negative log-probability of these actions
+        return outputs, self._shaped(outputs, layout.NEXT_MEMORY, memory.shape) if self.memory_size else memory
+
+    def choose(
+        self, outputs: Arrays, masks: Arrays, rows: int, rng: np.random.Generator | None
+    ) -> tuple[Arrays, np.ndarray]:
+        """Returns the actions, and [n] their negative log-probability. Without `rng`, they are greedy."""
+        actions, surprisal = {}, np.zeros(rows)
         for name, head in self._view.actions.items():
             output = self._outputs[name]
             if isinstance(head, Continuous):
@@ -46,7 +49,7 @@ class OnnxPlayer:
                 if rng and layout.STD + name in outputs:
                     spread = self._shaped(outputs, layout.STD + name, (rows, head.size))
                     actions[name] = actions[name] + spread * rng.standard_normal(spread.shape)
-                    self.surprisal += np.inf
+                    surprisal += np.inf
             elif outputs[output].dtype.kind in "iu":
                 actions[name] = outputs[output].ravel()
             else:
@@ -54,14 +57,14 @@ class OnnxPlayer:
                 # With Gumbel noise, the argmax is a sample of the softmax.
                 actions[name] = (logits + rng.gumbel(size=logits.shape) if rng else logits).argmax(1)
                 if rng:
-                    self.surprisal += np.logaddexp.reduce(logits, 1) - logits[np.arange(rows), actions[name]]
-        return actions, self._shaped(outputs, layout.NEXT_MEMORY, memory.shape) if self.memory_size else memory
+                    surprisal += np.logaddexp.reduce(logits, 1) - logits[np.arange(rows), actions[name]]
+        return actions, surprisal
 
-    def distributions(self, masks: Arrays) -> Arrays:
-        """At the latest decision, for each head that has one, as `core.labels.as_labels` takes them."""
-        outputs, found = self._latest, {}
+    def distributions(self, outputs: Arrays, masks: Arrays, rows: int) -> Arrays:
+        """For each head that has one, as `core.labels.as_labels` takes them."""
+        found = {}
         for name, head in self._view.actions.items():
-            output, shape = self._outputs[name], (len(outputs[self._outputs[name]]), head.size)
+            output, shape = self._outputs[name], (rows, head.size)
             if isinstance(head, Continuous):
                 if layout.STD + name in outputs:
                     found[name] = np.hstack([outputs[output], self._shaped(outputs, layout.STD + name, shape)])

@@ -64,7 +64,7 @@ class Actor:
     def set_plan(self, plan: Plan) -> None:
         self._plan, self._files = plan, plan.files
         self._report_steps = self._report_steps_if_alone / plan.senders
-        self._runner.weigh_rewards(plan.reward_weights, plan.return_weights)
+        self._runner.rewards.weigh(plan.reward_weights, plan.return_weights)
         for name in plan.trainees:
             self._cache.add_trainee(name)
         self._guidance.rate = plan.guidance

@@ -103,7 +103,8 @@ class MatchCapture:
             return
         agents = {agent["seat"]: agent for agent in self.frame.get("agents", ())}
         for seat, info in self._infos.items():
-            _, name, view = self._runner.player_of(self._lane(seat))
+            _, name = self._runner.lanes.controller_of(self._lane(seat))
+            view = self._runner.policy_map.views[name]
             source = step.taken.actions if step.taken is not None and step.taken.seats[row, seat] else actions
             taken = {head: array[row, seat] for head, array in source[name].items()}
             agents[seat] = agents.get(seat, {"seat": seat}) | {
@@ -125,7 +126,7 @@ class MatchCapture:
         check_header(line_of(self.header))
 
     def _rewards(self, terms: np.ndarray) -> list[Record]:  # [seats, R] unweighted
-        weighted, names = terms * self._runner.reward_weights, self.header["rewards"]
+        weighted, names = terms * self._runner.rewards.weights, self.header["rewards"]
         earned = [
             {name: _rounded(amount) for name, amount in zip(names, amounts, strict=True) if amount}
             for amounts in weighted.tolist()
@@ -136,7 +137,7 @@ class MatchCapture:
         infos = dict.fromkeys(np.flatnonzero(step.acting[row]).tolist(), PolicyInfo())
         groups: dict[tuple[PolicyController, str], list[int]] = {}
         for seat in infos:
-            controller, view, _ = self._runner.player_of(self._lane(seat))
+            controller, view = self._runner.lanes.controller_of(self._lane(seat))
             if isinstance(controller, PolicyController):
                 groups.setdefault((controller, view), []).append(seat)
         for (controller, view), seats in groups.items():

@@ -1,6 +1,7 @@
 """A controller decides for all the seats that one policy plays, in one batch. Shapes: n seats."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
@@ -19,6 +20,8 @@ from sparring.models.heads import ActionDistribution
 from sparring.models.policy import Policy, as_tensors
 from sparring.models.precision import moved
 from sparring.rollout.buffer import RolloutBuffer
+
+NOBODY = -1
 
 
 class Controller(Protocol):
@@ -212,6 +215,14 @@ class SeatedPlayer:
             key: spec.view_of(modes[mode], seat) if self.view == OWN_VIEW else extra_view_name(self.view)
             for (mode, seat), key in self.seat_keys(spec).items()
         }
+
+    def seat_table(self, spec: GameSpec, numbers: Iterable[int]) -> np.ndarray:
+        """[modes, seats] the number of each seat's controller. `numbers` are in the order of `view_names`."""
+        number_of = dict(zip(self.view_names(spec), numbers, strict=True))
+        table = np.full((len(spec.modes), spec.seats), NOBODY)
+        for seat, key in self.seat_keys(spec).items():
+            table[seat] = number_of[key]
+        return table
 
 
 def _replace_at_random(

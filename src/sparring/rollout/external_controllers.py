@@ -25,27 +25,29 @@ class OnnxController:
         self._player = OnnxPlayer(graph, view)
         self._label, self._view, self._rng = graph.label, view, np.random.default_rng(rng.integers(2**63))
         self._memory = np.zeros((lane_count, self._player.memory_size), np.float32)
+        self._surprisal = np.zeros(0)
 
     def begin(self, lanes: np.ndarray) -> None:
         self._memory[lanes] = 0
 
     def decide(self, lanes: np.ndarray, earned: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
-        rng = None if self.greedy else self._rng
-        actions, self._memory[lanes] = self._player.decide(observations, masks, self._memory[lanes], rng)
+        outputs, self._memory[lanes] = self._player.run(observations, masks, self._memory[lanes])
+        actions, self._surprisal = self._player.choose(outputs, masks, len(lanes), None if self.greedy else self._rng)
         return _checked(actions, self._view, masks, len(lanes), self._label)
 
     def distributions(self, lanes: np.ndarray, observations: Arrays, masks: Arrays) -> Arrays:
         with STOPWATCH.timing(Part.POLICY):
-            actions, self._memory[lanes] = self._player.decide(observations, masks, self._memory[lanes], None)
+            outputs, self._memory[lanes] = self._player.run(observations, masks, self._memory[lanes])
+        actions, _ = self._player.choose(outputs, masks, len(lanes), None)
         actions = _checked(actions, self._view, masks, len(lanes), self._label)
-        known = self._player.distributions(masks)
+        known = self._player.distributions(outputs, masks, len(lanes))
         return {
             name: known[name] if name in known else point_mass(head, actions[name])
             for name, head in self._view.actions.items()
         }
 
     def surprisal(self) -> np.ndarray:
-        return self._player.surprisal
+        return self._surprisal
 
 
 class ClassController:

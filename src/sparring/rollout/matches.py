@@ -29,7 +29,7 @@ class Endings:
     scores: np.ndarray  # of team `side`
     human_intervened: np.ndarray  # a person took some seat's action, so the score is not the players' own
     match_hashes: np.ndarray
-    returns: np.ndarray  # the mean over all seats, under `MatchRunner.return_weights`
+    returns: np.ndarray  # the mean over all seats, under the weights for rating
     lengths: np.ndarray  # the most decisions of any seat. A bot's are not seen, so the seats are taken to move in turn
     seat_returns: np.ndarray = field(default_factory=lambda: np.zeros((0, 1)), kw_only=True)  # [M, S]
     raised: bool = field(default=False, kw_only=True)  # they are all aborted, because the game raised

@@ -12,9 +12,9 @@ import numpy as np
 from sparring.config.settings import LeagueSettings
 from sparring.core.report import Result, TrainingResults
 from sparring.league.plan import Plan
+from sparring.rollout.controllers import NOBODY
 from sparring.rollout.matches import Endings, Lineups
 from sparring.rollout.player_cache import PlayerCache
-from sparring.rollout.policy_map import NOBODY
 from sparring.rollout.rated_play import RatedPlay
 from sparring.rollout.runner import MatchRunner
 

@@ -9,9 +9,7 @@ import numpy as np
 
 from sparring.core.game import NO_BOT, OWN_VIEW, Game, SupportsExtraViews, extra_view_name
 from sparring.core.spec import View
-from sparring.rollout.controllers import Controller, SeatedPlayer
-
-NOBODY = -1
+from sparring.rollout.controllers import NOBODY, Controller, SeatedPlayer
 
 
 class PolicyMap:
@@ -42,14 +40,13 @@ class PolicyMap:
             self.bots, self.extra_views = np.append(self.bots, NO_BOT), np.append(self.extra_views, OWN_VIEW)
             self.tags = np.pad(self.tags, (0, 1))
             self.seat_controllers = np.pad(self.seat_controllers, ((0, 1), (0, 0), (0, 0)))
-        self.bots[number], self.extra_views[number], self.seat_controllers[number] = seated.bot, seated.view, NOBODY
+        self.bots[number], self.extra_views[number] = seated.bot, seated.view
         self.tags[number] = zlib.crc32(seated.name.encode(errors="replace"))
-        numbers = {}
+        numbers = []
         for key, view in seated.view_names(spec).items():
-            numbers[key] = next(free for free in count() if free not in self.controllers)
-            self.controllers[numbers[key]] = (seated.controllers[key], view)
-        for (mode, seat), key in seated.seat_keys(spec).items():
-            self.seat_controllers[number, mode, seat] = numbers[key]
+            numbers.append(next(free for free in count() if free not in self.controllers))
+            self.controllers[numbers[-1]] = (seated.controllers[key], view)
+        self.seat_controllers[number] = seated.seat_table(spec, numbers)
         return number
 
     def remove(self, seated: int) -> None:

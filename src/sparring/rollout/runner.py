@@ -2,11 +2,10 @@
 
 Training and `match` both play through it.
 
-Shapes: M matches, S seats. A slot holds one match at a time. A lane is one seat of one slot: `slot * S + seat`. A place
-is one seat in a `Step`: `row * S + seat`.
+Shapes: M matches, S seats. A slot holds one match at a time. A place is one seat in a `Step`: `row * S + seat`.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import cast
@@ -22,7 +21,6 @@ from sparring.core.game import (
     AdvisesAsAnyBot,
     Arrays,
     Game,
-    ReadsWeights,
     Request,
     Setups,
     Status,
@@ -34,13 +32,15 @@ from sparring.core.spec import Continuous, View, dtype_of
 from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.core.trajectories import bounded, find_illegal, take
 from sparring.rollout.buffer import RolloutBuffer
-from sparring.rollout.controllers import Controller, random_actions
+from sparring.rollout.controllers import NOBODY, Controller, random_actions
 from sparring.rollout.episode_stats import EpisodeStats
 from sparring.rollout.error_log import ErrorLog
 from sparring.rollout.guidance import Guidance
+from sparring.rollout.lanes import Lanes
 from sparring.rollout.match_hashes import MatchHashes
 from sparring.rollout.matches import NO_ENDINGS, Endings, Lineups, MatchObserver
-from sparring.rollout.policy_map import NOBODY, PolicyMap
+from sparring.rollout.policy_map import PolicyMap
+from sparring.rollout.rewards import Rewards
 
 POLL_TIMEOUT_S = 0.05
 
@@ -56,8 +56,6 @@ class MatchRunner:
     ) -> None:
         spec = self.spec = game.spec
         self.lane_count, self._seats = slots * spec.seats, spec.seats
-        self.reward_weights = np.array(list(spec.rewards.values()), np.float32)
-        self.return_weights = self.reward_weights.copy()  # a rated return must not change with the schedules
         self.team_counts = np.array([mode.team_count for mode in spec.modes.values()])
         self.seat_teams = np.full((len(spec.modes), spec.seats), NOBODY)
         for teams, mode in zip(self.seat_teams, spec.modes.values(), strict=True):
@@ -69,18 +67,16 @@ class MatchRunner:
         self.observer: MatchObserver | None = None  # it captures matches
         self.teacher: MatchObserver | None = None
         self.policy_map = PolicyMap(game)
+        self.lanes = Lanes(self.policy_map, slots, spec.seats)
+        self.rewards = Rewards(game, self.lanes, teamwork)
         self._rng = rng
         self._lost: set[int] = set()  # slots that the game raised in, which the next step ends
         self._teamwork = teamwork
         self.guidance = guidance if isinstance(game, Advises) and spec.bots else None
-        self._lane_controller = np.full(self.lane_count, NOBODY)
-        self._lane_learns = np.zeros(self.lane_count, bool)
-        self._earned = np.zeros(self.lane_count, np.float32)
         self._human_intervened = np.zeros(slots, bool)
         self._rival, self._polls, self._opening = (np.zeros(slots, int) for _ in range(3))
         self.errors = ErrorLog(self.running, self._polls)
         self._decisions = np.zeros(self.lane_count, int)
-        self._returns = np.zeros((self.lane_count, 2))  # under the reward weights, and under the return weights
         self._match_hashes = MatchHashes(slots, spec.seats)
 
     @property
@@ -92,25 +88,14 @@ class MatchRunner:
     def _observers(self) -> Iterator[MatchObserver]:
         return filter(None, (self.observer, self.teacher))
 
-    def weigh_rewards(self, weights: Mapping[str, float], for_returns: Mapping[str, float] | None = None) -> None:
-        self.reward_weights[:] = [weights[name] for name in self.spec.rewards]
-        self.return_weights[:] = [(for_returns or weights)[name] for name in self.spec.rewards]
-        if isinstance(self.game, ReadsWeights):  # it must also compute the terms that only rated returns use
-            needed = (self.reward_weights == 0) & (self.return_weights != 0)
-            self.game.read_weights(self.reward_weights + needed * np.finfo(np.float32).tiny)
-
     def start(self, slots: np.ndarray, lineups: Lineups) -> None:
         teams = self.seat_teams[lineups.mode]
         first_seats = teams == lineups.side[:, None] if lineups.first_seats is None else lineups.first_seats
         player_numbers = np.where(first_seats, lineups.first[:, None], lineups.second[:, None])
-        lanes = self.lanes_of(slots).ravel()
-        numbers = self.policy_map.seat_controllers[
-            player_numbers, lineups.mode[:, None], np.arange(self._seats)
-        ].ravel()
-        self._lane_controller[lanes], self._lane_learns[lanes], self._earned[lanes] = numbers, False, 0
-        for controller, _, indices in self._by_controller(lanes):
-            controller.begin(lanes[indices])
-            self._lane_learns[lanes[indices]] = controller.buffer is not None
+        lanes = self.lanes.of(slots).ravel()
+        numbers = self.policy_map.seat_controllers[player_numbers, lineups.mode[:, None], np.arange(self._seats)]
+        self.lanes.begin(lanes, numbers.ravel())
+        self.rewards.begin(lanes)
         self.running[slots], self.mode[slots], self.side[slots] = True, lineups.mode, lineups.side
         bots = np.where(teams == NOBODY, NO_BOT, self.policy_map.bots[player_numbers])
         views = np.where(teams == NOBODY, OWN_VIEW, self.policy_map.extra_views[player_numbers])
@@ -118,7 +103,7 @@ class MatchRunner:
             self._teamwork.begin(slots, (bots == NO_BOT) & (views == OWN_VIEW))
         if self.guidance:
             self.guidance.begin(lanes)
-        self._human_intervened[slots], self._polls[slots], self._decisions[lanes], self._returns[lanes] = False, 0, 0, 0
+        self._human_intervened[slots], self._polls[slots], self._decisions[lanes] = False, 0, 0
         self._rival[slots] = self._draw_rivals(lineups) if lineups.rival is None else lineups.rival
         # Repeats are not looked for with one team: there every match is a fair sample of the return.
         self._match_hashes.begin(
@@ -142,10 +127,9 @@ class MatchRunner:
     def abort(self, slots: np.ndarray) -> None:
         """Drops running matches, with no result. Learning seats lose their open step and keep the earlier ones."""
         if len(slots):
-            self.running[slots], lanes = False, self.lanes_of(slots).ravel()
-            for controller, _, indices in self._by_controller(lanes):
-                if controller.buffer is not None:
-                    controller.buffer.abort(lanes[indices])
+            self.running[slots], lanes = False, self.lanes.of(slots).ravel()
+            for buffer, _, indices in self.lanes.by_buffer(lanes):
+                buffer.abort(lanes[indices])
             self._lost.difference_update(slots.tolist())
             self.game.abort(slots)
 
@@ -168,8 +152,8 @@ class MatchRunner:
             return NO_ENDINGS
         for observer in self._observers:
             observer.polled(step)
-        lanes = self.lanes_of(step.matches).ravel()  # [M * S]
-        self._add_rewards(step, lanes)
+        lanes = self.lanes.of(step.matches).ravel()  # [M * S]
+        self.episode_stats.reward_sums += self.rewards.add(step, lanes, self.mode[step.matches])
         if self._teamwork:
             self._teamwork.observe(step)
         self._polls[step.matches] += 1
@@ -180,11 +164,6 @@ class MatchRunner:
             self._act(step, lanes, running)
         return endings
 
-    def player_of(self, lane: int) -> tuple[Controller, str, View]:
-        """The controller of a lane that no bot of the game plays, the name of its view, and that view."""
-        controller, name = self.policy_map.controllers[self._lane_controller[lane]]
-        return controller, name, self.policy_map.views[name]
-
     def inputs(self, step: Step, view: str, places: np.ndarray, *, learns: bool = False) -> tuple[Arrays, Arrays]:
         """The observations and masks of some seats, each given as `row * S + seat`."""
         masks = {key: _rows(step.masks[view][key], places, np.dtype(bool)) for key in self.policy_map.views[view].masks}
@@ -193,8 +172,8 @@ class MatchRunner:
     def acting_in(self, step: Step) -> Iterator[tuple[Controller, str, np.ndarray, np.ndarray]]:
         """Each controller that has seats to act: it, the name of its view, their places and their lanes."""
         places = np.flatnonzero(step.acting & (step.status == Status.RUNNING)[:, None])
-        lanes = self.lanes_of(step.matches).ravel()[places]
-        for controller, view, indices in self._by_controller(lanes):
+        lanes = self.lanes.of(step.matches).ravel()[places]
+        for controller, view, indices in self.lanes.by_controller(lanes):
             yield controller, view, places[indices], lanes[indices]
 
     def advice(self, step: Step, seats: np.ndarray, bot: int = 0) -> dict[str, Arrays]:
@@ -241,29 +220,7 @@ class MatchRunner:
         )
         for observer in self._observers:
             observer.polled(step)
-        return replace(self._end(step, self.lanes_of(slots).ravel(), np.arange(len(slots))), raised=True)
-
-    def _add_rewards(self, step: Step, lanes: np.ndarray) -> None:
-        aborted = step.status == Status.ABORTED
-        terms = np.where(aborted[:, None, None], 0, step.rewards) if aborted.any() else step.rewards
-        terms = bounded(terms).reshape(len(lanes), -1)  # [M * S, R]
-        self.episode_stats.reward_sums += (self._lane_learns[lanes] @ terms) * self.reward_weights
-        earned = terms @ self.reward_weights
-        self._returns[lanes] += np.column_stack([earned, terms @ self.return_weights])
-        if self._teamwork:  # a team reward belongs to no one seat's earlier action, so `reward_ages` is ignored
-            earned = self._teamwork.team_rewards(step, self.mode[step.matches], earned)
-        elif step.reward_ages is not None:
-            ages = np.where(self._lane_learns[lanes, None] & (terms != 0), step.reward_ages.reshape(terms.shape), 0)
-            for steps_back in np.unique(ages[ages > 0]).tolist():
-                amounts = np.where(ages == steps_back, terms, 0) @ self.reward_weights
-                late = np.flatnonzero(amounts)
-                for controller, _, indices in self._by_controller(lanes[late]):
-                    assert controller.buffer is not None
-                    credited = late[indices][
-                        controller.buffer.credit(lanes[late[indices]], steps_back, amounts[late[indices]])
-                    ]
-                    earned[credited] -= amounts[credited]
-        self._earned[lanes] += earned
+        return replace(self._end(step, self.lanes.of(slots).ravel(), np.arange(len(slots))), raised=True)
 
     def _act(self, step: Step, lanes: np.ndarray, running: np.ndarray) -> None:
         shape = step.acting.shape
@@ -273,11 +230,11 @@ class MatchRunner:
         }
         acting = np.flatnonzero(step.acting & running[:, None])
         acting_lanes = lanes[acting]
-        groups = list(self._by_controller(acting_lanes))
+        groups = list(self.lanes.by_controller(acting_lanes))
         for controller, name, indices in groups:
             view, places, own_lanes = self.policy_map.views[name], acting[indices], acting_lanes[indices]
             observations, masks = self.inputs(step, name, places, learns=controller.buffer is not None)
-            chosen = controller.decide(own_lanes, self._earned[own_lanes], observations, masks)
+            chosen = controller.decide(own_lanes, self.rewards.earned[own_lanes], observations, masks)
             if controller.buffer is None:
                 self._randomise_opening(view, own_lanes, masks, chosen)
                 self._match_hashes.decided(controller, own_lanes, [*observations.values(), *chosen.values()])
@@ -287,14 +244,14 @@ class MatchRunner:
             for key, head in view.actions.items():
                 value = np.clip(chosen[key], -1, 1) if isinstance(head, Continuous) else chosen[key]
                 actions[name][key].reshape(-1, *head.shape)[places] = value
-        learning = acting[self._lane_learns[acting_lanes]]
+        learning = acting[self.lanes.learns[acting_lanes]]
         self._apply_demonstrations(step, lanes, learning, actions)
         if self._teamwork and self._teamwork.adds_actions:
             for controller, name, indices in groups:
                 if controller.buffer:
                     choices = self._teamwork.actions(step, self.mode[step.matches], actions[name], acting[indices])
                     controller.buffer.amend(acting_lanes[indices], choices)
-        self._earned[acting_lanes] = 0
+        self.rewards.earned[acting_lanes] = 0
         self._decisions[acting_lanes] += 1
         self.episode_stats.count_decisions(len(acting), self.mode[lanes[learning] // self._seats])
         for observer in self._observers:
@@ -326,11 +283,10 @@ class MatchRunner:
 
         def demonstrate(seats: np.ndarray, chosen: dict[str, Arrays]) -> None:  # [M, S]
             places = learning[seats.ravel()[learning]]
-            for controller, name, indices in self._by_controller(lanes[places]):
-                assert controller.buffer is not None
+            for buffer, name, indices in self.lanes.by_buffer(lanes[places]):
                 heads = self.policy_map.views[name].actions
                 taken = {key: _rows(chosen[name][key], places[indices], dtype_of(head)) for key, head in heads.items()}
-                controller.buffer.demonstrate(lanes[places[indices]], taken)
+                buffer.demonstrate(lanes[places[indices]], taken)
                 for key, head in heads.items():
                     actions[name][key].reshape(-1, *head.shape)[places[indices]] = taken[key]
 
@@ -350,34 +306,34 @@ class MatchRunner:
         out = self._teamwork.wiped_out(step, self.mode[step.matches]) if self._teamwork else step.gone
         status[out.ravel() & (status == Status.TRUNCATED)] = Status.TERMINATED
         for ending in (Status.TERMINATED, Status.TRUNCATED, Status.ABORTED):
-            places = np.flatnonzero((status == ending) & self._lane_learns[lanes])
-            for controller, view, indices in self._by_controller(lanes[places]):
-                own_lanes, buffer = lanes[places[indices]], controller.buffer
-                assert buffer is not None
+            places = np.flatnonzero((status == ending) & self.lanes.learns[lanes])
+            for buffer, view, indices in self.lanes.by_buffer(lanes[places]):
+                own_lanes = lanes[places[indices]]
                 if ending == Status.ABORTED:
                     buffer.abort(own_lanes)
                 elif ending == Status.TERMINATED:
-                    buffer.terminate(own_lanes, self._earned[own_lanes])
+                    buffer.terminate(own_lanes, self.rewards.earned[own_lanes])
                 else:
                     self._truncate(step, view, places[indices], own_lanes, buffer)
         self.episode_stats.count_endings(step, ended)
         if not aborted.all():
             self.errors.finished()
-        ended_lanes, modes = self.lanes_of(slots), self.mode[slots]  # [M, S], [M]
-        rows, seats = np.nonzero(self._lane_learns[ended_lanes] & ~aborted[:, None])
+        ended_lanes, modes = self.lanes.of(slots), self.mode[slots]  # [M, S], [M]
+        rows, seats = np.nonzero(self.lanes.learns[ended_lanes] & ~aborted[:, None])
         counted, seat_counts = ended_lanes[rows, seats], (self.seat_teams[modes] != NOBODY).sum(axis=1)
-        self.episode_stats.count_returns(modes[rows], seats, self._returns[counted, 0], self._decisions[counted])
+        self.episode_stats.count_returns(modes[rows], seats, self.rewards.returns[counted], self._decisions[counted])
+        rated_returns = self.rewards.rated_returns[ended_lanes]
         return Endings(
             slots,
             aborted,
             scores=duel_scores(step.ranks[ended], self.side[slots], self._rival[slots]),
             human_intervened=self._human_intervened[slots],
             match_hashes=self._match_hashes.ended(step, ended),
-            returns=self._returns[ended_lanes, 1].mean(axis=1, where=self.seat_teams[modes] != NOBODY),
+            returns=rated_returns.mean(axis=1, where=self.seat_teams[modes] != NOBODY),
             lengths=np.maximum(
                 self._decisions[ended_lanes].max(axis=1), self._polls[slots] // np.maximum(seat_counts, 2)
             ),
-            seat_returns=self._returns[ended_lanes, 1],
+            seat_returns=rated_returns,
         )
 
     def _truncate(self, step: Step, view: str, places: np.ndarray, lanes: np.ndarray, buffer: RolloutBuffer) -> None:
@@ -390,17 +346,7 @@ class MatchRunner:
             if name in self.policy_map.views[view].observations:
                 observations[name][alone] = last
         masks = {name: mask | ~mask.any(1, keepdims=True) for name, mask in masks.items()}  # a game need not give any
-        buffer.truncate(lanes, self._earned[lanes], observations, masks, discounts)
-
-    def _by_controller(self, lanes: np.ndarray) -> Iterator[tuple[Controller, str, np.ndarray]]:
-        """Groups `lanes` by controller: each controller, the name of its view, and its indices into `lanes`."""
-        if len(lanes):
-            numbers = self._lane_controller[lanes]
-            for number in np.flatnonzero(np.bincount(numbers + 1)[1:]).tolist():
-                yield *self.policy_map.controllers[number], np.flatnonzero(numbers == number)
-
-    def lanes_of(self, slots: np.ndarray) -> np.ndarray:
-        return slots[:, None] * self._seats + np.arange(self._seats)
+        buffer.truncate(lanes, self.rewards.earned[lanes], observations, masks, discounts)
 
     def _observations(self, step: Step, view: str, places: np.ndarray, *, learns: bool) -> Arrays:
         spaces = self.policy_map.views[view].observations

@@ -23,29 +23,25 @@ class Teacher:
             raise SparringError(f"{player.name} has a view of its own, and this game cannot show it a student's seat")
         self._runner, self._player, self._students, self._temperature = runner, player, students, temperature
         self._game, self._seats = cast(TranslatesViews, runner.game), runner.spec.seats
-        self._is_late = player.view != OWN_VIEW and self._game.answers_late(player.view)
-        keys = player.seat_keys(runner.spec)
-        used = list(dict.fromkeys(keys.values()))
-        self._controllers = [player.controllers[key] for key in used]
-        self._seat_controllers = np.zeros((len(runner.spec.modes), self._seats), int)
-        for (mode, seat), key in keys.items():
-            self._seat_controllers[mode, seat] = used.index(key)
+        self._labels_previous_step = player.view != OWN_VIEW and self._game.labels_previous_step(player.view)
+        self._controllers = [player.controllers[key] for key in player.view_names(runner.spec)]
+        self._seat_controllers = player.seat_table(runner.spec, range(len(self._controllers)))
         self._begin(np.flatnonzero(runner.running))
 
     def starting(self, slots: np.ndarray, setups: Setups, player_numbers: np.ndarray) -> None:
         self._begin(slots)
 
     def polled(self, step: Step) -> None:
-        if self._is_late:  # each seat's open step is still that of its previous decision
+        if self._labels_previous_step:  # each seat's open step is still that of its previous decision
             self._label(step)
 
     def chosen(self, step: Step, actions: dict[str, Arrays]) -> None:
-        if not self._is_late:
+        if not self._labels_previous_step:
             self._label(step)
 
     def _begin(self, slots: np.ndarray) -> None:
         for controller in self._controllers if len(slots) else ():
-            controller.begin(self._runner.lanes_of(slots).ravel())
+            controller.begin(self._runner.lanes.of(slots).ravel())
 
     def _label(self, step: Step) -> None:
         for student, name, places, lanes in self._runner.acting_in(step):

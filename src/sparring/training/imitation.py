@@ -65,7 +65,7 @@ def record(
     with open_runner(players, table, matches, seed, mode, greedy) as (runner, (subject, opponent), index):
         spec, rng = runner.spec, np.random.default_rng([seed, 1])
         weights = parse_settings(Config, {"rewards": _source(game, table).get("rewards", {})}).rewards
-        runner.weigh_rewards(spec.rewards | {name: points[0] for name, points in weights.items()})
+        runner.rewards.weigh(spec.rewards | {name: points[0] for name, points in weights.items()})
         if subject.view != OWN_VIEW:
             raise SparringError(
                 f"{subject.name} has a view or a pace of its own, so its steps are not this game's; "

@@ -84,7 +84,7 @@ def resumption(
     if earlier and earlier.game["name"] not in (config.game["name"], table["game"]["name"]):
         raise SparringError("game.name cannot change on resume; start a new run with --init")
     unmirrored = {"mirror": ""} if config.mirror else {}
-    command = teacher_command(str(folder.config), label, {**settings, **unmirrored})
+    command = partial(teacher_command, str(folder.config), label, {**settings, **unmirrored})
     agent = agent_for(config, spec, earlier, label, command)
     agent.fingerprint = options.check.renew(label, earlier.fingerprint if earlier else None, config.game)
 

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -87,7 +88,8 @@ def train(
         config, spec = resolve_new(name, table, overrides, has_weights=earlier is not None)
         require_feasible(config, spec, steps)
         label = without_secrets(os.fspath(init or ""))
-        agent, state = agent_for(config, spec, earlier, label, teacher_command(name, label, overrides)), RunState()
+        command = partial(teacher_command, name, label, overrides)
+        agent, state = agent_for(config, spec, earlier, label, command), RunState()
         fingerprint = earlier.fingerprint if earlier else None
         agent.fingerprint = options.check.renew(player.name, fingerprint, config.game, trusted=player.trusted)
         begin_stage(state, config, limits)

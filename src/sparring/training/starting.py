@@ -1,7 +1,7 @@
 """The weights that a run starts from."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from sparring.config.loading import Table, apply_overrides, dotted, game_source, merge, user_table
@@ -15,6 +15,8 @@ from sparring.models.architecture import PolicySettings
 from sparring.players.loading import Player, load_player
 from sparring.players.player_files import as_toml
 from sparring.players.trust import code_named_in
+
+_OFFER = "train a new network that learns from it:\n  "
 
 
 def starting_point(init: str, source: str, overrides: Mapping[str, Any]) -> tuple[Player, Table]:
@@ -49,25 +51,25 @@ def teacher_command(game: str, player: str, settings: Mapping[str, Any]) -> str:
     return shlex.join(words)
 
 
-def agent_for(config: Config, spec: GameSpec, earlier: Agent | None, label: str, command: str) -> Agent:
+def agent_for(config: Config, spec: GameSpec, earlier: Agent | None, label: str, command: Callable[[], str]) -> Agent:
     """`command` is offered if the weights of `earlier` do not fit, and it could teach instead."""
     agent = Agent(without_local_keys(config.game), spec, config.policy)
     agent.real_game = is_real_game(config.game)
     if earlier is None:
         agent.initialise(config.seed)
         return agent
-    offer = f"train a new network that learns from it:\n  {command}"
     try:
         earlier.require_fit(spec, label, any_masks=True)  # the weights are the same with and without
     except SparringError as error:
         if earlier.game["name"] == config.game["name"] and translates_views(config.game):
-            raise SparringError(f"{error}; {offer}") from None
+            raise SparringError(f"{error}; {_OFFER}{command()}") from None
         raise
     for key in PolicySettings.model_fields:
         wanted, has = getattr(config.policy, key), getattr(earlier.settings, key)
         if wanted != has:
             raise SparringError(
-                f"policy.{key} is {wanted}, but the weights of {label} have {has}; leave it unset, or {offer}"
+                f"policy.{key} is {wanted}, but the weights of {label} have {has}; leave it unset, or "
+                f"{_OFFER}{command()}"
             )
     for key, policy in agent.policies.items():
         policy.load_state_dict(earlier.policies[key].state_dict())

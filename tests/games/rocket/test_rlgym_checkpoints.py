@@ -8,7 +8,7 @@ import torch
 import sparring
 from sparring.players.loading import load_player
 from sparring.storage.folder import RunFolder
-from tests.driving import DOORS, train_inline
+from tests.driving import DOORS, configure, new_actor, new_agent, plan_of, play, train_inline
 from tests.players.bots import SHORT, form_in, nexto_file, rlgym_checkpoint, written
 
 # `var` is a sum of squares, so the first input's deviation is the root of 4 / (101 - 1), which is 0.2.
@@ -48,6 +48,18 @@ def test_rlgym_ppo_scales_all_inputs_by_the_first_and_clips_at_five(tmp_path):
     assert close(probabilities(stated(tmp_path / "ppo", "")), model(STANDARDISED))
     moved = (tmp_path / "ppo" / "PPO_POLICY.pt").rename(tmp_path / "actor.pt")
     assert close(probabilities(stated(moved, 'obs_standardizer = "ppo/BOOK_KEEPING_VARS.json"')), model(STANDARDISED))
+
+
+def test_a_checkpoint_labels_a_students_steps_with_its_own_probabilities(tmp_path):
+    model = rlgym_checkpoint(tmp_path / "ppo" / "PPO_POLICY.pt", stats=STATS)
+    league = {"teacher": load_player(str(stated(tmp_path / "ppo", ""))).agent}
+    view = {"game.observation": "rlgym", "game.mask_actions": False, "game.mirror_view": False}
+    config, spec = configure("rocket", view | {"acting.segment_steps": 3})
+    actor = new_actor(config, spec, new_agent(config, spec), plan=plan_of(spec, teacher="teacher"), league=league)
+    batch = play(actor, 4).batches["latest/default"]
+    seen = torch.tensor(batch.observations["state"])
+    expected = model(((seen - 0.1) / 0.2).clamp(-5, 5)).detach()
+    np.testing.assert_allclose(batch.labels["controls"], expected, atol=2e-3)
 
 
 def test_rlgym_learn_scales_each_input_by_its_own_and_does_not_clip(tmp_path):

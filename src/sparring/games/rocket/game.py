@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sparring.core.errors import GameError
-from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, Game, Setups, Status, Step, Translation, extra_view_name
+from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, Game, Setups, Status, Step, TeacherInputs, extra_view_name
 from sparring.core.spec import DEFAULT, GameSpec, Mode, View
 from sparring.games.common.options import require_writable_folder
 from sparring.games.common.slots import Phases
@@ -127,13 +127,13 @@ class RocketLeague(SceneBuilder):
                 holding = rated & (arenas.ticks[slots] % BOT_VIEW["tick_skip"] != 0)
                 held = self._action_table.rows[self._actions[slots[holding], :cars]]
                 choices[holding] = nearest_rows(LOOKUP_TABLE, held)
-            advice[rows, :cars] = self._interface.allowed(self._interface.nearest_rows(choices, scene), scene)
+            advice[rows, :cars] = self._interface.allowed(self._interface.from_rlgym(choices, scene), scene)
         return {DEFAULT: {HEAD: advice}}
 
-    def answers_late(self, view: int) -> bool:
+    def labels_previous_step(self, view: int) -> bool:
         return decisions_later(self._settings, self._extra_views.added[view].interface.settings) > 0
 
-    def translate(self, view: int, matches: np.ndarray, seats: np.ndarray) -> Translation:
+    def translate(self, view: int, matches: np.ndarray, seats: np.ndarray) -> TeacherInputs:
         modes, parts = self._mode[matches], []
         for mode in np.unique(modes).tolist():
             arenas, (slots, rows) = self._arenas[mode], np.unique(matches[modes == mode], return_inverse=True)

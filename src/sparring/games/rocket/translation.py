@@ -6,7 +6,7 @@ decisions brings the middle of its own hold nearest to the middle of the student
 
 import numpy as np
 
-from sparring.core.game import Translation
+from sparring.core.game import TeacherInputs
 from sparring.games.rocket.actions import nearest_rows
 from sparring.games.rocket.mirroring import is_mirrored, mirrored
 from sparring.games.rocket.settings import ViewSettings
@@ -32,7 +32,7 @@ class Translator:
 
     def translate(
         self, slots: np.ndarray, scene: Scene, ticks: np.ndarray, cars: tuple[np.ndarray, np.ndarray]
-    ) -> Translation:
+    ) -> TeacherInputs:
         """`slots` [M] are now at `scene` and `ticks`. `cars` holds each seat's index into them [n], and its car [n]."""
         earlier = self._earlier(slots, scene, ticks // self._student.settings.tick_skip)
         decided, shown = (earlier, scene) if self._later > 0 else (scene, earlier)
@@ -44,7 +44,7 @@ class Translator:
         choices = self._student.allowed(
             np.broadcast_to(rows.T[..., None], (rows.shape[1], *scene.boost.shape)), decided
         )
-        return Translation(*self._teacher.inputs(shown, *cars), {HEAD: choices[:, *cars].T})
+        return TeacherInputs(*self._teacher.inputs(shown, *cars), {HEAD: choices[:, *cars].T})
 
     def _earlier(self, slots: np.ndarray, scene: Scene, decisions: np.ndarray) -> Scene:
         """Keeps `scene`, and gives the oldest that is kept of each match."""
@@ -54,12 +54,12 @@ class Translator:
         return self._scenes[np.where(self._decisions[then] == wanted, then, now)]
 
 
-def joined(parts: list[Translation], modes: np.ndarray) -> Translation:
-    """One part for each mode, in order, as one translation of seats whose `modes` are [n]."""
+def joined(parts: list[TeacherInputs], modes: np.ndarray) -> TeacherInputs:
+    """One part for each mode, in order, as one for seats whose `modes` are [n]."""
     if len(parts) == 1:
         return parts[0]
     rows = modes.argsort(kind="stable").argsort()
     fields = zip(*(vars(part).values() for part in parts), strict=True)
-    return Translation(
+    return TeacherInputs(
         *({name: np.concatenate([own[name] for own in same])[rows] for name in same[0]} for same in fields)
     )

@@ -59,7 +59,7 @@ class PlayerInterface:
         """As `ActionMasks.allowed`."""
         return self._masks.allowed(rows, scene) if self._masks else rows
 
-    def nearest_rows(self, choices: np.ndarray, scene: Scene) -> np.ndarray:  # [M, C]
+    def from_rlgym(self, choices: np.ndarray, scene: Scene) -> np.ndarray:  # [M, C]
         """For rows of RLGym's table, those of its own that do most nearly the same."""
         return self._nearest[is_mirrored(scene).astype(np.intp)[:, None], choices]
 
