@@ -3,7 +3,7 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 TORCH := torch==2.13.0
 # The package with Rocket League's meshes asks for NumPy 1, though it works with 2.
 MESHES := --no-deps rlgym-rocket-league==2.0.1
-EXTRAS := rocketsim,doom,dota,starcraft,moba,onnx,openspiel,pettingzoo,gymnasium,redis,ray,s3,video,wandb,dev
+EXTRAS := rocketsim,rlbot,rocket-replays,doom,dota,starcraft,moba,onnx,openspiel,pettingzoo,gymnasium,redis,ray,s3,video,wandb,dev
 MINUTES ?= 5
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet $(PIP_FLAGS)

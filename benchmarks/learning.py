@@ -16,6 +16,7 @@ from sparring.league.store import Kind, LeagueStore
 
 REFERENCE_SPEED = 20_000
 MATCHES = 400
+LARGER_ARMIES = ("10m", "2d_5m_3z")
 
 
 def against(opponent, *modes):
@@ -38,6 +39,12 @@ def against_halfway(run):
     return against(f"{run}@{min(kept, key=lambda entry: abs(entry.steps - steps)).name}")(run)
 
 
+def against_larger_armies(run):
+    flags = "focus_fire", "--matches", MATCHES
+    results = {army: sparring("match", run, *flags, f"--set=game.scenario={army}") for army in LARGER_ARMIES}
+    return "against focus_fire " + "; ".join(f"in {army} {score_text(result)}" for army, result in results.items())
+
+
 def exploitability(run):
     return f"exploitability {sparring('exploitability', run)['exploitability']:.4f}"
 
@@ -47,6 +54,8 @@ TASKS = {
     "rocket-long": ("rocket-long", 120, against_halfway),
     "rocket-teams": ("rocket-teams", 30, against("scripted", "1v1", "2v2", "3v3")),
     "starcraft": ("starcraft-5m", 5, against("focus_fire")),
+    "starcraft-armies": ("starcraft-armies", 5, against_larger_armies),
+    "starcraft-game": ("examples/starcraft_game.toml", 2, against("scripted")),
     "moba": ("moba", 15, against("scripted")),
     "dota": ("dota", 15, against("scripted")),
     "doom": ("doom", 15, against("scripted")),

@@ -19,8 +19,8 @@ CPU = torch.device("cpu")
 COEFFICIENTS = Coefficients(learning_rate=1e-2, entropy=0, reference_kl=0)
 
 
-def learner_for(algorithm, target_every=1):
-    settings = {"algorithm": algorithm, "coma.target_every": target_every}
+def learner_for(algorithm, more=None, **coma):
+    settings = {"algorithm": algorithm, "coma": coma} | (more or {})
     config, agent, trajectories = played_trajectories("tests.toys:Relay", settings, sharpness=1)
     return new_learner(agent.policies["default"], config, agent.spec), trajectories
 
@@ -71,6 +71,57 @@ def test_the_target_network_follows_only_at_its_cadence():
     assert not torch.equal(critic.gains.weight, first)
     learner.update(trajectories, COEFFICIENTS, 1)
     assert torch.equal(critic.target.gains.weight, critic.gains.weight)
+
+
+def test_a_soft_update_moves_the_target_a_share_of_the_way_in_the_critics_units():
+    critic = learner_for("coma")[0].central_critic
+    critic.value.bias.data[:], critic.target.value.bias.data[:] = 9, 1
+    critic.rescale_values(torch.tensor(1.0), torch.tensor(4.0))
+    critic.update_target(0.25)
+    assert critic.target.value.bias * critic.target.value_scale + critic.target.value_mean == 3  # 1 + (9 - 1) / 4
+
+
+def test_replayed_steps_are_bounded_and_reach_the_critic_alone():
+    learner, trajectories = learner_for("coma", replay_steps=1)
+    for seed in range(3):
+        learner.update(trajectories, COEFFICIENTS, seed)
+    assert len(learner._earlier) == 1
+    learner._gradient.zero_()
+    learner._replay(100, COEFFICIENTS)
+    assert learner.central_critic.gains.weight.grad.any()
+    assert not any(parameter.grad.any() for parameter in learner.policy.parameters())
+
+
+def test_a_replayed_step_that_the_policy_would_not_take_now_teaches_only_its_own_action_value():
+    view, settings = View({"x": Vector(1)}, {"a": Categorical(2, masked=False)}), PolicySettings(layers=(1,))
+    policy, team_view = Policy(view, settings), replace(view, observations=view.observations | {ACTIONS: Vector(1)})
+    config = AlgorithmSettings(algorithm="coma", policy=settings, ppo={"gamma": 1, "gae_lambda": 1})
+    learner = COMALearner(LearnerSetup(policy, config, team_view))
+    for parameter in (*policy.parameters(), *learner.central_critic.parameters()):
+        parameter.data.zero_()
+    policy.heads.output.bias.data = torch.tensor([0.25, 0.75]).log()  # the actor was sure of choice 0
+    trajectories = hand_trajectories([([0, 0], [0, 8], None)])
+    trajectories.observations[ACTIONS], trajectories.next_observations[ACTIONS] = (
+        np.zeros((2, 1), "f4"),
+        np.zeros((0, 1), "f4"),
+    )
+    # The action values' targets are 8 / 4 and 8, and the states' a quarter of those.
+    losses = learner.replayed_value_loss(TensorBatch.of(trajectories, CPU))
+    assert losses.tolist() == pytest.approx([(2**2 + 0.5**2) / 2, (8**2 + 2**2) / 2])
+
+
+@pytest.mark.parametrize("more", [{}, {"policy.memory": 8}, {"policy.separate_critic": False}])
+@pytest.mark.parametrize("algorithm", ["mappo", "coma"])
+def test_the_policys_own_value_learns_the_teams_return_for_the_viewer(algorithm, more):
+    learner, trajectories = learner_for(algorithm, more | {"ppo.gamma": 0.01})
+    seen = trajectories.observations[next(iter(learner.policy.view.observations))]
+    seen[:, 0] = np.arange(len(seen)) % 3 == 0
+    trajectories.rewards[:] = 5 + 10 * seen[:, 0]
+    for seed in range(24):
+        learner.update(trajectories, COEFFICIENTS, seed)
+    batch = TensorBatch.of(trajectories, CPU)
+    values = learner.policy.evaluate(batch.observations, batch.masks, batch.layout)[1]
+    assert np.abs(values.detach().numpy()[: len(seen)] - trajectories.rewards).mean() < 1.5  # their mean is off by 4.4
 
 
 def test_a_change_of_units_keeps_the_action_values():

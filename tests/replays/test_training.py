@@ -114,7 +114,7 @@ def test_only_a_local_actor_can_ask_for_critics():
     assert answers == [False, True, True, False]
 
 
-@pytest.mark.parametrize(("algorithm", "kind"), [("ppo", "state"), ("dqn", "best_action"), ("mappo", "none")])
+@pytest.mark.parametrize(("algorithm", "kind"), [("ppo", "state"), ("dqn", "best_action"), ("mappo", "state")])
 def test_a_seeded_run_is_the_same_with_and_without_filming(tmp_path, monkeypatch, algorithm, kind):
     monkeypatch.setattr(run_capture, "MIN_GAP_S", 0)
     monkeypatch.setattr(run_capture, "SHARE", 1)
@@ -126,7 +126,7 @@ def test_a_seeded_run_is_the_same_with_and_without_filming(tmp_path, monkeypatch
     assert first["steps"] == 0
     assert last["steps"] > 1000
     agents = read_replay(tmp_path / "3" / "replays" / last["name"]).frames[0]["agents"]
-    assert any("value" in agent for agent in agents) == (kind != "none")
+    assert any("value" in agent for agent in agents)
     assert load_player(f"{runs[1]}@1").agent.policies["default"].value_meaning.kind == kind
 
 

@@ -1,6 +1,9 @@
 """Logs keep their newest lines, and do not grow without end."""
 
 import logging
+import re
+
+import pytest
 
 import sparring
 from sparring.workers import logs
@@ -29,3 +32,11 @@ def test_the_log_of_an_actor_that_lives_on_stays_short_and_names_its_device(tmp_
     sparring.resume(run, steps=20_000, settings={"game.args.fault": "chatty"}, quiet=True)
     text = log.read_text()
     assert "creak" in text and len(text) < 40_000  # 10,000 matches print 60,000 bytes
+
+
+@pytest.mark.parametrize(("level", "levels"), [("debug", {"DEBUG", "INFO"}), ("info", {"INFO"}), ("warning", set())])
+def test_a_setting_chooses_how_much_is_logged(tmp_path, level, levels):
+    settings = SMALL | {"actors": 1, "acting.gpu": True, "league.evaluation": 0, "log_level": level}
+    sparring.train(DOORS, run=tmp_path, steps=1, settings=settings, quiet=True)
+    for log in ("trainer.log", "actor-0.log"):
+        assert set(re.findall("DEBUG|INFO", (tmp_path / "logs" / log).read_text())) == levels

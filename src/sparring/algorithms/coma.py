@@ -3,9 +3,15 @@
 It departs from the paper where actors run ahead of the learner: the policy's gradient is taken through PPO's clipped
 ratio, and a trace fades with the ratio as V-trace's does. With no lag both are the paper's. An entropy bonus explores
 in place of its epsilon. A seat with several heads has a counterfactual for each.
+
+Earlier steps may be replayed for the critic. Their targets are V-trace's, which correct for the seat's own policy
+having changed, but not for its team-mates'.
 """
 
 import copy
+import math
+from collections import deque
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -13,15 +19,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sparring.algorithms.batch import TensorBatch
-from sparring.algorithms.learner import Coefficients, Metrics, Shard
+from sparring.algorithms.learner import Coefficients, Footprint, Metrics, Shard
 from sparring.algorithms.mappo import CentralCritic, MAPPOLearner
 from sparring.algorithms.ppo import StepLosses, clipped_policy_loss
+from sparring.algorithms.settings import AlgorithmSettings
 from sparring.algorithms.teamwork import ACTIONS
 from sparring.core.spec import View
 from sparring.core.trajectories import TrajectoryBatch
 from sparring.models.architecture import PolicySettings
 from sparring.models.encoders import Tensors
 from sparring.models.heads import Choice
+
+_REPLAYED_BATCHES = 4  # that one pass draws its segments from
 
 
 def counterfactual_advantage(action_values: Tensor, probabilities: Tensor, actions: Tensor) -> Tensor:
@@ -79,9 +88,15 @@ class CounterfactualCritic(CentralCritic):
             parameter.mul_(self.value_scale / scale)
         super().rescale_values(mean, scale)
 
-    def update_target(self) -> None:
-        own = {name: value for name, value in self.state_dict().items() if not name.startswith("target.")}
-        self.target.load_state_dict(own)
+    @torch.no_grad()
+    def update_target(self, rate: float = 1) -> None:
+        """Moves its weights `rate` of the way. It takes the units at once, or a mean would mix different ones."""
+        own = self.state_dict()
+        self.target.rescale_values(self.value_mean, self.value_scale)
+        for name, parameter in self.target.named_parameters():
+            parameter.lerp_(own[name], rate)
+        for name, buffer in self.target.named_buffers():
+            buffer.copy_(own.get(name, buffer))
 
 
 class COMALearner(MAPPOLearner):
@@ -91,10 +106,55 @@ class COMALearner(MAPPOLearner):
     def learn(
         self, trajectories: TrajectoryBatch, coefficients: Coefficients, rng: np.random.Generator, shard: Shard
     ) -> Metrics:
+        settings = self.setup.settings.coma
+        if settings.replay_steps:
+            self._replay_rng = rng.spawn(1)[0]  # `rng` must stay the same in all processes
         metrics = super().learn(trajectories, coefficients, rng, shard)
-        if (self.version + 1) % self.setup.settings.coma.target_every == 0:
-            self.central_critic.update_target()
+        self._earlier.append(trajectories)
+        kept = sum(batch.steps for batch in self._earlier) * shard.processes
+        while self._earlier and kept - self._earlier[0].steps * shard.processes >= settings.replay_steps:
+            kept -= self._earlier.popleft().steps * shard.processes
+        if (self.version + 1) % settings.target_every == 0:
+            self.central_critic.update_target(settings.target_rate)
         return metrics
+
+    def reset_optimiser(self) -> None:
+        super().reset_optimiser()
+        self._earlier: deque[TrajectoryBatch] = deque()
+
+    def _replay(self, played_steps: int, coefficients: Coefficients) -> None:
+        super()._replay(played_steps, coefficients)
+        wanted = self.setup.settings.coma.replay_ratio * played_steps if self._earlier else 0
+        passes = math.ceil(wanted / self.settings.pass_steps)
+        for _ in range(passes):
+            parts = []
+            for number in self._replay_rng.integers(len(self._earlier), size=_REPLAYED_BATCHES):
+                earlier = self._earlier[number]
+                count = math.ceil(wanted / passes / _REPLAYED_BATCHES * earlier.segments / earlier.steps)
+                parts.append(earlier.select(self._replay_rng.integers(earlier.segments, size=count)))
+            batch = TensorBatch.of(TrajectoryBatch.join(parts), self.device, coefficients.largest_reward)
+            (self.settings.value_weight * self.replayed_value_loss(batch) @ (1 - batch.demonstrated)).backward()
+
+    def replayed_value_loss(self, batch: TensorBatch) -> Tensor:  # [N]
+        critic, settings = self.central_critic, self.settings
+        with torch.no_grad():
+            ratios = batch.log_ratios(self.policy.distribution(batch.observations, batch.masks, batch.layout)).exp()
+            old_values = critic.target(batch.observations)[0]
+            targets, advantages = batch.vtrace(old_values, ratios, gamma=settings.gamma, gae_lambda=settings.gae_lambda)
+        values, action_values = critic.action_values(batch.observations, batch.actions)
+        return self._value_loss(batch, values, action_values, targets, old_values[: len(targets)] + advantages)
+
+    def _value_loss(
+        self, batch: TensorBatch, values: Tensor, action_values: Tensors, targets: Tensor, action_targets: Tensor
+    ) -> Tensor:
+        errors = [action_targets - _of_choice(own, batch.actions[name]) for name, own in action_values.items()]
+        squares = (targets - values[: len(targets)]).square() + sum(error.square() for error in errors) / len(errors)
+        return 0.5 * squares / self.central_critic.value_scale.square()
+
+    @classmethod
+    def footprint(cls, settings: AlgorithmSettings, view: View, step_bytes: float, pass_bytes: float) -> Footprint:
+        footprint, steps = super().footprint(settings, view, step_bytes, pass_bytes), settings.coma.replay_steps
+        return replace(footprint, buffer_steps={"coma.replay_steps": steps} if steps else {})
 
     def step_losses(self, batch: TensorBatch) -> StepLosses:
         settings, critic, actions = self.settings, self.central_critic, batch.actions
@@ -109,8 +169,6 @@ class COMALearner(MAPPOLearner):
                 batch, taken, old_values, ratios, gamma=settings.gamma, gae_lambda=settings.gae_lambda
             )
         values, action_values = critic.action_values(batch.observations, actions)
-        errors = {name: targets - _of_choice(action_values[name], actions[name]) for name in action_values}
-        squares = (targets - values[: len(targets)]).square() + sum(e.square() for e in errors.values()) / len(errors)
         losses, deviation = {}, self.advantage_scale[1]  # the baseline has already taken the mean out
         for name, part in distribution.parts.items():
             assert isinstance(part, Choice)
@@ -124,11 +182,11 @@ class COMALearner(MAPPOLearner):
             distribution,
             log_ratios,
             policy_loss=distribution.sum_used(losses, actions),
-            value_loss=0.5 * squares / critic.value_scale.square(),
+            value_loss=self._value_loss(batch, values, action_values, targets, targets),
             # These set the scale. If the counterfactual ones did, an untrained critic's noise would be full-sized.
             advantages=targets - values[: len(targets)],
             targets=targets,
-            errors=errors[first],
+            errors=targets - _of_choice(action_values[first], actions[first]),
         )
 
 

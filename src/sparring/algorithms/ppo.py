@@ -80,9 +80,9 @@ class PPOLearner(Learner):
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)
         self.reference = setup.reference
-        # PPO itself has none, and uses the policy's own critic. With one, the policy's value layer is not trained.
+        # PPO itself has none, and uses the policy's own critic. With one, the policy's only serves the viewer.
         self.central_critic = self.make_central_critic(setup.settings, setup.view, setup.seed)
-        self.policy.value_meaning = ValueMeaning(kind="none" if self.central_critic else "state")
+        self.policy.value_meaning = ValueMeaning(kind="state")
         for network in filter(None, (self.central_critic, self.reference)):
             network.place(setup.device, setup.precision)
         named = [
@@ -156,8 +156,8 @@ class PPOLearner(Learner):
                 if loss.requires_grad:
                     loss.backward()
                 sums.append(pass_sums)
-                if self._label_replay and loss.requires_grad:
-                    self._replay_labels(self._label_replay, batch.layout.steps, coefficients.teacher)
+                if loss.requires_grad:
+                    self._replay(batch.layout.steps, coefficients)
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
@@ -177,8 +177,11 @@ class PPOLearner(Learner):
         self._label_replay.add(trajectories)
         self._replay_rng = rng.spawn(1)[0]  # `rng` must stay the same in all processes
 
-    def _replay_labels(self, replay: LabelReplay, played_steps: int, weight: float) -> None:
-        """Adds the gradient of earlier labels. Fewer are needed as their `weight` fades."""
+    def _replay(self, played_steps: int, coefficients: Coefficients) -> None:
+        """Adds the gradient of earlier labels. Fewer are needed as their weight fades."""
+        replay, weight = self._label_replay, coefficients.teacher
+        if replay is None:
+            return
         wanted = math.ceil(self.setup.settings.teacher.replay_ratio * weight * played_steps)
         for done in range(0, wanted, self.settings.pass_steps):
             steps = min(wanted - done, self.settings.pass_steps)
@@ -299,8 +302,8 @@ class PPOLearner(Learner):
     def _track_targets(self, totals: Metrics) -> None:
         moments = self._return_moments[_TARGETS].mul_(TARGET_DECAY)
         moments += moments.new_tensor([totals["steps"], totals["target"], totals["target_squared"]])
-        if moments[0] > 0:
-            (self.central_critic or self.policy).rescale_values(*mean_and_deviation(moments, smallest=1e-3))
+        for network in filter(None, (self.policy, self.central_critic)) if moments[0] > 0 else ():
+            network.rescale_values(*mean_and_deviation(moments, smallest=1e-3))
 
     @property
     def advantage_scale(self) -> tuple[Tensor, Tensor]:

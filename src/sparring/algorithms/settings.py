@@ -90,7 +90,13 @@ class TeacherSettings(Settings):
 
 class COMASettings(Settings):
     target_every: Positive = 1
-    """Updates between copies of the critic to its target network."""
+    """Updates between moves of the target network towards the critic."""
+    target_rate: Annotated[Number, Field(gt=0, le=1)] = 1
+    """The share of the way that it moves. 1 is a copy."""
+    replay_steps: Annotated[Count, Field(ge=0)] = 0
+    """Earlier steps that are kept for the critic alone. They are not stored, and it fills again after `resume`."""
+    replay_ratio: Annotated[Number, Field(gt=0, le=100)] = 1
+    """Those that it replays for each step of a minibatch."""
 
 
 class DQNSettings(Settings):

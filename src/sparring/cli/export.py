@@ -29,12 +29,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--out", required=True, metavar="PATH", help="the ONNX file, or the folder of another format")
     options.add_force(parser)
     parser.add_argument("--policy", metavar="NAME", help="ONNX: only this one of several policies, such as team0")
+    parser.add_argument("--name", default="", help="a bot's name (default: its folder's)")
+    parser.add_argument("--author", default="", help="a bot's author")
+    parser.add_argument(
+        "--greedy", action="store_true", help="a bot takes its most probable actions, and does not sample"
+    )
 
 
 def run(arguments: Namespace) -> "Exported":
     from sparring.export.exporting import export_policy
 
-    return export_policy(**options.pick(arguments, "player", "out", "format", "policy", "force", "allow_changed_code"))
+    names = "player", "out", "format", "policy", "name", "author", "greedy", "force", "allow_changed_code"
+    return export_policy(**options.pick(arguments, *names))
 
 
 def describe(result: "Exported") -> str:

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from sparring.cli import options
+from sparring.cli.text import table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,6 +31,12 @@ def describe(result: dict[str, Any]) -> str:
     line += "\nBy side: " + "; ".join(
         "{score:.3f} ({low:.3f} to {high:.3f}) as team {team}".format(**side) for side in result["sides"]
     )
+    if result["stats"]:
+        rows = [["For a match", "first", "second", "difference", "95% interval"]]
+        for name, stat in result["stats"].items():
+            cells = ("{first:.2f}", "{second:.2f}", "{difference:+.2f}", "{low:+.2f} to {high:+.2f}")
+            rows.append([name, *(cell.format(**stat) for cell in cells)])
+        line += "\n" + table(rows)
     if result["opening"]:
         line += "\nThese players would repeat a few games, so the openings were varied."
     if result["distinct"] < result["wins"] + result["draws"] + result["losses"]:

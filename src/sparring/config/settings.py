@@ -173,6 +173,8 @@ class Config(AlgorithmSettings):
     """So many of the newest are kept, beside the end of each stage and older ones ever further apart."""
     metrics_every_s: Annotated[Number, Field(gt=0)] = 2
     """Seconds between rows of metrics."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """How much goes into `logs/`. `debug` adds a line for each update and each match."""
     mirror: str = ""
     """An fsspec URL that gets a copy of the run after each checkpoint."""
     wandb: Annotated[str, AfterValidator(_wandb_project)] = ""

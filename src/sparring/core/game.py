@@ -79,6 +79,10 @@ class Step:
     reward_ages: np.ndarray | None = None  # [M, S, R] how many of the seat's actions ago each reward was earned
     taken: Taken | None = None
     requests: tuple[Request, ...] = ()  # also in a step with no matches
+    team_stats: Arrays = field(default_factory=dict)  # name: [M, GameSpec.teams], read only at the end, for `match`
+    samples: Arrays = field(
+        default_factory=dict
+    )  # name: [any] values whose mean is logged, whether or not a match ends
 
     @property
     def gone(self) -> np.ndarray:
@@ -173,6 +177,20 @@ class UsesFiles(Protocol):
 
     def check_files(self) -> None:
         """Raises `SparringError` for one that training could not read or write. It writes nothing."""
+
+
+@runtime_checkable
+class SharesRecordings(Protocol):
+    """A game that saves matches in a form of its own. Those that workers play are saved where the run is."""
+
+    def wanted_recordings(self) -> dict[str, Any] | None:
+        """On the trainer: which matches workers should send, as JSON. None for none."""
+
+    def send_recordings(self, wanted: Mapping[str, Any], deliver: Callable[[Arrays], None]) -> None:
+        """On a worker: from now on, deliver each such match as it ends."""
+
+    def store_recording(self, arrays: Arrays) -> None:
+        """On the trainer. The arrays are a stranger's, so it raises `BadMessageError` unless they are a match."""
 
 
 @runtime_checkable

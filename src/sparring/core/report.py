@@ -21,6 +21,7 @@ class Result:
     score: float  # for `first`: 1, 0.5 or 0; with one team, its return
     sender: str = ""  # filled in by the trainer, whatever the sender says
     greedy: bool = False  # `first` acted greedily, so the match says nothing about its rating
+    rewards: dict[str, float] = field(default_factory=dict, compare=False)  # weighted, for a seat of team `side`
 
 
 @dataclass(frozen=True)
@@ -77,3 +78,5 @@ class Report:
     counters: Counters = field(default_factory=Counters)
     pictures: Arrays = field(default_factory=dict)
     wants_critics: bool | None = None  # to show values in a replay; None from an actor that captures none
+    replay: bytes = b""  # a file, from a worker
+    recordings: list[Arrays] = field(default_factory=list)  # likewise, in the game's own form

@@ -1,9 +1,10 @@
 """Matches between players, outside any run."""
 
 import itertools
+import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from sparring.core.errors import SparringError
 from sparring.core.files import Where
+from sparring.core.intervals import mean_interval
 from sparring.core.scores import score_interval
 from sparring.evaluation.capture import SeriesCapture
 from sparring.evaluation.seating import GameSource, choose_game, load_players, open_runner
@@ -33,6 +35,24 @@ class SideScore:
 
 
 @dataclass(frozen=True)
+class TeamStat:
+    """Each player's mean for a match, such as its goals. `low` to `high` is the 95% interval of the difference."""
+
+    first: float
+    second: float
+    difference: float
+    low: float
+    high: float
+
+    @staticmethod
+    def of(values: np.ndarray, distinct: int) -> "TeamStat":  # [N, 2]
+        mean, _, high = mean_interval(values[:, 0] - values[:, 1])
+        margin = (high - mean) * math.sqrt(len(values) / distinct)  # a repeated game is no new evidence
+        first, second = values.mean(axis=0).tolist()
+        return TeamStat(first, second, mean, mean - margin, mean + margin)
+
+
+@dataclass(frozen=True)
 class MatchResult:
     """The first player's results. A draw scores 0.5, and `low` to `high` is the score's 95% interval."""
 
@@ -46,6 +66,7 @@ class MatchResult:
     opening: int  # if above 0, matches had random openings, because the players would have repeated a few games
     played_on: str  # simulator, real game, or environment
     sides: list[SideScore]  # by the team that the first player took
+    stats: dict[str, TeamStat] = field(default_factory=dict)  # those that the game gives for each team
 
     @staticmethod
     def of(series: Series, played_on: str, *, swapped: bool = False) -> "MatchResult":
@@ -60,9 +81,9 @@ class MatchResult:
         sides = [
             SideScore(team, int((teams == team).sum()), *scored(teams == team)) for team in sorted({*teams.tolist()})
         ]
-        return MatchResult(
-            wins, draws, losses, *scored(teams >= 0), len(series.new_games()), series.opening, played_on, sides
-        )
+        distinct, order = len(series.new_games()), [1, 0] if swapped else [0, 1]
+        stats = {name: TeamStat.of(values[:, order], distinct) for name, values in series.team_stats.items()}
+        return MatchResult(wins, draws, losses, *scored(teams >= 0), distinct, series.opening, played_on, sides, stats)
 
     def as_record(self, first: str, second: str, *, distinct: bool) -> Record:
         """The result as a record for ratings. If `distinct`, it is scaled down to the number of distinct matches."""

@@ -3,7 +3,7 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sparring.core.errors import SparringError
@@ -34,15 +34,23 @@ def export_policy(
     *,
     format: str = ONNX,
     policy: str | None = None,
+    name: str = "",
+    author: str = "",
+    greedy: bool = False,
     force: bool = False,
     allow_changed_code: bool = False,
 ) -> Exported:
-    """Writes `player` to `out`. `policy` picks one of several policies for an ONNX file."""
+    """Writes `player` to `out`. `policy` picks one of several policies for an ONNX file.
+
+    `name`, `author` and `greedy` are for a format that makes a whole bot.
+    """
     require_extra("onnx", "sparring export")
     player, out = os.fspath(player), Path(out).expanduser()
     exporter = None if format == ONNX else load_exporter(format)
     if exporter and policy is not None:
         raise SparringError("--policy goes with --format onnx only")
+    if not exporter and (name or author or greedy):
+        raise SparringError("--name, --author and --greedy go with a format that makes a bot, and not with onnx")
     if not exporter and out.is_dir():
         raise SparringError(f"--out is the folder {out}; name the file, such as {out / 'policy.onnx'}")
     if not exporter and out.parent.exists():
@@ -60,7 +68,8 @@ def export_policy(
         CodeCheck(allow_changed_code).require_same(loaded.name, agent.fingerprint, table or {}, trusted=loaded.trusted)
 
     if exporter:
-        exporter(request_for(agent, out, run_id=_run_id_of(loaded.described or player, agent), force=force))
+        request = request_for(agent, out, run_id=_run_id_of(loaded.described or player, agent), force=force)
+        exporter(replace(request, name=name, author=author, greedy=greedy))
     else:
         model = onnx_bytes(agent, policy, table)
         out.parent.mkdir(parents=True, exist_ok=True)

@@ -128,3 +128,6 @@ class ExportRequest:
     out: Path
     force: bool  # without it, only files of an earlier export of the same run may be replaced
     teachers: tuple[str, ...] = ()  # the players that it learned from
+    name: str = ""  # the user's choices for a bot; "" where there is none
+    author: str = ""
+    greedy: bool = False  # it is to take its most probable actions

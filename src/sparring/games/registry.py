@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from sparring.core.errors import SparringError
-from sparring.core.game import Advises, AdvisesAsAnyBot, Game, TranslatesViews
+from sparring.core.game import Advises, AdvisesAsAnyBot, Game, SharesRecordings, TranslatesViews
 from sparring.core.game_source import is_library_game
 from sparring.core.masking import register_secrets
 from sparring.core.secret_args import SECRET_KEY, secrets_in, with_values
@@ -203,6 +203,12 @@ def gives_advice(table: Mapping[str, Any], *, is_first_bot: bool = True) -> bool
 
 def translates_views(table: Mapping[str, Any]) -> bool:
     return isinstance(_closed_game(table), TranslatesViews)
+
+
+def recording_game(table: Mapping[str, Any]) -> SharesRecordings | None:
+    """A closed game that stores the recordings of workers, if these settings want any."""
+    game = _closed_game(table) if table["name"] in _games() else None
+    return game if isinstance(game, SharesRecordings) and game.wanted_recordings() else None
 
 
 def complete_game_table(table: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ comes first, and the others follow if there is time.
 import json
 from collections import Counter, defaultdict
 from dataclasses import replace
+from statistics import fmean
 
 from sparring.core.report import REPEAT, Result
 from sparring.core.scores import score_interval
@@ -31,7 +32,7 @@ class Validation:
         self._sides = sides
         self._opponents = opponents
         self._matches = matches_per_side
-        self._scores: dict[tuple[str, int], list[float]] = defaultdict(list)
+        self._results: dict[tuple[str, int], list[Result]] = defaultdict(list)  # by opponent and side
         self._games: dict[str, set[str]] = defaultdict(set)  # the ids of the matches against each opponent
         self._waiting: list[str] = []
         self._metrics: dict[str, float] = {}
@@ -43,7 +44,7 @@ class Validation:
 
     def begin(self, subject: str) -> None:
         self.subject, self._waiting = subject, list(self._opponents)
-        self._scores.clear()
+        self._results.clear()
         self._games.clear()
 
     def pairings(self) -> list[EvaluationPairing]:
@@ -57,18 +58,22 @@ class Validation:
         for result in results:
             is_own = (result.first, result.mode, result.greedy) == (self.subject, self._mode, self._greedy)
             if is_own and result.second in self._waiting:
-                self._scores[result.second, result.side].append(result.score)
+                self._results[result.second, result.side].append(result)
                 self._games[result.second].add(result.match_id)
         for opponent in list(self._waiting):
-            sides = [self._scores[opponent, side] for side in range(self._sides)]
-            if min(len(scores) for scores in sides) >= self._matches:
+            sides = [self._results[opponent, side] for side in range(self._sides)]
+            if min(map(len, sides)) >= self._matches:
                 self._waiting.remove(opponent)
-                means = [sum(scores) / len(scores) for scores in sides]
+                means = [fmean(result.score for result in own) for own in sides]
                 score, group = sum(means) / len(means), f"validation/{opponent}"
                 interval = score_interval(score, len(self._games[opponent] - {REPEAT}))
                 self.latest_scores[f"{group}/score"] = score
                 self._metrics |= with_interval(group, "score", score, *interval)
                 self._metrics |= {f"{group}/side{side}": mean for side, mean in enumerate(means)}
+                self._metrics |= {
+                    f"{group}/reward/{term}": fmean(fmean(one.rewards.get(term, 0) for one in own) for own in sides)
+                    for term in sides[0][-1].rewards
+                }
 
     def take_metrics(self) -> dict[str, float]:
         """The metrics for the opponents whose matches were completed since the last call."""

@@ -83,13 +83,18 @@ class Policy(Network):
         """Runs whole segments, and gives the distribution at the N steps and the values [N + K]."""
         inputs, present = self._prepare(observations)
         features, embeddings = self._unroll(inputs, present, layout, with_next=self.critic is None)
-        critic_features = features
-        if self.critic is not None:
-            critic_features = self.precision.encode(self.critic, inputs, present)[0]
-            if self.gru is not None:  # the critic reads the policy's memory, so that actors need not run it
-                critic_features = torch.cat([critic_features, features.detach()], dim=1)
-        values = self.values_of(critic_features)
+        values = self._values(inputs, present, features)
         return self._heads_at_steps(features, embeddings, masks, layout.steps), values
+
+    def values_at(self, observations: Tensors, layout: SegmentLayout, rows: Tensor) -> Tensor:
+        """The values at some of the N steps. Their gradient reaches the critic alone."""
+        inputs, present = self._prepare({name: observations[name][rows] for name in self.view.observations})
+        with torch.no_grad():
+            if self.gru is not None:
+                features = self._unroll(*self._prepare(observations), layout, with_next=True)[0][rows]
+            else:
+                features = torch.zeros(0) if self.critic else self.precision.encode(self.trunk, inputs, present)[0]
+        return self._values(inputs, present, features)
 
     def evaluate_steps(self, observations: Tensors, masks: Tensors) -> tuple[ActionDistribution, Tensor]:
         """N steps in any order, for a policy with no memory: their distribution and their values [N]."""
@@ -116,6 +121,13 @@ class Policy(Network):
     def critic_state(self) -> Tensors:
         """The others, which only the value estimate needs."""
         return {name: value for name, value in self.state_dict().items() if name.startswith(CRITIC_PREFIXES)}
+
+    def _values(self, inputs: Tensors, present: Tensors, features: Tensor) -> Tensor:
+        """`features` are the policy's. A separate critic reads only its memory, so that actors need not run another."""
+        if self.critic is None:
+            return self.values_of(features)
+        own = self.precision.encode(self.critic, inputs, present)[0]
+        return self.values_of(own if self.gru is None else torch.cat([own, features.detach()], dim=1))
 
     def _unroll(
         self, inputs: Tensors, present: Tensors, layout: SegmentLayout, *, with_next: bool

@@ -1,21 +1,22 @@
 """Replay files, and a run's folder of them. A file is lines of JSON in gzip: a header, and then the frames."""
 
 import gzip
+import io
 import json
 import re
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from pydantic_core import to_json
 
 from sparring.core.errors import SparringError
-from sparring.core.files import discard, require_format, write_atomically
+from sparring.core.files import Where, discard, require_format, write_atomically
 from sparring.replays.records import (
     MAX_FRAMES,
     MAX_LINE_BYTES,
@@ -61,12 +62,14 @@ class ReplayWriter:
         self.frames += 1
         self._ending = {"seconds": frame.get("seconds"), "outcome": frame.get("outcome")}
 
-    def save(self, path: Path) -> None:
+    def to_bytes(self) -> bytes:
         line = line_of(self.header | self._ending | {"frames": self.frames})
         check_header(line)
         # Two gzip members in a row are one gzip file, so the frames need not be compressed again.
-        data = zlib.compress(line, wbits=_GZIP) + self._compressed + self._compressor.copy().flush()
-        write_atomically(path, data, durable=False)
+        return zlib.compress(line, wbits=_GZIP) + self._compressed + self._compressor.copy().flush()
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, self.to_bytes(), durable=False)
 
 
 class Frames(Sequence[Record]):
@@ -97,14 +100,23 @@ def read_header(path: Path) -> Record:
 
 def read_replay(path: Path) -> Replay:
     with _lines_of(path) as lines:
-        header, kept = _header(next(lines, b""), path), list[bytes]()
-        for line in lines:
-            if len(kept) == header["frames"]:
-                raise BadRecordError("it has more frames than its header says")
-            check_frame(line, header)
-            kept.append(line)
-        if len(kept) < header["frames"]:
-            raise BadRecordError(f"it has {len(kept)} of its {header['frames']} frames")
+        return _replay(lines, path)
+
+
+def replay_from_bytes(data: bytes) -> Replay:
+    with _lines_in(io.BytesIO(data), "the replay") as lines:
+        return _replay(lines, "the replay")
+
+
+def _replay(lines: Iterator[bytes], label: Where) -> Replay:
+    header, kept = _header(next(lines, b""), label), list[bytes]()
+    for line in lines:
+        if len(kept) == header["frames"]:
+            raise BadRecordError("it has more frames than its header says")
+        check_frame(line, header)
+        kept.append(line)
+    if len(kept) < header["frames"]:
+        raise BadRecordError(f"it has {len(kept)} of its {header['frames']} frames")
     return Replay(header, Frames(kept))
 
 
@@ -119,14 +131,21 @@ def _lines_of(path: Path) -> Iterator[Iterator[bytes]]:
     try:
         if not path.is_file():
             raise SparringError(f"there is no replay {path}; a run thins its replays as it goes on")
-        if path.stat().st_size > MAX_REPLAY_BYTES:
-            raise BadRecordError(f"it is over {MAX_REPLAY_BYTES >> 20} MiB")
-        with gzip.open(path) as file:
-            yield _bounded_lines(file)
-    except (BadRecordError, EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise SparringError(f"{path} is cut off, damaged or not a sparring replay ({error})") from None
+        with _lines_in(path, path) as lines:
+            if path.stat().st_size > MAX_REPLAY_BYTES:
+                raise BadRecordError(f"it is over {MAX_REPLAY_BYTES >> 20} MiB")
+            yield lines
     except OSError as error:
         raise SparringError(f"cannot read {path}: {error.strerror}") from None
+
+
+@contextmanager
+def _lines_in(source: Path | io.BytesIO, label: Where) -> Iterator[Iterator[bytes]]:
+    try:
+        with gzip.open(source) as file:
+            yield _bounded_lines(file)
+    except (BadRecordError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise SparringError(f"{label} is cut off, damaged or not a sparring replay ({error})") from None
 
 
 def _bounded_lines(file: gzip.GzipFile) -> Iterator[bytes]:
@@ -138,13 +157,13 @@ def _bounded_lines(file: gzip.GzipFile) -> Iterator[bytes]:
         yield line
 
 
-def _header(line: bytes, path: Path) -> Record:
+def _header(line: bytes, label: Where) -> Record:
     try:
         header = json.loads(line)
     except (ValueError, RecursionError):
         raise BadRecordError("its first line is not JSON") from None
     if isinstance(header, dict):
-        require_format(header.get("format"), REPLAY_FORMAT, path)
+        require_format(header.get("format"), REPLAY_FORMAT, label)
     check_header(line)
     if not header.keys() >= {"frames", "seconds", "outcome"}:
         raise BadRecordError("its header does not say how long it is, or how it ended")
@@ -152,6 +171,17 @@ def _header(line: bytes, path: Path) -> Record:
 
 
 _NAME = re.compile(rf"(\d{{13}})-\d+{re.escape(SUFFIX)}")  # the run's steps, and the time in milliseconds
+
+
+class ReplaySink(Protocol):
+    """Where captured matches go."""
+
+    most_bytes: int
+
+    @property
+    def is_empty(self) -> bool: ...
+
+    def put(self, writer: ReplayWriter) -> None: ...
 
 
 class ReplayStore:
@@ -169,7 +199,10 @@ class ReplayStore:
         self._folder.mkdir(exist_ok=True)
         newest = self._folder / f"{writer.header['steps']:013d}-{time.time_ns() // 10**6}{SUFFIX}"
         writer.save(newest)
-        sizes = {path: path.stat().st_size for path in self._own_files()}
+        sizes = {}
+        for path in self._own_files():
+            with suppress(FileNotFoundError):  # an actor and the trainer both thin the folder
+                sizes[path] = path.stat().st_size
         while len(sizes) > 1 and (len(sizes) > self._most or sum(sizes.values()) > self.most_bytes):
             redundant = _most_redundant(list(sizes), newest)
             del sizes[redundant]

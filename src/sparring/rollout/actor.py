@@ -16,6 +16,7 @@ from sparring.players.external import PlayerModel
 from sparring.rollout.error_log import ErrorLog
 from sparring.rollout.guidance import Guidance
 from sparring.rollout.matchmaker import Matchmaker
+from sparring.rollout.outbox import Outbox
 from sparring.rollout.player_cache import PlayerCache
 from sparring.rollout.run_capture import RunCapture
 from sparring.rollout.runner import MatchRunner
@@ -43,8 +44,12 @@ class Actor:
         actors: int,
         index: int = 0,
         make_capture: Callable[[MatchRunner], RunCapture] | None = None,
+        outbox: Outbox | None = None,
     ) -> None:
-        """`load` gives a league player by its file's name. This actor is number `index` of its machine's `actors`."""
+        """`load` gives a league player by its file's name. This actor is number `index` of its machine's `actors`.
+
+        Only a worker's actor has an `outbox`. It is sent no critics, so its replays have no value estimates.
+        """
         algorithm, teamwork = config.chosen_algorithm, None
         if algorithm.team_critic:
             teamwork = Teamwork(game.spec, slots, config.ppo.gamma, adds_actions=algorithm.team_actions)
@@ -59,7 +64,7 @@ class Actor:
         self._plan: Plan | None = None
         self._capture = make_capture(self._runner) if make_capture else None
         self._critics: dict[str, tuple[int, ValueMeaning]] = {}  # by learner, each with its version
-        self._run_steps = 0
+        self._run_steps, self._outbox = 0, outbox
 
     def set_plan(self, plan: Plan) -> None:
         self._plan, self._files = plan, plan.files
@@ -139,7 +144,8 @@ class Actor:
         counters, pictures = episode_stats.take_counters(), episode_stats.take_pictures()
         wants_critics = self._capture.is_due if self._capture else None
         versions = {name: self._cache.learning_controllers[name].version for name in batches}
-        return Report(self._session, batches, versions, results, training_results, counters, pictures, wants_critics)
+        outcomes, files = (results, training_results, counters), self._outbox.take() if self._outbox else ()
+        return Report(self._session, batches, versions, *outcomes, pictures, wants_critics, *files)
 
     def _set_teacher(self, name: str) -> None:
         controllers = self._cache.learning_controllers.items()
@@ -160,5 +166,5 @@ class Actor:
             version, valuation = self._critics.get(name, (None, ValueMeaning()))
             controller.policy.value_meaning = valuation if version == controller.version else ValueMeaning()
             in_step &= version == controller.version
-        if in_step:
+        if in_step or self._outbox:
             self._capture.arm(self._run_steps)

@@ -1,5 +1,6 @@
 """Counts what an actor reports beside trajectories and results: steps, matches, returns and the game's stats."""
 
+import logging
 import time
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from sparring.core.game import Arrays, Status, Step
 from sparring.core.report import Counters
 from sparring.core.spec import GameSpec
+
+log = logging.getLogger(__name__)
 
 PICTURES_EVERY_S = 5
 
@@ -38,11 +41,18 @@ class EpisodeStats:
         for name, values in step.stats.items():
             known = whole[np.isfinite(values[whole])]
             weights = step.stat_weights[name][known].astype(int) if name in step.stat_weights else np.ones_like(known)
-            counters.stat_sums[name] = counters.stat_sums.get(name, 0) + float(values[known] @ weights)
-            counters.stat_counts[name] = counters.stat_counts.get(name, 0) + int(weights.sum())
+            self._count_stat(name, float(values[known] @ weights), int(weights.sum()))
+        for row in ended.tolist() if log.isEnabledFor(logging.DEBUG) else ():
+            stats = "".join(f", {name} {own[row]:g}" for name, own in step.stats.items() if np.isfinite(own[row]))
+            ending = Status(step.status[row]).name.lower()
+            log.debug("match %d %s with ranks %s%s", step.matches[row], ending, step.ranks[row].tolist(), stats)
         if step.pictures and time.monotonic() >= self._pictures_due:
             self._pictures = {name: picture.copy() for name, picture in step.pictures.items()}
             self._pictures_due = time.monotonic() + PICTURES_EVERY_S
+
+    def count_samples(self, samples: Arrays) -> None:
+        for name, values in samples.items():
+            self._count_stat(name, float(values.sum()), len(values))
 
     def count_returns(self, modes: np.ndarray, seats: np.ndarray, returns: np.ndarray, steps: np.ndarray) -> None:
         """Each has an entry for each learning seat whose match has ended."""
@@ -71,3 +81,8 @@ class EpisodeStats:
                 )
         self._reported_steps[:], self.reward_sums[:], self._role_sums[:] = self.mode_steps, 0, 0
         return counters
+
+    def _count_stat(self, name: str, total: float, count: int) -> None:
+        counters = self._counters
+        counters.stat_sums[name] = counters.stat_sums.get(name, 0) + total
+        counters.stat_counts[name] = counters.stat_counts.get(name, 0) + count

@@ -32,6 +32,9 @@ class Endings:
     returns: np.ndarray  # the mean over all seats, under the weights for rating
     lengths: np.ndarray  # the most decisions of any seat. A bot's are not seen, so the seats are taken to move in turn
     seat_returns: np.ndarray = field(default_factory=lambda: np.zeros((0, 1)), kw_only=True)  # [M, S]
+    # [M, R] of a rated match: each weighted reward term, for the mean seat of team `side`.
+    term_returns: np.ndarray = field(default_factory=lambda: np.zeros((0, 1)), kw_only=True)
+    team_stats: Arrays = field(default_factory=dict, kw_only=True)  # name: [M, 2] of team `side`, and of its rival
     raised: bool = field(default=False, kw_only=True)  # they are all aborted, because the game raised
 
 

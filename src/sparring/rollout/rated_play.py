@@ -110,14 +110,22 @@ class RatedPlay:
         pair.opening, new = series.opening_needed(pair.games), series.new_games(pair.games)
         pair.games.update(new)
         played = [
-            Result(REPEAT, pairing.mode, pairing.first, pairing.second, side, score, greedy=pairing.greedy)
-            for side, score in zip(series.sides.tolist(), series.scores.tolist(), strict=True)
+            Result(REPEAT, pairing.mode, pairing.first, pairing.second, side, score, "", pairing.greedy, rewards)
+            for side, score, rewards in zip(
+                series.sides.tolist(), series.scores.tolist(), self._rewards_by_term(series), strict=True
+            )
         ]
         counted, pair.uncounted = (pair.uncounted + played)[: len(new)], (pair.uncounted + played)[len(new) : _KEPT]
         # An id made from the game's hash lets the league recognise a repeat from another actor, or after a resume.
         ids = [secrets.token_hex(12) if game == BY_CHANCE else _name_of(key, game) for game in new]
         self._results += [replace(result, match_id=name) for result, name in zip(counted, ids, strict=True)]
         self._results += played[len(new) :]
+
+    def _rewards_by_term(self, series: Series) -> list[dict[str, float]]:
+        """For each match, the terms that have a weight. A game's only term would add nothing to the score."""
+        names = list(self._runner.spec.rewards)
+        columns = np.flatnonzero(self._runner.rewards.weights).tolist() if len(names) > 1 else []
+        return [{names[column]: returns[column] for column in columns} for returns in series.term_returns.tolist()]
 
 
 def _name_of(key: str, match_hash: int) -> str:

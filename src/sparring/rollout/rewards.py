@@ -16,6 +16,8 @@ class Rewards:
         self._rated_weights = self.weights.copy()  # a rated return must not change with the schedules
         self.earned = np.zeros(len(lanes.learns), np.float32)  # [L] since the lane's last decision
         self.returns, self.rated_returns = np.zeros((2, len(lanes.learns)))  # [L] since its match began
+        self.term_returns = np.zeros((len(lanes.learns), len(self.weights)))  # [L, R] likewise, in rated matches
+        self._is_rated = np.zeros(len(lanes.learns), bool)
         self._game, self._lanes, self._teamwork = game, lanes, teamwork
 
     def weigh(self, weights: Mapping[str, float], for_rating: Mapping[str, float] | None = None) -> None:
@@ -25,8 +27,9 @@ class Rewards:
             needed = (self.weights == 0) & (self._rated_weights != 0)
             self._game.read_weights(self.weights + needed * np.finfo(np.float32).tiny)
 
-    def begin(self, lanes: np.ndarray) -> None:
-        self.earned[lanes] = self.returns[lanes] = self.rated_returns[lanes] = 0
+    def begin(self, lanes: np.ndarray, rated: np.ndarray) -> None:  # [n] twice
+        self.earned[lanes] = self.returns[lanes] = self.rated_returns[lanes] = self.term_returns[lanes] = 0
+        self._is_rated[lanes] = rated
 
     def add(self, step: Step, lanes: np.ndarray, modes: np.ndarray) -> np.ndarray:
         """`lanes` and `modes` are those of the step's matches. Returns [R] what learning seats got from each term."""
@@ -36,6 +39,8 @@ class Rewards:
         earned = terms @ self.weights
         self.returns[lanes] += earned
         self.rated_returns[lanes] += terms @ self._rated_weights
+        if len(rated := np.flatnonzero(self._is_rated[lanes])):
+            self.term_returns[lanes[rated]] += terms[rated] * self._rated_weights
         if self._teamwork:  # a team reward belongs to no one seat's earlier action, so `reward_ages` is ignored
             earned = self._teamwork.team_rewards(step, modes, earned)
         elif step.reward_ages is not None:

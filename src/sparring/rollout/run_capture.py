@@ -10,7 +10,7 @@ import numpy as np
 
 from sparring.core.game import Arrays, Setups, Step
 from sparring.core.scene import PreparesToDraw
-from sparring.replays.file import ReplayStore, ReplayWriter
+from sparring.replays.file import ReplaySink, ReplayWriter
 from sparring.replays.records import Record
 from sparring.rollout.capture import MatchCapture, MatchStart
 from sparring.rollout.runner import MatchRunner
@@ -23,7 +23,7 @@ MIN_GAP_S = 10
 MIN_FRAMES = 100  # a match is not cut shorter than this for lack of time
 FIRST_FRAMES = 300  # of a run's first replay, so that it is there soon
 MOST_FRAMES = 5000
-_MIN_REPLAYS = 10  # that must fit in the replay store
+MIN_REPLAYS = 10  # that must fit in the replay store
 _MOST_CANDIDATES = 64  # of one start
 _MOST_FAILURES = 3
 
@@ -36,7 +36,7 @@ class RunCapture:
     def __init__(
         self,
         runner: MatchRunner,
-        store: ReplayStore,
+        store: ReplaySink,
         *,
         game: str,
         actors: int,
@@ -101,7 +101,7 @@ class RunCapture:
         assert self._capture is not None
         if self._writer is None:
             most_frames = FIRST_FRAMES if self._store.is_empty else MOST_FRAMES
-            most_bytes = self._store.most_bytes // _MIN_REPLAYS
+            most_bytes = self._store.most_bytes // MIN_REPLAYS
             self._writer = ReplayWriter(self._capture.header, most_frames=most_frames, most_bytes=most_bytes)
         self._writer.add(frame)
         if "outcome" in frame or self._writer.is_full:

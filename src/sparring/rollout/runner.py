@@ -95,7 +95,7 @@ class MatchRunner:
         lanes = self.lanes.of(slots).ravel()
         numbers = self.policy_map.seat_controllers[player_numbers, lineups.mode[:, None], np.arange(self._seats)]
         self.lanes.begin(lanes, numbers.ravel())
-        self.rewards.begin(lanes)
+        self.rewards.begin(lanes, lineups.rated.repeat(self._seats))
         self.running[slots], self.mode[slots], self.side[slots] = True, lineups.mode, lineups.side
         bots = np.where(teams == NOBODY, NO_BOT, self.policy_map.bots[player_numbers])
         views = np.where(teams == NOBODY, OWN_VIEW, self.policy_map.extra_views[player_numbers])
@@ -148,6 +148,7 @@ class MatchRunner:
                 self.episode_stats.ask_for_checkpoint()
             elif self.guidance:
                 self.guidance.handle(request)
+        self.episode_stats.count_samples(step.samples)
         if not len(step.matches):
             return NO_ENDINGS
         for observer in self._observers:
@@ -323,6 +324,8 @@ class MatchRunner:
         counted, seat_counts = ended_lanes[rows, seats], (self.seat_teams[modes] != NOBODY).sum(axis=1)
         self.episode_stats.count_returns(modes[rows], seats, self.rewards.returns[counted], self._decisions[counted])
         rated_returns = self.rewards.rated_returns[ended_lanes]
+        on_side = self.seat_teams[modes] == self.side[slots, None]  # [M, S]
+        scored_teams = np.column_stack([self.side[slots], self._rival[slots]])
         return Endings(
             slots,
             aborted,
@@ -334,6 +337,8 @@ class MatchRunner:
                 self._decisions[ended_lanes].max(axis=1), self._polls[slots] // np.maximum(seat_counts, 2)
             ),
             seat_returns=rated_returns,
+            term_returns=self.rewards.term_returns[ended_lanes].mean(axis=1, where=on_side[..., None]),
+            team_stats={name: values[ended[:, None], scored_teams] for name, values in step.team_stats.items()},
         )
 
     def _truncate(self, step: Step, view: str, places: np.ndarray, lanes: np.ndarray, buffer: RolloutBuffer) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Set
 import numpy as np
 
 from sparring.core.errors import GameError
+from sparring.core.game import Arrays
 from sparring.rollout.controllers import SeatedPlayer
 from sparring.rollout.match_hashes import BY_CHANCE
 from sparring.rollout.matches import Endings, Lineups
@@ -48,6 +49,8 @@ class Series:
         self.scores = np.zeros(matches)  # with one team, returns
         self.match_hashes, self.lengths = np.zeros(matches, np.uint64), np.zeros(matches, int)
         self.seat_returns = np.zeros((matches, runner.spec.seats), np.float32)
+        self.term_returns = np.zeros((matches, len(runner.spec.rewards)))  # of the first player
+        self.team_stats: Arrays = {}  # name: [N, 2] of the first player's team, and of its rival
         self.waiting = numbers
         self._playing = np.full(len(runner.running), _IDLE)
 
@@ -83,7 +86,9 @@ class Series:
         self._playing[endings.slots] = _IDLE
         self.scores[numbers] = (endings.scores if self._runner.team_counts[self.mode] > 1 else endings.returns)[own]
         self.match_hashes[numbers], self.lengths[numbers] = endings.match_hashes[own], endings.lengths[own]
-        self.seat_returns[numbers] = endings.seat_returns[own]
+        self.seat_returns[numbers], self.term_returns[numbers] = endings.seat_returns[own], endings.term_returns[own]
+        for name, values in endings.team_stats.items():
+            self.team_stats.setdefault(name, np.zeros((len(self.scores), 2)))[numbers] = values[own]
         if void[own].any():
             self.waiting = np.append(self.waiting, numbers[void[own]])
             self.aborts += 1 if endings.raised else int(void[own].sum())  # one error may cost a whole batch

@@ -40,7 +40,7 @@ class Display(logging.Handler):
     """Also shows the run's warnings, so that they do not tear the panel."""
 
     def __init__(self, title: str) -> None:
-        super().__init__(logging.WARNING)
+        super().__init__()
         self._title = title
         self._console = _Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._live = Live(console=self._console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
@@ -90,7 +90,7 @@ class Display(logging.Handler):
         rows = []
         for name, value in self._figures.items():
             group, _, last = name.rpartition("/")
-            if name.startswith("validation/") and last == "score":
+            if name.startswith("validation/") and last == "score" and name.count("/") == 2:
                 rows.append((f"vs {group.partition('/')[2]}", f"{value:.2f}"))
             elif name.startswith("rating/") and last == "elo":
                 rows.append(

@@ -13,6 +13,7 @@ from sparring.core.spec import GameSpec
 from sparring.games.fingerprints.check import StoredFingerprint
 from sparring.games.registry import is_real_game, without_local_keys
 from sparring.storage.folder import RunFolder
+from sparring.training.worker_files import WorkerFiles
 from sparring.transport.experience_queue import ExperienceQueue
 from sparring.transport.parameter_store import ParameterStore
 from sparring.transport.remote.connection import Connection, RetryLoop, connected
@@ -37,6 +38,7 @@ def describe(session: str, config: Config, spec: GameSpec, fingerprint: StoredFi
         config=shared,
         spec=dataclasses.asdict(spec),
         real_game=is_real_game(config.game),
+        wants_replays=bool(config.replays.keep),
         fingerprint=shared_fingerprint(fingerprint),
     )
 
@@ -53,7 +55,9 @@ class Host:
         fingerprint: StoredFingerprint,
     ) -> None:
         self._connection = connection = Connection(url)
+        self.files = WorkerFiles(folder, assignment.config, queue)
         run = describe(assignment.session, assignment.config, assignment.spec, fingerprint)
+        run = run.model_copy(update={"recordings": self.files.wanted_recordings})
         if hidden := hidden_keys(run.config["game"]):
             log.warning(
                 "workers are not sent %s; each gives its own with --set (see docs/secrets.md)", ", ".join(hidden)

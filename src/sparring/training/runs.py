@@ -172,11 +172,11 @@ def _train_in_place(
         if launch.go_back:
             launch.go_back()
         store_imports(folder, launch.imports)
-        stack.enter_context(logging_to(LogFile(folder.logs / "trainer.log")))
+        stack.enter_context(logging_to(LogFile(folder.logs / "trainer.log"), launch.config.log_level))
         display = None
         if not launch.options.quiet:
             display = stack.enter_context(Display(f"Training {launch.config.game['name']} in {folder.path}"))
-            stack.enter_context(logging_to(display))
+            stack.enter_context(logging_to(display, "warning"))
         for file in save_code(folder.path, launch.config.model_dump_json()):
             if launch.config.mirror or launch.options.redis:
                 log.warning("%s comes from your script, and is not mirrored or sent to workers; give them a copy", file)

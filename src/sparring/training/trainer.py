@@ -40,6 +40,7 @@ from sparring.training.saving import Saver
 from sparring.training.state import Progress, require_ahead
 from sparring.training.status import status_of
 from sparring.training.threads import ThreadCount
+from sparring.training.worker_files import WorkerFiles
 from sparring.transport.experience_queue import ExperienceQueue
 from sparring.transport.parameter_store import PLAN, ParameterStore
 from sparring.transport.wire import ReportRules
@@ -144,12 +145,14 @@ class Trainer:
             )
         )
         self._supervisors = [self._actors.supervise]
+        self._worker_files: WorkerFiles | None = None
         if options.redis is not None:
             from sparring.training.hosting import Host
 
             key = launch.identity.key
             host = Host(options.redis, key, assignment, folder, self._queue, self._parameter_store, agent.fingerprint)
             self._supervisors.append(stack.enter_context(host).supervise)
+            self._worker_files = host.files
 
     def run(self, stop: Stop) -> None:
         try:
@@ -294,6 +297,7 @@ class Trainer:
         self._publish(name)
         prefix = "learner" if trainee == MAIN else trainee
         prefix += f"/{key}" if len(agents.main.policies) > 1 else ""
+        log.debug("%s: update %d from %d steps, %s", prefix, learner.version, played, metrics)
         self._accumulator.add_update(prefix, metrics, played, _since(began))
         if self._callbacks:
             self._update_metrics |= {f"{prefix}/{name}": value for name, value in metrics.items()}
@@ -352,6 +356,8 @@ class Trainer:
         validation = self._league.validation
         self._curriculum.add_play(summary.counters, validation.latest_scores if validation else {})
         self._metrics.show(self._state.steps, summary.pictures)
+        if self._worker_files:
+            self._worker_files.store(summary, self._state.steps)
         self._is_checkpoint_requested |= bool(summary.counters.checkpoint_requests)
         self._scheduler.note(summary.results, summary.training_results)
 

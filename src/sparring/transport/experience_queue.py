@@ -15,6 +15,7 @@ from sparring.transport.wire import MOST_PICTURES, MOST_STATS, ReportRules, deco
 
 LOCAL = "local"  # the sender name of the trainer's own actors
 _MAX_OUTCOMES = 100_000
+_MAX_RECORDINGS = 64  # that wait for the trainer; further ones are dropped
 _SPEED_WINDOW_S = 5
 
 
@@ -49,6 +50,8 @@ class ReportSummary:
     counters: Counters = field(default_factory=Counters)
     stale_steps: int = 0
     pictures: Arrays = field(default_factory=dict)
+    replay: tuple[str, bytes] | None = None  # the latest, and its sender
+    recordings: list[tuple[str, Arrays]] = field(default_factory=list)  # each with its sender
 
 
 class ExperienceQueue:
@@ -102,6 +105,10 @@ class ExperienceQueue:
                 if name in self._picture_names or len(self._picture_names) < MOST_PICTURES:
                     self._picture_names.add(name)
                     self._summary.pictures[name] = picture
+            if report.replay:
+                self._summary.replay = sender, report.replay
+            room = _MAX_RECORDINGS - len(self._summary.recordings)
+            self._summary.recordings += [(sender, recording) for recording in report.recordings[:room]]
             if self.is_full:
                 self._changed.notify_all()
 

@@ -23,7 +23,7 @@ LONGEST_NAME = 100
 MOST_STATS = 100
 MOST_PICTURES = 4
 LARGEST_PICTURE = 512  # pixels a side
-_PICTURE = "picture/"
+_PICTURE, _REPLAY, _RECORDING = "picture/", "replay", "recording/"
 _LENGTH = struct.Struct("<I")
 
 HeaderT = TypeVar("HeaderT", bound=BaseModel)
@@ -102,6 +102,10 @@ def encode_report(report: Report) -> bytes:
     )
     batches = enumerate(report.batches.values())
     arrays = {f"{n}/{name}": array for n, trajectories in batches for name, array in trajectories.to_arrays().items()}
+    for number, recording in enumerate(report.recordings):
+        arrays |= {f"{_RECORDING}{number}/{name}": array for name, array in recording.items()}
+    if report.replay:
+        arrays[_REPLAY] = np.frombuffer(report.replay, np.uint8)
     return pack(header, arrays | {_PICTURE + name: picture for name, picture in report.pictures.items()})
 
 
@@ -112,16 +116,19 @@ def decode_report(data: bytes, rules: ReportRules) -> Report:
         same_run = header.session.partition("-")[0] == rules.session.partition("-")[0]
         return Report(header.session, results=[r for r in header.results if same_run and _is_sound(r, rules.spec)])
     if not all(_is_sound(result, rules.spec) for result in header.results):
-        raise BadMessageError("a result has an unknown mode, side or score")
+        raise BadMessageError("a result has an unknown mode, side, score or reward term")
     if not all(0 <= record.score <= record.matches <= LARGEST_VALUE for record in header.sparred):
         raise BadMessageError("a score is larger than its number of matches")
     _check_counters(header.tally, rules.spec)
     if not set(header.versions) <= set(rules.views):
         raise BadMessageError("a trajectory batch is for a learner that this run does not have")
     grouped: dict[str, Arrays] = {str(number): {} for number in range(len(header.versions))}
+    replay, recordings = arrays.pop(_REPLAY, np.zeros(0)).tobytes(), dict[str, Arrays]()
     for key, array in arrays.items():
-        number, _, name = key.partition("/")
-        if number in grouped:
+        number, _, name = key.removeprefix(_RECORDING).partition("/")
+        if key.startswith(_RECORDING):
+            recordings.setdefault(number, {})[name] = array
+        elif number in grouped:
             grouped[number][name] = array
         elif not key.startswith(_PICTURE):
             raise BadMessageError("an array belongs to no trajectory batch")
@@ -135,8 +142,8 @@ def decode_report(data: bytes, rules: ReportRules) -> Report:
     }
     if not rules.accepts_labels and any(trajectories.labels for trajectories in batches.values()):
         raise BadMessageError("some steps have labels, and the run has no teacher")
-    outcomes = header.results, header.sparred, header.tally
-    return Report(header.session, batches, header.versions, *outcomes, pictures, header.wants_critics)
+    outcomes, files = (header.results, header.sparred, header.tally), (replay, [*recordings.values()])
+    return Report(header.session, batches, header.versions, *outcomes, pictures, header.wants_critics, *files)
 
 
 def _check_pictures(pictures: Arrays) -> None:
@@ -156,6 +163,7 @@ def _is_sound(result: Result, spec: GameSpec) -> bool:
         and (result.score in (0, 0.5, 1) if mode.team_count > 1 else abs(result.score) <= LARGEST_VALUE**2)
         and (result.first != result.second) == (mode.team_count > 1)
         and len(result.match_id) <= LONGEST_NAME
+        and all(term in spec.rewards and abs(amount) <= LARGEST_VALUE**2 for term, amount in result.rewards.items())
     )
 
 

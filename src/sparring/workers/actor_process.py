@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 import traceback
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import IO, TYPE_CHECKING
 
@@ -38,8 +38,8 @@ def main() -> None:
     redact_output(stdout=True)
     exit_with_parent(int(sys.argv[1]))
     try:
-        with logging_to(logging.StreamHandler()):
-            _serve(reader, writer)
+        with ExitStack() as stack:
+            _serve(reader, writer, stack)
     except Exception as error:
         if isinstance(error, ParentGoneError):
             os._exit(0)
@@ -68,7 +68,7 @@ def _exchange(reader: IO[bytes], writer: IO[bytes], frames: list[bytes]) -> list
         raise ParentGoneError from None
 
 
-def _serve(reader: IO[bytes], writer: IO[bytes]) -> None:
+def _serve(reader: IO[bytes], writer: IO[bytes], stack: ExitStack) -> None:
     gc.disable()  # garbage collection would take a quarter of the time of these imports
     import torch
 
@@ -85,6 +85,7 @@ def _serve(reader: IO[bytes], writer: IO[bytes]) -> None:
     keep_freed_memory()
     (text,) = _exchange(reader, writer, [])
     assignment = Assignment.model_validate_json(text)
+    stack.enter_context(logging_to(logging.StreamHandler(), assignment.config.log_level))
     for logger in (error_log.log, notices.log):
         logger.addHandler(actor_protocol.WarningRelay(partial(_send, writer)))
     game, actor = build_actor(assignment)

@@ -54,15 +54,16 @@ class _MaskingFormatter(logging.Formatter):
 
 
 @contextmanager
-def logging_to(handler: logging.Handler) -> Iterator[None]:
+def logging_to(handler: logging.Handler, level: str = "info") -> Iterator[None]:
     logger = logging.getLogger("sparring")
-    level = logger.level
+    earlier_level = logger.level
+    handler.setLevel(level.upper())
     handler.setFormatter(_MaskingFormatter("%(asctime)s %(levelname)s %(message)s"))
     logger.addHandler(handler)
-    logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
+    logger.setLevel(min(logger.getEffectiveLevel(), handler.level))
     try:
         yield
     finally:
-        logger.setLevel(level)
+        logger.setLevel(earlier_level)
         logger.removeHandler(handler)
         handler.close()

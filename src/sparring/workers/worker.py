@@ -216,6 +216,8 @@ def _join(
         actors=actors,
         seed=seed,
         allowed=options.allow,
+        sends_replays=session.run.wants_replays,
+        recordings=session.run.recordings,
     )
     pool = stack.enter_context(ActorPool(assignment, uplink, session.parameters, logs))
     name, where = config.game["name"], played_on(config.game)

@@ -41,7 +41,7 @@ class FakeTrainer:
     def __init__(self, table, choose, slots=4, bots=NO_BOT):
         self.port = free_port()
         self.game = make_game({**table, "port": self.port}, slots)
-        self.steps, self.requests = [], []
+        self.steps, self.requests, self.samples = [], [], {}
         self._choose, self._bots = choose, bots
         self._clients = ThreadPoolExecutor(8)
         self.game.start(np.arange(slots), setups(self.game, range(slots), bots))
@@ -65,6 +65,8 @@ class FakeTrainer:
     def poll(self):
         step = self.game.poll(0.001)
         self.requests += step.requests
+        for name, values in step.samples.items():
+            self.samples.setdefault(name, []).append(values)
         if len(step.matches):
             self.steps.append(step)
             running = step.status == Status.RUNNING

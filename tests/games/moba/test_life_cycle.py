@@ -2,6 +2,7 @@ import codecs
 import json
 import time
 
+import numpy as np
 import pytest
 
 from sparring.core.game import Request, Status
@@ -96,6 +97,20 @@ def test_a_repeated_frame_gets_the_same_reply_and_counts_once(trainer):
         trainer.poll()
     assert [call.result()[1]["cmd"] for call in calls] == [holding()] * 3
     assert len(trainer.statuses) == 2
+
+
+def test_the_time_to_answer_is_logged_while_a_match_runs_and_a_late_reply_gives_one_warning(caplog):
+    def slowly(*arguments):
+        time.sleep(0.3)
+        return always(0)(*arguments)
+
+    with moba_trainer(slowly, late_ms=200) as trainer:
+        for tick in (528, 1056, 1584):
+            commands(trainer, frame(tick, lane()))
+        trainer.poll()
+    times_ms, late = (np.concatenate(trainer.samples[name]) for name in ("reply_ms", "late_replies"))
+    assert (times_ms >= 300).tolist() == late.tolist() == [True] * 3
+    assert caplog.text.count("frames are answered late") == 1
 
 
 def test_a_silent_battle_expires_and_frees_its_slot():

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from sparring.core.errors import SparringError
 from sparring.games.rocket.settings import GameSettings
 from sparring.games.rocket.starts.mix import StartMix
+from sparring.games.rocket.state import angles_of, axes_of
 from tests.games.rocket.driving import rocket, start
 
 BALL = [100, 200, 300, 10, 20, 30, 1, 2, 3]
@@ -117,3 +118,49 @@ def test_a_damaged_file_gives_a_start_or_a_message(tmp_path_factory, place, byte
         assert np.isfinite(draw(file).cars).all()
     except SparringError as error:
         assert "game.replays.mine" in str(error)
+
+
+@given(st.lists(st.floats(-3.14, 3.14) | st.sampled_from([0, np.pi / 2, -np.pi / 2]), min_size=3, max_size=3))
+def test_angles_give_back_the_same_axes_even_straight_up_a_wall(angles):
+    axes = axes_of(np.array(angles))
+    np.testing.assert_allclose(axes_of(angles_of(*axes)), axes, atol=1e-6)
+
+
+def frame_of(ball_x, *cars):
+    """A row of rlgym-tools 2, with room for four players. Each car is its team, its x and its respawn timer."""
+    state = [0] * 5 + [ball_x, *BALL[1:], *np.eye(3).ravel()] + [0] * 34
+    for number, (team, x, respawn_s) in enumerate(cars):
+        rotation = [0, -1, 0, 1, 0, 0, 0, 0, 1]  # by rows; its columns are forward, right and up
+        state += [number, team, 0, 0, -1, respawn_s, *[0] * 5, 40, *[0] * 16, x, 2000, 17, 5, 6, 0, 0, 0, 1, *rotation]
+    row = [0] * 9 + [len(cars)] + [0] * 10 * len(cars) + state
+    return row + [0] * (67 + 56 * 4 - len(row))
+
+
+FRAMES = np.float32(
+    [
+        frame_of(1, (1, 500, 0), (0, -500, 0)),
+        frame_of(2, (0, -500, 0), (1, 500, 0)),
+        frame_of(3, (0, -500, 2), (1, 500, 0)),  # one is demolished
+        frame_of(4, (0, -500, 0), (0, 500, 0)),  # both are blue
+        frame_of(5, (0, -500, 0), (1, 500, 0), (0, -1000, 0), (1, 1000, 0)),
+    ]
+)
+
+
+def test_the_npz_of_rlgym_tools_2_is_read_as_it_is(tmp_path):
+    np.savez_compressed(tmp_path / "frames.npz", replay_frames=FRAMES)
+    duels, doubles = (draw(tmp_path / "frames.npz", cars=cars, count=50, modes=["1v1", "2v2"]) for cars in (2, 4))
+    assert (set(duels.ball[:, 0]), set(doubles.ball[:, 0])) == ({1, 2}, {5})
+    assert doubles.position[0, :, 0].tolist() == [-500, -1000, 500, 1000]
+    expected = [-500, 2000, 17, 0, 1, 0, 0, 0, 1, 5, 6, 0, 0, 0, 1, 40]
+    np.testing.assert_allclose(duels.cars[:, 0, :16], [expected] * 50, atol=1e-5)
+
+
+def test_its_probabilities_weigh_the_states(tmp_path):
+    np.savez(tmp_path / "frames.npz", replay_frames=FRAMES, probabilities=[0.1, 0.3, 0.3, 0.3, 0])
+    assert np.bincount(draw(tmp_path / "frames.npz", count=2000).ball[:, 0].astype(int)) == pytest.approx(
+        [0, 500, 1500], abs=70
+    )
+    np.savez(tmp_path / "frames.npz", replay_frames=FRAMES, probabilities=[1, -1, 0, 0, 1])
+    with pytest.raises(SparringError, match="none below 0"):
+        draw(tmp_path / "frames.npz")

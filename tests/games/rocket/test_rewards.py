@@ -20,7 +20,7 @@ from tests.games.rocket.driving import (
 def rewards(after, before=None, touches=0, since_touch_s=np.inf, tick_skip=8):
     """Each term's value for each car."""
     events = Events(*(np.broadcast_to(values, after.boost.shape) for values in (touches, 0, 0, since_touch_s)))
-    values = Rewards({}).compute(Transition(before or after, after, events, tick_skip / 120))[0]
+    values = Rewards({}, 1).compute(Transition(before or after, after, events, tick_skip / 120), np.arange(1))[0]
     return {name: pytest.approx(column.tolist(), abs=1e-6) for name, column in zip(TERMS, values.T, strict=True)}
 
 

@@ -8,16 +8,19 @@ import pytest
 import torch
 
 pytest.importorskip("RocketSim")
+import RocketSim
 from rlbot import flat
 
 from sparring.core.spec import DEFAULT
 from sparring.games.registry import make_game
 from sparring.games.rocket.actions import LOOKUP_TABLE, action_for
+from sparring.games.rocket.rlbot.arena_packets import field_of
 from sparring.games.rocket.starts.mix import StartMix
+from sparring.games.rocket.state import CONTROLS
 from sparring.models.policy import as_tensors
 from tests.driving import configure, fixed_agent, new_agent
 from tests.games.rocket.driving import IDLE, STRAIGHT_BOOST, advance, demolition, rocket, start
-from tests.games.rocket.packets import controls_of, field_of, packet_of
+from tests.games.rocket.packets import controls_of, packet_of
 from tests.games.rocket.test_rlbot_folder import export_rlbot
 
 PHASE = flat.MatchPhase
@@ -48,7 +51,7 @@ def restless_agent(settings):
 
 def bot_of(folder, arena, index=0):
     bot = runpy.run_path(str(folder / "bot.py"))["SparringBot"]("sparring/test")
-    bot.index, bot.field_info = index, field_of(arena)
+    bot.index, bot.field_info, bot.greedy = index, field_of(arena), True
     bot.initialize()
     return bot
 
@@ -127,6 +130,49 @@ def test_the_bot_sees_and_does_what_training_does(tmp_path, monkeypatch, setting
     assert (len(taken) > 2, demolished, pads) == (True, True, True)
 
 
+@pytest.mark.parametrize("delay", [0, 1, 7, 8])
+def test_a_kickoff_begins_on_the_first_tick_that_cars_can_move_and_goes_on_as_in_training(tmp_path, delay):
+    """Training's cars stand still for `delay` ticks. The game's stand still until the countdown's last packet."""
+    agent = restless_agent({"game.action_delay": delay, "game.observation": "sorted", "game.mask_actions": False})
+    export_rlbot(agent, tmp_path)
+    game, trained, policy = make_game(agent.game, 1), [], agent.policies["default"]
+    start(game, [0], rated=True)
+    step = game.poll(0)
+    for _ in range(4):
+        with torch.no_grad():
+            seen = as_tensors({"state": step.observations[DEFAULT]["state"][0]})
+            step = advance(game, step, policy(seen, {}, torch.zeros(2, 0))[0].greedy()["controls"].numpy())
+        trained += [game._arenas[0].scene.controls[0].tolist()] * 8
+
+    arena, played = arena_of(), []
+    bots = [bot_of(tmp_path, arena, index) for index in (0, 1)]
+    for frame in range(-20, 32):
+        packet = packet_of(arena, 1000 + frame, PHASE.Countdown if frame <= 0 else PHASE.Kickoff)
+        outputs = [bot.get_output(packet) for bot in bots]
+        played.append([controls_of(output).tolist() for output in outputs])
+        if frame >= 0:
+            for car, output in zip(sorted(arena.get_cars(), key=lambda car: car.id), outputs, strict=True):
+                car.set_controls(RocketSim.CarControls(**{name: getattr(output, name) for name in CONTROLS}))
+            arena.step(1)
+    assert played == trained[:1] * 20 + trained
+    assert np.any(trained[0]) and trained[0] != trained[-1]
+
+
+def test_a_bot_samples_as_it_is_rated_and_holds_one_choice_through_a_countdown(tmp_path):
+    agent = new_agent(*configure("rocket", {"game.mask_actions": False}))
+    agent.policies["default"].heads.output.bias.data[[STRAIGHT_BOOST, IDLE]] = torch.tensor(
+        [50 + np.log(3), 50]
+    ).float()
+    export_rlbot(agent, tmp_path)
+    arena = arena_of()
+    bot = bot_of(tmp_path, arena)
+    del bot.greedy
+    bot._rng = np.random.default_rng(0)
+    assert len({bot.get_output(packet_of(arena, frame, PHASE.Countdown)).boost for frame in range(40)}) == 1
+    boosts = [bot.get_output(packet_of(arena, 40 + 8 * step)).boost for step in range(600)]
+    assert np.mean(boosts) == pytest.approx(0.75, abs=0.06)
+
+
 def test_packets_give_the_simulators_state_through_jumps_flips_slides_and_empty_tanks():
     from sparring.games.rocket.rlbot.runtime.packets import PacketReader
 
@@ -166,13 +212,13 @@ def test_skipped_and_repeated_packets_do_not_shift_the_decisions(booster):
     assert boosts == [False, False] + [True] * 8
 
 
-def test_it_plays_only_while_the_ball_is_in_play(booster):
+def test_it_plays_from_the_countdown_until_a_goal(booster):
     arena = arena_of()
     bot = bot_of(booster, arena)
     phases = [PHASE.Countdown, PHASE.Kickoff, PHASE.Active, PHASE.Paused, PHASE.Active, PHASE.GoalScored, PHASE.Replay]
     phases += [PHASE.Kickoff, PHASE.Kickoff]
     boosts = [bot.get_output(packet_of(arena, frame, phase)).boost for frame, phase in enumerate(phases)]
-    assert boosts == [False, False, True, True, True, False, False, False, True]
+    assert boosts == [True, True, True, True, True, False, False, False, True]
     no_ball = packet_of(arena, 10)
     assert not bot.get_output(flat.GamePacket(no_ball.players, match_info=no_ball.match_info)).boost
 

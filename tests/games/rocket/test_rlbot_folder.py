@@ -15,11 +15,12 @@ from rlbot.config import load_player_config
 
 from sparring.core.errors import SparringError
 from sparring.export.exporting import request_for
+from sparring.games.rocket.rlbot.arena_packets import field_of
 from sparring.games.rocket.rlbot.contents import runtime_files
 from sparring.games.rocket.rlbot.folder import export_bot
 from tests.driving import DOORS, configure, contents, fixed_agent, new_agent, train_inline
 from tests.games.rocket.driving import STRAIGHT_BOOST, rocket, start
-from tests.games.rocket.packets import field_of, packet_of
+from tests.games.rocket.packets import packet_of
 
 WITHOUT_TRAINER = (
     "import runpy, sys; sys.modules.update(torch=None, sparring=None, RocketSim=None, pydantic=None);"
@@ -74,6 +75,41 @@ def test_the_command_writes_a_bot_that_plays_over_rlbots_socket_with_no_trainer(
             bot.kill()
             bot.wait()
     assert [(sent.player_index, sent.controller_state.boost) for sent in inputs] == [(1, False), (1, True), (1, True)]
+
+
+def test_a_bot_has_the_name_author_and_play_of_the_users_choice(tmp_path, cli):
+    run, folder = (
+        train_inline("rocket", tmp_path / "run", 1, {"acting.matches": 2, "league.evaluation": 0}).run,
+        tmp_path / "bot",
+    )
+    export = "export", run, "--format=rlbot", "--out", folder, '--name=The "Wall" {0}', "--author=Zoë K"
+    cli(*export)
+    bot = load_player_config(folder / "bot.toml", 0).variety
+    assert (bot.name, bot.agent_id) == ('The "Wall" {0}', "zo-k/the-wall-0")
+    assert 'developer = "Zoë K"' in (folder / "bot.toml").read_text("utf-8")
+    assert "by Zoë K" in (folder / "README.md").read_text("utf-8")
+    assert "greedy = False" in (folder / "bot.py").read_text()
+    cli(*export)
+    assert "keeps" in cli(*export, "--greedy", code=2)
+    (folder / "bot.py").unlink()
+    cli(*export, "--greedy")
+    assert "greedy = True" in (folder / "bot.py").read_text()
+    assert "not with onnx" in cli("export", run, "--format=onnx", "--out", tmp_path / "x.onnx", "--greedy", code=2)
+
+
+def test_the_run_command_uses_a_virtual_environment_in_the_folder_if_there_is_one(tmp_path):
+    folder = tmp_path / "my bot"
+    export_rlbot(new_agent(*configure("rocket")), folder)
+    (folder / "bot.py").write_text("import sys; print(sys.prefix)")
+    command = load_player_config(folder / "bot.toml", 0).variety.run_command
+    assert '"' not in command  # RLBot puts it in double quotes
+
+    def prefix():
+        return subprocess.check_output(command, shell=True, cwd=folder, text=True).strip()
+
+    assert prefix() != str(folder / "venv")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "venv"], check=True)
+    assert prefix() == str(folder / "venv")
 
 
 def test_exporting_the_same_run_again_replaces_the_model_and_keeps_the_owners_edits(tmp_path):

@@ -26,9 +26,9 @@ def test_statistics_are_means_over_car_steps_steps_and_touches():
     low.velocity[0], low.boost[0] = [(600, 800, 0), (0, 0, 0)], (30, 60)
     high = staged(ball=(0, 0, 517), cars=[(0, 0), (0, 900)])
     high.on_ground[:], high.boost[:] = 0, 200
-    stats = PooledStats(1 / 15)
-    stats.add_step(transition(low, touches=(2, 0), demos=(1, 0)), BOTH)
-    stats.add_step(transition(high, touches=(1, 1), demos=(0, 1)), BLUE)
+    stats = PooledStats(1 / 15, {}, 1)
+    stats.add_step(transition(low, touches=(2, 0), demos=(1, 0)), np.arange(1), BOTH)
+    stats.add_step(transition(high, touches=(1, 1), demos=(0, 1)), np.arange(1), BLUE)
     assert reported(stats) == {
         "speed": (1000 / 3, 3),
         "ball_distance": (300, 3),  # 100, 300 and 500
@@ -47,7 +47,7 @@ def test_statistics_are_means_over_car_steps_steps_and_touches():
 
 
 def test_the_fastest_goals_are_those_of_the_latest_200():
-    stats = PooledStats(1 / 15)
+    stats = PooledStats(1 / 15, {}, 1)
     for kph in [500, *range(1, 201)]:
         last = staged(ball=(0, 5300, 100), ball_velocity=(0, kph * 1000 / 36, 0))
         stats.add_endings(last, BOTH, np.array([[1, 0]]), np.array([[0, 0.5]]))

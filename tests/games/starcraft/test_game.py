@@ -9,7 +9,7 @@ from sparring.evaluation.check import check_game
 from sparring.games.starcraft.actions import attack_closest, attack_weakest, to_orders
 from sparring.games.starcraft.battles import UNIT_STATE, Scenario
 from sparring.games.starcraft.game import reward_terms
-from sparring.games.starcraft.observation import Observer
+from sparring.games.starcraft.observation import VectorView
 from tests.driving import metrics_of, train_inline
 from tests.games.starcraft.driving import next_step, random_actions, send, starcraft, start
 
@@ -25,9 +25,8 @@ def snapshot_of(scenario, **columns):
 
 
 def observe(scenario, snapshot, team):
-    observer = Observer(scenario)
-    observations, masks = observer.observe(observer.states(snapshot)[:, team], snapshot["target"], np.array([team]))
-    return observations[0], masks[0]
+    observations, masks, _ = VectorView(scenario).observe(np.arange(1), snapshot, np.ones((1, 2), bool))
+    return observations["units"][0, scenario.teams == team], masks["order"][0, scenario.teams == team]
 
 
 def test_a_unit_sees_itself_and_those_in_sight():

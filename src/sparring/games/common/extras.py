@@ -15,6 +15,8 @@ _PIP = f'"{sys.executable}" -m pip install'
 MESHES_COMMAND = f"{_PIP} --no-deps rlgym-rocket-league==2.0.1"
 _MODULES = {
     "rocket": ("RocketSim", "rlgym.api", "rlgym.rocket_league"),
+    "rlbot": ("rlbot",),
+    "rocket-replays": ("subtr_actor",),
     "doom": ("vizdoom", "av"),
     "dota": ("grpc", "numba", "PIL"),
     "starcraft": ("zmq", "flatbuffers", "zstandard", "numba"),

@@ -1,6 +1,7 @@
 """What the trainer must know about a game's settings, and checks of the paths in them."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -10,6 +11,7 @@ from sparring.settings import Settings
 
 # What a match is played on. Of a user's own game or a library's, sparring cannot tell what it stands for.
 SIMULATOR, REAL_GAME, ENVIRONMENT = "simulator", "real game", "environment"
+_ADDRESS = re.compile(r"(\w[\w.-]*|\[[0-9A-Fa-f:.]+\])(?::(\d{1,5}))?", re.ASCII)
 
 
 class GameOptions(Settings):
@@ -91,6 +93,13 @@ class ClientOptions(GameOptions):
 
     def share(self, actor: int, actors: int) -> Self:
         return self.model_copy(update={"servers": self.servers[actor::actors]})
+
+
+def with_port(address: str, default_port: int) -> str | None:
+    """HOST:PORT for a HOST or a HOST:PORT, and None for any other text."""
+    found = _ADDRESS.fullmatch(address.strip())
+    port = int(found[2] or default_port) if found else 0
+    return f"{found[1].lower()}:{port}" if found and 1 <= port <= 65535 else None
 
 
 def require_writable_folder(key: str, name: str) -> None:

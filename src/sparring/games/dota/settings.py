@@ -1,16 +1,14 @@
 """The `[game]` table of Dota 2."""
 
-import re
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from sparring.games.common.options import ClientOptions
+from sparring.games.common.options import ClientOptions, with_port
 from sparring.settings import Count, Number
 
 DEFAULT_PORT = 13337
 MAX_SERVERS = 1024
-_ADDRESS = re.compile(r"(?P<host>[A-Za-z0-9_][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:.]+\])(:(?P<port>[0-9]{1,5}))?")
 
 
 class GameSettings(ClientOptions):
@@ -45,16 +43,12 @@ class GameSettings(ClientOptions):
     @field_validator("servers")
     @classmethod
     def _are_addresses(cls, servers: tuple[str, ...]) -> tuple[str, ...]:
-        whole = []
-        for server in servers:
-            match = _ADDRESS.fullmatch(server.strip())
-            port = int(match["port"] or DEFAULT_PORT) if match else 0
-            if not match or not 1 <= port <= 65535:
-                raise ValueError("each must be HOST or HOST:PORT, such as 127.0.0.1:13337")
-            whole.append(f"{match['host'].lower()}:{port}")
+        whole = tuple(filter(None, (with_port(server, DEFAULT_PORT) for server in servers)))
+        if len(whole) < len(servers):
+            raise ValueError("each must be HOST or HOST:PORT, such as 127.0.0.1:13337")
         if len(set(whole)) < len(whole):
             raise ValueError("a service holds one match, so name each only once")
-        return tuple(whole)
+        return whole
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

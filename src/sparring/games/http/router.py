@@ -72,11 +72,13 @@ class MatchRouter(Generic[MessageT]):
     def held(self, slot: int) -> MessageT | None:
         return self._held[slot].message if slot in self._held else None
 
-    def reply(self, slot: int, reply: Reply) -> None:
+    def reply(self, slot: int, reply: Reply) -> Call[MessageT]:
+        """Returns the call that it has answered."""
         if slot not in self._held:
             raise GameError(f"actions came for match {slot}, which is not waiting for them; send once after each poll")
-        self.server.answer(self._held.pop(slot), reply)
+        self.server.answer(call := self._held.pop(slot), reply)
         self._answered_at[slot], self._should_retry = time.monotonic(), True
+        return call
 
     def answer_again(self, slot: int, call: Call[MessageT], reply: Reply) -> None:
         """Answers a retry of the last call, and restarts the match's expiry timer."""

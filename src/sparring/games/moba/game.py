@@ -76,7 +76,8 @@ class Moba(BackendGame[Battles]):
         if (ended := step.status != Status.RUNNING).any():
             self._store(np.flatnonzero(ended))
             self.abort(step.matches[ended])
-        return replace(_with_aborted(step, result.lost) if len(result.lost) else step, requests=result.requests)
+        step = _with_aborted(step, result.lost) if len(result.lost) else step
+        return replace(step, requests=result.requests, samples=result.samples or {})
 
     def send(self, matches: np.ndarray, chosen: dict[str, Arrays]) -> None:
         if not len(matches):

@@ -16,6 +16,7 @@ from sparring.games.moba.protocol.commands import RESTART, Command, to_commands
 from sparring.games.moba.protocol.frames import Frame, read_frame
 from sparring.games.moba.protocol.logs import LogWriter
 from sparring.games.moba.protocol.merging import FrameClassifier, FrameKind, SnapshotBuilder
+from sparring.games.moba.reply_times import ReplyTimes
 from sparring.games.moba.settings import GameSettings
 from sparring.games.moba.snapshot import PollResult, Snapshot
 
@@ -37,6 +38,7 @@ class HttpBattles:
         self._snapshot = Snapshot.empty(self._layout, slots)
         self._builders: dict[int, SnapshotBuilder] = {}
         self._replies: dict[int, dict[str, Any]] = {}  # each slot's last reply, for retries
+        self._reply_times = ReplyTimes(settings.late_ms)
         self._ready: list[int] = []
         self._lost: list[int] = []
 
@@ -58,7 +60,7 @@ class HttpBattles:
         router.server.flush()
         matches, lost = np.array(self._ready, int), np.array([*self._lost, *router.expire()], int)
         self._ready, self._lost = [], []
-        return PollResult(matches, self._snapshot[matches], lost, tuple(requests))
+        return PollResult(matches, self._snapshot[matches], lost, tuple(requests), self._reply_times.take_samples())
 
     def send(self, matches: np.ndarray, heroes: np.ndarray, orders: np.ndarray) -> None:
         for slot, own_heroes, own_orders in zip(matches.tolist(), heroes, orders, strict=True):
@@ -115,7 +117,7 @@ class HttpBattles:
     def _answer(self, slot: int, commands: Sequence[Command]) -> None:
         if isinstance(frame := self._router.held(slot), Frame):
             self._replies[slot] = _reply(frame, commands)
-            self._router.reply(slot, self._replies[slot])
+            self._reply_times.add(self._router.reply(slot, self._replies[slot]).arrived_s)
 
 
 def _read_post(text: str) -> Message:

@@ -20,7 +20,7 @@ class ClientSettings(Settings):
 
 class GameSettings(ServerOptions):
     run_keys: ClassVar[tuple[str, ...]] = ("simulator", "person", "log")
-    local_keys: ClassVar[tuple[str, ...]] = (*ServerOptions.local_keys, *run_keys, "log_mb", "sim")
+    local_keys: ClassVar[tuple[str, ...]] = (*ServerOptions.local_keys, *run_keys, "log_mb", "late_ms", "sim")
     view_fields = ("mode",)
     training_keys = ("reward_delay",)
     simulator_choice = ("simulator", "true")
@@ -40,6 +40,8 @@ class GameSettings(ServerOptions):
     """A file that each received frame is appended to."""
     log_mb: Number = Field(default=256, gt=0)
     """The log stops at this size."""
+    late_ms: Number = Field(default=500, gt=0)
+    """A reply that takes longer is late. The next frame is due after about this long."""
     sim: ClientSettings = ClientSettings()
 
     @property

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from sparring.core.game import Request
+from sparring.core.game import Arrays, Request
 from sparring.games.common.slots import Backend
 from sparring.games.moba.constants import CIRCLE, ITEM_SLOTS, SLOTS
 
@@ -134,6 +134,7 @@ class PollResult(NamedTuple):
     snapshot: Snapshot
     lost: np.ndarray  # slots whose battle expired or restarted; they are idle now
     requests: tuple[Request, ...] = ()
+    samples: Arrays | None = None  # as in `Step`
 
 
 class Battles(Backend, Protocol):

@@ -9,6 +9,8 @@ PLUGIN = Plugin(
     settings=f"{__name__}.settings:GameSettings",
     make=f"{__name__}.game:make",
     presets=f"{__name__}.presets",
+    tools=f"{__name__}.tools:TOOLS",
+    simulator=f"{__name__}.tools:serving",
     importers=(
         Importer(_TORCH_SUFFIXES, read=f"{__name__}.importers.nexto:read"),
         Importer(_TORCH_SUFFIXES, read=f"{__name__}.importers.rlgym:read", find=f"{__name__}.importers.rlgym:find"),

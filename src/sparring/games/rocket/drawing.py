@@ -6,6 +6,7 @@ The game's axes are left-handed, so its y is drawn to the right and its x upward
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence, Set
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -96,6 +97,10 @@ class SceneBuilder(ABC):
         """The current scene of that one match, and the seconds since it began."""
 
     @abstractmethod
+    def scoreboard(self, match: int) -> str:
+        """The score and the clock of a full game, and "" for any other match."""
+
+    @abstractmethod
     def interface_of(self, match: int, seat: int) -> PlayerInterface:
         """How that seat sees and acts."""
 
@@ -104,9 +109,9 @@ class SceneBuilder(ABC):
 
     def scene(self, match: int) -> Sketch:
         state, seconds = self.state_of(match)
-        return sketch_of(
-            state.ball_position[0], state.cars[0], state.pads[0], (state.attack < 0).astype(int).tolist(), seconds
-        )
+        teams = (state.attack < 0).astype(int).tolist()
+        sketch = sketch_of(state.ball_position[0], state.cars[0], state.pads[0], teams, seconds)
+        return replace(sketch, caption=self.scoreboard(match) or sketch.caption)
 
     def name_choices(self, match: int, seat: int, head: str, choices: Sequence[int]) -> Sequence[str]:
         table = self._table_of(match, seat)

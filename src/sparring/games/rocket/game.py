@@ -5,13 +5,14 @@ Shapes: M matches, S seats, C cars of one mode.
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sparring.core.errors import GameError
-from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, Game, Setups, Status, Step, TeacherInputs, extra_view_name
+from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, Game, Setups, Step, TeacherInputs, extra_view_name
 from sparring.core.spec import DEFAULT, GameSpec, Mode, View
+from sparring.games.common.extras import require_extra
 from sparring.games.common.options import require_writable_folder
 from sparring.games.common.slots import Phases
 from sparring.games.rocket.actions import LOOKUP_TABLE, nearest_rows
@@ -21,29 +22,34 @@ from sparring.games.rocket.drawing import SceneBuilder
 from sparring.games.rocket.engine import Arenas
 from sparring.games.rocket.extra_views import ExtraViews, PartialSteps
 from sparring.games.rocket.mirroring import is_mirrored
-from sparring.games.rocket.recording import Recorder
+from sparring.games.rocket.recording import Recordings
 from sparring.games.rocket.rewards import Rewards, sharing_matrix
+from sparring.games.rocket.rules import Rules
 from sparring.games.rocket.settings import BOT_VIEW, CARS, GameSettings
 from sparring.games.rocket.starts.basic import vary_kickoff
 from sparring.games.rocket.starts.mix import StartMix
-from sparring.games.rocket.state import TICKS_PER_S, Events, Scene, Transition, attack_signs
-from sparring.games.rocket.stats import STATS, MatchCounters, PooledStats
+from sparring.games.rocket.state import TICKS_PER_S, Scene, Transition, attack_signs
+from sparring.games.rocket.stats import STATS, TEAM_STATS, MatchCounters, PooledStats
 from sparring.games.rocket.translation import Translator, decisions_later, joined
 from sparring.games.rocket.views import HEAD, PlayerInterface
+
+if TYPE_CHECKING:
+    from sparring.games.rocket.rlbot.real_game import RealArena
 
 
 def make(target: str, settings: GameSettings, slots: int) -> Game:
     return RocketLeague(settings, slots)
 
 
-class RocketLeague(SceneBuilder):
+class RocketLeague(SceneBuilder, Recordings):
     def __init__(self, settings: GameSettings, slots: int) -> None:
+        super().__init__(settings)
         self._settings = settings
         self._cars = [CARS[name] for name in settings.modes]
         self._interface = PlayerInterface(settings, self._cars)
         modes = {str(name): Mode(tuple(int(sign < 0) for sign in attack_signs(CARS[name]))) for name in settings.modes}
         views = {DEFAULT: self._interface.view}
-        self._rewards, self._starts = Rewards(settings.terms), StartMix(settings)
+        self._rewards, self._starts = Rewards(settings.terms, slots), StartMix(settings)
         self.spec = GameSpec(views, modes, self._rewards.default_weights, bots=("scripted",), symmetric=True)
         self._seats = self.spec.seats
         action_table = self._action_table = ActionTable()
@@ -51,14 +57,11 @@ class RocketLeague(SceneBuilder):
         self._first_bot_control = action_table.add(LOOKUP_TABLE)
         self._extra_views = ExtraViews(settings, action_table, slots, self._seats)
         self._translators: dict[tuple[int, int], Translator] = {}  # by extra view and mode
-        self._arenas = [
-            Arenas(slots, cars, action_table, tick_skip=settings.tick_skip, action_delay=settings.action_delay)
-            for cars in self._cars
-        ]
+        self._arenas = _arenas(settings, slots, action_table)
         self._partial_steps = [PartialSteps(slots, cars, settings.tick_skip) for cars in self._cars]
         self._counters = [MatchCounters(slots, cars) for cars in self._cars]
-        self._pooled_stats = PooledStats(settings.tick_skip / TICKS_PER_S)
-        self._recorder = Recorder(settings) if settings.record.folder else None
+        self._pooled_stats = PooledStats(settings.tick_skip / TICKS_PER_S, settings.stats, slots)
+        self._rules = Rules(settings, slots)
 
         self._phases = Phases(slots)
         self._mode = np.zeros(slots, np.intp)
@@ -70,9 +73,7 @@ class RocketLeague(SceneBuilder):
         self._acting = np.zeros((slots, self._seats), bool)  # as of each match's latest step
         self._actions = np.zeros((slots, self._seats), np.intp)  # each seat's latest row of the action table
         self._mirrored = np.zeros(slots, bool)  # for those that have `mirror_view`, as of its latest step
-        self._limit_s = np.zeros(slots)
-        self._no_touch_s = np.zeros(slots)
-        self._touched_at = np.zeros(slots, np.int64)  # a tick
+        self._seeds = np.zeros(slots, np.int64)
 
     def add_view(self, table: Mapping[str, Any]) -> tuple[int, View]:
         return self._extra_views.add(table) or (OWN_VIEW, self._interface.view)
@@ -88,7 +89,6 @@ class RocketLeague(SceneBuilder):
         self._varied[matches] = True
 
     def start(self, matches: np.ndarray, setups: Setups) -> None:
-        settings = self._settings
         rated = setups.rated.astype(bool)
         for mode in sorted(set(setups.mode.tolist())):
             if not 0 <= mode < len(self._cars):
@@ -100,8 +100,8 @@ class RocketLeague(SceneBuilder):
                 scene[own], self._varied[slots[own]] = vary_kickoff(scene[own], seeds[own]), False
             self._arenas[mode].start(slots, scene, seeds)
             self._counters[mode].start(slots)
-            if self._recorder:
-                self._recorder.start(slots, settings.modes[mode], seeds, rated[rows], self._arenas[mode].scene[slots])
+            for recorder in self._recorders:
+                recorder.start(slots, seeds, rated[rows], self._arenas[mode].scene[slots])
         seated = np.arange(self._seats) < np.take(self._cars, setups.mode)[:, None]
         self._bots[matches] = seated & (setups.bots != NO_BOT)
         self._players[matches] = seated & (setups.bots == NO_BOT)
@@ -109,10 +109,10 @@ class RocketLeague(SceneBuilder):
         self._extra_views.seat(matches, views, self._bots[matches])
         has_extra_view = self._extra_views.views[matches] != OWN_VIEW
         self._tracked[matches] = self._players[matches] & ~has_extra_view & ~rated[:, None]
-        self._limit_s[matches] = np.where(rated, settings.match_s or np.inf, settings.time_limit_s or np.inf)
-        self._no_touch_s[matches] = np.where(rated, np.inf, settings.no_touch_s or np.inf)
-        self._touched_at[matches] = 0
-        self._mode[matches], self._rated[matches] = setups.mode, rated
+        self._rules.start(matches, rated)
+        self._rewards.start(matches)
+        self._pooled_stats.start(matches)
+        self._mode[matches], self._rated[matches], self._seeds[matches] = setups.mode, rated, setups.seed
         self._phases.start(matches)
 
     def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
@@ -172,6 +172,7 @@ class RocketLeague(SceneBuilder):
             status=np.zeros(count, np.int8),
             ranks=np.zeros((count, self.spec.teams), np.int32),
             stats=dict(zip(STATS, np.full((len(STATS), count), np.nan), strict=True)),
+            team_stats=dict(zip(TEAM_STATS, np.zeros((len(TEAM_STATS), count, self.spec.teams)), strict=True)),
         )
         modes, sent = self._mode[matches], self._phases.were_sent(matches)
         self._phases.wait(matches)
@@ -196,8 +197,11 @@ class RocketLeague(SceneBuilder):
         return step
 
     def state_of(self, match: int) -> tuple[Scene, float]:
-        arenas = self._arenas[self._mode[match]]
-        return arenas.scene[np.array([match])], int(arenas.ticks[match]) / TICKS_PER_S
+        mode, slots = self._mode[match], np.array([match])
+        return self._arenas[mode].scene[slots], int(self._ticks(mode, slots)[0]) / TICKS_PER_S
+
+    def scoreboard(self, match: int) -> str:
+        return self._rules.caption(match) if self._rules.is_full_game[match] else ""
 
     def interface_of(self, match: int, seat: int) -> PlayerInterface:
         view = self._extra_views.views[match, seat]
@@ -207,8 +211,8 @@ class RocketLeague(SceneBuilder):
         self._phases.stop(matches)
         for arenas in self._arenas:
             arenas.drop(matches.tolist())
-        if self._recorder:
-            self._recorder.drop(matches)
+        for recorder in self._recorders:
+            recorder.drop(matches)
 
     def close(self) -> None:
         self._phases.stop(slice(None))
@@ -243,16 +247,31 @@ class RocketLeague(SceneBuilder):
             if bots.any():
                 actions = np.where(bots, scripted(before) + self._first_bot_control, actions)
             after, events = arenas.step(slots, actions)
-        transition = Transition(before, after, events, self._settings.tick_skip / TICKS_PER_S)
+        ticks = arenas.ticks[slots]
+        transition = Transition(before, after, events, self._settings.tick_skip / TICKS_PER_S, ticks / TICKS_PER_S)
         tracked = self._tracked[slots, :cars]
-        step.rewards[rows, :cars] = self._share(self._rewards.compute(transition), tracked)
-        self._pooled_stats.add_step(transition, tracked)
-        if self._recorder:
-            self._recorder.add(slots, arenas.ticks[slots], after, events)
+        step.rewards[rows, :cars] = self._share(self._rewards.compute(transition, slots), tracked)
+        if tracked.any():
+            self._pooled_stats.add_step(transition, slots, tracked)
+        for recorder in self._recorders:
+            recorder.add(slots, self._ticks(mode, slots), after, events)
         self._counters[mode].add(slots, events)
-        ended = np.flatnonzero((after.goal != 0) | self._is_out_of_time(slots, arenas.ticks[slots], events))
+        step.status[rows], kickoff = self._rules.judge(slots, transition, ticks)
+        ended = np.flatnonzero(step.status[rows])
+        if len(stopped := np.concatenate([slots[ended], slots[kickoff]])):
+            self._counters[mode].add_shots(stopped, arenas.shots[stopped], arenas.saves[stopped])
         if len(ended):
             self._finish(mode, rows[ended], after[ended], step)
+        if kickoff.any():
+            self._kick_off(mode, slots[kickoff])
+
+    def _ticks(self, mode: int, slots: np.ndarray) -> np.ndarray:  # [M] since each match began
+        return self._rules.earlier_ticks[slots] + self._arenas[mode].ticks[slots]
+
+    def _kick_off(self, mode: int, slots: np.ndarray) -> None:
+        seeds = (self._seeds[slots] + self._rules.earlier_ticks[slots]) % 2**31
+        self._arenas[mode].start(slots, self._starts.draw(seeds, self._rated[slots], self._cars[mode]), seeds)
+        self._rewards.start(slots)
 
     def _share(self, rewards: np.ndarray, tracked: np.ndarray) -> np.ndarray:  # [M, C, R], [M, C]
         spirit, zero_sum = self._settings.team_spirit, self._settings.zero_sum
@@ -261,26 +280,34 @@ class RocketLeague(SceneBuilder):
             self._pooled_stats.add_terms([names[column] for column in needed], rewards[tracked][:, needed])
         return sharing_matrix(tracked.shape[1], spirit, zero_sum) @ rewards if spirit or zero_sum else rewards
 
-    def _is_out_of_time(self, slots: np.ndarray, ticks: np.ndarray, events: Events) -> np.ndarray:  # [M]
-        touched = events.touches.any(axis=1)
-        self._touched_at[slots[touched]] = ticks[touched]
-        untouched_s = (ticks - self._touched_at[slots]) / TICKS_PER_S
-        return (ticks / TICKS_PER_S >= self._limit_s[slots]) | (untouched_s >= self._no_touch_s[slots])
-
     def _finish(self, mode: int, rows: np.ndarray, last: Scene, step: Step) -> None:
-        arenas, slots, goal = self._arenas[mode], step.matches[rows], last.goal
-        step.status[rows] = np.where(goal != 0, Status.TERMINATED, Status.TRUNCATED)
-        step.ranks[rows] = np.column_stack([goal < 0, goal > 0])[:, : self.spec.teams]
-        step.acting[rows] = False
-        seconds = arenas.ticks[slots] / TICKS_PER_S
-        for name, values in self._counters[mode].report(slots, last, seconds).items():
+        counters, slots, teams = self._counters[mode], step.matches[rows], self.spec.teams
+        goals = self._rules.goals[slots]
+        step.ranks[rows], step.acting[rows] = (goals < goals[:, ::-1])[:, :teams], False
+        for name, values in counters.report(slots, last, self._ticks(mode, slots) / TICKS_PER_S, goals).items():
             step.stats[name][rows] = values
-        self._pooled_stats.add_endings(
-            last, self._tracked[slots, : self._cars[mode]], arenas.shots[slots], arenas.saves[slots]
-        )
-        if self._recorder:
-            self._recorder.finish(slots, goal)
+        for name, values in counters.report_teams(slots, goals).items():
+            step.team_stats[name][rows] = values[:, :teams]
+        tracked = self._tracked[slots, : self._cars[mode]]
+        self._pooled_stats.add_endings(last, tracked, counters.shots[slots], counters.saves[slots])
+        for recorder in self._recorders:
+            recorder.finish(slots, np.sign(goals[:, 0] - goals[:, 1]))
         self.abort(slots)
+
+
+def _arenas(settings: GameSettings, slots: int, action_table: ActionTable) -> "list[Arenas] | list[RealArena]":
+    """One for each mode."""
+    counts = [CARS[mode] for mode in settings.modes]
+    if not settings.servers:
+        pace = {"tick_skip": settings.tick_skip, "action_delay": settings.action_delay}
+        return [Arenas(slots, cars, action_table, **pace) for cars in counts]
+    require_extra("rlbot", "game.servers")
+    from sparring.games.rocket.rlbot.real_game import RealArena, RealMatch
+
+    if slots > 1:
+        raise GameError("the real game holds one match, so it has one slot")
+    match = RealMatch(settings)
+    return [RealArena(match, cars, action_table, settings) for cars in counts]
 
 
 def _choose(

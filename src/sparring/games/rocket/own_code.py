@@ -17,7 +17,7 @@ from sparring.own_code.importing import load_factory
 
 _BALL = ("ball_position", "ball_velocity", "ball_spin")
 SETTABLE = (*_BALL, "position", "forward", "up", "velocity", "spin", "boost")
-_EVENTS = ("touched", "demos", "demoed", "since_touch_s")
+_EVENTS = ("touched", "demos", "demoed", "since_touch_s", "elapsed_s")
 
 
 class OwnFunction:
@@ -46,15 +46,15 @@ class OwnFunction:
             raise self.fault(f"wrote to {', '.join(lost)}, which does not reach the game; {cure}")
         return result
 
-    def numbers(self, result: Any) -> np.ndarray:
-        """`result` as finite float32."""
+    def numbers(self, result: Any, *, gaps: bool = False) -> np.ndarray:
+        """`result` as finite float32. With `gaps`, NaN is allowed too."""
         if isinstance(result, np.ma.MaskedArray) and np.ma.is_masked(result):
             raise self.fault("gave a masked array, whose mask would be lost; return its .filled(0)")
         array = np.asarray(result) if isinstance(result, np.ndarray) or _is_regular(result) else None
         if array is None or array.dtype.kind not in "biuf":
             raise self.fault(f"gave {type(result).__name__}; it must return an array of numbers")
         array = array.astype(np.float32, copy=False)
-        if not np.isfinite(array).all():
+        if np.isinf(array).any() if gaps else not np.isfinite(array).all():
             raise self.fault("gave a number that is not finite; look for a division by 0")
         return array
 

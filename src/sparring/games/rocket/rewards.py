@@ -1,11 +1,11 @@
 """The reward terms. Each maps one step of M matches to an unweighted number for each of their C cars."""
 
 from collections.abc import Callable, Mapping
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
-from sparring.games.rocket.own_code import OwnFunction
+from sparring.games.rocket.own_steps import step_functions
 from sparring.games.rocket.state import (
     BACK_WALL_Y,
     BALL_MAX_SPEED,
@@ -201,18 +201,21 @@ def _boost_rise(step: Transition) -> np.ndarray:
 class Rewards:
     """Computes all R terms, built-in and the user's own. Those that are not `needed` stay 0."""
 
-    def __init__(self, own_terms: Mapping[str, str]) -> None:
-        own: dict[str, Term] = {
-            name: partial(_call_own, OwnFunction(f"terms.{name}", target)) for name, target in own_terms.items()
-        }
-        self._terms = list((TERMS | own).values())
-        self.default_weights = {name: _DEFAULT_WEIGHTS.get(name, 0.0) for name in TERMS | own}
-        self.needed = list(range(len(self._terms)))
+    def __init__(self, own_terms: Mapping[str, str], slots: int) -> None:
+        self._own = step_functions("terms", own_terms, slots)
+        self._names = list(TERMS | self._own)
+        self.default_weights = {name: _DEFAULT_WEIGHTS.get(name, 0.0) for name in self._names}
+        self.needed = list(range(len(self._names)))
 
-    def compute(self, step: Transition) -> np.ndarray:  # [M, C, R] float32
-        rewards = np.zeros((*step.touched.shape, len(self._terms)), np.float32)
+    def start(self, slots: np.ndarray) -> None:
+        for term in self._own.values():
+            term.start(slots)
+
+    def compute(self, step: Transition, slots: np.ndarray) -> np.ndarray:  # [M] gives [M, C, R] float32
+        rewards = np.zeros((*step.touched.shape, len(self._names)), np.float32)
         for column in self.needed:
-            rewards[..., column] = self._terms[column](step)
+            name = self._names[column]
+            rewards[..., column] = self._own[name].values(step, slots) if name in self._own else TERMS[name](step)
         return rewards
 
 
@@ -226,14 +229,3 @@ def sharing_matrix(cars: int, team_spirit: float, zero_sum: float) -> np.ndarray
     charge = zero_sum if cars > 1 else 0
     shares = (1 - team_spirit) * np.eye(cars) + np.where(mates, team_spirit, -charge) / team_size(cars)
     return (shares / (1 + charge)).astype(np.float32)
-
-
-def _call_own(function: OwnFunction, step: Transition) -> np.ndarray:
-    values = function.numbers(function(step))
-    matches, cars = step.touched.shape
-    if values.shape not in ((matches, cars), (matches, 1)):
-        raise function.fault(
-            f"gave the shape {list(values.shape)} for {matches} matches of {cars} cars; "
-            "it must be [matches, cars], or [matches, 1] to give all cars the same"
-        )
-    return values

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from sparring.games.common.options import SIMULATOR, GameOptions
+from sparring.games.common.options import ClientOptions, with_port
 from sparring.games.rocket.actions import TABLES
 from sparring.games.rocket.observations import BUILDERS, DEFAULT_SCALES
 from sparring.games.rocket.observations.scales import Scales
@@ -17,6 +17,7 @@ from sparring.settings import Count, Number, Settings, suggest
 CARS = {"1v0": 1, "1v1": 2, "2v2": 4, "3v3": 6}
 RLGYM = "rlgym"
 LARGEST_PADDING = 4
+RLBOT_PORT = 23234
 BOT_VIEW: dict[str, Any] = {"actions": RLGYM, "tick_skip": 8, "action_delay": 1}  # of `random` and `scripted`
 
 
@@ -34,6 +35,12 @@ def _plain_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,39}", name):
         raise ValueError("a name is a letter from A to Z, then up to 39 such letters, digits, _ or -")
     return name
+
+
+def _address(text: str) -> str:
+    if not (address := with_port(text, RLBOT_PORT)):
+        raise ValueError(f"each must be HOST or HOST:PORT, such as 127.0.0.1:{RLBOT_PORT}")
+    return address
 
 
 def _quotient(value: Any) -> float:
@@ -181,14 +188,14 @@ class ViewSettings(Settings):
         return self
 
 
-class GameSettings(ViewSettings, GameOptions):
-    local_keys: ClassVar[tuple[str, ...]] = ("record",)
+class GameSettings(ViewSettings, ClientOptions):
+    local_keys: ClassVar[tuple[str, ...]] = ("record", "servers", "launcher", "game_speed", "lockstep")
     run_keys: ClassVar[tuple[str, ...]] = local_keys
     view_fields: ClassVar[tuple[str, ...]] = tuple(key for key in ViewSettings.model_fields if key != "modes")
     init_keeps_view: ClassVar[bool] = True
     training_keys: ClassVar[tuple[str, ...]] = (
         *("starts", "setters", "replays", "mirror", "infinite_boost"),
-        *("terms", "team_spirit", "zero_sum", "no_touch_s", "time_limit_s"),
+        *("terms", "terminations", "truncations", "stats", "team_spirit", "zero_sum", "no_touch_s", "time_limit_s"),
     )
     match_bytes: ClassVar[int] = 750_000  # of RocketSim's arena, for the estimate of a run's memory
     bot_view: ClassVar[Mapping[str, Any]] = BOT_VIEW | {"mask_actions": False}
@@ -198,13 +205,19 @@ class GameSettings(ViewSettings, GameOptions):
     setters: dict[Name, Code] = Field(default_factory=dict)
     """Your own setters, as `NAME = "MODULE:NAME"`. Each needs a weight in `starts`."""
     replays: dict[Name, tuple[str, ...]] = Field(default_factory=dict)
-    """Sets of .npy files of states, as `NAME = ["FILE", ...]`. Each needs a weight in `starts`."""
+    """Sets of .npy or .npz files of states, as `NAME = ["FILE", ...]`. Each needs a weight in `starts`."""
     mirror: bool = False
     """Mirror each training start at random, and shuffle its teams."""
     infinite_boost: Fraction = 0.0
     """The chance that boost is free throughout a training match."""
     terms: dict[Name, Code] = Field(default_factory=dict, max_length=64)
     """Your own reward terms, as `NAME = "MODULE:NAME"`. Each takes its weight from `[rewards]`."""
+    terminations: dict[Name, Code] = Field(default_factory=dict, max_length=16)
+    """Your own conditions that end a training match for good, as `NAME = "MODULE:NAME"`."""
+    truncations: dict[Name, Code] = Field(default_factory=dict, max_length=16)
+    """Those that only cut it short, so that its value is bootstrapped."""
+    stats: dict[Name, Code] = Field(default_factory=dict, max_length=16)
+    """Your own statistics of training matches, as `NAME = "MODULE:NAME"`."""
     team_spirit: Fraction = 0.0
     """How far each car's reward is replaced by its team's mean."""
     zero_sum: Fraction = 0.0
@@ -215,15 +228,28 @@ class GameSettings(ViewSettings, GameOptions):
     """A training match is cut short after this long. 0 means no limit."""
     match_s: Number = Field(default=60.0, ge=0)
     """A rated match with no goal is a draw after this long. 0 means no limit."""
+    full_game: bool = False
+    """A rated match is a whole game, with kickoffs after goals and overtime. Otherwise its first goal ends it."""
+    game_s: Number = Field(default=300.0, gt=0, le=3600)
+    """The length of a full game. It is a draw if overtime lasts as long again."""
     record: Record = Record()
     """Saves the states of chosen matches."""
+    servers: tuple[Annotated[str, AfterValidator(_address)], ...] = Field(default=(), max_length=64)
+    """RLBot servers to play the real game on, as `HOST` or `HOST:PORT`. Each takes an actor."""
+    launcher: Literal["steam", "epic", "none"] = "steam"
+    """How an RLBot server starts the game, if it is not running."""
+    game_speed: Number = Field(default=1.0, gt=0, le=100)
+    """How many times faster than real time the game runs on a server."""
+    lockstep: bool = False
+    """`sparring sim` plays each tick as soon as all cars have their controls. The real game never waits."""
 
     def user_code(self) -> tuple[str, ...]:
-        names = (self.observation, self.actions, *self.terms.values(), *self.setters.values())
+        tables = self.terms, self.setters, self.terminations, self.truncations, self.stats
+        names = (self.observation, self.actions, *(name for table in tables for name in table.values()))
         return tuple(dict.fromkeys(name for name in names if ":" in name))
 
-    def played_on(self) -> str:
-        return SIMULATOR
+    def most_matches(self) -> int | None:
+        return 1 if self.servers else None  # the real game does not wait while another match is stepped
 
     def settle(self, others: Sequence[Self]) -> dict[str, Any]:
         """All their modes. The first is the default: it has two teams, is the most widely known, and the smallest."""
@@ -232,6 +258,18 @@ class GameSettings(ViewSettings, GameOptions):
             return {}
         known = [mode for modes in lists for mode in modes]
         return {"modes": sorted(set(known), key=lambda mode: (CARS[mode] == 1, -known.count(mode), mode))}
+
+    @field_validator("servers", mode="before")
+    @classmethod
+    def _takes_one_server(cls, servers: object) -> object:
+        return (servers,) if isinstance(servers, str) else servers
+
+    @field_validator("servers")
+    @classmethod
+    def _are_distinct(cls, servers: tuple[str, ...]) -> tuple[str, ...]:
+        if len(set(servers)) < len(servers):
+            raise ValueError("a server holds one match, so name each only once")
+        return servers
 
     @field_validator("replays", mode="before")
     @classmethod

@@ -159,8 +159,13 @@ class Transition:
     Users' own terms may read what `__init__` sets. The geometry below is worked out when a term first needs it.
     """
 
-    def __init__(self, before: Scene, after: Scene, events: Events, seconds: float) -> None:
+    state: Any  # a `MatchState`, while one of a user's functions runs
+
+    def __init__(
+        self, before: Scene, after: Scene, events: Events, seconds: float, elapsed_s: np.ndarray | None = None
+    ) -> None:
         self.before, self.after, self.seconds = before, after, seconds
+        self.elapsed_s = np.full(len(after.ball), seconds) if elapsed_s is None else elapsed_s  # [M] since its start
         self.touched = events.touches > 0  # [M, C]
         self.demos, self.demoed, self.since_touch_s = events.demos, events.demoed, events.since_touch_s
 
@@ -200,6 +205,14 @@ def axes_of(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:  # [..., 3] th
     (cp, cy, cr), (sp, sy, sr) = np.moveaxis(np.cos(angles), -1, 0), np.moveaxis(np.sin(angles), -1, 0)
     forward = np.stack([cp * cy, cp * sy, sp], axis=-1)
     return forward, np.stack([-cr * cy * sp - sr * sy, -cr * sy * sp + sr * cy, cp * cr], axis=-1)
+
+
+def angles_of(forward: np.ndarray, up: np.ndarray) -> np.ndarray:  # [..., 3] thrice
+    """The inverse of `axes_of`."""
+    yaw = np.arctan2(forward[..., 1], forward[..., 0])
+    pitch = np.arctan2(forward[..., 2], np.hypot(forward[..., 0], forward[..., 1]))
+    level_up = axes_of(np.stack([pitch, yaw, 0 * yaw], axis=-1))[1]
+    return np.stack([pitch, yaw, np.arctan2(dot(up, np.cross(level_up, forward)), dot(up, level_up))], axis=-1)
 
 
 def team_size(cars: int) -> int:

@@ -1,14 +1,16 @@
 """The game's metrics: those of each match, and those pooled over training matches. Shapes: M matches, C cars."""
 
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from sparring.core.game import Arrays, Step
+from sparring.games.rocket.own_steps import step_functions
 from sparring.games.rocket.state import UNITS_PER_KPH, Ball, Car, Events, Scene, Transition, attack_signs, length
 
 STATS = ("seconds", "goal", "goal_speed_kph", "touches", "demos")
+TEAM_STATS = ("goals", "touches", "shots", "saves")
 _HIGH_TOUCH_Z = 175.0
 _REMEMBERED_GOALS = 200
 _LEAST_STEPS = 32  # between reports
@@ -18,26 +20,33 @@ class MatchCounters:
     """Counts for each slot of one mode, which are reported when its match ends."""
 
     def __init__(self, slots: int, cars: int) -> None:
-        self._touches = np.zeros((slots, cars), np.float32)
-        self._demos = np.zeros((slots, cars), np.float32)
+        self._touches, self._demos, self.shots, self.saves = self._counts = np.zeros((4, slots, cars), np.float32)
+        self._teams = np.stack([attack_signs(cars) > 0, attack_signs(cars) < 0], axis=1)  # [C, 2]
 
     def start(self, slots: np.ndarray) -> None:
-        self._touches[slots] = self._demos[slots] = 0
+        self._counts[:, slots] = 0
 
     def add(self, slots: np.ndarray, events: Events) -> None:
         self._touches[slots] += events.touches > 0  # the engine reports one hit several times
         self._demos[slots] += events.demos
 
-    def report(self, slots: np.ndarray, last: Scene, seconds: np.ndarray) -> Arrays:  # STATS: [M]
-        scored = last.goal != 0
+    def add_shots(self, slots: np.ndarray, shots: np.ndarray, saves: np.ndarray) -> None:  # [M, C] twice
+        self.shots[slots] += shots
+        self.saves[slots] += saves
+
+    def report(self, slots: np.ndarray, last: Scene, seconds: np.ndarray, goals: np.ndarray) -> Arrays:  # STATS: [M]
         ball_kph = np.linalg.norm(last.ball[:, Ball.VELOCITY], axis=1) / UNITS_PER_KPH
         return {
             "seconds": seconds,
-            "goal": scored,
-            "goal_speed_kph": np.where(scored, ball_kph, np.nan),
+            "goal": goals.any(axis=1),
+            "goal_speed_kph": np.where(last.goal != 0, ball_kph, np.nan),
             "touches": self._touches[slots].mean(axis=1),
             "demos": self._demos[slots].mean(axis=1),
         }
+
+    def report_teams(self, slots: np.ndarray, goals: np.ndarray) -> Arrays:  # TEAM_STATS: [M, 2]
+        by_car = {"touches": self._touches, "shots": self.shots, "saves": self.saves}
+        return {"goals": goals} | {name: counts[slots] @ self._teams for name, counts in by_car.items()}
 
 
 class PooledStats:
@@ -47,16 +56,24 @@ class PooledStats:
     match ends, and each name costs it time, so the pool is reported with an ending only now and then.
     """
 
-    def __init__(self, step_s: float) -> None:
+    def __init__(self, step_s: float, own_stats: Mapping[str, str], slots: int) -> None:
         self._steps_per_minute = 60 / step_s
+        self._own = step_functions("stats", own_stats, slots)
         self._buffered: dict[int, list[tuple[np.ndarray, ...]]] = defaultdict(list)  # by the number of cars
         self._totals: dict[str, float] = {}
         self._counts: dict[str, int] = {}
         self._goal_speeds: deque[float] = deque(maxlen=_REMEMBERED_GOALS)
         self._steps = 0
 
-    def add_step(self, step: Transition, tracked: np.ndarray) -> None:  # [M, C] bool
+    def start(self, slots: np.ndarray) -> None:
+        for stat in self._own.values():
+            stat.start(slots)
+
+    def add_step(self, step: Transition, slots: np.ndarray, tracked: np.ndarray) -> None:  # [M], [M, C] bool
         """Steps are buffered and summed together, which is several times faster."""
+        for name, stat in self._own.items():
+            values = np.broadcast_to(stat.values(step, slots, gaps=True), tracked.shape)
+            self._add_all(f"own/{name}", values[tracked & ~np.isnan(values)])
         self._steps += 1
         buffered = self._buffered[tracked.shape[1]]
         buffered.append((step.after.ball, step.after.cars, step.touched, step.demos, tracked))

@@ -1,7 +1,6 @@
 """A TorchCraft client, which connects to one player's server."""
 
 import logging
-import re
 import secrets
 from collections.abc import Iterable
 from typing import Self
@@ -9,6 +8,7 @@ from typing import Self
 import zmq
 
 from sparring.core.errors import BadMessageError, SparringError
+from sparring.games.common.options import with_port
 from sparring.games.starcraft.commands import MOST_COMMANDS
 from sparring.games.starcraft.protocol import flat, messages
 from sparring.games.starcraft.protocol.frames import Vec2
@@ -17,7 +17,6 @@ from sparring.games.starcraft.state import State, first_state, next_state
 
 log = logging.getLogger(__name__)
 LONGEST_TIMEOUT_S = 86_400
-_ADDRESS = re.compile(r"(?:tcp://)?([A-Za-z0-9][\w.-]*|\[[0-9A-Fa-f:.]+\])(?::(\d{1,5}))?", re.ASCII)
 
 
 class ServerError(SparringError):
@@ -26,10 +25,9 @@ class ServerError(SparringError):
 
 def full_address(text: str) -> str:
     """Returns HOST:PORT, with the default port if `text` has none."""
-    found = _ADDRESS.fullmatch(text.strip())
-    if not found or not 1 <= int(found[2] or messages.PORT) <= 65535:
+    if not (address := with_port(text.strip().removeprefix("tcp://"), messages.PORT)):
         raise SparringError(f"{text!r} is not an address; write HOST:PORT, such as 127.0.0.1:{messages.PORT}")
-    return f"{found[1]}:{int(found[2] or messages.PORT)}"
+    return address
 
 
 class Client:

@@ -126,10 +126,18 @@ def command(code: int, *args: int, text: str = "") -> Command:
     return Command(code, args, text)
 
 
-def lockstep_settings(combine: int) -> list[Command]:
-    """Full speed, no window and no fog. The server waits for the client after every `combine` frames."""
-    values = {Code.SET_SPEED: 0, Code.SET_GUI: 0, Code.SET_BLOCKING: 1, Code.SET_COMBINE_FRAMES: combine}
-    return [*(command(code, value) for code, value in values.items()), command(Code.MAP_HACK)]
+def lockstep_settings(
+    combine: int, *, delay_ms: int = 0, window: bool = False, optimisation: int = 0, map_hack: bool = True
+) -> list[Command]:
+    """By default full speed, no window and no fog. The server waits for the client after every `combine` frames."""
+    values = {
+        Code.SET_SPEED: delay_ms,
+        Code.SET_GUI: int(window),
+        Code.SET_BLOCKING: 1,
+        Code.SET_COMBINE_FRAMES: combine,
+    }
+    settings = [command(code, value) for code, value in (values | {Code.SET_CMD_OPTIM: optimisation}).items()]
+    return settings + [command(Code.MAP_HACK)] * map_hack
 
 
 def set_map(path: str) -> Command:

@@ -10,8 +10,9 @@ from sparring.games.common.drawing import Point, clamp_to_bounds, faded
 from sparring.games.starcraft.battles import NOBODY, Scenario
 from sparring.games.starcraft.units import BY_NAME, NAMES
 
-_TEAMS = {"Red": "#f0564a", "Blue": "#4c9aff"}
-_COLOURS = list(_TEAMS.values())
+TEAMS = {"Red": "#f0564a", "Blue": "#4c9aff"}
+BACKGROUND = "#24211d"
+_COLOURS = list(TEAMS.values())
 _KINDS = list(BY_NAME.values())
 _MARGIN = (110, 130)  # pixels shown around the armies' start positions
 _GRID = 64
@@ -27,7 +28,7 @@ class SceneBuilder:
         self._bounds = left, bottom, right, top = x - across, -y - down, x + across, -y + down
         grid = [[(at, bottom), (at, top)] for at in range(left + across % _GRID, right, _GRID)]
         grid += [[(left, at), (right, at)] for at in range(bottom + down % _GRID, top, _GRID)]
-        self.stage = Stage(self._bounds, "#24211d", [Line(ends, "#ffffff10") for ends in grid], _TEAMS)
+        self.stage = Stage(self._bounds, BACKGROUND, [Line(ends, "#ffffff10") for ends in grid], TEAMS)
 
     def sketch(self, snapshot: np.ndarray, seconds: float) -> Sketch:
         """`snapshot` is [S]. A unit that is beyond the picture shows as a ring at its edge."""
@@ -39,15 +40,16 @@ class SceneBuilder:
                 shapes.append(self._aim(snapshot[seat], snapshot[target], [places[seat][:2], places[target][:2]]))
         for seat in living:
             shapes += self._body(snapshot[seat], seat, *places[seat])
-        caption = " · ".join(f"{name}: {_army(snapshot, team)}" for team, name in enumerate(_TEAMS))
+        caption = " · ".join(f"{name}: {_army(snapshot, team)}" for team, name in enumerate(TEAMS))
         return Sketch(shapes, seconds=seconds, caption=caption)
 
-    def name_choices(self, seat: int, choices: Sequence[int]) -> list[str]:
+    def name_choices(self, seat: int, choices: Sequence[int | str]) -> list[str]:
+        """Each is an action, or is a name already."""
         team = self._scenario.teams[seat]
         directions = _DIRECTIONS[4 * team :] + _DIRECTIONS[: 4 * team]  # team 1's view is rotated
         attacks = (f"attack {NAMES[kind]} {slot + 1}" for slot, kind in enumerate(self._scenario.armies[1 - team]))
         names = ["stop", *(f"move {direction}" for direction in directions), *attacks]
-        return [names[choice] for choice in choices]
+        return [choice if isinstance(choice, str) else names[choice] for choice in choices]
 
     def _aim(self, unit: np.void, target: np.void, ends: list[Point]) -> Line:
         kind, colour = _KINDS[unit["kind"]], _COLOURS[unit["team"]]

@@ -8,13 +8,14 @@ import numpy as np
 from sparring.core.errors import GameError
 from sparring.core.game import NO_BOT, Arrays, Game, Setups, Status, Step
 from sparring.core.scene import Sketch, Stage
-from sparring.core.spec import DEFAULT, Categorical, GameSpec, Mode, Vector, View
+from sparring.core.spec import DEFAULT, GameSpec, Mode, Vector
 from sparring.games.common.slots import BackendGame
-from sparring.games.starcraft.actions import BOTS, FIRST_ATTACK, STOP, nearest_actions, to_orders
+from sparring.games.starcraft.actions import BOTS, nearest_actions, to_orders
 from sparring.games.starcraft.battles import UNIT_STATE, Battles
 from sparring.games.starcraft.commands import UnitCommandType
 from sparring.games.starcraft.drawing import SceneBuilder
-from sparring.games.starcraft.observation import Observer
+from sparring.games.starcraft.entities import EntityView
+from sparring.games.starcraft.observation import VectorView
 from sparring.games.starcraft.protocol.frames import FRAMES_PER_S
 from sparring.games.starcraft.settings import GameSettings
 from sparring.games.starcraft.units import NAMES
@@ -32,6 +33,10 @@ DEFAULT_WEIGHTS = {
 
 
 def make(target: str, settings: GameSettings, slots: int) -> Game:
+    if settings.whole_game:
+        from sparring.games.starcraft.whole_game import WholeGames
+
+        return WholeGames(settings, slots)
     return MicroBattles(settings, slots)
 
 
@@ -40,20 +45,18 @@ class MicroBattles(BackendGame[Battles]):
         super().__init__(slots)
         self._settings = settings
         scenario = self._scenario = settings.battle
-        observer = self._observer = Observer(scenario)
-        view = View({"units": Vector(observer.size, normalise=False)}, {"order": Categorical(observer.choices)})
+        view = self._view = EntityView(scenario, slots) if settings.observation == "entities" else VectorView(scenario)
         mode = Mode(tuple(scenario.teams.tolist()), roles=tuple(NAMES[kind] for kind in scenario.kinds))
         self.spec = GameSpec(
-            {DEFAULT: view},
+            {DEFAULT: view.view},
             {"battle": mode},
             dict(DEFAULT_WEIGHTS),
             bots=tuple(BOTS),
-            symmetric=scenario.armies[0] == scenario.armies[1],
-            state=Vector(observer.state_size, normalise=False),
+            symmetric=scenario.armies[0] == scenario.armies[1] and len(set(scenario.ranges or ())) < 2,
+            state=Vector(view.state_size, normalise=False),
         )
         self._scenes = SceneBuilder(scenario, settings.frames_per_step)
         self._most_steps = math.ceil(settings.time_limit_s * FRAMES_PER_S / settings.frames_per_step)
-        self._choices = FIRST_ATTACK + np.array([len(army) for army in scenario.armies])[1 - scenario.teams]  # [S]
         self._snapshot = np.zeros((slots, mode.seats), UNIT_STATE)
         self._bots = np.full((slots, mode.seats), NO_BOT)
         self._steps = np.zeros(slots, int)
@@ -73,9 +76,7 @@ class MicroBattles(BackendGame[Battles]):
         self.phases.require_waiting(matches)
         snapshot, bots = self._snapshot.take(matches, 0), self._bots[matches]
         alive = snapshot["health"] > 0
-        chosen = np.where(alive & (bots == NO_BOT), actions[DEFAULT]["order"], STOP)
-        if ((chosen < 0) | (chosen >= self._choices)).any():
-            raise GameError(f"an action is none of the unit's choices; order must be below {self._choices.max()}")
+        chosen = self._view.actions_of(matches, actions[DEFAULT], alive & (bots == NO_BOT))
         orders = to_orders(self._scenario, snapshot, chosen)
         for number, bot in enumerate(BOTS.values()):
             if (seats := bots == number).any():
@@ -100,12 +101,11 @@ class MicroBattles(BackendGame[Battles]):
         self.phases.wait(matches)
         if not running.all():
             self.abort(matches[~running])
-        states = self._observer.states(snapshot)
-        observations, masks = self._observe(snapshot, states, by_team(alive & players, teams) > 0)
+        observations, masks, states = self._view.observe(matches, snapshot, by_team(alive & players, teams) > 0)
         return Step(
             matches=matches,
-            observations={DEFAULT: {"units": observations}},
-            masks={DEFAULT: {"order": masks}},
+            observations={DEFAULT: observations},
+            masks={DEFAULT: masks},
             acting=alive & players & running[:, None],
             rewards=terms[:, teams],
             status=status,
@@ -116,7 +116,7 @@ class MicroBattles(BackendGame[Battles]):
                 "survivors": np.where(is_decided, survivors.sum(1), np.nan),
             },
             left=~alive,
-            state=states.reshape(len(matches), 2, self._observer.state_size),
+            state=states,
         )
 
     def advise(self, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
@@ -124,8 +124,11 @@ class MicroBattles(BackendGame[Battles]):
 
     def advise_as(self, bot: str, matches: np.ndarray, seats: np.ndarray) -> dict[str, Arrays]:
         snapshot = self._snapshot[matches]
-        masks = self._observe(snapshot, self._observer.states(snapshot), by_team(seats, self._scenario.teams) > 0)[1]
-        return {DEFAULT: {"order": nearest_actions(self._scenario, snapshot, BOTS[bot](snapshot), masks)}}
+        masks = self._view.observe(matches, snapshot, by_team(seats, self._scenario.teams) > 0)[1]
+        actions = nearest_actions(
+            self._scenario, snapshot, BOTS[bot](snapshot), self._view.legal_actions(matches, masks)
+        )
+        return {DEFAULT: self._view.heads_of(matches, actions)}
 
     def stage(self, match: int) -> Stage:
         return self._scenes.stage
@@ -135,29 +138,16 @@ class MicroBattles(BackendGame[Battles]):
         return self._scenes.sketch(self._snapshot[match], frames / FRAMES_PER_S)
 
     def name_choices(self, match: int, seat: int, head: str, choices: Sequence[int]) -> Sequence[str]:
-        return self._scenes.name_choices(seat, choices)
+        return self._scenes.name_choices(seat, self._view.actions_named(match, seat, head, choices))
 
     def _open(self) -> Battles:
         if self._settings.servers:
-            from sparring.games.starcraft.remote.pool import ServerPool
+            from sparring.games.starcraft.remote.battles import ServedBattles
 
-            return ServerPool(self._settings)
+            return ServedBattles(self._settings)
         from sparring.games.starcraft.simulator.world import DirectBattles
 
         return DirectBattles(self._scenario, len(self._snapshot), self._settings.frames_per_step)
-
-    def _observe(self, snapshot: np.ndarray, states: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Observations and masks for the `wanted` [M, 2] teams. Skipping a bot's team saves half of the work."""
-        observer, (count, seats) = self._observer, snapshot.shape
-        observations = np.zeros((count, seats, observer.size), np.float32)
-        masks = np.zeros((count, seats, observer.choices), bool)
-        rows, teams = np.nonzero(wanted)
-        if len(rows):
-            seen, allowed = observer.observe(states[rows, teams], snapshot["target"][rows], teams)
-            squads, slots = np.nonzero(observer.seats[teams] < seats)
-            places = rows[squads], observer.seats[teams[squads], slots]
-            observations[places], masks[places] = seen[squads, slots], allowed[squads, slots]
-        return observations, masks
 
 
 def by_team(values: np.ndarray, teams: np.ndarray) -> np.ndarray:

@@ -1,21 +1,26 @@
-"""Each unit's observation and action mask, and the critic's state of the whole battle.
+"""The `vector` view, in which each unit has a place of its own, and the critic's state of the whole battle.
 
 Team 1 sees the field rotated by 180 degrees. Shapes: M battles, S seats, B squads (one team of one battle), N slots of
 a squad, F features.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from sparring.games.starcraft.actions import FIRST_ATTACK, FIRST_MOVE, MOVES, STOP, field_limits
+from sparring.core.errors import GameError
+from sparring.core.game import Arrays
+from sparring.core.spec import Categorical, Vector, View
+from sparring.games.starcraft.actions import FIRST_ATTACK, FIRST_MOVE, STOP, field_limits, legal_moves
 from sparring.games.starcraft.battles import NOBODY, Scenario
 from sparring.games.starcraft.units import CAN_HIT, KINDS
 
-_POS_SCALE, _DIST_SCALE, _SPEED_SCALE, _COOLDOWN_SCALE = 512, 256, 8, 32  # features are divided by these
+POS_SCALE, DIST_SCALE, SPEED_SCALE, COOLDOWN_SCALE = 512, 256, 8, 32  # features are divided by these
 _X, _Y, _ALIVE = 0, 1, 2  # the first features of a unit
 _PAIR_FEATURES = 4
 
 
-class Observer:
+class VectorView:
     def __init__(self, scenario: Scenario) -> None:
         counts = [len(army) for army in scenario.armies]
         slots = self.slots = max(counts)
@@ -41,19 +46,54 @@ class Observer:
         self.size = slots + self._features + (2 * slots - 1) * (self._features + _PAIR_FEATURES)
         self.state_size = 2 * slots * self._features
         self.choices = FIRST_ATTACK + slots
+        self._own_choices = FIRST_ATTACK + np.array(counts)[1 - scenario.teams]  # [S]
+        self.view = View({"units": Vector(self.size, normalise=False)}, {"order": Categorical(self.choices)})
+
+    def observe(
+        self, matches: np.ndarray, snapshot: np.ndarray, wanted: np.ndarray
+    ) -> tuple[Arrays, Arrays, np.ndarray]:
+        """Observations and masks [M, S, ...] for the `wanted` [M, 2] teams, and states [M, 2, size].
+
+        Skipping a bot's team saves half of the work.
+        """
+        states, (count, seats) = self.states(snapshot), snapshot.shape
+        observations = np.zeros((count, seats, self.size), np.float32)
+        masks = np.zeros((count, seats, self.choices), bool)
+        rows, teams = np.nonzero(wanted)
+        if len(rows):
+            seen, allowed = self._observe_squads(states[rows, teams], snapshot["target"][rows], teams)
+            squads, slots = np.nonzero(self.seats[teams] < seats)
+            places = rows[squads], self.seats[teams[squads], slots]
+            observations[places], masks[places] = seen[squads, slots], allowed[squads, slots]
+        return {"units": observations}, {"order": masks}, states.reshape(count, 2, self.state_size)
+
+    def actions_of(self, matches: np.ndarray, heads: Arrays, acting: np.ndarray) -> np.ndarray:  # [M, S]
+        chosen = np.where(acting, heads["order"], STOP)
+        if ((chosen < 0) | (chosen >= self._own_choices)).any():
+            raise GameError(f"an action is none of the unit's choices; order must be below {self._own_choices.max()}")
+        return chosen
+
+    def legal_actions(self, matches: np.ndarray, masks: Arrays) -> np.ndarray:  # [M, S, choices]
+        return masks["order"]
+
+    def heads_of(self, matches: np.ndarray, actions: np.ndarray) -> Arrays:
+        return {"order": actions}
+
+    def actions_named(self, match: int, seat: int, head: str, choices: Sequence[int]) -> Sequence[int | str]:
+        return choices
 
     def states(self, snapshot: np.ndarray) -> np.ndarray:
         """[M, 2, 2N, F] every unit as each team would see it, its own first. The dead are zeros."""
         units = np.zeros((len(snapshot), snapshot.shape[1] + 1, self._features), np.float32)
         columns = (
-            (snapshot["x"] - self._centre[0]) / _POS_SCALE,
-            (snapshot["y"] - self._centre[1]) / _POS_SCALE,
+            (snapshot["x"] - self._centre[0]) / POS_SCALE,
+            (snapshot["y"] - self._centre[1]) / POS_SCALE,
             1,
-            snapshot["velocity_x"] / _SPEED_SCALE,
-            snapshot["velocity_y"] / _SPEED_SCALE,
+            snapshot["velocity_x"] / SPEED_SCALE,
+            snapshot["velocity_y"] / SPEED_SCALE,
             snapshot["health"] / self._full_health,
             snapshot["shield"] / self._full_shield,
-            snapshot["cooldown"] / _COOLDOWN_SCALE,
+            snapshot["cooldown"] / COOLDOWN_SCALE,
         )
         for number, column in enumerate(columns):
             units[:, :-1, number] = column
@@ -64,7 +104,9 @@ class Observer:
         states[:, 1, :, 3:5] *= -1
         return states
 
-    def observe(self, units: np.ndarray, targets: np.ndarray, teams: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _observe_squads(
+        self, units: np.ndarray, targets: np.ndarray, teams: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Observations [B, N, size] and masks [B, N, choices].
 
         `units` [B, 2N, F] are the squads' rows of `states`, `targets` [B, S] are from their snapshots, `teams` is [B].
@@ -76,7 +118,7 @@ class Observer:
         observations[:, :, slots : slots + features] = own
 
         others = units[:, self._others]  # [B, N, 2N - 1, F]
-        across, down = ((others[..., axis] - own[:, :, None, axis]) * _POS_SCALE for axis in (_X, _Y))
+        across, down = ((others[..., axis] - own[:, :, None, axis]) * POS_SCALE for axis in (_X, _Y))
         distance = np.sqrt(across * across + down * down)
         seen = (distance <= self._sight[teams]) & (others[..., _ALIVE] > 0)
         gap_x = np.maximum(np.abs(across) - self._touching[0][teams], 0)
@@ -88,9 +130,9 @@ class Observer:
         rows = np.empty((*seen.shape, features + _PAIR_FEATURES), np.float32)
         rows[..., :features] = others
         rows[..., _X], rows[..., _Y], rows[..., features] = (
-            across / _DIST_SCALE,
-            down / _DIST_SCALE,
-            distance / _DIST_SCALE,
+            across / DIST_SCALE,
+            down / DIST_SCALE,
+            distance / DIST_SCALE,
         )
         rows[..., features + 1] = attackable & (gap_x * gap_x + gap_y * gap_y <= self._reach[teams] ** 2)
         rows[..., features + 2] = aims[:, :slots, None] == self._other_seats[teams]
@@ -100,11 +142,8 @@ class Observer:
 
         masks = np.empty((count, slots, self.choices), bool)
         masks[..., STOP] = True
-        masks[..., FIRST_MOVE:FIRST_ATTACK] = self._stays_inside(own, _X) & self._stays_inside(own, _Y)
+        masks[..., FIRST_MOVE:FIRST_ATTACK] = legal_moves(
+            own[..., _X] * POS_SCALE, own[..., _Y] * POS_SCALE, self._limits
+        )
         masks[..., FIRST_ATTACK:] = attackable[..., slots - 1 :]
         return observations, masks
-
-    def _stays_inside(self, own: np.ndarray, axis: int) -> np.ndarray:  # [B, N, moves]
-        """Which moves stay in the field. A unit that is already outside may make any move but one further out."""
-        position = own[:, :, None, axis] * _POS_SCALE
-        return np.abs(position + MOVES[:, axis]) <= np.maximum(np.abs(position), self._limits[axis])

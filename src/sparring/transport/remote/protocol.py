@@ -59,6 +59,8 @@ class RunDescription(Settings):
     spec: dict[str, Any]
     fingerprint: dict[str, Any] | None = None
     real_game: bool = False  # the config cannot tell, because its local keys were removed
+    wants_replays: bool = False
+    recordings: dict[str, Any] | None = None  # as from `SharesRecordings.wanted_recordings`
 
 
 class PlayerFiles(Settings):

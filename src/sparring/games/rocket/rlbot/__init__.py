@@ -1,1 +1,1 @@
-"""Exports a Rocket League policy as a complete bot for RLBot v5."""
+"""RLBot v5: exports a policy as a complete bot, trains on the real game, and stands in for its server."""

@@ -6,17 +6,19 @@ import importlib.util
 import re
 import sys
 import sysconfig
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 
 import tomli_w
 
+from sparring.games.plugin import ExportRequest
+
 PACKAGE = "sparring_bot"
 _GAME = "sparring.games.rocket"
 _RUNTIME = f"{_GAME}.rlbot.runtime"
 _NEVER_COPIED = ("sparring", "torch")  # the trial shows whether the observation can do without them
-_OCTANE = 23  # the hitbox that it was trained with
+OCTANE = 23  # the hitbox that it was trained with
 _SCRIPT = '''"""RLBot starts this file. Exporting into this folder again leaves it as it is."""
 
 import sys
@@ -29,13 +31,34 @@ from {package} import player  # noqa: E402
 
 class SparringBot(player.Player):
     folder = Path(__file__).resolve().parent
-    greedy = True  # take the most probable action; False samples, as in training
+    greedy = {greedy}  # False samples, as ratings and `sparring match` do; True is as with `match --greedy`
     reload = True  # at each kickoff's countdown, load a newer policy.onnx
 
 
 if __name__ == "__main__":
     SparringBot("{agent_id}").run(wants_match_communications=False, wants_ball_predictions=False)
 '''
+_README = """# {name}
+
+A Rocket League bot for [RLBot v5](https://rlbot.org){by}. {description}.
+
+## Running it
+
+It needs Python 3.11 or later. In this folder, run:
+
+```sh
+python -m venv venv
+venv\\Scripts\\python -m pip install -r requirements.txt    # on Linux: venv/bin/python
+```
+
+Then add the folder in RLBot, and cap the game at 120 or 240 frames a second. Without a folder `venv`, RLBot starts it
+with the system's Python.
+
+## Changing it
+
+`bot.toml` has its name and author, and `loadout.toml` its looks. Keep the Octane's hitbox, which it was trained with.
+In `bot.py`, `greedy` chooses between sampling its actions and taking the most probable. A new export keeps these files.
+"""
 
 
 def runtime_files() -> dict[str, bytes]:
@@ -93,22 +116,32 @@ def _imports(source: bytes, package: str) -> Iterator[str]:
             yield from (f"{base}.{alias.name}" for alias in node.names)
 
 
-def editable_files(name: str, teachers: Sequence[str]) -> dict[str, bytes]:
-    """The files that the owner may edit, for a bot called `name`. An export writes them only if they are missing."""
-    name = "".join(filter(str.isprintable, name)) or "bot"
-    agent_id = "sparring/" + (re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-") or "bot")
+def editable_files(request: ExportRequest) -> dict[str, bytes]:
+    """The files that the owner may edit. An export writes them only if they are missing."""
+    name, author = (_printable(text) for text in (request.name or request.out.resolve().name, request.author))
+    agent_id = f"{_slug(author) or 'sparring'}/{_slug(name) or 'bot'}"
     settings = {
-        "name": name,
+        "name": name or "bot",
         "agent_id": agent_id,
         "loadout_file": "loadout.toml",
-        "run_command": "python bot.py",
-        "run_command_linux": "python3 bot.py",
+        # RLBot gives these to cmd and to sh, the second inside double quotes.
+        "run_command": r"if exist venv (venv\Scripts\python bot.py) else (python bot.py)",
+        "run_command_linux": "PATH=$PWD/venv/bin:$PATH exec python3 bot.py",
     }
-    taught = f", after learning from {', '.join(teachers)}" if teachers else ""
-    details = {"description": f"Trained by self-play with sparring{taught}", "language": "Python"}
+    taught = f", after learning from {', '.join(request.teachers)}" if request.teachers else ""
+    details = {"description": f"Trained by self-play with sparring{taught}", "developer": author, "language": "Python"}
     files = {
-        "bot.py": _SCRIPT.format(package=PACKAGE, agent_id=agent_id),
+        "README.md": _README.format(name=settings["name"], by=author and f", by {author}", **details),
+        "bot.py": _SCRIPT.format(package=PACKAGE, agent_id=agent_id, greedy=request.greedy),
         "bot.toml": tomli_w.dumps({"settings": settings, "details": details}),
-        "loadout.toml": tomli_w.dumps({f"{team}_loadout": {"car_id": _OCTANE} for team in ("blue", "orange")}),
+        "loadout.toml": tomli_w.dumps({f"{team}_loadout": {"car_id": OCTANE} for team in ("blue", "orange")}),
     }
     return {file: text.encode() for file, text in files.items()}
+
+
+def _printable(text: str) -> str:
+    return "".join(filter(str.isprintable, text)).strip()
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")

@@ -63,8 +63,14 @@ def export_bot(request: ExportRequest) -> None:
     if not force:
         _require_replaceable(out, request.run_id, files)
     _require_working(files, interface, CARS[settings.modes[0]])
-    editable = editable_files(out.resolve().name, request.teachers)
-    missing = {name: data for name, data in editable.items() if not (is_bot and (out / name).exists())}
+    editable = editable_files(request)
+    kept = {name for name in editable if is_bot and (out / name).exists()}
+    for name, is_chosen in (("bot.toml", request.name or request.author), ("bot.py", request.greedy)):
+        if is_chosen and name in kept and (out / name).read_bytes() != editable[name]:
+            raise SparringError(f"an export keeps {out / name}, so edit it and leave out the flag, or delete it")
+    if "bot.toml" in kept:  # its run command may not be the one that a new README describes
+        kept.add("README.md")
+    missing = {name: data for name, data in editable.items() if name not in kept}
     try:
         _write(files | missing, out, lambda path: force or path in existing)
     except OSError as error:

@@ -1,13 +1,13 @@
-"""Starts from a user's arrays of states, in the layout of rlgym-tools 1. Shapes: N states, M matches, C cars.
+"""Starts from a user's files of states, in the layouts of rlgym-tools. Shapes: N states, M matches, C cars.
 
-A row holds the ball's position, velocity and spin; and for each car, blue first, its position, pitch, yaw, roll,
-velocity, spin and boost from 0 to 1. The files are mapped, not read, so actors share them whatever their size.
+An .npy file of version 1 is mapped, not read, so actors share it whatever its size. Other files are read whole.
 """
 
 import logging
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,13 +16,20 @@ from sparring.games.rocket.rng import BatchedRng
 from sparring.games.rocket.settings import CARS
 from sparring.games.rocket.starts.basic import random
 from sparring.games.rocket.starts.legality import faults, is_legal
-from sparring.games.rocket.state import Ball, Scene, axes_of
+from sparring.games.rocket.starts.state_arrays import CAR_COLUMNS, frames_of, holds_frames, scene_of
+from sparring.games.rocket.state import Ball, Scene
 
 log = logging.getLogger(__name__)
-_CAR_COLUMNS = 13
-_CARS_BY_WIDTH = {Ball.COLUMNS + _CAR_COLUMNS * cars: cars for cars in CARS.values()}
+LARGEST_UNPACKED_BYTES = 4 << 30
+_CARS_BY_WIDTH = {Ball.COLUMNS + CAR_COLUMNS * cars: cars for cars in CARS.values()}
+_FRAMES, _CHANCES = "replay_frames", "probabilities"  # in an .npz file of rlgym-tools 2
 _TRIAL_ROWS = 2000
 _WIDEST_ANGLE = 6.3
+
+
+class _States(NamedTuple):
+    rows: np.ndarray  # [N, width] of one mode, in the layout of version 1
+    bounds: np.ndarray | None = None  # [N] the running sum of their chances, up to N; None if those are equal
 
 
 class Replays:
@@ -32,63 +39,90 @@ class Replays:
         self._key, self._files, self._modes = f"game.replays.{name}", files, modes
 
     def __call__(self, rng: BatchedRng, cars: int) -> Scene:
-        arrays = self._arrays.get(cars)
-        if not arrays:
+        parts = self._states.get(cars)
+        if not parts:
             return random(rng, cars)
-        ends = np.cumsum([len(array) for array in arrays])
-        picks = rng.uniform(0, ends[-1]).astype(np.int64)
-        files = ends.searchsorted(picks, side="right")
-        rows = np.empty((rng.matches, arrays[0].shape[1]))
-        for number, array in enumerate(arrays):
-            rows[files == number] = array[picks[files == number] - ends[number]]
-        return _scene_of(rows, cars)
+        ends = np.cumsum([len(part.rows) for part in parts])
+        picks = rng.uniform(0, ends[-1])
+        numbers = ends.searchsorted(picks, side="right")
+        rows = np.empty((rng.matches, parts[0].rows.shape[1]))
+        for number, (array, bounds) in enumerate(parts):
+            own = picks[numbers == number] - (ends[number] - len(array))
+            rows[numbers == number] = array[own.astype(int) if bounds is None else bounds.searchsorted(own, "right")]
+        return scene_of(rows, cars)
 
     @cached_property
-    def _arrays(self) -> dict[int, list[np.ndarray]]:
+    def _states(self) -> dict[int, list[_States]]:
         """By the number of cars."""
-        arrays: dict[int, list[np.ndarray]] = {}
+        states: dict[int, list[_States]] = {}
         for file in self._files:
-            array = _open(Path(file).expanduser(), f"{self._key}: {file}")
-            arrays.setdefault(_CARS_BY_WIDTH[array.shape[1]], []).append(array)
-        lacking = [mode for mode in self._modes if CARS[mode] not in arrays]
-        if arrays and lacking:
+            for part in _read(Path(file).expanduser(), f"{self._key}: {file}"):
+                states.setdefault(_CARS_BY_WIDTH[part.rows.shape[1]], []).append(part)
+        lacking = [mode for mode in self._modes if CARS[mode] not in states]
+        if states and lacking:
             log.warning("%s has no array for %s, which gets random starts in its place", self._key, ", ".join(lacking))
-        return arrays
+        return states
 
 
-def _open(path: Path, label: str) -> np.ndarray:
+def _read(path: Path, label: str) -> list[_States]:
+    arrays = _arrays_in(path, label)
+    chances = arrays.pop(_CHANCES, None)
+    parts: list[_States] = []
+    for array in [arrays[_FRAMES]] if _FRAMES in arrays else arrays.values():
+        is_table = array.dtype.kind in "fiu" and array.ndim == 2 and len(array)
+        if not (is_table and (array.shape[1] in _CARS_BY_WIDTH or holds_frames(array))):
+            widths = ", ".join(f"{width} for {mode}" for width, mode in zip(_CARS_BY_WIDTH, CARS, strict=True))
+            raise SparringError(
+                f"{label} holds {array.dtype} of shape {list(array.shape)}; it must have the frames of rlgym-tools 2, "
+                f"or a row of numbers for each state, 9 and 13 a car wide: {widths}"
+            )
+        if chances is not None and not _are_chances(chances, len(array)):
+            raise SparringError(f"{label}: {_CHANCES} must be one finite number for each state, and none below 0")
+        by_mode = [frames_of(array, cars) for cars in CARS.values()] if holds_frames(array) else [(slice(None), array)]
+        for indices, rows in by_mode:
+            if chances is None and len(rows):
+                parts.append(_States(rows))
+            elif chances is not None and chances[indices].any():
+                sums = np.cumsum(chances[indices], dtype=float)
+                parts.append(_States(rows, sums / sums[-1] * len(rows)))
+    if not parts:
+        raise SparringError(f"{label} has no state of {', '.join(CARS)} in which every car is on the field")
+    for part in parts:
+        _check(part.rows, label)
+    return parts
+
+
+def _are_chances(chances: np.ndarray, count: int) -> bool:
+    fits = chances.dtype.kind in "fiu" and chances.shape == (count,)
+    return fits and bool(np.isfinite(chances).all() and (chances >= 0).all())
+
+
+def _arrays_in(path: Path, label: str) -> dict[str, np.ndarray]:
+    if path.suffix.lower() == ".replay":
+        raise SparringError(f"{label} is a replay; make states of it with `sparring tool rocket starts`")
     try:
-        array = np.lib.format.open_memmap(path, mode="r")  # never unpickles
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return {"": loaded}
+        with loaded:
+            if sum(entry.file_size for entry in loaded.zip.infolist()) <= LARGEST_UNPACKED_BYTES:
+                return {name: np.asarray(array) for name, array in loaded.items()}
     except OSError as error:
         raise SparringError(f"{label} cannot be read: {error.strerror}; check the path on this machine") from None
     except Exception:  # a damaged header fails in NumPy's parser in many ways
-        raise SparringError(f"{label} is not a whole .npy file of numbers; write it with numpy.save") from None
-    if array.dtype.kind not in "fiu" or array.ndim != 2 or array.shape[1] not in _CARS_BY_WIDTH or not len(array):
-        widths = ", ".join(f"{width} for {mode}" for width, mode in zip(_CARS_BY_WIDTH, CARS, strict=True))
-        raise SparringError(
-            f"{label} holds {array.dtype} of shape {list(array.shape)}; it must have a row of numbers for each state, "
-            f"9 and 13 a car wide: {widths}"
-        )
+        raise SparringError(f"{label} is not a whole .npy or .npz file of numbers; write it with numpy.save") from None
+    raise SparringError(f"{label} unpacks to over {LARGEST_UNPACKED_BYTES >> 30} GiB; split it, or save it as .npy")
+
+
+def _check(array: np.ndarray, label: str) -> None:
     sample = array[np.linspace(0, len(array) - 1, min(len(array), _TRIAL_ROWS)).astype(np.int64)]
-    angles = sample[:, Ball.COLUMNS :].reshape(len(sample), -1, _CAR_COLUMNS)[..., 3:6]
+    angles = sample[:, Ball.COLUMNS :].reshape(len(sample), -1, CAR_COLUMNS)[..., 3:6]
     if (np.abs(angles) > _WIDEST_ANGLE).any(axis=(1, 2)).mean() > 0.5:  # any number would pass as an angle
         raise SparringError(f"{label}: in most states a car's pitch, yaw or roll is beyond 2 pi; give them in radians")
-    trial = _scene_of(sample, _CARS_BY_WIDTH[array.shape[1]])
+    trial = scene_of(sample, _CARS_BY_WIDTH[array.shape[1]])
     illegal = 1 - is_legal(trial).mean()
     if illegal:
         fault = max(faults(trial).items(), key=lambda item: item[1].sum())[0]
         if illegal > 0.5:
             raise SparringError(f"{label}: in {illegal:.0%} of the states {fault}; check the columns and their units")
         log.warning("%s: %.1f%% of the states are skipped, most because %s", label, 100 * illegal, fault)
-    return array
-
-
-def _scene_of(rows: np.ndarray, cars: int) -> Scene:
-    scene = Scene.zeros(len(rows), cars)
-    columns = rows[:, Ball.COLUMNS :].reshape(len(rows), cars, _CAR_COLUMNS).astype(np.float64)
-    with np.errstate(invalid="ignore", over="ignore"):  # such rows are found to be illegal
-        scene.ball[:] = rows[:, : Ball.COLUMNS]
-        scene.position[:], scene.velocity[:], scene.spin[:] = columns[..., :3], columns[..., 6:9], columns[..., 9:12]
-        scene.forward[:], scene.up[:] = axes_of(columns[..., 3:6])
-        scene.boost[:] = columns[..., 12] * 100
-    return scene

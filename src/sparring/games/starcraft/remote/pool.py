@@ -1,13 +1,14 @@
-"""Plays battles on a pool of servers. A battle takes any free server, so a failed server blocks no other."""
+"""Plays matches on a pool of servers. A match takes any free server, so a failed server blocks no other."""
 
 import logging
 import time
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
 
 import numpy as np
 import zmq
 
 from sparring.core.errors import SparringError
-from sparring.games.starcraft.battles import UNIT_STATE, PollResult
 from sparring.games.starcraft.client import ServerError
 from sparring.games.starcraft.remote.connection import Connection
 from sparring.games.starcraft.settings import GameSettings
@@ -20,17 +21,17 @@ _ONE_CLIENT = (
     "one client can only play the server's computer, which counts as `scripted`; "
     "give both players' addresses as HOST:PORT+HOST:PORT"
 )
+ConnectionT = TypeVar("ConnectionT", bound=Connection)
 
 
-class ServerPool:
-    def __init__(self, settings: GameSettings) -> None:
+class ServerPool(Generic[ConnectionT]):
+    def __init__(self, settings: GameSettings, connect: Callable[[Sequence[str], GameSettings], ConnectionT]) -> None:
         self._give_up_s = settings.give_up_s
         self._has_pairs = len(settings.addresses[0]) == 2
-        self._seats = len(settings.battle.kinds)
-        self._connections = [Connection(addresses, settings) for addresses in settings.addresses]
+        self._connections = [connect(addresses, settings) for addresses in settings.addresses]
         self._queue: dict[int, tuple[int, int]] = {}  # match: seed, the computer's team
-        self._running: dict[int, Connection] = {}  # by match
-        self._due: set[int] = set()  # running matches that `poll` has yet to return
+        self._running: dict[int, ConnectionT] = {}  # by match
+        self._due: set[int] = set()  # running matches that `take_ready` has yet to return
         self._failed: set[int] = set()
         self._retry_at = dict.fromkeys(self._connections, 0.0)
         self._errors: dict[Connection, ServerError] = {}  # of those that are down
@@ -49,12 +50,13 @@ class ServerPool:
             else:
                 raise SparringError(f"{_ONE_CLIENT}, or give only league.scripted a share")
 
-    def send(self, matches: np.ndarray, orders: np.ndarray) -> None:
-        for match, own in zip(matches.tolist(), orders, strict=True):
-            self._running[match].send_orders(own)
-            self._due.add(match)
+    def step(self, match: int) -> ConnectionT:
+        """The match's connection, which the caller must then send to."""
+        self._due.add(match)
+        return self._running[match]
 
-    def poll(self, timeout: float) -> PollResult:
+    def take_ready(self, timeout: float) -> tuple[dict[int, ConnectionT], list[int]]:
+        """The matches that have had their replies, and those whose server has failed."""
         end = time.monotonic() + timeout
         while True:
             self._assign()
@@ -63,13 +65,9 @@ class ServerPool:
             if ready or self._failed or time.monotonic() >= end:
                 break
         self._require_a_server()
-        matches = np.array([*ready, *self._failed], int)
-        snapshot = np.zeros((len(matches), self._seats), UNIT_STATE)
-        for row, match in enumerate(ready):
-            snapshot[row] = self._running[match].snapshot()
+        failed, self._failed = list(self._failed), set()
         self._due.difference_update(ready)
-        self._failed.clear()
-        return PollResult(matches, snapshot, np.arange(len(matches)) >= len(ready))
+        return {match: self._running[match] for match in ready}, failed
 
     def abort(self, matches: np.ndarray) -> None:
         for match in matches.tolist():
@@ -115,7 +113,7 @@ class ServerPool:
                 if self._errors.pop(connection, None):
                     log.warning("%s is back", connection.name)
 
-    def _disconnect(self, connection: Connection, error: ServerError) -> None:
+    def _disconnect(self, connection: ConnectionT, error: ServerError) -> None:
         if connection not in self._errors and (self._has_connected or len(self._connections) > 1):
             log.warning("%s; reconnecting", error)
         connection.close()

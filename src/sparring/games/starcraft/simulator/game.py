@@ -90,7 +90,8 @@ class SimulatedGame:
         self.remove_all()
         seed = next(self._seeds)
         self._world.deploy(_ONE_BATTLE, np.array([seed]), scenario)
-        self._ids[: len(scenario.kinds)] = list(itertools.islice(self._next_id, len(scenario.kinds)))
+        present = np.flatnonzero(self._units["health"] > 0)
+        self._ids[present] = list(itertools.islice(self._next_id, len(present)))
         self._began = self.frame
 
     def remove_all(self) -> None:
@@ -156,7 +157,8 @@ class SimulatedGame:
             orders = BOTS[bot](self._world.snapshot(_ONE_BATTLE, self._battle["used"]))[0]
             is_own = self._units["player"][: len(orders)] == player
             for slot in np.flatnonzero(is_own & (orders["type"] != UnitCommandType.NONE)).tolist():
-                engine.issue(self._units, self._queue, self._battle, slot, orders[slot], True, LAG_FRAMES)
+                is_attack = bool(orders[slot]["type"] == UnitCommandType.ATTACK_UNIT)
+                engine.issue(self._units, self._queue, self._battle, slot, orders[slot], is_attack, LAG_FRAMES)
 
     def play_frame(self) -> None:
         engine.play_frame(self._units, self._queue, self._battle)

@@ -54,7 +54,7 @@ class GameServer:
         self._settings, self._seeds = settings, seeds
         self._map = self._next_map = (f"simulated-{settings.scenario}", settings.battle)
         self._clients: dict[int, _ClientState] = {}
-        self._is_micro = False
+        self._is_micro, self._frame_s = False, 0.0
         self._new_game()
 
     def must_wait(self, player: int, message: Message) -> bool:
@@ -149,6 +149,8 @@ class GameServer:
             if args[0] > MOST_COMBINED_FRAMES:
                 return Result.ERROR
             client.combine = max(args[0], 1)
+        elif code == Code.SET_SPEED:
+            self._frame_s = max(args[0], 0) / 1000
         return Result.DONE
 
     def _spawn_or_kill(self, args: tuple[int, ...]) -> int:
@@ -161,6 +163,7 @@ class GameServer:
 
     def _advance(self, frames: int) -> None:
         self._updates += 1
+        time.sleep(min(frames * self._frame_s, PEER_TIMEOUT_S / 2))
         if self._is_micro and self._battle_is_over:
             self._game.remove_all()
             self._game.play_frame()

@@ -28,8 +28,11 @@ class World:
     def deploy(self, matches: np.ndarray, seeds: np.ndarray, scenario: Scenario) -> None:
         self.clear(matches, seeds)
         armies = np.tile(NEW_UNITS[scenario.kinds], (len(matches), 1))
-        positions = np.array([scenario.start_positions(seed) for seed in seeds.tolist()])
+        positions, present = np.zeros((*armies.shape, 2)), np.zeros(armies.shape, bool)
+        for row, (seats, places) in enumerate(map(scenario.start, seeds.tolist())):
+            positions[row, seats], present[row, seats] = places, True
         armies["player"], armies["x"], armies["y"] = scenario.teams, positions[..., 0], positions[..., 1]
+        armies["health"] *= present
         self.units[matches, : armies.shape[1]] = armies
         self.battles["used"][matches] = armies.shape[1]
 

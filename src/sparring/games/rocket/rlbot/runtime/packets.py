@@ -20,6 +20,7 @@ from sparring.games.rocket.state import (
     axes_of,
 )
 
+IN_PLAY = (flat.MatchPhase.Kickoff, flat.MatchPhase.Active)
 _TICK_S = 1 / TICKS_PER_S
 _WHEELS_DOWN_TICKS = 5  # into a jump from level ground, in RocketSim
 # Where the Octane's wheels hang, along its forward, right and up, and how far down from there each can reach.
@@ -105,6 +106,11 @@ class PacketReader:
                 ours = self._pads[theirs]
                 scene.pads[0, ours] = max(_COOLDOWNS_S[ours] - state.timer, 1e-6)
         return scene
+
+
+def controller_of(controls: np.ndarray) -> flat.ControllerState:
+    throttle, steer, pitch, yaw, roll, jump, boost, handbrake = controls.tolist()
+    return flat.ControllerState(throttle, steer, pitch, yaw, roll, bool(jump), bool(boost), bool(handbrake))
 
 
 def _fill_car(car: np.ndarray, player: flat.PlayerInfo, history: _History) -> None:
