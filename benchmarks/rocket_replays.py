@@ -18,7 +18,7 @@ STARTS = 200
 
 
 def parsed_positions(replay):  # [frames, 1 + cars, 3] of the ball, blue and orange; NaN where there is none
-    """From another call than the tool makes, which gives each frame as a record."""
+    """From another call than the tool makes, which moves every body on to each frame's time."""
     frames = subtr_actor.get_replay_frames_data(str(replay))
     players = {str(player): data["frames"] for player, data in frames["frame_data"]["players"]}
     order = [str(player["remote_id"]) for team in ("team_zero", "team_one") for player in frames["meta"][team]]
@@ -29,6 +29,10 @@ def parsed_positions(replay):  # [frames, 1 + cars, 3] of the ball, blue and ora
             if isinstance(frame, dict):
                 positions[time, number] = [frame["Data"]["rigid_body"]["location"][axis] for axis in "xyz"]
     return positions
+
+
+def positions_in(rows):  # of the parser's default array, which has each body as it was last updated
+    return np.concatenate([rows[:, None, :3], rows[:, 12:].reshape(len(rows), -1, 14)[..., :3]], axis=1)
 
 
 def started_positions(table):  # [STARTS, 1 + cars, 3] as the engine has them
@@ -45,13 +49,17 @@ def main():
             ((mode, count),) = sparring("tool", "rocket", "starts", replay, "--out", out)["states"].items()
             table = {"name": "rocket", "modes": [mode], "replays": {"mine": out}, "starts": {"kickoff": 0, "mine": 1}}
             frames = parsed_positions(replay)
-            gap = max(np.nanmin(np.abs(frames - start).max(axis=(1, 2))) for start in started_positions(table))
+            starts = started_positions(table)
+            gaps = [np.nanmin(np.abs(frames - start).max(axis=(1, 2))) for start in starts]
+            updates = subtr_actor.get_ndarray_with_info_from_replay_filepath(str(replay), fps=30)[1]
+            gap = max(np.abs(positions_in(updates) - start).max(axis=(1, 2)).min() for start in starts)
             settings = {"game.modes": [mode], "game.replays.mine": out, "game.starts.mine": 100, "league.evaluation": 0}
             steps = sparring("train", "rocket", "--steps=30000", "--run", f"{scratch}/run", *set_flags(settings))[
                 "steps"
             ]
+            print(f"{replay.name}: {count} starts of {mode}, from which {steps:,} steps were trained")
             print(
-                f"{replay.name}: {count} starts of {mode}, within {gap:.4f} units of a frame; trained {steps:,} steps"
+                f"Units off the parser's last updates: {gap:.4f}; off its frames: {np.median(gaps):.0f}, {max(gaps):.0f} at most"
             )
 
 

@@ -45,7 +45,7 @@ from sparring.core.trajectories import TrajectoryBatch
 from sparring.models.encoders import Tensors
 from sparring.models.heads import ActionDistribution
 from sparring.models.network import Network
-from sparring.models.policy import SegmentLayout, ValueMeaning, as_tensors
+from sparring.models.policy import CRITIC_PREFIXES, SegmentLayout, ValueMeaning, as_tensors
 from sparring.models.precision import moved
 
 log = logging.getLogger(__name__)
@@ -90,9 +90,13 @@ class PPOLearner(Learner):
             *(self.central_critic.named_parameters("central") if self.central_critic else ()),
         ]
         self._parameters = {name: parameter for name, parameter in named if parameter.requires_grad}
+        # What serves only the viewer comes last and is left out of the gradient's norm, so that it changes no learning.
+        unclipped = [name for name in self._parameters if self.central_critic and name.startswith(CRITIC_PREFIXES)]
+        self._parameters |= {name: self._parameters.pop(name) for name in unclipped}
         # Every gradient is a view of one flat array, so that one call zeroes, sums, measures or scales them all.
         sizes = [parameter.numel() for parameter in self._parameters.values()]
         self._gradient = torch.zeros(sum(sizes), device=self.device)
+        self._clipped_gradient = self._gradient[: sum(sizes[: len(sizes) - len(unclipped)])]
         for parameter, part in zip(self._parameters.values(), self._gradient.split(sizes), strict=True):
             parameter.grad = part.view_as(parameter)
         self._label_replay: LabelReplay | None = None
@@ -122,7 +126,7 @@ class PPOLearner(Learner):
                 if not steps:
                     continue
                 shard.sum_tensors([self._gradient])
-                grad_norms.append(norm := torch.linalg.vector_norm(self._gradient) / steps)
+                grad_norms.append(norm := torch.linalg.vector_norm(self._clipped_gradient) / steps)
                 # The loss was a sum over steps. This makes its gradient a mean, and clips it like `clip_grad_norm_`.
                 self._gradient /= (norm / settings.max_grad_norm).clamp_(min=1).mul_(steps)
                 self._optimiser.step(coefficients.learning_rate, coefficients.policy_lr_scale)

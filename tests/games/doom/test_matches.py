@@ -24,6 +24,19 @@ def written(tmp_path, name, data):
     return str(tmp_path / name)
 
 
+@pytest.mark.parametrize("bots", [(), (1,)])
+def test_a_seed_repeats_a_match_pixel_for_pixel_if_asked(doom, bots):
+    game = doom(repeatable=True, time_limit_s=5)
+    first, other, again = (
+        play(game, lambda slot, step: {"move": step % 3, "turn": step // 5 % 3, "attack": 1}, seed=seed, bots=bots)
+        for seed in (5, 7, 5)
+    )
+    np.testing.assert_equal(
+        [first.screens, first.variables, first.rewards], [again.screens, again.variables, again.rewards]
+    )
+    assert not np.array_equal(first.screens, other.screens)
+
+
 def test_the_one_who_shoots_wins_in_either_seat_and_counts_start_afresh(doom, corridor, scratch):
     game = doom(wad=corridor, time_limit_s=10, match_s=8)
     for seed in range(4):

@@ -9,13 +9,12 @@ subtr_actor = pytest.importorskip("subtr_actor")
 FACING_Y = [0, 1, 0, 0, 0, 1]
 
 
-def sample(x, *, hit=1, ball_speed=100, orange_x=None):
+def sample(x, *, hit=1, ball_speed=100, orange_x=None, behind=50):
     """In the parser's units: spins in hundredths of a radian a second, and boost up to 255."""
-    ball = [x, 0, 200, *FACING_Y, ball_speed, 0, 0, 0, 0, 600]
-    blue, orange = (
-        [place, y, 17, *FACING_Y, 0, 900, 0, 0, 0, 150, 51] for place, y in ((x, -999), (orange_x or x, 999))
-    )
-    return [*ball, hit, *blue, *orange]
+    ball = [x, 0, 200, *FACING_Y, ball_speed, 0, 0, 0, 0, 600, hit, x + behind, 0, 200, 0, 0, 0, 1]
+    places = (x, -999, 17), (orange_x or x, 999, 17)
+    blue, orange = ([*place, *FACING_Y, 0, 900, 0, 0, 0, 150, 51, *place, 0, 0, 0, 1] for place in places)
+    return [*ball, *blue, *orange]
 
 
 @pytest.fixture
@@ -29,7 +28,9 @@ def parsed(monkeypatch):
         replay = {"team_zero": [{}], "team_one": [{}] * (1 + ("uneven" in path)), "all_headers": [["MapName", field]]}
         return {"replay_meta": replay}, np.float32(samples)
 
-    samples = [sample(1, hit=0), sample(2), sample(3, orange_x=2), sample(4), sample(5, ball_speed=0), sample(9999)]
+    # A second of each: a kickoff, play, a demolished car, play, a goal, and a ball outside the field.
+    seconds = [{"hit": 0}, {}, {"orange_x": 7}, {}, {"ball_speed": 0}]
+    samples = [sample(x, behind=abs(x % 30 - 12), **seconds[x // 30]) for x in range(150)] + [sample(9999)] * 30
     real = subtr_actor.get_ndarray_with_info_from_replay_filepath
     monkeypatch.setattr(subtr_actor, "get_ndarray_with_info_from_replay_filepath", parse)
 
@@ -44,7 +45,7 @@ def test_moments_of_live_play_become_starts_and_other_replays_are_skipped_by_nam
     ):
         assert words in reason
     scene = draw(tmp_path / "starts.npz", count=20)
-    assert set(scene.ball[:, 0]) == {2, 4}
+    assert set(scene.ball[:, 0]) == {42, 102}
     np.testing.assert_allclose(scene.ball[0, 1:], [0, 200, 100, 0, 0, 0, 0, 6], atol=1e-5)
     np.testing.assert_allclose(scene.cars[0, 1, 1:16], [999, 17, *FACING_Y, 0, 900, 0, 0, 0, 1.5, 20], atol=1e-5)
     assert "--force" in cli("tool", "rocket", "starts", tmp_path, "--out", tmp_path / "starts.npz", code=2)

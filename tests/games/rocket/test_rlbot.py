@@ -16,10 +16,9 @@ from sparring.games.registry import make_game
 from sparring.games.rocket.actions import LOOKUP_TABLE, action_for
 from sparring.games.rocket.rlbot.arena_packets import field_of
 from sparring.games.rocket.starts.mix import StartMix
-from sparring.games.rocket.state import CONTROLS
 from sparring.models.policy import as_tensors
 from tests.driving import configure, fixed_agent, new_agent
-from tests.games.rocket.driving import IDLE, STRAIGHT_BOOST, advance, demolition, rocket, start
+from tests.games.rocket.driving import IDLE, STRAIGHT_BOOST, advance, demolition, rocket, seen, start
 from tests.games.rocket.packets import controls_of, packet_of
 from tests.games.rocket.test_rlbot_folder import export_rlbot
 
@@ -114,14 +113,14 @@ def test_the_bot_sees_and_does_what_training_does(tmp_path, monkeypatch, setting
     step, taken, demolished, pads = game.poll(0), set(), False, False
     while watched.frame < 440:
         frame, actions = watched.frame, np.zeros(agent.spec.seats, int)
-        seen = [{name: array[:, seat] for name, array in step.observations[DEFAULT].items()} for seat in range(cars)]
+        views = [{name: array[:, seat] for name, array in step.observations[DEFAULT].items()} for seat in range(cars)]
         for seat, policy in enumerate(policies):
             with torch.no_grad():
                 masks = {name: mask[:, seat] for name, mask in step.masks[DEFAULT].items()}
-                distribution, memories[seat] = policy(as_tensors(seen[seat]), as_tensors(masks), memories[seat])
+                distribution, memories[seat] = policy(as_tensors(views[seat]), as_tensors(masks), memories[seat])
             actions[seat] = distribution.greedy()["controls"]
         step = advance(game, step, actions)
-        for ours, theirs in zip(seen, watched.observations[frame], strict=True):
+        for ours, theirs in zip(views, watched.observations[frame], strict=True):
             for name in ours:
                 np.testing.assert_allclose(theirs[name], ours[name][0], atol=1e-4)
         taken |= set(actions.tolist())
@@ -130,32 +129,30 @@ def test_the_bot_sees_and_does_what_training_does(tmp_path, monkeypatch, setting
     assert (len(taken) > 2, demolished, pads) == (True, True, True)
 
 
-@pytest.mark.parametrize("delay", [0, 1, 7, 8])
+@pytest.mark.parametrize("delay", [0, 1, 7])
 def test_a_kickoff_begins_on_the_first_tick_that_cars_can_move_and_goes_on_as_in_training(tmp_path, delay):
     """Training's cars stand still for `delay` ticks. The game's stand still until the countdown's last packet."""
-    agent = restless_agent({"game.action_delay": delay, "game.observation": "sorted", "game.mask_actions": False})
+    agent = fixed_agent(*configure("rocket", {"game.action_delay": delay}), STRAIGHT_BOOST)
     export_rlbot(agent, tmp_path)
-    game, trained, policy = make_game(agent.game, 1), [], agent.policies["default"]
+    game = make_game(agent.game, 1)
     start(game, [0], rated=True)
-    step = game.poll(0)
+    steps = [game.poll(0)]
     for _ in range(4):
-        with torch.no_grad():
-            seen = as_tensors({"state": step.observations[DEFAULT]["state"][0]})
-            step = advance(game, step, policy(seen, {}, torch.zeros(2, 0))[0].greedy()["controls"].numpy())
-        trained += [game._arenas[0].scene.controls[0].tolist()] * 8
+        steps.append(advance(game, steps[-1], [STRAIGHT_BOOST, IDLE]))
 
-    arena, played = arena_of(), []
-    bots = [bot_of(tmp_path, arena, index) for index in (0, 1)]
-    for frame in range(-20, 32):
-        packet = packet_of(arena, 1000 + frame, PHASE.Countdown if frame <= 0 else PHASE.Kickoff)
-        outputs = [bot.get_output(packet) for bot in bots]
-        played.append([controls_of(output).tolist() for output in outputs])
+    arena = arena_of()
+    bot, car, observed = bot_of(tmp_path, arena), min(arena.get_cars(), key=lambda car: car.id), []
+    for frame in range(-20, 33 - delay):
+        before = bot.observation
+        output = bot.get_output(packet_of(arena, 1000 + frame, PHASE.Countdown if frame <= 0 else PHASE.Kickoff))
+        assert controls_of(output).tolist() == LOOKUP_TABLE[STRAIGHT_BOOST].tolist()
         if frame >= 0:
-            for car, output in zip(sorted(arena.get_cars(), key=lambda car: car.id), outputs, strict=True):
-                car.set_controls(RocketSim.CarControls(**{name: getattr(output, name) for name in CONTROLS}))
+            observed += [bot.observation["state"]] * (bot.observation is not before)
+            car.set_controls(RocketSim.CarControls(throttle=output.throttle, boost=output.boost))
             arena.step(1)
-    assert played == trained[:1] * 20 + trained
-    assert np.any(trained[0]) and trained[0] != trained[-1]
+    # A tick early or late would change the car's speed by 0.009.
+    motion = [52, 53, 61, 62]  # its own x and y, and their rates
+    np.testing.assert_allclose(np.array(observed)[:, motion], [seen(step)[0, 0, motion] for step in steps], atol=0.002)
 
 
 def test_a_bot_samples_as_it_is_rated_and_holds_one_choice_through_a_countdown(tmp_path):

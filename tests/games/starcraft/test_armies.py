@@ -119,7 +119,7 @@ def test_a_bots_advice_is_the_same_through_either_view(bot):
 
 
 def test_the_entity_view_keeps_the_games_contract():
-    assert not check_game("starcraft-armies").problems
+    assert not check_game({"name": "starcraft", "observation": "entities", **MIXED}, matches=64, seconds=100).problems
 
 
 def test_a_policy_of_small_armies_plays_larger_ones_of_another_mix(tmp_path):

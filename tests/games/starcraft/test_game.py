@@ -200,6 +200,6 @@ def test_mappo_learns_to_beat_the_bot(tmp_path):
         "league.snapshot_every": 20,
         "league.validation_matches": 10,
     }
-    run = train_inline("starcraft", tmp_path, 200_000, settings)
+    run = train_inline("starcraft", tmp_path, 400_000, settings)
     assert sparring.match(run.run, "scripted", matches=200).low > 0.5
     assert any("validation/scripted/score" in row for row in metrics_of(run.run))

@@ -113,14 +113,14 @@ class EnginePool:
         self._spawner.close()
 
     def _release(self, slot: int) -> None:
-        """Ends a match. Its engines are kept for reuse, unless they are busy or were recording a demo."""
+        """Ends a match. Its engines are kept for reuse, unless they are busy or were its own."""
         match = self._matches.pop(slot, None)
         self._just_stepped.discard(slot)
         if match is None or match.child is None:
             return
         self._selector.unregister(match.child)
         self._scheduler.leave(match.child.core, slot)
-        if match.deadline or match.setup.record:
+        if match.deadline or match.setup.needs_own_engines:
             self._spawner.end(match.child)
         else:
             self._idle.append((match.setup, match.child))
@@ -129,7 +129,7 @@ class EnginePool:
         for match in [match for match in self._matches.values() if match.child is None]:
             setup = match.setup
             fitting = [i for i, (last, _) in enumerate(self._idle) if last.engines == setup.engines]
-            if fitting and not setup.record:
+            if fitting and not setup.needs_own_engines:
                 match.child = self._idle.pop(fitting[-1])[1]
             elif sum(other.is_new for other in self._matches.values()) < _MAX_STARTING:
                 has_window = setup.engines[1]

@@ -192,7 +192,9 @@ class Doom(BackendGame[EnginePool]):
             record = os.path.join(settings.record, name)
         self._matches_started += 1
         tics = round((settings.match_s if setups.rated[row] else settings.time_limit_s) * TICS_PER_S)
-        return MatchSetup(slot, seed, tics, seats, kinds + [PlayerKind.BOT] * settings.bots, record)
+        return MatchSetup(
+            slot, seed, tics, seats, kinds + [PlayerKind.BOT] * settings.bots, record, settings.repeatable
+        )
 
     def _stats(self, matches: np.ndarray, frags: np.ndarray) -> Arrays:
         agents, bots = self._agents[matches].sum(1), self._bots[matches]

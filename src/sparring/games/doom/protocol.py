@@ -52,6 +52,12 @@ class MatchSetup:
     seats: int
     kinds: list[PlayerKind]  # [P]
     record: str  # the path of the recording's files without a suffix, or empty
+    is_seeded: bool = False
+
+    @property
+    def needs_own_engines(self) -> bool:
+        """An engine takes a seed, or begins a demo, only as it starts."""
+        return self.is_seeded or bool(self.record)
 
     @property
     def engines(self) -> tuple[int, bool]:

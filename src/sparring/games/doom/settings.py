@@ -44,7 +44,7 @@ class GameSettings(GameOptions):
     run_keys: ClassVar[tuple[str, ...]] = ("person", "record", "record_every")
     local_keys: ClassVar[tuple[str, ...]] = (*run_keys, "fence", "engines", "cores")
     view_fields = ("frame_skip", "resolution", "buttons", "turns")
-    training_keys = ("time_limit_s", "timeout_s")
+    training_keys = ("time_limit_s", "timeout_s", "repeatable")
 
     players: _Counts = (2,)
     """Seats of a match. A list gives one mode for each count."""
@@ -84,6 +84,8 @@ class GameSettings(GameOptions):
     """The CPU cores that engines run on, divided among the actors. Empty means all. Linux only."""
     timeout_s: Number = Field(default=10, gt=0, le=3600)
     """Engines that take longer for a step or a reset are replaced. Starting may take six times as long."""
+    repeatable: bool = False
+    """Play one match at a time, each on new engines, so that a seed repeats it. That is much slower."""
     fence: bool = True
     """Keep the engines of each match in a network namespace of their own. If false, their ports are open."""
 
@@ -97,7 +99,7 @@ class GameSettings(GameOptions):
         return {}
 
     def most_matches(self) -> int:
-        return 1 if self.person else self.engines // max(self.players)
+        return 1 if self.person or self.repeatable else self.engines // max(self.players)
 
     def most_actors(self) -> int | None:
         return 1 if self.person else None

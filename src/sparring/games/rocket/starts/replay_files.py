@@ -9,12 +9,16 @@ import subtr_actor
 from sparring.core.errors import SparringError
 from sparring.games.rocket.settings import CARS
 from sparring.games.rocket.starts.legality import is_legal
-from sparring.games.rocket.state import Car, Scene
+from sparring.games.rocket.state import Car, Scene, length
 
 LARGEST_REPLAY_BYTES = 64 << 20
-# A body is its position, forward, up, velocity and spin, as in `Car`.
-_GLOBAL_FEATURES, _PLAYER_FEATURES = ["BallRigidBodyBasis", "BallHasBeenHit"], ["PlayerRigidBodyBasis", "PlayerBoost"]
-_BODY = Car.SPIN.stop
+# A body is its position, forward, up, velocity and spin as last updated; one more number; and its position and
+# quaternion at the sample's time.
+_BALL_FEATURES = ["BallRigidBodyBasis", "BallHasBeenHit", "InterpolatedBallRigidBodyNoVelocities"]
+_PLAYER_FEATURES = ["PlayerRigidBodyBasis", "PlayerBoost", "InterpolatedPlayerRigidBodyNoVelocities"]
+_MOTION, _EXTRA, _NOW, _BODY = slice(0, 15), 15, slice(16, 19), 23
+_SAMPLES_PER_S = 30  # a replay's own rate
+_STILL_SAMPLES = 6  # in so many, a car that moves has had an update
 _SPIN_UNIT, _FULL_TANK = 0.01, 255
 _OTHER_FIELDS = re.compile("hoops|shattershot|labs|throwback|^ko_", re.IGNORECASE)  # in a map's name
 
@@ -25,7 +29,7 @@ def read_states(path: Path, every_s: float) -> Scene:
         if path.stat().st_size > LARGEST_REPLAY_BYTES:
             raise SparringError(f"{path} is over {LARGEST_REPLAY_BYTES >> 20} MiB, which no replay is")
         notes, samples = subtr_actor.get_ndarray_with_info_from_replay_filepath(
-            str(path), _GLOBAL_FEATURES, _PLAYER_FEATURES, fps=1 / every_s
+            str(path), _BALL_FEATURES, _PLAYER_FEATURES, fps=_SAMPLES_PER_S
         )
     except OSError as error:
         raise SparringError(f"{path} cannot be read: {error.strerror or error}") from None
@@ -39,16 +43,19 @@ def read_states(path: Path, every_s: float) -> Scene:
         raise SparringError(f"{path} was played on {field!r}, which is not a standard field")
     if mode not in CARS:
         raise SparringError(f"{path} has the players of a {mode}, counting any who left; use {', '.join(CARS)}")
-    return _states_of_play(samples, CARS[mode])
+    return _states_of_play(samples.reshape(len(samples), 1 + CARS[mode], _BODY), round(every_s * _SAMPLES_PER_S))
 
 
-def _states_of_play(samples: np.ndarray, cars: int) -> Scene:
-    scene, players = Scene.zeros(len(samples), cars), samples[:, _BODY + 1 :].reshape(len(samples), cars, _BODY + 1)
-    scene.ball_position[:], scene.ball_velocity[:] = samples[:, Car.POSITION], samples[:, Car.VELOCITY]
-    scene.ball_spin[:] = samples[:, Car.SPIN] * _SPIN_UNIT
-    scene.cars[..., :_BODY], scene.boost[:] = players[..., :_BODY], players[..., _BODY] * 100 / _FULL_TANK
+def _states_of_play(bodies: np.ndarray, stretch: int) -> Scene:  # [N, 1 + C, _BODY], the ball first
+    """A replay updates its bodies in turn. Of each `stretch` of samples, this takes the one that is least out of date."""
+    scene, ball, cars = Scene.zeros(len(bodies), bodies.shape[1] - 1), bodies[:, 0], bodies[:, 1:]
+    scene.ball[:] = np.column_stack([ball[:, Car.POSITION], ball[:, Car.VELOCITY], ball[:, Car.SPIN] * _SPIN_UNIT])
+    scene.cars[..., _MOTION], scene.boost[:] = cars[..., _MOTION], cars[..., _EXTRA] * 100 / _FULL_TANK
     scene.spin[:] *= _SPIN_UNIT
     # The ball stands still after a goal, and a demolished car stays where it was, with or without its speed.
-    is_live = (samples[:, _BODY] > 0) & scene.ball_velocity.any(axis=1)
-    has_moved = (scene.position != np.roll(scene.position, 1, axis=0)).any(axis=2).all(axis=1)
-    return scene[np.flatnonzero(is_live & has_moved & is_legal(scene))]
+    is_usable = (ball[:, _EXTRA] > 0) & scene.ball_velocity.any(axis=1) & is_legal(scene)
+    for shift in (-_STILL_SAMPLES, _STILL_SAMPLES):
+        is_usable &= (scene.position != np.roll(scene.position, shift, axis=0)).any(axis=2).all(axis=1)
+    rows = np.flatnonzero(is_usable)
+    rows = rows[length(bodies[rows, :, _NOW] - bodies[rows, :, Car.POSITION]).max(axis=1).argsort(kind="stable")]
+    return scene[rows[np.unique(rows // min(stretch, len(bodies) + 1), return_index=True)[1]]]
