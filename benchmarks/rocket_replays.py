@@ -58,9 +58,7 @@ def main():
                 "steps"
             ]
             print(f"{replay.name}: {count} starts of {mode}, from which {steps:,} steps were trained")
-            print(
-                f"Units off the parser's last updates: {gap:.4f}; off its frames: {np.median(gaps):.0f}, {max(gaps):.0f} at most"
-            )
+            print(f"Off the parser's updates by {gap:.4f}, off its frames by {np.median(gaps):.0f} to {max(gaps):.0f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Trains `rocket` from one worker on the stand-in for RLBot's server, and then plays it in the simulator.
 
-python -m benchmarks.rocket_stand_in [--steps 60000]
+python -m benchmarks.rocket_stand_in [--steps 40000]
 
 The worker makes some hundred steps a second, so the task is a beginner's: reaching the ball. It needs `redis-server`.
 """
@@ -24,7 +24,7 @@ SETTINGS = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--steps", type=int, default=60_000)
+    parser.add_argument("--steps", type=int, default=40_000)
     steps = parser.parse_args().steps
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -44,7 +44,9 @@ def main():
         print(f"{status['steps']:,} steps at {status['steps_per_s']:,.0f} a second")
         for player in (f"{run}@0", run):
             result = sparring("match", player, "random", "--matches", 200)
-            touches = "{first:.1f} touches a match to {second:.1f}".format(**result["stats"]["touches"])
+            touches = "{difference:+.1f} ({low:+.1f} to {high:+.1f}) touches a match".format(
+                **result["stats"]["touches"]
+            )
             print(f"{Path(player).name} against random: {score_text(result)}, with {touches}")
 
 

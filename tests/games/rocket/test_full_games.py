@@ -60,7 +60,7 @@ def test_a_training_match_still_ends_at_its_first_goal(stage):
 def test_match_reports_each_players_goals_touches_shots_and_saves(cli):
     flags = "--game=rocket", "--set=game.full_game=true", "--set=game.game_s=30", "--matches=6"
     stats = cli("match", "scripted", "random", *flags, "--json")["stats"]
-    assert list(stats) == ["goals", "touches", "shots", "saves"]
+    assert list(stats) == ["goals", "touches", "shots", "saves", "demos"]
     goals = stats["goals"]
     assert goals["first"] > 1 > goals["second"] and stats["shots"]["first"] > 0
     assert goals["low"] < goals["difference"] == pytest.approx(goals["first"] - goals["second"])

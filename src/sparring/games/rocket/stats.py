@@ -10,7 +10,7 @@ from sparring.games.rocket.own_steps import step_functions
 from sparring.games.rocket.state import UNITS_PER_KPH, Ball, Car, Events, Scene, Transition, attack_signs, length
 
 STATS = ("seconds", "goal", "goal_speed_kph", "touches", "demos")
-TEAM_STATS = ("goals", "touches", "shots", "saves")
+TEAM_STATS = ("goals", "touches", "shots", "saves", "demos")
 _HIGH_TOUCH_Z = 175.0
 _REMEMBERED_GOALS = 200
 _LEAST_STEPS = 32  # between reports
@@ -45,7 +45,7 @@ class MatchCounters:
         }
 
     def report_teams(self, slots: np.ndarray, goals: np.ndarray) -> Arrays:  # TEAM_STATS: [M, 2]
-        by_car = {"touches": self._touches, "shots": self.shots, "saves": self.saves}
+        by_car = {"touches": self._touches, "shots": self.shots, "saves": self.saves, "demos": self._demos}
         return {"goals": goals} | {name: counts[slots] @ self._teams for name, counts in by_car.items()}
 
 

@@ -47,7 +47,7 @@ def read_states(path: Path, every_s: float) -> Scene:
 
 
 def _states_of_play(bodies: np.ndarray, stretch: int) -> Scene:  # [N, 1 + C, _BODY], the ball first
-    """A replay updates its bodies in turn. Of each `stretch` of samples, this takes the one that is least out of date."""
+    """A replay updates its bodies in turn. Of each `stretch` of samples, this takes the least out of date."""
     scene, ball, cars = Scene.zeros(len(bodies), bodies.shape[1] - 1), bodies[:, 0], bodies[:, 1:]
     scene.ball[:] = np.column_stack([ball[:, Car.POSITION], ball[:, Car.VELOCITY], ball[:, Car.SPIN] * _SPIN_UNIT])
     scene.cars[..., _MOTION], scene.boost[:] = cars[..., _MOTION], cars[..., _EXTRA] * 100 / _FULL_TANK
