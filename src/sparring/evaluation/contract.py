@@ -33,6 +33,10 @@ def check_layout(spec: GameSpec, step: Step) -> None:
         _check_array("state", step.state, (count, spec.teams, spec.state.size), np.float32)
     for name, column in step.stats.items():
         _check_array(f"stat {name!r}", column, (count,), np.generic)
+    for name, columns in step.team_stats.items():
+        _check_array(f"team stat {name!r}", columns, (count, spec.teams), np.number)
+    for name, values in step.samples.items():
+        _check_array(f"sample {name!r}", values, (np.size(values),), np.generic)
     for key, view in spec.views.items():
         for name, space in view.observations.items():
             array = _entry(step.observations, key, name)

@@ -52,7 +52,8 @@ class EpisodeStats:
 
     def count_samples(self, samples: Arrays) -> None:
         for name, values in samples.items():
-            self._count_stat(name, float(values.sum()), len(values))
+            known = values[np.isfinite(values)]
+            self._count_stat(name, float(known.sum()), len(known))
 
     def count_returns(self, modes: np.ndarray, seats: np.ndarray, returns: np.ndarray, steps: np.ndarray) -> None:
         """Each has an entry for each learning seat whose match has ended."""

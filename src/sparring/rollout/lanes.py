@@ -9,7 +9,7 @@ from sparring.rollout.controllers import NOBODY, Controller
 from sparring.rollout.policy_map import PolicyMap
 
 
-class Lanes:
+class LaneControllers:
     def __init__(self, policy_map: PolicyMap, slots: int, seats: int) -> None:
         self.learns = np.zeros(slots * seats, bool)
         self._controllers, self._seats = policy_map.controllers, seats

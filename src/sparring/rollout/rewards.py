@@ -7,11 +7,11 @@ import numpy as np
 from sparring.algorithms.teamwork import Teamwork
 from sparring.core.game import Game, ReadsWeights, Status, Step
 from sparring.core.trajectories import bounded
-from sparring.rollout.lanes import Lanes
+from sparring.rollout.lanes import LaneControllers
 
 
 class Rewards:
-    def __init__(self, game: Game, lanes: Lanes, teamwork: Teamwork | None) -> None:
+    def __init__(self, game: Game, lanes: LaneControllers, teamwork: Teamwork | None) -> None:
         self.weights = np.array(list(game.spec.rewards.values()), np.float32)  # [R]
         self._rated_weights = self.weights.copy()  # a rated return must not change with the schedules
         self.earned = np.zeros(len(lanes.learns), np.float32)  # [L] since the lane's last decision

@@ -36,7 +36,7 @@ from sparring.rollout.controllers import NOBODY, Controller, random_actions
 from sparring.rollout.episode_stats import EpisodeStats
 from sparring.rollout.error_log import ErrorLog
 from sparring.rollout.guidance import Guidance
-from sparring.rollout.lanes import Lanes
+from sparring.rollout.lanes import LaneControllers
 from sparring.rollout.match_hashes import MatchHashes
 from sparring.rollout.matches import NO_ENDINGS, Endings, Lineups, MatchObserver
 from sparring.rollout.policy_map import PolicyMap
@@ -67,7 +67,7 @@ class MatchRunner:
         self.observer: MatchObserver | None = None  # it captures matches
         self.teacher: MatchObserver | None = None
         self.policy_map = PolicyMap(game)
-        self.lanes = Lanes(self.policy_map, slots, spec.seats)
+        self.lanes = LaneControllers(self.policy_map, slots, spec.seats)
         self.rewards = Rewards(game, self.lanes, teamwork)
         self._rng = rng
         self._lost: set[int] = set()  # slots that the game raised in, which the next step ends

@@ -50,8 +50,8 @@ def test_the_fastest_goals_are_those_of_the_latest_200():
     stats = PooledStats(1 / 15, {}, 1)
     for kph in [500, *range(1, 201)]:
         last = staged(ball=(0, 5300, 100), ball_velocity=(0, kph * 1000 / 36, 0))
-        stats.add_endings(last, BOTH, np.array([[1, 0]]), np.array([[0, 0.5]]))
-    stats.add_endings(staged(), BLUE, np.zeros((1, 2)), np.zeros((1, 2)))
+        stats.add_endings(last, np.array([False]), BOTH, np.array([[1, 0]]), np.array([[0, 0.5]]))
+    stats.add_endings(staged(), np.array([True]), BLUE, np.zeros((1, 2)), np.zeros((1, 2)))
     assert reported(stats) == {
         "goal_speed_max_kph": (200, 1),
         "goal_speed_top_kph": (195.5, 1),  # the mean of 191 to 200

@@ -288,8 +288,8 @@ class RocketLeague(SceneBuilder, Recordings):
             step.stats[name][rows] = values
         for name, values in counters.report_teams(slots, goals).items():
             step.team_stats[name][rows] = values[:, :teams]
-        tracked = self._tracked[slots, : self._cars[mode]]
-        self._pooled_stats.add_endings(last, tracked, counters.shots[slots], counters.saves[slots])
+        truncated, tracked = step.status[rows] == Status.TRUNCATED, self._tracked[slots, : self._cars[mode]]
+        self._pooled_stats.add_endings(last, truncated, tracked, counters.shots[slots], counters.saves[slots])
         for recorder in self._recorders:
             recorder.finish(slots, np.sign(goals[:, 0] - goals[:, 1]))
         self.abort(slots)

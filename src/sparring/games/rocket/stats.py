@@ -84,9 +84,11 @@ class PooledStats:
         for name, total in zip(names, rewards.sum(axis=0).tolist(), strict=True):
             self._add(f"unshared/{name}", total, len(rewards))
 
-    def add_endings(self, last: Scene, tracked: np.ndarray, shots: np.ndarray, saves: np.ndarray) -> None:  # [M, C]
+    def add_endings(
+        self, last: Scene, truncated: np.ndarray, tracked: np.ndarray, shots: np.ndarray, saves: np.ndarray
+    ) -> None:  # [M], then [M, C] thrice
         counted, scored = tracked.any(axis=1), last.goal != 0
-        self._add_all("timeout", ~scored[counted])
+        self._add_all("timeout", truncated[counted])
         self._add_all("shots", shots[tracked])
         self._add_all("saves", saves[tracked])
         self._goal_speeds.extend((length(last.ball_velocity[counted & scored]) / UNITS_PER_KPH).tolist())
