@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sparring.core.errors import GameError
-from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, Game, Setups, Step, TeacherInputs, extra_view_name
+from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, Game, Setups, Status, Step, TeacherInputs, extra_view_name
 from sparring.core.spec import DEFAULT, GameSpec, Mode, View
 from sparring.games.common.extras import require_extra
 from sparring.games.common.options import require_writable_folder
