@@ -76,7 +76,7 @@ def test_a_report_arrives_as_it_was_sent():
             replace(REPORT, batches={"other": TRAJECTORIES}, versions={"other": 0}),
             "a learner that this run does not have",
         ),
-        (replace(REPORT, results=[replace(RESULT, score=7)]), "unknown mode, side or score"),
+        (replace(REPORT, results=[replace(RESULT, score=7)]), "unknown mode, side, score or reward term"),
         (
             replace(REPORT, training_results=[TrainingResults("latest", "v1", 1, 5)]),
             "larger than its number of matches",
