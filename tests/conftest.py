@@ -68,8 +68,14 @@ def doors_run(tmp_path_factory):
 
 @pytest.fixture
 def caplog(caplog):
-    """Only sparring's messages: a library may log whenever an earlier test's objects are collected."""
-    own = logging.Filter("sparring")
+    """Only sparring's messages: a library may log whenever an earlier test's objects are collected.
+
+    Its debug lines are left out too, since importing rlbot's bots turns them on for the whole process.
+    """
+
+    def own(record):
+        return record.name.partition(".")[0] == "sparring" and record.levelno > logging.DEBUG
+
     caplog.handler.addFilter(own)
     yield caplog
     caplog.handler.removeFilter(own)

@@ -90,7 +90,7 @@ class Display(logging.Handler):
         rows = []
         for name, value in self._figures.items():
             group, _, last = name.rpartition("/")
-            if name.startswith("validation/") and last == "score" and name.count("/") == 2:
+            if name.startswith("validation/") and last == "score" and not name.endswith("/reward/score"):
                 rows.append((f"vs {group.partition('/')[2]}", f"{value:.2f}"))
             elif name.startswith("rating/") and last == "elo":
                 rows.append(

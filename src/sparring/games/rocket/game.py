@@ -295,7 +295,7 @@ class RocketLeague(SceneBuilder, Recordings):
         self.abort(slots)
 
 
-def _arenas(settings: GameSettings, slots: int, action_table: ActionTable) -> "list[Arenas] | list[RealArena]":
+def _arenas(settings: GameSettings, slots: int, action_table: ActionTable) -> "list[Arenas | RealArena]":
     """One for each mode."""
     counts = [CARS[mode] for mode in settings.modes]
     if not settings.servers:

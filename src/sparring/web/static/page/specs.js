@@ -116,7 +116,7 @@ export function ratingSpecs(runs, chosen, axis) {
 }
 
 export function opponentsOf(run) {
-  const scores = namesIn(run.scores, "validation/").filter((name) => name.split("/")[2] === "score");
+  const scores = namesIn(run.scores, "validation/").filter((name) => /(?<!\/reward)\/score$/.test(name));
   return scores.map((name) => name.slice("validation/".length, -"/score".length));
 }
 
