@@ -116,6 +116,8 @@ def test_a_worker_takes_local_keys_from_its_owner_alone(cli):
     assert accept(run, (), {"game.servers": ["127.0.0.1:2"]})[0].game["servers"] == ["127.0.0.1:2"]
     with pytest.raises(SparringError, match=r"game.name is not one of a worker's own keys for starcraft"):
         accept(run, (), {"game.name": "rocket"})
+    with pytest.raises(SparringError, match=r"game.server is not one of a worker's own keys.*game.servers"):
+        accept(run, (), {"game.server": ["127.0.0.1:2"]})
     assert "the run's to set" in cli("worker", "redis://127.0.0.1:1", "--set=ppo.epochs=1", code=2)
 
 

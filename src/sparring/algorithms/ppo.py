@@ -306,8 +306,9 @@ class PPOLearner(Learner):
     def _track_targets(self, totals: Metrics) -> None:
         moments = self._return_moments[_TARGETS].mul_(TARGET_DECAY)
         moments += moments.new_tensor([totals["steps"], totals["target"], totals["target_squared"]])
-        for network in filter(None, (self.policy, self.central_critic)) if moments[0] > 0 else ():
-            network.rescale_values(*mean_and_deviation(moments, smallest=1e-3))
+        if moments[0] > 0:
+            for network in filter(None, (self.policy, self.central_critic)):
+                network.rescale_values(*mean_and_deviation(moments, smallest=1e-3))
 
     @property
     def advantage_scale(self) -> tuple[Tensor, Tensor]:

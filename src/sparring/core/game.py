@@ -80,9 +80,7 @@ class Step:
     taken: Taken | None = None
     requests: tuple[Request, ...] = ()  # also in a step with no matches
     team_stats: Arrays = field(default_factory=dict)  # name: [M, GameSpec.teams], read only at the end, for `match`
-    samples: Arrays = field(
-        default_factory=dict
-    )  # name: [any] values whose mean is logged, whether or not a match ends
+    samples: Arrays = field(default_factory=dict)  # name: [any] whose mean is logged, whether or not a match ends
 
     @property
     def gone(self) -> np.ndarray:

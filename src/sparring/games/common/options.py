@@ -6,12 +6,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from pydantic import BeforeValidator
+
 from sparring.core.errors import SparringError
 from sparring.settings import Settings
 
 # What a match is played on. Of a user's own game or a library's, sparring cannot tell what it stands for.
 SIMULATOR, REAL_GAME, ENVIRONMENT = "simulator", "real game", "environment"
 _ADDRESS = re.compile(r"(\w[\w.-]*|\[[0-9A-Fa-f:.]+\])(?::(\d{1,5}))?", re.ASCII)
+ONE_OR_MORE = BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)  # for a tuple of texts
 
 
 class GameOptions(Settings):

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from sparring.games.common.options import ClientOptions, with_port
+from sparring.games.common.options import ONE_OR_MORE, ClientOptions, with_port
 from sparring.games.rocket.actions import TABLES
 from sparring.games.rocket.observations import BUILDERS, DEFAULT_SCALES
 from sparring.games.rocket.observations.scales import Scales
@@ -234,7 +234,9 @@ class GameSettings(ViewSettings, ClientOptions):
     """The length of a full game. It is a draw if overtime lasts as long again."""
     record: Record = Record()
     """Saves the states of chosen matches."""
-    servers: tuple[Annotated[str, AfterValidator(_address)], ...] = Field(default=(), max_length=64)
+    servers: Annotated[tuple[Annotated[str, AfterValidator(_address)], ...], ONE_OR_MORE] = Field(
+        default=(), max_length=64
+    )
     """RLBot servers to play the real game on, as `HOST` or `HOST:PORT`. Each takes an actor."""
     launcher: Literal["steam", "epic", "none"] = "steam"
     """How an RLBot server starts the game, if it is not running."""
@@ -258,11 +260,6 @@ class GameSettings(ViewSettings, ClientOptions):
             return {}
         known = [mode for modes in lists for mode in modes]
         return {"modes": sorted(set(known), key=lambda mode: (CARS[mode] == 1, -known.count(mode), mode))}
-
-    @field_validator("servers", mode="before")
-    @classmethod
-    def _takes_one_server(cls, servers: object) -> object:
-        return (servers,) if isinstance(servers, str) else servers
 
     @field_validator("servers")
     @classmethod

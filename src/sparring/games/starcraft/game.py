@@ -1,6 +1,5 @@
 """StarCraft's micro battles behind the `Game` interface. Each unit is a seat. Shapes: M matches, S seats."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -56,7 +55,7 @@ class MicroBattles(BackendGame[Battles]):
             state=Vector(view.state_size, normalise=False),
         )
         self._scenes = SceneBuilder(scenario, settings.frames_per_step)
-        self._most_steps = math.ceil(settings.time_limit_s * FRAMES_PER_S / settings.frames_per_step)
+        self._most_steps = settings.most_steps
         self._snapshot = np.zeros((slots, mode.seats), UNIT_STATE)
         self._bots = np.full((slots, mode.seats), NO_BOT)
         self._steps = np.zeros(slots, int)

@@ -1,13 +1,15 @@
 """The `[game]` table of StarCraft."""
 
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from sparring.core.errors import SparringError
-from sparring.games.common.options import ClientOptions
+from sparring.games.common.options import ONE_OR_MORE, ClientOptions
 from sparring.games.starcraft.battles import LARGEST_ARMY, MAP_PIXELS, Scenario
 from sparring.games.starcraft.client import LONGEST_TIMEOUT_S, full_address
+from sparring.games.starcraft.protocol.frames import FRAMES_PER_S
 from sparring.own_code.importing import CODE_NAME
 from sparring.settings import Count, Number
 
@@ -40,7 +42,7 @@ class GameSettings(ClientOptions):
     """Frames between decisions. A second has 24."""
     time_limit_s: Number = Field(default=60.0, gt=0, le=86_400)
     """A match is a draw after this much game time. For a whole game the default is an hour."""
-    servers: tuple[str, ...] = ()
+    servers: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     """TorchCraft servers to play on, each `HOST:PORT`, or `HOST:PORT+HOST:PORT` for both players of one game."""
     setup: Literal["spawn", "map"] = "spawn"
     """Who sets up a battle on a server: the client, by killing and spawning units, or a micro map by itself."""
@@ -62,6 +64,10 @@ class GameSettings(ClientOptions):
     @property
     def battle(self) -> Scenario:
         return Scenario.parse(self.scenario, self.spawns, self.army_size)
+
+    @property
+    def most_steps(self) -> int:
+        return math.ceil(self.time_limit_s * FRAMES_PER_S / self.frames_per_step)
 
     @property
     def addresses(self) -> list[list[str]]:
@@ -90,11 +96,6 @@ class GameSettings(ClientOptions):
     def _names_armies(cls, name: str) -> str:
         Scenario.parse(name)
         return name
-
-    @field_validator("servers", mode="before")
-    @classmethod
-    def _as_list(cls, servers: object) -> object:
-        return (servers,) if isinstance(servers, str) else servers
 
     @field_validator("servers")
     @classmethod

@@ -1,7 +1,6 @@
 """Whole games behind the `Game` interface. Each player is a seat, and a user's class says what it sees and does."""
 
 import itertools
-import math
 import secrets
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -53,7 +52,7 @@ class WholeGames(SlotGame):
         plain = simple_spec(observation=sample.observation, action=sample.action)
         super().__init__(GameSpec(plain.views, plain.modes, {"reward": 1.0, "win": 1.0}, bots=("scripted",)), slots)
         self.stats = {name: np.zeros(slots) for name in ("seconds", "timed_out")}
-        self._most_steps = math.ceil(settings.time_limit_s * FRAMES_PER_S / settings.frames_per_step)
+        self._most_steps = settings.most_steps
         self._steps, self._is_bot = np.zeros(slots, int), np.zeros((slots, 2), bool)
         self._commanders: dict[int, dict[int, Commander]] = {}  # by slot and seat
         self._states: dict[int, dict[int, State]] = {}
