@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from sparring.evaluation.own_loop import load
     from sparring.evaluation.returns import evaluate
     from sparring.export.exporting import export_policy
-    from sparring.games.adapters.batching import make_batched
+    from sparring.games.adapters.own import make_batched
     from sparring.games.adapters.plain import Turn, simple_spec
     from sparring.games.common.options import GameOptions
     from sparring.games.plugin import (
@@ -121,7 +121,7 @@ _MODULES = {
     "games.plugin": "ExportRequest Importer ImportRequest ModelView OnnxImport Plugin Tool UnknownViewError",
     "games.adapters.plain": "Turn simple_spec",
     "games.common.options": "GameOptions",
-    "games.adapters.batching": "make_batched",
+    "games.adapters.own": "make_batched",
     "algorithms.registry": "Algorithm",
     "api": "check list_games open_dashboard run_cluster serve simulate watch work",
     "cli.tool": "run_tool",

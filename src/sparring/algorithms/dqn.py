@@ -32,7 +32,6 @@ from sparring.core.trajectories import TrajectoryBatch
 from sparring.models.encoders import Tensors
 from sparring.models.heads import ActionDistribution, Choice
 from sparring.models.policy import Policy, ValueMeaning
-from sparring.models.precision import moved
 
 _NORMALISER_STEPS = 2048  # of each batch: plenty for the mean and deviation of the observations
 
@@ -128,8 +127,8 @@ class DQNLearner(Learner):
             self._target.load_state_dict(self._online.state_dict())
         self._steps += 1
         sampled, count = self._buffer.transitions(indices), len(indices)
-        observations, masks, actions = map(self._moved, (sampled.observations, sampled.masks, sampled.actions))
-        tensors = self._moved(
+        observations, masks, actions = map(self.on_device, (sampled.observations, sampled.masks, sampled.actions))
+        tensors = self.on_device(
             {
                 "returns": sampled.returns,
                 "discounts": sampled.discounts,
@@ -194,9 +193,6 @@ class DQNLearner(Learner):
         }
         # The online and the target network are two more copies.
         return Footprint(update_bytes, weight_copies=6, buffer_steps={"dqn.replay_steps": dqn.replay_steps})
-
-    def _moved(self, arrays: Arrays) -> Tensors:
-        return {name: moved(array, self.device) for name, array in arrays.items()}
 
 
 @torch.no_grad()

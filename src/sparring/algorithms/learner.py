@@ -196,6 +196,9 @@ class Learner(ABC):
         self.version = int(state["version"])
         return self.load_tensors(state)
 
+    def on_device(self, arrays: Arrays) -> Tensors:
+        return {name: moved(array, self.device) for name, array in arrays.items()}
+
     def track_inputs(self, network: Network, observations: Arrays, rows: np.ndarray, shard: Shard) -> None:
         """Moves the network's normalisers, and the buffers of a user's encoder, towards these `rows`."""
         buffers = network.own_buffers

@@ -46,7 +46,6 @@ from sparring.models.encoders import Tensors
 from sparring.models.heads import ActionDistribution
 from sparring.models.network import Network
 from sparring.models.policy import CRITIC_PREFIXES, SegmentLayout, ValueMeaning, as_tensors
-from sparring.models.precision import moved
 
 log = logging.getLogger(__name__)
 
@@ -177,7 +176,7 @@ class PPOLearner(Learner):
             self._label_replay = None
             return
         if self._label_replay is None:
-            self._label_replay = LabelReplay([*self.policy.view.observations], teacher.replay_mb * 1e6)
+            self._label_replay = LabelReplay([*self.policy.view.observations], most_bytes=teacher.replay_mb * 1e6)
         self._label_replay.add(trajectories)
         self._replay_rng = rng.spawn(1)[0]  # `rng` must stay the same in all processes
 
@@ -189,10 +188,7 @@ class PPOLearner(Learner):
         wanted = math.ceil(self.setup.settings.teacher.replay_ratio * weight * played_steps)
         for done in range(0, wanted, self.settings.pass_steps):
             steps = min(wanted - done, self.settings.pass_steps)
-            observations, masks, labels = (
-                {name: moved(array, self.device) for name, array in arrays.items()}
-                for arrays in replay.sample(steps, self._replay_rng)
-            )
+            observations, masks, labels = map(self.on_device, replay.sample(steps, self._replay_rng))
             distribution = self.policy.distribution(observations, masks, SegmentLayout.unordered(steps))
             (weight * self._teacher_loss(distribution, labels).sum()).backward()
 

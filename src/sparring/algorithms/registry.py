@@ -1,12 +1,14 @@
 """One record for each algorithm: all that the rest of sparring knows about it. Reading it needs no torch."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
 from typing import Any
 
 from sparring.core.errors import SparringError
+from sparring.core.spec import Vector
 from sparring.own_code.importing import load_module
 
+SEARCH = "search.notes"  # [2] the value that the search found, and 1 if a random move is about to be played
 _LEARNER = "sparring.algorithms.learner:Learner"
 
 
@@ -20,6 +22,8 @@ class Algorithm:
 
     # How actors choose. They sample from the policy, but for a share of uniformly random actions.
     exploration: str | None = None  # the key of that share's schedule
+    planner: str | None = None  # or by this `Planner`, as MODULE:CLASS. They then hold the critic, and send labels
+    planner_inputs: dict[str, Vector] = field(default_factory=dict)  # more observations, which it adds to each step
 
     # What it can learn from.
     off_policy: bool = False  # steps of any age
@@ -27,6 +31,7 @@ class Algorithm:
     continuous_actions: bool = True
     data_parallel: bool = True  # a batch that is split between the processes of `torchrun`
     unsupported: tuple[tuple[str, str], ...] = ()  # each table and key that must be left off
+    defaults: dict[str, Any] = field(default_factory=dict)  # settings that suit it, over those for the kind of game
 
     @property
     def learner_class(self) -> Any:
@@ -50,6 +55,27 @@ ALGORITHMS = {
         continuous_actions=False,
         data_parallel=False,
         unsupported=(("policy", "memory"), ("ppo", "reference")),
+    ),
+    "alphazero": Algorithm(
+        "sparring.algorithms.alphazero:AlphaZeroLearner",
+        planner="sparring.algorithms.alphazero:SelfPlaySearch",
+        planner_inputs={SEARCH: Vector(2, normalise=False)},
+        off_policy=True,
+        continuous_actions=False,
+        data_parallel=False,
+        unsupported=(("policy", "memory"), ("ppo", "reference")),
+        defaults={
+            "policy": {"separate_critic": False, "layers": [128], "residual_channels": 32, "residual_blocks": 1},
+            "ppo": {
+                "batch_steps": 1024,
+                "learning_rate": [1.5e-3, 1e-3, 1e-4],
+                "entropy_limit": 1,
+                "gae_lambda": 0.6,
+                "value_weight": 1,
+            },
+            "acting": {"matches": 128},
+            "league": {"latest": 1, "past": 0},  # a past version does not search, so beating it would teach little
+        },
     ),
 }
 

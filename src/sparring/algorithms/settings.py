@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, create_model, model_validator
 
 from sparring.algorithms.registry import ALGORITHMS, Algorithm, find_algorithm
 from sparring.core.errors import SparringError
+from sparring.core.search import MOST_SIMULATIONS
 from sparring.core.spec import Continuous, GameSpec
 from sparring.models.architecture import PolicySettings
 from sparring.own_code.importing import CODE_NAME
@@ -120,6 +121,25 @@ class DQNSettings(Settings):
     """The policy is the softmax of the action values over this, in units of the targets' spread."""
 
 
+class AlphaZeroSettings(Settings):
+    simulations: Annotated[Positive, Field(le=MOST_SIMULATIONS)] = 24
+    """Of the [search](search.md) for each move in training."""
+    considered: Annotated[Positive, Field(le=1024)] = 8
+    """Most moves that a search tries from its root."""
+    value_weight: Annotated[Float32, Field(gt=0, le=1000)] = 0.2
+    """How far the search trusts values over the policy: the paper's `c_scale`, for values in units of their spread."""
+    random_opening: Annotated[Number, Field(ge=0, le=1000)] = 3
+    """Mean number of random moves near the start of a training match."""
+    random_moves: Fraction = 0.04
+    """Chance of a random move after that."""
+    replay_steps: Positive = 60_000
+    """Steps that the replay buffer holds. It is not stored, and fills again after `resume`."""
+    replay_ratio: Annotated[Number, Field(gt=0, le=1000)] = 4
+    """Steps replayed for each new one."""
+    minibatch_steps: Positive = 512
+    """Steps replayed in each optimiser step."""
+
+
 def _algorithm(name: str) -> str:
     if name not in ALGORITHMS and not re.fullmatch(CODE_NAME, name):
         raise ValueError(f"it must be {', '.join(ALGORITHMS)}, or MODULE:NAME for your own")
@@ -128,7 +148,7 @@ def _algorithm(name: str) -> str:
 
 class AlgorithmSettings(Settings):
     algorithm: Annotated[str, AfterValidator(_algorithm)] = "ppo"
-    """`ppo`, `mappo`, `coma`, `dqn`, or [your own](extending.md#your-own-algorithm). All read the `ppo` table."""
+    """`ppo`, `mappo`, `coma`, `dqn`, `alphazero`, or [your own](extending.md#your-own-algorithm). All read `[ppo]`."""
     own: dict[str, bool | int | float] = Field(default_factory=dict)
     """The options of your own algorithm."""
     policy: PolicySettings = PolicySettings()
@@ -136,6 +156,7 @@ class AlgorithmSettings(Settings):
     teacher: TeacherSettings = TeacherSettings()
     coma: COMASettings = COMASettings()
     dqn: DQNSettings = DQNSettings()
+    alphazero: AlphaZeroSettings = AlphaZeroSettings()
 
     @property
     def chosen_algorithm(self) -> Algorithm:

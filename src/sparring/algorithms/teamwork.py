@@ -35,6 +35,8 @@ def _shared_size(view: View) -> int:
 
 def trajectory_view(spec: GameSpec, view: View, algorithm: Algorithm) -> View:
     """What each step of a trajectory holds, for a seat whose policy has `view`."""
+    if algorithm.planner_inputs:
+        view = View(view.observations | algorithm.planner_inputs, view.actions)
     if not algorithm.team_critic:
         return view
     team = largest_team(spec)

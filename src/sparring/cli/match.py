@@ -12,6 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("first", metavar="PLAYER", help=options.PLAYER_HELP)
     parser.add_argument("second", metavar="PLAYER")
     options.add_match_options(parser)
+    options.add_search(parser, "the first player")
     parser.add_argument("--replays", metavar="DIR", help="store replays of the first 100 matches in this folder")
 
 
@@ -19,7 +20,8 @@ def run(arguments: Namespace) -> dict[str, Any]:
     from sparring.config.redaction import without_secrets
     from sparring.evaluation.matches import match
 
-    result = match(arguments.first, arguments.second, replays=arguments.replays, **options.match_options_of(arguments))
+    own = options.pick(arguments, "replays", "search")
+    result = match(arguments.first, arguments.second, **own, **options.match_options_of(arguments))
     return {"first": without_secrets(arguments.first), "second": without_secrets(arguments.second), **asdict(result)}
 
 

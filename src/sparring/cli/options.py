@@ -12,7 +12,7 @@ GAME_HELP = "a preset or an adapter (see `sparring games`), or a TOML file"
 REDIS_HELP = "the run's Redis, as redis://[USER:PASSWORD@]HOST:PORT/DATABASE, or rediss:// for TLS"
 GREEDY_HELP = "policies take their most probable action instead of sampling one"
 PLAYER_HELP = (
-    "a run folder or its URL, RUN@VERSION, RUN@best, a policy file, random, scripted, an ONNX file, "
+    "a run folder or its URL, RUN@VERSION, RUN@best, a policy file, random, scripted, mcts:N, an ONNX file, "
     "another trainer's model that the game can import, MODULE:CLASS or a player file"
 )
 
@@ -119,6 +119,11 @@ def add_match_options(parser: ArgumentParser) -> None:
 def add_mode_and_greedy(parser: ArgumentParser) -> None:
     parser.add_argument("--mode", help="the game mode to play (default: the first)")
     parser.add_argument("--greedy", action="store_true", help=GREEDY_HELP)
+
+
+def add_search(parser: ArgumentParser, who: str) -> None:
+    text = f"{who} searches N simulations before each move, in a game of perfect information"
+    parser.add_argument("--search", type=count, metavar="N", help=text)
 
 
 def add_changed_code(parser: ArgumentParser) -> None:

@@ -12,12 +12,13 @@ if TYPE_CHECKING:
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("players", metavar="PLAYER", nargs="+", help=options.PLAYER_HELP)
     options.add_match_options(parser)
+    options.add_search(parser, "every run and policy file")
 
 
 def run(arguments: Namespace) -> "Tournament":
     from sparring.evaluation.matches import tournament
 
-    return tournament(arguments.players, **options.match_options_of(arguments))
+    return tournament(arguments.players, search=arguments.search, **options.match_options_of(arguments))
 
 
 def describe(result: "Tournament") -> str:

@@ -20,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=options.count, metavar="S", help="default: 0, or with human a new one each time")
     options.add_set(parser, "game.match_s=120")
     options.add_mode_and_greedy(parser)
+    options.add_search(parser, "the first player that is not human")
     options.add_address(parser, 8771)
     parser.add_argument("--no-browser", action="store_true", help="print the address, and do not open it")
     parser.add_argument("--record", type=Path, metavar="FILE", help="save the steps of human, to clone or imitate")

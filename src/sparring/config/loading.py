@@ -10,15 +10,19 @@ from importlib import resources
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from sparring.algorithms.registry import ALGORITHMS
 from sparring.config.inherited import fit_inherited, with_view_kept, without_clashing
 from sparring.config.settings import Config
 from sparring.config.teachers import WITH_TEACHER, teacher_in, with_teacher_in_league
 from sparring.config.toml_files import read_toml as read_toml
 from sparring.config.toml_files import read_user_toml
 from sparring.core.errors import SparringError
+from sparring.core.search import mcts_simulations, require_mcts_bot, require_searchable
 from sparring.core.spec import Continuous, GameSpec, Grid, Image, Vector
+from sparring.games.common.extras import require_extra
 from sparring.games.registry import (
     adapter_forms,
+    closed_game,
     declared_table,
     game_spec,
     gives_advice,
@@ -123,6 +127,8 @@ def resolve_config(table: Table, typed: Table | None = None, *, has_weights: boo
             defaults,
             tomllib.loads((resources.files("sparring.config") / "defaults" / f"{kind}.toml").read_text("utf-8")),
         )
+    if algorithm := ALGORITHMS.get(str(table.get("algorithm"))):
+        defaults = merge(defaults, algorithm.defaults)
     fitted = fit_inherited(merge(defaults, table), typed, spec, has_weights=has_weights)
     config = parse_settings(Config, fitted | {"game": game})
     require_fit(config, spec)
@@ -138,17 +144,23 @@ def require_fit(config: Config, spec: GameSpec) -> None:
     _require_known("league.modes", league.modes, spec.modes)
     for name in league.validation:
         known = ["random", "scripted", *spec.bots, *league.imports]
-        if name not in known:
+        if name not in known and not mcts_simulations(name):
             raise SparringError(f"league.validation names {name!r}; {suggest(name, known)}")
     if league.scripted and not spec.bots:
         raise SparringError(
             f"league.scripted is {league.scripted}, but {game['name']} has no scripted bot; set it to 0"
         )
+    if config.chosen_algorithm.planner:
+        require_searchable(closed_game(game), config.algorithm)
+        require_extra("search", config.algorithm)
     config.require_playable(spec, game["name"])
     if any(config.guidance.rate) and not gives_advice(game):
         raise SparringError(f"{game['name']} has no bot that can guide a seat; set guidance.rate to 0")
     teacher = config.teacher.player
-    if teacher and teacher not in league.imports and not gives_advice(game, is_first_bot=teacher == "scripted"):
+    for name in filter(mcts_simulations, (*league.validation, teacher)):
+        require_mcts_bot(closed_game(game), name)
+    is_bot = teacher and teacher not in league.imports and not mcts_simulations(teacher)
+    if is_bot and not gives_advice(game, is_first_bot=teacher == "scripted"):
         raise SparringError(f"{game['name']} has no bot {teacher} that can label a seat; give another teacher")
 
 

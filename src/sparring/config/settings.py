@@ -105,7 +105,7 @@ class LeagueSettings(Settings):
     target_width: Annotated[Number, Field(gt=0)] = 100
     """A player needs no more rated matches once its 95% interval is narrower than this, in Elo."""
     validation: tuple[str, ...] = ("scripted", "random")
-    """Fixed opponents: bots of the game, `random` or imports. `scripted` is skipped in a game with no bot."""
+    """Fixed opponents: bots of the game, `random`, `mcts:N` or imports. `scripted` is skipped if there is no bot."""
     validate_every: Positive = 1
     """Snapshots between validations."""
     validation_matches: Positive = 10

@@ -5,6 +5,7 @@ from typing import Any
 
 from sparring.config.settings import LeagueSettings
 from sparring.core.errors import SparringError
+from sparring.core.search import mcts_simulations
 from sparring.core.spec import GameSpec
 
 Table = dict[str, Any]
@@ -26,7 +27,7 @@ def with_teacher_in_league(table: Table, typed: Table, spec: GameSpec) -> Table:
     imports = league.get("imports", {})
     if player in ("scripted", *spec.bots[:1]):
         name = "scripted"
-    elif player in (*spec.bots, *imports):
+    elif player in (*spec.bots, *imports) or mcts_simulations(player):
         name = player
     else:
         names = (f"teacher{number}" if number > 1 else "teacher" for number in count(1))

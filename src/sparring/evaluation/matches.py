@@ -102,16 +102,18 @@ def match(
     seed: int = 0,
     mode: str | None = None,
     greedy: bool = False,
+    search: int | None = None,
     settings: Mapping[str, Any] | None = None,
     replays: Where | None = None,
     allow_changed_code: bool = False,
 ) -> MatchResult:
     """Play two players against each other, alternating sides. `game` defaults to the one they were trained for.
 
-    The first 100 matches are stored in the folder `replays`, if one is given.
+    The first player runs `search` simulations before each move. The first 100 matches are stored in `replays`.
     """
     matches, seed = whole_number("matches", matches), whole_number("seed", seed)
     players = load_players([first, second], game, settings)
+    players[0] = players[0].searching(search)
     ordered = sorted(players, key=lambda player: player.name)  # so that both orders play the very same matches
     table = choose_game(players, game, settings, allow_changed_code)
     return play_pairs(ordered, table, matches, seed, mode, greedy, replays, swapped=ordered[0] is not players[0])[0]
@@ -130,15 +132,21 @@ def tournament(
     seed: int = 0,
     mode: str | None = None,
     greedy: bool = False,
+    search: int | None = None,
     settings: Mapping[str, Any] | None = None,
     allow_changed_code: bool = False,
 ) -> Tournament:
-    """A round-robin. Ratings are pinned to `random` if it takes part, and otherwise to the first player."""
+    """A round-robin. Ratings are pinned to `random` if it takes part, and otherwise to the first player.
+
+    With `search`, every run and policy file searches.
+    """
     matches, seed = whole_number("matches", matches), whole_number("seed", seed)
     names = [players] if isinstance(players, str | os.PathLike) else players
     loaded = list({player.name: player for player in load_players(names, game, settings)}.values())
     if len(loaded) < 2:
         raise SparringError("a tournament needs at least two different players")
+    if search is not None:  # if none has weights, the first one says so
+        loaded = [own.searching(search) if own.agent or not any(p.agent for p in loaded) else own for own in loaded]
     results = play_pairs(loaded, choose_game(loaded, game, settings, allow_changed_code), matches, seed, mode, greedy)
     labels = [player.name for player in loaded]
     pairs = list(zip(results, itertools.combinations(labels, 2), strict=True))

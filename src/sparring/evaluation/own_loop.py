@@ -11,7 +11,14 @@ from sparring.core.files import Where
 from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, Coder, WrapsEnvironment
 from sparring.core.spec import Categorical, View, dtype_of
 from sparring.core.trajectories import bounded
-from sparring.evaluation.seating import GameSource, choose_game, load_players, mode_index, seated_player
+from sparring.evaluation.seating import (
+    GameSource,
+    choose_game,
+    load_players,
+    mode_index,
+    seated_player,
+    trained_weights,
+)
 from sparring.games.adapters.batching import store_seat
 from sparring.games.adapters.spaces import MASK_KEY
 from sparring.games.registry import make_game
@@ -20,12 +27,25 @@ from sparring.rollout.runner import MatchRunner
 from sparring.settings import suggest
 
 
+class _CallersMatch(MatchRunner):
+    """It plays nothing itself, so a search begins from the state that the caller gave."""
+
+    state: Any = None
+
+    def states_of(self, slots: np.ndarray) -> list[Any]:
+        if isinstance(self.state, np.ndarray | Mapping | Sequence):
+            raise SparringError("a search needs more than an observation; give act(..., state=) your game or its state")
+        return [self.state]
+
+
 class LoadedPlayer:
     """Plays any seats of one match at a time. Each seat has its own memory."""
 
-    def __init__(self, controllers: Sequence[Controller], views: Sequence[View], coders: Sequence[Coder]) -> None:
+    def __init__(
+        self, controllers: Sequence[Controller], views: Sequence[View], coders: Sequence[Coder], match: _CallersMatch
+    ) -> None:
         """Each has an entry for each seat, but `coders` is empty unless the game adapts an environment."""
-        self._controllers, self._views, self._coders = controllers, views, coders
+        self._controllers, self._views, self._coders, self._match = controllers, views, coders, match
         self._seats: dict[Any, int] = {seat: seat for seat in range(len(views))}
         self._seats |= {coder.name: seat for seat, coder in enumerate(coders) if coder.name}
         self.reset()
@@ -35,14 +55,17 @@ class LoadedPlayer:
         for seat, controller in enumerate(self._controllers):
             controller.begin(np.array([seat]))
 
-    def act(self, observation: Any, seat: int | str = 0, greedy: bool = False, *, mask: Any = None) -> Any:
+    def act(
+        self, observation: Any, seat: int | str = 0, greedy: bool = False, *, mask: Any = None, state: Any = None
+    ) -> Any:
         """The action for one observation, both as the environment has them. `seat` may be a PettingZoo agent.
 
-        `mask` is for an environment that keeps its action mask outside the observation, such as in `info`.
+        `mask` is for an environment that keeps its action mask outside the observation, such as in `info`. A player
+        that searches needs the `state`: your own game, or a `pyspiel.State` unless that is the observation.
         """
         if seat not in self._seats:
             raise SparringError(f"there is no seat {seat!r}; {suggest(str(seat), map(str, self._seats))}")
-        number = self._seats[seat]
+        number, self._match.state = self._seats[seat], observation if state is None else state
         view, controller, decode = self._views[number], self._controllers[number], None
         if self._coders:
             observation, mask, decode = self._coders[number].encode(observation, mask)
@@ -65,16 +88,23 @@ def load(
     game: GameSource | None = None,
     mode: str | None = None,
     seed: int | None = None,
+    search: int | None = None,
     settings: Mapping[str, Any] | None = None,
     allow_changed_code: bool = False,
 ) -> LoadedPlayer:
-    """Any PLAYER but a game's own bot. `game` defaults to the one that it was trained for. `seed` is for sampling."""
-    (found,) = load_players([player], game, settings)
+    """Any PLAYER but a game's own bot. `game` defaults to the one that it was trained for. `seed` is for sampling.
+
+    It runs `search` simulations before each move.
+    """
+    found = load_players([player], game, settings)[0].searching(search)
     table, rng = choose_game([found], game, settings, allow_changed_code), np.random.default_rng(seed)
     with closing(make_game(table, 1)) as made:
         spec, index = made.spec, mode_index(made.spec, table, mode)
         name, seating = list(spec.modes.items())[index]
-        runner = MatchRunner(made, 1, rng)
+        runner = _CallersMatch(made, 1, rng)
+        runner.mode[:] = index
+        if search:
+            runner.rewards.weigh(trained_weights([found], table, spec))
         seated = seated_player(found, runner, table, rng, greedy=False)
         if seated.bot != NO_BOT:
             raise SparringError(f"{found.name} plays inside the game, and takes no observations; use `sparring.match`")
@@ -85,6 +115,7 @@ def load(
             [seated.controllers[keys[index, seat]] for seat in seats],
             [spec.views[spec.view_of(seating, seat)] for seat in seats],
             made.coders(name) if isinstance(made, WrapsEnvironment) else (),
+            runner,
         )
 
 

@@ -13,6 +13,7 @@ from sparring.config.loading import apply_overrides, game_name, game_source, mer
 from sparring.config.settings import Config
 from sparring.core.errors import SparringError
 from sparring.core.files import Where
+from sparring.core.search import mcts_simulations
 from sparring.core.secret_args import HIDDEN, secrets_in, shared_game, with_hidden_filled, without_addresses
 from sparring.core.spec import GameSpec
 from sparring.games.fingerprints.check import CodeCheck
@@ -29,6 +30,7 @@ from sparring.own_code.store import with_names
 from sparring.players.loading import Player, load_player, no_such_player, require_same_code
 from sparring.rollout.controllers import SeatedPlayer
 from sparring.rollout.external_seats import seat, seat_random
+from sparring.rollout.planning import seat_mcts
 from sparring.rollout.runner import MatchRunner
 from sparring.settings import parse_settings, suggest
 from sparring.storage.folder import RunFolder
@@ -72,7 +74,7 @@ def choose_game(
         tables[player.name] = table if player.foreign else trained_table(merge(table, given))
     if not tables and "name" not in given:
         for player in players:
-            if player.model is None and player.name not in (RANDOM, SCRIPTED):
+            if player.model is None and player.name not in (RANDOM, SCRIPTED) and not mcts_simulations(player.name):
                 raise SparringError(f"{no_such_player(player.name)}; for one of a game's bots, add --game")
         raise SparringError("no player says which game this is; name it with --game")
     if view_of and view_of.name in tables:
@@ -96,7 +98,7 @@ def open_runner(
 ) -> Iterator[tuple[MatchRunner, list[SeatedPlayer], int]]:
     """Makes the game, and yields its runner, the seated players and the mode's index.
 
-    With `contested`, the mode must have two teams or more. Rewards are computed only with `captured`, for replays.
+    With `contested`, the mode must have two teams or more. Rewards are computed only if `captured`, or for a search.
     """
     if not 1 <= matches <= MAX_MATCHES:
         raise SparringError(f"matches is {matches}; it must be from 1 to {MAX_MATCHES:,}")
@@ -115,10 +117,10 @@ def open_runner(
                 "`sparring evaluate PLAYER` gives its return"
             )
         runner = MatchRunner(game, slots, rng)
-        weights = (
-            game.spec.rewards | _trained_weights(players, table) if captured else dict.fromkeys(game.spec.rewards, 0.0)
+        is_rewarded = captured or any(player.search for player in players)
+        runner.rewards.weigh(
+            trained_weights(players, table, game.spec) if is_rewarded else dict.fromkeys(game.spec.rewards, 0)
         )
-        runner.rewards.weigh(weights)
         yield runner, [seated_player(player, runner, table, rng, greedy) for player in players], index
 
 
@@ -130,15 +132,15 @@ def mode_index(spec: GameSpec, table: Mapping[str, Any], mode: str | None) -> in
     return 0 if mode is None else modes.index(mode)
 
 
-def _trained_weights(players: Sequence[Player], table: Mapping[str, Any]) -> dict[str, float]:
+def trained_weights(players: Sequence[Player], table: Mapping[str, Any], spec: GameSpec) -> dict[str, float]:
     """The final reward weights of the first local run among the players: its value estimates are in their units."""
-    for player in players:
+    for player in sorted(players, key=lambda player: not player.search):
         for path in (player.source, player.source.rsplit("@", 1)[0]) if player.agent and player.trusted else ():
             with suppress(SparringError, OSError):
                 config = parse_settings(Config, RunFolder.existing(path).read_config())
                 if config.game.get("name") == table["name"]:
-                    return {term: schedule[-1] for term, schedule in config.rewards.items()}
-    return {}
+                    return spec.rewards | {term: schedule[-1] for term, schedule in config.rewards.items()}
+    return dict(spec.rewards)
 
 
 def _user_table(game: GameSource | None, settings: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -155,7 +157,9 @@ def seated_player(
 ) -> SeatedPlayer:
     name, bots = player.name, runner.spec.bots
     if player.model:
-        return seat(name, player.vetted(table), runner, table, rng, greedy=greedy)
+        return seat(name, player.vetted(table), runner, table, rng, greedy=greedy, search=player.search)
+    if simulations := mcts_simulations(name):
+        return seat_mcts(name, simulations, runner, rng)
     if name == RANDOM:
         return seat_random(runner, table, rng)
     if name != SCRIPTED and name not in bots:

@@ -150,7 +150,7 @@ def declared_table(table: Mapping[str, Any]) -> dict[str, Any]:
     declared = _table_of(table["name"], options)
     if plugin.discover_settings:
         return declared | resolve_name(plugin.discover_settings)(target, _load_with_secrets(table)[2])
-    return declared if table["name"] in _games() else declared | getattr(_closed_game(table), "found_settings", {})
+    return declared if table["name"] in _games() else declared | getattr(closed_game(table), "found_settings", {})
 
 
 def trained_table(table: Mapping[str, Any]) -> dict[str, Any]:
@@ -162,7 +162,7 @@ def trained_table(table: Mapping[str, Any]) -> dict[str, Any]:
         return dict(table)
     alone = {**table, "teams": "alone"}
     try:
-        _closed_game(alone)
+        closed_game(alone)
     except SparringError:  # the game fixes its own teams, or has a fault that a later call will report
         return dict(table)
     return alone
@@ -193,21 +193,21 @@ def tools_of(name: str) -> dict[str, Tool]:
 
 
 def game_spec(table: Mapping[str, Any]) -> GameSpec:
-    return _closed_game(table).spec
+    return closed_game(table).spec
 
 
 def gives_advice(table: Mapping[str, Any], *, is_first_bot: bool = True) -> bool:
-    game = _closed_game(table)
+    game = closed_game(table)
     return isinstance(game, Advises if is_first_bot else AdvisesAsAnyBot) and bool(game.spec.bots)
 
 
 def translates_views(table: Mapping[str, Any]) -> bool:
-    return isinstance(_closed_game(table), TranslatesViews)
+    return isinstance(closed_game(table), TranslatesViews)
 
 
 def recording_game(table: Mapping[str, Any]) -> SharesRecordings | None:
     """A closed game that stores the recordings of workers, if these settings want any."""
-    game = _closed_game(table) if table["name"] in _games() else None
+    game = closed_game(table) if table["name"] in _games() else None
     return game if isinstance(game, SharesRecordings) and game.wanted_recordings() else None
 
 
@@ -273,7 +273,7 @@ def require_chosen_simulator(table: Mapping[str, Any], who: str) -> None:
             )
 
 
-def _closed_game(table: Mapping[str, Any]) -> Game:
+def closed_game(table: Mapping[str, Any]) -> Game:
     game = make_game(table, 1)
     game.close()
     return game

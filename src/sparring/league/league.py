@@ -7,6 +7,7 @@ from dataclasses import replace
 from sparring.config.settings import Config
 from sparring.core.files import discard, write_atomically
 from sparring.core.report import Result
+from sparring.core.search import mcts_simulations
 from sparring.core.spec import GameSpec
 from sparring.league.evaluation import Evaluation, RatedMode, ReturnMode, Validation
 from sparring.league.matchmaking import WinRates, most_redundant, past_weights
@@ -40,7 +41,8 @@ class League:
             if self._return_weights
             else [RatedMode(store, mode, settings.target_width) for mode in contested]
         )
-        self._fixed = [RANDOM, *bot_names(spec.bots), *settings.imports]
+        mcts_bots = dict.fromkeys(filter(mcts_simulations, settings.validation))
+        self._fixed = [RANDOM, *bot_names(spec.bots), *mcts_bots, *settings.imports]
         self._validated_at = 1  # snapshots so far; the first has learned nothing, and is not worth validating
         self.validation: Validation | None = None
         if contested:

@@ -58,6 +58,7 @@ class Policy(Network):
         super().__init__(view, settings)
         self.memory_size = settings.memory
         self.value_meaning = ValueMeaning()
+        self.acts_on_values = False  # whether acting needs the critic, as a search does
         self.load_count = 0  # of new weights, so that a copy can tell that it is stale
         self.trunk = Trunk(view, settings)
         self.gru = Gru(self.trunk.size, settings.memory) if settings.memory else None
@@ -100,6 +101,13 @@ class Policy(Network):
         """N steps in any order, for a policy with no memory: their distribution and their values [N]."""
         return self.evaluate(observations, masks, SegmentLayout.unordered(len(next(iter(observations.values())))))
 
+    def state_values(self, distribution: ActionDistribution, values: Tensor, masks: Tensors) -> Tensor:
+        """[N] what each state is worth, from what `evaluate` gives. DQN's value layer leaves out the best advantage."""
+        if self.value_meaning.kind != "best_action":
+            return values
+        best = torch.stack([choices.amax(1) for choices in distribution.advantages(masks).values()]).sum(0)
+        return values + self.value_scale * self.value_meaning.temperature * best
+
     def distribution(self, observations: Tensors, masks: Tensors, layout: SegmentLayout) -> ActionDistribution:
         """As `evaluate`, without the values."""
         features, embeddings = self._unroll(*self._prepare(observations), layout, with_next=False)
@@ -116,11 +124,14 @@ class Policy(Network):
 
     def acting_state(self) -> Tensors:
         """The tensors that acting needs. They share memory with the policy."""
-        return {name: value for name, value in self.state_dict().items() if not name.startswith(CRITIC_PREFIXES)}
+        return {name: value for name, value in self.state_dict().items() if self._acts_on(name)}
 
     def critic_state(self) -> Tensors:
         """The others, which only the value estimate needs."""
-        return {name: value for name, value in self.state_dict().items() if name.startswith(CRITIC_PREFIXES)}
+        return {name: value for name, value in self.state_dict().items() if not self._acts_on(name)}
+
+    def _acts_on(self, name: str) -> bool:
+        return self.acts_on_values or not name.startswith(CRITIC_PREFIXES)
 
     def _values(self, inputs: Tensors, present: Tensors, features: Tensor) -> Tensor:
         """`features` are the policy's. A separate critic reads only its memory, so that actors need not run another."""

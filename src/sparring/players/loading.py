@@ -10,6 +10,7 @@ from typing import Any
 
 from sparring.config.loading import merge
 from sparring.core.errors import SparringError
+from sparring.core.search import checked_simulations, mcts_simulations
 from sparring.core.secret_args import secrets_in, with_hidden_filled, without_addresses
 from sparring.games.fingerprints.check import CodeCheck
 from sparring.games.registry import (
@@ -32,7 +33,7 @@ from sparring.players import importing, player_files
 from sparring.players.external import ExternalPolicy, PlayerModel, read_player_model
 from sparring.players.player_files import PlayerFile
 from sparring.players.trust import code_named_in, code_of, first_unallowed
-from sparring.settings import suggest
+from sparring.settings import suggest, whole_number
 from sparring.storage.folder import POLICY_SUFFIX, RunFolder
 from sparring.storage.location import Location
 from sparring.storage.newest import load_newest
@@ -44,13 +45,14 @@ Table = dict[str, Any]
 @dataclass(frozen=True)
 class Player:
     name: str
-    model: PlayerModel | None = None  # None for `random` and a game's bots
+    model: PlayerModel | None = None  # None for `random`, `mcts:N` and a game's bots
     trusted: bool = False  # its table comes from a local run, or the user wrote it
     allowed: tuple[str, ...] = ()  # code that it may name even if it is not trusted
     foreign: bool = False  # another tool made it, so its table holds a view and not the rules of a match
     real_game: bool = False  # it was trained on the real game, which its table may no longer show
     bare_onnx: bool = False  # an ONNX model whose file does not record its view
     described: str | None = None  # the PLAYER that its player file names
+    search: int | None = None  # simulations before each move
 
     @property
     def source(self) -> str:
@@ -59,6 +61,13 @@ class Player:
     @property
     def agent(self) -> Agent | None:
         return self.model if isinstance(self.model, Agent) else None
+
+    def searching(self, simulations: int | None) -> "Player":
+        if simulations is None:
+            return self
+        if self.agent is None:
+            self.require_agent("search")
+        return replace(self, search=checked_simulations(whole_number("search", simulations), "search"))
 
     def require_agent(self, purpose: str) -> Agent:
         if self.agent is None:
@@ -132,7 +141,7 @@ def _mark_real_game(player: Player) -> Player:
 
 def no_such_player(name: str) -> SparringError:
     return SparringError(
-        f"no player {name!r}; give a run folder, RUN@VERSION, RUN@best, a policy file, random or scripted, "
+        f"no player {name!r}; give a run folder, RUN@VERSION, RUN@best, a policy file, random, scripted, mcts:N, "
         "or one from outside (see docs/outside-players.md)"
     )
 
@@ -160,7 +169,7 @@ def _load_player_file(path: Path, host: Table) -> Player:
 
 
 def _find(text: str, stated: PlayerFile, host: Table) -> Player | None:
-    if text in (RANDOM, SCRIPTED):
+    if text in (RANDOM, SCRIPTED) or mcts_simulations(text):
         return Player(text)
     location = Location(text)
     name = location.label

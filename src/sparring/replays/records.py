@@ -17,6 +17,7 @@ MAX_PICTURE_SIDE = 640  # pixels
 MAX_SEATS = 1000
 MOST_NAMES = 200  # reward terms, stats, heads or dimensions
 MOST_LIKELY = 4
+MOST_SEARCHED = 16
 MAX_FRAMES = 20_000
 MAX_LINE_BYTES = 1 << 20
 MAX_SECONDS = 86_400
@@ -95,6 +96,7 @@ class _Action(TypedDict):
     taken: _Name
     chance: NotRequired[_Fraction]
     likeliest: NotRequired[Annotated[list[tuple[_Name, _Fraction]], Field(max_length=MOST_LIKELY)]]
+    searched: NotRequired[Annotated[list[tuple[_Name, _Integer, float]], Field(max_length=MOST_SEARCHED)]]
     mean: NotRequired[_Numbers]
     spread: NotRequired[_Numbers]
 

@@ -108,6 +108,7 @@ class RolloutBuffer:
     ) -> None:
         """Closes segments that bootstrap from the value of their row of `observations`, times their discount."""
         begun = np.flatnonzero(self._write_rewards(lanes, earned))
+        observations = self.open_observations(lanes) | observations  # a planner's inputs exist only at a decision
         self._close(lanes[begun], take(observations, begun), take(masks, begun), discounts[begun])
 
     def abort(self, lanes: np.ndarray) -> None:

@@ -12,7 +12,8 @@ from sparring.core.scene import Draws, KeepsSecrets, NamesActions, PreparesToDra
 from sparring.replays.encoding import header_record, sketch_record
 from sparring.replays.records import LONGEST_NAME, MOST_NAMES, Record, check_header, line_of
 from sparring.rollout.controllers import PolicyController
-from sparring.rollout.policy_info import PolicyInfo, describe_actions, policy_info
+from sparring.rollout.planning import PlanningController
+from sparring.rollout.policy_info import PolicyInfo, describe_actions, describe_search, policy_info
 from sparring.rollout.runner import MatchRunner
 
 
@@ -103,13 +104,16 @@ class MatchCapture:
             return
         agents = {agent["seat"]: agent for agent in self.frame.get("agents", ())}
         for seat, info in self._infos.items():
-            _, name = self._runner.lanes.controller_of(self._lane(seat))
+            controller, name = self._runner.lanes.controller_of(self._lane(seat))
             view = self._runner.policy_map.views[name]
             source = step.taken.actions if step.taken is not None and step.taken.seats[row, seat] else actions
             taken = {head: array[row, seat] for head, array in source[name].items()}
-            agents[seat] = agents.get(seat, {"seat": seat}) | {
-                "actions": describe_actions(view, taken, info, partial(self._name_choices, self.slot, seat))
-            }
+            name_choices = partial(self._name_choices, self.slot, seat)
+            records = describe_actions(view, taken, info, name_choices)
+            if isinstance(controller, PlanningController):
+                found = controller.last_search(self._lane(seat))
+                records[0]["searched"] = describe_search(*found, partial(name_choices, records[0]["head"]))
+            agents[seat] = agents.get(seat, {"seat": seat}) | {"actions": records}
             if info.value is not None:
                 agents[seat]["value"] = _rounded(info.value)
         self._finish(self.frame | {"agents": [agents[seat] for seat in sorted(agents)]} if agents else self.frame)

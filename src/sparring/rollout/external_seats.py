@@ -27,6 +27,7 @@ from sparring.rollout.controllers import (
     SeatedPlayer,
 )
 from sparring.rollout.external_controllers import ClassController, OnnxController
+from sparring.rollout.planning import with_search
 from sparring.rollout.runner import MatchRunner
 
 Table = Mapping[str, Any]
@@ -49,6 +50,7 @@ def seat(
     *,
     greedy: bool,
     in_league: bool = False,
+    search: int | None = None,
 ) -> SeatedPlayer:
     """The caller must have checked that the code which the player names may be imported.
 
@@ -74,6 +76,8 @@ def seat(
         )
     if change:
         warn_once(f"{problem}; its results are not those of its own settings")
+    if search:
+        seated = with_search(seated, runner, search, rng)
     return _handicapped(seated, player_model.handicap, runner, rng) if player_model.handicap else seated
 
 

@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from typing import cast
 
 import numpy as np
 
 from sparring.algorithms.teamwork import trajectory_view
 from sparring.config.settings import Config
+from sparring.core.search import mcts_simulations
 from sparring.league.plan import RANDOM, bot_names, learner_name
 from sparring.models.agent import Agent
 from sparring.models.precision import Precision, acting_device
@@ -14,6 +16,7 @@ from sparring.players.external import PlayerModel
 from sparring.rollout.buffer import RolloutBuffer
 from sparring.rollout.controllers import PolicyController, SeatedPlayer
 from sparring.rollout.external_seats import seat, seat_random
+from sparring.rollout.planning import seat_mcts, with_planner
 from sparring.rollout.runner import MatchRunner
 
 log = logging.getLogger(__name__)
@@ -46,13 +49,15 @@ class PlayerCache:
             return
         config, lane_count = self._config, self._runner.lane_count
         max_age = max(1, config.max_lag // 2)
-        number = SeatedPlayer(name, {}, config.policy.sharing)
+        seated = SeatedPlayer(name, {}, config.policy.sharing)
         for key, policy in self._placed(Agent(config.game, self._runner.spec, config.policy)).policies.items():
             view = trajectory_view(self._runner.spec, policy.view, config.chosen_algorithm)
             buffer = RolloutBuffer(view, policy.memory_size, lane_count, config.acting.segment_steps, max_age)
-            controller = PolicyController(policy, lane_count, self._rng, greedy=False, buffer=buffer)
-            number.controllers[key] = self.learning_controllers[learner_name(name, key)] = controller
-        self._live[name] = self._runner.policy_map.add(number)
+            seated.controllers[key] = PolicyController(policy, lane_count, self._rng, greedy=False, buffer=buffer)
+        seated = with_planner(seated, self._runner, config, self._rng)
+        for key, controller in seated.controllers.items():
+            self.learning_controllers[learner_name(name, key)] = cast(PolicyController, controller)
+        self._live[name] = self._runner.policy_map.add(seated)
 
     def number_of(self, name: str, *, greedy: bool = False) -> int | None:
         """None if the player has been retired since the plan was made."""
@@ -77,6 +82,8 @@ class PlayerCache:
         spec = self._runner.spec
         if name == RANDOM:
             return seat_random(self._runner, self._config.game, self._rng)
+        if simulations := mcts_simulations(name):
+            return seat_mcts(name, simulations, self._runner, self._rng)
         if name in bot_names(spec.bots):
             return SeatedPlayer(name, bot=bot_names(spec.bots).index(name))
         return seat(name, self._load(name), self._runner, self._config.game, self._rng, greedy=greedy, in_league=True)

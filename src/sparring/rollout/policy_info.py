@@ -6,15 +6,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from sparring.core.game import Arrays
 from sparring.core.spec import Categorical, View
-from sparring.models.encoders import Tensors
-from sparring.models.heads import ActionDistribution, Choice
+from sparring.models.heads import Choice
 from sparring.models.policy import Policy, SegmentLayout
 from sparring.models.precision import moved
-from sparring.replays.records import LONGEST_NAME, MOST_LIKELY, MOST_NAMES, Record
+from sparring.replays.records import LONGEST_NAME, MOST_LIKELY, MOST_NAMES, MOST_SEARCHED, Record
 
 NameChoices = Callable[[str, Sequence[int]], Sequence[str]]  # given the head
 
@@ -39,8 +37,7 @@ def policy_info(policy: Policy, observations: Arrays, masks: Arrays, memory: np.
     else:
         each = torch.arange(seats, device=policy.device)  # a segment of one step
         distribution, estimates = policy.evaluate(inputs, legal, SegmentLayout(each, before, seats, 1))
-        if policy.value_meaning.kind == "best_action":
-            estimates += policy.value_scale * policy.value_meaning.temperature * _best_advantages(distribution, legal)
+        estimates = policy.state_values(distribution, estimates, legal)
         values = [value if math.isfinite(value) else None for value in estimates.tolist()]
     infos = [PolicyInfo(value) for value in values]
     for head, part in distribution.cpu().parts.items():
@@ -79,5 +76,10 @@ def _choice(head: str, taken: int, chances: np.ndarray | None, name: NameChoices
     return record
 
 
-def _best_advantages(distribution: ActionDistribution, masks: Tensors) -> Tensor:  # [n]
-    return torch.stack([choices.amax(1) for choices in distribution.advantages(masks).values()]).sum(0)
+def describe_search(visits: np.ndarray, values: np.ndarray, name: Callable[[list[int]], Sequence[str]]) -> list[list]:
+    """The most visited moves, each with its name, visits and value. Both arrays are [A]."""
+    choices = [choice for choice in np.lexsort((-values, -visits))[:MOST_SEARCHED].tolist() if visits[choice]]
+    return [
+        [str(text)[:LONGEST_NAME], int(visits[choice]), round(float(values[choice]), 3)]
+        for text, choice in zip(name(choices), choices, strict=True)
+    ]

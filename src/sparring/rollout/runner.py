@@ -8,7 +8,7 @@ Shapes: M matches, S seats. A slot holds one match at a time. A place is one sea
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from sparring.core.game import (
     VariesOpenings,
 )
 from sparring.core.scores import duel_scores
+from sparring.core.search import CopiesStates
 from sparring.core.spec import Continuous, View, dtype_of
 from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.core.trajectories import bounded, find_illegal, take
@@ -169,6 +170,10 @@ class MatchRunner:
         """The observations and masks of some seats, each given as `row * S + seat`."""
         masks = {key: _rows(step.masks[view][key], places, np.dtype(bool)) for key in self.policy_map.views[view].masks}
         return self._observations(step, view, places, learns=learns), masks
+
+    def states_of(self, slots: np.ndarray) -> list[Any]:
+        """For controllers that search."""
+        return [cast(CopiesStates, self.game).state_of(slot) for slot in slots.tolist()]
 
     def acting_in(self, step: Step) -> Iterator[tuple[Controller, str, np.ndarray, np.ndarray]]:
         """Each controller that has seats to act: it, the name of its view, their places and their lanes."""

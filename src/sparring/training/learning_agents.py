@@ -203,6 +203,7 @@ class LearnerMaker:
 
     def __call__(self, key: str, policy: Policy) -> Learner:
         config, algorithm = self._launch.config, self._launch.config.chosen_algorithm
+        policy.acts_on_values = bool(algorithm.planner)
         view, reference = trajectory_view(self._launch.agent.spec, policy.view, algorithm), self._reference(key)
         try:
             return algorithm.learner_class(

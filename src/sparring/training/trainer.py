@@ -114,7 +114,7 @@ class Trainer:
             config.policy.memory,
             config.acting.segment_steps,
             accepts_demonstrations=config.remote.imitate or any(config.guidance.rate),
-            accepts_labels=bool(config.teacher.player),
+            accepts_labels=bool(config.teacher.player or config.chosen_algorithm.planner),
         )
         versions = {name: learner.version for name, learner in learners.items()}
         self._queue = ExperienceQueue(rules, versions, config.ppo.batch_steps, config.max_lag)

@@ -128,6 +128,7 @@ def open_live_matches(
     mode: str | None,
     greedy: bool,
     settings: Mapping[str, Any],
+    search: int | None = None,
     allow_changed_code: bool = False,
 ) -> Iterator[LiveMatches]:
     """Loads the players and the game. `random` stands in for `human` until a `HumanPlayer` replaces it."""
@@ -136,6 +137,8 @@ def open_live_matches(
     if seed is None:  # a person should not be dealt the same cards every time
         seed = secrets.randbits(32) if HUMAN in names else 0
     players = load_players([RANDOM if name == HUMAN else name for name in names], game, settings)
+    searcher = int(names[0] == HUMAN)
+    players[searcher] = players[searcher].searching(search)
     table = choose_game(players, game, settings, allow_changed_code)
     with open_runner(players, table, 1, seed, mode, greedy, captured=True) as (runner, seated_players, index):
         yield LiveMatches(

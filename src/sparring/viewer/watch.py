@@ -41,6 +41,7 @@ class WatchOptions:
     settings: Mapping[str, Any] = field(default_factory=dict)
     mode: str | None = None
     greedy: bool = False
+    search: int | None = None
     allow_changed_code: bool = False
     host: str = "127.0.0.1"
     port: int = 8771
@@ -88,6 +89,7 @@ def watch(options: WatchOptions, stop: threading.Event, on_listening: Callable[[
         seed=options.seed,
         mode=options.mode,
         greedy=options.greedy,
+        search=options.search,
         settings=options.settings,
         allow_changed_code=options.allow_changed_code,
     ) as matches:
@@ -108,7 +110,7 @@ def _check(options: WatchOptions) -> None:
             raise SparringError(f"give two players, as in `sparring watch RUN scripted`, or one {SUFFIX} file")
         reason = "is for two players, not for a replay"
         refuse(reason, game=options.game, matches=options.matches, seed=options.seed, mode=options.mode)
-        refuse(reason, set=options.settings or None, greedy=options.greedy or None)
+        refuse(reason, set=options.settings or None, greedy=options.greedy or None, search=options.search)
     if "human" in (options.first, options.second):
         refuse("serves no page for human to play in; leave out --out or human", out=options.out)
     else:

@@ -1,35 +1,22 @@
 """Runs many plain games side by side as one batched `Game`."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from sparring.core.errors import GAME_EXCEPTIONS, GameError, SparringError
-from sparring.core.game import NO_BOT, Arrays, Coder, Game, Setups, Status
+from sparring.core.errors import GAME_EXCEPTIONS, GameError
+from sparring.core.game import NO_BOT, Arrays, Coder, Setups, Status
 from sparring.core.scene import Picture, Sketch, Stage
 from sparring.core.spec import GameSpec, dtype_of
 from sparring.games.adapters.openings import Openings, random_action
 from sparring.games.adapters.plain import PlainGame, Turn
-from sparring.games.common.loading import checked_factory
 from sparring.games.common.slots import SlotGame, rank_teams
 
 _PIXELS = np.dtype(np.uint8)
-
-
-def make_batched(factory: Callable[[], PlainGame], slots: int) -> Game:
-    """Turns a game of the plain form into a batched `Game` with `slots` matches, as a plugin's `make` must return.
-
-    `factory` takes no arguments and returns a new plain game each time. It is called once for each slot that is used.
-    """
-    build = checked_factory(factory, {})
-    first = build()
-    if missing := missing_members(first, ("reset", "step")):
-        raise SparringError(f"the factory returned a {type(first).__name__}, which has no {missing}")
-    return BatchedGame(first, build, slots)
 
 
 def missing_members(game: object, methods: Sequence[str]) -> str:
@@ -212,7 +199,7 @@ class BatchedGame(SlotGame):
             raise GameError(f"reset and step must return a sparring.Turn, not {type(turn).__name__}")
         views = self._views[match.mode]
         if turn.rewards is not None:
-            self._write_rewards(slot, views, turn.rewards)
+            store_rewards(self.rewards[slot], views, self._terms, turn.rewards)
         for seat in turn.left:
             if seat not in views:
                 raise _no_such_seat("left", seat, views)
@@ -240,26 +227,6 @@ class BatchedGame(SlotGame):
         match.movers = tuple(observations)
         if turn.truncated:
             self._end(slot, match, turn)
-
-    def _write_rewards(self, slot: int, views: dict[int, str], rewards: Any) -> None:
-        if hasattr(rewards, "items"):
-            pairs = rewards.items()
-        elif hasattr(rewards, "__len__") and len(rewards) == len(views):
-            pairs = enumerate(rewards)
-        else:
-            raise GameError(f"rewards is {rewards!r}; give one for each of the {len(views)} seats, or a dict by seat")
-        for seat, reward in pairs:
-            if seat not in views:
-                raise _no_such_seat("rewards", seat, views)
-            try:
-                if len(self._terms) == 1 and not isinstance(reward, dict):
-                    self.rewards[slot, seat, 0] = reward
-                else:
-                    for term, value in reward.items():
-                        self.rewards[slot, seat, self._terms[term]] = value
-            except (AttributeError, KeyError, TypeError, ValueError):
-                wanted = "a number" if len(self._terms) == 1 else f"a dict of numbers by term: {', '.join(self._terms)}"
-                raise GameError(f"seat {seat}'s reward is {reward!r}; it must be {wanted}") from None
 
     def _end(self, slot: int, match: _Match, turn: Turn) -> None:
         mode = self._modes[match.mode]
@@ -327,6 +294,28 @@ def store_seat(arrays: Arrays, slot: int, seat: int, given: Any, what: str) -> N
             raise GameError(f"seat {seat}'s {what} {name!r} is not an array of numbers: {error}") from None
 
 
+def store_rewards(row: np.ndarray, seats: Collection[int], terms: Mapping[str, int], rewards: Any) -> None:
+    """Writes a turn's rewards into `row` [seats, terms]."""
+    if hasattr(rewards, "items"):
+        pairs = rewards.items()
+    elif hasattr(rewards, "__len__") and len(rewards) == len(seats):
+        pairs = enumerate(rewards)
+    else:
+        raise GameError(f"rewards is {rewards!r}; give one for each of the {len(seats)} seats, or a dict by seat")
+    for seat, reward in pairs:
+        if seat not in seats:
+            raise _no_such_seat("rewards", seat, seats)
+        try:
+            if len(terms) == 1 and not isinstance(reward, dict):
+                row[seat, 0] = reward
+            else:
+                for term, value in reward.items():
+                    row[seat, terms[term]] = value
+        except (AttributeError, KeyError, TypeError, ValueError):
+            wanted = "a number" if len(terms) == 1 else f"a dict of numbers by term: {', '.join(terms)}"
+            raise GameError(f"seat {seat}'s reward is {reward!r}; it must be {wanted}") from None
+
+
 def _as_sketch(scene: Any) -> Sketch:
     if isinstance(scene, str):
         return Sketch(text=scene)
@@ -337,5 +326,5 @@ def _as_sketch(scene: Any) -> Sketch:
     raise GameError(f"scene returned a {type(scene).__name__}; return text, an array of pixels or a sparring.Sketch")
 
 
-def _no_such_seat(where: str, seat: object, views: dict[int, str]) -> GameError:
-    return GameError(f"a turn names seat {seat!r} in {where}; the seats are 0 to {len(views) - 1}")
+def _no_such_seat(where: str, seat: object, seats: Collection[int]) -> GameError:
+    return GameError(f"a turn names seat {seat!r} in {where}; the seats are 0 to {len(seats) - 1}")

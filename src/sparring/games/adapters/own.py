@@ -7,9 +7,11 @@ from typing import Any
 from sparring.core.errors import SparringError
 from sparring.core.game import Game
 from sparring.core.spec import GameSpec
-from sparring.games.adapters.batching import BatchedGame, missing_members
+from sparring.games.adapters.batching import missing_members
+from sparring.games.adapters.copying import batched
+from sparring.games.adapters.plain import PlainGame
 from sparring.games.adapters.teams import AdapterOptions
-from sparring.games.common.loading import with_args
+from sparring.games.common.loading import checked_factory, with_args
 from sparring.own_code.importing import load_factory
 from sparring.settings import Positive, parse_settings
 
@@ -19,6 +21,18 @@ class GameSettings(AdapterOptions):
     """For a library's environment, as in its adapter."""
     max_image_side: Positive | None = None
     """Likewise."""
+
+
+def make_batched(factory: Callable[[], PlainGame], slots: int) -> Game:
+    """Turns a game of the plain form into a batched `Game` with `slots` matches, as a plugin's `make` must return.
+
+    `factory` takes no arguments and returns a new plain game each time. It is called once for each slot that is used.
+    """
+    build = checked_factory(factory, {})
+    first = build()
+    if missing := missing_members(first, ("reset", "step")):
+        raise SparringError(f"the factory returned a {type(first).__name__}, which has no {missing}")
+    return batched(first, build, slots)
 
 
 def make(target: str, settings: GameSettings, slots: int) -> Game:
@@ -51,7 +65,7 @@ def make(target: str, settings: GameSettings, slots: int) -> Game:
         name = f"openspiel:{target.partition(':')[0]}:{first.get_type().short_name}"
         raise SparringError(f"{target} returned an OpenSpiel game; name it {name}")
     _require_members(target, first, ("reset", "step"))
-    game = BatchedGame(first, build, slots)
+    game = batched(first, build, slots)
     if passed:
         game.close()
         _refuse_settings(target, passed)

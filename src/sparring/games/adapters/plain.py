@@ -40,7 +40,8 @@ class PlainGame(Protocol):
     """A game that plays one match at a time.
 
     With several modes, `reset` also takes `mode`, a name. With `spec.bots`, a method `bot(name, seat)` gives that
-    bot's action. A method `close()` is called if there is one.
+    bot's action. A method `close()` is called if there is one. For search, `copy(seed)` gives an
+    independent game in the same position, which draws its later chance from `seed`.
 
     For the viewer, `scene()` may give text, pixels or a `Sketch`. Any other method of `core/scene.py` may be added
     too, without its argument `match`.

@@ -26,6 +26,7 @@ _MODULES = {
     "openspiel": ("pyspiel",),
     "pettingzoo": ("pettingzoo",),
     "gymnasium": ("gymnasium",),
+    "search": ("numba",),
     "redis": ("redis", "zstandard"),
     "ray": ("ray", "redis", "zstandard"),
     "s3": ("s3fs",),

@@ -9,6 +9,7 @@ from sparring.core.game import Arrays, Setups, Status
 from sparring.core.spec import DEFAULT
 from sparring.games.adapters.openspiel.base import OpenSpielGame, next_uniform, seed_rng
 from sparring.games.adapters.openspiel.loading import ACTION, CHANCE, OBSERVATION, SIMULTANEOUS, TERMINAL, LoadedGame
+from sparring.games.adapters.openspiel.successors import chance_outcome
 from sparring.games.common.slots import SlotGame, rank_teams
 
 
@@ -21,7 +22,7 @@ class EngineGame(SlotGame, OpenSpielGame):
         self._returns = np.zeros((slots, loaded.players))
         self.observations[DEFAULT][OBSERVATION][:, :, loaded.tensor_size :] = np.eye(loaded.players)
         tensors = self.observations[DEFAULT][OBSERVATION][:, :, : loaded.tensor_size]
-        self._tensors, self._read = [row for match in tensors for row in match], loaded.tensor_reader()  # by mover
+        self._tensors = [row for match in tensors for row in match]  # by mover
 
     def start(self, matches: np.ndarray, setups: Setups) -> None:
         errors: dict[int, BaseException] = {}
@@ -65,12 +66,8 @@ class EngineGame(SlotGame, OpenSpielGame):
             try:
                 player = state.current_player()
                 while player == CHANCE:
-                    self._rng_states[slot], remaining = next_uniform(self._rng_states[slot])
-                    for outcome, probability in state.chance_outcomes():  # noqa: B007 (used after the loop)
-                        remaining -= probability
-                        if remaining < 0:
-                            break
-                    state.apply_action(outcome)
+                    self._rng_states[slot], uniform = next_uniform(self._rng_states[slot])
+                    state.apply_action(chance_outcome(state, uniform))
                     player = state.current_player()
                 if has_step_rewards or player == TERMINAL:
                     returns += state.returns()

@@ -86,7 +86,25 @@ function actionList({ actions, acted }) {
   );
   const kind = actions.some((action) => action.likeliest) ? "Likeliest actions" : "Action";
   const heading = h("h4", {}, kind, h("span", {}, acted ? "✓ taken" : "✓ taken earlier"));
-  return h("div", { class: acted ? "viewer-actions" : "viewer-actions earlier" }, heading, heads);
+  const kinds = acted ? "viewer-actions" : "viewer-actions earlier";
+  return h("div", { class: kinds }, heading, heads, actions[0]?.searched && searchTable(actions[0]));
+}
+
+function searchTable({ taken, searched }) {
+  const row = ([name, visits, value]) =>
+    h(
+      "tr",
+      { class: name === taken && "taken" },
+      h("th", { scope: "row", title: name }, name),
+      h("td", {}, String(visits)),
+      h("td", {}, signed(value)),
+    );
+  return h(
+    "table",
+    { class: "viewer-rewards viewer-search" },
+    h("thead", {}, h("tr", {}, ["Search", "visits", "value"].map((name) => h("th", { scope: "col" }, name)))),
+    h("tbody", {}, searched.map(row)),
+  );
 }
 
 function choicesOf({ taken, chance, likeliest = [], mean, spread }) {
