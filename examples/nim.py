@@ -3,6 +3,8 @@
 Train it from the repository's root with `sparring train examples.nim:Nim --minutes 0.5`.
 """
 
+import copy
+
 import numpy as np
 
 from sparring import Categorical, Turn, Vector, simple_spec
@@ -37,6 +39,11 @@ class Nim:
 
     def name_choices(self, seat: int, head: str, choices: list[int]) -> list[str]:  # optional too
         return [f"{choice % MOST_TAKEN + 1} from heap {choice // MOST_TAKEN + 1}" for choice in choices]
+
+    def copy(self, seed: int) -> "Nim":  # optional, for search. A game with dice would draw them from `seed`
+        twin = copy.copy(self)
+        twin.sizes = self.sizes.copy()
+        return twin
 
     def ask_for_move(self) -> Turn:
         observation = self.sizes[:, None] == np.arange(self.stones + 1)  # [heaps, stones + 1]

@@ -5,6 +5,8 @@ import re
 
 from pydantic import BaseModel
 
+from sparring.algorithms.registry import ALGORITHMS
+from sparring.config.loading import dotted
 from sparring.config.settings import Config
 from tests.driving import ROOT
 
@@ -62,6 +64,10 @@ def section(title, model):
 def reference():
     kinds = sorted((ROOT / "src" / "sparring" / "config" / "defaults").iterdir())
     changes = "".join(f"\n### {path.stem}\n\n```toml\n{path.read_text()}```\n" for path in kinds)
+    changes += "\n## Defaults for algorithms\n\nThey override those for a kind of game.\n"
+    for name, own in ((name, own.defaults) for name, own in ALGORITHMS.items() if own.defaults):
+        lines = "".join(f"{key} = {json.dumps(value)}\n" for key, value in dotted(own))
+        changes += f"\n### For {name}\n\n```toml\n{lines}```\n"
     return f"{INTRODUCTION}{section('Top level', Config())}{CHECKS}\n## Defaults for kinds of game\n{changes}"
 
 

@@ -76,7 +76,8 @@ class GumbelSearch:
         count = len(positions.matches)
         turns = min(count, math.ceil(count * self._settings.simulations / _MOST_STATES))
         results = [self._search(positions.select(rows), greedy) for rows in np.array_split(np.arange(count), turns)]
-        return Decisions(*map(np.concatenate, zip(*results, strict=True)))
+        actions, policy, visits, values = map(np.concatenate, zip(*results, strict=True))
+        return Decisions(actions, policy, visits, values)
 
     def _search(self, roots: Positions, greedy: bool) -> tuple[np.ndarray, ...]:
         settings, states, count = self._settings, list(roots.states), len(roots.states)
