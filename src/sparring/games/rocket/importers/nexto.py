@@ -47,7 +47,7 @@ def _is_torchscript(file: Path) -> bool:
 
 
 class _Greedy(nn.Module):
-    """Gives the most probable action, and the logits for a student."""
+    """Gives the most probable action. Its logits are less decided than such play, so a student gets them doubled."""
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
@@ -55,7 +55,7 @@ class _Greedy(nn.Module):
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, Tensor]:
         logits = self.network(*tensors)
-        return logits.argmax(1), logits
+        return logits.argmax(1), 2 * logits
 
 
 class _Traced(nn.Module):
