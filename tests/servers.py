@@ -192,3 +192,8 @@ class Network:
 
     def on(self, host):
         return [IP, "netns", "exec", f"{self.tag}-{host}"]
+
+
+# The headers that ask for a WebSocket, with the key from RFC 6455's example.
+UPGRADE = b"Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n"
+UPGRADE += b"Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n"

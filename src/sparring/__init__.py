@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from sparring.cli.tool import run_tool
     from sparring.core.errors import SparringError
     from sparring.core.game import Game, Setups, Status, Step
-    from sparring.core.scene import Box, Disc, Line, Picture, Sketch, Stage
+    from sparring.core.scene import Box, Disc, Line, Picture, Sketch, Stage, Text
+    from sparring.core.search import CopiesStates, Successors
     from sparring.core.spec import Categorical, Continuous, Entities, GameSpec, Grid, Image, Mode, Vector, View
     from sparring.evaluation.matches import match, tournament
     from sparring.evaluation.own_loop import load
@@ -51,6 +52,7 @@ __all__ = [
     "Callback",
     "Categorical",
     "Continuous",
+    "CopiesStates",
     "Disc",
     "Entities",
     "ExportRequest",
@@ -76,7 +78,9 @@ __all__ = [
     "Stage",
     "Status",
     "Step",
+    "Successors",
     "TensorBatch",
+    "Text",
     "Tool",
     "Turn",
     "UnknownViewError",
@@ -116,7 +120,8 @@ __all__ = [
 _MODULES = {
     "core.errors": "SparringError",
     "core.game": "Game Setups Status Step",
-    "core.scene": "Box Disc Line Picture Sketch Stage",
+    "core.scene": "Box Disc Line Picture Sketch Stage Text",
+    "core.search": "CopiesStates Successors",
     "core.spec": "Categorical Continuous Entities GameSpec Grid Image Mode Vector View",
     "games.plugin": "ExportRequest Importer ImportRequest ModelView OnnxImport Plugin Tool UnknownViewError",
     "games.adapters.plain": "Turn simple_spec",

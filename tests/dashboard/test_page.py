@@ -58,7 +58,8 @@ def test_a_real_runs_charts_hold_its_true_values_and_follow_its_training(browser
         shows(page, "learner/entropy", column(rows, "learner/entropy"))
         for name in ("learner/kl", "learner/value_loss", "reward/reward", "speed/steps_per_s"):
             shows(page, name, column(rows, name))
-        shows(page, "validation/random", column(rows, "validation/random/score"))
+        scored = [row | {"steps": row.get("validation/random/steps")} for row in rows]
+        shows(page, "validation/random", column(scored, "validation/random/score"))
 
         players = [own for own in cli("league", run, "--json")["players"] if own["name"].startswith("v")]
         players.sort(key=lambda own: int(own["name"][1:]))
@@ -179,7 +180,7 @@ def test_a_page_of_another_origin_can_read_nothing(browser, tmp_path):
         return Promise.all([
             fetch(`${url}api/run?run=0`),
             fetch(`${url}api/run?run=0`, {mode: 'no-cors'}),
-            loading(new EventSource(`${url}api/changes`)),
+            loading(new WebSocket(`${url.replace('http', 'ws')}api/changes`)),
             loading(added('script', `${url}api/metrics?run=0`)),
         ].map(outcome));
     }"""

@@ -111,7 +111,7 @@ def test_ratings_gains_and_sides_by_hand(tmp_path):
     run = write_run(tmp_path / "odd #1 ?%20 é")
     write_league(run, 3, [("v0", "random", 2, 2), ("v1", "v0", 30, 10), ("v2", "v1", 21, 10)])
     (league,), best = read_leagues(run / "league.sqlite")
-    assert best == "v2"
+    assert best.name == "v2"
     # In a chain each gap stands alone, and Jeffreys's prior adds half a match to each side.
     first, second = 400 * math.log10(30.5 / 10.5), 400 * math.log10(21.5 / 10.5)
     assert league.versions["elo"] == pytest.approx([0, first, first + second], abs=0.05)
@@ -186,7 +186,8 @@ def test_the_list_of_replays_leaves_out_what_is_none(tmp_path):
     write_match(folder / "a.replay")
     (folder / "b.replay").write_bytes(b"junk")
     (folder / "c.replay").mkdir()
-    assert [replay["name"] for replay in RunFiles(folder.parent).replays()] == ["a.replay"]
+    listed, damaged = RunFiles(folder.parent).replays()
+    assert ([replay["name"] for replay in listed], damaged) == (["a.replay"], ["b.replay"])
 
 
 def test_a_write_that_was_cut_short_is_named_with_its_cure(tmp_path):
@@ -198,8 +199,8 @@ def test_a_write_that_was_cut_short_is_named_with_its_cure(tmp_path):
         shutil.copytree(run, crashed)
     (crashed / "status.json").write_text("[]")
     with serving(crashed) as server:
-        (problem,) = parts_of(server)["problems"]
-    assert "cut short" in problem and "sparring league" in problem
+        problem, status = parts_of(server)["problems"]
+    assert "cut short" in problem and "sparring league" in problem and "status.json" in status
 
 
 def test_what_the_page_knows_is_not_sent_again_and_no_secret_ever(tmp_path):

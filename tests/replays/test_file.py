@@ -126,12 +126,12 @@ def test_a_small_file_that_unpacks_to_a_gigabyte_takes_little_memory(path, endin
     assert peak < 1.2 * MAX_REPLAY_BYTES
 
 
-def test_a_writer_that_is_full_drops_the_rest_and_has_no_outcome(path):
+def test_a_writer_that_is_full_drops_all_but_the_outcome(path):
     writer = ReplayWriter(header_of(), most_frames=2)
     for frame in frames_of():
         writer.add(frame)
     writer.save(path)
-    assert read_header(path) == header_of(frames=2, seconds=1, outcome=None)
+    assert read_header(path) == header_of(frames=2, seconds=1, outcome=frames_of()[-1]["outcome"])
 
 
 def put_replay(store, steps, **frame):
@@ -175,7 +175,7 @@ def test_a_large_picture_is_shrunk_with_or_without_pillow(monkeypatch, kind):
         ((0, 0, 1, 1), Sketch([Disc(np.inf, 0, 1)]), "shapes.0.disc.x"),
         ((0, 0, 1, 1), Sketch([Disc(0, 0, 1, colour="red")]), 'a team\'s number, "#rrggbb"'),
         ((0, 0, 1, 1), Sketch([Line([(0, 0)])]), "at least 2"),
-        ((0, 0, 1, 1), Sketch([(0, 0, 1)]), "not a Disc, Box or Line"),
+        ((0, 0, 1, 1), Sketch([(0, 0, 1)]), "not a Disc, Box, Line or Text"),
         (None, Sketch(pictures=[Picture(np.zeros((4, 4, 3)))]), "float64"),
         (None, "text", "must return a sparring.Sketch"),
     ],

@@ -88,10 +88,10 @@ def test_filming_keeps_to_its_share_of_the_time_and_replays_grow_to_whole_matche
 def test_the_first_replay_is_short_and_one_that_the_run_ends_in_is_kept(tmp_path, monkeypatch):
     monkeypatch.setattr(run_capture, "FIRST_FRAMES", 8)
     studio = Studio(tmp_path, poll_s=1, length=30)
-    studio.play(31 + 12)
+    studio.play(2 * 31 + 12)
     studio.actor.close()
     assert studio.frames() == [8, 12]
-    assert [entry["outcome"] for entry in list_replays(tmp_path)] == [None, None]
+    assert [bool(entry["outcome"]) for entry in list_replays(tmp_path)] == [True, False]  # a cut one has its result
 
 
 @pytest.mark.parametrize(("fault", "reason"), [("crash", "out of ink"), ("nan", "disc.x"), ("disk", "exists")])
@@ -140,3 +140,13 @@ def test_an_actor_process_films_with_the_critic_and_the_runs_reward_weights_stay
     sparring.match("walker", tmp_path / "run", matches=2, replays=tmp_path, settings={"game.args.length": 1})
     walkers = [read_replay(tmp_path / f"match-000{n}.replay").frames[1]["agents"][0] for n in (1, 2)]
     assert {"seat": 0, "rewards": {"ground": 3}} in walkers
+
+
+@pytest.mark.parametrize("settings", [{"single_process": True}, {"actors": 2}], ids=["inline", "actors"])
+def test_a_run_ends_with_a_whole_match_of_its_last_version(tmp_path, settings):
+    settings = SMALL | settings | {"game.args.length": 400, "league.validation_matches": 1}
+    run = sparring.train(RACE, run=tmp_path / "run", steps=300, settings=settings, quiet=True)
+    last = list_replays(tmp_path / "run" / "replays")[-1]
+    newest = max(path.stem for path in (tmp_path / "run" / "league").glob("v*"))
+    assert (last["steps"], last["frames"], bool(last["outcome"])) == (run.steps, 401, True)
+    assert newest in [seat["player"] for seat in last["seats"]]

@@ -11,6 +11,7 @@ from itertools import islice, takewhile
 from unittest import mock
 
 import numpy as np
+from websockets.sync.client import connect
 
 from sparring import Box, Categorical, Picture, Sketch, Stage, Turn, Vector, simple_spec
 from sparring.cli.main import build_parser
@@ -20,6 +21,7 @@ from tests.replay_files import write_replay
 from tests.servers import free_port
 
 WALK = "tests.viewer.driving:Walk"
+OPEN_MOVE = ".viewer-moves button[aria-disabled=false]"
 
 
 class Walk:
@@ -139,11 +141,9 @@ def watching(*arguments, result_s=0.05):
 @contextmanager
 def listening(port):
     """An iterator of (topic, data), until the last match is over."""
-    with closing(HTTPConnection("127.0.0.1", port, timeout=90)) as connection:
-        connection.request("GET", "/events")
-        with connection.getresponse() as lines:
-            events = (json.loads(line[5:]).popitem() for line in lines if line.startswith(b"data:"))
-            yield takewhile(lambda event: event[0] != "over", events)
+    with connect(f"ws://127.0.0.1:{port}/events", proxy=None, max_size=None, max_queue=None) as stream:
+        events = (json.loads(message).popitem() for message in iter(lambda: stream.recv(90), None))
+        yield takewhile(lambda event: event[0] != "over", events)
 
 
 def next_on(events, topic, condition=bool):
@@ -175,11 +175,20 @@ def scrub(page, frame):
     page.wait_for_selector(f".viewer[data-frame='{frame}'] [aria-label=Play]")
 
 
-def colour_at(page, bounds, x, y):
-    """The colour of the field's pixel at a place in the game's units. The field is centred, and as large as fits."""
+def _on_field(page, bounds, x, y, sizes):
+    """A place in the game's units, as a pixel. The field is centred, and as large as fits."""
     left, bottom, right, top = bounds
-    width, height = page.evaluate("(c = document.querySelector('.viewer-field'), [c.width, c.height])")
+    width, height = page.evaluate(f"(c = document.querySelector('.viewer-field'), [{sizes}])")
     scale = min(width / (right - left), height / (top - bottom))
-    spot = [int(width / 2 + (x - (left + right) / 2) * scale), int(height / 2 - (y - (bottom + top) / 2) * scale)]
+    return [int(width / 2 + (x - (left + right) / 2) * scale), int(height / 2 - (y - (bottom + top) / 2) * scale)]
+
+
+def colour_at(page, bounds, x, y):
     read = "(canvas, [x, y]) => [...canvas.getContext('2d').getImageData(x, y, 1, 1).data]"
+    spot = _on_field(page, bounds, x, y, "c.width, c.height")
     return "#{:02x}{:02x}{:02x}".format(*page.locator(".viewer-field").evaluate(read, spot))
+
+
+def click_at(page, bounds, x, y):
+    across, down = _on_field(page, bounds, x, y, "c.clientWidth, c.clientHeight")
+    page.locator(".viewer-field").click(position={"x": across, "y": down})

@@ -9,6 +9,7 @@ from sparring.viewer.broadcast import Broadcast
 from sparring.viewer.routes import live_routes
 from sparring.web.pages import PageServer
 from tests.driving import wait_until
+from tests.servers import UPGRADE
 from tests.viewer.driving import listening, next_on
 
 
@@ -68,7 +69,7 @@ def test_a_browser_that_reads_nothing_stalls_nobody_and_holds_no_memory():
     broadcast.begin_match({})
     with PageServer(live_routes(broadcast, "toy")) as server:
         with socket.create_connection(("127.0.0.1", server.port)) as stuck:
-            stuck.sendall(b"GET /events HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
+            stuck.sendall(b"GET /events HTTP/1.1\r\nHost: 127.0.0.1\r\n" + UPGRADE)
             wait_until(lambda: broadcast.listeners)
             tracemalloc.start()
             try:

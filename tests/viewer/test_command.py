@@ -130,8 +130,10 @@ def test_a_person_is_sent_neither_the_bots_card_nor_its_policy_info(tmp_path):
         frames += [data["frame"] for topic, data in events if topic == "frame"]
     assert header["seed"] is None
     assert {agent["seat"] for frame in frames for agent in frame["agents"]} == {1}
-    card = frames[0]["text"]
-    assert card in ("0", "1", "2") and {frame["text"] for frame in frames} == {card, f"{card}b", f"{card}bb"}
+    *playing, showdown = (
+        [shape["text"] for shape in frame["shapes"] if shape.get("size", 0) == 0.525] for frame in frames
+    )
+    assert all(cards == ["?", showdown[1]] for cards in playing) and len({*showdown} & {*"JQK"}) == 2
 
 
 def test_a_person_is_not_shown_how_often_the_bot_has_tried_a_taken_square():
@@ -164,6 +166,7 @@ def test_in_a_team_the_person_has_one_seat_and_an_unfinished_match_is_kept(tmp_p
             assert players_of(next_on(events, "header")) == ["you", "scripted", "scripted", "scripted"]
             assert post(watch.port, "/keys", {"playing": True, "held": "KeyD"})[0] == 400
             post(watch.port, "/keys", {"playing": True, "held": ["KeyZ", 7, []]})
+            post(watch.port, "/move", {"turn": next_on(events, "question")["turn"], "choice": 0})  # another match
             assert players_of(next_on(events, "header")) == ["scripted", "scripted", "you", "scripted"]
             assert Recording.read(path).steps == 50
             next_on(events, "frame", lambda data: data["number"] == 3)

@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 from sparring.games.common.recordings import Recording
 from sparring.games.rocket.actions import action_for
 from tests.browser import other_site, watched_page
-from tests.driving import train_inline
-from tests.viewer.driving import WALK, colour_at, listening, next_on, watching
+from tests.driving import train_inline, wait_until
+from tests.viewer.driving import OPEN_MOVE, WALK, colour_at, listening, live_matches, next_on, watching
 
 expect.set_options(timeout=60_000)
 TIC_TAC_TOE = "--game=openspiel:tic_tac_toe"
@@ -89,13 +89,12 @@ def test_clicks_play_a_match_that_training_can_imitate(browser, tmp_path):
         watched_page(browser) as page,
     ):
         page.goto(watch.url)
-        moves, board = page.locator(".viewer-moves button"), page.locator(".viewer-text")
+        moves = page.locator(".viewer-moves button")
         expect(moves).to_have_count(9)
-        while page.locator(".viewer-moves button, #link:not(:empty)").first.text_content() != "No more matches":
+        while page.locator(f"{OPEN_MOVE}, #link:not(:empty)").first.text_content() != "No more matches":
             row, column = map(int, re.findall(r"\d", moves.last.text_content()))
             moves.last.click()
             clicked.append(3 * row + column)
-            expect(board).to_have_text(re.compile(rf"^[\s\S]{{{4 * row + column}}}x"))
         result = watch.result()
         expect(page.locator(".viewer-result")).to_have_text(
             re.compile("you" if result["wins"] else "random" if result["losses"] else "Draw")
@@ -135,13 +134,15 @@ def test_a_spectator_can_look_back_while_matches_go_on(browser):
     ):
         page.goto(watch.url)
         page.wait_for_selector(".viewer[data-frame]")
+
+        def scripteds_wins():
+            return max(map(int, re.findall(r"\d+", results.text_content())))
+
         page.keyboard.press("Home")
         page.wait_for_selector(".viewer[data-frame='0'] [aria-label=Play]")
         players, results = page.locator(".viewer-team b"), page.locator("#results b")
-        before, wins = players.all_text_contents(), int(results.text_content().split()[0])
-        page.wait_for_function(
-            "(wins) => parseInt(document.querySelector('#results b').textContent) > wins + 1", arg=wins
-        )
+        before, wins = players.all_text_contents(), scripteds_wins()
+        wait_until(lambda: scripteds_wins() > wins + 1)
         assert (frame_shown(page), players.all_text_contents()) == (0, before)
         page.get_by_role("button", name="Live").click()
         expect(players).to_have_text(before[::-1])
@@ -151,7 +152,7 @@ def test_a_spectator_can_look_back_while_matches_go_on(browser):
 _FROM_ELSEWHERE = """async (url) => {
     const body = JSON.stringify({playing: true, held: ["KeyD"]});
     const tried = (path, options) => fetch(url + path, options).then((reply) => reply.type, () => "failed");
-    const source = new EventSource(url + "events");
+    const source = new WebSocket(url.replace("http", "ws") + "events");
     const stream = await new Promise((end) => {
         source.onmessage = () => end("read");
         source.onerror = () => end("failed");
@@ -180,3 +181,29 @@ def test_another_origin_can_neither_read_the_stream_nor_send_keys(browser):
         page.keyboard.down("KeyD")
         wait_for_frame(page, 1)
         page.goto("about:blank")
+
+
+def test_a_live_match_keeps_its_true_speed_and_the_chosen_agent(browser):
+    game = "--game", WALK, "--set=game.args={teams=[0,0,1,1], frames=40}"
+    with watching("scripted", "random", *game) as watch, watched_page(browser) as page:
+        page.goto(watch.url)
+        page.locator(".viewer-chips button").nth(3).dispatch_event("click")
+        page.get_by_label("Speed").select_option("4")
+        expect(page.get_by_label("Speed")).to_have_value("1")
+        players = page.locator(".viewer-team b")
+        expect(players).to_have_text(players.all_text_contents()[::-1])
+        expect(page.locator(".viewer-agent")).to_have_attribute("data-seat", "3")
+        page.goto("about:blank")
+
+
+def test_a_preset_gives_its_own_reward_weights(browser, tmp_path):
+    (tmp_path / "mine.toml").write_text(f'[game]\nname = "{WALK}"\n[rewards]\nreward = [1, 3]')
+    with (
+        watching("scripted", "random", "--game", tmp_path / "mine.toml", result_s=1000) as watch,
+        watched_page(browser) as page,
+    ):
+        page.goto(watch.url)
+        expect(page.locator("[data-seat='0'] tbody td").last).to_have_text("+15.0")  # five steps
+        page.goto("about:blank")
+    with live_matches("scripted", "random", "rocket") as matches:
+        assert dict(zip(matches.runner.spec.rewards, matches.runner.rewards.weights, strict=True))["kickoff_touch"] == 3

@@ -3,6 +3,7 @@
 import base64
 import io
 import math
+import re
 from contextlib import contextmanager
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from sparring.replays.file import read_replay
+from sparring.replays.file import ReplayWriter, read_replay
 from sparring.viewer.routes import replay_routes
 from sparring.web.pages import PageServer
 from tests.browser import PHONE, watched_page
@@ -140,18 +141,21 @@ def test_doom_shows_each_seats_picture_and_scrubs(page, tmp_path):
             wait_until(lambda expected=expected: np.abs(shown() - expected).mean() < 1)  # two decoders of JPEG
 
 
-def test_a_text_game_shows_its_board_and_a_policys_true_odds(page, tmp_path):
+def test_a_grid_game_shows_its_board_and_a_policys_true_odds(page, tmp_path):
     agent = new_agent(*configure("openspiel:tic_tac_toe"), sharpness=0)
     agent.policies["default"].heads.output.bias.data[4] = math.log(12)  # the centre: 12 / (12 + 8)
     (tmp_path / "centre.safetensors").write_bytes(agent.to_bytes())
     path = capture(tmp_path / "a.replay", tmp_path / "centre.safetensors", "random", frames=10)
-    frames = read_replay(path).frames
+    frames, bounds = read_replay(path).frames, read_replay(path).header["bounds"]
     with opened(page, path):
         scrub(page, len(frames) - 1)
-        assert page.locator(".viewer-text").text_content() == frames[-1]["text"]
-        assert 9 - frames[-1]["text"].count(".") == len(frames) - 1
+        taken = [frame["agents"][0]["actions"][0]["taken"] for frame in frames[:-1]]  # such as "x(1,2)"
+        for name in taken:
+            assert colour_at(page, bounds, int(name[4]), -int(name[2])) == {"x": "#3b82f6", "o": "#f97316"}[name[0]]
+        corners = [colour_at(page, bounds, int(name[4]) + 0.4, 0.4 - int(name[2])) for name in taken]
+        assert len({*corners[:-1]}) == 1 and corners[-1] != corners[0]  # the last move is marked
         scrub(page, 0)
-        assert page.locator(".viewer-text").text_content() == "...\n...\n..."
+        assert colour_at(page, bounds, 1, -1) == corners[0]
         assert rows(page, "[data-seat='0'] li")[:2] == ["x(1,1) 60%", "x(0,0) 5%"]
         assert rows(page, ".viewer-clock") == ["Turn 1"]
 
@@ -171,7 +175,7 @@ def test_the_panels_hold_the_replays_values(page, stored):
         table = [row.replace("\N{MINUS SIGN}", "-") for row in rows(red, "tbody tr, tfoot tr")]
         assert table == ["goal 0.00 +3.00", "constructor -0.25 -0.75", "total -0.25 +2.25"]
         assert rows(green, "li.taken") == ["wait"] and not green.locator(".viewer-curve").is_visible()
-        assert rows(page, ".viewer-clock, .viewer-result") == ["1:15.5", "Green wins: player1"]
+        assert rows(page, ".viewer-clock, .viewer-result") == ["1:15.5", "player1 won as Green"]
 
         # The curve falls from +0.25 at the top to -1.5 at the bottom, and a click on it goes to that time.
         read = """(canvas) => [...canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data]"""
@@ -243,3 +247,67 @@ def test_names_stay_text(page, stored):
         for part in (".viewer-team b", ".viewer-caption", ".viewer-text", ".viewer-result", "tbody th", "h5", "li"):
             assert SCRIPT in page.locator(part).first.text_content()
         assert not page.locator("main script, main img").count()
+
+
+def test_a_search_shows_each_moves_visits_and_value(page, stored):
+    (action,) = choosing("right", 0.3)
+    searched = action | {"searched": [["right", 120, 0.75], [SCRIPT, 30, -1.0]]}
+    with opened(page, stored(header_of([0, 1]), [DUEL[0] | {"agents": [{"seat": 0, "actions": [searched]}]}])):
+        rows = page.locator(".viewer-search tbody tr")
+        expect(rows.first.locator("th, td")).to_have_text(["right", "120", "+0.75"])
+        expect(rows.last.locator("th, td")).to_have_text([SCRIPT, "30", "\u22121.00"])
+        expect(page.locator(".viewer-search .taken th")).to_have_text("right")
+
+
+@pytest.mark.parametrize(
+    ("game", "settings", "reason"),
+    [
+        ("rocket", {}, "Blue scored"),
+        ("starcraft", {}, "every Blue unit died"),
+        ("moba", {}, "the Red (hero died 2 times|tower fell)"),
+        ("moba-teamfight", {}, "every Red hero died"),
+        ("dota", {}, "the Dire (hero died 2 times|tower fell)"),
+        ("doom", {"game.match_s": 4}, r"-?\d+ to -?\d+ frags when time ran out"),
+    ],
+)
+def test_a_finished_match_says_who_won_and_why(page, tmp_path, game, settings, reason):
+    path = capture(tmp_path / "a.replay", "scripted", "random", game=game, settings=settings, frames=5000)
+    replay = read_replay(path)
+    with opened(page, path):
+        scrub(page, len(replay.frames) - 1)
+        who = r"(\w+ won as .+|Draw)" if game == "doom" else r"scripted won as \w+"
+        expect(page.locator(".viewer-result")).to_have_text(re.compile(f"^{who}: {reason}$"))
+        if game not in ("rocket", "doom"):  # a cross of two strokes marks the loser's dead
+            strokes = [shape for shape in replay.frames[-1]["shapes"] if "points" in shape and shape["colour"] == 1]
+            middles = [np.mean(stroke["points"], 0) for stroke in strokes]
+            shown = {colour_at(page, replay.header["bounds"], *middle) for middle in middles}
+            assert replay.header["teams"][1]["colour"] in shown
+
+
+def test_a_cut_replay_gives_the_result(page, tmp_path):
+    writer = ReplayWriter(header_of([0, 1]), most_frames=2)
+    for frame in DUEL:
+        writer.add(frame)
+    writer.save(tmp_path / "a.replay")
+    with opened(page, tmp_path / "a.replay"):
+        scrub(page, 1)
+        assert rows(page, ".viewer-result") == ["The replay is cut short here. Later: player1 won as Green"]
+
+
+def test_dota_shows_the_games_clock_and_its_whole_score_in_a_narrow_window(browser, tmp_path):
+    path = capture(
+        tmp_path / "a.replay", "scripted", "random", game="dota", frames=3, settings={"game.wait_until_s": -10}
+    )
+    with watched_page(browser, viewport={"width": 900, "height": 700}) as page, opened(page, path):
+        scrub(page, 0)
+        assert rows(page, ".viewer-clock, .viewer-length") == ["\u22120:10.0", "\u22120:09.0"]
+        assert page.locator(".viewer-caption").evaluate("(it) => it.scrollWidth <= it.clientWidth")
+        assert rows(page, ".viewer-caption")[0].endswith("Dire: level 1, last hits 0, deaths 0")
+
+
+def test_space_plays_and_does_not_press_the_last_button_again(page, stored):
+    with opened(page, stored(header_of([0, 1]), DUEL)):
+        page.get_by_label("Step forward").click()
+        page.wait_for_selector(".viewer[data-frame='1'] [aria-label=Play]")
+        page.keyboard.press("Space")
+        page.wait_for_selector(".viewer[data-frame='1'] [aria-label=Pause]")

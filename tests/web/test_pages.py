@@ -4,15 +4,16 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack, suppress
-from urllib.request import urlopen
 
 import pytest
 from aiohttp import web
+from websockets.sync.client import connect
 
 from sparring.web import pages
 from sparring.web.pages import MAX_BODY_BYTES, PageServer, read_json, static_route, stream_events
 from tests.dashboard.driving import ask
 from tests.driving import wait_until
+from tests.servers import UPGRADE
 
 JSON = {"Content_Type": "application/json"}
 TUNNEL = {"Host": "localhost:9999", "Origin": "http://localhost:9999", "Sec_Fetch_Site": "same-origin"}
@@ -41,6 +42,7 @@ ROUTES = [
     web.get("/body", large_body),
     web.get("/stream", large_stream),
 ]
+STREAM = b"GET /stream HTTP/1.1\r\nHost: localhost\r\n" + UPGRADE
 
 
 @pytest.fixture(scope="module")
@@ -131,7 +133,7 @@ def test_connections_are_bounded_and_come_free_again(monkeypatch):
         b"POST /echo HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: 9\r\n\r\n[",
         get("/"),
         get("/body"),
-        get("/stream"),
+        STREAM,
     ],
     ids=["silent", "slow headers", "slow body", "idle", "unread response", "unread stream"],
 )
@@ -158,9 +160,8 @@ def test_an_event_stream_ends_when_its_listener_leaves():
         return await stream_events(request, events())
 
     with PageServer([web.get("/", handler)]) as server:
-        with urlopen(server.url) as stream:
-            assert "frame-ancestors 'none'" in stream.headers["Content-Security-Policy"]
-            assert next(line for line in stream if line.startswith(b"data")) == b'data: {"a":"two\\nlines"}\n'
+        with connect(server.url.replace("http", "ws"), proxy=None) as stream:
+            assert stream.recv(60) == '{"a":"two\\nlines"}'
         assert ended.wait(60)
 
 
@@ -168,8 +169,8 @@ def test_stopping_closes_every_connection_and_frees_the_port(caplog):
     threads = set(threading.enumerate())
     with ExitStack() as stack:
         with PageServer(ROUTES) as server:
-            clients = [stack.enter_context(sending(server, get(path))) for path in ("/", "/body", "/stream")]
-            assert [client.recv(12) for client in clients] == [b"HTTP/1.1 200"] * 3
+            clients = [stack.enter_context(sending(server, data)) for data in (get("/"), get("/body"), STREAM)]
+            assert [client.recv(12) for client in clients] == [b"HTTP/1.1 200", b"HTTP/1.1 200", b"HTTP/1.1 101"]
         assert set(threading.enumerate()) <= threads
         assert all(len(read_until_closed(client)) < LARGE_BYTES for client in clients)
     with PageServer(ROUTES, port=server.port) as again:

@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 import numpy as np
 
 Colour = int | str  # a team's number, or "#rrggbb", or "#rrggbbaa"
+TEAM_COLOURS = ("#3b82f6", "#f97316", "#22c55e", "#e11d48", "#a855f7", "#eab308", "#06b6d4", "#ec4899")  # by default
 Points: TypeAlias = Sequence[Sequence[float]] | np.ndarray  # [points, 2]
 
 
@@ -23,6 +24,7 @@ class _Solid:
     bar: float | None = None  # from 0 to 1, such as health or boost
     z: float = 0.0  # height above the field
     label: str = ""
+    choices: Sequence[int] = ()  # the legal moves that a click on it may mean; further clicks narrow them down
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,18 @@ class Line:
     filled: bool = False
 
 
-Shape = Disc | Box | Line
+@dataclass(frozen=True)
+class Text:
+    """One line, centred on `x` and `y`, whose font is `size` high."""
+
+    x: float
+    y: float
+    text: str
+    size: float
+    colour: Colour = "#e8e8e8"
+
+
+Shape = Disc | Box | Line | Text
 
 
 @dataclass(frozen=True)
@@ -72,6 +85,8 @@ class Sketch:
     text: str = ""  # shown in a fixed-width font
     seconds: float | None = None  # game time since the match began, which sets the pace; None where players take turns
     caption: str = ""  # one short line, such as the score
+    reason: str = ""  # why the match has ended, such as "the Dire tower fell"; it is read only from the last scene
+    chips: Sequence[float] = ()  # what each team has won, in a game whose matches add up; likewise
 
 
 @dataclass(frozen=True)
@@ -82,6 +97,7 @@ class Stage:
     background: str = "#1c2530"
     backdrop: Sequence[Shape] = ()  # lies under each scene's shapes
     teams: Mapping[str, str] = field(default_factory=dict)  # name: "#rrggbb", in the teams' order
+    clock_start: float = 0  # what the game's own clock shows, in seconds, when a sketch's `seconds` are 0
 
 
 @runtime_checkable

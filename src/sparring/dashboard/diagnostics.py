@@ -48,15 +48,21 @@ def direction_of(trend: Trend) -> Direction:
     return Direction.FLAT if is_small and gain.margin <= _MAX_FLAT_MARGIN else Direction.UNCLEAR
 
 
+UNREADABLE = Headline("bad", "Its ratings cannot be read", "The rest of the run is shown.")
+
+
 def headline_of(trend: Trend, *, training: bool) -> Headline:
     start, halfway, direction = trend.since_start, trend.since_halfway, direction_of(trend)
     if start is None:
         why = "Two versions must have played rated matches. A game for one team, or league.evaluation = 0, has none."
         return Headline("plain", "No ratings yet" if training else "No ratings to go by", why)
-    detail = f"Its newest versions are {_gap(start)} the first"
+    subject = f"Its last rated version, {trend.last_rated}, is" if trend.last_rated else "Its newest versions are"
+    detail = f"{subject} {_gap(start)} the first"
+    if trend.first_elo is not None:
+        detail += f" (which rates {round(trend.first_elo):,})"
     if halfway:
         detail += f", and {_gap(halfway)} those from halfway through"
-    detail += "."
+    detail += ". Later versions have no rating." if trend.last_rated else "."
     has_gained = start.elo > start.margin
     if start.elo < -start.margin and direction != Direction.FALLING:
         is_rising = direction == Direction.RISING

@@ -12,10 +12,11 @@ import numpy as np
 
 from sparring.core.errors import SparringError
 from sparring.core.scores import Z_95
+from sparring.dashboard.best import Best, describe_best
 from sparring.league.plan import RANDOM
 from sparring.league.ratings import Ratings, Record, fit_ratings
 from sparring.league.standings import best_snapshot
-from sparring.league.store import Kind, LeagueEntry, LeagueStore
+from sparring.league.store import DamagedLeagueError, Kind, LeagueEntry, LeagueStore
 
 RECENT_RESULTS = 2000
 _OUTCOMES = f"""
@@ -41,6 +42,8 @@ class Trend:
     versions: int = 0
     since_start: Gain | None = None
     since_halfway: Gain | None = None
+    first_elo: float | None = None
+    last_rated: str | None = None  # only if the last fifth has no rated version; `since_start` is then this one's
 
 
 @dataclass(frozen=True)
@@ -62,11 +65,13 @@ class ModeLeague:
     outcomes: Outcomes
 
 
-def read_leagues(path: Path) -> tuple[list[ModeLeague], str | None]:
-    """Returns each mode, most played first, and the name of `@best`. No lock is held while ratings are fitted."""
+def read_leagues(path: Path, *, has_begun: bool = True) -> tuple[list[ModeLeague], Best | None]:
+    """Returns each mode, most played first, and `@best`. No lock is held while ratings are fitted."""
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, timeout=5)) as database:
             store = LeagueStore(database, path.name)
+            if has_begun and not store.has_whole_pages(path):
+                raise DamagedLeagueError(path.name)
             records = {mode: store.records(mode) for mode in store.modes()}
             members = store.members()
             outcomes = {
@@ -75,11 +80,12 @@ def read_leagues(path: Path) -> tuple[list[ModeLeague], str | None]:
                 if last_side == 1
             }
             ratings = {mode: fit_ratings(played, RANDOM) for mode, played in records.items()}
-            best = best_snapshot(store, ratings)
+            best, results = best_snapshot(store, ratings), next(iter(ratings.values()), None) or store.returns()
     except (sqlite3.Error, ValueError) as error:
         raise SparringError(f"cannot read {path.name}: {error}") from None
     leagues = [_mode_league(mode, members, records[mode], ratings[mode], outcomes) for mode in ratings]
-    return leagues, best
+    snapshots = [member for member in members if member.kind == Kind.SNAPSHOT and not member.retired]
+    return leagues, describe_best(best, snapshots, results) if best else None
 
 
 def _mode_league(
@@ -97,20 +103,21 @@ def _mode_league(
     fixed = {
         m.name: float(ratings.elo[ratings.places[m.name]]) for m in rated if m.kind in (Kind.BUILT_IN, Kind.IMPORTED)
     }
-    trend = trend_of(ratings, indices, steps)
+    trend = trend_of(ratings, indices, steps, max((m.steps for m in members if m.kind == Kind.SNAPSHOT), default=0))
     return ModeLeague(mode, members, records, versions, fixed, trend, outcomes.get(mode, Outcomes()))
 
 
-def trend_of(ratings: Ratings, indices: np.ndarray, steps: np.ndarray) -> Trend:
+def trend_of(ratings: Ratings, indices: np.ndarray, steps: np.ndarray, last_steps: int) -> Trend:
     """`indices` [V] locate the versions in `ratings`, oldest first, and `steps` [V] says when each was saved.
 
+    `last_steps` is that of the newest version, rated or not.
     Versions share most of their uncertainty, which lies in the chain of results that links them to the anchor. So a
     difference between them is known far better than their own intervals suggest.
     """
     if len(indices) < 2 or steps[0] >= 0.8 * steps[-1]:
         return Trend(len(indices))
-    age = steps / steps[-1]
-    newest, middle = indices[age >= 0.8], indices[(age >= 0.4) & (age <= 0.6)]
+    age = steps / last_steps
+    newest, middle = indices[age >= min(0.8, age[-1])], indices[(age >= 0.4) & (age <= 0.6)]
 
     def gain_over(earlier: np.ndarray) -> Gain:
         weights = np.zeros(len(ratings.names))
@@ -118,7 +125,9 @@ def trend_of(ratings: Ratings, indices: np.ndarray, steps: np.ndarray) -> Trend:
         weights[earlier] -= ratings.matches[earlier] / ratings.matches[earlier].sum()
         return Gain(float(weights @ ratings.elo), Z_95 * math.sqrt(max(0, weights @ (ratings.covariance @ weights))))
 
-    return Trend(len(indices), gain_over(indices[:1]), gain_over(middle) if len(middle) else None)
+    last_rated = ratings.names[indices[-1]] if age[-1] < 0.8 else None
+    since_halfway = gain_over(middle) if len(middle) and not last_rated else None
+    return Trend(len(indices), gain_over(indices[:1]), since_halfway, float(ratings.elo[indices[0]]), last_rated)
 
 
 def win_matrix(

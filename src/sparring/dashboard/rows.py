@@ -31,7 +31,8 @@ class MetricsFile:
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self.end = self._start_of_line_at(file.seek(0, os.SEEK_END))
+        self.end = self._start_of_line_at(size := file.seek(0, os.SEEK_END))
+        self.ends_mid_row = self.read(self.end, min(size, self.end + 1)) in (b"{", b"\0")  # a power cut can leave zeros
 
     def table(self, start: int, stop: int) -> dict[str, Any]:
         """The rows between two line starts. If they are many, an even sample that has the first and the last.
@@ -41,7 +42,7 @@ class MetricsFile:
         lines = list(islice(self._lines(start, stop), EXACT_ROWS + 1))
         count, is_sampled = len(lines), len(lines) > EXACT_ROWS
         if is_sampled and stop - start <= _MAX_READ_BYTES:
-            rows = parse_rows(self._lines(start, stop))
+            rows = self.rows(start, stop)
             return {"columns": as_columns(_sample(rows)), "sampled": True, "rows": len(rows)}
         if is_sampled:
             spread = (start + (stop - start) * index // SAMPLED_ROWS for index in range(SAMPLED_ROWS))
@@ -50,6 +51,9 @@ class MetricsFile:
             count = (stop - start) * len(lines) // max(1, sum(map(len, lines)))  # an estimate
         return {"columns": as_columns(parse_rows(lines)), "sampled": is_sampled, "rows": count}
 
+    def rows(self, start: int, stop: int) -> list[Row]:
+        return parse_rows(self._lines(start, stop))
+
     def first_rows(self, count: int) -> list[Row]:
         return parse_rows(islice(self._lines(0, self.end), count))
 
@@ -57,7 +61,7 @@ class MetricsFile:
         start = self.end
         for _ in range(count):
             start = self._start_of_line_at(start - 1)
-        return parse_rows(self._lines(start, self.end))
+        return self.rows(start, self.end)
 
     def around(self, axis: str, low: float, high: float) -> tuple[int, int]:
         """The offsets between which the increasing metric `axis` is from `low` to `high`, plus a row at each end."""

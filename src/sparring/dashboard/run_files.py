@@ -5,22 +5,24 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from sparring.core.errors import SparringError
 from sparring.dashboard.rows import MetricsFile
 from sparring.replays.file import SUFFIX, read_header
-from sparring.storage.folder import RunFolder
+from sparring.storage.folder import POLICY_SUFFIX, RunFolder
 
 MAX_REPLAYS = 500
-_LISTED_KEYS = ("mode", "created", "steps", "rated", "teams", "seats", "frames", "seconds", "outcome")
+_LISTED_KEYS = ("mode", "created", "steps", "rated", "teams", "seats", "frames", "seconds", "clock_start", "outcome")
 
 Stamp = tuple[int, int] | None  # it changes when a file does
 
 
 class RunFiles:
     def __init__(self, path: str) -> None:
+        self.given_path = path
         self.folder = RunFolder(RunFolder.existing(path).path.resolve())
 
     def has(self, path: Path) -> bool:
@@ -57,17 +59,23 @@ class RunFiles:
     def replay_paths(self) -> dict[str, Path]:
         return {path.name: path for path in self.folder.replays.glob(f"*{SUFFIX}") if self.has(path)}
 
-    def replays(self) -> list[dict[str, Any]]:
-        """Lists the newest first. It skips a file that is damaged or has just been deleted."""
-        listed = []
-        for path in self.replay_paths().values():
-            with suppress(SparringError, OSError):
-                listed.append(_listing(path, self.stamp(path)))
-        return sorted(listed, key=lambda replay: (replay["created"], replay["name"]), reverse=True)[:MAX_REPLAYS]
+    def replays(self) -> tuple[list[dict[str, Any]], list[str]]:
+        """Lists the newest first, and then the names of those that are damaged."""
+        listed, damaged = [], []
+        for name, path in sorted(self.replay_paths().items()):
+            if listing := _listing(path, self.stamp(path)):
+                listed.append(listing)
+            elif path.exists():  # else the run has just thinned it out
+                damaged.append(name)
+        return sorted(listed, key=itemgetter("created", "name"), reverse=True)[:MAX_REPLAYS], damaged
+
+    def has_snapshots(self) -> bool:
+        return any(self.folder.league.glob(f"v[0-9]*{POLICY_SUFFIX}"))
 
 
 @functools.lru_cache(maxsize=4096)
-def _listing(path: Path, _: Stamp) -> dict[str, Any]:
+def _listing(path: Path, _: Stamp) -> dict[str, Any] | None:
     """The stamp is part of the cache's key, so a file that has changed is read again."""
-    header = read_header(path)
-    return {"name": path.name} | {key: header[key] for key in _LISTED_KEYS}
+    with suppress(SparringError):
+        return {"name": path.name} | {key: value for key, value in read_header(path).items() if key in _LISTED_KEYS}
+    return None

@@ -1,6 +1,8 @@
 """All that the page shows of one run. It is read again only when its files change."""
 
 import json
+import os
+import shlex
 import threading
 import time
 import zlib
@@ -12,10 +14,14 @@ from typing import Any
 
 from sparring.config.redaction import shareable
 from sparring.core.errors import SparringError
-from sparring.dashboard.diagnostics import FIRST_ROWS, RECENT_ROWS, RunStats, diagnose, headline_of
+from sparring.dashboard.best import Best
+from sparring.dashboard.damage import damaged_files
+from sparring.dashboard.diagnostics import FIRST_ROWS, RECENT_ROWS, UNREADABLE, RunStats, diagnose, headline_of
+from sparring.dashboard.extremes import Extremes
 from sparring.dashboard.league import ModeLeague, Trend, read_leagues
 from sparring.dashboard.rows import Row, ScoreSearch, as_columns
 from sparring.dashboard.run_files import RunFiles, Stamp
+from sparring.league.plan import RANDOM
 
 # The next fit of the ratings waits this many times as long as the last one took, so that it costs training little.
 _REFIT_DELAY_FACTOR = 100
@@ -28,10 +34,10 @@ class RunView:
         self._table_lock, self._scores_lock, self._leagues_lock = (threading.Lock() for _ in range(3))
         self._last_table: dict[str, Any] = {}
         self._table_key = (0, "")
-        self._scores = ScoreSearch()
+        self._scores, self._extremes = ScoreSearch(), Extremes()
         self._leagues: list[ModeLeague] = []
-        self._best: str | None = None
-        self._fitted_stamp: Stamp = None
+        self._best: Best | None = None
+        self._fitted_stamp: Stamp = (-1, -1)  # no file has it
         self._next_fit_at = 0.0
 
     def preload(self) -> None:
@@ -66,14 +72,21 @@ class RunView:
             with self._table_lock:
                 if (key := (start, file.bookmark(stop))) != self._table_key:
                     self._last_table, self._table_key = file.table(start, stop), key
-                return self._last_table | {"adds": False, "bookmark": key[1]}
+                table = self._last_table | {"adds": False, "bookmark": key[1]}
+            return table | self._extremes.between(file, start, stop) if table["sampled"] else table
 
     def leagues(self) -> list[ModeLeague]:
         path = self.files.folder.database
         with self._leagues_lock:
             if (stamp := self._league_stamp()) != self._fitted_stamp:
                 began = time.thread_time()
-                self._leagues, self._best = read_leagues(path) if self.files.has(path) else ([], None)
+                self._leagues, self._best, has_begun = [], None, self.files.has_snapshots()
+                if self.files.has(path):
+                    self._leagues, self._best = read_leagues(path, has_begun=has_begun)
+                elif has_begun and not os.path.lexists(path):
+                    raise SparringError(
+                        f"{path.name} is missing; `sparring resume` rebuilds it from the run's snapshots"
+                    )
                 self._fitted_stamp = stamp
                 delay_s = min(_MAX_REFIT_DELAY_S, _REFIT_DELAY_FACTOR * (time.thread_time() - began))
                 self._next_fit_at = time.monotonic() + delay_s
@@ -90,25 +103,40 @@ class RunView:
         status = self._read_shareable(folder.status, folder.read_status, problems)
         first: list[Row] = []
         recent: list[Row] = []
-        has_more_scores = False  # if so, the page asks again at once
+        has_more_scores = ends_mid_row = False  # with more scores to find, the page asks again at once
+        known = len(problems)
         with _collect_errors(problems), self.files.metrics() as file:
             first, recent = file.first_rows(FIRST_ROWS), file.last_rows(RECENT_ROWS)
-            has_more_scores = self._scores.catch_up(file)
+            has_more_scores, ends_mid_row = self._scores.catch_up(file), file.ends_mid_row
+        replays, bad_replays = self.files.replays()
+        last_row = recent[-1] if recent else {}
+        damaged = damaged_files(self.files, status, last_row, ends_mid_row=ends_mid_row, replays=bad_replays)
+        if len(problems) > known:  # it has its own message
+            damaged.pop("metrics", None)
+        headline = UNREADABLE
         with _collect_errors(problems):
-            self.leagues()
-        leagues = self._leagues
+            headline = headline_of(next((own.trend for own in self.leagues()), Trend()), training=training)
+        leagues, best = self._leagues, self._best
         trends, outcomes = {own.mode: own.trend for own in leagues}, {own.mode: own.outcomes for own in leagues}
         workers = status.pop("workers", None)
         return {
-            "status": status | {"training": training, "best": self._best},
+            "status": status | {"training": training, "best": best and best.name, "damaged": list(damaged)},
+            "best": best and asdict(best) | {"commands": self._commands(best.name, contested=bool(leagues))},
             "workers": [own for own in workers if isinstance(own, dict)] if isinstance(workers, list) else [],
             "config": config,
-            "headline": asdict(headline_of(leagues[0].trend if leagues else Trend(), training=training)),
+            "headline": asdict(headline),
             "warnings": [asdict(warning) for warning in diagnose(RunStats(first, recent, trends, outcomes))],
-            "problems": problems,
+            "problems": [*problems, *damaged.values()],
             "league": [{"mode": own.mode, "versions": own.versions, "fixed": own.fixed} for own in leagues],
             "scores": {"columns": as_columns(self._scores.rows), "complete": not has_more_scores},
-            "replays": self.files.replays(),
+            "replays": replays,
+        }
+
+    def _commands(self, version: str, *, contested: bool) -> dict[str, str]:
+        player = shlex.quote(os.fsencode(f"{Path(self.files.given_path)}@{version}").decode(errors="replace"))
+        return {
+            "Watch it": f"sparring watch {player} {RANDOM if contested else player}",
+            "Export it": f"sparring export {player} --format onnx --out {version}.onnx",
         }
 
     def _read_shareable(self, path: Path, read: Callable[[], dict[str, Any]], problems: list[str]) -> dict[str, Any]:

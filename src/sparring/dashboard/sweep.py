@@ -58,5 +58,5 @@ def _logged_curves(run: Path, _: Stamp) -> dict[str, Curve]:
     return {
         name: [(steps, value) for steps, value in zip(columns["steps"], column, strict=True) if value is not None]
         for name, column in columns.items()
-        if name.startswith(_CHARTED) and not name.endswith(("/low", "/high"))
+        if name.startswith(_CHARTED) and not name.endswith(("/low", "/high", "/version", "/steps"))
     }

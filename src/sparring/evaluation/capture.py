@@ -149,10 +149,10 @@ class SeriesCapture:
         if slot not in self._writers:
             self._writers[slot] = ReplayWriter(self._captures[slot].header)
         self._writers[slot].add(frame)
-        if "outcome" in frame or self._writers[slot].is_full:
+        if "outcome" in frame:
             self._captures.pop(slot).close()
             writer = self._writers.pop(slot)
-            if frame.get("outcome", {}).get("status") == "aborted":
+            if frame["outcome"]["status"] == "aborted":
                 self._remaining += 1  # it is played again
             else:
                 with output_file(path := next(self._paths)) as file:

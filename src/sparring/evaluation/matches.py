@@ -116,7 +116,8 @@ def match(
     players[0] = players[0].searching(search)
     ordered = sorted(players, key=lambda player: player.name)  # so that both orders play the very same matches
     table = choose_game(players, game, settings, allow_changed_code)
-    return play_pairs(ordered, table, matches, seed, mode, greedy, replays, swapped=ordered[0] is not players[0])[0]
+    swapped = ordered[0] is not players[0]
+    return play_pairs(ordered, table, matches, seed, mode, greedy, replays, swapped=swapped, source=game)[0]
 
 
 @dataclass(frozen=True)
@@ -166,9 +167,12 @@ def play_pairs(
     *,
     mirrored: bool = True,
     swapped: bool = False,
+    source: GameSource | None = None,
 ) -> list[MatchResult]:
     """Plays a series for each pair, in the order of `itertools.combinations`. For `mirrored`, see `Series`."""
-    with open_runner(players, table, matches, seed, mode, greedy, captured=replays is not None) as opened:
+    with open_runner(
+        players, table, matches, seed, mode, greedy, captured=replays is not None, source=source
+    ) as opened:
         runner, seated_players, index = opened
         capture = runner.observer = (
             None if replays is None else SeriesCapture(runner, Path(replays), game=table["name"])

@@ -16,8 +16,8 @@ from sparring.evaluation.seating import (
     choose_game,
     load_players,
     mode_index,
+    reward_weights,
     seated_player,
-    trained_weights,
 )
 from sparring.games.adapters.batching import store_seat
 from sparring.games.adapters.spaces import MASK_KEY
@@ -104,7 +104,7 @@ def load(
         runner = _CallersMatch(made, 1, rng)
         runner.mode[:] = index
         if search:
-            runner.rewards.weigh(trained_weights([found], table, spec))
+            runner.rewards.weigh(reward_weights([found], table, spec))
         seated = seated_player(found, runner, table, rng, greedy=False)
         if seated.bot != NO_BOT:
             raise SparringError(f"{found.name} plays inside the game, and takes no observations; use `sparring.match`")

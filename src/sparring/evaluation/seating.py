@@ -95,10 +95,12 @@ def open_runner(
     *,
     contested: bool = True,
     captured: bool = False,
+    source: GameSource | None = None,
 ) -> Iterator[tuple[MatchRunner, list[SeatedPlayer], int]]:
     """Makes the game, and yields its runner, the seated players and the mode's index.
 
     With `contested`, the mode must have two teams or more. Rewards are computed only if `captured`, or for a search.
+    `source` is the GAME that the user named.
     """
     if not 1 <= matches <= MAX_MATCHES:
         raise SparringError(f"matches is {matches}; it must be from 1 to {MAX_MATCHES:,}")
@@ -119,7 +121,7 @@ def open_runner(
         runner = MatchRunner(game, slots, rng)
         is_rewarded = captured or any(player.search for player in players)
         runner.rewards.weigh(
-            trained_weights(players, table, game.spec) if is_rewarded else dict.fromkeys(game.spec.rewards, 0)
+            reward_weights(players, table, game.spec, source) if is_rewarded else dict.fromkeys(game.spec.rewards, 0)
         )
         yield runner, [seated_player(player, runner, table, rng, greedy) for player in players], index
 
@@ -132,15 +134,25 @@ def mode_index(spec: GameSpec, table: Mapping[str, Any], mode: str | None) -> in
     return 0 if mode is None else modes.index(mode)
 
 
-def trained_weights(players: Sequence[Player], table: Mapping[str, Any], spec: GameSpec) -> dict[str, float]:
-    """The final reward weights of the first local run among the players: its value estimates are in their units."""
+def reward_weights(
+    players: Sequence[Player], table: Mapping[str, Any], spec: GameSpec, source: GameSource | None = None
+) -> dict[str, float]:
+    """The final weights of the first local run among the players, whose value estimates are in their units.
+
+    Without one, they are those of the preset or file `source`.
+    """
     for player in sorted(players, key=lambda player: not player.search):
         for path in (player.source, player.source.rsplit("@", 1)[0]) if player.agent and player.trusted else ():
             with suppress(SparringError, OSError):
                 config = parse_settings(Config, RunFolder.existing(path).read_config())
                 if config.game.get("name") == table["name"]:
-                    return spec.rewards | {term: schedule[-1] for term, schedule in config.rewards.items()}
-    return dict(spec.rewards)
+                    return _final_weights(config, spec)
+    rewards = {} if source is None else game_source(game_name(source)).get("rewards", {})
+    return _final_weights(parse_settings(Config, {"game": dict(table), "rewards": rewards}), spec)
+
+
+def _final_weights(config: Config, spec: GameSpec) -> dict[str, float]:
+    return {term: config.rewards[term][-1] if term in config.rewards else own for term, own in spec.rewards.items()}
 
 
 def _user_table(game: GameSource | None, settings: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -27,6 +27,7 @@ class Validation:
 
     def __init__(self, mode: str, sides: int, opponents: list[str], matches_per_side: int, *, greedy: bool) -> None:
         self.subject: str | None = None
+        self._steps = 0  # of the run, when the subject was saved
         self._mode = mode
         self._greedy = greedy
         self._sides = sides
@@ -42,8 +43,8 @@ class Validation:
     def is_idle(self) -> bool:
         return not self._waiting
 
-    def begin(self, subject: str) -> None:
-        self.subject, self._waiting = subject, list(self._opponents)
+    def begin(self, subject: str, steps: int) -> None:
+        self.subject, self._steps, self._waiting = subject, steps, list(self._opponents)
         self._results.clear()
         self._games.clear()
 
@@ -69,6 +70,7 @@ class Validation:
                 interval = score_interval(score, len(self._games[opponent] - {REPEAT}))
                 self.latest_scores[f"{group}/score"] = score
                 self._metrics |= with_interval(group, "score", score, *interval)
+                self._metrics |= {f"{group}/version": int(str(self.subject)[1:]), f"{group}/steps": self._steps}
                 self._metrics |= {f"{group}/side{side}": mean for side, mean in enumerate(means)}
                 self._metrics |= {
                     f"{group}/reward/{term}": fmean(fmean(one.rewards.get(term, 0) for one in own) for own in sides)

@@ -140,7 +140,7 @@ class League:
         """
         newest = self.snapshots[-1]
         if self.validation and self.validation.subject != newest:
-            self.validation.begin(newest)
+            self.validation.begin(newest, self.newest_steps)
         needs = self.evaluation.pairings_for(newest, [*self._others(), *self.snapshots])
         return _evenly(self.validation.pairings() if self.validation else [], needs[::-1])
 
@@ -167,7 +167,7 @@ class League:
         # Its matches are rated too, so it waits a little for the snapshot that is being rated anyway.
         if validation and validation.is_idle and overdue >= (0 if self.evaluation.subject == snapshots[-1] else 3):
             self._validated_at = taken
-            validation.begin(snapshots[-1])
+            validation.begin(snapshots[-1], self.newest_steps)
         return _evenly(validation.pairings() if validation else [], rating)
 
     def _thin(self, kind: Kind) -> None:

@@ -98,8 +98,7 @@ class LeagueStore:
         with _translated_errors(str(path)):
             connection = sqlite3.connect(path.absolute(), timeout=30)  # a name that begins with file: would be a URI
         store = LeagueStore(connection, str(path))
-        # SQLite would silently pad a truncated last page with zeros.
-        if store._format and path.stat().st_size % store._select("PRAGMA page_size")[0][0]:
+        if store._format and not store.has_whole_pages(path):
             store.close()
             raise DamagedLeagueError(str(path))
         return store
@@ -133,6 +132,10 @@ class LeagueStore:
         if image:
             connection.deserialize(image)
         return LeagueStore(connection, label)
+
+    def has_whole_pages(self, path: Path) -> bool:
+        """SQLite would silently pad a truncated last page with zeros."""
+        return bool(self._format) and not path.stat().st_size % self._select("PRAGMA page_size")[0][0]
 
     def is_sound(self) -> bool:
         """Checks the database's integrity, which reads every page."""

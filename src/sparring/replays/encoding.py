@@ -14,7 +14,7 @@ from functools import cache
 import numpy as np
 
 from sparring.core.errors import GameError
-from sparring.core.scene import Box, Disc, Line, Picture, Shape, Sketch, Stage
+from sparring.core.scene import TEAM_COLOURS, Box, Disc, Line, Picture, Shape, Sketch, Stage, Text
 from sparring.core.spec import Mode
 from sparring.replays.records import (
     LONGEST_NAME,
@@ -28,7 +28,6 @@ from sparring.replays.records import (
     line_of,
 )
 
-_TEAM_COLOURS = ("#3b82f6", "#f97316", "#22c55e", "#e11d48", "#a855f7", "#eab308", "#06b6d4", "#ec4899")
 _JPEG_QUALITY = 75
 
 
@@ -56,7 +55,7 @@ def header_record(stage: Stage, seating: Mode, players: Sequence[str], **facts: 
     _require_type(stage, Stage)
     named, teams = list(stage.teams.items()), seating.team_count
     seats = zip(seating.teams, players, strict=False)  # a smaller mode leaves seats unused
-    named += [(f"Team {team + 1}", _TEAM_COLOURS[team % len(_TEAM_COLOURS)]) for team in range(len(named), teams)]
+    named += [(f"Team {team + 1}", TEAM_COLOURS[team % len(TEAM_COLOURS)]) for team in range(len(named), teams)]
     return {
         "format": REPLAY_FORMAT,
         **facts,
@@ -66,7 +65,7 @@ def header_record(stage: Stage, seating: Mode, players: Sequence[str], **facts: 
         "background": stage.background,
         "backdrop": _shapes(stage.backdrop, stage),
         "teams": [{"name": name[:LONGEST_NAME], "colour": colour} for name, colour in named[:teams]],
-    }
+    } | ({"clock_start": float(stage.clock_start)} if stage.clock_start else {})
 
 
 def sketch_record(sketch: Sketch, stage: Stage) -> Record:
@@ -82,6 +81,12 @@ def sketch_record(sketch: Sketch, stage: Stage) -> Record:
     return clock | {key: part for key, part in parts.items() if part}
 
 
+def ending_record(sketch: Sketch) -> Record:
+    """The part of an outcome that comes from the last scene."""
+    parts = {"reason": sketch.reason[:LONGEST_NAME], "chips": [float(won) for won in sketch.chips]}
+    return {key: part for key, part in parts.items() if part}
+
+
 def _require_type(record: object, kind: type) -> None:
     if not isinstance(record, kind):
         raise BadRecordError(f"it must return a sparring.{kind.__name__}, not {type(record).__name__}")
@@ -95,7 +100,14 @@ def _tail(name: str) -> str:
 def _shapes(shapes: Sequence[Shape], stage: Stage) -> list[Record]:
     left, bottom, right, top = stage.bounds or (0, 0, 1, 1)
     digits = math.ceil(math.log10(4000 / max(right - left, top - bottom, 1e-6)))  # finer than any screen shows
-    return [_line(shape, digits) if isinstance(shape, Line) else _solid(shape, digits) for shape in shapes]
+    return [_shape(shape, digits) for shape in shapes]
+
+
+def _shape(shape: Shape, digits: int) -> Record:
+    if isinstance(shape, Text):
+        sizes = {key: round(float(getattr(shape, key)), digits) for key in ("x", "y", "size")}
+        return {"kind": "text", "text": shape.text[:LONGEST_NAME], "colour": _colour(shape)} | sizes
+    return _line(shape, digits) if isinstance(shape, Line) else _solid(shape, digits)
 
 
 def _line(line: Line, digits: int) -> Record:
@@ -116,7 +128,7 @@ def _solid(shape: Disc | Box, digits: int) -> Record:
         length, width = round(float(shape.length), digits + 1), round(float(shape.width), digits + 1)
         record = {"kind": "box", "length": length, "width": width}
     else:
-        raise BadRecordError(f"shapes: one is a {type(shape).__name__}, not a Disc, Box or Line")
+        raise BadRecordError(f"shapes: one is a {type(shape).__name__}, not a Disc, Box, Line or Text")
     record["x"], record["y"] = round(float(shape.x), digits), round(float(shape.y), digits)
     record["colour"] = _colour(shape)
     if shape.angle is not None:
@@ -133,6 +145,8 @@ def _solid(shape: Disc | Box, digits: int) -> Record:
         record["z"] = round(float(shape.z), digits)
     if shape.label:
         record["label"] = shape.label[:LONGEST_NAME]
+    if shape.choices:
+        record["choices"] = [int(choice) for choice in shape.choices]
     return record
 
 

@@ -41,7 +41,7 @@ class ReplayWriter:
         self.header = header
         self.frames = 0
         self._most_frames, self._most_bytes = most_frames, most_bytes
-        self._ending: Record = {}
+        self._ending: Record = {"outcome": header.get("outcome")}
         self._text_bytes = 0
         self._compressed = bytearray()
         self._compressor = zlib.compressobj(4, wbits=_GZIP)
@@ -52,7 +52,9 @@ class ReplayWriter:
         return self.frames >= self._most_frames or len(self._compressed) >= self._most_bytes or self._text_bytes > room
 
     def add(self, frame: Record) -> None:
-        """Drops the frame if the replay is full."""
+        """A full replay takes only the frame's outcome."""
+        if "outcome" in frame:
+            self._ending["outcome"] = frame["outcome"]
         if self.is_full:
             return
         line = line_of(frame)
@@ -60,7 +62,10 @@ class ReplayWriter:
         self._compressed += self._compressor.compress(line)
         self._text_bytes += len(line)
         self.frames += 1
-        self._ending = {"seconds": frame.get("seconds"), "outcome": frame.get("outcome")}
+        self._ending["seconds"] = frame.get("seconds")
+
+    def cut(self) -> None:
+        self._most_frames = self.frames
 
     def to_bytes(self) -> bytes:
         line = line_of(self.header | self._ending | {"frames": self.frames})
@@ -93,9 +98,11 @@ class Replay:
 
 
 def read_header(path: Path) -> Record:
-    """It reads no frames, so the rest of the file may still turn out to be damaged."""
+    """It counts the frames, to find a file that is cut off, but does not check them."""
     with _lines_of(path) as lines:
-        return _header(next(lines, b""), path)
+        header = _header(next(lines, b""), path)
+        _require_count(sum(1 for _ in lines), header)
+        return header
 
 
 def read_replay(path: Path) -> Replay:
@@ -115,9 +122,13 @@ def _replay(lines: Iterator[bytes], label: Where) -> Replay:
             raise BadRecordError("it has more frames than its header says")
         check_frame(line, header)
         kept.append(line)
-    if len(kept) < header["frames"]:
-        raise BadRecordError(f"it has {len(kept)} of its {header['frames']} frames")
+    _require_count(len(kept), header)
     return Replay(header, Frames(kept))
+
+
+def _require_count(frames: int, header: Record) -> None:
+    if frames < header["frames"]:
+        raise BadRecordError(f"it has {frames} of its {header['frames']} frames")
 
 
 def replay_json(path: Path) -> bytes:

@@ -53,6 +53,7 @@ class _Solid(TypedDict):
     bar: NotRequired[_Fraction]
     z: NotRequired[_Coordinate]
     label: NotRequired[_Name]
+    choices: NotRequired[Annotated[list[_Integer], Field(max_length=MAX_POINTS)]]
 
 
 @_strict
@@ -77,9 +78,18 @@ class _Line(TypedDict):
     filled: NotRequired[bool]
 
 
-_Shapes = Annotated[
-    list[Annotated[_Disc | _Box | _Line, Field(discriminator="kind")]], Field(max_length=MAX_SHAPES, fail_fast=True)
-]
+@_strict
+class _Text(TypedDict):
+    kind: Literal["text"]
+    x: _Coordinate
+    y: _Coordinate
+    text: _Name
+    size: _Size
+    colour: _Colour
+
+
+_Shape = Annotated[_Disc | _Box | _Line | _Text, Field(discriminator="kind")]
+_Shapes = Annotated[list[_Shape], Field(max_length=MAX_SHAPES, fail_fast=True)]
 
 
 @_strict
@@ -114,6 +124,8 @@ class _Outcome(TypedDict):
     status: Literal["terminated", "truncated", "aborted"]
     ranks: Annotated[list[_Integer], Field(max_length=MAX_SEATS)]
     stats: _NamedNumbers
+    reason: NotRequired[_Name]
+    chips: NotRequired[Annotated[list[float], Field(max_length=MAX_SEATS)]]
 
 
 @_strict
@@ -154,6 +166,7 @@ class _Header(TypedDict):
     teams: Annotated[list[_Team], Field(min_length=1, max_length=MAX_SEATS)]
     seats: Annotated[list[_Seat], Field(min_length=1, max_length=MAX_SEATS)]
     rewards: Annotated[list[_Name], Field(max_length=MOST_NAMES)]
+    clock_start: NotRequired[_Coordinate]
     frames: NotRequired[Annotated[int, Field(ge=1, le=MAX_FRAMES)]]
     seconds: NotRequired[_Seconds | None]
     outcome: NotRequired[_Outcome | None]
@@ -210,3 +223,5 @@ def _check_references(frame: Record, header: Record) -> None:
     outcome = frame.get("outcome")
     if outcome and len(outcome["ranks"]) != (0 if outcome["status"] == "aborted" else teams):
         raise BadRecordError("outcome: there must be a rank for each team")
+    if outcome and "chips" in outcome and len(outcome["chips"]) != teams:
+        raise BadRecordError("outcome: there must be chips for each team")

@@ -64,9 +64,12 @@ class Actor:
         self._plan: Plan | None = None
         self._capture = make_capture(self._runner) if make_capture else None
         self._critics: dict[str, tuple[int, ValueMeaning]] = {}  # by learner, each with its version
-        self._run_steps, self._outbox = 0, outbox
+        self._outbox, self._is_closing = outbox, False
 
     def set_plan(self, plan: Plan) -> None:
+        if self._capture and not self._outbox and not plan.pools and plan.contests and not self._is_closing:
+            self._is_closing = True
+            self._capture.arm_for_last(plan.contests[0].first)
         self._plan, self._files = plan, plan.files
         self._report_steps = self._report_steps_if_alone / plan.senders
         self._runner.rewards.weigh(plan.reward_weights, plan.return_weights)
@@ -91,7 +94,7 @@ class Actor:
             state = self._cache.learning_controllers[learner].policy.critic_state()
             for name, array in weights.items():
                 state[name].copy_(torch.from_numpy(array))
-            self._critics[learner], self._run_steps = (version, valuation), run_steps
+            self._critics[learner], self._capture.steps = (version, valuation), run_steps
             self._start_capture()
 
     def close(self) -> None:
@@ -167,4 +170,4 @@ class Actor:
             controller.policy.value_meaning = valuation if version == controller.version else ValueMeaning()
             in_step &= version == controller.version
         if in_step or self._outbox:
-            self._capture.arm(self._run_steps)
+            self._capture.arm()

@@ -9,7 +9,7 @@ import numpy as np
 
 from sparring.core.game import Arrays, Setups, Status, Step
 from sparring.core.scene import Draws, KeepsSecrets, NamesActions, PreparesToDraw, Sketch, Stage
-from sparring.replays.encoding import header_record, sketch_record
+from sparring.replays.encoding import ending_record, header_record, sketch_record
 from sparring.replays.records import LONGEST_NAME, MOST_NAMES, Record, check_header, line_of
 from sparring.rollout.controllers import PolicyController
 from sparring.rollout.planning import PlanningController
@@ -87,7 +87,7 @@ class MatchCapture:
             scene = {key: part for key, part in self.frame.items() if key != "agents"}
             self._finish(scene | {"outcome": {"status": "aborted", "ranks": [], "stats": {}}})
             return
-        frame = sketch_record(self._scene(self.slot), self._stage)
+        frame = sketch_record(sketch := self._scene(self.slot), self._stage)
         if agents := self._rewards(step.rewards[row, : self._mode.seats]):
             frame["agents"] = agents
         if status == Status.RUNNING:
@@ -96,7 +96,8 @@ class MatchCapture:
         values = {name[:LONGEST_NAME]: float(column[row]) for name, column in list(step.stats.items())[:MOST_NAMES]}
         stats = {name: _rounded(value) for name, value in values.items() if math.isfinite(value)}
         ranks = [int(rank) for rank in step.ranks[row, : self._mode.team_count]]
-        self._finish(frame | {"outcome": {"status": status.name.lower(), "ranks": ranks, "stats": stats}})
+        outcome = {"status": status.name.lower(), "ranks": ranks, "stats": stats}
+        self._finish(frame | {"outcome": outcome | ending_record(sketch)})
 
     def chosen(self, step: Step, actions: dict[str, Arrays]) -> None:
         row, self._row = self._row, None

@@ -33,8 +33,11 @@ class FinalRating:
         is_called = is_called_by_game(config.game) and played_on(config.game) == REAL_GAME
         self._silence_s = _CALLERS_SILENCE_S if is_called else _SILENCE_S
 
-    def pairings(self) -> list[EvaluationPairing] | None:
-        """The pairings that should begin a series now, or None when rating is over. Call it after new results."""
+    def pairings(self, is_capturing: bool) -> list[EvaluationPairing] | None:
+        """The pairings that should begin a series now, or None when rating is over. Call it after new results.
+
+        The match that is being captured for the last replay is played out.
+        """
         league, now, decisions = self._league, time.monotonic(), self._accumulator.decisions
         is_playing, self._decisions = decisions > self._decisions, decisions
         self._heard_at = now if is_playing else self._heard_at
@@ -45,7 +48,7 @@ class FinalRating:
         else:
             spent, is_idle = (now - self._began) / self._budget_s, silent_s > _IDLE_S
         if not wanted or (league.newest_is_rated and (spent > 2 or (spent > 1 and is_idle))):
-            return None
+            return [] if is_capturing and not is_idle and now - self._began < 2 * _MOST_S else None
         has_failed = self._accumulator.aborted > self._first_aborts + _MOST_ABORTS
         if (
             has_failed

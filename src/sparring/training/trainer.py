@@ -315,7 +315,8 @@ class Trainer:
         if self._display:
             self._display.say(f"Saved. Rating the last version, {self._league.snapshots[-1]}; Ctrl-C skips that.")
         final = FinalRating(self._league, self._accumulator, self._config, self._progress.session_s)
-        while stop.requests <= stops_before and (pairings := final.pairings()) is not None:
+        self._parameter_store.publish(self._critics.messages(self._state.steps))  # they tell replays the run's steps
+        while stop.requests <= stops_before and (pairings := final.pairings(self._queue.wants_critics)) is not None:
             self._publish_plan(plan.model_copy(update={"pools": {}, "contests": tuple(pairings)}))
             self._supervise()
             time.sleep(0 if self._config.single_process else _WAIT_S)

@@ -127,7 +127,7 @@ class HumanPlayer:
     def play(self, count: int | None) -> None:
         """Saves the recording after each match, and once more at the end, with any unfinished match."""
         try:
-            self._playback.run(count, self._wait_for_player, self._save)
+            self._playback.run(count, self._wait_for_player, self._save, self._wait_for_another)
         finally:
             for recorder in self._recorders.values() if self._record else ():
                 recorder.buffer.abort(np.arange(self._runner.lane_count))
@@ -136,6 +136,16 @@ class HumanPlayer:
     def _wait_for_player(self) -> None:
         if self.legend:
             self.inputs.wait_for_player()
+
+    def _wait_for_another(self) -> None:
+        if not self._matches.stop.is_set():
+            self._read_click([0], {"again": True})
+
+    def _read_click(self, legal: Sequence[int], question: dict[str, Any]) -> int | None:
+        publish = partial(self._playback.broadcast.publish, "question")
+        choice = self.inputs.read_click(legal, lambda turn: publish(question | {"turn": turn}))
+        publish(None)
+        return choice
 
     def _save(self) -> None:
         if self._record:
@@ -159,16 +169,11 @@ class HumanPlayer:
             if not legal:  # this is the game's error, which the runner reports
                 break
             moves = list(zip(legal, self._move_names(slot, seat, name, legal), strict=True))
-            question = {"head": name if len(view.actions) > 1 else None, "moves": moves}
-            choice = self.inputs.read_click(legal, partial(self._ask, question))
-            self._playback.broadcast.publish("question", None)
-            if choice is None:
+            question = {"head": name if len(view.actions) > 1 else None, "size": head.size, "moves": moves}
+            if (choice := self._read_click(legal, question)) is None:
                 break
             chosen[name] = choice
         return chosen
-
-    def _ask(self, question: dict[str, Any], turn: int) -> None:
-        self._playback.broadcast.publish("question", question | {"turn": turn})
 
     def _move_names(self, slot: int, seat: int, head: str, legal: Sequence[int]) -> list[str]:
         game = self._runner.game

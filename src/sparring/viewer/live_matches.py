@@ -39,6 +39,7 @@ class Results:
     wins: int = 0
     draws: int = 0
     losses: int = 0
+    chips: float | None = None  # that it has won in all, in a game such as poker
 
     def add(self, score: float) -> None:
         self.matches += 1
@@ -54,6 +55,7 @@ class CurrentMatch:
     live: LiveMatch
     frames: Iterator[Record]
     human_seat: int | None
+    first_team: int  # the first player's, if there are two teams
 
 
 class LiveMatches:
@@ -95,7 +97,7 @@ class LiveMatches:
             seats, human_seat = (seats, None) if self.human_index is None else (seats[:1], seats[0])
             by_seat = [seated_players[index if seat in seats else 1 - index] for seat in range(len(self.teams))]
             with closing(self.start(by_seat, human_seat)) as live:
-                yield CurrentMatch(live, self._count_result(live, side), human_seat)
+                yield CurrentMatch(live, self._count_result(live, side), human_seat, side ^ index)
 
     def _newest_entrants(self) -> list[SeatedPlayer]:
         seated_players, names = [], (self.results.first, self.results.second)
@@ -115,6 +117,9 @@ class LiveMatches:
                     opponent = (side + 1 + self.results.matches // len(ranks) % max(1, len(ranks) - 1)) % len(ranks)
                     score = duel_scores(np.array([ranks]), np.array([side]), np.array([opponent])).item()
                     self.results.add(1 - score if self.human_index == 1 else score)
+                if chips := outcome.get("chips"):
+                    won = -chips[side] if self.human_index == 1 else chips[side]
+                    self.results.chips = (self.results.chips or 0) + won
             yield frame
 
 
@@ -140,7 +145,8 @@ def open_live_matches(
     searcher = int(names[0] == HUMAN)
     players[searcher] = players[searcher].searching(search)
     table = choose_game(players, game, settings, allow_changed_code)
-    with open_runner(players, table, 1, seed, mode, greedy, captured=True) as (runner, seated_players, index):
+    with open_runner(players, table, 1, seed, mode, greedy, captured=True, source=game) as opened:
+        runner, seated_players, index = opened
         yield LiveMatches(
             runner, players, seated_players, table, index, names.index(HUMAN) if HUMAN in names else None, stop
         )

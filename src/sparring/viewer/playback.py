@@ -10,7 +10,7 @@ from sparring.viewer.broadcast import Broadcast
 from sparring.viewer.live_matches import CurrentMatch, LiveMatches
 
 TURN_S = 1.0  # how long a move is shown in a turn-based game
-RESULT_S = 2.5  # how long a result is shown
+RESULT_S = 2.5  # how long a spectator is shown a result
 MAX_LAG_S = 0.25  # a match that falls further behind, or was paused, does not speed up to catch up
 
 
@@ -26,6 +26,7 @@ class Playback:
         count: int | None,
         wait_for_player: Callable[[], None] = lambda: None,
         after_match: Callable[[], None] = lambda: None,
+        between_matches: Callable[[], object] | None = None,
     ) -> None:
         """Plays `count` matches. `wait_for_player` is called at each frame in which the human has no decision."""
         results = self.matches.results
@@ -39,7 +40,7 @@ class Playback:
                 self.broadcast.publish("results", asdict(results))
                 after_match()
                 if results.matches != count:
-                    self._stop.wait(RESULT_S)
+                    between_matches() if between_matches else self._stop.wait(RESULT_S)
 
     def preview(self) -> None:
         """Shows the frame that the human is to decide on. In a real-time game it returns as the next frame is due.
@@ -72,7 +73,7 @@ class Playback:
     def _show(self, frame: Record) -> None:
         seat = self._match.human_seat
         if not self._has_begun:
-            header = self._match.live.header
+            header = self._match.live.header | {"first_team": self._match.first_team}
             self.broadcast.begin_match(header if seat is None else header | {"person": seat, "seed": None})
             self._has_begun = True
         if "seconds" in frame and not self._is_previewed:

@@ -51,7 +51,7 @@ def playing_routes(
         return web.json_response({})
 
     person = {"legend": {action: list(keys) for action, keys in legend.items()} or None}
-    return [*live_routes(broadcast, title, person), web.post("/keys", keys) if legend else web.post("/move", move)]
+    return [*live_routes(broadcast, title, person), web.post("/keys", keys), web.post("/move", move)]
 
 
 def _page_routes(about: Mapping[str, Any]) -> list[web.RouteDef]:

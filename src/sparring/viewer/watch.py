@@ -64,6 +64,7 @@ class Watched:
     wins: int | None = None
     draws: int | None = None
     losses: int | None = None
+    chips: float | None = None
     url: str | None = None
     record: str | None = None
     steps: int | None = None  # in that recording

@@ -89,14 +89,29 @@ async def read_json(request: web.Request) -> Any:
 
 
 async def stream_events(request: web.Request, events: AsyncGenerator[Any, None]) -> web.StreamResponse:
-    """Sends each value as a server-sent event in JSON, and closes `events` when the browser leaves."""
-    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    """Sends each value as JSON over a WebSocket, and closes `events` when the browser leaves.
+
+    Server-sent events would each hold one of the six connections that a browser allows for all its tabs.
+    """
+    response = web.WebSocketResponse(compress=False, max_msg_size=MAX_BODY_BYTES)
     await response.prepare(request)
-    await response.write(b"retry: 1000\n\n")
-    async with aclosing(events):
-        async for event in events:
-            async with _time_limit(request):
-                await response.write(b"data: " + json_bytes(event) + b"\n\n")
+
+    async def send() -> None:
+        async with aclosing(events):
+            async for event in events:
+                async with _time_limit(request):
+                    await response.send_str(json_bytes(event).decode())
+
+    leaving = response.receive()  # a page sends nothing else
+    tasks: list[asyncio.Task[Any]] = [asyncio.create_task(send()), asyncio.create_task(leaving)]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in done:
+        task.result()
     return response
 
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sparring.core.scene import Disc, Sketch, Stage
+from sparring.core.scene import Box, Disc, Sketch, Stage, Text
 from sparring.games.adapters.batching import BatchedGame
 from sparring.games.registry import make_game
 from tests.evaluation.test_check import Faulty
-from tests.games.adapters.driving import legal, move, seen, start
+from tests.games.adapters.driving import legal, move, start
 from tests.games.drawing import of_seat
 
 
@@ -46,23 +46,85 @@ def test_a_plain_game_may_show_pixels_shapes_or_nothing():
     assert game.scene_for(0, 0) == Sketch()
 
 
+def words_in(shapes):
+    return [shape.text for shape in shapes if isinstance(shape, Text)]
+
+
+def stones_in(sketch):
+    return {(shape.x, -shape.y): shape.colour for shape in sketch.shapes if isinstance(shape, Disc)}
+
+
+def scenes_of(name, *moves):
+    pytest.importorskip("pyspiel")
+    from sparring.games.adapters.openspiel import GameSettings, LoadedGame
+    from sparring.games.adapters.openspiel.scenes import SceneBuilder
+
+    loaded = LoadedGame(name, GameSettings())
+    state = loaded.new_state(0)
+    for action in moves:
+        state.apply_action(state.string_to_action(action) if isinstance(action, str) else action)
+    return SceneBuilder(loaded), state
+
+
 def test_openspiel_shows_the_board_and_names_the_moves():
     game = game_of("openspiel:tic_tac_toe", "pyspiel")
     start(game)
-    move(game, 4)
-    assert game.scene(0) == game.scene_for(0, 1) == Sketch(text="...\n.x.\n...", caption="Player 1 to move")
-    assert list(game.stage(0).teams) == ["Player 0", "Player 1"]
-    assert game.name_choices(0, 1, "action", [0, 5]) == ["o(0,0)", "o(1,2)"]
+    move(game, 5)
+    assert (stones_in(game.scene(0)), game.scene(0).caption) == ({(2, 1): 0}, "Player 1 to move")
+    assert list(game.stage(0).teams) == ["Player 0 (x)", "Player 1 (o)"]
+    assert words_in(game.stage(0).backdrop) == [*"012012"]
+    assert game.name_choices(0, 1, "action", [0, 7]) == ["o(0,0)", "o(2,1)"]
 
 
-def test_a_poker_player_sees_only_its_own_card_even_at_the_end():
-    game = game_of("openspiel:kuhn_poker", "pyspiel")
-    first, second = start(game, [5]), move(game, 1)
-    cards = [seen(first, 0)[2:5].index(1), seen(second, 1)[2:5].index(1)]
-    assert game.name_choices(0, 1, "action", [0, 1]) == ["Pass", "Bet"]
-    move(game, 0)
-    assert game.scene(0) == Sketch(text=f"{cards[0]} {cards[1]} bp", caption="Returns: +1, -1")
-    assert [game.scene_for(0, seat).text for seat in range(2)] == [f"{card}bp" for card in cards]
+@pytest.mark.parametrize(
+    ("name", "played", "marked"),
+    [
+        ("othello", "d3", ["d3"]),  # not the stone that it turned
+        ("breakthrough", "a7b6", ["a7", "b6"]),
+        ("checkers", "a3b4", ["a3", "b4"]),
+        ("chess", "Nf3", ["f3", "g1"]),
+        ("go(board_size=9)", "B j2", ["j2"]),
+    ],
+)
+def test_the_last_move_is_marked_at_its_own_coordinates(name, played, marked):
+    scenes, state = scenes_of(name, played)
+    labels = [shape for shape in scenes.stage.backdrop if isinstance(shape, Text)]
+    columns = {label.x: label.text.lower() for label in labels if label.text.isalpha()}
+    rows = {label.y: label.text for label in labels if label.text.isdigit()}
+    boxes = [shape for shape in scenes.sketch(state).shapes if isinstance(shape, Box)]
+    assert sorted(columns[box.x] + rows[box.y] for box in boxes) == marked
+
+
+@pytest.mark.parametrize(("name", "marks"), [("backgammon", "xo"), ("nine_mens_morris", "WB"), ("dark_hex", "xo")])
+def test_any_other_game_says_which_mark_is_whose(name, marks):
+    scenes, state = scenes_of(name)
+    assert list(scenes.stage.teams) == [f"Player {seat} ({mark})" for seat, mark in enumerate(marks)]
+    assert not scenes.sketch(state).shapes
+
+
+def test_a_poker_player_sees_another_card_only_at_a_showdown():
+    scenes, state = scenes_of("kuhn_poker", 0, 2, "Pass", "Bet")
+    assert scenes.name_choices(state, 0, [0, 1]) == ["Fold", "Call 1"]
+    folded, called = (scenes.sketch(state.child(action), 0) for action in (0, 1))
+    assert {"J", "?", "You checked", "Player 1 bet 1", "You folded", "You lost 1 chip"} <= {*words_in(folded.shapes)}
+    assert "K" not in repr(folded) and folded.chips == [-1, 1]
+    assert (called.reason, called.chips) == ("K against J at the showdown", [-2, 2])
+
+
+@pytest.mark.parametrize("name", ["kuhn_poker(players=3)", "leduc_poker", "leduc_poker(players=3)", "universal_poker"])
+def test_whoever_loses_at_poker_loses_what_the_table_says_they_put_in(name):
+    (scenes, root), rng = scenes_of(name), np.random.default_rng(0)
+    for _ in range(40):
+        state = root.clone()
+        while not state.is_terminal():
+            state.apply_action(rng.choice(state.legal_actions()))
+        words, returns = words_in(scenes.sketch(state).shapes), state.returns()
+        for seat, won in enumerate(returns):
+            assert won >= 0 or {f"Player {seat}: {-won:g} in the pot", f"Player {seat}: folded"} & {*words}
+        if sum(won < 0 for won in returns) == len(returns) - 1:
+            winner = returns.index(max(returns))
+            (stake,) = (int(line.split()[2]) for line in words if line.startswith(f"Player {winner}: "))
+            assert f"Pot: {stake + max(returns):g}" in words
 
 
 @pytest.mark.parametrize("name", ["leduc_poker", "goofspiel(num_cards=3)"])
@@ -80,16 +142,26 @@ def test_the_tree_shows_what_the_engine_does(name):
 
 
 def test_pettingzoo_renders_only_while_it_is_captured():
-    game = game_of("pettingzoo:pettingzoo.classic.tictactoe_v3", "pettingzoo")
+    game = game_of("pettingzoo:pettingzoo.classic.rps_v2", "pettingzoo")
     game.film(0, True)
     start(game)
     empty = game.scene(0).pictures[0].pixels
     game.film(0, False)  # the match goes on in the same environment
-    assert legal(move(game, 0), 1) == list(range(1, 9))
-    rows, columns = np.nonzero((game.scene(0).pictures[0].pixels != empty).any(2))
-    assert len(rows) and max(rows.max(), columns.max()) < len(empty) / 2  # the mark is at the top left
+    move(game, 0), move(game, 1)
+    assert (game.scene(0).pictures[0].pixels != empty).any()
     start(game)
     assert game.game_in(0)._env.render_mode is None
+
+
+def test_pettingzoos_go_keeps_each_players_colour_through_a_capture_and_a_pass():
+    game = game_of("pettingzoo:pettingzoo.classic.go_v6", "pettingzoo", board_size=5)
+    game.film(0, True)
+    start(game)
+    for action in (1, 0, 5, 24, 25):  # the corner stone is taken, and then black passes
+        move(game, action)
+    assert stones_in(game.scene(0)) == {(1, 0): 0, (0, 1): 0, (4, 4): 1}
+    assert game.name_choices(0, 1, "action", [7, 25]) == ["row 1, column 2", "pass"]
+    assert list(game.stage(0).teams) == ["black_0", "white_0"]
 
 
 def test_pettingzoo_without_a_renderer_shows_observations_and_keeps_secrets():

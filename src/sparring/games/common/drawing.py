@@ -41,3 +41,9 @@ def lane(bounds: Bounds, half_width: float) -> list[Shape]:
     left, _, right, _ = bounds
     road = Box(0, 0, right - left, 2 * half_width, colour="#343b2f")
     return [road, Line([(0, -half_width), (0, half_width)], "#ffffff20")]
+
+
+def cross(x: float, y: float, radius: float, team: int) -> list[Shape]:
+    """Marks where a dead unit lies."""
+    arm = 0.7 * radius
+    return [Line([(x - arm, y - side * arm), (x + arm, y + side * arm)], team, 0.25 * radius) for side in (1, -1)]

@@ -145,7 +145,10 @@ class Doom(BackendGame[EnginePool]):
         pictures = [Picture(screens[seat], seat) for seat in np.flatnonzero(self._agents[match]).tolist()]
         if set(setup.kinds) == {PlayerKind.BOT}:
             pictures = [Picture(screens[0])]
-        return Sketch(pictures=pictures, seconds=tics / TICS_PER_S, caption=_caption(setup, self._frags[match], tics))
+        frags = self._frags[match, : len(setup.kinds)]
+        counts = " to ".join(f"{count:.0f}" for count in sorted(frags.tolist(), reverse=True))
+        reason = f"{counts} frags when {'time ran out' if tics >= setup.tics else 'the map ended'}"
+        return Sketch(pictures=pictures, seconds=tics / TICS_PER_S, caption=_caption(setup, frags, tics), reason=reason)
 
     def name_choices(self, match: int, seat: int, head: str, choices: Sequence[int]) -> Sequence[str]:
         return [self._controls.name(head, choice) for choice in choices]
@@ -212,7 +215,7 @@ def _make_record_folder(folder: str) -> None:
 
 
 def _caption(setup: MatchSetup, frags: np.ndarray, tics: int) -> str:
-    counts = [str(int(count)) for count in frags[: len(setup.kinds)]]
+    counts = [str(int(count)) for count in frags]
     others = f" (others {', '.join(counts[setup.seats :])})" if len(counts) > setup.seats else ""
     minutes, seconds = divmod(math.ceil((setup.tics - tics) / TICS_PER_S), 60)
     return f"Frags {' : '.join(counts[: setup.seats])}{others} · {minutes}:{seconds:02} left"

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparring.core.scene import Box, Disc, Line, Shape, Sketch, Stage
-from sparring.games.common.drawing import Point, clamp_to_bounds, dimmed, faded, health_bar, lane, reach
+from sparring.games.common.drawing import Point, clamp_to_bounds, cross, dimmed, faded, health_bar, lane, reach
 from sparring.games.dota.actions import MOVE_SPACING, MOVES
 from sparring.games.dota.observation import Layout
 from sparring.games.dota.world import (
     ATTACKING,
     CENTRE_X,
     CENTRE_Y,
+    DEATHS_TO_LOSE,
     FIRST_S,
     TEAMS,
     TOWER_REACH,
@@ -48,7 +49,7 @@ def _backdrop() -> list[Shape]:
     ]
 
 
-STAGE = Stage(_BOUNDS, "#17221b", _backdrop(), dict(zip(TEAMS, _COLOURS, strict=True)))
+STAGE = Stage(_BOUNDS, "#17221b", _backdrop(), dict(zip(TEAMS, _COLOURS, strict=True)), clock_start=FIRST_S)
 
 
 def sketch_of(world: World) -> Sketch:
@@ -65,8 +66,19 @@ def sketch_of(world: World) -> Sketch:
                 layers[unit["group"]] += _unit_shapes(unit, team)
                 attacks += _attack_line(unit, seen.get(int(unit["target"])), team)
     shapes = [*attacks, *(shape for layer in layers.values() for shape in layer)]
+    reasons = []
+    for team, (name, own, hero) in enumerate(zip(TEAMS, world.own, world.hero, strict=True)):
+        if own["placed"] and not own["alive"]:
+            x, y, _ = clamp_to_bounds(_to_screen(hero["x"], hero["y"]), _BOUNDS, 2 * _HERO_RADIUS)
+            shapes += cross(x, y, _HERO_RADIUS, team)
+        if own["deaths"] >= DEATHS_TO_LOSE:
+            reasons.append(f"the {name} hero died {DEATHS_TO_LOSE} times")
+        if own["tower_health"] <= 0:
+            shapes += cross(*_to_screen(*TOWER_SPOTS[team]), _TOWER_SIDE / 2, team)
+            reasons.append(f"the {name} tower fell")
     caption = " · ".join(_status(world, team) for team in range(2))
-    return Sketch(shapes, seconds=float(world.own["time"][0]) - FIRST_S, caption=caption)
+    seconds = float(world.own["time"][0]) - FIRST_S
+    return Sketch(shapes, seconds=seconds, caption=caption, reason=" and ".join(reasons))
 
 
 def name_choices(world: World, layout: Layout, sign: int, head: str, choices: Sequence[int]) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from sparring.core.game import Status
 from sparring.core.scene import Box, Disc, Line, Shape, Sketch, Stage
-from sparring.games.common.drawing import Bounds, clamp_to_bounds, dimmed, faded, health_bar, lane, reach
+from sparring.games.common.drawing import Bounds, clamp_to_bounds, cross, dimmed, faded, health_bar, lane, reach
 from sparring.games.moba import constants
 from sparring.games.moba.rules import LANE_HALF_WIDTH, LIVES
 from sparring.games.moba.snapshot import Layout
@@ -41,15 +41,29 @@ def sketch_of(view: AgentView) -> Sketch:
         circle = (*constants.CIRCLE, radius or constants.GATHERING_RADIUS)
         shapes += [Disc(*circle, colour="#343b2f"), Disc(*circle, colour="#f5c542a0", filled=False)]
     rows = np.flatnonzero(view.alive[0]).tolist()
-    heroes = [row for row in rows if row < layout.heroes]
+    heroes, teams = [row for row in rows if row < layout.heroes], view.snapshot.units["team"][0].tolist()
+    fallen = [row for row in range(layout.first_minion) if row not in rows]
     for seat in heroes:
         shapes += _attack_shapes(view, seat, places)
     for row in rows[len(heroes) :] + heroes:  # heroes are drawn on top
         shapes += _body(view, row, places[row])
+    for row in fallen:
+        shapes += cross(*places[row][:2], _HERO_RADIUS if layout.is_lane else _FIGHTER_RADIUS, teams[row])
     caption = " · ".join(f"{name}: {_team_status(view, team)}" for team, name in enumerate(_TEAMS))
     is_gathering = not layout.is_lane and view.outcome.status[0] == Status.RUNNING and not radius
     seconds = int(view.snapshot.tick[0]) / 1000
-    return Sketch(shapes, seconds=seconds, caption="The teams gather" if is_gathering else caption)
+    reason = _reason(view, [teams[row] for row in fallen if row >= layout.heroes])
+    return Sketch(shapes, seconds=seconds, caption="The teams gather" if is_gathering else caption, reason=reason)
+
+
+def _reason(view: AgentView, lost_towers: list[int]) -> str:
+    layout, reasons = view.layout, []
+    for team, name in enumerate(_TEAMS):
+        if view.outcome.deaths[0, layout.teams == team].min() >= (LIVES if layout.is_lane else 1):
+            reasons.append(f"the {name} hero died {LIVES} times" if layout.is_lane else f"every {name} hero died")
+        if team in lost_towers:
+            reasons.append(f"the {name} tower fell")
+    return " and ".join(reasons) or ("the circle closed" if view.outcome.status[0] == Status.TERMINATED else "")
 
 
 def name_choices(view: AgentView, seat: int, choices: Sequence[int]) -> list[str]:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from sparring.core.scene import Box, Disc, Line, Shape, Sketch, Stage
-from sparring.games.common.drawing import LINE_COLOUR, faded
+from sparring.games.common.drawing import LINE_COLOUR, cross, faded
 from sparring.games.rocket import keys
 from sparring.games.rocket.mirroring import is_mirrored
 from sparring.games.rocket.state import (
@@ -72,10 +72,12 @@ def sketch_of(ball: np.ndarray, cars: np.ndarray, pads: np.ndarray, teams: Seque
     for seat, (car, team) in enumerate(zip(cars.tolist(), teams, strict=True)):
         if car[Car.RESPAWN_S] <= 0:
             shapes += _car(car, seat, team)
+        else:
+            shapes += cross(car[Car.POSITION][1], car[Car.POSITION][0], _CAR_LENGTH / 2, team)
     x, y, z = ball.tolist()
     shapes.append(Disc(y, x, _BALL_RADIUS, colour="#f4f4f0", id=_BALL_ID, z=max(z - BALL_REST_Z, 0)))
     scorer = list(TEAMS)[y < 0] if abs(y) > GOAL_LINE_Y else ""
-    return Sketch(shapes, seconds=seconds, caption=scorer and f"{scorer} scores")
+    return Sketch(shapes, seconds=seconds, caption=scorer and f"{scorer} scores", reason=f"{scorer or 'nobody'} scored")
 
 
 def _car(car: list[float], seat: int, team: int) -> list[Shape]:
@@ -111,7 +113,7 @@ class SceneBuilder(ABC):
         state, seconds = self.state_of(match)
         teams = (state.attack < 0).astype(int).tolist()
         sketch = sketch_of(state.ball_position[0], state.cars[0], state.pads[0], teams, seconds)
-        return replace(sketch, caption=self.scoreboard(match) or sketch.caption)
+        return replace(sketch, caption=score, reason=score) if (score := self.scoreboard(match)) else sketch
 
     def name_choices(self, match: int, seat: int, head: str, choices: Sequence[int]) -> Sequence[str]:
         table = self._table_of(match, seat)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparring.core.scene import Disc, Line, Shape, Sketch, Stage
-from sparring.games.common.drawing import Point, clamp_to_bounds, faded
+from sparring.games.common.drawing import Point, clamp_to_bounds, cross, faded
 from sparring.games.starcraft.battles import NOBODY, Scenario
 from sparring.games.starcraft.units import BY_NAME, NAMES
 
@@ -15,7 +15,7 @@ BACKGROUND = "#24211d"
 _COLOURS = list(TEAMS.values())
 _KINDS = list(BY_NAME.values())
 _MARGIN = (110, 130)  # pixels shown around the armies' start positions
-_GRID = 64
+_GRID, _CROSS_RADIUS = 64, 6
 _DIRECTIONS = ("right", "down right", "down", "down left", "left", "up left", "up", "up right")
 
 
@@ -35,13 +35,18 @@ class SceneBuilder:
         places = [clamp_to_bounds((float(unit["x"]), -float(unit["y"])), self._bounds, 16) for unit in snapshot]
         living = np.flatnonzero(snapshot["health"] > 0).tolist()
         shapes: list[Shape] = []
+        for seat in np.flatnonzero(snapshot["health"] <= 0).tolist():
+            x, y, _ = places[seat]
+            shapes += cross(x, y, _CROSS_RADIUS, int(self._scenario.teams[seat]))
         for seat in living:
             if (target := snapshot["target"][seat]) != NOBODY:
                 shapes.append(self._aim(snapshot[seat], snapshot[target], [places[seat][:2], places[target][:2]]))
         for seat in living:
             shapes += self._body(snapshot[seat], seat, *places[seat])
         caption = " · ".join(f"{name}: {_army(snapshot, team)}" for team, name in enumerate(TEAMS))
-        return Sketch(shapes, seconds=seconds, caption=caption)
+        standing = {*snapshot["team"][living].tolist()}
+        reason = " and ".join(f"every {name} unit died" for team, name in enumerate(TEAMS) if team not in standing)
+        return Sketch(shapes, seconds=seconds, caption=caption, reason=reason)
 
     def name_choices(self, seat: int, choices: Sequence[int | str]) -> list[str]:
         """Each is an action, or is a name already."""

@@ -37,7 +37,7 @@ class FieldRenderer:
         draw = ImageDraw.Draw(image, "RGBA")
         for shape in shapes:
             colour = self._colours[shape["colour"]] if isinstance(shape["colour"], int) else shape["colour"]
-            (self._line if shape["kind"] == "line" else self._solid)(draw, shape, colour)
+            {"line": self._line, "text": self._text}.get(shape["kind"], self._solid)(draw, shape, colour)
         for shape in shapes:
             if "bar" in shape or "label" in shape:
                 self._annotate(draw, shape)
@@ -68,6 +68,11 @@ class FieldRenderer:
             for x, y in points:
                 mask_draw.ellipse((x - width / 2, y - width / 2, x + width / 2, y + width / 2), 1)
             draw.bitmap((0, 0), mask, colour)
+
+    def _text(self, draw: ImageDraw.ImageDraw, shape: Record, colour: str) -> None:
+        face = font("bold", round(min(max(shape["size"] * self._scale, 1), draw.im.size[1] / 4)))
+        words = shortened(shape["text"], face, draw.im.size[0])
+        draw.text(self._to_pixels(shape["x"], shape["y"]), words, colour, face, "mm")
 
     def _solid(self, draw: ImageDraw.ImageDraw, shape: Record, colour: str) -> None:
         x, y = self._to_pixels(shape["x"], shape["y"])

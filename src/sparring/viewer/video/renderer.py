@@ -40,7 +40,8 @@ class FrameRenderer:
         draw, dot = ImageDraw.Draw(image, "RGBA"), self._dot
         self._draw_score(draw, frame)
         if "outcome" in frame:
-            self._draw_label(draw, self._result_text(frame["outcome"]), (image.width / 2, image.height - 30 * dot), 18)
+            words = ": ".join(filter(None, (self._result_text(frame["outcome"]), frame["outcome"].get("reason"))))
+            self._draw_label(draw, words, (image.width / 2, image.height - 30 * dot), 18)
         return image
 
     def _aspects(self, frame: Record) -> dict[str, float]:
@@ -77,7 +78,8 @@ class FrameRenderer:
     def _draw_score(self, draw: ImageDraw.ImageDraw, frame: Record) -> None:
         """The caption is large and above the clock if it fits, and otherwise small and below it."""
         dot, width, caption = self._dot, self._size[0], frame.get("caption", "")
-        clock = "{}:{:02d}".format(*divmod(int(frame["seconds"]), 60)) if "seconds" in frame else ""
+        seconds = int(frame.get("seconds", 0) + self._header.get("clock_start", 0))
+        clock = "-" * (seconds < 0) + "{}:{:02d}".format(*divmod(abs(seconds), 60)) if "seconds" in frame else ""
         big, small = font("bold", round(20 * dot)), font("plain", round(13 * dot))
         fits = big.getlength(" ".join(caption.split())) <= 0.38 * width
         upper, lower = (caption, clock) if caption and fits else (clock, caption)

@@ -4,7 +4,6 @@ Each match has its own random state in one integer, because seeding a NumPy gene
 The generator is a 64-bit linear congruential one with Knuth's constants, and SplitMix64 mixes its seeds.
 """
 
-import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -17,11 +16,11 @@ from sparring.core.scene import Sketch, Stage
 from sparring.core.search import Successors
 from sparring.games.adapters.openspiel.coder import StateCoder
 from sparring.games.adapters.openspiel.loading import LoadedGame
+from sparring.games.adapters.openspiel.scenes import SceneBuilder
 from sparring.games.adapters.openspiel.successors import search_obstacle, successors
 
 _MULTIPLIER, _INCREMENT, _ALL_BITS = 6364136223846793005, 1442695040888963407, 2**64 - 1
 _UCT, _MCTS_MB = 2, 1000
-_COLOURS = ("#3b82f6", "#f97316", "#22c55e", "#e11d48", "#a855f7", "#eab308")
 
 
 def seed_rng(seeds: np.ndarray) -> np.ndarray:  # [M] uint64
@@ -38,8 +37,6 @@ def next_uniform(state: Any) -> tuple[Any, Any]:
 
 
 class OpenSpielGame(ABC):
-    """Shows a match as OpenSpiel's own text, and takes its states as observations."""
-
     _loaded: LoadedGame
 
     @abstractmethod
@@ -66,35 +63,18 @@ class OpenSpielGame(ABC):
     def coders(self, mode: str) -> list[StateCoder]:
         return [StateCoder(self._loaded, seat) for seat in range(self._loaded.players)]
 
+    @cached_property
+    def _scenes(self) -> SceneBuilder:
+        return SceneBuilder(self._loaded)
+
     def stage(self, match: int) -> Stage:
-        teams = self._loaded.teams
-        members = [[seat for seat, own in enumerate(teams) if own == team] for team in range(max(teams) + 1)]
-        return Stage(teams=dict(zip(map(_players, members), itertools.cycle(_COLOURS), strict=False)))
+        return self._scenes.stage
 
     def scene(self, match: int) -> Sketch:
-        state = self.state_of(match)
-        return self._sketch(state, str(state))
+        return self._scenes.sketch(self.state_of(match))
 
     def scene_for(self, match: int, seat: int) -> Sketch:
-        state, kind = self.state_of(match), self._loaded.game.get_type()
-        if not self._loaded.hides_state:
-            return self.scene(match)
-        if kind.provides_information_state_string:
-            return self._sketch(state, state.information_state_string(seat))
-        return self._sketch(state, state.observation_string(seat)) if kind.provides_observation_string else Sketch()
+        return self._scenes.sketch(self.state_of(match), seat)
 
     def name_choices(self, match: int, seat: int, head: str, choices: Sequence[int]) -> Sequence[str]:
-        state = self.state_of(match)
-        return [state.action_to_string(seat, int(choice)) for choice in choices]
-
-    def _sketch(self, state: Any, text: str) -> Sketch:
-        if state.is_terminal():
-            caption = "Returns: " + ", ".join(f"{total:+g}" if total else "0" for total in state.returns())
-        else:
-            caption = f"{_players(list(self._loaded.legal_actions(state)))} to move"
-        return Sketch(text=text.replace("][", "]\n[").strip("\n"), caption=caption)
-
-
-def _players(seats: list[int]) -> str:
-    """Players count from 0, as in OpenSpiel's own text."""
-    return f"Player{'s' * (len(seats) > 1)} {', '.join(map(str, seats))}"
+        return self._scenes.name_choices(self.state_of(match), seat, choices)

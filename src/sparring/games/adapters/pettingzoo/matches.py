@@ -1,15 +1,17 @@
 """PettingZoo's two kinds of environment, each as a plain game."""
 
 import copy
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from sparring.core.errors import GameError
-from sparring.core.scene import Sketch
+from sparring.core.scene import TEAM_COLOURS, Sketch, Stage
+from sparring.games.adapters.pettingzoo.grids import PlaneGrid
 from sparring.games.adapters.pettingzoo.layout import AgentLayout
 from sparring.games.adapters.pettingzoo.rewards import TurnRewards, accumulated
 from sparring.games.adapters.plain import Turn
@@ -32,6 +34,12 @@ class _Match(ABC):
 
     def film(self, wanted: bool) -> None:
         self._is_captured = wanted
+
+    def stage(self) -> Stage:
+        """Teams go by their first agent's name, which is what the environment's own pictures and text use."""
+        teams, agents = list(self._layout.teams), self._layout.agents
+        names = [f"{agents[teams.index(team)]}" + "'s team" * (teams.count(team) > 1) for team in sorted({*teams})]
+        return Stage(teams=dict(zip(names, itertools.cycle(TEAM_COLOURS), strict=False)))
 
     def scene(self) -> Sketch:
         rendered = self._renderers.sketch(self._env, self._rounds()) if self._env is not self._plain_env else None
@@ -128,6 +136,7 @@ class TurnBasedMatch(_Match):
         super().__init__(env, layout, renderers)
         self._turn_rewards = TurnRewards()
         self._final: tuple[Sketch, Mapping[Any, Any]] | None = None  # from before the last agents were removed
+        self._grid: PlaneGrid | None = None  # only while a match is captured
 
     def reset(self, seed: int) -> Turn:
         self._begin()
@@ -135,6 +144,7 @@ class TurnBasedMatch(_Match):
         self._final = None
         self._turn_rewards.reset()
         self._env.reset(seed=seed)
+        self._grid = PlaneGrid.of(self._env, self._layout) if self._is_captured else None
         return self._next_turn()
 
     def step(self, actions: dict[int, Any]) -> Turn:
@@ -142,10 +152,23 @@ class TurnBasedMatch(_Match):
         self._env.step(self._decode(seat, action))
         self._steps += 1
         self._turn_rewards.after_move(self._env)
+        if self._grid:
+            self._grid.follow(self._env, self._layout, seat)
         return self._next_turn()
 
+    def stage(self) -> Stage:
+        return self._grid.board.stage(super().stage().teams) if self._grid else super().stage()
+
     def scene(self) -> Sketch:
+        if self._grid:
+            return Sketch(self._grid.shapes(clickable=False))
         return self._final[0] if self._final else super().scene()
+
+    def scene_for(self, seat: int) -> Sketch:
+        return Sketch(self._grid.shapes(clickable=True)) if self._grid else super().scene_for(seat)
+
+    def name_choices(self, seat: int, head: str, choices: Sequence[int]) -> list[str]:
+        return list(map(self._grid.name if self._grid else str, choices))
 
     def _observations(self) -> Mapping[Any, Any]:
         if self._final:

@@ -1,5 +1,7 @@
 // The runs' data, kept up to date. The server says when something has changed; nothing is polled.
 
+import { listen } from "../stream.js";
+
 const MAX_HELD_ROWS = 3000; // past this a table is fetched afresh, and so sampled
 const MIN_DELAY_MS = 1500;
 const MAX_DELAY_MS = 10000;
@@ -19,6 +21,8 @@ export class Table {
     this.query = query;
     this.columns = new Map(Object.entries(columns));
     this.sampled = false;
+    this.extremes = new Map(); // of a sample, by metric: [steps, seconds, value] at each stretch's lowest and highest
+    this.complete = true; // whether all of those have been found
     this.rows = 0; // in the file, of which the columns may be a sample
     this.bookmark = "";
   }
@@ -32,10 +36,13 @@ export class Table {
   }
 
   async refresh() {
-    const after = this.length > MAX_HELD_ROWS ? "" : this.bookmark;
+    const after = this.length > MAX_HELD_ROWS || !this.complete ? "" : this.bookmark;
     const answer = await getJson("/api/metrics", { ...this.query, after });
     this.bookmark = answer.bookmark;
-    if (!answer.adds) Object.assign(this, { columns: new Map(), sampled: answer.sampled, rows: 0 });
+    if (!answer.adds) {
+      const { sampled, extremes = {}, complete = true } = answer;
+      Object.assign(this, { columns: new Map(), sampled, extremes: new Map(Object.entries(extremes)), complete, rows: 0 });
+    }
     const added = new Map(Object.entries(answer.columns));
     const [held, count] = [this.length, added.get("steps")?.length ?? 0];
     for (const name of new Set([...this.columns.keys(), ...added.keys()])) {
@@ -59,9 +66,13 @@ export class Run {
     return this.detail ?? this.whole;
   }
 
+  get isLoading() {
+    return this.parts.scores?.complete === false || !this.table.complete;
+  }
+
   async refresh() {
     // If the metrics cannot be read, the parts say why.
-    const tables = [this.whole, this.detail].map((table) => table?.refresh().catch(unlessOffline));
+    const tables = [this.whole, this.detail].map((table) => table?.refresh().catch((error) => giveUp(table, error)));
     const known = Object.values(this.digests).join();
     const [parts] = await Promise.all([getJson("/api/run", { run: this.place, known }), ...tables]);
     for (const [name, part] of Object.entries(parts)) {
@@ -74,19 +85,21 @@ export class Run {
   async lookAt(axis, zoom) {
     const asked = (this.asked = {});
     const detail = zoom && this.whole.sampled ? new Table({}, { run: this.place, axis, ...zoom }) : null;
-    await detail?.refresh();
+    do await detail?.refresh();
+    while (detail && !detail.complete && asked === this.asked);
     if (asked === this.asked) this.detail = detail;
   }
 }
 
-function unlessOffline(error) {
-  if (error instanceof TypeError) throw error;
+function giveUp(table, error) {
+  if (error instanceof TypeError) throw error; // it is offline
+  table.complete = true;
 }
 
 /** Calls onChange(runs) after each update, and onConnection(isConnected). A hidden tab makes no requests. */
 export function follow(onChange, onConnection) {
-  let [runs, source, isBusy] = [null, null, false];
-  const stale = () => runs.filter((run) => run.stamp !== run.shownStamp || run.parts.scores?.complete === false);
+  let [runs, hangUp, isBusy] = [null, null, false];
+  const stale = () => runs.filter((run) => run.stamp !== run.shownStamp || run.isLoading);
 
   async function catchUp() {
     if (isBusy) return;
@@ -104,7 +117,7 @@ export function follow(onChange, onConnection) {
       );
       onConnection(isConnected);
       if (isConnected) onChange(runs);
-      const isLoading = runs.some((run) => run.parts.scores?.complete === false);
+      const isLoading = runs.some((run) => run.isLoading);
       const delay = Math.min(MAX_DELAY_MS, Math.max(MIN_DELAY_MS, DELAY_FACTOR * (performance.now() - began)));
       const wait = !isConnected ? MAX_DELAY_MS : isFirst ? FIRST_DELAY_MS : isLoading ? 0 : delay;
       await new Promise((wake) => setTimeout(wake, wait));
@@ -112,22 +125,19 @@ export function follow(onChange, onConnection) {
     isBusy = false;
   }
 
-  function listen() {
-    source?.close();
-    if (document.hidden) return;
-    source = new EventSource("/api/changes");
-    source.onerror = () => onConnection(false);
-    source.onmessage = (event) => {
-      const stamps = JSON.parse(event.data);
-      runs ??= stamps.map(({ name }, place) => new Run(place, name));
-      const isSame = stamps.length === runs.length && stamps.every(({ name }, place) => name === runs[place].name);
-      if (!isSame) return location.reload(); // another dashboard has taken this port
-      stamps.forEach(({ stamp }, place) => (runs[place].stamp = stamp));
-      onConnection(true);
-      catchUp();
-    };
+  function onStamps(stamps) {
+    runs ??= stamps.map(({ name }, place) => new Run(place, name));
+    const isSame = stamps.length === runs.length && stamps.every(({ name }, place) => name === runs[place].name);
+    if (!isSame) return location.reload(); // another dashboard has taken this port
+    stamps.forEach(({ stamp }, place) => (runs[place].stamp = stamp));
+    catchUp();
   }
 
-  document.addEventListener("visibilitychange", listen);
-  listen();
+  function connect() {
+    hangUp?.();
+    hangUp = document.hidden ? null : listen("/api/changes", onStamps, onConnection);
+  }
+
+  document.addEventListener("visibilitychange", connect);
+  connect();
 }

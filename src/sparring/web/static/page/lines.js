@@ -1,8 +1,8 @@
 // From columns to the points of a line. A line is {x, y} and maybe more arrays of that length: low, high, names,
-// and doubtful, for points with too few matches to be joined to the others.
+// doubtful, for points with too few matches to be joined to the others, and extreme, for those added to a sample.
 
 const SMOOTH_FROM_POINTS = 40;
-const ARRAYS = ["x", "y", "low", "high", "names", "doubtful"];
+const ARRAYS = ["x", "y", "low", "high", "names", "doubtful", "extreme"];
 
 function picked(line, pick) {
   return { ...line, ...Object.fromEntries(ARRAYS.filter((key) => line[key]).map((key) => [key, pick(line[key])])) };
@@ -13,6 +13,15 @@ export function present(line) {
   const places = [];
   line.x?.forEach((x, place) => x != null && line.y?.[place] != null && places.push(place));
   return picked({ ...line, x: line.x ?? [], y: line.y ?? [] }, (values) => places.map((place) => values[place]));
+}
+
+/** `extremes` are [x, y]. They are marked, so that they do not pull the smoothed line. */
+export function withExtremes({ x, y }, extremes) {
+  const known = new Set(x.map((at, place) => `${at} ${y[place]}`));
+  const added = extremes.filter(([at, value]) => at != null && !known.has(`${at} ${value}`));
+  const points = [...x.map((at, place) => [at, y[place], false]), ...added.map((point) => [...point, true])];
+  points.sort((first, second) => first[0] - second[0]);
+  return Object.fromEntries(["x", "y", "extreme"].map((key, part) => [key, points.map((point) => point[part])]));
 }
 
 /** Keeps the points in a range and one more at each end, so that the line reaches the edges. */

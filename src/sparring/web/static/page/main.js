@@ -129,15 +129,21 @@ $("smooth").onchange = render;
 $("stretch").onchange = ({ target: { value } }) =>
   setZoom(value === "1" ? null : { low: (1 - value) * endOfAxis() }, value);
 addEventListener("themechange", render);
+new ResizeObserver(([{ target }]) =>
+  document.documentElement.style.setProperty("--header-height", `${target.offsetHeight}px`),
+).observe(document.querySelector("header"));
 
 follow(
   (loaded) => {
-    if (!runs.length) {
+    const isFirst = !runs.length;
+    if (isFirst) {
       document.title = `${loaded.map((run) => run.name).join(", ")} · sparring`;
       document.querySelector("main").hidden = false;
     }
     runs = loaded;
     render();
+    // The browser looked for the section while it was still hidden.
+    if (isFirst) requestAnimationFrame(() => $(location.hash.slice(1))?.scrollIntoView());
   },
   (isConnected) => ($("offline").hidden = isConnected),
 );

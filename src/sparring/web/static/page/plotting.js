@@ -16,12 +16,13 @@ export function layersOf(lines, { stacked, smooth }) {
   return stacked ? stackedLayers(lines, smooth) : lines.flatMap((line) => lineLayers(line, smooth));
 }
 
-/** Doubtful points are left out, as they are from the line. */
-function trendOf({ y, doubtful }) {
-  if (!doubtful) return smoothed(y);
-  const means = smoothed(y.filter((_, place) => !doubtful[place]));
+/** Doubtful points are left out, as they are from the line, and so are a sample's extremes. */
+function trendOf({ y, doubtful, extreme }) {
+  const skipped = doubtful ?? extreme;
+  if (!skipped) return smoothed(y);
+  const means = smoothed(y.filter((_, place) => !skipped[place]));
   let next = 0;
-  return means && y.map((_, place) => (doubtful[place] ? null : means[next++]));
+  return means && y.map((_, place) => (skipped[place] ? null : means[next++]));
 }
 
 function lineLayers(line, smooth) {

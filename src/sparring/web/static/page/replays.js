@@ -1,6 +1,7 @@
 // A run's replays, and the viewer. Nothing plays until it is asked to, since drawing takes time from training.
 
 import { fill, h } from "../dom.js";
+import { playersOf, resultOf } from "../viewer/result.js";
 import { compact, count, duration, moment } from "./format.js";
 
 export class Replays {
@@ -12,8 +13,9 @@ export class Replays {
 
   show(run) {
     if (run !== this.run) this.stop();
-    if (run === this.run && run.digests.replays === this.digest) return;
-    Object.assign(this, { run, digest: run.digests.replays });
+    const digest = run.digests.replays + run.digests.problems;
+    if (run === this.run && digest === this.digest) return;
+    Object.assign(this, { run, digest });
     const { replays } = run.parts;
     fill(
       this.list,
@@ -24,19 +26,21 @@ export class Replays {
   }
 
   entry(replay) {
-    const length = replay.seconds ? duration(replay.seconds) : count(replay.frames, "frame");
+    const seconds = Math.max(0, replay.seconds + (replay.clock_start ?? 0));
+    const length = replay.seconds ? duration(seconds) : count(replay.frames - 1, "turn");
     const when = replay.steps == null ? moment(replay.created) : `${compact(replay.steps)} steps`;
     const attributes = {
       "data-name": replay.name,
       "aria-pressed": `${replay.name === this.playing}`,
       onclick: () => this.play(replay),
     };
-    const facts = [resultOf(replay), replay.mode, length, replay.rated ? "rated" : "training"].join(" · ");
+    const facts = [replay.mode !== "default" && replay.mode, length, replay.rated ? "rated" : "training"].filter(Boolean).join(" · ");
     return h(
       "button",
       attributes,
       h("b", {}, when),
-      h("span", {}, sidesOf(replay).join(" vs ")),
+      h("span", {}, replay.teams.map((_, team) => playersOf(replay, team)).join(" vs ")),
+      h("span", {}, resultOf(replay, replay.outcome)),
       h("span", { class: "muted" }, facts),
     );
   }
@@ -52,6 +56,8 @@ export class Replays {
   }
 
   nothing() {
+    if (this.run.parts.status.damaged.includes("replays"))
+      return h("p", { class: "card muted" }, "None of its replays can be read. The top of the page names them.");
     const how = ["Training keeps some unless ", h("code", {}, "replays.keep"), " is 0. To see it play now: "];
     return h(
       "p",
@@ -68,23 +74,12 @@ export class Replays {
     this.playing = name;
     for (const button of this.list.children) button.ariaPressed = `${button.dataset.name === name}`;
     this.viewer = mountViewer(fill(this.screen), `/api/replay?${new URLSearchParams({ run: this.run.place, name })}`);
-    this.screen.scrollIntoView({ block: "nearest" });
+    this.viewer.element.focus({ preventScroll: true }); // or Space would press the list's button again
+    this.viewer.onShown = () => this.screen.scrollIntoView();
   }
 
   stop() {
     this.viewer?.destroy();
     this.viewer = this.playing = null;
   }
-}
-
-function sidesOf({ teams, seats }) {
-  return teams.map((_, team) =>
-    [...new Set(seats.filter((seat) => seat.team === team).map((seat) => seat.player))].join(" + "),
-  );
-}
-
-function resultOf({ outcome, teams }) {
-  if (!outcome?.ranks.length) return outcome ? "aborted" : "unfinished";
-  const winners = teams.filter((_, team) => outcome.ranks[team] === Math.min(...outcome.ranks));
-  return teams.length === 1 ? "finished" : winners.length === 1 ? `${winners[0].name} won` : "drawn";
 }

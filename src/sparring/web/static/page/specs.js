@@ -1,10 +1,11 @@
 // Which charts there are, for the runs that are shown. chart.js says what a spec is.
 
-import { interpolate, present } from "./lines.js";
+import { interpolate, present, withExtremes } from "./lines.js";
 import { count, percent, spaced, whole } from "./format.js";
 
 const COLORS = 8;
 const ENOUGH_MATCHES = 20;
+const SCORE_NOTE = "Each point is one version's. A draw counts half, and the band is a 95% interval.";
 // Metrics with a fixed order, a title and a note. Any other is shown under its name.
 const KNOWN = new Map([
   ["entropy", { title: "Entropy", note: "How varied its actions are.", reaches: [0] }],
@@ -47,6 +48,10 @@ const styleOf = (run) => ({ label: run.name, color: colorOf(run), dashed: run.pl
 const unique = (names) => [...new Set(names)];
 const namesIn = (table, prefix) => [...table.columns.keys()].filter((name) => name.startsWith(prefix));
 const lineOf = (table, axis, name) => ({ x: table.columns.get(axis), y: table.columns.get(name) });
+const withSpikes = (table, axis, name) => {
+  const extremes = table.extremes.get(name)?.map(([steps, seconds, y]) => [axis === "steps" ? steps : seconds, y]);
+  return extremes ? withExtremes(present(lineOf(table, axis, name)), extremes) : lineOf(table, axis, name);
+};
 const afterSlash = (name) => name.slice(name.indexOf("/") + 1);
 
 /** By group: the charts of metrics, and the names of those that have only ever been 0. */
@@ -55,13 +60,14 @@ export function metricSpecs(runs, axis) {
     ["rewards", "game", "learning", "play"].map((name) => [name, { specs: [], zeros: [] }]),
   );
   const tables = unique(runs.flatMap((run) => [run.whole, run.table]));
-  const names = unique(tables.flatMap((table) => [...table.columns.keys()])).filter(
+  const names = unique(tables.flatMap((table) => [...table.columns.keys(), ...table.extremes.keys()])).filter(
     (name) => !SHOWN_ELSEWHERE.test(name),
   );
   for (const name of names) {
     const group = groups[GROUP_OF.get(name.split("/")[0]) ?? "learning"];
     const spec = metricSpec(runs, axis, name);
-    if (tables.some((table) => table.columns.get(name)?.some(Boolean))) group.specs.push(spec);
+    const moves = (table) => table.columns.get(name)?.some(Boolean) || table.extremes.get(name)?.some(([, , y]) => y);
+    if (tables.some(moves)) group.specs.push(spec);
     else group.zeros.push(spec.title);
   }
   const rank = (spec) => (spec.key.startsWith("learner/") ? 0 : 100) + spec.rank;
@@ -70,7 +76,7 @@ export function metricSpecs(runs, axis) {
 }
 
 function metricSpec(runs, axis, key) {
-  const lines = () => runs.map((run) => ({ ...styleOf(run), ...lineOf(run.table, axis, key) }));
+  const lines = () => runs.map((run) => ({ ...styleOf(run), ...withSpikes(run.table, axis, key) }));
   // A learner's names are [learner or exploiter]/[policy]/metric, where the metric may be entropy_of/HEAD.
   const [, owner, head, last] = /^(?!(?:match|evaluation|reward|game|speed|play)\/)(.+?)\/(?:entropy_of\/(.+)|([^/]+))$/.exec(key) ?? [];
   const whose = owner?.replace(/^learner\/?/, "");
@@ -123,15 +129,18 @@ export function opponentsOf(run) {
 export function scoreSpecs(runs, axis) {
   const isComplete = runs.every((run) => run.parts.scores.complete);
   const lineFor = (run, opponent) => {
-    const [y, low, high] = ["score", "low", "high"].map((name) =>
-      run.scores.columns.get(`validation/${opponent}/${name}`),
-    );
-    return { ...styleOf(run), x: run.scores.columns.get(axis), y, ...(low && high && { low, high }) };
+    const column = (name) => run.scores.columns.get(`validation/${opponent}/${name}`) ?? [];
+    const [y, low, high, version, steps] = ["score", "low", "high", "version", "steps"].map(column);
+    const clock = present(lineOf(run.whole, "steps", "seconds"));
+    const savedAt = (row) => (steps[row] == null ? null : axis === "steps" ? steps[row] : interpolate(clock, steps[row]));
+    const x = run.scores.columns.get(axis)?.map((finishedAt, row) => savedAt(row) ?? finishedAt);
+    const names = y.map((_, row) => (version[row] == null ? "an earlier version" : `v${version[row]}`));
+    return { ...styleOf(run), x, y, names, ...(low.length && high.length && { low, high }) };
   };
   return unique(runs.flatMap(opponentsOf)).map((opponent) => ({
     key: `validation/${opponent}`,
     title: `Score against ${opponent}`,
-    note: isComplete ? "A draw counts half. The band is a 95% interval." : "Still reading the earlier scores…",
+    note: isComplete ? SCORE_NOTE : "Still reading the earlier scores…",
     format: percent,
     range: [0, 1],
     guides: [{ label: "even", y: 0.5 }],

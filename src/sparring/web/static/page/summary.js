@@ -22,6 +22,8 @@ export function showSummary(holder, runs, onToggle) {
     text(".state", status.training ? "training" : "stopped");
     text(".headline", headline.title);
     text(".detail", headline.detail);
+    if (card.bestShown !== run.digests.best) showBest(card.querySelector(".best"), run.parts.best);
+    card.bestShown = run.digests.best;
     fill(
       card.querySelector("dl"),
       tilesOf(run).map(([name, value]) => h("div", {}, h("dt", { title: name }, name), h("dd", {}, value))),
@@ -34,7 +36,16 @@ function newCard(run, onToggle) {
   box?.style?.setProperty("accent-color", `var(--${colorOf(run)})`);
   const name = h("label", { class: "run" }, box, h("bdi", {}, run.name));
   const who = h("div", { class: "who" }, name, h("span", { class: "game muted" }), h("span", { class: "state" }));
-  return h("div", {}, h("div", {}, who, h("p", { class: "headline" }), h("p", { class: "detail muted" })), h("dl"));
+  const verdict = h("div", {}, who, h("p", { class: "headline" }), h("p", { class: "detail muted" }));
+  return h("div", {}, verdict, h("dl"), h("div", { class: "best" }));
+}
+
+function showBest(holder, best) {
+  holder.hidden = !best;
+  if (!best) return;
+  const commands = Object.entries(best.commands).map(([use, command]) => h("p", {}, `${use}: `, h("code", {}, command)));
+  const words = best.sentences.map((sentence) => h("p", {}, sentence));
+  fill(holder, h("div", {}, h("h3", {}, `The best version is ${best.name}`), words), h("div", {}, commands));
 }
 
 function tilesOf(run) {
@@ -42,11 +53,14 @@ function tilesOf(run) {
   const versions = league[0]?.versions;
   const best = versions?.name.indexOf(status.best) ?? -1;
   const earned = run.whole.last("match/return");
-  const latest = (name) => run.whole.last(name) ?? (Number(status[name]) || 0);
+  const latest = (name) => Math.max(run.whole.last(name) ?? 0, Number(status[name]) || 0);
   const speed = status.training ? run.whole.last("speed/steps_per_s") : Number(status.steps_per_s);
   const scores = opponentsOf(run)
     .slice(0, MAX_OPPONENTS)
-    .map((name) => [`vs ${name}`, percent(run.scores.last(`validation/${name}/score`))]);
+    .map((name) => {
+      const [score, version] = ["score", "version"].map((key) => run.scores.last(`validation/${name}/${key}`));
+      return [`${version == null ? "last score" : `v${version}`} vs ${name}`, percent(score)];
+    });
   return [
     best >= 0 && [`Elo of ${status.best}, the best`, whole(versions.elo[best])],
     best < 0 && status.best && ["best version", status.best],
@@ -66,7 +80,7 @@ export function showWarnings(holder, runs, isOverlay) {
   fill(
     holder,
     runs.map((run) => [
-      run.parts.problems.map((problem) => card(run, "bad", "Part of the run cannot be read", h("p", {}, problem))),
+      run.parts.problems.map((problem) => card(run, "bad", "Part of the run cannot be read", h("p", {}, withCode(problem)))),
       run.parts.warnings.map(({ title, seen, advice }) =>
         card(run, "warn", title, h("p", {}, seen), h("p", { class: "muted" }, withCode(advice))),
       ),
@@ -75,14 +89,17 @@ export function showWarnings(holder, runs, isOverlay) {
 }
 
 export function samplingText(runs) {
-  if (!runs.some((run) => run.whole.length)) return "There are no metrics yet. The first come with the first update.";
+  const isCut = runs.some((run) => run.parts.status.damaged.includes("metrics"));
+  const cut = isCut ? "metrics.jsonl has lost its later rows. " : "";
+  if (!runs.some((run) => run.whole.length)) return cut || "There are no metrics yet. The first come with the first update.";
   const sampled = runs.filter((run) => run.table.sampled);
   const share = (run) =>
     `${whole(run.table.length)} of about ${compact(run.table.rows)} rows${runs.length > 1 ? ` of ${run.name}` : ""}`;
   const isTouch = matchMedia("(pointer: coarse)").matches;
   const hint = isTouch ? "Tap a chart to read it." : "Drag across a chart to zoom in, and double-click to zoom out.";
-  if (!sampled.length) return `Every row of the metrics is shown. ${hint}`;
-  return `A sample is shown: ${sampled.map(share).join(", ")}. Each point is true, but a spike between two is missed. ${hint}`;
+  if (!sampled.length) return `${cut || "Every row of the metrics is shown. "}${hint}`;
+  const spikes = sampled.every((run) => run.table.complete) ? "so are each stretch's extremes" : "spikes are still being sought";
+  return `${cut}A sample is shown: ${sampled.map(share).join(", ")}, and ${spikes}. ${hint}`;
 }
 
 /** The recent mean of each reward term, as bars from a common zero. */

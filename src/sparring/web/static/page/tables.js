@@ -36,7 +36,8 @@ export function showContributors(holder, run, whose) {
     ),
   );
   const more = workers.length - rows.length;
-  const note = workers.length ? "Who played the steps. Lag is in updates." : "Nobody has played yet.";
+  const unknown = status.damaged.includes("status") ? "Unknown, as status.json cannot be read." : "Nobody has played yet.";
+  const note = workers.length ? "Who played the steps. Lag is in updates." : unknown;
   const scrolled = holder.querySelector(".scroll")?.scrollLeft ?? 0;
   fill(
     holder,

@@ -3,6 +3,7 @@
 import { fill, h } from "../dom.js";
 import { Curve } from "./curve.js";
 import { percent, signed } from "./format.js";
+import { playerOf } from "./result.js";
 
 const MAX_CARDS = 2;
 const sum = (amounts) => Object.values(amounts).reduce((total, amount) => total + amount, 0);
@@ -51,7 +52,7 @@ class Card {
   show(seat, moment) {
     const { timeline } = this;
     const [now, last] = [moment.seats[seat], timeline.last.seats[seat]];
-    const player = h("span", { class: "muted" }, timeline.header.seats[seat].player);
+    const player = h("span", { class: "muted" }, playerOf(timeline.header, seat));
     this.element.dataset.seat = seat;
     fill(this.title, swatch(timeline.colourOf(seat)), h("span", {}, timeline.nameOf(seat)), player);
     this.estimate.hidden = last.value == null;

@@ -2,7 +2,6 @@
 
 import { h } from "../dom.js";
 import { SPEEDS } from "./playhead.js";
-import { clock } from "./format.js";
 
 const SKIP_S = 5;
 
@@ -17,7 +16,11 @@ export class Controls {
     const scrub = () => playhead.stopAt(Number(this.slider.value));
     this.slider = h("input", { type: "range", min: 0, value: 0, "aria-label": "Position", oninput: scrub });
     this.length = h("span", { class: "muted viewer-length" });
-    const setSpeed = () => playhead.setSpeed(Number(this.speed.value));
+    const setSpeed = () => {
+      playhead.setSpeed((this.shownSpeed = Number(this.speed.value)));
+      this.speed.blur(); // or Space would open it again
+      this.show();
+    };
     const options = SPEEDS.map((speed) => h("option", { value: speed }, `${speed}×`));
     this.speed = h("select", { "aria-label": "Speed", title: "Speed (− and +)", onchange: setSpeed }, options);
     this.live = h("button", { class: "viewer-live", title: "Go live (L)", onclick: () => playhead.goLive() }, "Live");
@@ -54,7 +57,7 @@ export class Controls {
     Object.assign(this.play, { className: `viewer-button ${label.toLowerCase()}`, ariaLabel: label });
     this.play.title = `${label} (Space)`;
     Object.assign(this.slider, { max: timeline.moments.length - 1, value: index });
-    this.length.textContent = timeline.hasClock ? clock(timeline.end) : `${index + 1} / ${timeline.moments.length}`;
+    this.length.textContent = timeline.hasClock ? timeline.clockAt(timeline.end) : `${index + 1} / ${timeline.moments.length}`;
     if (this.shownSpeed !== speed) this.speed.value = this.shownSpeed = speed; // setting it would disturb an open list
     this.live.setAttribute("aria-pressed", following);
   }

@@ -7,18 +7,21 @@ const SMALLEST_RADIUS_PX = 2;
 const SMALLEST_LABELLED_PX = 7;
 const MAX_MOVE = 0.2; // of the field: a shape that moves further in one frame has teleported, and is not interpolated
 
+const isSolid = ({ kind }) => kind === "disc" || kind === "box";
+
 export class Field {
   constructor({ header, shirts }) {
     Object.assign(this, { header, shirts });
     const [left, bottom, right, top] = header.bounds;
     this.span = Math.max(right - left, top - bottom);
     this.aspect = (right - left) / (top - bottom);
-    this.element = h("canvas", { class: "viewer-field", role: "img", "aria-label": "The field, seen from above" });
+    this.element = h("canvas", { class: "viewer-field", role: "img" });
     this.shapes = [];
   }
 
-  /** Draws `shapes`, the fraction `part` of the way to `next`. The shapes of the seat `marked` get a ring. */
-  draw(shapes, next, part, marked) {
+  /** Draws `shapes`, the fraction `part` of the way to `next`. The shapes of the seat `marked` get a ring, and
+   * those that stand for one of the `offered` choices an outline. */
+  draw(shapes, next, part, marked, offered) {
     const { context, width, height } = freshContext(this.element);
     const [left, bottom, right, top] = this.header.bounds;
     const scale = (this.scale = Math.min(width / (right - left), height / (top - bottom)));
@@ -29,21 +32,31 @@ export class Field {
     context.fillRect(0, 0, width, height);
     context.lineJoin = context.lineCap = "round";
     const all = [...(this.header.backdrop ?? []), ...this.shapes];
-    for (const shape of all) shape.kind === "line" ? this.drawLine(shape) : this.drawSolid(shape);
-    for (const shape of all) shape.kind !== "line" && this.annotate(shape, marked != null && shape.seat === marked);
+    for (const shape of all) {
+      if (isSolid(shape)) this.drawSolid(shape);
+      else shape.kind === "line" ? this.drawLine(shape) : this.drawText(shape);
+    }
+    for (const shape of all.filter(isSolid)) this.annotate(shape, marked != null && shape.seat === marked);
+    for (const shape of this.shapes.filter((own) => own.choices?.some((choice) => offered.includes(choice)))) {
+      Object.assign(context, { strokeStyle: "#ffffff", lineWidth: 2.5 });
+      this.trace(shape, ...this.place(shape.x, shape.y));
+      context.stroke();
+    }
+    const words = this.shapes.flatMap((shape) => shape.text ?? []).join("; ");
+    this.element.ariaLabel = words || "The field, seen from above";
   }
 
   /** The solid shapes under a pointer, the topmost first. */
   shapesAt({ offsetX, offsetY }) {
     const isUnder = (shape) => {
       const [x, y] = this.place(shape.x, shape.y);
-      const [along, across] = this.halves(shape).map((half) => Math.max(half, 10));
+      const [along, across] = this.halves(shape).map((half) => (shape.choices ? half : Math.max(half, 10)));
       const [dx, dy, angle] = [offsetX - x, y - offsetY, shape.angle ?? 0];
       if (shape.kind === "disc") return Math.hypot(dx, dy) <= along;
       const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
       return Math.abs(dx * cos + dy * sin) <= along && Math.abs(dy * cos - dx * sin) <= across;
     };
-    return this.shapes.filter((shape) => shape.kind !== "line" && isUnder(shape)).reverse();
+    return this.shapes.filter((shape) => isSolid(shape) && isUnder(shape)).reverse();
   }
 
   glided(shapes, next, part) {
@@ -79,6 +92,12 @@ export class Field {
     context.fillStyle = context.strokeStyle = this.colourOf(shape);
     context.lineWidth = Math.max(1.25, (shape.width ?? 0) * this.scale);
     shape.filled ? context.fill() : context.stroke();
+  }
+
+  drawText(shape) {
+    const font = `600 ${shape.size * this.scale}px system-ui, sans-serif`;
+    Object.assign(this.context, { font, fillStyle: this.colourOf(shape), textAlign: "center", textBaseline: "middle" });
+    this.context.fillText(shape.text, ...this.place(shape.x, shape.y));
   }
 
   drawSolid(shape) {

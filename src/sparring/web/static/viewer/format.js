@@ -12,6 +12,6 @@ export function percent(chance) {
 
 /** "1:07.3" */
 export function clock(seconds) {
-  const tenths = Math.floor(seconds * 10 + 1e-3);
-  return `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
+  const tenths = Math.floor(Math.abs(seconds) * 10 + 1e-3);
+  return `${seconds < 0 ? "−" : ""}${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
 }

@@ -12,7 +12,7 @@ const ARROWS = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight:
 export class Keys {
   /** `legend` is {"boost": ["ShiftLeft", "PadB"]}. `post(path, body)` gives a promise that does not fail. */
   constructor(legend, post) {
-    Object.assign(this, { legend, post, held: new Set(), padHeld: [], playing: false, sending: null });
+    Object.assign(this, { legend, post, held: new Set(), padHeld: [], playing: false, sending: null, offered: [] });
     this.known = new Set(Object.values(legend).flat());
     const toggle = () => this.setPlaying(!this.playing);
     this.button = h("button", { class: "primary", onclick: toggle });
@@ -33,12 +33,15 @@ export class Keys {
     return false;
   }
 
+  ask() {}
+
   onKey(event, isDown) {
     if (isDown && event.code === "Escape") this.setPlaying(false);
     // The browser's own shortcuts stay its own, and a Mac sends no key-up while Cmd is held.
     const isShortcut = event.metaKey || event.altKey || (event.ctrlKey && !this.playing);
-    if (!this.known.has(event.code) || (isDown && isShortcut)) return;
-    event.preventDefault();
+    const isBetweenMatches = this.element.hidden;
+    if (!this.known.has(event.code) || (isDown && (isShortcut || isBetweenMatches))) return;
+    if (!isBetweenMatches) event.preventDefault();
     if (event.repeat || isDown === this.held.has(event.code)) return;
     isDown ? this.held.add(event.code) : this.held.delete(event.code);
     this.playing ||= isDown;

@@ -1,8 +1,10 @@
 // The page of `sparring watch`: one replay, or the stream of live matches.
 
 import { fill, h } from "../dom.js";
+import { listen } from "../stream.js";
 import { Keys } from "./keys.js";
 import { Moves } from "./moves.js";
+import { Rematch } from "./rematch.js";
 import { Timeline } from "./timeline.js";
 import { Viewer, mountViewer } from "./viewer.js";
 
@@ -20,17 +22,29 @@ async function post(path, body) {
   }
 }
 
-function showResults({ first, second, wins, draws, losses }) {
-  const drawn = draws > 0 && h("span", { class: "muted" }, `${draws} drawn`);
-  fill(results, h("span", {}, first), h("b", {}, `${wins} – ${losses}`), h("span", {}, second), drawn);
+/** The players are in the order of the scoreboard below, whose `header` says where the first one is. */
+function showResults(tally, header) {
+  if (!tally) return;
+  const { first, second, wins, draws, losses, chips } = tally;
+  const order = (pair) => (header?.first_team === 1 && header.teams.length === 2 ? pair.reverse() : pair);
+  const [left, right] = order([first, second]);
+  const [who, won] = second === "you" ? [second, -chips] : [first, chips];
+  fill(
+    results,
+    h("span", { class: "muted" }, "Matches won:"),
+    [h("span", {}, left), h("b", {}, order([wins, losses]).join(" – ")), h("span", {}, right)],
+    draws > 0 && h("span", { class: "muted" }, `${draws} drawn`),
+    chips != null && h("span", { id: "chips" }, `Chips in all: ${who} ${won < 0 ? "−" : "+"}${Math.abs(won)}`),
+  );
 }
 
 function followLive({ session, person: role }) {
   const person = role && (role.legend ? new Keys(role.legend, post) : new Moves(post));
-  const viewer = new Viewer(main, { live: true, person });
+  const rematch = role && new Rematch(post, () => viewer.playhead.goLive());
+  const viewer = new Viewer(main, { live: true, person, rematch });
   viewer.say("Waiting for the first match…");
-  const source = new EventSource("/events");
-  let timeline;
+  let timeline, tally;
+  viewer.onShown = (header) => showResults(tally, header);
   const handlers = {
     session: (own) => own !== session && location.reload(), // another `watch` has taken over the port
     header: (header) => viewer.offer((timeline = new Timeline(header))),
@@ -38,18 +52,23 @@ function followLive({ session, person: role }) {
       timeline.put(number, frame, totals);
       timeline.keepNewest(MAX_FRAMES);
     },
-    results: showResults,
-    question: (question) => person.ask(question),
+    results: (own) => showResults((tally = own), viewer.playhead.timeline?.header),
+    question: (question) => {
+      rematch.ask(question?.again ? question : null);
+      person.ask(question?.again ? null : question);
+    },
     over: () => {
       isOver = true;
-      source.close();
-      if (person) person.element.hidden = true;
+      hangUp();
+      person?.element.replaceChildren();
       link.textContent = "No more matches";
     },
   };
-  source.onmessage = ({ data }) => Object.entries(JSON.parse(data)).forEach(([topic, value]) => handlers[topic](value));
-  source.onopen = () => (link.textContent = "");
-  source.onerror = () => (link.textContent = "Connection lost");
+  const hangUp = listen(
+    "/events",
+    (event) => Object.entries(event).forEach(([topic, value]) => handlers[topic](value)),
+    (isConnected) => (link.textContent = isConnected ? "" : "Connection lost"),
+  );
 }
 
 const about = await (await fetch("/about")).json();

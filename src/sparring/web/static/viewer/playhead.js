@@ -51,7 +51,9 @@ export class Playhead {
     this.playing = false;
   }
 
+  /** A live match cannot be followed faster than it is played. */
   setSpeed(speed) {
+    if (this.following && speed >= 1) return;
     Object.assign(this, { speed, following: false });
   }
 

@@ -2,13 +2,13 @@
 
 import { fill, h } from "../dom.js";
 import { swatch } from "./agents.js";
-import { clock } from "./format.js";
+import { playersOf, resultOf, winnersOf } from "./result.js";
 
 export class Scoreboard {
   constructor(timeline) {
     this.timeline = timeline;
     const teams = timeline.header.teams.map(({ name, colour }, team) => {
-      const players = timeline.playersOf(team);
+      const players = playersOf(timeline.header, team);
       const lines = [h("span", { class: "muted" }, swatch(colour), name), h("b", { title: players }, players)];
       return h("div", { class: "viewer-team" }, lines);
     });
@@ -23,24 +23,19 @@ export class Scoreboard {
 
   show(moment, time) {
     const { frame, number } = moment;
-    this.clock.textContent = this.timeline.hasClock ? clock(time) : frame.outcome ? "End" : `Turn ${number + 1}`;
+    this.clock.textContent = this.timeline.hasClock ? this.timeline.clockAt(time) : frame.outcome ? "End" : `Turn ${number + 1}`;
     this.caption.textContent = frame.caption ?? "";
     if (moment === this.shown) return;
     this.shown = moment;
-    const isCutShort = this.timeline.header.outcome === null && moment === this.timeline.last;
-    const words = frame.outcome ? this.describe(frame.outcome) : isCutShort && "The replay ends before the match did";
-    fill(this.result, words).hidden = !words;
-  }
-
-  describe({ status, ranks }) {
-    if (status === "aborted") return "The match was aborted";
-    const best = ranks.flatMap((rank, team) => (rank === Math.min(...ranks) ? [team] : []));
-    const limit = status === "truncated" ? " at the limit" : "";
-    if (ranks.length < 2) return `Ended${limit}`;
-    if (best.length === ranks.length) return `Draw${limit}`;
-    const { teams } = this.timeline.header;
-    if (best.length > 1) return `${best.map((team) => teams[team].name).join(" and ")} win${limit}`;
-    const [winner] = best;
-    return [swatch(teams[winner].colour), `${teams[winner].name} wins${limit}: ${this.timeline.playersOf(winner)}`];
+    const { header, last } = this.timeline;
+    const isCutShort = "outcome" in header && moment === last && !frame.outcome;
+    const outcome = isCutShort ? header.outcome : frame.outcome;
+    const winners = outcome && outcome.ranks.length > 1 ? winnersOf(outcome) : [];
+    fill(
+      this.result,
+      isCutShort && `The replay is cut short here. ${outcome ? "Later: " : ""}`,
+      winners.length === 1 && swatch(header.teams[winners[0]].colour),
+      (outcome || isCutShort) && resultOf(header, outcome),
+    ).hidden = !outcome && !isCutShort;
   }
 }

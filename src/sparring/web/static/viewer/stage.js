@@ -14,7 +14,7 @@ export class Stage {
     const { header } = timeline;
     this.field = header.bounds && new Field(timeline);
     this.field?.element.style.setProperty("--aspect", this.field.aspect);
-    this.field?.element.addEventListener("click", (event) => onShapes(this.field.shapesAt(event)));
+    this.field?.element.addEventListener("click", (event) => event.detail > 1 || onShapes(this.field.shapesAt(event)));
     this.gallery = h("div", { class: "viewer-pictures", hidden: true });
     this.pictures = [];
     this.text = h("pre", { class: "viewer-text", hidden: true });
@@ -31,11 +31,11 @@ export class Stage {
   }
 
   /** Draws `frame`, the fraction `part` of the way to `next`. */
-  draw(frame, next, part, marked) {
+  draw(frame, next, part, marked, offered) {
     this.showPictures(frame.pictures ?? []);
     this.showText(frame.text ?? "");
     this.blank.hidden = Boolean(this.field) || !this.gallery.hidden || !this.text.hidden;
-    this.field?.draw(frame.shapes ?? [], next?.shapes ?? [], part, marked);
+    this.field?.draw(frame.shapes ?? [], next?.shapes ?? [], part, marked, offered);
   }
 
   showPictures(pictures) {

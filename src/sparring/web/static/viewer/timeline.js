@@ -1,5 +1,7 @@
 // The frames of one match, and each seat's state at each frame.
 
+import { clock } from "./format.js";
+
 const FRESH_S = 0.6; // a seat may act less often than there are frames, and its panel should not flicker
 const NOTHING_YET = { value: null, actions: [], actedAt: -Infinity, rewards: {}, totals: {} };
 
@@ -29,6 +31,11 @@ export class Timeline {
   /** Without a clock, players take turns, and each frame lasts a second. */
   get hasClock() {
     return this.last?.frame.seconds != null;
+  }
+
+  /** What the game's own clock shows at that time. */
+  clockAt(time) {
+    return clock(time + (this.header.clock_start ?? 0));
   }
 
   /** A frame with the last one's number replaces it. `totals`, by seat, make up for frames that were missed. */
@@ -77,10 +84,6 @@ export class Timeline {
   nameOf(seat) {
     const { seats, teams } = this.header;
     return `${teams[seats[seat].team].name} ${this.shirts[seat] ?? ""}`.trim();
-  }
-
-  playersOf(team) {
-    return [...new Set(this.header.seats.filter((seat) => seat.team === team).map((seat) => seat.player))].join(" + ");
   }
 }
 

@@ -25,12 +25,12 @@ export function mountViewer(element, url) {
 export class Viewer {
   #ending = new AbortController();
 
-  /** A `person`'s viewer has no controls, since the keys are the game's. `person.element` lies under the stage. */
-  constructor(element, { live = false, person = null } = {}) {
-    this.person = person;
+  /** While a `person` plays, `person.element` takes the place of the controls, and the keys are the game's. */
+  constructor(element, { live = false, person = null, rematch = null } = {}) {
+    Object.assign(this, { person, rematch, onShown: () => {} });
     this.playhead = new Playhead(live);
-    this.controls = person ? null : new Controls(this.playhead);
-    this.element = h("div", { class: "viewer" });
+    this.controls = new Controls(this.playhead);
+    this.element = h("div", { class: "viewer", tabindex: -1 });
     fill(element, this.element);
     const signal = (this.ended = this.#ending.signal);
     const redraw = () => (this.drawn = {});
@@ -39,6 +39,7 @@ export class Viewer {
     addEventListener("resize", redraw, { signal });
     addEventListener("themechange", redraw, { signal });
     addEventListener("keydown", (event) => this.#onKey(event), { signal });
+    addEventListener("click", (event) => this.#onClick(event), { signal });
     styled.then(() => this.#tick(performance.now()));
   }
 
@@ -80,44 +81,69 @@ export class Viewer {
 
   #build(timeline) {
     Object.assign(this.playhead, { timeline, time: timeline.start });
-    const onPick = (seat) => (this.picked = seat);
-    const onSeek = (time) => this.controls && this.playhead.stopAt(timeline.indexAt(time));
+    const onPick = (seat) => (this.chosen = this.picked = seat);
+    const onSeek = (time) => this.#isPlaying || this.playhead.stopAt(timeline.indexAt(time));
     this.scoreboard = new Scoreboard(timeline);
     this.agents = new Agents(timeline, { onPick, onSeek });
     this.stage = new Stage(timeline, (shapes) => {
-      if (!this.person?.clickOn(shapes)) onPick(shapes.find((shape) => shape.seat != null)?.seat ?? this.picked);
+      const seat = shapes.find((shape) => shape.seat != null)?.seat;
+      if (!this.person?.clickOn(shapes) && seat != null) onPick(seat);
     });
     this.stage.element.append(this.scoreboard.result);
     const thinking = timeline.seatsByTeam.find((seat) => timeline.last.seats[seat].actions[0]?.likeliest);
-    Object.assign(this, { offered: null, drawn: {}, picked: thinking ?? timeline.seatsByTeam[0] });
-    const under = (this.person ?? this.controls).element;
+    const picked = timeline.seatsByTeam.includes(this.chosen) ? this.chosen : (thinking ?? timeline.seatsByTeam[0]);
+    Object.assign(this, { offered: null, drawn: {}, picked });
+    const under = [this.person?.element, this.controls.element, this.rematch?.element];
     const main = h("section", { class: "card viewer-main" }, this.scoreboard.element, this.stage.element, under);
     this.layout = h("div", { class: "viewer-layout" }, main, this.agents.element);
     fill(this.element, this.layout);
+    this.#draw();
+    this.onShown(timeline.header);
+  }
+
+  get #isPlaying() {
+    return Boolean(this.person) && !this.playhead.timeline.last.frame.outcome;
+  }
+
+  /** For a person who plays by Tab and Enter, it hands on the focus of a button that has gone. */
+  #swapControls() {
+    if (!this.person) return;
+    [this.person.element.hidden, this.controls.element.hidden] = [!this.#isPlaying, this.#isPlaying];
+    const isLost = document.activeElement === document.body || document.activeElement.closest("[hidden]");
+    if (this.pressesByKey && isLost)
+      (this.#isPlaying ? this.person : this.rematch).element.querySelector("button")?.focus({ preventScroll: true });
   }
 
   #draw() {
     const { timeline, time, index, playing, following, speed } = this.playhead;
     const [moment, next] = [timeline.moments[index], timeline.moments[index + 1]];
-    const state = { moment, revision: timeline.revision, picked: this.picked, playing, following, speed };
+    const offered = this.person?.offered;
+    const state = { moment, revision: timeline.revision, picked: this.picked, playing, following, speed, offered };
+    this.#swapControls();
     const hasChanged = Object.entries(state).some(([key, value]) => this.drawn[key] !== value);
     if (hasChanged || (time !== this.drawn.time && timeline.hasClock)) {
       const part = next && timeline.hasClock ? (time - moment.time) / (next.time - moment.time) : 0;
       const marked = timeline.header.person ?? (this.agents.isList ? this.picked : null);
-      this.stage.draw(moment.frame, next?.frame, part, marked);
+      this.stage.draw(moment.frame, next?.frame, part, marked, offered ?? []);
       this.scoreboard.show(moment, time);
       this.layout.classList.toggle("stacked", this.stage.isWide && !this.agents.isList);
     }
     if (hasChanged) {
       this.agents.show(moment, this.picked);
-      this.controls?.show();
+      this.controls.show();
       this.element.dataset.frame = moment.number;
     }
     this.drawn = { ...state, time };
   }
 
+  /** A button that was clicked would keep the focus, and Space would press it again. */
+  #onClick({ detail, target }) {
+    this.pressesByKey = !detail;
+    if (detail) target.closest?.("button")?.blur();
+  }
+
   #onKey(event) {
-    if (!this.controls || !this.playhead.timeline) return;
+    if (!this.playhead.timeline || this.#isPlaying || (this.person && event.repeat)) return;
     const { top, bottom } = this.element.getBoundingClientRect();
     if (bottom <= 0 || top >= window.innerHeight) return; // hidden or scrolled away: the keys are the page's
     const { target, key } = event;

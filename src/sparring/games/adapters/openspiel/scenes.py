@@ -1,0 +1,69 @@
+"""Shows an OpenSpiel match: as a poker table, as a board, or else as the game's own text."""
+
+import itertools
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from sparring.core.errors import GAME_EXCEPTIONS
+from sparring.core.scene import TEAM_COLOURS, Sketch, Stage
+from sparring.games.adapters.openspiel import poker
+from sparring.games.adapters.openspiel.grids import TextGrid, find_grid
+from sparring.games.adapters.openspiel.loading import LoadedGame
+from sparring.games.adapters.openspiel.marks import owners_of, random_moves
+
+_MOST_MARKS = 2  # a player with more, as in chess, does not go by the commonest
+
+
+class SceneBuilder:
+    def __init__(self, loaded: LoadedGame) -> None:
+        self._loaded, self._table = loaded, poker.PokerTable.of(loaded)
+        self._grid: TextGrid | None = None
+        owners: dict[str, int] = {}
+        if self._table is None:
+            with suppress(*GAME_EXCEPTIONS):  # a game written in Python may raise in random play
+                owners = owners_of(moves := random_moves(loaded), loaded.players)
+                self._grid = find_grid(loaded, moves, owners)
+        names = []
+        for team in range(max(loaded.teams) + 1):
+            seats = [seat for seat, own in enumerate(loaded.teams) if own == team]
+            marks = [mark for mark, seat in owners.items() if seat in seats]
+            names.append(_players(seats) + (f" ({marks[0]})" if 0 < len(marks) <= _MOST_MARKS else ""))
+        teams = dict(zip(names, itertools.cycle(TEAM_COLOURS), strict=False))
+        self.stage = self._grid.board.stage(teams) if self._grid else Stage(teams=teams)
+        if self._table:
+            self.stage = Stage(poker.BOUNDS, backdrop=self._table.backdrop, teams=teams)
+
+    def sketch(self, state: Any, viewer: int | None = None) -> Sketch:
+        """With a `viewer`, it shows only what that seat may know."""
+        if self._table:
+            sketch = self._table.sketch(state, viewer)
+        elif self._grid:
+            sketch = Sketch(self._grid.shapes(state, clickable=viewer == state.current_player()))
+        elif (text := self._text(state, viewer)) is None:
+            return Sketch()
+        else:
+            sketch = Sketch(text=text.replace("][", "]\n[").strip("\n"))
+        if not state.is_terminal():
+            return replace(sketch, caption=f"{_players(list(self._loaded.legal_actions(state)))} to move")
+        returns = ", ".join(f"{total:+g}" if total else "0" for total in state.returns())
+        return replace(sketch, caption=f"{'Chips' if self._table else 'Returns'}: {returns}")
+
+    def name_choices(self, state: Any, seat: int, choices: Sequence[int]) -> list[str]:
+        if self._table:
+            return [self._table.name_move(state, int(choice)) for choice in choices]
+        return [state.action_to_string(seat, int(choice)) for choice in choices]
+
+    def _text(self, state: Any, viewer: int | None) -> str | None:
+        kind = self._loaded.game.get_type()
+        if viewer is None or not self._loaded.hides_state:
+            return str(state)
+        if kind.provides_information_state_string:
+            return state.information_state_string(viewer)
+        return state.observation_string(viewer) if kind.provides_observation_string else None
+
+
+def _players(seats: list[int]) -> str:
+    """Players count from 0, as in OpenSpiel's own text."""
+    return f"Player{'s' * (len(seats) > 1)} {', '.join(map(str, seats))}"
