@@ -22,7 +22,7 @@ def test_the_best_version_is_the_leagues_and_its_command_works(browser, own_run,
         expect(page.locator(".best h3")).to_have_text(f"The best version is {best['name']}")
         for figure in (f"rates {best['rating']:,.0f} Elo after {best['matches']:,} ", f"and {best['high']:,.0f}."):
             expect(page.locator(".best")).to_contain_text(figure)
-        watch, export = (shlex.split(command)[1:] for command in page.locator(".best code").all_text_contents())
+        watch, _, export = (shlex.split(line)[1:] for line in page.locator(".best code").all_text_contents()[-3:])
     monkeypatch.chdir(tmp_path)
     assert watch[1] == export[1] == f"{own_run}@{best['name']}"
     cli(*export)
@@ -32,7 +32,7 @@ def test_the_best_version_is_the_leagues_and_its_command_works(browser, own_run,
 @pytest.mark.parametrize(
     ("v2_against_v1", "words"),
     [
-        ((90, 10), "That is sure: it leads the next best, v1, by 374 ± 112 Elo"),  # 400 log10(90.5 / 10.5)
+        ((90, 10), "clearly the best: it leads the next, v1, by 374 ± 112 Elo"),  # 400 log10(90.5 / 10.5)
         ((55, 45), "Not sure: it leads the next best, v1, by only 35 ± 68 Elo"),
         ((1, 0), "Not sure: v2 is 191 ± 786 Elo higher, but its result is less certain, so v1 is the safer choice"),
     ],

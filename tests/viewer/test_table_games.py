@@ -80,7 +80,7 @@ def test_hands_of_poker_are_told_in_words_and_their_chips_add_up(browser, caller
             shared, *cards = (card[0] for card in table if re.fullmatch("[JQK].", card))
             strengths = [(card == shared, "JQK".index(card)) for card in cards]
             total += 7 * ((strengths[you] > strengths[other]) - (strengths[you] < strengths[other]))
-            expect(page.locator("#chips")).to_have_text(f"Chips in all: you {total:+}".replace("-", "\u2212"))
+            expect(page.locator("#chips")).to_have_text(f"Net chips: you {total:+}".replace("-", "\u2212"))
             if not hand:
                 page.wait_for_timeout(300)  # six times as long as a spectator's result stays here
                 page.get_by_label("Position").fill("0")

@@ -30,7 +30,8 @@ def describe_best(name: str, snapshots: Sequence[LeagueEntry], results: Ratings 
     sentences = [f"It is from step {snapshots[names.index(name)].steps:,}, and {figure}.", comparison]
     if unrated := [own for own in names if own not in rated]:
         earlier = f"{len(unrated) - _MOST_NAMED:,} earlier ones, and " if len(unrated) > _MOST_NAMED else ""
-        sentences.append(f"Not rated, so not compared: {earlier}{', '.join(unrated[-_MOST_NAMED:])}.")
+        listed = earlier + ", ".join(unrated[-_MOST_NAMED:])
+        sentences.append(f"Not rated, so not compared: {listed}. `sparring tournament` compares any versions.")
     return Best(name, sentences)
 
 
@@ -47,7 +48,9 @@ def _by_rating(name: str, rated: list[str], ratings: Ratings) -> tuple[str, str]
     weights = np.zeros(len(ratings.names))
     weights[[place, ratings.places[rival]]] = 1, -1
     gap, margin = weights @ ratings.elo, Z_95 * np.sqrt(max(0, weights @ (ratings.covariance @ weights)))
-    return figure, _comparison(name, rival, gap, margin, f"{abs(gap):,.0f} ± {margin:,.0f} Elo")
+    comparison = _comparison(name, rival, gap, margin, f"{abs(gap):,.0f} ± {margin:,.0f} Elo")
+    why = " A gap between two versions is known better than their distance from random play."
+    return figure, comparison + why * bool(margin < ratings.margins[place])
 
 
 def _by_return(name: str, returns: list[Returns]) -> tuple[str, str]:
@@ -65,5 +68,5 @@ def _comparison(name: str, rival: str, gap: float, margin: float, amount: str) -
     if gap < 0:
         return f"Not sure: {rival} is {amount} higher, but its result is less certain, so {name} is the safer choice."
     if gap > margin:
-        return f"That is sure: it leads the next best, {rival}, by {amount}, which is more than chance explains."
+        return f"Of the rated versions it is clearly the best: it leads the next, {rival}, by {amount}."
     return f"Not sure: it leads the next best, {rival}, by only {amount}, so {rival} may be as good."

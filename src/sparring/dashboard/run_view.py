@@ -136,6 +136,7 @@ class RunView:
         player = shlex.quote(os.fsencode(f"{Path(self.files.given_path)}@{version}").decode(errors="replace"))
         return {
             "Watch it": f"sparring watch {player} {RANDOM if contested else player}",
+            "Play with it, if the game takes a person": f"sparring watch human {player}",
             "Export it": f"sparring export {player} --format onnx --out {version}.onnx",
         }
 

@@ -17,8 +17,13 @@ _SUITS = {
     "c": "\N{BLACK CLUB SUIT}",
 }
 _LEDUC_RAISES = (2, 4)  # before and after the shared card
+_RULES = {
+    "kuhn_poker": "One round of betting. The highest card wins.",
+    "leduc_poker": "Bets are 2, then a shared card is dealt, then bets are 4. A pair wins, or else the highest card.",
+}
+_FAINT = "#a8b3c4"
 _LOG_LINES, _LOG_X, _TABLE_X = 13, 5.8, -2.9
-BOUNDS, _FELT = (-8.2, -4.2, 9.5, 5.0), "#17553a"
+BOUNDS, _FELT = (-8.2, -4.8, 9.5, 5.0), "#17553a"
 
 
 @dataclass
@@ -68,7 +73,8 @@ def _universal(state: Any) -> Hand:
 class PokerTable:
     def __init__(self, loaded: LoadedGame, read: Callable[[Any], Hand]) -> None:
         self._loaded, self._read = loaded, read
-        self.backdrop = [Box(_TABLE_X, 0, 10, 7.8, colour=_FELT)]
+        rules = Text((BOUNDS[0] + BOUNDS[2]) / 2, -4.35, _RULES.get(loaded.name, ""), 0.3, _FAINT)
+        self.backdrop: list[Shape] = [Box(_TABLE_X, 0, 10, 7.8, colour=_FELT), rules]
 
     @staticmethod
     def of(loaded: LoadedGame) -> "PokerTable | None":
@@ -102,9 +108,13 @@ class PokerTable:
             log += [(f"{names[seat]} showed {_holding(hand, seat)}", seat) for seat in staying]
             reason = " against ".join(_holding(hand, seat) for seat in ranked) + " at the showdown"
         for seat, won in enumerate(state.returns() if is_over else ()):
-            log += [(f"{names[seat]} {'won' if won > 0 else 'lost'} {_chips(abs(won))}", seat)] if won else []
+            log += (
+                [(f"{names[seat]} {'won' if won > 0 else 'lost'} {_chips(abs(won))}{' net' * (won > 0)}", seat)]
+                if won
+                else []
+            )
         for row, (words, speaker) in enumerate(log[-_LOG_LINES:]):
-            shapes.append(Text(_LOG_X, 3.6 - 0.6 * row, words, 0.36, "#a8b3c4" if speaker is None else speaker))
+            shapes.append(Text(_LOG_X, 3.6 - 0.6 * row, words, 0.36, _FAINT if speaker is None else speaker))
         return Sketch(shapes, reason=reason, chips=state.returns()) if is_over else Sketch(shapes)
 
     def _log(self, state: Any, names: Sequence[str]) -> list[tuple[str, int | None]]:

@@ -46,9 +46,10 @@ class SceneBuilder:
         else:
             sketch = Sketch(text=text.replace("][", "]\n[").strip("\n"))
         if not state.is_terminal():
-            return replace(sketch, caption=f"{_players(list(self._loaded.legal_actions(state)))} to move")
+            movers = list(self._loaded.legal_actions(state))
+            return replace(sketch, caption="Your move" if movers == [viewer] else f"{_players(movers)} to move")
         returns = ", ".join(f"{total:+g}" if total else "0" for total in state.returns())
-        return replace(sketch, caption=f"{'Chips' if self._table else 'Returns'}: {returns}")
+        return sketch if self._table else replace(sketch, caption=f"Returns: {returns}")
 
     def name_choices(self, state: Any, seat: int, choices: Sequence[int]) -> list[str]:
         if self._table:

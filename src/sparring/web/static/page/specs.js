@@ -5,7 +5,7 @@ import { count, percent, spaced, whole } from "./format.js";
 
 const COLORS = 8;
 const ENOUGH_MATCHES = 20;
-const SCORE_NOTE = "Each point is one version's. A draw counts half, and the band is a 95% interval.";
+const SCORE_NOTE = "Each point is one version's validation; the table above counts all its matches. A draw counts half, and the band is a 95% interval.";
 // Metrics with a fixed order, a title and a note. Any other is shown under its name.
 const KNOWN = new Map([
   ["entropy", { title: "Entropy", note: "How varied its actions are.", reaches: [0] }],

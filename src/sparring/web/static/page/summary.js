@@ -8,6 +8,8 @@ import { compact, duration, figure, percent, spaced, whole } from "./format.js";
 
 const MAX_OPPONENTS = 2;
 
+const withCode = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
+
 export function showSummary(holder, runs, onToggle) {
   holder.className = runs.length > 1 ? "several" : "";
   runs.forEach((run, place) => {
@@ -44,7 +46,7 @@ function showBest(holder, best) {
   holder.hidden = !best;
   if (!best) return;
   const commands = Object.entries(best.commands).map(([use, command]) => h("p", {}, `${use}: `, h("code", {}, command)));
-  const words = best.sentences.map((sentence) => h("p", {}, sentence));
+  const words = best.sentences.map((sentence) => h("p", {}, withCode(sentence)));
   fill(holder, h("div", {}, h("h3", {}, `The best version is ${best.name}`), words), h("div", {}, commands));
 }
 
@@ -74,7 +76,6 @@ function tilesOf(run) {
 
 export function showWarnings(holder, runs, isOverlay) {
   const whose = (run) => isOverlay && h("span", { class: "whose" }, swatch(colorOf(run)), run.name);
-  const withCode = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
   const card = (run, tone, title, ...texts) =>
     h("div", { class: `card warning ${tone}` }, h("h3", {}, title, whose(run)), texts);
   fill(

@@ -34,7 +34,7 @@ function showResults(tally, header) {
     h("span", { class: "muted" }, "Matches won:"),
     [h("span", {}, left), h("b", {}, order([wins, losses]).join(" – ")), h("span", {}, right)],
     draws > 0 && h("span", { class: "muted" }, `${draws} drawn`),
-    chips != null && h("span", { id: "chips" }, `Chips in all: ${who} ${won < 0 ? "−" : "+"}${Math.abs(won)}`),
+    chips != null && h("span", { id: "chips" }, `Net chips: ${who} ${won < 0 ? "−" : "+"}${Math.abs(won)}`),
   );
 }
 
