@@ -20,34 +20,17 @@ Every key, with its default. [Training](training.md#settings) says how to set th
 CHECKS = """
 ## What is checked first
 
-`train` and `resume` refuse these before they build a network or write anything, and name the key.
+`train` and `resume` refuse settings whose estimated memory is over the machine's limit, or whose update takes over a million
+optimiser steps. The estimate errs low, and leaves out the GPU's memory and your own game's.
 
-| Check | Refused |
-|---|---|
-| Memory, also in `worker` and `clone` | An estimate above memory and swap, a container's limit, or `ulimit -v` |
-| Length of an update | Over a million optimiser steps |
-| Files | A recording, player or array of states that cannot be read; a game's folder or log that cannot be written |
-
-The estimate counts networks, optimisers, checkpoints, batches, DQN's replay memory and each actor's buffers. It errs
-low, and leaves out the GPU's memory, other programs, and whatever your own game holds. An estimate above both 4 GB and
-a quarter of the limit gets a warning.
-
-## Keys that follow yours
-
-A key that comes from a preset, or on `resume` from the run, gives way to those that you set.
-
-| You set | What follows |
-|---|---|
-| `game.modes` | `league.modes` loses the modes that are gone, and a new one gets the mean share |
-| `game.modes`, on `resume` | `game.padding` keeps the size of the observation |
-| `algorithm = "dqn"` | no `ppo.reference`, and for fresh weights no `policy.memory` |
-| `ppo.averaging = 0` | no `ppo.reference = "average"` |
-| `policy.memory = 0` | the default `policy.layers` in place of none |
-| `ppo.batch_steps` | `ppo.minibatches` is at most that |
-| the only share above 0 in `league`, to 0 | the default `league.latest` |
-| a game without some reward term or bot | no weight or share for it |
-| a simulator in place of the real game | no `game.person`, `game.log` or `game.host_mode` |
+A key from a preset, or from the run on `resume`, gives way where it clashes with one that you set. For example, `league.modes` follows
+`game.modes`, and `algorithm = "dqn"` drops `ppo.reference`.
 """
+
+
+def as_typed(value):
+    """With no spaces, so that it can follow `--set`."""
+    return json.dumps(value, separators=(",", ":"))
 
 
 def section(title, model):
@@ -57,16 +40,20 @@ def section(title, model):
         if isinstance(field.default, BaseModel):
             tables.append(section(name, field.default))
         else:
-            rows.append(f"| `{name}` | `{json.dumps(defaults[name])}` | {field.description} |\n")
+            rows.append(f"| `{name}` | `{as_typed(defaults[name])}` | {field.description} |\n")
     return "".join([f"\n## {title}\n\n| Key | Default | Meaning |\n|---|---|---|\n", *rows, *tables])
 
 
 def reference():
     kinds = sorted((ROOT / "src" / "sparring" / "config" / "defaults").iterdir())
-    changes = "".join(f"\n### {path.stem}\n\n```toml\n{path.read_text()}```\n" for path in kinds)
+    changes = "".join(
+        f"\n### {path.stem}\n\n{path.read_text().partition('.')[0].lstrip('# ')}: "
+        f"[its defaults, and why](../{path.relative_to(ROOT).as_posix()}).\n"
+        for path in kinds
+    )
     changes += "\n## Defaults for algorithms\n\nThey override those for a kind of game.\n"
     for name, own in ((name, own.defaults) for name, own in ALGORITHMS.items() if own.defaults):
-        lines = "".join(f"{key} = {json.dumps(value)}\n" for key, value in dotted(own))
+        lines = "".join(f"{key}={as_typed(value)}\n" for key, value in dotted(own))
         changes += f"\n### For {name}\n\n```toml\n{lines}```\n"
     return f"{INTRODUCTION}{section('Top level', Config())}{CHECKS}\n## Defaults for kinds of game\n{changes}"
 

@@ -3,6 +3,7 @@
 It departs from the papers in these ways:
 - A value target is a lambda-return over the search's values, which is far less noisy than the match's result.
 - Actors explore by random moves, most of them early. A return stops short of those, so values stay those of best play.
+- The network's logits are sharper than the search's prior, since a bare network that samples the prior blunders often.
 
 Shapes: N steps, K next observations, n seats, A choices, S seats of a match.
 """
@@ -148,7 +149,7 @@ class AlphaZeroLearner(Learner):
         observations, masks, labels = map(self.on_device, self._replay.sample(settings.alphazero.minibatch_steps, rng))
         targets = observations.pop(_TARGET)
         distribution, values = policy.evaluate_steps(observations, masks)
-        policy_loss = distribution.cross_entropy(labels).mean()
+        policy_loss = distribution.cross_entropy(labels, policy.settings.sharpening).mean()
         value_loss = 0.5 * ((values - targets) / policy.value_scale).square().mean()
         policy.zero_grad()
         (policy_loss + settings.ppo.value_weight * value_loss).backward()

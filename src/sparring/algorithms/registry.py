@@ -65,7 +65,7 @@ ALGORITHMS = {
         data_parallel=False,
         unsupported=(("policy", "memory"), ("ppo", "reference")),
         defaults={
-            "policy": {"separate_critic": False, "layers": [128], "residual_channels": 32, "residual_blocks": 1},
+            "policy": {"separate_critic": False, "layers": [256], "residual_channels": 32, "sharpening": 4},
             "ppo": {
                 "batch_steps": 1024,
                 "learning_rate": [1.5e-3, 1e-3, 1e-4],

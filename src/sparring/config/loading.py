@@ -38,7 +38,7 @@ from sparring.settings import SettingError, parse_settings, suggest
 Table = dict[str, Any]
 # What a stored run has if it does not say, whatever a new run gets.
 WHERE_NOT_STORED: Table = {
-    "policy": {"encoder": ""},
+    "policy": {"encoder": "", "sharpening": 1},
     "ppo": {"optimiser": "adam", "entropy_limit": 1, "log_barrier": 0},
 }
 

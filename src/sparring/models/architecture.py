@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from sparring.core.spec import GameSpec, Mode, View
 from sparring.own_code.importing import CODE_NAME
-from sparring.settings import Count, Settings
+from sparring.settings import Count, Number, Settings
 
 Width = Annotated[Count, Field(ge=1, le=16384)]
 Layers = Annotated[tuple[Width, ...], Field(max_length=32)]
@@ -51,6 +51,8 @@ class PolicySettings(Settings):
     """Blocks of two 3 by 3 convolutions in the residual encoder."""
     residual_channels: Width = 16
     """Channels of each of those."""
+    sharpening: Annotated[Number, Field(ge=1, le=100)] = 1
+    """A [search](search.md) divides the logits by this, and AlphaZero learns them so many times as large."""
     sharing: Literal["shared", "team", "role"] = "shared"
     """One policy for all seats with the same view, one for each team, or one for each role."""
 

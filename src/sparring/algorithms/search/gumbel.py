@@ -117,5 +117,6 @@ class GumbelSearch:
                     )
                     distribution, estimates = policy.evaluate_steps(inputs, masks)
                     values[rows] = policy.state_values(distribution, estimates, masks).cpu().numpy()
-                    logits[rows] = distribution.cpu().parts[self._head].log_probs.numpy()  # type: ignore[union-attr]
+                    prior = distribution.cpu().parts[self._head].softened(policy.settings.sharpening)
+                    logits[rows] = prior.log_probs.numpy()  # type: ignore[union-attr]
         return logits, values[:, None] * self._shares[modes, movers]
