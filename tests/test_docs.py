@@ -20,11 +20,11 @@ Every key, with its default. [Training](training.md#settings) says how to set th
 CHECKS = """
 ## What is checked first
 
-`train` and `resume` refuse settings whose estimated memory is over the machine's limit, or whose update takes over a million
-optimiser steps. The estimate errs low, and leaves out the GPU's memory and your own game's.
+`train` and `resume` refuse settings whose estimated memory is over the machine's limit, or whose update takes over a
+million optimiser steps. The estimate errs low, and leaves out the GPU's memory and your own game's.
 
-A key from a preset, or from the run on `resume`, gives way where it clashes with one that you set. For example, `league.modes` follows
-`game.modes`, and `algorithm = "dqn"` drops `ppo.reference`.
+A key from a preset, or from the run on `resume`, gives way where it clashes with one that you set. For example,
+`league.modes` follows `game.modes`, and `algorithm = "dqn"` drops `ppo.reference`.
 """
 
 

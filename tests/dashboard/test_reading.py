@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import sparring
 from sparring.dashboard.league import read_leagues
 from sparring.dashboard.routes import short_names
 from sparring.dashboard.rows import MetricsFile
@@ -29,7 +30,7 @@ from tests.dashboard.driving import (
     write_match,
     write_run,
 )
-from tests.driving import ROOT, metrics_of
+from tests.driving import DOORS, ROOT, metrics_of
 
 ELO_PER_NAT = 400 / math.log(10)
 
@@ -220,3 +221,16 @@ def test_what_the_page_knows_is_not_sent_again_and_no_secret_ever(tmp_path):
 
 def test_runs_go_by_the_least_of_their_paths_that_tells_them_apart():
     assert short_names([Path("/a/x/run"), Path("/a/y/run"), Path("/a/best")]) == ["x/run", "y/run", "best"]
+
+
+def test_a_run_that_failed_between_two_rows_has_no_damage(tmp_path):
+    class Failing(sparring.Callback):
+        def on_update(self, run):
+            raise ValueError("broken")
+
+    with pytest.raises(Exception, match="broken"):
+        sparring.train(
+            DOORS, run=tmp_path / "run", settings={"single_process": True}, callbacks=[Failing()], quiet=True
+        )
+    with serving(tmp_path / "run") as server:
+        assert parts_of(server)["status"]["steps"] > 0 and parts_of(server)["problems"] == []

@@ -149,4 +149,4 @@ def test_a_run_ends_with_a_whole_match_of_its_last_version(tmp_path, settings):
     last = list_replays(tmp_path / "run" / "replays")[-1]
     newest = max(path.stem for path in (tmp_path / "run" / "league").glob("v*"))
     assert (last["steps"], last["frames"], bool(last["outcome"])) == (run.steps, 401, True)
-    assert newest in [seat["player"] for seat in last["seats"]]
+    assert not run.training and newest in [seat["player"] for seat in last["seats"]]

@@ -20,7 +20,7 @@ def damaged_files(
             "status.json is missing, cut off or damaged, so the contributors and the speed are unknown; "
             "`sparring resume` writes it again"
         )
-    steps, reached = last_row.get("steps", 0), status.get("steps")
+    steps, reached = last_row.get("steps", 0), status.get("logged", status.get("steps"))
     is_short = isinstance(reached, int) and reached > steps
     if is_stopped and (is_short or ends_mid_row):
         found["metrics"] = (

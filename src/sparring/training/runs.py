@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -157,9 +158,10 @@ def _run(launch: Launch, demonstrations: dict[str, TrajectoryBatch]) -> RunStatu
             if mirror:
                 requests, is_forced = stop.requests, isinstance(sys.exception(), KeyboardInterrupt)
                 mirror.close(lambda: is_forced or stop.requests > requests)
+    ended = replace(status(folder.path), training=False)  # the caller still holds the lock
     if stop.requests:  # else a script's loop over seeds would take the run for finished, and start the next
-        raise KeyboardInterrupt(status(folder.path))
-    return status(folder.path)
+        raise KeyboardInterrupt(ended)
+    return ended
 
 
 def _train_in_place(

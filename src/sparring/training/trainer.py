@@ -76,6 +76,7 @@ class Trainer:
         self._update_metrics: dict[str, float] = {}
         self._live, self._requests = LiveRun(folder, state, self._change), ChangeRequests(folder, state, self._change)
         self._is_checkpoint_requested = False
+        self._logged_steps = 0  # of the last row of metrics, by which the dashboard tells that the file is cut off
         self._demonstrations = demonstrations
         state.sessions += 1
         self._progress = Progress(state, config)
@@ -369,6 +370,7 @@ class Trainer:
         metrics["play/actors_replaced"] = self._actors.replaced
         metrics |= self._accumulator.take(last=last) | self._league.metrics(last=last)
         self._metrics.write(state.steps, metrics)
+        self._logged_steps = state.steps
         self._live.metrics |= metrics
         self._write_status()
         if self._display:
@@ -383,7 +385,7 @@ class Trainer:
 
     def _write_status(self) -> None:
         self._state.contributions = self._queue.contributions()
-        self._folder.write_status(status_of(self._state) | {"best": self._league.best()})
+        self._folder.write_status(status_of(self._state) | {"best": self._league.best(), "logged": self._logged_steps})
 
     def _checkpoint_bytes(self) -> bytes:
         self._state.form = self._league.win_rates.records

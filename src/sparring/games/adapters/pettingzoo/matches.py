@@ -152,7 +152,7 @@ class TurnBasedMatch(_Match):
         self._env.step(self._decode(seat, action))
         self._steps += 1
         self._turn_rewards.after_move(self._env)
-        if self._grid:
+        if self._grid and self._layout.agents[0] in self._env.agents:
             self._grid.follow(self._env, self._layout, seat)
         return self._next_turn()
 
