@@ -7,11 +7,15 @@ Minutes and `--speed` are as in `benchmarks.learning`. `--bot` is a ten-minute r
 
 import argparse
 import tempfile
-from functools import cached_property
+import time
+from functools import cached_property, partial
 from pathlib import Path
+from statistics import median
 
 from benchmarks.learning import MATCHES, REFERENCE_SPEED
 from benchmarks.measuring import score_text, set_flags, sparring
+from sparring.evaluation.seating import choose_game, load_players, open_runner
+from sparring.rollout.series import play_series
 
 
 class Runs:
@@ -40,7 +44,37 @@ def report(player, opponent, *flags):
 
 
 def nexto(runs):
-    report(runs.train("student", "rocket", "--teacher", runs.nexto, runs.limit(60)), runs.nexto)
+    """The teacher's weight begins to fade at 70% of the time."""
+    report(run := runs.train("student", "rocket", "--teacher", runs.nexto, runs.limit(60)), runs.nexto)
+    curve(run, runs.nexto)
+    decision_cost(run, runs.nexto)
+
+
+def curve(run, opponent):
+    newest = max(int(path.stem[1:]) for path in (run / "league").glob("v*"))
+    for share in (0.1, 0.3, 0.65):
+        version = f"{run}@v{round(share * newest)}"
+        result = sparring("match", version, opponent, "--matches", MATCHES)
+        print(f"  after {share:.0%} of its steps: {score_text(result)}", flush=True)
+
+
+def decision_cost(*names):
+    """The time of each player's network in their own matches, 64 at once on one core."""
+    players = load_players(names, "rocket", None)
+    with open_runner(players, choose_game(players, "rocket", None), 64, 0, None, False) as (runner, seated, mode):
+        calls = [[], []]
+
+        def timed(decide, own, lanes, *inputs):
+            began, actions = time.perf_counter(), decide(lanes, *inputs)
+            own.append((len(lanes), time.perf_counter() - began))
+            return actions
+
+        for player, own in zip(seated, calls, strict=True):
+            for controller in {*player.controllers.values()}:
+                controller.decide = partial(timed, controller.decide, own)
+        play_series(runner, *seated, mode, 128, on_restart=lambda: None)
+    ours, theirs = (1e6 * median(seconds / rows for rows, seconds in own if rows > 56) for own in calls)
+    print(f"  a decision takes {ours:.1f} microseconds, and Nexto's {theirs:.1f}: {ours / theirs:.2f} times")
 
 
 def growing(runs):

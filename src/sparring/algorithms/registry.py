@@ -65,7 +65,13 @@ ALGORITHMS = {
         data_parallel=False,
         unsupported=(("policy", "memory"), ("ppo", "reference")),
         defaults={
-            "policy": {"separate_critic": False, "layers": [256], "residual_channels": 32, "sharpening": 4},
+            "policy": {
+                "separate_critic": False,
+                "layers": [256],
+                "residual_channels": 32,
+                "residual_blocks": 2,
+                "sharpening": 8,
+            },
             "ppo": {
                 "batch_steps": 1024,
                 "learning_rate": [1.5e-3, 1e-3, 1e-4],
