@@ -43,7 +43,7 @@ def test_a_learner_written_from_nothing_learns_and_resumes(tmp_path, name, singl
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"algorithm": "a2c"}, "ppo, mappo, coma, dqn, or MODULE:NAME"),
+        ({"algorithm": "a2c"}, "ppo, mappo, coma, dqn, alphazero, or MODULE:NAME"),
         ({"algorithm": "tests.extensions:Stateful"}, "subclass of sparring.Learner"),
         ({"algorithm": "tests.extensions:Unfinished"}, "lacks learn, load_tensors"),
         ({"algorithm": FAVOUR, "own.wieght": 1}, "did you mean own.weight"),

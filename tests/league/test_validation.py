@@ -7,7 +7,7 @@ from tests.driving import latest, metrics_of, train_inline
 
 def test_each_side_counts_equally_in_a_terms_mean():
     validation = Validation("1v1", 2, ["scripted"], 1, greedy=False)
-    validation.begin("v1")
+    validation.begin("v1", 100)
     played = [(0, 1.0), (0, 3.0), (1, 10.0)]
     validation.note([Result("id", "1v1", "v1", "scripted", side, 1, rewards={"xp": xp}) for side, xp in played])
     assert validation.take_metrics()["validation/scripted/reward/xp"] == 6  # ((1 + 3) / 2 + 10) / 2

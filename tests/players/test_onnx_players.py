@@ -179,14 +179,14 @@ def test_nexto_plays_its_argmax_and_padding_changes_nothing(tmp_path):
         assert chosen["controls"].tolist() == expected.tolist() and len(expected.unique()) > 10
 
 
-def test_nextos_own_layout_is_folded_and_gives_a_student_the_same_logits(tmp_path):
+def test_nextos_own_layout_is_folded_and_gives_a_student_its_logits_doubled(tmp_path):
     model = nexto_file(tmp_path / "nexto-model.pt", ShapedLikeNexto)
     view = View({"query": Vector(32), "entities": sparring.Entities(41, 24)}, {"controls": Categorical(90, False)})
     controller = controller_of(load_player(str(tmp_path / "nexto-model.pt")).model.model, view, 60)
     query, entities = torch.randn(60, 32), torch.randn(60, 41, 24)
     absent = torch.arange(41) >= torch.tensor([37, 39]).repeat(30)[:, None]
     with torch.no_grad():
-        expected = model((query[:, None], entities, absent))[0].softmax(1).numpy()
+        expected = model((query[:, None], entities, absent))[0].mul(2).softmax(1).numpy()
     seen = {"query": query.numpy(), "entities": (entities * ~absent[..., None]).numpy()}
     given = controller.distributions(np.arange(60), seen, {})["controls"]
     assert given / given.sum(1, keepdims=True) == pytest.approx(expected, abs=1e-4)

@@ -2,6 +2,7 @@ import itertools
 from contextlib import closing
 
 import numpy as np
+import pytest
 
 from sparring.core.game import NO_BOT
 from sparring.games.starcraft.battles import NOBODY, UNIT_STATE, Scenario
@@ -16,12 +17,17 @@ def test_units_have_their_place_health_and_target():
     snapshot["kind"], snapshot["team"], snapshot["target"] = scenario.kinds, scenario.teams, [2, NOBODY, NOBODY]
     snapshot["x"], snapshot["y"] = [700, 0, 700], [1100, 0, 1000]
     snapshot["health"], snapshot["shield"], snapshot["cooldown"] = [10, 0, 100], [0, 0, 20], [14, 0, 0]
-    sketch = SceneBuilder(scenario, 7).sketch(snapshot, 2.5)
+    scenes, earlier = SceneBuilder(scenario, 7), snapshot.copy()
+    earlier["x"][1], earlier["y"][1], earlier["health"][1] = 720, 1120, 5
+    scenes.sketch(earlier, 0)
+    sketch = scenes.sketch(snapshot, 2.5)
     marine, zealot = of_seat(sketch, 0), of_seat(sketch, 2)
     assert seats_in(sketch) == [0, 2]
     assert (marine.x, marine.y, marine.label, marine.bar, marine.colour) == (700, -1100, "1", 10 / 40, 0)
     assert (zealot.bar, zealot.colour) == (120 / 160, 1)
-    assert lines_in(sketch) == [[(700, -1100), (700, -1000)]] and sketch.shapes[0].width  # it has just fired
+    *crosses, shot = lines_in(sketch)
+    assert np.mean(crosses, (0, 1)) == pytest.approx([720, -1120])  # where the dead marine was last seen
+    assert shot == [(700, -1100), (700, -1000)] and sketch.shapes[2].width  # it has just fired
     assert sketch.caption == "Red: 1 marine · Blue: 1 zealot"
 
 

@@ -23,6 +23,7 @@ class SceneBuilder:
     def __init__(self, scenario: Scenario, frames_per_step: int) -> None:
         self._frames_per_step, self._scenario = frames_per_step, scenario
         self._numbers = [number + 1 for army in scenario.armies for number in range(len(army))]  # by seat
+        self._last_seen: dict[int, dict[int, Point]] = {}  # by slot and seat, since a dead unit has no position
         x, y = scenario.centre.tolist()
         across, down = (np.abs(scenario.formation - scenario.centre).max(0) + _MARGIN).tolist()
         self._bounds = left, bottom, right, top = x - across, -y - down, x + across, -y + down
@@ -30,13 +31,15 @@ class SceneBuilder:
         grid += [[(left, at), (right, at)] for at in range(bottom + down % _GRID, top, _GRID)]
         self.stage = Stage(self._bounds, BACKGROUND, [Line(ends, "#ffffff10") for ends in grid], TEAMS)
 
-    def sketch(self, snapshot: np.ndarray, seconds: float) -> Sketch:
+    def sketch(self, snapshot: np.ndarray, seconds: float, match: int = 0) -> Sketch:
         """`snapshot` is [S]. A unit that is beyond the picture shows as a ring at its edge."""
         places = [clamp_to_bounds((float(unit["x"]), -float(unit["y"])), self._bounds, 16) for unit in snapshot]
         living = np.flatnonzero(snapshot["health"] > 0).tolist()
         shapes: list[Shape] = []
-        for seat in np.flatnonzero(snapshot["health"] <= 0).tolist():
-            x, y, _ = places[seat]
+        last_seen = self._last_seen[match] = self._last_seen.get(match, {}) if seconds else {}
+        last_seen |= {seat: places[seat][:2] for seat in living}
+        for seat in sorted(last_seen.keys() - living):
+            x, y = last_seen[seat]
             shapes += cross(x, y, _CROSS_RADIUS, int(self._scenario.teams[seat]))
         for seat in living:
             if (target := snapshot["target"][seat]) != NOBODY:

@@ -134,7 +134,7 @@ class MicroBattles(BackendGame[Battles]):
 
     def scene(self, match: int) -> Sketch:
         frames = int(self._steps[match]) * self._settings.frames_per_step
-        return self._scenes.sketch(self._snapshot[match], frames / FRAMES_PER_S)
+        return self._scenes.sketch(self._snapshot[match], frames / FRAMES_PER_S, match)
 
     def name_choices(self, match: int, seat: int, head: str, choices: Sequence[int]) -> Sequence[str]:
         return self._scenes.name_choices(seat, self._view.actions_named(match, seat, head, choices))
