@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparring.core.scores import Z_95
 from sparring.league.ratings import Ratings, Returns, return_intervals
 from sparring.league.store import LeagueEntry
 
@@ -25,8 +24,9 @@ def describe_best(name: str, snapshots: Sequence[LeagueEntry], results: Ratings 
         rated = [own for own in names if own in results.places]
         figure, comparison = _by_rating(name, rated, results)
     else:
-        rated = [own.name for own in results if own.name in names]
-        figure, comparison = _by_return(name, [own for own in results if own.name in names])
+        returns = [own for own in results if own.name in names]
+        rated = [own.name for own in returns]
+        figure, comparison = _by_return(name, returns)
     sentences = [f"It is from step {snapshots[names.index(name)].steps:,}, and {figure}.", comparison]
     if unrated := [own for own in names if own not in rated]:
         earlier = f"{len(unrated) - _MOST_NAMED:,} earlier ones, and " if len(unrated) > _MOST_NAMED else ""
@@ -47,7 +47,7 @@ def _by_rating(name: str, rated: list[str], ratings: Ratings) -> tuple[str, str]
         return figure, "No other version is rated."
     weights = np.zeros(len(ratings.names))
     weights[[place, ratings.places[rival]]] = 1, -1
-    gap, margin = weights @ ratings.elo, Z_95 * np.sqrt(max(0, weights @ (ratings.covariance @ weights)))
+    gap, margin = ratings.difference(weights)
     comparison = _comparison(name, rival, gap, margin, f"{abs(gap):,.0f} ± {margin:,.0f} Elo")
     why = " A gap between two versions is known better than their distance from random play."
     return figure, comparison + why * bool(margin < ratings.margins[place])

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from sparring.core.errors import SparringError
-from sparring.core.scores import Z_95
 from sparring.dashboard.best import Best, describe_best
 from sparring.league.plan import RANDOM
 from sparring.league.ratings import Ratings, Record, fit_ratings
@@ -123,7 +122,7 @@ def trend_of(ratings: Ratings, indices: np.ndarray, steps: np.ndarray, last_step
         weights = np.zeros(len(ratings.names))
         weights[newest] += ratings.matches[newest] / ratings.matches[newest].sum()
         weights[earlier] -= ratings.matches[earlier] / ratings.matches[earlier].sum()
-        return Gain(float(weights @ ratings.elo), Z_95 * math.sqrt(max(0, weights @ (ratings.covariance @ weights))))
+        return Gain(*ratings.difference(weights))
 
     last_rated = ratings.names[indices[-1]] if age[-1] < 0.8 else None
     since_halfway = gain_over(middle) if len(middle) and not last_rated else None

@@ -61,6 +61,10 @@ class Ratings:
         """[P] half the width of each 95% interval."""
         return Z_95 * np.sqrt(self.covariance.variances[0])
 
+    def difference(self, weights: np.ndarray) -> tuple[float, float]:
+        """The sum of the ratings times `weights`, which add up to 0, and half the width of its 95% interval."""
+        return float(weights @ self.elo), Z_95 * float(np.sqrt(max(0, weights @ (self.covariance @ weights))))
+
 
 def fit_ratings(records: Iterable[Record], anchor: str, *, prior: bool = True) -> Ratings:
     """Fits ratings with `anchor` at 0. A draw is half a win for each side.

@@ -7,6 +7,7 @@ from sparring.core.scene import Box, Colour, Disc, Shape, Stage, Text
 from sparring.games.common.drawing import Point
 
 _CELL, _LABEL, _LAST_MOVE, _CLEAR = "#334155", "#a8b3c4", "#fde04770", "#00000000"
+MOST_CELLS = 625  # a larger board might need more shapes than a frame may have
 NOBODYS = "#8b95a5"  # the colour of a piece that belongs to no player
 
 

@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from sparring.core.scene import Shape
-from sparring.games.adapters.boards import NOBODYS, Board, Piece, with_coordinates
+from sparring.games.adapters.boards import MOST_CELLS, NOBODYS, Board, Piece, with_coordinates
 from sparring.games.adapters.openspiel.loading import LoadedGame
 from sparring.games.adapters.openspiel.marks import STATUS_LINE, Move, lines_of
 
 _EMPTY = ".-+_"  # unless it is a player's mark
 _SPACING = " []()"  # brackets mark the last move
-_MOST_CELLS = 625
 _LETTERS = re.compile(r"\s*a ?b ?c[a-z ]*", re.IGNORECASE)  # a line that names the columns
 _ROW = re.compile(r"\s*(?P<number>\d*)(?P<cells>.*?)(\s(?P<end>\d+))?\s*")
 
@@ -80,7 +79,7 @@ def find_grid(loaded: LoadedGame, moves: list[Move], owners: dict[str, int]) -> 
             spots += [(number, column) for column in range(*row.span("cells")) if line[column] not in _SPACING]
             labels += [(number, row.end(name) - 1, row[name]) for name in ("number", "end") if row[name]]
     rows = sorted({line for line, _ in spots})
-    if len(rows) < 3 or len(spots) > _MOST_CELLS or not _is_steady(moves, spots):
+    if len(rows) < 3 or len(spots) > MOST_CELLS or not _is_steady(moves, spots):
         return None
     if any(mark not in owners and mark not in _EMPTY for mark in _read(lines, spots)):
         return None
@@ -118,5 +117,5 @@ def _coordinates(loaded: LoadedGame, rows: int) -> tuple[Sequence[object], Seque
         return string.ascii_lowercase, range(rows, 0, -1) if is_chess else range(1, rows + 1)
     if "," in name:
         first = int(loaded.name == "amazons")
-        return range(first, _MOST_CELLS), range(first, rows + first)
+        return range(first, MOST_CELLS), range(first, rows + first)
     return range(loaded.choices) if re.fullmatch(r"x\d+", name) else (), ()

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from sparring.core.scene import Shape
-from sparring.games.adapters.boards import Piece, with_coordinates
+from sparring.games.adapters.boards import MOST_CELLS, Piece, with_coordinates
 from sparring.games.adapters.pettingzoo.layout import AgentLayout
 
-_MOST_CELLS = 625
 _MOST_FIRST_STONES = 4
 
 
@@ -36,7 +35,7 @@ class PlaneGrid:
         rows, columns, _ = planes.shape
         is_by_column, stones = np.ndim(choices) == 0 and choices == columns, planes[..., :2].sum()
         is_by_cell = np.ndim(choices) == 0 and choices - rows * columns in (0, 1) and stones <= _MOST_FIRST_STONES
-        if rows * columns > _MOST_CELLS or not (is_by_cell or (is_by_column and not stones)):
+        if rows * columns > MOST_CELLS or not (is_by_cell or (is_by_column and not stones)):
             return None
         grid = PlaneGrid(layout, rows, columns, is_by_column)
         grid._stones = _stones(planes)

@@ -93,7 +93,7 @@ def _layer_norm(values: Tensor, shape: list[int], weight: Tensor, bias: Tensor, 
 
 
 def _network_of(script: nn.Module, rows: int) -> nn.Module:
-    """The faster network, if it gives what the script does."""
+    """The faster network, if it gives what the script does. bfloat16 would save a fifth, but changes 3% of actions."""
     generator = torch.Generator().manual_seed(0)
     query, entities = (torch.rand(8, *shape, generator=generator) for shape in ((QUERY,), (rows, FEATURES)))
     with suppress(KeyError, RuntimeError):
