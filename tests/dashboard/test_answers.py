@@ -1,5 +1,6 @@
 """Whether the page, in Chromium, says what people come to learn: the best version, who won, and what is damaged."""
 
+import json
 import re
 import shlex
 import shutil
@@ -62,7 +63,9 @@ def cut(path, share=0.5):
 
 
 def cut_at_a_line(path):
-    path.write_bytes(path.read_bytes().splitlines(keepends=True)[0])
+    """Without the rows of its last step, which on a quick machine are all of them."""
+    lines = path.read_bytes().splitlines(keepends=True)
+    path.write_bytes(b"".join(line for line in lines if json.loads(line)["steps"] < json.loads(lines[-1])["steps"]))
 
 
 @pytest.mark.parametrize("name", ["league.sqlite", "metrics.jsonl", "status.json", "replays"])
