@@ -16,6 +16,7 @@ from sparring.algorithms.search.gumbel import halving_schedule
 from sparring.algorithms.search.tree import NONE, Forest
 from sparring.games.registry import make_game
 from sparring.models.policy import ValueMeaning
+from sparring.players.loading import load_player
 from sparring.replays.file import read_replay
 from tests.driving import DOORS, configure, new_agent, train_inline
 from tests.searchable import GAMBLE, Gamble, Walk
@@ -85,6 +86,15 @@ def test_it_plays_late_tic_tac_toe_as_alpha_beta_does(blank, sharing):
         after = state.child(player.act(state, seat, greedy=True))
         best, kept = (minimax.alpha_beta_search(s.get_game(), s, maximizing_player_id=seat)[0] for s in (state, after))
         assert kept == best and state.history() == before
+
+
+def test_sharpening_multiplies_the_logits_and_a_search_of_equal_moves_samples_from_them(blank):
+    path = blank(TIC_TAC_TOE, {"policy.sharpening": 3})
+    agent, state = load_player(str(path)).agent, played("tic_tac_toe", [])
+    agent.policies["default"].heads.output.bias.data[4] = math.log(2)  # the centre: 2 ** 3 / (2 ** 3 + 8)
+    path.write_bytes(agent.to_bytes())
+    for player in (sparring.load(path, seed=0), sparring.load(path, seed=0, search=2)):
+        assert np.mean([player.act(state, 0) == 4 for _ in range(400)]) == pytest.approx(0.5, abs=0.08)
 
 
 def test_it_plays_nim_by_the_theory(blank):

@@ -29,6 +29,7 @@ UNITS = View(
 CASES = [
     (VECTORS, {}, True),
     (VECTORS, {}, False),
+    (UNITS, {"entity_attention": False, "sharpening": 2}, True),
     (VECTORS, {"activation": "tanh", "vector_layers": [5, 9], "layers": [33]}, False),
     (VECTORS, {"activation": "elu", "layers": [], "memory": 21}, True),
     (UNITS, {"entity_attention": False, "entity_width": 12, "memory": 32}, True),

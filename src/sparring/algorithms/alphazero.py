@@ -56,6 +56,7 @@ class SelfPlaySearch(GumbelSearch):
         rng: np.random.Generator,
     ) -> None:
         super().__init__(game, spec, policies, settings.alphazero, settings.ppo.gamma, rng)
+        self._noise_scale = 1  # it explores by sampling from the prior
         self._moves = np.zeros(0, int)  # by slot: those that have been drawn
         self._is_random = np.zeros((0, spec.seats), bool)  # [slots, S] of the next moves
 

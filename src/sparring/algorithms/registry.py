@@ -67,9 +67,8 @@ ALGORITHMS = {
         defaults={
             "policy": {
                 "separate_critic": False,
-                "layers": [256],
+                "layers": [128],
                 "residual_channels": 32,
-                "residual_blocks": 2,
                 "sharpening": 8,
             },
             "ppo": {

@@ -122,17 +122,19 @@ class DQNSettings(Settings):
 
 
 class AlphaZeroSettings(Settings):
-    simulations: Annotated[Positive, Field(le=MOST_SIMULATIONS)] = 16
+    simulations: Annotated[Positive, Field(le=MOST_SIMULATIONS)] = 24
     """Of the [search](search.md) for each move in training."""
     considered: Annotated[Positive, Field(le=1024)] = 8
     """Most moves that a search tries from its root."""
-    value_weight: Annotated[Float32, Field(gt=0, le=1000)] = 0.2
+    value_weight: Annotated[Float32, Field(gt=0, le=1000)] = 0.1
     """How far the search trusts values over the policy: the paper's `c_scale`, for values in units of their spread."""
+    temperature: Annotated[Float32, Field(gt=0, le=100)] = 1
+    """The search divides the policy's logits by this."""
     random_opening: Annotated[Number, Field(ge=0, le=1000)] = 3
     """Mean number of random moves near the start of a training match."""
-    random_moves: Fraction = 0.07
+    random_moves: Fraction = 0.04
     """Chance of a random move after that."""
-    replay_steps: Positive = 100_000
+    replay_steps: Positive = 60_000
     """Steps that the replay buffer holds. It is not stored, and fills again after `resume`."""
     replay_ratio: Annotated[Number, Field(gt=0, le=1000)] = 4
     """Steps replayed for each new one."""

@@ -52,7 +52,7 @@ class PolicySettings(Settings):
     residual_channels: Width = 16
     """Channels of each of those."""
     sharpening: Annotated[Number, Field(ge=1, le=100)] = 1
-    """A [search](search.md) divides the logits by this, and AlphaZero learns them so many times as large."""
+    """Multiplies the logits, except in a [search](search.md) and in AlphaZero's loss."""
     sharing: Literal["shared", "team", "role"] = "shared"
     """One policy for all seats with the same view, one for each team, or one for each role."""
 

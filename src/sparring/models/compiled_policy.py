@@ -59,7 +59,7 @@ class CompiledPolicy:
         if policy.gru is not None:
             input_weight, weight, input_bias, bias = policy.gru.all_weights[0]
             self._gates = self._layer(input_weight, input_bias), self._layer(weight, bias)
-        self._output = self._layer(policy.heads.output.weight, policy.heads.output.bias)
+        self._output = self._layer(*(own * policy.settings.sharpening for own in policy.heads.output.parameters()))
         self._columns = [0, *np.cumsum(policy.heads.widths).tolist()]
 
     @np.errstate(all="ignore")  # an observation that is not finite is reported by whoever reads the step

@@ -161,9 +161,9 @@ class ActionDistribution:
 
 
 class Heads(nn.Module):
-    def __init__(self, view: View, features: int, entity_width: int) -> None:
+    def __init__(self, view: View, features: int, entity_width: int, sharpening: float = 1) -> None:
         super().__init__()
-        self.heads = view.actions
+        self.heads, self._sharpening = view.actions, sharpening
         self.widths = [
             entity_width if isinstance(head, Categorical) and head.points_at else head.size
             for head in self.heads.values()
@@ -191,5 +191,7 @@ class Heads(nn.Module):
                 continue
             if head.points_at:
                 output = fused.point(embeddings[head.points_at], output / math.sqrt(output.shape[1]))
+            if self._sharpening != 1:  # weights that had to grow this much would learn slowly
+                output = output * self._sharpening
             parts[name] = Choice(*fused.log_softmax(output, masks[name] if head.masked else None))
         return ActionDistribution(self.heads, parts)

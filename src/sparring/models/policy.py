@@ -63,7 +63,7 @@ class Policy(Network):
         self.trunk = Trunk(view, settings)
         self.gru = Gru(self.trunk.size, settings.memory) if settings.memory else None
         features = settings.memory or self.trunk.size
-        self.heads = Heads(view, features, settings.entity_width)
+        self.heads = Heads(view, features, settings.entity_width, settings.sharpening)
         self.critic = Trunk(view, settings.for_critic) if settings.separate_critic else None
         self.value = nn.Linear(self.critic.size + settings.memory if self.critic else features, 1)
 

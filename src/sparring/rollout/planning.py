@@ -20,7 +20,8 @@ from sparring.rollout.buffer import RolloutBuffer
 from sparring.rollout.controllers import Controller, PolicyController, SeatedPlayer
 from sparring.rollout.runner import MatchRunner
 
-_PLAY = AlphaZeroSettings(considered=16)
+# A longer search gains from a softer prior: it finds refutations that the policy thinks unlikely.
+_PLAY = AlphaZeroSettings(considered=16, temperature=2)
 _PLAY_GAMMA = 0.995  # below 1, so that it takes the quickest win
 
 

@@ -60,6 +60,8 @@ class GumbelSearch:
         self._discount = gamma ** (1 / spec.seats)
         ((self._head, _),) = next(iter(spec.views.values())).actions.items()
         self._policies = list(dict.fromkeys(policies.values()))
+        # Among moves of equal value, it then samples as the bare network does, and not from the softer prior.
+        self._noise_scale = 1 / (settings.temperature * min(policy.settings.sharpening for policy in self._policies))
         self._policy_numbers = np.zeros((len(spec.modes), spec.seats), int)
         # A network gives the mover's value. Its team shares that, and the other teams share the loss equally.
         self._shares = np.zeros((len(spec.modes), spec.seats, spec.seats), np.float32)
@@ -88,7 +90,7 @@ class GumbelSearch:
         no_rewards = np.zeros((count, self._seats))
         forest.add(np.full(count, NONE), roots.movers, np.zeros(count, bool), no_rewards, roots.legal, *estimates)
         if not greedy:
-            forest.add_noise(self._rng)
+            forest.add_noise(self._rng, self._noise_scale)
         considered = np.minimum(roots.legal.sum(1), settings.considered)
         for visits in halving_schedule(int(considered.max()), settings.simulations)[considered].T.copy():
             rows, nodes, edges, actions = forest.select(visits)
@@ -117,6 +119,7 @@ class GumbelSearch:
                     )
                     distribution, estimates = policy.evaluate_steps(inputs, masks)
                     values[rows] = policy.state_values(distribution, estimates, masks).cpu().numpy()
-                    prior = distribution.cpu().parts[self._head].softened(policy.settings.sharpening)
+                    temperature = policy.settings.sharpening * self._settings.temperature
+                    prior = distribution.cpu().parts[self._head].softened(temperature)
                     logits[rows] = prior.log_probs.numpy()  # type: ignore[union-attr]
         return logits, values[:, None] * self._shares[modes, movers]

@@ -75,9 +75,9 @@ class Forest:
         tree = self._nodes, self._edges, self._rewards, self._discount
         _add(*tree, first_node, first_edge, parents, movers, by_chance, legal, logits, values)
 
-    def add_noise(self, rng: np.random.Generator) -> None:
+    def add_noise(self, rng: np.random.Generator, scale: float) -> None:
         """Call it while there are only roots."""
-        self._edges["noise"][: self._edge_count] = rng.gumbel(size=self._edge_count)
+        self._edges["noise"][: self._edge_count] = rng.gumbel(scale=scale, size=self._edge_count)
 
     def select(self, visits: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """One simulation of each root, through its best move among those that have `visits` [M].
