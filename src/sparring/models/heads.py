@@ -161,7 +161,7 @@ class ActionDistribution:
 
 
 class Heads(nn.Module):
-    def __init__(self, view: View, features: int, entity_width: int, sharpening: float = 1) -> None:
+    def __init__(self, view: View, features: int, entity_width: int, sharpening: float) -> None:
         super().__init__()
         self.heads, self._sharpening = view.actions, sharpening
         self.widths = [
