@@ -119,3 +119,12 @@ def test_enter_alone_plays_on_and_on_in_the_seventh_tab(browser, caller):
             expect(page.get_by_role("button", name=focused)).to_be_focused()
             page.keyboard.press("Enter")
         expect(page.locator(OPEN_MOVE).last).to_have_text("Bet 4")
+
+
+def test_pettingzoos_poker_is_played_at_the_same_table(browser):
+    with playing(browser, "random", "--game=pettingzoo:pettingzoo.classic.texas_holdem_v4") as (page, _):
+        wait_until(lambda: table_of(page).count("?") == 2)
+        (stake,) = (line.split()[1] for line in table_of(page) if re.fullmatch(r"You: \d+ in the pot", line))
+        page.get_by_role("button", name="Fold").click()
+        wait_until(lambda: "You folded" in table_of(page) and table_of(page).count("?") == 2)
+        expect(page.locator("#chips")).to_have_text(f"Net chips: you \u2212{stake}")

@@ -1,5 +1,6 @@
 """What the adapters show of a match."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -205,3 +206,41 @@ def test_rlgym_is_drawn_and_played_as_rocket_league_is():
     move(game, action)
     assert game.scene(0).seconds == 8 / 120
     assert test_rlgym.game_of(sticks=True).key_legend() == {}
+
+
+def pettingzoo_poker(name, **args):
+    game = game_of(f"pettingzoo:pettingzoo.classic.{name}", "rlcard", **args)
+    game.film(0, True)
+    return game
+
+
+def test_pettingzoos_poker_is_a_table_that_keeps_secrets():
+    game = pettingzoo_poker("leduc_holdem_v4")
+    step = start(game)
+    first = int(step.acting[0].argmax())
+    assert game.name_choices(0, first, "action", legal(step, first)) == ["Call 1", "Raise 2 (pay 3)", "Fold"]
+    move(game, 1), move(game, 2)
+    sketch = game.scene_for(0, first)
+    assert {"You raised 2, paying 3", f"Player {1 - first} folded", "You won 2 chips net", "?", "Pot: 6"} <= {
+        *words_in(sketch.shapes)
+    }
+    assert (sketch.chips[first], sketch.chips[1 - first]) == (2, -2) and "?" not in words_in(game.scene(0).shapes)
+
+
+@pytest.mark.parametrize("name", ["leduc_holdem_v4", "texas_holdem_v4", "texas_holdem_no_limit_v6"])
+def test_pettingzoos_showdowns_go_to_the_better_kind_of_hand_and_pay_what_was_put_in(name):
+    kinds = ["high card", "pair", "two pair", "three of a kind", "straight", "flush", "full house", "four of a kind"]
+    game, rng, showdowns = pettingzoo_poker(name), np.random.default_rng(0), 0
+    for seed in range(40):
+        step = start(game, [seed])
+        while not step.status[0]:
+            choices = legal(step, seat := int(step.acting[0].argmax()))
+            names = game.name_choices(0, seat, "action", choices)
+            step = move(game, rng.choice([choice for choice, own in zip(choices, names, strict=True) if own != "Fold"]))
+        sketch = game.scene(0)
+        winner, loser = map(kinds.index, re.findall(r"\((.*?)\)", sketch.reason))
+        assert winner >= loser and sum(sketch.chips) == 0
+        if lost := -min(sketch.chips):
+            assert f"Player {np.argmin(sketch.chips)}: {lost:g} in the pot" in words_in(sketch.shapes)
+            showdowns += winner > loser
+    assert showdowns > 5

@@ -8,17 +8,17 @@ from typing import Any
 
 from sparring.core.errors import GAME_EXCEPTIONS
 from sparring.core.scene import TEAM_COLOURS, Sketch, Stage
-from sparring.games.adapters.openspiel import poker
 from sparring.games.adapters.openspiel.grids import TextGrid, find_grid
 from sparring.games.adapters.openspiel.loading import LoadedGame
 from sparring.games.adapters.openspiel.marks import owners_of, random_moves
+from sparring.games.adapters.openspiel.poker import PokerTable
 
 _MOST_MARKS = 2  # a player with more, as in chess, does not go by the commonest
 
 
 class SceneBuilder:
     def __init__(self, loaded: LoadedGame) -> None:
-        self._loaded, self._table = loaded, poker.PokerTable.of(loaded)
+        self._loaded, self._table = loaded, PokerTable.of(loaded)
         self._grid: TextGrid | None = None
         owners: dict[str, int] = {}
         if self._table is None:
@@ -31,9 +31,8 @@ class SceneBuilder:
             marks = [mark for mark, seat in owners.items() if seat in seats]
             names.append(_players(seats) + (f" ({marks[0]})" if 0 < len(marks) <= _MOST_MARKS else ""))
         teams = dict(zip(names, itertools.cycle(TEAM_COLOURS), strict=False))
-        self.stage = self._grid.board.stage(teams) if self._grid else Stage(teams=teams)
-        if self._table:
-            self.stage = Stage(poker.BOUNDS, backdrop=self._table.backdrop, teams=teams)
+        drawing = self._grid.board if self._grid else self._table
+        self.stage = drawing.stage(teams) if drawing else Stage(teams=teams)
 
     def sketch(self, state: Any, viewer: int | None = None) -> Sketch:
         """With a `viewer`, it shows only what that seat may know."""

@@ -3,11 +3,12 @@
 As in PettingZoo's own games, the observation's first two planes hold the stones, and an action is a cell or a column.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from sparring.core.scene import Shape
+from sparring.core.scene import Sketch, Stage
 from sparring.games.adapters.boards import MOST_CELLS, Piece, with_coordinates
 from sparring.games.adapters.pettingzoo.layout import AgentLayout
 
@@ -17,10 +18,10 @@ _MOST_FIRST_STONES = 4
 class PlaneGrid:
     """It follows one match. Games differ in whose stones each plane holds, so that is read off the moves."""
 
-    def __init__(self, layout: AgentLayout, rows: int, columns: int, is_by_column: bool) -> None:
-        self._teams, self._columns, self._is_by_column = layout.teams, columns, is_by_column
+    def __init__(self, env: Any, layout: AgentLayout, rows: int, columns: int, is_by_column: bool) -> None:
+        self._env, self._layout, self._columns, self._is_by_column = env, layout, columns, is_by_column
         cells = [(column, row) for row in range(rows) for column in range(columns)]
-        self.board = with_coordinates(cells, range(columns), () if is_by_column else range(rows))
+        self._board = with_coordinates(cells, range(columns), () if is_by_column else range(rows))
         self._stones = np.zeros((2, rows * columns), bool)  # by seat
         self._last_move: list[int] = []
 
@@ -37,24 +38,29 @@ class PlaneGrid:
         is_by_cell = np.ndim(choices) == 0 and choices - rows * columns in (0, 1) and stones <= _MOST_FIRST_STONES
         if rows * columns > MOST_CELLS or not (is_by_cell or (is_by_column and not stones)):
             return None
-        grid = PlaneGrid(layout, rows, columns, is_by_column)
+        grid = PlaneGrid(env, layout, rows, columns, is_by_column)
         grid._stones = _stones(planes)
         return grid
 
-    def follow(self, env: Any, layout: AgentLayout, mover: int) -> None:
+    def follow(self, mover: int) -> None:
         """Call it after each move."""
-        stones = _stones(_planes(env, layout))
+        if self._layout.agents[0] not in self._env.agents:
+            return
+        stones = _stones(_planes(self._env, self._layout))
         placed = stones.any(0) & ~self._stones.any(0)
         own = (stones & (placed if placed.any() else self._stones[mover])).sum(1)
         others = (stones & self._stones[1 - mover]).sum(1) * (not placed.any())
         self._stones = stones if (own - others).argmax() == mover else stones[::-1]
         self._last_move = np.flatnonzero(placed).tolist()
 
-    def shapes(self, *, clickable: bool) -> list[Shape]:
-        pieces = {cell: Piece(self._teams[seat]) for seat, cell in np.argwhere(self._stones).tolist()}
-        cells = range(self._stones.shape[1] * clickable)
+    def stage(self, teams: Mapping[str, str]) -> Stage:
+        return self._board.stage(teams)
+
+    def sketch(self, viewer: int | None) -> Sketch:
+        pieces = {cell: Piece(self._layout.teams[seat]) for seat, cell in np.argwhere(self._stones).tolist()}
+        cells = range(self._stones.shape[1] * (viewer is not None))
         choices = {cell: [cell % self._columns if self._is_by_column else cell] for cell in cells}
-        return self.board.shapes(pieces, self._last_move, choices)
+        return Sketch(self._board.shapes(pieces, self._last_move, choices))
 
     def name(self, choice: int) -> str:
         if self._is_by_column:

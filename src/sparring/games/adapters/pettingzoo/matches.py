@@ -13,6 +13,7 @@ from sparring.core.errors import GameError
 from sparring.core.scene import TEAM_COLOURS, Sketch, Stage
 from sparring.games.adapters.pettingzoo.grids import PlaneGrid
 from sparring.games.adapters.pettingzoo.layout import AgentLayout
+from sparring.games.adapters.pettingzoo.poker import PokerTable
 from sparring.games.adapters.pettingzoo.rewards import TurnRewards, accumulated
 from sparring.games.adapters.plain import Turn
 from sparring.games.adapters.rendering import RenderPool, sketch_observations
@@ -136,7 +137,7 @@ class TurnBasedMatch(_Match):
         super().__init__(env, layout, renderers)
         self._turn_rewards = TurnRewards()
         self._final: tuple[Sketch, Mapping[Any, Any]] | None = None  # from before the last agents were removed
-        self._grid: PlaneGrid | None = None  # only while a match is captured
+        self._drawing: PlaneGrid | PokerTable | None = None  # only while a match is captured
 
     def reset(self, seed: int) -> Turn:
         self._begin()
@@ -144,7 +145,8 @@ class TurnBasedMatch(_Match):
         self._final = None
         self._turn_rewards.reset()
         self._env.reset(seed=seed)
-        self._grid = PlaneGrid.of(self._env, self._layout) if self._is_captured else None
+        env, layout = self._env, self._layout
+        self._drawing = (PokerTable.of(env, layout) or PlaneGrid.of(env, layout)) if self._is_captured else None
         return self._next_turn()
 
     def step(self, actions: dict[int, Any]) -> Turn:
@@ -152,23 +154,23 @@ class TurnBasedMatch(_Match):
         self._env.step(self._decode(seat, action))
         self._steps += 1
         self._turn_rewards.after_move(self._env)
-        if self._grid and self._layout.agents[0] in self._env.agents:
-            self._grid.follow(self._env, self._layout, seat)
+        if self._drawing:
+            self._drawing.follow(seat)
         return self._next_turn()
 
     def stage(self) -> Stage:
-        return self._grid.board.stage(super().stage().teams) if self._grid else super().stage()
+        return self._drawing.stage(super().stage().teams) if self._drawing else super().stage()
 
     def scene(self) -> Sketch:
-        if self._grid:
-            return Sketch(self._grid.shapes(clickable=False))
+        if self._drawing:
+            return self._drawing.sketch(None)
         return self._final[0] if self._final else super().scene()
 
     def scene_for(self, seat: int) -> Sketch:
-        return Sketch(self._grid.shapes(clickable=True)) if self._grid else super().scene_for(seat)
+        return self._drawing.sketch(seat) if self._drawing else super().scene_for(seat)
 
     def name_choices(self, seat: int, head: str, choices: Sequence[int]) -> list[str]:
-        return list(map(self._grid.name if self._grid else str, choices))
+        return list(map(self._drawing.name if self._drawing else str, choices))
 
     def _observations(self) -> Mapping[Any, Any]:
         if self._final:
