@@ -111,3 +111,9 @@ def test_help_needs_no_heavy_import():
     script = "import sys, sparring.cli.main as cli; cli.build_parser(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"torch", "numpy", "pydantic"} & set(loaded)
+
+
+def test_a_run_that_ends_before_its_first_batch_says_so(tmp_path, cli):
+    assert "no update yet" in cli(
+        "train", DOORS, "--run", tmp_path / "run", "--minutes=0.02", "--set=ppo.batch_steps=5e6"
+    )

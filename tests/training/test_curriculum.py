@@ -101,3 +101,14 @@ def test_a_run_moves_on_repeats_exactly_and_resumes(tmp_path, metric, levels):
     rates = [row["learner/learning_rate"] for row in metrics_of(runs[0]) if "learner/learning_rate" in row]
     assert (rates[0], rates[-1]) == pytest.approx((3e-3, 1e-3))
     assert rates == sorted(rates, reverse=True)
+
+
+def test_the_final_ratings_matches_add_no_training_time():
+    state, now = RunState(), [0.0]
+    session(state, BY_HITS)
+    progress = Progress(state, configure(DOORS, {RATE: BY_HITS})[0], lambda: now[0])
+    now[0] = 60
+    progress.tick()
+    seconds, now[0] = state.seconds, 90
+    progress.advance_by({"game/hits": 1.5})
+    assert (state.seconds, progress.values[RATE]) == (seconds, 6)

@@ -22,6 +22,8 @@ def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
 
 
 def run_summary(status: "RunStatus") -> str:
+    if not status.updates and not status.training:
+        return f"{status.run}: no update yet, as it stopped before its first batch; a first start also compiles code"
     updates = "1 update" if status.updates == 1 else f"{status.updates:,} updates"
     return (
         f"{status.run}: {status.steps:,} steps and {updates} in {status.seconds / 60:.1f} minutes, "

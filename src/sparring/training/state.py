@@ -146,8 +146,8 @@ class Progress:
         for key, points in self.by_metric.items():
             if math.isfinite(level := metrics.get(points.metric, math.nan)):
                 written, progress = self._before.schedules[key]
-                self._before.schedules[key] = (written, max(progress, points.progress_at(level)))
-        self.tick()
+                progress = max(progress, points.progress_at(level))
+                self._before.schedules[key] = self._state.schedules[key] = (written, progress)
 
     def restart(self, schedules: dict[str, Points]) -> None:
         """These run from their first values over what is left of the stage."""

@@ -15,7 +15,6 @@ from sparring.algorithms.outliers import clip_outliers
 from sparring.config.changes import changed_config
 from sparring.config.loading import Table
 from sparring.core.errors import BrokenUpdateError, DiskFullError, FolderMovedError, SparringError
-from sparring.core.files import write_atomically
 from sparring.core.stopwatch import STOPWATCH, Part
 from sparring.core.trajectories import TrajectoryBatch
 from sparring.league.league import League
@@ -34,11 +33,10 @@ from sparring.training.imports import new_imports, store_imports
 from sparring.training.launch import Launch
 from sparring.training.league_scheduler import LeagueScheduler
 from sparring.training.learning_agents import CriticFeed, LearnerMaker, LearningAgents, advance_warmup
-from sparring.training.metrics import MetricsAccumulator
 from sparring.training.preflight import require_updates_end
+from sparring.training.reporting import Reporter
 from sparring.training.saving import Saver
 from sparring.training.state import Progress, require_ahead
-from sparring.training.status import status_of
 from sparring.training.threads import ThreadCount
 from sparring.training.worker_files import WorkerFiles
 from sparring.transport.experience_queue import ExperienceQueue
@@ -49,7 +47,6 @@ from sparring.workers.assignment import Assignment
 from sparring.workers.inline import InlineActor
 from sparring.workers.pool import ActorPool
 from sparring.workers.process_setup import keep_freed_memory
-from sparring.workers.profile import TRAINER, Profile, Sampler
 from sparring.workers.stopping import Stop
 
 log = logging.getLogger(__name__)
@@ -71,12 +68,11 @@ class Trainer:
         folder, config, agent, state = launch.folder, launch.config, launch.agent, launch.state
         self._folder, self._config, self._state = folder, config, state
         options, self._original_path = launch.options, folder.path
-        self._saver, self._data_parallel, self._display = saver, options.data_parallel, display
+        self._saver, self._data_parallel = saver, options.data_parallel
         self._launch, self._callbacks = launch, options.callbacks
         self._update_metrics: dict[str, float] = {}
         self._live, self._requests = LiveRun(folder, state, self._change), ChangeRequests(folder, state, self._change)
         self._is_checkpoint_requested = False
-        self._logged_steps = 0  # of the last row of metrics, by which the dashboard tells that the file is cut off
         self._demonstrations = demonstrations
         state.sessions += 1
         self._progress = Progress(state, config)
@@ -101,10 +97,8 @@ class Trainer:
             self._league_store.remove_player(name)
         self._league = League(folder, self._league_store, config, agent.spec, WinRates(state.form))
         self._scheduler = LeagueScheduler(self._league, self._agents, config, state)
-        self._profile = Profile(self._cores, by_function=options.profile)
-        self._sampler = stack.enter_context(closing(Sampler(by_function=options.profile)))
-        self._accumulator = MetricsAccumulator(self._profile)
-        self._profiled_from: int | None = None  # the run's steps after this session's first update
+        self._reporter = Reporter(launch, self._league, display, self._cores, stack)
+        self._accumulator = self._reporter.accumulator
 
         learners, session = self._agents.learners, f"{state.run_id}-{secrets.token_hex(8)}"
         self._views = {name: learner.setup.view for name, learner in learners.items()}
@@ -142,7 +136,7 @@ class Trainer:
             stack.enter_context(InlineActor(assignment, self._queue, self._parameter_store))
             if config.single_process
             else stack.enter_context(
-                ActorPool(assignment, self._queue, self._parameter_store, folder.logs, self._profile)
+                ActorPool(assignment, self._queue, self._parameter_store, folder.logs, self._reporter.profile)
             )
         )
         self._supervisors = [self._actors.supervise]
@@ -216,8 +210,7 @@ class Trainer:
 
     def _finish(self, stop: Stop) -> None:
         self._progress.tick()
-        if self._profile.by_function:
-            self._report_profile()
+        self._reporter.write_profile()
         self._scheduler.snapshot_if_changed()
         is_finished, has_players = self._is_finished, self._actor_count.wanted or self._queue.active_senders()
         if self._config.league.evaluation and self._state.updates and has_players:
@@ -237,10 +230,7 @@ class Trainer:
         self._progress.tick()
         if batch:
             self._learn(*batch)
-            if self._profiled_from is None:
-                self._sampler.take()
-                self._profile.restart()
-                self._profiled_from = self._state.steps
+            self._reporter.begin_profile()
         elif not config.single_process and _since(self._planned_at) > _IDLE_PLAN_S:
             self._publish_plan(self._plan())
         # A row ends with an update, so that its speed is not that of half a batch.
@@ -313,8 +303,7 @@ class Trainer:
     def _rate_final_weights(self, stop: Stop) -> None:
         stops_before, plan = min(stop.requests, 1), self._plan()
         self._queue.stop_taking_steps()
-        if self._display:
-            self._display.say(f"Saved. Rating the last version, {self._league.snapshots[-1]}; Ctrl-C skips that.")
+        self._reporter.say(f"Saved. Rating the last version, {self._league.snapshots[-1]}; Ctrl-C skips that.")
         final = FinalRating(self._league, self._accumulator, self._config, self._progress.session_s)
         self._parameter_store.publish(self._critics.messages(self._state.steps))  # they tell replays the run's steps
         while stop.requests <= stops_before and (pairings := final.pairings(self._queue.wants_critics)) is not None:
@@ -364,28 +353,12 @@ class Trainer:
         self._scheduler.note(summary.results, summary.training_results)
 
     def _write_metrics(self, *, last: bool = False) -> None:
-        state = self._state
-        self._profile.add(TRAINER, self._sampler.take())
-        metrics = {"seconds": state.seconds, "updates": state.updates, "play/actors": self._actor_count.wanted}
-        metrics["play/actors_replaced"] = self._actors.replaced
-        metrics |= self._accumulator.take(last=last) | self._league.metrics(last=last)
-        self._metrics.write(state.steps, metrics)
-        self._logged_steps = state.steps
-        self._live.metrics |= metrics
-        self._write_status()
-        if self._display:
-            self._display.show(state, self._progress.fraction, self._progress.session_s, metrics)
-
-    def _report_profile(self) -> None:
-        self._profile.add(TRAINER, self._sampler.take())
-        text = self._profile.report(self._state.steps - (self._profiled_from or self._state.steps))
-        write_atomically(self._folder.logs / "profile.txt", f"{text}\n".encode(), durable=False)
-        if self._display:
-            self._display.say(text)
-
-    def _write_status(self) -> None:
         self._state.contributions = self._queue.contributions()
-        self._folder.write_status(status_of(self._state) | {"best": self._league.best(), "logged": self._logged_steps})
+        actors: dict[str, float] = {
+            "play/actors": self._actor_count.wanted,
+            "play/actors_replaced": self._actors.replaced,
+        }
+        self._live.metrics |= self._reporter.write_row(self._metrics, self._progress, actors, last=last)
 
     def _checkpoint_bytes(self) -> bytes:
         self._state.form = self._league.win_rates.records
@@ -399,7 +372,7 @@ class Trainer:
         checkpoint, self._is_checkpoint_requested = self._checkpoint_bytes(), False
         self._saver.save(checkpoint)
         self._scheduler.store_results()  # only now: on a full disk the weights matter most
-        self._write_status()
+        self._reporter.write_status()
         self._saver.copy_to_mirror(checkpoint, self._league_store)
         self._requests.answer()
 

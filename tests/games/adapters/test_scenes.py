@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sparring.core.scene import Box, Disc, Sketch, Stage, Text
+from sparring.core.scene import Box, Disc, Line, Sketch, Stage, Text
 from sparring.games.adapters.batching import BatchedGame
 from sparring.games.registry import make_game
 from tests.evaluation.test_check import Faulty
@@ -94,6 +94,22 @@ def test_the_last_move_is_marked_at_its_own_coordinates(name, played, marked):
     rows = {label.y: label.text for label in labels if label.text.isdigit()}
     boxes = [shape for shape in scenes.sketch(state).shapes if isinstance(shape, Box)]
     assert sorted(columns[box.x] + rows[box.y] for box in boxes) == marked
+
+
+def test_hex_shows_each_player_the_edges_to_join():
+    scenes, state = scenes_of(
+        "hex(board_size=3)", "a1", "b1", "a2", "b2", "a3"
+    )  # the first player joins top and bottom
+    lines = [shape for shape in scenes.stage.backdrop if isinstance(shape, Line)]
+    is_level = sorted((line.colour, line.points[0][1] == line.points[1][1]) for line in lines)
+    assert state.returns() == [1, -1] and is_level == [(0, True), (0, True), (1, False), (1, False)]
+
+
+def test_havannah_is_a_hexagon_of_cells():
+    scenes, state = scenes_of("havannah(board_size=3)", "d2", "e3")
+    assert sum(isinstance(shape, Box) for shape in scenes.stage.backdrop) == 19
+    assert sorted(words_in(scenes.stage.backdrop)) == [*"12345abcde"]
+    assert list(stones_in(scenes.sketch(state)).values()) == [0, 1]
 
 
 @pytest.mark.parametrize(("name", "marks"), [("backgammon", "xo"), ("nine_mens_morris", "WB"), ("dark_hex", "xo")])

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from sparring.core.scene import Box, Colour, Disc, Shape, Stage, Text
+from sparring.core.scene import Box, Colour, Disc, Line, Shape, Stage, Text
 from sparring.games.common.drawing import Point
 
 _CELL, _LABEL, _LAST_MOVE, _CLEAR = "#334155", "#a8b3c4", "#fde04770", "#00000000"
@@ -21,11 +21,15 @@ class Piece:
 class Board:
     cells: Sequence[Point]  # a cell's number is its index
     labels: Sequence[tuple[Point, str]]  # the coordinates
+    edges: Sequence[tuple[int, Point, Point]] = ()  # each with the team that must reach it
 
     def stage(self, teams: Mapping[str, str]) -> Stage:
-        columns, rows = zip(*self.cells, *(place for place, _ in self.labels), strict=True)
+        columns, rows = zip(
+            *self.cells, *(place for place, _ in self.labels), *(end for *_, end in self.edges), strict=True
+        )
         backdrop = [self._cell(number, _CELL) for number in range(len(self.cells))]
         backdrop += [Text(x, -y, label, 0.36, _LABEL) for (x, y), label in self.labels]
+        backdrop += [Line([(x, -y) for x, y in ends], team, 0.1) for team, *ends in self.edges]
         top = max(0.8, 0.2 * (max(rows) - min(rows)))  # room for the result
         bounds = min(columns) - 0.7, -max(rows) - 0.7, max(columns) + 0.7, top - min(rows)
         return Stage(bounds, backdrop=backdrop, teams=teams)

@@ -5,17 +5,18 @@ import re
 import string
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from sparring.core.scene import Shape
 from sparring.games.adapters.boards import MOST_CELLS, NOBODYS, Board, Piece, with_coordinates
 from sparring.games.adapters.openspiel.loading import LoadedGame
 from sparring.games.adapters.openspiel.marks import STATUS_LINE, Move, lines_of
+from sparring.games.common.drawing import Point
 
 _EMPTY = ".-+_"  # unless it is a player's mark
 _SPACING = " []()"  # brackets mark the last move
 _LETTERS = re.compile(r"\s*a ?b ?c[a-z ]*", re.IGNORECASE)  # a line that names the columns
-_ROW = re.compile(r"\s*(?P<number>\d*)(?P<cells>.*?)(\s(?P<end>\d+))?\s*")
 
 Spot = tuple[int, int]  # a line and a column of the text
 
@@ -71,8 +72,9 @@ def find_grid(loaded: LoadedGame, moves: list[Move], owners: dict[str, int]) -> 
     if not owners or loaded.hides_state:
         return None
     lines, spots, labels = moves[0][1], list[Spot](), list[tuple[float, float, str]]()
+    letters = "".join(letter for letter in string.ascii_lowercase if letter not in owners)  # these may name a diagonal
     for number, line in enumerate(lines):
-        row = _ROW.fullmatch(line)
+        row = re.fullmatch(rf"\s*(?P<number>\d*)(?P<cells>.*?)(\s(?P<end>\d+|[{letters}]))?\s*", line)
         if _LETTERS.fullmatch(line):
             labels += [(number, found.start(), found[0]) for found in re.finditer(r"\S", line)]
         elif row and len(line.strip()) > 1 and not STATUS_LINE.search(line):
@@ -89,7 +91,17 @@ def find_grid(loaded: LoadedGame, moves: list[Move], owners: dict[str, int]) -> 
         board = Board(cells, [((column / step, line), text) for line, column, text in labels])
     else:
         board = with_coordinates(cells, *_coordinates(loaded, len(rows)))
+    if loaded.name == "hex":
+        board = replace(board, edges=_hex_edges(cells, len(cells) // len(rows)))
     return TextGrid(loaded, owners, spots, board)
+
+
+def _hex_edges(cells: list[Point], width: int) -> list[tuple[int, Point, Point]]:
+    """The first player joins top and bottom, and the second left and right."""
+    corners = [cells[0], cells[width - 1], cells[-1], cells[-width]]  # clockwise
+    outwards = [(-0.8, -0.55), (0.55, -0.55), (0.8, 0.55), (-0.55, 0.55)]
+    ends = [(x + dx, y + dy) for (x, y), (dx, dy) in zip(corners, outwards, strict=True)]
+    return [(side % 2, ends[side], ends[(side + 1) % 4]) for side in range(4)]
 
 
 def _read(lines: list[str], spots: list[Spot]) -> list[str]:

@@ -21,7 +21,7 @@ def lines_of(state: object) -> list[str]:
     text = str(state)
     if found := re.match(r"(\w{1,8}/){7}\w{1,8}\b", text):
         return re.sub(r"\d", lambda run: "." * int(run[0]), found[0]).split("/")
-    return text.split("\n")
+    return re.sub(r"\] (?=[a-z]\n)", "]", text).split("\n")  # in Havannah, a bracket pushes a coordinate aside
 
 
 def random_moves(loaded: LoadedGame) -> list[Move]:
