@@ -37,8 +37,6 @@ class PolicySettings(Settings):
     """Widths of a separate or central critic's dense layers, if not those of `layers`."""
     normalise: bool = True
     """Scale inputs by their running mean and deviation, where the game allows it."""
-    normalise_images: bool = False
-    """Do the same for each pixel, so that what moves stands out. Your own encoder always gets the plain bytes."""
     entity_width: Annotated[Width, Field(multiple_of=4)] = 64
     """Width of each entity's embedding, shared by four attention heads."""
     entity_attention: bool = True
@@ -62,10 +60,6 @@ class PolicySettings(Settings):
     def own_encoder(self) -> str | None:
         """The MODULE:FACTORY that building this network would import."""
         return self.encoder if ":" in self.encoder else None
-
-    @property
-    def scales_pixels(self) -> bool:
-        return self.normalise_images and not self.own_encoder
 
     @property
     def for_critic(self) -> Self:

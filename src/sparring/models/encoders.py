@@ -82,16 +82,16 @@ class ImageEncoder(nn.Module):
             height, width, channels = (height - kernel) // stride + 1, (width - kernel) // stride + 1, out_channels
         self.layers = nn.Sequential(*layers)
         self.dense = Dense(height * width * channels, settings.image_layers, settings)
-        self.size, self._unit = self.dense.size, 1 if settings.scales_pixels else 255
+        self.size = self.dense.size
 
-    def forward(self, pixels: Tensor) -> Tensor:  # [N, height, width, channels] uint8, unless normalised
+    def forward(self, pixels: Tensor) -> Tensor:  # [N, height, width, channels] uint8
         # Permuting keeps the channels-last layout, for which convolutions are fastest.
         features = pixels.permute(0, 3, 1, 2).float()
         if not self.layers:
-            features = features / self._unit
+            features = features / 255
         for layer in self.layers:
             if layer is self.layers[0] and isinstance(layer, nn.Conv2d):  # far fewer weights to scale than pixels
-                features = functional.conv2d(features, layer.weight / self._unit, layer.bias, layer.stride)
+                features = functional.conv2d(features, layer.weight / 255, layer.bias, layer.stride)
             else:
                 features = layer(features)
         return self.dense(features.permute(0, 2, 3, 1).flatten(1))

@@ -9,7 +9,7 @@ from sparring.core.spec import Entities, Image, View
 from sparring.models.architecture import PolicySettings
 from sparring.models.encoders import ResidualEncoder, Tensors, Trunk
 from sparring.models.kernels import fused
-from sparring.models.normaliser import ImageNormaliser, Normaliser
+from sparring.models.normaliser import Normaliser
 from sparring.models.own_encoder import own_modules, training_mode
 from sparring.models.precision import FLOAT32, Precision
 
@@ -25,12 +25,12 @@ class Network(nn.Module):
         self.settings = settings
         self.precision = FLOAT32
         self._entities = [name for name, space in view.observations.items() if isinstance(space, Entities)]
-        normalisers = {
-            name: ImageNormaliser(space.shape) if isinstance(space, Image) else Normaliser(space.shape[-1])
+        self.normalised = [
+            name
             for name, space in view.observations.items()
-            if (settings.scales_pixels if isinstance(space, Image) else settings.normalise and space.normalise)
-        }
-        self.normalised, self.normalisers = list(normalisers), nn.ModuleList(normalisers.values())
+            if settings.normalise and not isinstance(space, Image) and space.normalise
+        ]
+        self.normalisers = nn.ModuleList(Normaliser(view.observations[name].shape[-1]) for name in self.normalised)
         # The value layer works in units of the returns' spread, so that one learning rate suits any reward.
         self.register_buffer("value_mean", torch.zeros(()))
         self.register_buffer("value_scale", torch.ones(()))

@@ -1,7 +1,5 @@
 """Running means and deviations that are stored with the weights."""
 
-import math
-
 import torch
 from torch import Tensor, nn
 
@@ -9,7 +7,6 @@ from sparring.models.kernels import fused
 
 OUTLIER = 100.0  # deviations
 SMALLEST_VARIANCE = 1e-4  # keeps an input that has hardly varied yet from being blown up
-_IMAGE_STRIDE = 31  # images are large, and those in a row are alike, so the moments skip most
 
 
 class Normaliser(nn.Module):
@@ -54,16 +51,3 @@ class Normaliser(nn.Module):
         self.count.copy_(count)
         self.shift.copy_(self.mean)
         self.scale.copy_(self.variance.clamp(min=SMALLEST_VARIANCE).rsqrt())
-
-
-class ImageNormaliser(Normaliser):
-    """Each channel of each pixel has its own mean and deviation."""
-
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        super().__init__(math.prod(shape))
-
-    def forward(self, values: Tensor) -> Tensor:  # [N, height, width, channels] uint8
-        return super().forward(values.flatten(1).float()).view(values.shape)
-
-    def moments(self, values: Tensor) -> Tensor:
-        return super().moments(values[::_IMAGE_STRIDE].flatten(1))
