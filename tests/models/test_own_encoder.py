@@ -66,7 +66,7 @@ def test_it_learns_with_team_critics_replay_and_memory(tmp_path, game, settings)
 
 def test_it_trains_through_a_worker_that_allows_it(server, launch, tmp_path):
     flags = [*SMALL_FLAGS, "--set=actors=0", f"--set=policy.encoder={STATEFUL}", "--redis", server.url()]
-    trainer = launch("train", DOORS, "--run", tmp_path / "run", *flags, "--steps=20000")
+    trainer = launch("train", DOORS, "--run", tmp_path / "run", *flags, "--steps=40000")
     options = ["worker", server.url(), "--actors=1", "--cache", tmp_path, "--allow=tests.toys"]
     assert f"add --allow {STATEFUL}" in launch(*options).communicate()[1]
     launch(*options, f"--allow={STATEFUL}")

@@ -34,7 +34,7 @@ def sharp(config, spec):
 
 @pytest.mark.parametrize("exported", [False, True])
 def test_labels_are_the_teachers_distribution_in_the_students_states(exported):
-    game, small = "tests.toys:Everything", {"policy.layers": [16], "policy.entity_width": 8}
+    game, small = "tests.toys:Everything", {"policy.layers": [16], "policy.entity_width": 8, "policy.memory": 0}
     teacher = sharp(*configure(game, small))
     model = ExternalPolicy({}, onnx_bytes(teacher)) if exported else teacher
     steps = taught(game, lambda *_: model, opponents={"v1": 1}, polls=40)[1].batches[LEARNER]

@@ -121,8 +121,10 @@ def test_enter_alone_plays_on_and_on_in_the_seventh_tab(browser, caller):
         expect(page.locator(OPEN_MOVE).last).to_have_text("Bet 4")
 
 
-def test_pettingzoos_poker_is_played_at_the_same_table(browser):
-    with playing(browser, "random", "--game=pettingzoo:pettingzoo.classic.texas_holdem_v4") as (page, _):
+def test_pettingzoos_poker_is_played_at_the_same_table(browser, tmp_path):
+    caller = tmp_path / "caller.safetensors"  # it cannot fold before the person has moved
+    caller.write_bytes(fixed_agent(*configure("pettingzoo:pettingzoo.classic.texas_holdem_v4"), 0).to_bytes())
+    with playing(browser, caller) as (page, _):
         wait_until(lambda: table_of(page).count("?") == 2)
         (stake,) = (line.split()[1] for line in table_of(page) if re.fullmatch(r"You: \d+ in the pot", line))
         page.get_by_role("button", name="Fold").click()

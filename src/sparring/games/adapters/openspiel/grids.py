@@ -96,7 +96,7 @@ def find_grid(loaded: LoadedGame, moves: list[Move], owners: dict[str, int]) -> 
     return TextGrid(loaded, owners, spots, board)
 
 
-def _hex_edges(cells: list[Point], width: int) -> list[tuple[int, Point, Point]]:
+def _hex_edges(cells: Sequence[Point], width: int) -> list[tuple[int, Point, Point]]:
     """The first player joins top and bottom, and the second left and right."""
     corners = [cells[0], cells[width - 1], cells[-1], cells[-width]]  # clockwise
     outwards = [(-0.8, -0.55), (0.55, -0.55), (0.8, 0.55), (-0.55, 0.55)]
