@@ -92,16 +92,16 @@ def find_grid(loaded: LoadedGame, moves: list[Move], owners: dict[str, int]) -> 
     else:
         board = with_coordinates(cells, *_coordinates(loaded, len(rows)))
     if loaded.name == "hex":
-        board = replace(board, edges=_hex_edges(cells, len(cells) // len(rows)))
+        board = replace(board, edges=_hex_edges(cells, len(cells) // len(rows), loaded.teams))
     return TextGrid(loaded, owners, spots, board)
 
 
-def _hex_edges(cells: Sequence[Point], width: int) -> list[tuple[int, Point, Point]]:
+def _hex_edges(cells: Sequence[Point], width: int, teams: Sequence[int]) -> list[tuple[int, Point, Point]]:
     """The first player joins top and bottom, and the second left and right."""
     corners = [cells[0], cells[width - 1], cells[-1], cells[-width]]  # clockwise
     outwards = [(-0.8, -0.55), (0.55, -0.55), (0.8, 0.55), (-0.55, 0.55)]
     ends = [(x + dx, y + dy) for (x, y), (dx, dy) in zip(corners, outwards, strict=True)]
-    return [(side % 2, ends[side], ends[(side + 1) % 4]) for side in range(4)]
+    return [(teams[side % 2], ends[side], ends[(side + 1) % 4]) for side in range(4)]
 
 
 def _read(lines: list[str], spots: list[Spot]) -> list[str]:
