@@ -21,7 +21,7 @@ from tests.replay_files import write_replay
 from tests.servers import free_port
 
 WALK = "tests.viewer.driving:Walk"
-OPEN_MOVE = ".viewer-moves button[aria-disabled=false]"
+OPEN_MOVE = ".viewer-moves button[aria-disabled=false]:visible"  # they are filled in before their match is shown
 
 
 class Walk:

@@ -88,6 +88,19 @@ def test_hands_of_poker_are_told_in_words_and_their_chips_add_up(browser, caller
                 page.get_by_role("button", name="Play again").click()
 
 
+def test_a_tab_that_looks_back_goes_on_to_the_match_that_another_asks_for(browser, caller):
+    with playing(browser, caller) as (page, _):
+        for bet in ("Bet 2", "Bet 4"):
+            page.get_by_role("button", name=bet).click()
+        page.get_by_label("Position").fill("0")
+        other = page.context.new_page()
+        other.goto(page.url)
+        other.get_by_role("button", name="Play again").click()
+        page.bring_to_front()
+        expect(page.locator(OPEN_MOVE)).to_have_text(["Check", "Bet 2"])
+        expect(page.locator(".viewer-team b")).to_have_text([caller.name, "you"])
+
+
 def test_buttons_hold_still_and_survive_a_double_click_and_a_failed_request(browser, caller):
     with playing(browser, caller) as (page, _):
         check = page.get_by_role("button", name="Check")

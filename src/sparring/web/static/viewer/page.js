@@ -40,14 +40,17 @@ function showResults(tally, header) {
 
 function followLive({ session, person: role }) {
   const person = role && (role.legend ? new Keys(role.legend, post) : new Moves(post));
-  const rematch = role && new Rematch(post, () => viewer.playhead.goLive());
+  const rematch = role && new Rematch(post);
   const viewer = new Viewer(main, { live: true, person, rematch });
   viewer.say("Waiting for the first match…");
   let timeline, tally;
   viewer.onShown = (header) => showResults(tally, header);
   const handlers = {
     session: (own) => own !== session && location.reload(), // another `watch` has taken over the port
-    header: (header) => viewer.offer((timeline = new Timeline(header))),
+    header: (header) => {
+      viewer.offer((timeline = new Timeline(header)));
+      if (person) viewer.playhead.goLive(); // they asked for this match, perhaps in another tab
+    },
     frame: ({ number, frame, totals }) => {
       timeline.put(number, frame, totals);
       timeline.keepNewest(MAX_FRAMES);
