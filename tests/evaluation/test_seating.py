@@ -144,7 +144,7 @@ def test_a_reference_must_have_the_games_view(policy, tmp_path):
         train_inline("rocket", tmp_path / "run", 1, settings)
 
 
-def test_a_recording_has_its_subjects_view_and_pace(policy, tmp_path, cli):
+def test_a_recording_has_its_subjects_view_and_pace(policy, tmp_path, cli, caplog):
     def recorded(name, *arguments, code=0):
         said = cli("record", *arguments, "--matches=1", "--set=game.match_s=2", "--out", tmp_path / name, code=code)
         return said if code else Recording.read(tmp_path / name)
@@ -152,13 +152,14 @@ def test_a_recording_has_its_subjects_view_and_pace(policy, tmp_path, cli):
     def actions(recording):
         return next(iter(recording.batches.values())).actions["controls"]
 
-    assert recorded("1", policy("z", "rocket", tick_skip=12), policy("a", "rocket")).steps == 240 // 12
+    assert recorded("1", policy("z", "rocket", tick_skip=10), policy("a", "rocket")).steps == 240 // 10
     plain = "--game=rocket", "--set=game.mask_actions=false", "--set=game.mirror_view=false"  # rows keep their meaning
-    usual = recorded("2", "scripted", "scripted", *plain)
+    usual = recorded("2", "scripted", "scripted", *plain, "--set=game.tick_skip=8")
     finer = recorded("3", "scripted", "scripted", *plain, "--set=game.tick_skip=4")
     np.testing.assert_array_equal(actions(finer), actions(usual).repeat(2))
-    for player in ("scripted", "random"):
-        assert "--set" in recorded("4", player, "random", "--game=rocket", "--set=game.tick_skip=12", code=2)
+    assert recorded("4", "scripted", "random", "--game=rocket", "--set=game.tick_skip=12").steps == 240 // 12
+    assert "scripted is recorded at this game's pace" in caplog.text
+    assert "--set" in recorded("5", "random", "random", "--game=rocket", "--set=game.tick_skip=12", code=2)
 
 
 @pytest.mark.parametrize("game", REAL)

@@ -41,9 +41,8 @@ def car_of(data, seat):
 
 def test_a_key_drives_the_persons_car_and_ctrl_c_keeps_the_steps(launch, browser, cli, tmp_path):
     recording = tmp_path / "me.safetensors"
-    process = launch(
-        "watch", "random", "human", "--game=rocket", "--seed=0", "--port=0", "--no-browser", "--record", recording
-    )
+    game = "--game=rocket", "--set=game.tick_skip=8"  # the pace of `random`, so that each frame is a step
+    process = launch("watch", "random", "human", *game, "--seed=0", "--port=0", "--no-browser", "--record", recording)
     url = next(found for line in process.stderr if (found := re.search(r"http://[\d.]+:(\d+)/", line)))
     with watched_page(browser) as page, listening(int(url[1])) as events:
         page.goto(url[0])

@@ -146,5 +146,5 @@ def test_a_run_with_no_actors_gets_steps_statistics_states_and_replays_from_a_wo
     assert latest(run, "updates") > 0 and latest(run, "game/speed") > 0
     with np.load(next(states.glob("*.npz"))) as saved:
         assert (saved["mode"], saved["rated"], saved["position"].shape[1:]) == ("1v1", False, (2, 3))
-        assert (np.diff(saved["tick"]) == 8).all()
+        assert (np.diff(saved["tick"]) == 12).all()
     assert read_replay(next((run / "replays").glob("*.replay"))).frames[0]["agents"][0]["actions"]

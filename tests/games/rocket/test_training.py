@@ -19,7 +19,7 @@ def test_one_policy_learns_to_chase_the_ball_in_every_mode(tmp_path):
     settings |= {"ppo.gamma": 0.9, "rewards.speed_to_ball": 1, "game.time_limit_s": 2, "game.actions": "ground"}
     settings |= {"acting.segment_steps": 16, "game.zero_sum": 0}  # or the logged reward would be near 0 at any skill
     run = train_inline(
-        "rocket-teams", tmp_path / "run", 50_000, QUIET_LEAGUE | settings | {"league.modes.1v0": 0.02}
+        "rocket-teams", tmp_path / "run", 50_000, QUIET_LEAGUE | settings | {"league.modes.1v0": 0.05}
     ).run
     chasing = series(run, "reward/speed_to_ball")
     assert np.mean(chasing[-3:]) > np.mean(chasing[:3]) + 0.08

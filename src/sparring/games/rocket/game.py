@@ -13,6 +13,7 @@ from sparring.core.errors import GameError
 from sparring.core.game import NO_BOT, OWN_VIEW, Arrays, Game, Setups, Status, Step, TeacherInputs, extra_view_name
 from sparring.core.spec import DEFAULT, GameSpec, Mode, View
 from sparring.games.common.extras import require_extra
+from sparring.games.common.loading import warn_once
 from sparring.games.common.options import require_writable_folder
 from sparring.games.common.slots import Phases
 from sparring.games.rocket.actions import LOOKUP_TABLE, nearest_rows
@@ -123,8 +124,8 @@ class RocketLeague(SceneBuilder, Recordings):
             scene = arenas.scene[slots]
             choices = scripted(scene)
             if (rated := self._rated[slots]).any():  # as in `record`: the match counts as the bot's own
-                self._require_bots_view(LOOKUP_TABLE[choices[rated]])
-                holding = rated & (arenas.ticks[slots] % BOT_VIEW["tick_skip"] != 0)
+                self._check_bots_view(LOOKUP_TABLE[choices[rated]])
+                holding = rated & (arenas.ticks[slots] % BOT_VIEW["tick_skip"] >= self._settings.tick_skip)
                 held = self._action_table.rows[self._actions[slots[holding], :cars]]
                 choices[holding] = nearest_rows(LOOKUP_TABLE, held)
             advice[rows, :cars] = self._interface.allowed(self._interface.from_rlgym(choices, scene), scene)
@@ -219,12 +220,12 @@ class RocketLeague(SceneBuilder, Recordings):
         for arenas in self._arenas:
             arenas.close()
 
-    def _require_bots_view(self, controls: np.ndarray) -> None:
+    def _check_bots_view(self, controls: np.ndarray) -> None:
         own, tables = self._settings, self._interface.controls
-        is_paced = BOT_VIEW["tick_skip"] % own.tick_skip == 0 and own.action_delay == BOT_VIEW["action_delay"]
-        if not (is_paced and (controls[:, :, None, None] == tables).all(axis=4).any(axis=3).all()):
-            flags = " ".join(f"--set game.{key}={value}" for key, value in BOT_VIEW.items())
-            raise GameError(f"scripted cannot be recorded with this game's pace or actions; add {flags}")
+        if not (controls[:, :, None, None] == tables).all(axis=4).any(axis=3).all():
+            raise GameError("scripted cannot be recorded with this game's actions; add --set game.actions=rlgym")
+        if BOT_VIEW["tick_skip"] % own.tick_skip or own.action_delay != BOT_VIEW["action_delay"]:
+            warn_once("scripted is recorded at this game's pace, so its score may not be that of its own")
 
     def _play(self, mode: int, rows: np.ndarray, step: Step) -> None:
         """Advance these rows of `step`, which share a mode, and fill in their rewards and endings."""
