@@ -26,7 +26,7 @@ from tests.games.dota.driving import (
     weighted,
 )
 
-ADDED = {"lane": 0, "harass": 0, "siege": 0}  # terms of ours, which have no weight by default
+ADDED = {"lane": 0, "creep_hp": 0, "harass": 0, "siege": 0}  # terms of ours, which have no weight by default
 GROUPS = {
     "allied_heroes": (0, 1),
     "enemy_heroes": (1, 6),
@@ -238,6 +238,19 @@ def test_improved_the_lane_term_pays_for_coming_closer_to_the_middle(world):
     terms = build_step(lane, fountain, (fountain, lane))[1].rewards[0]
     walked = (math.hypot(6700 - 500, 6700 - 398) - 1000) / 10_000
     assert terms[:, list(weighted(terms[0])).index("lane")] == pytest.approx([walked, -walked])
+
+
+def test_improved_creep_hp_is_the_change_in_the_health_of_the_teams_own_creeps(recorded, world):
+    def health(name):
+        state = recorded(name)
+        creeps = [unit for unit in state.units if unit.unit_type == 3 and unit.team_id == state.team_id]
+        return sum(creep.health for creep in creeps if creep.is_alive)
+
+    before, after = (world("radiant-0481", 0), world("dire-0481", 5)), (world("radiant-0482", 0), world("dire-0482", 5))
+    terms = build_step(*after, before)[1].rewards[0]
+    wanted = [(health(f"{team}-0482") - health(f"{team}-0481")) / 1000 for team in ("radiant", "dire")]
+    assert all(wanted)
+    assert terms[:, list(weighted(terms[0])).index("creep_hp")] == pytest.approx(wanted, abs=1e-6)
 
 
 def test_improved_damage_to_the_other_hero_and_tower_has_terms_of_its_own(world):

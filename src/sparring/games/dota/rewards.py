@@ -25,6 +25,7 @@ DEFAULT_WEIGHTS = {
     "denies": 0.05,
     "tower_hp": 1.0,
     "lane": 0.0,
+    "creep_hp": 0.0,
     "enemy": 1.0,
     "harass": 0.0,
     "siege": 0.0,
@@ -34,7 +35,7 @@ ENEMY, HARASS, SIEGE, WIN = map(list(DEFAULT_WEIGHTS).index, ("enemy", "harass",
 _HP, _KILLS, _DEATH, _TOWER_HP, _LANE = map(list(DEFAULT_WEIGHTS).index, ("hp", "kills", "death", "tower_hp", "lane"))
 OWN_TERMS = ENEMY  # the terms before `enemy` depend only on the team's own state
 AT_TIME_LIMIT = -0.25
-TOWER_SCALE = 1900
+TOWER_SCALE, _CREEP_SCALE = 1900, 1000
 _IN_LANE, _FAR = 1000, 11_000  # distances from the middle of the lane; both fountains are within _FAR
 
 REWARD_STATE = record(alive="?", values=f"{OWN_TERMS}f8")  # each own term is the change in one value
@@ -56,6 +57,7 @@ def reward_state(world: World) -> np.ndarray:  # [N] REWARD_STATE
         np.where(own["placed"], own["denies"], np.nan),
         own["tower_health"] / TOWER_SCALE,
         (_IN_LANE - np.clip(away, _IN_LANE, _FAR)) / (_FAR - _IN_LANE),
+        (world.units["health"] * (world.units["group"] == Group.ALLIED_CREEPS)).sum(1) / _CREEP_SCALE,
     ]
     return state
 
